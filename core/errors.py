@@ -1,0 +1,56 @@
+"""Errors, sorted by who acts next: the caller, the model or the retry loop, a person, or another worker."""
+
+from typing import Literal
+
+FailureKind = Literal["tool", "parse", "logic", "goal", "input"]
+
+
+class Refusal(Exception):
+    """The caller asked for something that cannot be done. The message names the cause and the fix."""
+
+    code = "invalid"
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+
+class Invalid(Refusal):
+    """A job, a decision or a setting is wrong in itself."""
+
+
+class NotFound(Refusal):
+    code = "not_found"
+
+
+class Conflict(Refusal):
+    """The request is well formed, but the present state forbids it."""
+
+    code = "conflict"
+
+
+class TooLarge(Refusal):
+    code = "too_large"
+
+
+class Unavailable(Refusal):
+    """Something that Perdure depends on, such as the database or the model server, cannot be reached or started."""
+
+    code = "unavailable"
+
+
+class Failure(Exception):
+    """One attempt at an item went wrong. Unless it is `final`, the next attempt is told why."""
+
+    def __init__(self, kind: FailureKind, code: str, message: str, *, final: bool = False) -> None:
+        super().__init__(message)
+        self.kind: FailureKind = kind
+        self.code = code
+        self.final = final
+
+
+class Unreadable(Failure):
+    """A file gives no text or no table. Trying again cannot help."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__("input", code, message, final=True)
