@@ -1,0 +1,199 @@
+"""The job format: what a caller submits, and the plan that a caller or the planner writes."""
+
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from .errors import Invalid
+
+MAX_PLAN_STEPS = 500
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
+ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@+=-]{0,199}$")]
+Prose = Annotated[str, Field(min_length=1, max_length=50_000, pattern=r"\S")]
+Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86_400)]
+Count = Annotated[int, Field(ge=0, le=10**15)]
+Strategy = Literal["call", "tool", "react", "reduce", "review", "debate", "tree_search", "subplan"]
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Lines = Annotated[list[Prose], pydantic.BeforeValidator(_listed), Field(max_length=100)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, serialize_by_alias=True)
+
+    def written(self) -> dict[str, Any]:
+        """As a person would write it: JSON, with defaults left out."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def explain(errors: list[Any]) -> str:
+    """Pydantic's errors as one sentence that names each place."""
+    causes = []
+    for error in errors[:8]:
+        place = ".".join(str(part) for part in error["loc"] if part != "body")
+        cause = "unknown field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+        if error["type"] == "literal_error":
+            cause += f", not {str(error.get('input'))[:80]!r}"
+        causes.append(f"{place}: {cause}" if place else cause)
+    return "; ".join(causes)
+
+
+def parse(model: type[Any], data: Any) -> Any:
+    try:
+        return model.model_validate(data)
+    except pydantic.ValidationError as error:
+        raise Invalid(explain(error.errors())) from None
+
+
+class OutputField(Strict):
+    name: Annotated[str, Field(min_length=1, max_length=200)]
+    type: Literal["string", "integer", "number", "boolean", "date", "list"] = "string"
+    description: str | None = None
+    choices: list[str | int | float] | str | None = None
+    required: bool = False
+    fields: list["OutputField"] | None = None
+
+    @model_validator(mode="after")
+    def _only_lists_nest(self) -> Self:
+        if self.fields and self.type != "list":
+            raise ValueError(f"field '{self.name}' has fields of its own, so its type must be list")
+        return self
+
+
+class Step(Strict):
+    id: Name
+    action: Prose
+    strategy: Strategy = "call"
+    depends_on: Lines = []
+    for_each: Prose | None = None
+    over: Prose | None = None
+    where: Prose | None = None
+    tool: str | None = None
+    args: dict[str, Any] = {}
+    fallback_tool: str | None = None
+    tools: Lines = []
+    fields: Annotated[list[OutputField], Field(min_length=1, max_length=200)] | None = None
+    output_schema: dict[str, Any] | None = Field(None, alias="schema")
+    expected_output: Prose | None = None
+    success_criteria: Lines = []
+    checks: Lines = []
+    judge: bool = False
+    evidence: bool = False
+    context: Literal["none", "summaries", "full"] | None = None
+    confirm: bool = False
+    reflect_after: bool = False
+    batch: int = Field(1, ge=1, le=200)
+    model: str | None = None
+    max_attempts: int = Field(3, ge=1, le=20)
+    timeout_seconds: Seconds | None = None
+    max_turns: int = Field(25, ge=1, le=2000)
+    on_failure: Literal["reflect", "continue", "ask", "abort"] = "reflect"
+    roles: Annotated[Lines, Field(max_length=8)] = []
+    rounds: int = Field(2, ge=0, le=10)
+    width: int = Field(3, ge=1, le=8)
+    depth: int = Field(3, ge=1, le=10)
+    max_calls: int = Field(40, ge=3, le=1000)
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [name for name in (self.tool, self.fallback_tool, *self.tools) if name]
+
+
+class Plan(Strict):
+    steps: Annotated[list[Step], Field(min_length=1, max_length=MAX_PLAN_STEPS)]
+    result: str | None = None
+
+    def replacing(self, step_id: str, step: Step) -> "Plan":
+        return Plan(steps=[step if old.id == step_id else old for old in self.steps], result=self.result)
+
+
+class NamedFile(Strict):
+    id: str
+    name: Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class Input(Strict):
+    items: list[Any] | None = None
+    files: list[str | NamedFile] | None = None
+    rows: str | None = None
+    sheet: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(source is not None for source in (self.items, self.files, self.rows)) != 1:
+            raise ValueError("an input takes exactly one of items, files and rows")
+        if self.rows is None and (self.sheet or self.date_order or self.decimal):
+            raise ValueError("sheet, date_order and decimal apply only to rows")
+        return self
+
+
+class Probe(Strict):
+    """A reading call and what its result must satisfy."""
+
+    tool: str
+    args: dict[str, Any] = {}
+    checks: Lines = []
+
+
+class Grant(Strict):
+    approval: Literal["always", "never", "unattended"] = "always"
+    idempotent: bool = False
+    verify: Probe | None = None
+    credential: str | None = None
+    allow: list[str] | None = None
+    rpm: Annotated[float, Field(ge=0.01)] | None = None
+
+
+class Budget(Strict):
+    max_tokens: Count | None = None
+    max_cost_usd: Annotated[float, Field(ge=0)] | None = None
+    max_calls: Count | None = None
+    max_steps: Count | None = None
+    max_replans: Count | None = None
+    max_seconds: Seconds | None = None
+    degrade_at: Annotated[float, Field(gt=0, le=1)] | None = None
+
+    def over(self, base: "Budget") -> "Budget":
+        return base.model_copy(update=self.model_dump(exclude_none=True))
+
+
+class Brief(Strict):
+    """What the goal asks for, in terms that a result can be judged by."""
+
+    deliverable: str | None = None
+    success_criteria: list[str] = []
+    constraints: list[str] = []
+
+
+class Job(Strict):
+    version: Literal[1] = 1
+    thread_id: ThreadId | None = None
+    goal: Prose
+    deliverable: Prose | None = None
+    success_criteria: Lines = []
+    constraints: Lines = []
+    inputs: Annotated[dict[Name, Input], Field(max_length=100)] = {}
+    plan: Plan | None = None
+    tools: dict[str, Annotated[Grant, pydantic.BeforeValidator(lambda grant: grant or {})]] = {}
+    budget: Budget = Budget()
+    concurrency: int = Field(8, ge=1, le=1024)
+    model: str | None = None
+    approve_plan: bool = False
+    pilot: Annotated[int, Field(ge=1, le=1000)] | None = None
+    approval_timeout_seconds: Seconds | None = None
+    requires: Annotated[list[Probe], Field(max_length=50)] = []
+    webhook_url: Annotated[str, Field(pattern=r"^https?://", max_length=2000)] | None = None
+    memory: bool = True
+    metadata: dict[str, Any] = {}
+
+    @property
+    def brief(self) -> Brief:
+        return Brief(deliverable=self.deliverable, success_criteria=self.success_criteria, constraints=self.constraints)

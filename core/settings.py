@@ -1,0 +1,156 @@
+"""Settings: `PERDURE_*` environment variables, over the same names in `perdure.toml`."""
+
+import os
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import AliasChoices, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+from .documents.limits import FileLimits
+from .errors import Invalid
+from .job import Budget, Strict, explain
+
+DEFAULT_BUDGET = Budget(
+    max_tokens=500_000_000,
+    max_cost_usd=100,
+    max_calls=2_000_000,
+    max_steps=1000,
+    max_replans=5,
+    max_seconds=7 * 86_400,
+    degrade_at=0.8,
+)
+
+
+def _split(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+WindowTokens = Annotated[int, Field(ge=512)]
+
+
+class ModelSettings(Strict):
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    context_tokens: WindowTokens | None = None
+    output_tokens: PositiveInt | None = None
+    rpm: PositiveFloat | None = None
+    tpm: PositiveFloat | None = None
+    max_in_flight: PositiveInt | None = None
+    call_timeout: PositiveFloat | None = None
+    input_usd_per_million: Annotated[float, Field(ge=0)] | None = None
+    output_usd_per_million: Annotated[float, Field(ge=0)] | None = None
+    params: dict[str, Any] = {}
+
+
+class Credential(Strict):
+    secret: SecretStr
+    hosts: CommaList
+    header: str = "Authorization"
+    prefix: str = "Bearer "
+
+
+class Smtp(Strict):
+    host: str
+    port: int = 587
+    sender: str
+    username: str | None = None
+    password: SecretStr | None = None
+    security: Literal["starttls", "tls", "none"] = "starttls"
+
+
+class McpServer(Strict):
+    command: list[str] | None = None
+    env: dict[str, SecretStr] = {}
+    url: str | None = None
+    headers: dict[str, SecretStr] = {}
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="PERDURE_", env_nested_delimiter="__", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    openai_api_key: SecretStr | None = Field(None, validation_alias=AliasChoices("openai_api_key"))
+    openai_base_url: str | None = Field(None, validation_alias=AliasChoices("openai_base_url"))
+    model: str | None = None
+    fallback_model: str | None = None
+    context_tokens: WindowTokens | None = None
+    call_timeout: PositiveFloat | None = None
+    rpm: PositiveFloat | None = None
+    tpm: PositiveFloat | None = None
+    models: dict[str, ModelSettings] = {}
+    budget: Budget = Budget()
+
+    database_url: SecretStr | None = None
+    home: Path | None = None
+    pool_size: Annotated[int, Field(ge=2)] = 10
+
+    worker_runs: PositiveInt = 64
+    slice_seconds: PositiveFloat = 20
+    heartbeat_seconds: PositiveFloat = 0.5
+    lease_seconds: PositiveFloat = 3
+    poll_seconds: PositiveFloat = 0.2
+    backoff_seconds: PositiveFloat = 0.5
+    drain_seconds: PositiveFloat = 120
+    item_timeout: PositiveFloat = 6 * 3600
+    tool_timeout: PositiveFloat = 120
+
+    http_allow: CommaList = []
+    credentials: dict[str, Credential] = {}
+    smtp: Smtp | None = None
+    searxng_url: str | None = None
+    tools: CommaList = []
+    mcp: dict[str, McpServer] = {}
+    max_tool_result_bytes: PositiveInt = 10_000_000
+    limits: FileLimits = FileLimits()
+
+    max_request_bytes: PositiveInt = 100_000_000
+    requests_per_minute: PositiveInt = 12_000
+    webhook_secret: SecretStr | None = None
+    retention_days: PositiveFloat | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @classmethod
+    def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, env_settings: Any, **_: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return env_settings, init_settings
+
+    @property
+    def default_budget(self) -> Budget:
+        return self.budget.over(DEFAULT_BUDGET)
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        def walk(value: Any) -> list[str]:
+            if isinstance(value, SecretStr):
+                return [value.get_secret_value()]
+            return [found for part in value.values() for found in walk(part)] if isinstance(value, dict) else []
+
+        # A very short value, such as the key "none" of a local server, would match ordinary words.
+        return [secret for secret in walk(self.model_dump()) if len(secret) >= 8]
+
+    def redact(self, value: Any) -> Any:
+        """The text or JSON value with every configured secret blanked, for what an outside server sent back."""
+        if isinstance(value, str):
+            for secret in self._secrets:
+                value = value.replace(secret, "[secret]")
+            return value
+        if isinstance(value, dict):
+            return {self.redact(name): self.redact(part) for name, part in value.items()}
+        return [self.redact(part) for part in value] if isinstance(value, list) else value
+
+
+def load_settings() -> Settings:
+    named = os.environ.get("PERDURE_CONFIG")
+    path = Path(named or "perdure.toml")
+    try:
+        written = tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}
+        return Settings(**{name.lower().removeprefix("perdure_"): value for name, value in written.items()})
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError, SettingsError) as error:
+        raise Invalid(f"The settings in {path} or the environment cannot be read: {error}") from None
+    except pydantic.ValidationError as error:
+        raise Invalid(f"A setting in {path} or a PERDURE_* variable is wrong: {explain(error.errors())}") from None

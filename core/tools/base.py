@@ -1,0 +1,72 @@
+"""What a tool is. Tools hold no durability code: the journal and the effect ledger wrap every call."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..errors import Failure
+from ..job import Grant
+from ..settings import Settings
+
+Args = dict[str, Any]
+
+
+class NotDone(Failure):
+    """The tool is sure that nothing happened: a refused connection, a 4xx, a guard.
+
+    Any other error from a tool that acts leaves the outcome unknown.
+    """
+
+    def __init__(self, code: str, message: str, *, final: bool = False, retry_after: float | None = None) -> None:
+        super().__init__("tool", code, message, final=final)
+        self.retry_after = retry_after
+
+
+class RunData(Protocol):
+    """The run's inputs, results and artifacts, as one item's tools see them."""
+
+    def names(self) -> list[str]: ...
+
+    def rows(self, name: str) -> AsyncIterator[dict[str, Any]]: ...
+
+    async def artifact(self, name: str) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    args: Args
+    grant: Grant
+    settings: Settings
+    data: RunData
+    idempotency_key: str | None = None  # set for an action, and the same on every try
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema; arguments are checked against it before `guard` and `run`
+    run: Callable[[ToolCall], Awaitable[Any]]  # returns JSON
+    needs_grant: bool = True
+    acts: Callable[[Args], bool] = lambda _: True
+    idempotent: bool = False
+    verify: Callable[[ToolCall], Awaitable[bool]] | None = None
+    # Raises NotDone for what the grant or the settings forbid, before a person is asked. Does no I/O.
+    guard: Callable[[Args, Grant, Settings], None] = lambda *_: None
+    # The host that an action goes to. Actions stop going to one that keeps leaving them in doubt.
+    destination: Callable[[Args], str] = lambda _: ""
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    tools: Mapping[str, Tool]
+    broken: Mapping[str, str]  # a module or MCP server that did not load, and why
+
+
+def reads(_: Args) -> bool:
+    return False
+
+
+def arguments(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:
+    properties = required | (optional or {})
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
