@@ -1,0 +1,1 @@
+"""Figures that are computed, never guessed by a model."""

@@ -1,0 +1,202 @@
+"""One SELECT over rows that are already read, run by DuckDB in a child process that reaches no file or network."""
+
+import asyncio
+import json
+import math
+import re
+import tempfile
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import IO, TYPE_CHECKING, Any
+
+from ..documents.layout import unique_names
+from ..documents.limits import FileLimits
+from ..errors import Failure
+from ..isolation import Stopped, run_isolated
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_BATCH_ROWS = 1000
+_MAX_STRUCT_FIELDS = 200
+_COLUMNS_SHOWN = 60
+_ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?P<zone>Z|[-+]\d\d:\d\d)?)?")
+_WIDENINGS = (("BIGINT", "DOUBLE"), ("DATE", "TIMESTAMP", "TIMESTAMPTZ"))
+
+
+def tables_named(sql: str, candidates: Iterable[str]) -> list[str]:
+    """The candidates that the query may read: all that it has as a word, even in a comment or a string."""
+    sql = sql.replace('""', '"')
+    return [name for name in candidates if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE)]
+
+
+async def run_query(
+    sql: str, tables: Mapping[str, AsyncIterable[dict[str, Any]]], limits: FileLimits, max_rows: int = 100_000
+) -> list[dict[str, Any]]:
+    """JSON-shaped rows, in the same order for the same input. A `Failure` tells a model how to mend its query."""
+    seconds, memory = limits.parse_seconds, limits.parse_memory_bytes
+    with ExitStack() as stack:
+        spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in tables]
+        for rows, spool in zip(tables.values(), spools, strict=True):
+            await _spool(rows, spool)
+        try:
+            return await run_isolated(
+                _query, sql, list(tables), max_rows, memory, seconds=seconds, memory_bytes=memory, files=spools
+            )
+        except Stopped as stopped:
+            if stopped.reason == "crash":
+                raise Failure("tool", "query_failed", f"The query crashed ({stopped}). Write it another way.") from None
+            spent = f"{seconds:g} seconds" if stopped.reason == "time" else f"{memory:,} bytes of memory"
+            message = f"The query needs more than {spent}. Check its joins, and filter or aggregate earlier."
+            raise Failure("tool", "query_too_costly", message) from None
+
+
+async def _spool(rows: AsyncIterable[dict[str, Any]], spool: IO[bytes]) -> None:
+    def write(batch: list[dict[str, Any]]) -> None:
+        spool.write(json.dumps(batch).encode() + b"\n")
+        spool.flush()
+
+    batch = []
+    async for row in rows:
+        batch.append(row)
+        if len(batch) == _BATCH_ROWS:
+            await asyncio.to_thread(write, batch)
+            batch = []
+    await asyncio.to_thread(write, batch)
+
+
+class _Type:
+    """The narrowest SQL type that holds every value seen."""
+
+    def __init__(self) -> None:
+        self.kinds: set[str] = set()
+        self.parts: dict[str, _Type] = {}  # an object's fields, or under "" a list's elements
+
+    def see(self, value: Any) -> None:
+        if isinstance(value, str):
+            self.kinds.add("VARCHAR" if "VARCHAR" in self.kinds else _text_kind(value))
+        elif isinstance(value, bool):
+            self.kinds.add("BOOLEAN")
+        elif isinstance(value, int | float):
+            self.kinds.add("DOUBLE" if isinstance(value, float) else "BIGINT" if abs(value) < 2**63 else "VARCHAR")
+        elif value is not None:
+            self.kinds.add("STRUCT" if isinstance(value, dict) else "LIST")
+            for key, part in value.items() if isinstance(value, dict) else (("", element) for element in value):
+                (self.parts.get(key) or self.parts.setdefault(key, _Type())).see(part)
+
+    def __str__(self) -> str:
+        if self.kinds == {"LIST"}:
+            return f"{self.parts.get('', _Type())}[]"
+        if self.kinds == {"STRUCT"}:
+            if not 0 < len(self.parts) <= _MAX_STRUCT_FIELDS or unique_names(self.parts) != list(self.parts):
+                return "JSON"
+            return f"STRUCT({', '.join(f'{_quoted(key)} {part}' for key, part in self.parts.items())})"
+        for widening in (("BOOLEAN",), *_WIDENINGS):
+            if self.kinds and self.kinds.issubset(widening):
+                return max(self.kinds, key=widening.index)
+        return "VARCHAR"
+
+
+def _text_kind(text: str) -> str:
+    if not (match := _ISO_MOMENT.fullmatch(text)):
+        return "VARCHAR"
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return "VARCHAR"
+    return "TIMESTAMPTZ" if match["zone"] else "TIMESTAMP" if match["time"] else "DATE"
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
+    spool.seek(0)
+    return (row for batch in spool for row in json.loads(batch))
+
+
+def _load(database: "DuckDBPyConnection", name: str, spool: IO[bytes]) -> str:
+    """Makes the table, and describes it."""
+    table = _Type()
+    for row in _rows(spool):
+        table.see(row)
+    if not table.parts:
+        database.execute(f"CREATE TABLE {_quoted(name)} (key VARCHAR)")
+        return f"{_quoted(name)} has no rows, and so no known columns"
+    # Columns travel under their positions, since SQL refuses names that are empty or differ only in case.
+    positions = {key: str(position) for position, key in enumerate(table.parts)}
+    types = {positions[key]: str(part) for key, part in table.parts.items()}
+    names = dict(zip(types, map(_quoted, unique_names(table.parts)), strict=True))
+    encode, longest = json.JSONEncoder(ensure_ascii=False).encode, 1 << 20
+    with tempfile.TemporaryFile() as lines:
+        for row in _rows(spool):
+            line = encode({positions[key]: value for key, value in row.items()}) + "\n"
+            longest = max(longest, lines.write(line.encode(errors="replace")))
+        lines.flush()
+        lines.seek(0)
+        selected = ", ".join(f'"{position}" AS {column}' for position, column in names.items())
+        source = "read_json(?, format = 'newline_delimited', columns = ?, maximum_object_size = ?)"
+        parameters = [f"/dev/fd/{lines.fileno()}", types, longest]
+        database.execute(f"CREATE TABLE {_quoted(name)} AS SELECT {selected} FROM {source}", parameters)
+    described = [f"{column} {types[position][:300]}" for position, column in names.items()]
+    return f"{_quoted(name)}({', '.join(described[:_COLUMNS_SHOWN])}{', ...' * (len(described) > _COLUMNS_SHOWN)})"
+
+
+def _query(sql: str, names: list[str], max_rows: int, memory_bytes: int, *spools: IO[bytes]) -> list[dict[str, Any]]:
+    import duckdb
+
+    settings = {
+        "threads": 1,  # so that rows without an ORDER BY, and sums of floats, come out the same every time
+        "memory_limit": f"{memory_bytes // 2}B",
+        "temp_directory": "",
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+    }
+    tables: list[str] = []
+    with duckdb.connect(config=settings) as database:
+        try:
+            database.execute("SET TimeZone = 'UTC'")
+            tables += (_load(database, name, spool) for name, spool in zip(names, spools, strict=True))
+            database.execute("SET enable_external_access = false; SET lock_configuration = true")
+            if [statement.type for statement in database.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+                message = "Send exactly one SELECT. It may begin with WITH; a PIVOT must list its values with IN (...)."
+                raise Failure("tool", "query_not_select", message)
+            columns, rows = _fetch(database, sql, max_rows + 1)
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
+        except duckdb.Error as error:
+            message = f"{str(error)[:1500]}\n\nTables: {'; '.join(tables) or 'none that the query names exists'}"
+            raise Failure("tool", "query_failed", message) from None
+    if len(rows) > max_rows:
+        message = f"The result has more than {max_rows:,} rows. Aggregate or filter it, or add a LIMIT."
+        raise Failure("tool", "query_too_large", message)
+    return [dict(zip(columns, map(_json_shaped, row), strict=True)) for row in rows]
+
+
+def _fetch(database: "DuckDBPyConnection", sql: str, count: int) -> tuple[list[str], list[tuple[Any, ...]]]:
+    result = database.sql(sql)
+    # Python would need pytz for the first, and would turn a month into 30 days in the second.
+    casts = {"TIMESTAMP WITH TIME ZONE": "strftime(#{}, '%Y-%m-%dT%H:%M:%S+00:00')", "INTERVAL": "#{}::VARCHAR"}
+    selected = (casts.get(str(kind), "#{}").format(position) for position, kind in enumerate(result.types, 1))
+    return unique_names(result.columns), result.project(", ".join(selected)).limit(count).fetchall()
+
+
+def _json_shaped(value: Any) -> Any:
+    match value:
+        case None | str() | int():
+            return value
+        case float():  # 15 digits, as in a spreadsheet: 0.1 + 0.2 is 0.3
+            return float(f"{value:.15g}") if math.isfinite(value) else None
+        case Decimal():
+            return int(value) if value.as_tuple().exponent == 0 else float(value)
+        case date() | time():
+            return value.isoformat()
+        case list() | tuple():
+            return [_json_shaped(element) for element in value]
+        case dict():
+            return {str(_json_shaped(key)): _json_shaped(element) for key, element in value.items()}
+    return str(value)

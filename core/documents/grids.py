@@ -1,0 +1,187 @@
+"""Delimited text and workbooks as grids of cells, before anything is known of headers or types."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..errors import Unreadable
+from .limits import FileLimits
+from .parsing import check_office_file, decode, locked, suffix_of, tidy
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
+Cell = str | float
+"""Trimmed text. Only a workbook's fractions stay numbers, since as text their decimal mark would be in doubt."""
+
+_SEPARATORS = "\t;,|"  # on a tie the earlier wins: decimal commas can make a semicolon file look comma-separated
+NO_SEPARATOR = "\0"
+_SAMPLE_ROWS = 200
+_NOTES_SHEET_ROWS = 10
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[Cell]
+    after_gap: bool
+
+
+@dataclass(frozen=True)
+class Grid:
+    numbered_cells: Callable[[], Iterator[tuple[int, list[Cell]]]]
+    separator: str | None = None
+
+    def __iter__(self) -> Iterator[Row]:
+        """The rows that hold something, from the top each time."""
+        after_gap = False
+        for line, cells in self.numbered_cells():
+            if filled := any(cells):
+                yield Row(line, cells, after_gap)
+            after_gap = not filled
+
+
+def delimited_grid(name: str, content: bytes) -> Grid:
+    data = decode(name, content).encode()  # StringIO would take four bytes a character
+    csv.field_size_limit(len(data) + 1)
+    declared = re.match(rb'"?sep=([ -~\t])"?\n', data, re.IGNORECASE)
+    separator = declared[1].decode() if declared else _separator(data, "\t" if suffix_of(name) == ".tsv" else ",")
+    # Spreadsheets quote the cells of such files; databases and people do not.
+    is_unquoted = separator in ("\t", NO_SEPARATOR) and not _quotes_balance(data, separator)
+
+    def numbered_cells() -> Iterator[tuple[int, list[Cell]]]:
+        quoting = csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL
+        reader = csv.reader(_lines(data), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
+        line = 1
+        try:
+            for cells in reader:
+                if line > 1 or not declared:
+                    yield line, list(map(str.strip, cells))
+                line = reader.line_num + 1
+        except csv.Error:
+            message = f'{name}, line {line}: a quotation mark does not close at the end of its cell. Write it as "".'
+            raise Unreadable("corrupt", message) from None
+
+    return Grid(numbered_cells, separator)
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return map(bytes.decode, io.BytesIO(data))
+
+
+def _quotes_balance(data: bytes, separator: str) -> bool:
+    with suppress(csv.Error):
+        for _ in csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=True):
+            pass
+        return True
+    return False
+
+
+def _separator(data: bytes, usual: str) -> str:
+    """The separator that splits the most rows into the same number of cells."""
+
+    def fit(separator: str) -> tuple[int, bool]:
+        rows = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
+        widths = [len(cells) for cells in islice(rows, _SAMPLE_ROWS) if "".join(cells).strip()]
+        split = Counter(width for width in widths if width > 1)
+        # Commas in a one-column list split only some of its lines, and not its header.
+        if not split or (widths[0] == 1 and 1 in widths[widths.index(next(iter(split))) : -3]):
+            return 0, False
+        if widths[0] == 1 and split.total() * 2 < len(widths) and widths[-1] == 1:
+            return 0, False
+        return max(split.values()), separator in (usual, "\t", ";")
+
+    fits = {separator: fit(separator) for separator in _SEPARATORS}
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best][0] else NO_SEPARATOR
+
+
+def sheet_grid(name: str, content: bytes, limits: FileLimits, wanted: str | None) -> Grid:
+    """The sheet that was asked for, or else the only one that holds a table."""
+    from python_calamine import SheetVisibleEnum
+
+    workbook = _open_workbook(name, content, limits)
+    if wanted is not None:
+        for title in workbook.sheet_names:
+            if title.strip().casefold() == wanted.strip().casefold():
+                return _grid(workbook.get_sheet_by_name(title))
+        message = f"{name} has no sheet {wanted!r}. Set `sheet` to one of {workbook.sheet_names}."
+        raise Unreadable("no_such_sheet", message)
+    shown = {sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
+    sheets = [sheet for sheet in _filled_sheets(workbook) if sheet.name in shown]
+    tables = [sheet for sheet in sheets if sheet.width > 1 or sheet.height > _NOTES_SHEET_ROWS] or sheets
+    if len(tables) > 1:
+        message = f"{name} has several sheets with data. Set `sheet` to one of {[sheet.name for sheet in tables]}."
+        raise Unreadable("ambiguous", message)
+    return _grid(tables[0]) if tables else Grid(lambda: iter(()))
+
+
+def workbook_text(name: str, content: bytes, limits: FileLimits) -> str:
+    """Every sheet as CSV under its name."""
+    text = io.StringIO()
+    for sheet in _filled_sheets(_open_workbook(name, content, limits)):
+        text.write(f"## {sheet.name}\n\n")
+        csv.writer(text, lineterminator="\n").writerows(row.cells for row in _grid(sheet))
+        text.write("\n")
+    return text.getvalue().strip()
+
+
+def _open_workbook(name: str, content: bytes, limits: FileLimits) -> "CalamineWorkbook":
+    from python_calamine import CalamineWorkbook, PasswordError
+
+    check_office_file(name, content, limits)
+    try:
+        return CalamineWorkbook.from_filelike(io.BytesIO(content))
+    except PasswordError:
+        raise locked(name) from None
+
+
+def _filled_sheets(workbook: "CalamineWorkbook") -> Iterator["CalamineSheet"]:
+    from python_calamine import SheetTypeEnum
+
+    names = (sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
+    return (sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height)
+
+
+def _grid(sheet: "CalamineSheet") -> Grid:
+    # A cell merged down a column holds its value in the top row only, but means it for every row.
+    merged_down: dict[int, list[tuple[int, int]]] = {}
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right and sheet.start:
+            merged_down.setdefault(top, []).append((left - sheet.start[1], bottom))
+
+    def numbered_cells() -> Iterator[tuple[int, list[Cell]]]:
+        carried: list[tuple[int, int, Cell]] = []
+        for index, values in enumerate(sheet.iter_rows() if sheet.height else ()):
+            cells = list(map(_cell, values))
+            carried = [merge for merge in carried if merge[1] >= index]
+            if any(cells):
+                for column, _, value in carried:
+                    cells[column] = value
+            carried += [(at, last, cells[at]) for at, last in merged_down.get(index, ()) if 0 <= at < len(cells)]
+            yield index + 1, cells
+
+    return Grid(numbered_cells)
+
+
+def _cell(value: str | float | date | time | timedelta) -> Cell:
+    match value:
+        case str():
+            return tidy(value).strip()
+        case float():
+            shown = float(f"{value:.15g}")  # a spreadsheet shows 15 digits; the rest is noise from its formulas
+            return (
+                str(int(value if abs(value) >= 1e15 else shown)) if shown.is_integer() and abs(shown) < 1e21 else shown
+            )
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+            return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)

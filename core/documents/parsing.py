@@ -1,0 +1,85 @@
+"""What every reader of files shares: the limits, the child process, and turning bytes into text."""
+
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+from typing import IO, Any
+
+from ..errors import Unreadable
+from ..isolation import Stopped, run_isolated
+from .limits import FileLimits
+
+WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+_OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+
+
+def suffix_of(name: str) -> str:
+    return PurePath(name).suffix.lower()
+
+
+def past_limit(name: str, limits: FileLimits, setting: str, what: str) -> Unreadable:
+    """`what` says what the file does, with `{}` for the limit."""
+    excess = what.format(f"{getattr(limits, setting):,.15g}")
+    return Unreadable("too_large", f"{name} {excess}. Split the file, or raise `limits.{setting}`.")
+
+
+def check_size(name: str, content: bytes, limits: FileLimits) -> None:
+    if not content:
+        raise Unreadable("empty", f"{name} is empty. Export or upload it again.")
+    if len(content) > limits.max_file_bytes:
+        raise past_limit(name, limits, "max_file_bytes", "is larger than {} bytes")
+
+
+def check_office_file(name: str, content: bytes, limits: FileLimits) -> None:
+    """Refuses a locked file or a ZIP bomb unopened. An archive that understates its size meets the memory limit."""
+    if content.startswith(_OLE_SIGNATURE) and "EncryptedPackage".encode("utf-16-le") in content:
+        raise locked(name)
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.max_unpacked_bytes:
+                raise past_limit(name, limits, "max_unpacked_bytes", "unpacks to more than {} bytes")
+
+
+def locked(name: str) -> Unreadable:
+    return Unreadable("encrypted", f"{name} is locked with a password. Save a copy without one.")
+
+
+async def parse_in_child(
+    parser: Callable[..., Any],
+    name: str,
+    content: bytes,
+    limits: FileLimits,
+    *args: Any,
+    files: Sequence[IO[bytes]] = (),
+) -> Any:
+    """The result of `parser(name, content, limits, *args, *files)`. However that fails, the file is `Unreadable`."""
+    seconds, memory = limits.parse_seconds, limits.parse_memory_bytes
+    try:
+        return await run_isolated(
+            parser, name, content, limits, *args, seconds=seconds, memory_bytes=memory, files=files
+        )
+    except Stopped as stopped:
+        if stopped.reason == "time":
+            raise past_limit(name, limits, "parse_seconds", "takes more than {} seconds to read") from None
+        if stopped.reason == "memory":
+            raise past_limit(name, limits, "parse_memory_bytes", "needs more than {} bytes of memory") from None
+        message = f"{name} is damaged, or is not what its extension says ({stopped}). Open it and save it again."
+        raise Unreadable("corrupt", message) from None
+
+
+def decode(name: str, content: bytes, *, declares_encoding: bool = False) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(content, preemptive_behaviour=declares_encoding).best()
+    if match is None:
+        raise Unreadable("unsupported", f"{name} is not text in any known encoding. Save it as UTF-8.")
+    return tidy(str(match))
+
+
+def tidy(text: str) -> str:
+    """One spelling for line ends, no-break spaces and accents, and no NUL or byte-order mark."""
+    text = re.sub("\r\n?", "\n", text).replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
+    return unicodedata.normalize("NFC", text)
