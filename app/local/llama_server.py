@@ -1,0 +1,37 @@
+"""A program that serves one GGUF file: its settings come on stdin, and its address goes to stdout.
+
+It ends when stdin closes, which the kernel sees to however its parent dies.
+"""
+
+import json
+import os
+import sys
+
+import xllamacpp
+
+PROMPT_CACHE_MIB = 1024
+
+
+def main() -> None:
+    settings = json.loads(sys.stdin.readline())
+    params = xllamacpp.CommonParams()  # pyright: ignore[reportAttributeAccessIssue]
+    params.model.path = settings["weights"]
+    params.n_ctx = settings["context_tokens"]
+    params.n_parallel = 1  # on a CPU, more slots add memory and little speed
+    params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [settings["api_key"]]
+    params.ui = False
+    params.verbosity = 1  # errors only
+    try:
+        server = xllamacpp.Server(params)  # pyright: ignore[reportAttributeAccessIssue]
+    except RuntimeError:
+        sys.exit(1)  # llama.cpp has logged the cause
+    print(server.listening_address, flush=True)
+    sys.stdin.read()
+    os._exit(0)  # an orderly exit would wait for the reply under way
+
+
+if __name__ == "__main__":
+    main()
