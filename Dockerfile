@@ -1,0 +1,14 @@
+FROM python:3.11-slim AS build
+RUN python -m venv /opt/perdure
+WORKDIR /src
+COPY . .
+RUN /opt/perdure/bin/pip install --no-cache-dir -c requirements.lock .
+
+FROM python:3.11-slim
+RUN useradd --create-home --uid 10001 perdure
+COPY --from=build /opt/perdure /opt/perdure
+ENV PATH=/opt/perdure/bin:$PATH PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/perdure
+EXPOSE 8000
+CMD ["perdure", "serve", "--host", "0.0.0.0"]
