@@ -96,12 +96,11 @@ async def run_isolated(
         try:
             async with asyncio.timeout(seconds):
                 reply = await child.ask(request, files)
-            reusable = "stopped" not in reply and time.monotonic() - began < _RETIRE_AFTER_SECONDS
+            reusable = "crash" not in reply and time.monotonic() - began < _RETIRE_AFTER_SECONDS
         except TimeoutError:
             raise Stopped("time") from None
         except ConnectionError:
             status = await asyncio.to_thread(child.process.wait)
-            # Native code aborts when it is refused memory.
             reason = "memory" if status == -signal.SIGABRT else "crash"
             raise Stopped(reason, f"the process ended with status {status}") from None
         finally:
@@ -111,8 +110,8 @@ async def run_isolated(
                 child.process.kill()
                 await asyncio.shield(asyncio.to_thread(child.end))
     match reply:
-        case {"stopped": [reason, detail]}:
-            raise Stopped(reason, detail)
+        case {"crash": detail}:
+            raise Stopped("crash", detail)
         case {"unreadable": [code, message]}:
             raise Unreadable(code, message)
         case {"failure": [kind, code, message, final]}:
@@ -150,9 +149,9 @@ def _answer(request: bytes, descriptors: list[int]) -> str:
     except Failure as error:
         return json.dumps({"failure": [error.kind, error.code, str(error), error.final]})
     except MemoryError:
-        return json.dumps({"stopped": ["memory", ""]})
+        os.abort()  # as native code does: even a reply would need memory
     except BaseException as error:  # a panic in a Rust library is no Exception
-        return json.dumps({"stopped": ["crash", f"{type(error).__name__}: {error}"[:300]]})
+        return json.dumps({"crash": f"{type(error).__name__}: {error}"[:300]})
 
 
 def _serve(channel: socket.socket) -> None:

@@ -178,7 +178,12 @@ def _query(sql: str, names: list[str], max_rows: int, memory_bytes: int, *spools
 
 
 def _fetch(database: "DuckDBPyConnection", sql: str, count: int) -> tuple[list[str], list[tuple[Any, ...]]]:
-    result = database.sql(sql)
+    from duckdb import token_type, tokenize
+
+    # The query becomes a subquery, where a closing semicolon is an error.
+    encoded = sql.encode()  # tokens are placed in bytes
+    ends = (at for at, kind in tokenize(sql) if kind == token_type.operator and encoded.startswith(b";", at))
+    result = database.sql(encoded[: next(ends, None)].decode())
     # Python would need pytz for the first, and would turn a month into 30 days in the second.
     casts = {"TIMESTAMP WITH TIME ZONE": "strftime(#{}, '%Y-%m-%dT%H:%M:%S+00:00')", "INTERVAL": "#{}::VARCHAR"}
     selected = (casts.get(str(kind), "#{}").format(position) for position, kind in enumerate(result.types, 1))

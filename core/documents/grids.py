@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..errors import Unreadable
 from .limits import FileLimits
 from .parsing import check_office_file, decode, locked, suffix_of, tidy
+from .spellings import parse_number
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -87,19 +88,25 @@ def _separator(data: bytes, usual: str) -> str:
     """The separator that splits the most rows into the same number of cells."""
 
     def fit(separator: str) -> tuple[int, bool]:
-        rows = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
-        widths = [len(cells) for cells in islice(rows, _SAMPLE_ROWS) if "".join(cells).strip()]
-        split = Counter(width for width in widths if width > 1)
-        # Commas in a one-column list split only some of its lines, and not its header.
-        if not split or (widths[0] == 1 and 1 in widths[widths.index(next(iter(split))) : -3]):
+        reader = csv.reader(_lines(data), delimiter=separator)
+        rows = [cells for cells in islice(reader, _SAMPLE_ROWS) if "".join(cells).strip()]
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        if not widths or (len(rows[0]) == 1 and _is_one_column(rows, separator)):
             return 0, False
-        if widths[0] == 1 and split.total() * 2 < len(widths) and widths[-1] == 1:
-            return 0, False
-        return max(split.values()), separator in (usual, "\t", ";")
+        return max(widths.values()), separator in (usual, "\t", ";")
 
     fits = {separator: fit(separator) for separator in _SEPARATORS}
     best = max(fits, key=fits.__getitem__)
     return best if fits[best][0] else NO_SEPARATOR
+
+
+def _is_one_column(rows: list[list[str]], separator: str) -> bool:
+    """Whether an unsplit first line is the header of a list whose values hold the separator, and not a title."""
+    split = {index: cells for index, cells in enumerate(rows) if len(cells) > 1}
+    are_few = len(split) < max(2, len(rows) / 4, 0.8 * (max(split) - min(split) + 1))
+    are_prose = separator in ",;" and all(cells[1].startswith(" ") for cells in split.values())
+    are_numbers = all(parse_number(separator.join(cells), ",") is not None for cells in split.values())
+    return are_few or are_prose or are_numbers
 
 
 def sheet_grid(name: str, content: bytes, limits: FileLimits, wanted: str | None) -> Grid:
@@ -110,11 +117,11 @@ def sheet_grid(name: str, content: bytes, limits: FileLimits, wanted: str | None
     if wanted is not None:
         for title in workbook.sheet_names:
             if title.strip().casefold() == wanted.strip().casefold():
-                return _grid(workbook.get_sheet_by_name(title))
+                return _grid(_open_sheet(name, workbook, title))
         message = f"{name} has no sheet {wanted!r}. Set `sheet` to one of {workbook.sheet_names}."
         raise Unreadable("no_such_sheet", message)
     shown = {sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
-    sheets = [sheet for sheet in _filled_sheets(workbook) if sheet.name in shown]
+    sheets = [sheet for sheet in _filled_sheets(name, workbook) if sheet.name in shown]
     tables = [sheet for sheet in sheets if sheet.width > 1 or sheet.height > _NOTES_SHEET_ROWS] or sheets
     if len(tables) > 1:
         message = f"{name} has several sheets with data. Set `sheet` to one of {[sheet.name for sheet in tables]}."
@@ -125,7 +132,7 @@ def sheet_grid(name: str, content: bytes, limits: FileLimits, wanted: str | None
 def workbook_text(name: str, content: bytes, limits: FileLimits) -> str:
     """Every sheet as CSV under its name."""
     text = io.StringIO()
-    for sheet in _filled_sheets(_open_workbook(name, content, limits)):
+    for sheet in _filled_sheets(name, _open_workbook(name, content, limits)):
         text.write(f"## {sheet.name}\n\n")
         csv.writer(text, lineterminator="\n").writerows(row.cells for row in _grid(sheet))
         text.write("\n")
@@ -142,11 +149,23 @@ def _open_workbook(name: str, content: bytes, limits: FileLimits) -> "CalamineWo
         raise locked(name) from None
 
 
-def _filled_sheets(workbook: "CalamineWorkbook") -> Iterator["CalamineSheet"]:
+def _open_sheet(name: str, workbook: "CalamineWorkbook", title: str) -> "CalamineSheet":
+    from python_calamine import CalamineError
+
+    try:
+        return workbook.get_sheet_by_name(title)
+    except CalamineError as error:
+        if "Cell limit" not in str(error):
+            raise
+        message = f"{name}, sheet {title!r}: {error}. Delete stray cells far from the table, or split it."
+        raise Unreadable("too_large", message) from None
+
+
+def _filled_sheets(name: str, workbook: "CalamineWorkbook") -> Iterator["CalamineSheet"]:
     from python_calamine import SheetTypeEnum
 
-    names = (sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
-    return (sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height)
+    titles = (sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
+    return (sheet for title in titles if (sheet := _open_sheet(name, workbook, title)).height)
 
 
 def _grid(sheet: "CalamineSheet") -> Grid:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from ..errors import Unreadable
 from .columns import is_missing, is_typed, numbers_in
 from .grids import Cell, Grid, Row
 
@@ -13,7 +14,8 @@ _EDGE_ROWS = 30  # how far from either end a title or a footer is looked for
 _TOTAL = re.compile(
     r"(?:grand )?totals?(?: général| general)?|sum|summe|gesamt|totale|totaal|合计|合計|总计|итого", re.I
 )
-_NOTE = re.compile(r"(?:sources?|notes?) ?:|(?:generated|exported|printed) |\(?\d+ rows|[*©#] ?\w|```", re.I)
+_NOTE = re.compile(r"(?:sources?|notes?) ?:|(?:generated|exported|printed) |\(?\d+ rows|[*©#] ?\w", re.I)
+_COMMENT = re.compile(r"#.*:|```")
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Table:
                 tail.append(row)
                 if len(tail) > _EDGE_ROWS:
                     yield tail.popleft()
-        last = list(tail)
+        last = [row for row in tail if row.cells != ["```"]]
         if is_wide:
             last = _without_notes(last)
             if len(last) > 1 and _is_total(last[-1]):
@@ -41,7 +43,7 @@ class Table:
         yield from last
 
 
-def find_table(grid: Grid) -> Table | None:
+def find_table(name: str, grid: Grid) -> Table | None:
     top = list(islice(grid, 2 * _EDGE_ROWS))
     if not top:
         return None
@@ -54,6 +56,9 @@ def find_table(grid: Grid) -> Table | None:
         return Table(grid, [], header.line)
     if body and _is_units(body[0], body[1:]):
         return Table(grid, header.cells, body[0].line + 1)
+    if body and _is_second_header(body[0], body[1:]):
+        message = f"{name}, lines {header.line} and {body[0].line} both look like column names. Keep one such row."
+        raise Unreadable("ambiguous", message)
     return Table(grid, header.cells, header.line + 1)
 
 
@@ -79,6 +84,9 @@ def _is_preamble(row: Row, later: Row, rest: Sequence[Row], apart: bool) -> bool
     """Whether `row` only introduces a table whose header is `later`."""
     above, below = _filled(row.cells), _filled(later.cells)
     are_names = not any(map(is_typed, below))
+    if len(above) == len(below) == 1:  # above a list, a title is told from a header only by its looks
+        is_title = later.after_gap and " " in str(above[0]) and " " not in str(below[0]) and are_names
+        return is_title or _COMMENT.match(str(above[0])) is not None
     if len(above) >= len(below):  # export details can be as wide as a table of two columns
         is_detail = len(above) == 2 and (_is_labelled(above) or (apart and is_typed(above[1])))
         return is_detail and len(below) == 2 and are_names and later.after_gap and bool(rest)
@@ -118,8 +126,15 @@ def _is_data(row: Row, body: Sequence[Row]) -> bool:
 def _is_units(row: Row, body: Sequence[Row]) -> bool:
     """Whether the row holds only words such as `kg`, and only above numbers."""
     filled = {index: cell for index, cell in enumerate(row.cells) if cell}
-    are_words = not any(is_missing(cell) or re.search(r"^\W*\d", str(cell)) for cell in filled.values())
+    are_words = not any(re.match(r"\W*\d", str(cell)) for cell in filled.values())
     return are_words and len(row.cells) > 1 and len(body) > 1 and filled.keys() <= _numeric_columns(body)
+
+
+def _is_second_header(row: Row, body: Sequence[Row]) -> bool:
+    """Whether the row has different words above several columns of numbers."""
+    numeric = _numeric_columns(body)
+    words = {cell for index, cell in enumerate(row.cells) if index in numeric and not is_missing(cell)}
+    return len(words) > 1 and len(body) > 2 and not any(map(is_typed, row.cells))
 
 
 def _is_total(row: Row) -> bool:

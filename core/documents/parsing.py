@@ -73,7 +73,8 @@ async def parse_in_child(
 def decode(name: str, content: bytes, *, declares_encoding: bool = False) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, preemptive_behaviour=declares_encoding).best()
+    # At the default threshold, valid UTF-8 that is rich in symbols can lose to a legacy encoding.
+    match = from_bytes(content, threshold=0.1, preemptive_behaviour=declares_encoding).best()
     if match is None:
         raise Unreadable("unsupported", f"{name} is not text in any known encoding. Save it as UTF-8.")
     return tidy(str(match))

@@ -122,7 +122,7 @@ def _typed_rows(
 ) -> Iterator[dict[str, Any]]:
     if max((len(row.cells) for row in islice(grid, _BATCH_ROWS)), default=0) > limits.max_columns:
         raise past_limit(name, limits, "max_columns", "has more than {} columns")
-    if not (table := find_table(grid)):
+    if not (table := find_table(name, grid)):
         return
     titles = [" ".join(str(cell).split()) for cell in table.header]
     titles = titles or [""] * max(len(row.cells) for row in islice(table, _BATCH_ROWS))

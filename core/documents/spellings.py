@@ -21,6 +21,7 @@ def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
 
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_PLAIN = {mark: re.compile(rf"-?(?:0|[1-9][0-9]{{0,14}})[{mark}][0-9]+") for mark in _NUMBERS}
 _CODE = re.compile(r"\+[\d ]{7,}|\d+[eE]\d+")  # telephone and part numbers
 
 _MONTH_NAMES = (
@@ -62,6 +63,8 @@ def parse_number(text: str, decimal: DecimalMark) -> int | float | None:
     """Reads signs, thousands, currency and percent. `00123` and more than 15 digits are identifiers, not numbers."""
     if text.isascii() and text.isdigit():
         return int(text) if len(text) <= _EXACT_DIGITS and (text[0] != "0" or text == "0") else None
+    if _PLAIN[decimal].fullmatch(text):  # a short cut for most cells
+        return _whole_if_exact(float(text.replace(",", ".")))
     if _CODE.fullmatch(text):
         return None
     text, sign = CURRENCY.sub("", text.translate(_SIGNS), count=1).strip(), 1
@@ -79,6 +82,10 @@ def parse_number(text: str, decimal: DecimalMark) -> int | float | None:
     value = sign * float(f"{whole}.{match['fraction'] or 0}e{power}")
     if len(whole) > _EXACT_DIGITS or not math.isfinite(value):
         return None
+    return _whole_if_exact(value)
+
+
+def _whole_if_exact(value: float) -> int | float:
     return int(value) if value.is_integer() and abs(value) < 10**_EXACT_DIGITS else value
 
 

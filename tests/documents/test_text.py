@@ -1,0 +1,140 @@
+import io
+import zipfile
+
+import openpyxl
+import pytest
+
+from perdure.core.documents.limits import MB, FileLimits
+from perdure.core.documents.quotes import locate
+from perdure.core.documents.text import read_document
+from perdure.core.errors import Unreadable
+
+CAPPED = FileLimits(parse_memory_bytes=256 * MB, parse_seconds=60)
+PICTURE = "BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
+PASSWORD = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{'2' * 64}> >> /ID [<00> <00>]"
+
+
+def lines(*texts):
+    return "BT /F 12 Tf 14 TL 50 700 Td " + " ".join(f"({text}) '" for text in texts) + " ET"
+
+
+def pdf(*pages, trailer="", field=""):
+    font = "<< /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
+    kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
+    form, widgets = (f"/AcroForm << /Fields [3 0 R] /DR {font} >>", "/Annots [3 0 R]") if field else ("", "")
+    objects = [
+        f"<< /Type /Catalog /Pages 2 0 R {form} >>",
+        f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
+        f"<< /Type /Annot /Subtype /Widget /FT /Tx /T (a) /V ({field}) /DA (/F 12 Tf) /Rect [50 500 300 520] /F 4 >>",
+    ]
+    for n, page in enumerate(pages):
+        box = "/Type /Page /Parent 2 0 R /MediaBox [0 0 600 800]"
+        objects.append(f"<< {box} /Resources {font} /Contents {5 + 2 * n} 0 R {widgets} >>")
+        objects.append(f"<< /Length {len(page)} >>\nstream\n{page}\nendstream")
+    body = "".join(f"{n} 0 obj\n{text}\nendobj\n" for n, text in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer\n<< /Root 1 0 R {trailer} >>\n%%EOF".encode()
+
+
+def docx(body):
+    file = io.BytesIO()
+    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", f'<document xmlns="{namespace}"><body>{body}</body></document>')
+    return file.getvalue()
+
+
+def paragraph(text):
+    return f"<p><r><t>{text}</t></r></p>"
+
+
+async def text_of(name, content):
+    return (await read_document(name, content, CAPPED)).text
+
+
+async def test_a_quote_is_found_on_its_page_of_a_pdf():
+    content = pdf(
+        lines("A fictional lease."), PICTURE, lines("The rent is non-", "refundable and paid quar-", "terly.")
+    )
+    document = await read_document("lease.PDF", content, CAPPED)
+    assert len(document.page_starts) == 3
+    assert "[Page 2 is a picture, and was not read.]" in document.text
+    assert locate(document, "fictional lease").page == 1
+    assert locate(document, "The rent is non-refundable and paid quarterly.").page == 3
+
+
+async def test_what_was_typed_into_a_pdf_form_is_read():
+    assert "Ada Quill" in await text_of("form.pdf", pdf(lines("Tenant:"), field="Ada Quill"))
+
+
+async def test_docx_keeps_its_tables():
+    table = f"<tbl><tr><tc>{paragraph('unit_price')}</tc><tc>{paragraph('2 * 3')}</tc></tr></tbl>"
+    text = await text_of("a.docx", docx(paragraph("Größe &amp; more") + table))
+    assert text.startswith("Größe & more\n\n| unit_price | 2 * 3 |")
+
+
+async def test_html_gives_what_a_reader_sees():
+    page = (
+        '<style>p{}</style><script>run()</script><h1>Terms</h1><p>Pay <b>now</b>.<img src="data:image/png;base64,AA">'
+    )
+    assert await text_of("a.html", page.encode()) == "# Terms\n\nPay now."
+
+
+async def test_unclosed_paragraphs_are_not_nesting():
+    assert (await text_of("old.htm", b"<p>line" * 1500)).count("line") == 1500
+
+
+async def test_every_sheet_is_read():
+    workbook, file = openpyxl.Workbook(), io.BytesIO()
+    workbook.active.append(["a", 1.0])
+    workbook.create_sheet("Blank")
+    workbook.create_sheet("第二").append(["b, c", 2.5])
+    workbook.save(file)
+    assert await text_of("a.xlsx", file.getvalue()) == '## Sheet\n\na,1\n\n## 第二\n\n"b, c",2.5'
+
+
+@pytest.mark.parametrize("repeats", [3, 9000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
+async def test_text_is_decoded(encoding, repeats):
+    text = "Это вымышленный договор аренды между двумя сторонами.\r\n" * repeats
+    assert await text_of("a.md", text.encode(encoding)) == text.replace("\r", "")
+
+
+async def test_text_that_mentions_an_encoding_is_not_read_in_it():
+    text = "Send charset=iso-8859-1 to the café.\n"
+    assert await text_of("a.md", text.encode()) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code"),
+    [
+        ("scan.pdf", pdf(PICTURE), "no_text_layer"),
+        ("locked.pdf", pdf(lines("x"), trailer=PASSWORD), "encrypted"),
+        ("locked.docx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
+        ("nothing.txt", b"", "empty"),
+        ("blank.txt", b" \r\n", "empty"),
+        ("blank.docx", docx(""), "empty"),
+        ("blank.html", b"<script>app()</script>", "empty"),
+        ("cut.pdf", b"%PDF-1.4", "corrupt"),
+        ("cut.docx", docx(paragraph("x"))[:40], "corrupt"),
+        ("cut.xlsx", b"not a workbook", "corrupt"),
+        ("slides.pptx", b"PK", "unsupported"),
+        ("noise.bin", bytes(range(256)) * 9, "unsupported"),
+        ("deep.html", b"<div>" * 5000 + b"x", "too_large"),
+        ("deep.docx", docx("<tbl><tr><tc>" * 2000 + "</tc></tr></tbl>" * 2000), "too_large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_refusal_names_the_file_and_the_cause(name, content, code):
+    with pytest.raises(Unreadable, match=name) as refusal:
+        await text_of(name, content)
+    assert refusal.value.code == code
+
+
+@pytest.mark.parametrize(
+    ("setting", "limit"),
+    [("max_file_bytes", 99), ("max_unpacked_bytes", MB), ("parse_memory_bytes", 128 * MB), ("parse_seconds", 0.01)],
+)
+async def test_a_zip_bomb_meets_each_limit(setting, limit):
+    with pytest.raises(Unreadable, match=f"limits.{setting}") as refusal:
+        await read_document("bomb.docx", docx("<p/>" * 2 * MB), CAPPED.model_copy(update={setting: limit}))
+    assert refusal.value.code == "too_large"
