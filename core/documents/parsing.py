@@ -13,6 +13,7 @@ from ..isolation import Stopped, run_isolated
 from .limits import FileLimits
 
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 
@@ -70,14 +71,16 @@ async def parse_in_child(
         raise Unreadable("corrupt", message) from None
 
 
-def decode(name: str, content: bytes, *, declares_encoding: bool = False) -> str:
-    from charset_normalizer import from_bytes
+def decode(name: str, content: bytes, *, is_html: bool = False) -> str:
+    from bs4 import UnicodeDammit
 
-    # At the default threshold, valid UTF-8 that is rich in symbols can lose to a legacy encoding.
-    match = from_bytes(content, threshold=0.1, preemptive_behaviour=declares_encoding).best()
-    if match is None:
-        raise Unreadable("unsupported", f"{name} is not text in any known encoding. Save it as UTF-8.")
-    return tidy(str(match))
+    # It asks charset-normalizer about what is not UTF-8. Asked directly, that misreads UTF-8 with emoji or euro signs.
+    decoded = UnicodeDammit(content, user_encodings=["utf-8"], is_html=is_html)
+    text = decoded.unicode_markup or ""
+    is_binary = len(_CONTROL.findall(text, 0, 4096)) * 50 > min(len(text), 4096)
+    if is_binary or (text and decoded.contains_replacement_characters):
+        raise Unreadable("unsupported", f"{name} is not text in a known encoding. Save it as UTF-8, PDF or DOCX.")
+    return tidy(text)
 
 
 def tidy(text: str) -> str:

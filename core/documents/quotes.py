@@ -44,7 +44,7 @@ _FIGURE = re.compile(
     r" ?(?P<suffix>[a-z]+|[%万亿])?"
 )
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth"
-_DAYS: list[str] = f"{_ORDINALS} fifteenth sixteenth seventeenth eighteenth nineteenth twentieth".split()
+_DAYS = list[str](f"{_ORDINALS} fifteenth sixteenth seventeenth eighteenth nineteenth twentieth".split())
 _DAYS += [f"twenty {day}" for day in _DAYS[:9]] + ["thirtieth", "thirty first"]
 _DAY_IN_WORDS = re.compile(rf"\b(?:{'|'.join(_DAYS).replace(' ', '[- ]')})\b")
 

@@ -112,7 +112,7 @@ def _docx_text(name: str, content: bytes, limits: FileLimits) -> str:
 
 
 def _html_text(name: str, content: bytes, limits: FileLimits) -> str:
-    return _markdown(name, decode(name, content, declares_encoding=True), limits)
+    return _markdown(name, decode(name, content, is_html=True), limits)
 
 
 def _markdown(name: str, html: str, limits: FileLimits) -> str:

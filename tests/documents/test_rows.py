@@ -81,7 +81,7 @@ async def test_a_table_reads_the_same_however_it_was_saved(way):
         (["00123", "456"], None),
         (["1234567890123456789", "1"], None),
         (["+4930123456", "12E3"], None),
-        (["$5", "EUR 5"], None),
+        (["$5", "€5"], None),
         (["NA", "NO"], None),
         (["1", "about 2"], None),
         (["3.11.12", "3.12.10"], None),

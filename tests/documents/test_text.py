@@ -99,8 +99,8 @@ async def test_text_is_decoded(encoding, repeats):
     assert await text_of("a.md", text.encode(encoding)) == text.replace("\r", "")
 
 
-async def test_text_that_mentions_an_encoding_is_not_read_in_it():
-    text = "Send charset=iso-8859-1 to the café.\n"
+@pytest.mark.parametrize("text", ["Send charset=iso-8859-1 to the café.", "a;3 €\nb;4 €", "Ada 👩\u200d🔧 ✅"])
+async def test_utf8_is_never_taken_for_another_encoding(text):
     assert await text_of("a.md", text.encode()) == text
 
 
