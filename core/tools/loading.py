@@ -1,0 +1,119 @@
+"""Finds users' tools. A source that does not load is named in `Toolbox.broken`, and harms no other."""
+
+import asyncio
+import hashlib
+import importlib
+import re
+import sys
+from collections.abc import AsyncIterator, Awaitable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+
+from ..errors import Failure, Invalid
+from ..settings import Settings
+from .base import Tool, Toolbox
+from .functions import OwnTool, Runner, as_tool, is_tool
+
+LOAD_SECONDS = 30
+ENTRY_POINT_GROUP = "perdure.tools"
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what model servers accept
+
+Found = list[tuple[object, Tool]]  # each tool with what it was made from, since two sources may offer the same one
+
+
+@asynccontextmanager
+async def open_toolbox(settings: Settings, builtin: Iterable[Tool]) -> AsyncIterator[Toolbox]:
+    installed = sorted(f"{point.module}:{point.attr or ''}" for point in entry_points(group=ENTRY_POINT_GROUP))
+    modules = dict.fromkeys(source.removesuffix(":") for source in (*settings.tools, *installed))
+    async with AsyncExitStack() as stack:
+        loads = {source: _from_python(source, stack) for source in modules}
+        loads |= {f"mcp.{name}": _from_mcp(name, settings, stack) for name in settings.mcp}
+        outcomes = await asyncio.gather(*map(_or_reason, loads.values()))
+        taken: dict[str, tuple[object, Tool]] = {tool.name: (tool, tool) for tool in builtin}
+        broken: dict[str, str] = {}
+        for source, outcome in zip(loads, outcomes, strict=True):
+            if reason := outcome if isinstance(outcome, str) else _add(outcome, taken):
+                broken[source] = settings.redact(reason)
+        yield Toolbox({name: tool for name, (_, tool) in taken.items()}, broken)
+
+
+async def _or_reason(load: Awaitable[Found]) -> Found | str:
+    try:
+        return await load
+    except (Failure, Invalid) as error:
+        return str(error)
+
+
+def _add(found: Found, taken: dict[str, tuple[object, Tool]]) -> str | None:
+    """Adds all of a source's tools, or none and says why."""
+    added: dict[str, tuple[object, Tool]] = {}
+    for origin, tool in found:
+        if not _NAME.fullmatch(tool.name):
+            return f"{tool.name!r} cannot name a tool. Use up to 64 of A-Z, a-z, 0-9, _ and -."
+        if added.setdefault(tool.name, taken.get(tool.name, (origin, tool)))[0] is not origin:
+            return f"There is already a tool named {tool.name}. Give this one another name."
+        try:
+            validator_for(tool.parameters, Draft202012Validator).check_schema(tool.parameters)
+        except SchemaError as error:
+            return f"The parameters of {tool.name} are not valid JSON Schema: {error.message}"
+    taken |= added
+    return None
+
+
+async def _from_mcp(name: str, settings: Settings, stack: AsyncExitStack) -> Found:
+    from .mcp import Server  # importing the client takes about a second
+
+    server = Server(name, settings)
+    stack.push_async_callback(server.close)
+    return [(tool, tool) for tool in await server.tools(LOAD_SECONDS)]
+
+
+async def _from_python(source: str, stack: AsyncExitStack) -> Found:
+    runner = Runner()
+    stack.callback(runner.close)
+    try:
+        async with asyncio.timeout(LOAD_SECONDS):
+            return await runner.call(lambda: _load(source, runner))
+    except TimeoutError:
+        raise Invalid(f"Importing it took more than {LOAD_SECONDS} seconds. Move slow work into the tools.") from None
+
+
+def _load(source: str, runner: Runner) -> Found:
+    place, _, attribute = source.partition(":")
+    module = _import(place)
+    if attribute:
+        value = getattr(module, attribute)
+        offered = [(attribute, one) for one in (value if isinstance(value, list | tuple) else [value])]
+    else:
+        offered = _tools_in(module)
+    if not offered:
+        raise Invalid("It holds no tools. Put @tool, from perdure.sdk, above a function.")
+    return [(one, as_tool(one if isinstance(one, OwnTool) else OwnTool(one), name, runner)) for name, one in offered]
+
+
+def _tools_in(module: ModuleType) -> list[tuple[str, Any]]:
+    names = getattr(module, "__all__", [name for name in vars(module) if not name.startswith("_")])
+    offered = [(name, value) for name in names if is_tool(value := getattr(module, name))]
+    wrapped = {id(value.target) for _, value in offered if isinstance(value, OwnTool)}
+    return [(name, value) for name, value in offered if id(value) not in wrapped]
+
+
+def _import(place: str) -> ModuleType:
+    if not place.endswith(".py"):
+        return importlib.import_module(place)
+    path = Path(place).expanduser().resolve()
+    if not path.is_file():
+        raise Invalid(f"There is no file {path}.")
+    # Last on the path, so that the file finds its neighbours and hides no installed module.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    # Under a name of its own, since the file may well be called email.py or tools.py.
+    package = f"_perdure_tools_{hashlib.sha256(bytes(path.parent)).hexdigest()[:16]}"
+    sys.modules.setdefault(package, ModuleType(package)).__path__ = [str(path.parent)]
+    return importlib.import_module(f"{package}.{path.stem}")
