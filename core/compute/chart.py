@@ -22,6 +22,8 @@ _MAX_NUMBER = 1e100
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.color": "#24292f",
+    "figure.constrained_layout.h_pad": 0.12,
+    "figure.constrained_layout.w_pad": 0.2,
     "svg.fonttype": "none",
     "svg.hashsalt": "perdure",
     "axes.edgecolor": "#8c959f",
@@ -57,7 +59,7 @@ def draw_chart(
         figure = Figure(figsize=(9, 5), layout="constrained")
         axes = figure.add_subplot()
         marks = (_bars if kind == "bar" else _lines)(axes, places, series, _label(x))
-        figure.suptitle(textwrap.fill(_label(title, 200), 75), x=0.01, ha="left", size=14, weight="bold")
+        figure.suptitle(textwrap.fill(_label(title, 200), 75), x=0.022, ha="left", size=14, weight="bold")
         if len(series) > 1:
             names = [_label(column, 24) for column in series]
             figure.legend(marks, names, loc="outside lower center", ncols=4, frameon=False)

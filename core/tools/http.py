@@ -1,6 +1,7 @@
 """`http_request`, and what an HTTP status says about whether something was done."""
 
 import json
+import re
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -16,6 +17,8 @@ from ..settings import Settings
 from .base import Args, NotDone, Tool, ToolCall, arguments
 
 _TRY_LATER = (408, 429)
+_MAX_RETRY_AFTER_SECONDS = 86_400
+_QUOTED_CHARACTERS = 500
 _METHOD_OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 _SCALAR = ["string", "number", "boolean"]
 
@@ -33,13 +36,17 @@ def too_large(response: Response, limit: int) -> Failure:
 
 def _summary(response: Response) -> str:
     target = f" to {response.headers['Location']}" if "Location" in response.headers else ""
-    return f"{response.url.host} answered {response.status}{target}. {response.text[:500]}".strip()
+    text = response.text
+    if len(text) > _QUOTED_CHARACTERS:  # cut between words: half of an echoed secret would escape redaction
+        text = re.sub(r"[\w+/=.~-]*$", "…", text[:_QUOTED_CHARACTERS], count=1, flags=re.ASCII)
+    return f"{response.url.host} answered {response.status}{target}. {text}".strip()
 
 
 def _retry_after(response: Response) -> float | None:
     value = response.headers.get("Retry-After", "")
     with suppress(ValueError, OverflowError):
-        return max(0.0, float(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time())
+        seconds = float(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
+        return min(max(seconds, 0), _MAX_RETRY_AFTER_SECONDS)
     return None
 
 

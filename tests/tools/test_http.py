@@ -126,3 +126,9 @@ async def test_bad_headers_are_refused(use, site, headers):
     with pytest.raises(NotDone) as refused:
         await use(HTTP_REQUEST, {"url": site.url(), "headers": headers})
     assert (refused.value.code, site.requests) == ("bad_header", [])
+
+
+async def test_a_long_refusal_is_not_cut_inside_a_secret(post, site):
+    site.answers["/"] = {"status": 401, "text": "no " * 163 + "s3cret-s3cret-s3cret"}
+    with pytest.raises(NotDone, match=r"no no …$"):
+        await post()
