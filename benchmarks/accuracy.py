@@ -39,6 +39,8 @@ FIELDS = [
     {"name": "agreement_date", "type": "date", "description": "The date on which the contract was made"},
 ]
 VERDICTS = ("right", "wrong", "missed", "invented", "rightly empty", "failed")
+# Saying "N/A" in place of null invents nothing.
+NO_ANSWER = {"", "null", "none", "n/a", "unknown", "not specified", "not stated"}
 # "The laws of the State of New York" names New York.
 LAW_PREAMBLE = re.compile(r"^(the )?(laws? of )?(the )?((state|commonwealth|province) of )?")
 
@@ -116,7 +118,7 @@ def verdict(field: str, answer: Row, gold: Row) -> str:
     if answer.get("error"):
         return "failed"
     value, expected = answer[field], gold[field]
-    if not value:
+    if (value or "").strip().casefold() in NO_ANSWER:
         return "missed" if expected else "rightly empty"
     if not expected:
         return "right" if field == "agreement_date" and is_effective_date(value, gold) else "invented"

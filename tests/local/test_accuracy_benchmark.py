@@ -15,6 +15,7 @@ verdict = runpy.run_path(Path(__file__).parents[2] / "benchmarks/accuracy.py")["
         ("governing_law", None, "Ohio", "missed"),
         ("governing_law", "Ohio", None, "invented"),
         ("governing_law", None, None, "rightly empty"),
+        ("governing_law", "N/A", None, "rightly empty"),
         ("agreement_date", "2021-03-04", "2021-03-04", "right"),
         ("agreement_date", "2012-05-02", "2021-03-04", "wrong"),
         ("agreement_date", "2012-05-02", None, "right"),
