@@ -48,9 +48,52 @@ class Failure(Exception):
         self.code = code
         self.final = final
 
+    def written(self) -> dict[str, str | bool]:
+        return {"kind": self.kind, "code": self.code, "message": str(self), "final": self.final}
+
 
 class Unreadable(Failure):
     """A file gives no text or no table. Trying again cannot help."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__("input", code, message, final=True)
+
+
+class Interruption(BaseException):
+    """Work stops here and goes on later, from the journal. Like cancellation, it passes `except Exception`."""
+
+
+class Halted(Interruption):
+    """The worker is letting go of the run, or draining it for a replan."""
+
+
+class Suspended(Interruption):
+    """The item's step must rest: for some seconds or, without them, until a person answers."""
+
+    def __init__(self, message: str, seconds: float | None = None) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class Waiting(Interruption):
+    """A person, or a subplan's children, must come first."""
+
+
+class LeaseLost(Interruption):
+    """The run was cancelled or belongs to another worker."""
+
+
+class Rejected(Exception):
+    """A person said no, which is no failure."""
+
+
+class TooLong(Failure):
+    """A prompt does not fit the model's window. Whoever can split it catches this."""
+
+    def __init__(self, weight: int, room: int) -> None:
+        message = (
+            f"The prompt is about {weight:,} tokens, and the model's window leaves room for {room:,}. "
+            "Shorten the step's own text or `context`, or use a model with a larger window."
+        )
+        super().__init__("input", "too_long", message, final=True)
+        self.weight, self.room = weight, room

@@ -6,6 +6,7 @@ import pydantic
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from .errors import Invalid
+from .jsons import MAX_NESTING, clean, too_deep
 
 MAX_PLAN_STEPS = 500
 
@@ -79,7 +80,7 @@ class Step(Strict):
     fallback_tool: str | None = None
     tools: Lines = []
     fields: Annotated[list[OutputField], Field(min_length=1, max_length=200)] | None = None
-    output_schema: dict[str, Any] | None = Field(None, alias="schema")
+    output_schema: dict[str, Any] | None = Field(default=None, alias="schema")
     expected_output: Prose | None = None
     success_criteria: Lines = []
     checks: Lines = []
@@ -88,17 +89,17 @@ class Step(Strict):
     context: Literal["none", "summaries", "full"] | None = None
     confirm: bool = False
     reflect_after: bool = False
-    batch: int = Field(1, ge=1, le=200)
+    batch: int = Field(default=1, ge=1, le=200)
     model: str | None = None
-    max_attempts: int = Field(3, ge=1, le=20)
+    max_attempts: int = Field(default=3, ge=1, le=20)
     timeout_seconds: Seconds | None = None
-    max_turns: int = Field(25, ge=1, le=2000)
+    max_turns: int = Field(default=25, ge=1, le=2000)
     on_failure: Literal["reflect", "continue", "ask", "abort"] = "reflect"
     roles: Annotated[Lines, Field(max_length=8)] = []
-    rounds: int = Field(2, ge=0, le=10)
-    width: int = Field(3, ge=1, le=8)
-    depth: int = Field(3, ge=1, le=10)
-    max_calls: int = Field(40, ge=3, le=1000)
+    rounds: int = Field(default=2, ge=0, le=10)
+    width: int = Field(default=3, ge=1, le=8)
+    depth: int = Field(default=3, ge=1, le=10)
+    max_calls: int = Field(default=40, ge=3, le=1000)
 
     @property
     def tool_names(self) -> list[str]:
@@ -113,14 +114,9 @@ class Plan(Strict):
         return Plan(steps=[step if old.id == step_id else old for old in self.steps], result=self.result)
 
 
-class NamedFile(Strict):
-    id: str
-    name: Annotated[str, Field(min_length=1, max_length=1000)]
-
-
 class Input(Strict):
     items: list[Any] | None = None
-    files: list[str | NamedFile] | None = None
+    files: list[str] | None = None
     rows: str | None = None
     sheet: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
@@ -133,6 +129,10 @@ class Input(Strict):
         if self.rows is None and (self.sheet or self.date_order or self.decimal):
             raise ValueError("sheet, date_order and decimal apply only to rows")
         return self
+
+    @property
+    def file_ids(self) -> list[str]:
+        return [self.rows] if self.rows is not None else self.files or []
 
 
 class Probe(Strict):
@@ -184,7 +184,7 @@ class Job(Strict):
     plan: Plan | None = None
     tools: dict[str, Annotated[Grant, pydantic.BeforeValidator(lambda grant: grant or {})]] = {}
     budget: Budget = Budget()
-    concurrency: int = Field(8, ge=1, le=1024)
+    concurrency: int = Field(default=8, ge=1, le=1024)
     model: str | None = None
     approve_plan: bool = False
     pilot: Annotated[int, Field(ge=1, le=1000)] | None = None
@@ -197,3 +197,12 @@ class Job(Strict):
     @property
     def brief(self) -> Brief:
         return Brief(deliverable=self.deliverable, success_criteria=self.success_criteria, constraints=self.constraints)
+
+
+def read_job(request: dict[str, Any]) -> Job:
+    if too_deep(request):
+        raise Invalid(f"The job nests more than {MAX_NESTING} levels deep.")
+    try:
+        return parse(Job, clean(request))
+    except Invalid as error:
+        raise Invalid(f"The job is invalid: {error}.", "invalid_job") from None

@@ -29,7 +29,28 @@ class RunData(Protocol):
 
     def rows(self, name: str) -> AsyncIterator[dict[str, Any]]: ...
 
-    async def artifact(self, name: str) -> bytes: ...
+    def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator["Entry"]: ...
+
+    def table(self, source: str) -> AsyncIterator["Entry"]: ...
+
+    def columns(self, source: str) -> list[str] | None: ...
+
+    async def artifact(self, name: str, version: int | None = None) -> bytes: ...
+
+    async def artifact_names(self) -> list[str]: ...
+
+    async def save(self, name: str, content: bytes | None, replaces: int | None) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One item of an input, of a step or of a list."""
+
+    key: str
+    value: Any
+    input: Any = None
+    evidence: dict[str, Any] | None = None
+    error: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,41 @@
+"""Files in, and artifacts out."""
+
+import mimetypes
+from pathlib import PurePosixPath
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import Query, Response, UploadFile
+
+from ...core.control.submit import upload
+from ...core.errors import NotFound
+from ...core.resources import Upload
+from ...core.store import files
+from .routing import App, NamedRun, Operator, new_router
+
+router = new_router("files")
+
+
+@router.post("/files", status_code=201)
+async def upload_file(who: Operator, file: UploadFile, app: App) -> Upload:
+    """The file's name, which may hold a sub-folder, becomes its key in a run."""
+    return Upload(**await app.db.write(upload, app, who, file.filename or "", await file.read()))
+
+
+@router.get(
+    "/runs/{thread_id}/artifacts/{name:path}", response_class=Response, responses={200: {"content": {"*/*": {}}}}
+)
+async def get_artifact(
+    run: NamedRun, name: str, app: App, version: Annotated[int | None, Query(ge=1, lt=2**31)] = None
+) -> Response:
+    found = await app.db.read(files.artifact, run.id, name, version)
+    content = await app.db.read(files.content, found["blob"]) if found and found["blob"] else None
+    if content is None:
+        raise NotFound(f"The run '{run.thread_id}' has no artifact '{name}'.")
+    # A model wrote this, so a browser must never run it as a page of ours.
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name)}",
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+        "X-Content-Type-Options": "nosniff",
+    }
+    return Response(content, headers=headers, media_type=mimetypes.guess_type(name)[0] or "application/octet-stream")

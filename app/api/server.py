@@ -1,0 +1,30 @@
+"""The FastAPI application."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from ...core.access import Principal
+from ...core.services import Services
+from . import approvals, audit, files, health, items, memories, problems, runs
+from .guard import Guard
+
+
+def create_app(
+    services: Services, *, trusted: Principal | None = None, on_change: Callable[[], None] | None = None
+) -> FastAPI:
+    """`trusted` is for a caller in the same process, which has the database itself and so needs no key."""
+    app = FastAPI(
+        title="Perdure",
+        version=version("perdure"),
+        summary="Long LLM agent jobs that finish, whatever crashes on the way.",
+        generate_unique_id_function=lambda route: route.name,
+        redoc_url=None,
+    )
+    app.state.services = services
+    problems.install(app)
+    app.add_middleware(Guard, services=services, trusted=trusted, on_change=on_change)
+    for module in (health, files, runs, items, approvals, audit, memories):
+        app.include_router(module.router)
+    return app

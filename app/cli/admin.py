@@ -1,0 +1,87 @@
+"""Commands for whoever has the database itself: API keys, and the private server."""
+
+from collections.abc import Awaitable, Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from ...core.errors import NotFound
+from .common import launch, say
+
+if TYPE_CHECKING:
+    from ...core.settings import Settings
+
+T = TypeVar("T")
+
+keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True, rich_markup_mode=None)
+db = typer.Typer(help="The private PostgreSQL.", no_args_is_help=True, rich_markup_mode=None)
+
+
+class Role(StrEnum):
+    viewer = "viewer"
+    approver = "approver"
+    operator = "operator"
+
+
+def _with_database(query: Callable[[Any], Awaitable[T]]) -> T:
+    from ...core.store.database import Database
+    from ..wiring import database_url
+
+    async def command(settings: "Settings") -> T:
+        async with Database(database_url(settings)) as database:
+            return await database.write(query)
+
+    return launch(command)
+
+
+@keys.command()
+def create(name: str, role: Annotated[Role, typer.Option()], workspace: str = "default") -> None:
+    """Print a new key. It is shown only this once."""
+    from ...core.access import Principal, create_key
+
+    print(_with_database(lambda conn: create_key(conn, Principal(name, workspace, role.value))))
+
+
+@keys.command("list")
+def list_keys() -> None:
+    from ...core.store.keys import listing
+
+    for key in _with_database(listing):
+        state = f"revoked {key['revoked_at']:%Y-%m-%d}" if key["revoked_at"] else f"made {key['created_at']:%Y-%m-%d}"
+        print(key["workspace"], key["name"], key["role"], state, sep="\t")
+
+
+@keys.command()
+def revoke(name: str, workspace: str = "default") -> None:
+    from ...core.store import keys as stored
+
+    async def revoke_or_refuse(conn: Any) -> None:
+        if not await stored.revoke(conn, name, workspace):
+            raise NotFound(f"The workspace '{workspace}' has no key named '{name}'.")
+
+    _with_database(revoke_or_refuse)
+
+
+@db.command()
+def url() -> None:
+    """Print the private database's URL, for psql or pg_dump. Starts it if need be."""
+    from ..local.postgres import ensure_postgres
+    from ..wiring import home_of
+
+    async def command(settings: "Settings") -> None:
+        print(ensure_postgres(home_of(settings)))
+
+    launch(command)
+
+
+@db.command()
+def stop() -> None:
+    """Stop it. The next command that needs it starts it again."""
+    from ..local.postgres import stop_postgres
+    from ..wiring import home_of
+
+    async def command(settings: "Settings") -> None:
+        say("Stopped." if stop_postgres(home_of(settings)) else "It was not running.")
+
+    launch(command)

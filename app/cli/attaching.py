@@ -1,0 +1,74 @@
+"""Which run a `perdure run` command means: a new one, the one that it began before, or a fork of that."""
+
+import asyncio
+import contextlib
+import secrets
+
+from ...core.access import LOCAL
+from ...core.control import steer, submit
+from ...core.errors import Invalid, NotFound
+from ...core.job import Job
+from ...core.records import ENDED, RunRecord
+from ...core.services import Services
+from ...core.store import runs
+from ...core.store.database import Connection
+from .common import say
+from .jobs import LocalJob, read_file
+
+
+async def _uploaded(conn: Connection, services: Services, local: LocalJob) -> Job:
+    inputs = dict(local.job.inputs)
+    for name, found in local.files.items():
+        ids = []
+        for key, path in found:
+            content = read_file(path, services.settings.limits.max_file_bytes)
+            ids.append((await submit.upload(conn, services, LOCAL, key, content))["id"])
+        inputs[name] = inputs[name].model_copy(update={"files": ids} if inputs[name].rows is None else {"rows": ids[0]})
+    return local.job.model_copy(update={"inputs": inputs})
+
+
+async def _newest(conn: Connection, local: LocalJob) -> RunRecord | None:
+    run = await runs.newest_named(conn, LOCAL.workspace, local.name)
+    if run is None and local.job.thread_id:  # it may have been started over HTTP
+        with contextlib.suppress(NotFound):
+            run = await runs.find(conn, LOCAL.workspace, local.job.thread_id)
+    return run and await runs.get(conn, run.id, lock=True)
+
+
+async def _choose(
+    conn: Connection, services: Services, local: LocalJob, placement: submit.Placement, *, fresh: bool
+) -> tuple[RunRecord | None, str]:
+    """The run and what was done, or None while an earlier one has to come to rest first."""
+    job, newest = await _uploaded(conn, services, local), await _newest(conn, local)
+    if newest and fresh and newest.status not in ENDED:
+        raise Invalid(
+            f"--fresh would leave {newest.thread_id} {newest.status}. Finish it, or: perdure cancel {newest.thread_id}"
+        )
+    if newest or not job.thread_id:
+        job = job.model_copy(update={"thread_id": f"{(job.thread_id or local.stem)[:190]}-{secrets.token_hex(3)}"})
+    if newest is None or fresh:
+        return (await submit.start(conn, services, LOCAL, job, placement))[0], f"Starting {job.thread_id}."
+    # A larger budget is no edit: it is how a paused run is sent on.
+    if submit.request_hash(job.model_copy(update={"budget": newest.job.budget})) == newest.request_hash:
+        if newest.status in ENDED:
+            return newest, f"{newest.thread_id} has already ended. --fresh starts over."
+        budget = job.budget if job.budget != newest.job.budget else None
+        await steer.resume(conn, services, newest, budget, placement.queue, placement.attached_to)
+        return newest, f"Continuing {newest.thread_id}."
+    if newest.status == "running":
+        await steer.pause(conn, newest)
+        return None, f"The job has changed. Waiting for {newest.thread_id} to pause."
+    if newest.status not in ENDED:
+        await steer.cancel(conn, newest, LOCAL)
+    forked = await submit.supersede(conn, services, LOCAL, newest, job, placement)
+    return forked, f"The job has changed. Forking {newest.thread_id} as {job.thread_id}: only the change is paid for."
+
+
+async def attach(services: Services, local: LocalJob, placement: submit.Placement, *, fresh: bool) -> RunRecord:
+    while True:
+        run, what = await services.db.write(_choose, services, local, placement, fresh=fresh)
+        say(what)
+        if run:
+            return run
+        while (old := await services.db.write(_newest, local)) and old.status == "running":  # noqa: ASYNC110
+            await asyncio.sleep(services.settings.poll_seconds)

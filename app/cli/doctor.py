@@ -1,0 +1,60 @@
+"""`perdure doctor`."""
+
+import asyncio
+
+from ...core.errors import Refusal
+from ...core.models.catalog import CALL_TIMEOUT
+from ...core.models.faults import Fault
+from ...core.models.gateway import PROBE
+from ...core.services import Services
+from ...core.settings import Settings
+from ...core.store.database import ping
+from ..wiring import home_of, open_services
+from .common import FAILED, printable
+
+
+def _tell(holds: bool, what: str) -> bool:
+    print(printable(f"{'ok ' if holds else 'FIX'}  {what}"), flush=True)
+    return holds
+
+
+async def examine(settings: Settings) -> int:
+    try:
+        async with open_services(settings) as services:
+            findings = [await _database(services), await _model(services, settings.model)]
+            if settings.fallback_model:
+                findings.append(await _model(services, settings.fallback_model))
+            findings += [_tell(False, f"tools: {source}: {why}") for source, why in services.toolbox.broken.items()]
+    except Refusal as error:
+        findings = [_tell(False, f"database: {error}")]
+    return 0 if all(findings) else FAILED
+
+
+async def _database(services: Services) -> bool:
+    found = await services.db.read(ping)
+    where = "at PERDURE_DATABASE_URL" if services.settings.database_url else f"private, in {home_of(services.settings)}"
+    if found["fsync"] != "on":
+        return _tell(False, f"database: fsync is off ({where}), so a power cut can lose what was paid for. Turn it on.")
+    return _tell(True, f"database: PostgreSQL {found['version']}, {where}")
+
+
+async def _model(services: Services, name: str | None) -> bool:
+    if name is None:
+        return _tell(False, "model: none is set. Set PERDURE_MODEL and OPENAI_API_KEY, or PERDURE_MODEL=local.")
+    try:
+        model = await services.models.get(name)
+    except Refusal as error:
+        return _tell(False, f"model: {error}")
+    seconds = min(model.settings.call_timeout or CALL_TIMEOUT, 60)
+    try:
+        async with asyncio.timeout(seconds):
+            await model.chat.complete(model.dialect.body(PROBE, 16, {}))
+    except TimeoutError:
+        return _tell(False, f"model: {name} did not answer in {seconds:g} s. Check OPENAI_BASE_URL.")
+    except Fault as fault:
+        if fault.kind != "refused":  # a run would adapt to that
+            advice = "OPENAI_API_KEY, the quota and PERDURE_MODEL" if fault.kind == "unusable" else "OPENAI_BASE_URL"
+            return _tell(False, services.settings.redact(f"model: {name}: {fault} Check {advice}."))
+    price = "known" if model.price else "unknown, so there is no cost limit"
+    window = "" if model.settings.context_tokens else " (assumed: set PERDURE_CONTEXT_TOKENS)"
+    return _tell(True, f"model: {name} answers; its window is {model.window:,} tokens{window}; its price is {price}")

@@ -1,0 +1,135 @@
+"""A job as the command line gives it: a file or a goal, with paths where the API has file ids."""
+
+import glob
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+
+from ...core.errors import Invalid
+from ...core.job import Job, read_job
+from ...core.jsons import digest
+
+JOB_SUFFIXES = (".yaml", ".yml", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson")
+MAX_JOB_BYTES = 100_000_000
+MAX_ALIASED_VALUES = 1_000_000
+_CLUTTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LocalJob:
+    job: Job  # its inputs still name paths
+    name: str  # what the same command is known by
+    stem: str
+    files: dict[str, list[tuple[str, Path]]]  # by input: each file's key and path
+
+
+def read_file(path: Path, most: int) -> bytes:
+    try:
+        if path.stat().st_size > most:
+            raise Invalid(f"{path} is larger than the limit of {most:,} bytes.", "too_large")
+        return path.read_bytes()
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read: {error.strerror}.", "no_such_file") from None
+
+
+class _JsonShaped(SafeConstructor):
+    """YAML 1.2's core schema has no dates, so one stays the text that it was written as."""
+
+
+_JsonShaped.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def _load(path: Path) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _JsonShaped
+    content = read_file(path, MAX_JOB_BYTES)
+    try:
+        document = yaml.load(content)
+    except (YAMLError, RecursionError, ValueError) as error:
+        raise Invalid(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(document, dict):
+        raise Invalid(f"{path} must be a mapping with at least a `goal`.")
+    values = [document]
+    for value in values:  # aliases can make a small file stand for an endless document
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > len(content) + MAX_ALIASED_VALUES:
+            raise Invalid(f"The aliases in {path} expand to more than {MAX_ALIASED_VALUES:,} values.")
+        if isinstance(value, bytes | set):
+            raise Invalid(f"{path} holds a YAML value that JSON does not have: binary or a set.")
+    return document
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    found = []
+    for root, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not _CLUTTER.fullmatch(name)]
+        found += [Path(root, name) for name in names if not _CLUTTER.fullmatch(name)]
+    return found
+
+
+def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
+    """Each file, with the folder that its key is relative to."""
+    path = base / Path(pattern).expanduser()
+    if path.is_file():
+        return [(path, path.parent)]
+    if path.is_dir():
+        root, found = path, _in_folder(path)
+    else:
+        fixed = re.split(r"[^/]*[*?\[]", str(Path(pattern).expanduser()))[0]
+        matches = [base / match for match in glob.glob(os.path.expanduser(pattern), root_dir=base, recursive=True)]
+        found = list({file for match in matches for file in (_in_folder(match) if match.is_dir() else [match])})
+        root = base / fixed
+    if not found:
+        cause = "is an empty folder" if path.is_dir() else "matches no file" if root != path else "does not exist"
+        raise Invalid(f"{path} {cause}. A path in a job file is relative to that file.", "no_such_file")
+    return [(file, root) for file in sorted(found, key=Path.as_posix)]
+
+
+def _keyed(patterns: list[str], base: Path) -> list[tuple[str, Path]]:
+    found = {file.absolute(): root.absolute() for pattern in patterns for file, root in _expand(pattern, base)}
+    keys = [file.relative_to(root).as_posix() for file, root in found.items()]
+    if len(set(keys)) < len(keys):  # such as 2025/a.pdf and 2026/a.pdf, whose folders then tell them apart
+        common = os.path.commonpath([os.path.normpath(root) for root in found.values()])
+        keys = [Path(os.path.relpath(file, common)).as_posix() for file in found]
+    return list(zip(keys, found, strict=True))
+
+
+def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
+    suffixes = (*TABLE_SUFFIXES, ".txt") if rows else TABLE_SUFFIXES
+    tables = [path for path in paths if path.lower().endswith(suffixes) and Path(path).is_file()]
+    inputs: dict[str, Any] = (
+        {"files": {"files": rest}} if (rest := [path for path in paths if path not in tables]) else {}
+    )
+    for path in tables:
+        stem = re.sub(r"[^A-Za-z0-9_]+", "_", Path(path).stem).strip("_")[:50]
+        name = stem if re.match(r"[A-Za-z]", stem) else f"table_{stem}".rstrip("_")
+        inputs[name if name not in inputs else f"{name}_{len(inputs) + 1}"] = {"rows": path}
+    return inputs
+
+
+def from_arguments(target: str, paths: list[str], *, rows: bool, model: str | None, thread_id: str | None) -> LocalJob:
+    path = Path(target)
+    if path.suffix.lower() in JOB_SUFFIXES and (" " not in target or os.path.exists(path)):
+        if paths or rows:
+            raise Invalid("A job file names its own inputs. Paths and --rows go with a goal.")
+        document, base, name, stem = _load(path), path.parent, str(path.resolve()), path.resolve().parent.name
+        stem = stem if path.stem in ("job", "goal") else path.stem
+    elif " " not in target and os.path.exists(path):
+        raise Invalid(f'{target} is no job file (.yaml). To work on it, put a goal first: perdure run "GOAL" {target}')
+    else:
+        document, base, stem = {"goal": target, "inputs": _goal_inputs(paths, rows=rows)}, Path(), target
+        name = "goal " + digest(target, [os.path.abspath(each) for each in paths])
+    job = read_job(document | {key: value for key, value in (("model", model), ("thread_id", thread_id)) if value})
+    files = {key: _keyed(source.file_ids, base) for key, source in job.inputs.items() if source.items is None}
+    for key, source in job.inputs.items():
+        if source.rows is not None and len(files[key]) != 1:
+            raise Invalid(f"The input '{key}' takes one file as `rows`, and {source.rows} is {len(files[key])}.")
+    stem = re.sub(r"[^a-z0-9]+", "-", stem.lower())[:30].strip("-") or "run"
+    return LocalJob(job, f"thread {job.thread_id}" if job.thread_id else name, stem, files)

@@ -1,0 +1,109 @@
+"""The `perdure` command."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import admin
+from .common import launch
+
+if TYPE_CHECKING:
+    from ...core.settings import Settings
+
+cli = typer.Typer(
+    help="Long LLM agent jobs that finish, whatever crashes on the way.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@cli.command()
+def run(
+    target: Annotated[str, typer.Argument(metavar="JOB.yaml|GOAL", help="A job file, or a goal in words.")],
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="A goal's files or folders.")] = None,
+    out: Annotated[Path, typer.Option("-o", "--out", help="Where to save the artifacts.")] = Path("out"),
+    model: Annotated[str | None, typer.Option(help="A model's name, or `local`, which needs no key.")] = None,
+    thread_id: Annotated[str | None, typer.Option(help="The name that the job is known by.")] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Start over, and pay and act anew.")] = False,
+    rows: Annotated[bool, typer.Option("--rows", help="Read each line of a .txt as an item.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the run as JSON at the end.")] = False,
+) -> None:
+    """Run one job to its end. The same command again continues it; Ctrl-C pauses.
+
+    Exit codes: 0 succeeded, 1 failed or cancelled, 2 bad usage, 3 partial, 4 paused or waiting.
+    """
+
+    async def command(settings: "Settings") -> int:
+        from .jobs import from_arguments
+
+        request = from_arguments(target, paths or [], rows=rows, model=model, thread_id=thread_id)
+        from .running import run_job  # only now, so that a mistake in the job is told at once
+
+        return await run_job(settings, request, out, fresh=fresh, as_json=as_json)
+
+    raise typer.Exit(launch(command))
+
+
+@cli.command()
+def serve(
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the runs to other processes.")] = False,
+) -> None:
+    """Serve the API and the console, with one worker."""
+    from .. import processes
+
+    launch(lambda settings: processes.serve(settings, host, port, with_worker=not no_worker), None)
+
+
+@cli.command()
+def worker() -> None:
+    """Run one more worker on the same database."""
+    from .. import processes
+
+    launch(processes.work, None)
+
+
+class DateOrder(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+class DecimalMark(StrEnum):
+    point = "."
+    comma = ","
+
+
+@cli.command()
+def read(
+    file: Path,
+    rows: Annotated[bool, typer.Option("--rows", help="Print the table as JSON lines.")] = False,
+    sheet: str | None = None,
+    date_order: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+) -> None:
+    """Print the text that a model would be given."""
+    from .reading import print_file
+
+    options = {"sheet": sheet, "date_order": date_order and date_order.value, "decimal": decimal and decimal.value}
+    print_file(file, options if rows else None)
+
+
+@cli.command()
+def doctor() -> None:
+    """Check the database and the model, and say what to fix."""
+    from .doctor import examine
+
+    raise typer.Exit(launch(examine))
+
+
+cli.add_typer(admin.keys, name="keys")
+cli.add_typer(admin.db, name="db")
+
+
+def main() -> None:
+    cli()

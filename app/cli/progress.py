@@ -1,0 +1,62 @@
+"""A run at the terminal: a bar while it works, and a few lines at its end."""
+
+import time
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from ...core.resources import Run
+from .common import printable, say
+
+LINE_EVERY = 30  # seconds, where there is no terminal to draw a bar on
+
+
+def spending(run: Run) -> str:
+    usage = run.usage
+    cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
+    return f"{usage.calls:,} calls, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
+
+
+def _standing(run: Run) -> tuple[int, int, str]:
+    total = sum(step.total for step in run.steps)
+    done = sum(step.succeeded + step.skipped + step.rejected for step in run.steps)
+    failed, waiting = sum(step.failed for step in run.steps), sum(step.waiting for step in run.steps)
+    parts = [f"{done:,}/{total:,} done, {failed:,} failed" if run.plan else "planning", spending(run)]
+    parts += [f"{waiting:,} waiting"] if waiting else []
+    parts += [f"{timedelta(seconds=round(run.seconds_left))} left"] if run.seconds_left else []
+    parts += [run.reason.message] if run.reason and run.status == "queued" else []
+    return done + failed, total, printable(" | ".join(parts))
+
+
+class Bar:
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        columns = (BarColumn(bar_width=20), TextColumn("{task.description}", markup=False))
+        self._progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        self._task = self._progress.add_task("starting", total=None)
+        self._next_line = time.monotonic() + LINE_EVERY
+
+    def show(self, run: Run) -> None:
+        ended, total, words = _standing(run)
+        if not self._progress.disable:
+            self._progress.update(self._task, completed=ended, total=total or None, description=words)
+            self._progress.start()
+        elif time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + LINE_EVERY
+            say(words)
+
+    def hide(self) -> None:
+        if not self._progress.disable:
+            self._progress.stop()
+
+
+def closing_lines(run: Run) -> list[str]:
+    lines = [f"{run.thread_id}: {run.status}. {_standing(run)[2]}"]
+    lines += [run.reason.message] if run.reason else []
+    advice = {
+        "partial": f"Try the failed items again with `perdure retry {run.thread_id}`, then this command.",
+        "waiting": f"It waits for a person: see `perdure status {run.thread_id}`, decide, then run this command again.",
+        "paused": "The same command continues it.",
+    }
+    return [*lines, advice[run.status]] if run.status in advice else lines

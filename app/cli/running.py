@@ -1,0 +1,121 @@
+"""`perdure run`: a worker for one run, with a progress bar."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import sys
+from pathlib import Path
+
+from ...core.control import steer
+from ...core.control.submit import Placement
+from ...core.errors import Conflict, Invalid
+from ...core.jsons import show
+from ...core.records import ENDED
+from ...core.resources import Run
+from ...core.services import Services
+from ...core.settings import Settings
+from ...core.store import files, items, runs
+from ...core.views import run_view
+from ..wiring import model_server_queue, open_services
+from ..worker.worker import Worker
+from .asking import ask_next
+from .attaching import attach
+from .common import printable, say
+from .jobs import LocalJob
+from .progress import Bar, closing_lines
+
+EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": 1, "partial": 3}
+UNFINISHED = 4
+FAILURES_SHOWN = 5
+
+
+async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool, as_json: bool) -> int:
+    if out.exists() and not out.is_dir():  # noqa: ASYNC240
+        raise Invalid(f"-o {out} is a file. Name a folder.")
+    async with open_services(settings) as services:
+        gc.freeze()
+        async with Worker(services, []) as worker:
+            placement = Placement(model_server_queue(settings), worker.id, local.name)
+            run_id = (await attach(services, local, placement, fresh=fresh)).id
+            worker.nudge()
+            await _until_rest_or_signal(services, worker, run_id, placement)
+        run = await services.db.read(run_view, services, run_id)
+        await _tell_failures(services, run_id, run)
+        await _save_artifacts(services, run_id, out)
+    say("\n".join(closing_lines(run)))
+    if as_json:
+        print(run.model_dump_json(indent=2))
+    elif run.result is not None and not run.artifacts:
+        print(
+            printable(
+                show(
+                    run.result["text"] if isinstance(run.result, dict) and list(run.result) == ["text"] else run.result
+                )
+            )
+        )
+    return EXIT_CODES.get(run.status, UNFINISHED)
+
+
+async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int, placement: Placement) -> None:
+    """Ctrl-C pauses the run, and SIGTERM leaves it for another worker. A second signal ends the process at once."""
+    bar, loop = Bar(), asyncio.get_running_loop()
+    watching = asyncio.create_task(_watch(services, worker, run_id, placement, bar))
+    received: list[int] = []
+
+    def stop(number: int) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)
+        watching.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop, number)
+    await asyncio.wait([watching])
+    bar.hide()
+    if not received:
+        return watching.result()
+    say("Stopping once the calls under way have landed. Ctrl-C again gives them up.")
+    if signal.SIGINT in received:
+        with contextlib.suppress(Conflict):  # it has ended meanwhile
+            async with services.db.transaction() as conn:
+                await steer.pause(conn, await runs.get(conn, run_id, lock=True))
+
+
+async def _watch(services: Services, worker: Worker, run_id: int, placement: Placement, bar: Bar) -> None:
+    db, attached = services.db, placement.attached_to
+    while True:
+        run = await db.patiently(lambda: db.read(run_view, services, run_id))
+        if run.status in (*ENDED, "paused"):
+            return
+        if run.status == "waiting":
+            bar.hide()
+            if not (sys.stdin.isatty() and await ask_next(services, run_id)):
+                return
+            worker.nudge()
+            continue
+        if worker.id != attached:  # this process was suspended, and has come back as a new worker
+            attached = worker.id
+            async with db.transaction() as conn:
+                await steer.attach(conn, await runs.get(conn, run_id, lock=True), placement.queue, attached)
+        bar.show(run)
+        await asyncio.sleep(services.settings.poll_seconds)
+
+
+async def _tell_failures(services: Services, run_id: int, run: Run) -> None:
+    for step in [step for step in run.steps if step.failed][:FAILURES_SHOWN]:
+        for item in await services.db.read(items.page, run_id, step.id, None, 0, FAILURES_SHOWN, "failed"):
+            say(f"Failed: {step.id} {item['key']} ({item['error']['code']}): {item['error']['message']}")
+
+
+async def _save_artifacts(services: Services, run_id: int, out: Path) -> None:
+    for artifact in await services.db.read(files.artifacts, [run_id]):
+        path, content = out / artifact["name"], await services.db.read(files.content, artifact["blob"])
+        if content is None:
+            say(f"{artifact['name']} is missing from the database.")
+            continue
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        except OSError as error:
+            raise Invalid(f"{path} cannot be written: {error.strerror}. The run is kept: choose another -o.") from None
+        say(f"Saved {path}")

@@ -1,0 +1,92 @@
+"""The long-lived processes: `perdure serve` and `perdure worker`."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator
+
+import structlog
+import uvicorn
+
+from ..core.errors import Invalid, Unavailable
+from ..core.services import Services
+from ..core.settings import Settings
+from ..core.store import keys
+from .api.guard import is_loopback
+from .api.server import create_app
+from .local.model import is_local
+from .wiring import open_services, shared_queues
+from .worker.worker import Worker
+
+log = structlog.get_logger()
+
+
+def _until_signalled() -> asyncio.Event:
+    """The first signal asks for a clean stop. A second one ends the process at once, as a crash would."""
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def stop(number: signal.Signals) -> None:
+        stopping.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop, number)
+    return stopping
+
+
+@contextlib.asynccontextmanager
+async def _working(services: Services) -> AsyncIterator[Worker]:
+    settings = services.settings
+    for source, why in services.toolbox.broken.items():
+        log.warning("tools_not_loaded", source=source, cause=why)
+    if settings.model and not is_local(settings.model):
+        await services.models.get(settings.model)  # its imports would hold up the first run
+    gc.freeze()  # or every full collection walks all that was imported
+    async with Worker(services, shared_queues(settings)) as worker:
+        log.info("worker_started", worker=worker.id)
+        yield worker
+
+
+async def work(settings: Settings) -> None:
+    async with open_services(settings) as services:
+        stopping = _until_signalled()
+        async with _working(services):
+            await stopping.wait()
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # uvicorn would raise the signal again before the worker has handed its runs on
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except (OSError, OverflowError) as error:
+        raise Unavailable(f"Cannot listen on {host}:{port}: {error}. Choose another --port.") from None
+
+
+async def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> None:
+    async with open_services(settings) as services, contextlib.AsyncExitStack() as stack:
+        if not is_loopback(host) and not await services.db.read(keys.any_made):
+            raise Invalid(
+                f"Without an API key the server listens on loopback only, not on {host}. "
+                "Make one first: perdure keys create NAME --role operator"
+            )
+        stopping = _until_signalled()
+        worker = await stack.enter_async_context(_working(services)) if with_worker else None
+        app = create_app(services, on_change=worker.nudge if worker else None)
+        listener = stack.enter_context(_listen(host, port))
+        # Open event streams would block the shutdown.
+        server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
+        serving = asyncio.create_task(server.serve([listener]))
+        serving.add_done_callback(lambda _: stopping.set())
+        log.info("listening", url=f"http://{host}:{listener.getsockname()[1]}")
+        await stopping.wait()
+        server.should_exit = True
+        await serving

@@ -1,0 +1,82 @@
+"""Start-up: from settings to the services of a process."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from ..core.errors import Unavailable
+from ..core.jsons import digest
+from ..core.models.catalog import OPENAI, Catalog
+from ..core.services import Services
+from ..core.settings import ModelSettings, Settings
+from ..core.store import dispatch
+from ..core.store.database import Database
+from ..core.store.schema import migrate
+from ..core.tools.builtin import BUILTIN
+from ..core.tools.loading import open_toolbox
+from .local.home import default_home
+from .local.model import is_local, serve_local
+from .local.postgres import ensure_postgres
+
+LOCAL_CALL_TIMEOUT = 3600
+WATCH_SECONDS = 5
+
+
+def home_of(settings: Settings) -> Path:
+    return (settings.home or default_home()).expanduser()
+
+
+def database_url(settings: Settings) -> str:
+    """Of a database that is up and migrated."""
+    url = settings.database_url.get_secret_value() if settings.database_url else ensure_postgres(home_of(settings))
+    migrate(url)
+    return url
+
+
+def model_server_queue(settings: Settings) -> str:
+    """Where a run that `perdure run` left behind waits for a worker with the same model server."""
+    return "server:" + digest((settings.openai_base_url or OPENAI).rstrip("/"))
+
+
+def shared_queues(settings: Settings) -> list[str]:
+    return [dispatch.ANY_WORKER, model_server_queue(settings)]
+
+
+async def _keep_private_database_up(home: Path) -> None:
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        with contextlib.suppress(Unavailable):
+            await asyncio.to_thread(ensure_postgres, home)
+
+
+@contextlib.asynccontextmanager
+async def open_services(settings: Settings) -> AsyncIterator[Services]:
+    url = await asyncio.to_thread(database_url, settings)
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start_if_local(name: str) -> ModelSettings | None:
+            if not is_local(name):
+                return None
+            wanted = settings.models.get(name, ModelSettings())
+            starting = serve_local(name, home_of(settings), wanted.context_tokens or settings.context_tokens)
+            server = await asyncio.to_thread(stack.enter_context, starting)
+            return ModelSettings(
+                base_url=server.base_url,
+                api_key=SecretStr(server.api_key),
+                context_tokens=server.context_tokens,
+                max_in_flight=server.slots,
+                output_tokens=wanted.output_tokens or 1024,
+                call_timeout=settings.call_timeout or LOCAL_CALL_TIMEOUT,
+                params={"temperature": 0} | wanted.params,
+            )
+
+        if settings.database_url is None:
+            stack.callback(asyncio.create_task(_keep_private_database_up(home_of(settings))).cancel)
+        db = await stack.enter_async_context(Database(url, settings.pool_size))
+        toolbox = await stack.enter_async_context(open_toolbox(settings, BUILTIN))
+        models = Catalog(settings, db, start_if_local)
+        stack.push_async_callback(models.close)
+        yield Services(settings, db, toolbox, models)

@@ -1,0 +1,80 @@
+"""One job: drive a run until it ends, pauses, waits or is handed on."""
+
+import structlog
+
+from ...core import telemetry
+from ...core.board import Board, load_board
+from ...core.control.steer import PAUSED, come_to_rest
+from ...core.durable.active import ActiveRun
+from ...core.durable.lease import Lease
+from ...core.durable.meter import over_budget
+from ...core.records import Stop
+from ...core.services import Services
+from ...core.store import runs
+from ...core.store.database import Connection
+from ...graphs.run import advance
+
+HAND_OVER = Stop("queued")
+
+log = structlog.get_logger()
+
+
+class Driver:
+    def __init__(self, services: Services, lease: Lease) -> None:
+        self.lease = lease
+        self.handing_over = False
+        self._services = services
+        self._run: ActiveRun | None = None
+        self._heard_wake = 0
+
+    def hear(self, wake: int, pause_requested: bool) -> None:
+        """Take in what the worker's poll saw of the run's row."""
+        run = self._run
+        if run is None:
+            return
+        if pause_requested and wake >= run.seen_wake:
+            run.request_stop(PAUSED)
+        elif run.meter.out_of_time and wake == run.seen_wake:
+            run.request_stop(over_budget("max_seconds", run.meter.budget))
+        elif self.handing_over:
+            run.request_stop(HAND_OVER)
+        elif wake > self._heard_wake:
+            self._heard_wake = wake
+            run.changed.set()
+
+    def hand_over(self) -> None:
+        self.handing_over = True
+        if self._run:
+            self._run.request_stop(HAND_OVER)
+
+    async def drive(self) -> None:
+        await self.lease.open()
+        while True:
+            board = await self.lease.write("claim", self._claim)
+            structlog.contextvars.bind_contextvars(thread_id=board.run.thread_id)
+            run = self._run = ActiveRun(self._services, self.lease, board)
+            self.hear(board.run.wake, board.run.pause_requested)
+            with telemetry.run_span(board.run.thread_id):
+                await advance(run)
+            if stop := await self.lease.write("release", self._release, run):
+                log.info("run_released", status=stop.status, reason=stop.code)
+                return
+
+    async def _claim(self, conn: Connection) -> Board:
+        board = await load_board(conn, self.lease.run_id)
+        if board.run.status != "running":
+            await runs.set_status(conn, board.run.id, "running")
+        return board
+
+    async def _release(self, conn: Connection, run: ActiveRun) -> Stop | None:
+        """Let go, unless a person has acted since the run last looked: no wake-up is lost."""
+        record, stop = await runs.get(conn, run.record.id), run.stop
+        await runs.set_usage(conn, record.id, run.meter.usage)
+        if stop is None or (record.wake != run.seen_wake and stop is not HAND_OVER):
+            return None
+        if stop is PAUSED and not record.pause_requested:
+            return None
+        if record.pause_requested and stop.status in ("queued", "waiting"):
+            stop = PAUSED
+        await come_to_rest(conn, record.id, stop)
+        return stop

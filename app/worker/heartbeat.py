@@ -1,0 +1,52 @@
+"""A worker's sign of life. It has a thread and a connection of its own, so that a busy worker is not taken for dead."""
+
+import threading
+import time
+
+import psycopg
+
+from ...core.records import Row
+from ...core.settings import Settings
+from ...core.store import dispatch
+from ...core.store.database import SESSION, connection_options
+
+STUCK_SECONDS = 60  # an event loop that is blocked for this long is as good as dead
+
+
+class Heartbeat:
+    def __init__(self, url: str, settings: Settings, worker_id: int) -> None:
+        self.worker_id = worker_id
+        self.pruned = False
+        self._url, self._settings = url, settings
+        self._beaten = self._loop_seen = time.monotonic()
+        self._stopped = threading.Event()
+        threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
+
+    def is_fresh(self) -> bool:
+        """Whether no other worker can have taken over yet."""
+        return not self.pruned and time.monotonic() - self._beaten < self._settings.lease_seconds
+
+    def loop_is_alive(self) -> None:
+        self._loop_seen = time.monotonic()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _beat(self) -> None:
+        while not self._stopped.is_set() and not self.pruned:
+            try:
+                with psycopg.Connection[Row].connect(self._url, **connection_options()) as conn:
+                    conn.execute(SESSION + "; SET synchronous_commit = off")
+                    self._beat_on(conn)
+            except psycopg.Error:
+                self._stopped.wait(0.1)
+
+    def _beat_on(self, conn: psycopg.Connection[Row]) -> None:
+        while not self._stopped.is_set():
+            sent = time.monotonic()
+            if sent - self._loop_seen < STUCK_SECONDS:
+                if not dispatch.beat(conn, self.worker_id):
+                    self.pruned = True
+                    return
+                self._beaten = sent
+            self._stopped.wait(self._settings.heartbeat_seconds)

@@ -1,0 +1,41 @@
+"""What every worker does for all runs: take them from dead workers, and let overdue approvals expire."""
+
+import structlog
+
+from ...core import telemetry
+from ...core.control.decide import expire
+from ...core.control.steer import PAUSED, come_to_rest
+from ...core.records import Stop
+from ...core.services import Services
+from ...core.store import approvals, dispatch, runs
+from ...core.store.database import Connection
+
+CRASH_LOOP = 5  # take-overs in a row without progress
+
+log = structlog.get_logger()
+
+
+async def sweep(services: Services) -> bool:
+    """Returns whether any run has been given a job."""
+    db = services.db
+    await db.read(dispatch.prune, services.settings.lease_seconds)
+    orphans, overdue = await db.read(dispatch.orphans), await db.read(approvals.runs_overdue)
+    for orphan in orphans:
+        await db.write(rescue, orphan["id"], orphan["job_id"], "Its worker died.")
+    for run_id in overdue:
+        await db.write(expire, run_id)
+    return bool(orphans or overdue)
+
+
+async def rescue(conn: Connection, run_id: int, job_id: int | None, cause: str) -> None:
+    """Give the run a new job in place of this one, unless it keeps killing its workers."""
+    run = await dispatch.lock_if_held_by(conn, run_id, job_id)
+    if run is None:
+        return
+    stop = PAUSED if run["pause_requested"] else Stop("queued")
+    if run["status"] == "running":
+        telemetry.TAKEOVERS.inc()
+        log.warning("run_taken_over", thread_id=run["thread_id"], cause=cause)
+        if await runs.count_takeover(conn, run_id) >= CRASH_LOOP:
+            stop = Stop("paused", "crash_loop", f"The run was taken over {CRASH_LOOP} times without progress. {cause}")
+    await come_to_rest(conn, run_id, stop)

@@ -1,0 +1,152 @@
+"""A worker: it takes jobs from the queue, and keeps what it drives equal to what the database says that it holds."""
+
+import asyncio
+import contextlib
+import time
+from dataclasses import dataclass, field
+
+import psycopg
+import structlog
+
+from ...core.durable.lease import Lease, WriteFailed
+from ...core.errors import LeaseLost, NotFound
+from ...core.records import Row
+from ...core.services import Services
+from ...core.store import dispatch
+from .driver import Driver
+from .heartbeat import Heartbeat
+from .sweeper import rescue, sweep
+
+SUSPECT = 2  # take-overs without progress, after which a run may be the one that kills its workers
+
+log = structlog.get_logger()
+
+
+@dataclass
+class _Job:
+    driver: Driver
+    task: asyncio.Task[None]
+    suspect: bool
+    started: float = field(default_factory=time.monotonic)
+
+
+class Worker:
+    """`async with` runs it. On leaving, calls under way land and the runs are handed on."""
+
+    def __init__(self, services: Services, queues: list[str]) -> None:
+        self._services, self._settings, self._db = services, services.settings, services.db
+        self._shared_queues = queues
+        self._jobs: dict[int, _Job] = {}
+        self._nudge = asyncio.Event()
+        self._draining = False
+        self._sweep_at = 0.0
+
+    @property
+    def id(self) -> int:
+        return self._heartbeat.worker_id
+
+    def nudge(self) -> None:
+        """Look at the queue now, not at the next poll."""
+        self._nudge.set()
+
+    async def __aenter__(self) -> "Worker":
+        await self._register()
+        self._loops = [asyncio.create_task(loop) for loop in (self._poll(), self._sweep(), self._show_life())]
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._draining = True
+        try:
+            for job in self._jobs.values():
+                job.driver.hand_over()
+            if self._jobs:
+                await asyncio.wait([job.task for job in self._jobs.values()], timeout=self._settings.drain_seconds)
+        finally:
+            tasks = [*self._loops, *(job.task for job in self._jobs.values())]
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=5)
+            self._heartbeat.stop()
+            with contextlib.suppress(psycopg.Error):
+                await self._db.read(dispatch.unregister, self.id)
+
+    async def _register(self) -> None:
+        self._heartbeat = Heartbeat(self._db.url, self._settings, await self._db.read(dispatch.register))
+
+    async def _show_life(self) -> None:
+        while True:
+            self._heartbeat.loop_is_alive()
+            await asyncio.sleep(1)
+
+    async def _poll(self) -> None:
+        while True:
+            self._nudge.clear()
+            try:
+                await self._reconcile()
+            except psycopg.Error as error:
+                log.warning("database_away", error=str(error).partition("\n")[0])
+                # The others have had no chance to show that they live, either.
+                self._sweep_at = time.monotonic() + self._settings.lease_seconds
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._nudge.wait(), self._settings.poll_seconds)
+
+    async def _sweep(self) -> None:
+        while True:
+            try:
+                if time.monotonic() >= self._sweep_at and self._heartbeat.is_fresh() and await sweep(self._services):
+                    self.nudge()
+            except (psycopg.Error, NotFound) as error:
+                log.debug("sweep_failed", error=str(error))
+            await asyncio.sleep(self._settings.heartbeat_seconds)
+
+    async def _reconcile(self) -> None:
+        if self._heartbeat.pruned:
+            log.warning("worker_taken_for_dead")
+            await self._register()
+        queues, slots = [dispatch.own_queue(self.id), *self._shared_queues], self._settings.worker_runs
+        async with self._db.connection() as conn:
+            held = await dispatch.held_by(conn, self.id)
+            free = taken = slots - len(held)
+            while free > 0 and not self._draining and await dispatch.fetch(conn, queues, self.id):
+                free -= 1
+            if free != taken:
+                held = await dispatch.held_by(conn, self.id)
+            waiting = await dispatch.queued(conn, queues) if free <= 0 else 0
+        for job_id in self._jobs.keys() - {row["job_id"] for row in held}:
+            self._jobs[job_id].task.cancel()  # a fence stops writes, not spending
+        for row in held:
+            if job := self._jobs.get(row["job_id"]):
+                job.driver.hear(row["wake"], row["pause_requested"])
+            elif not self._draining:
+                self._start(row)
+        self._take_turns(waiting)
+
+    def _start(self, row: Row) -> None:
+        # Suspects start one at a time, so that the innocent ones get to make progress and clear themselves.
+        suspect = row["takeovers"] >= SUSPECT
+        if suspect and any(job.suspect and not job.driver.lease.progressed for job in self._jobs.values()):
+            return
+        driver = Driver(self._services, Lease(self._db, row["run_id"], row["job_id"], self._heartbeat.is_fresh))
+        self._jobs[row["job_id"]] = _Job(driver, asyncio.create_task(self._drive(driver)), suspect)
+
+    def _take_turns(self, waiting: int) -> None:
+        """When others queue, the runs that have had their slice make room."""
+        due = time.monotonic() - self._settings.slice_seconds
+        for job in list(self._jobs.values())[:waiting]:
+            if job.started <= due:
+                job.driver.hand_over()
+
+    async def _drive(self, driver: Driver) -> None:
+        lease = driver.lease
+        try:
+            await driver.drive()
+        except (LeaseLost, NotFound):
+            log.info("run_lost")
+        except (Exception, WriteFailed) as error:
+            log.exception("run_crashed")
+            cause = self._settings.redact(f"Perdure itself failed on it: {error!r}")[:500]
+            await self._db.patiently(lambda: self._db.write(rescue, lease.run_id, lease.job_id, cause))
+        finally:
+            lease.close()
+            del self._jobs[lease.job_id]
+            self.nudge()

@@ -1,0 +1,116 @@
+"""A snapshot of a run's steps and how they hang together. Every move is derived from one."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from . import references
+from .expressions import bare
+from .job import Plan
+from .records import Row, RunRecord, StepRecord
+from .store import approvals, notes, runs, steps
+from .store.database import Connection
+from .tools.base import Toolbox
+from .validation import Rules
+
+
+@dataclass
+class Board:
+    run: RunRecord
+    steps: dict[str, StepRecord]
+    asking: set[str] = field(default_factory=set)
+    notes: list[Row] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._needs: dict[str, list[StepRecord]] = {}
+        self._families: dict[tuple[str | None, int | None], dict[str, StepRecord]] = defaultdict(dict)
+        for step in self.steps.values():
+            self._families[step.parent, step.parent_position][step.spec.id] = step
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.model_validate(self.run.plan)
+
+    @property
+    def top(self) -> list[StepRecord]:
+        return list(self._families[None, None].values())
+
+    @property
+    def open_replans(self) -> list[Row]:
+        return [note for note in self.notes if note["open"]]
+
+    @property
+    def to_review(self) -> list[StepRecord]:
+        return [step for step in self.steps.values() if step.state == "review" and step.id not in self.asking]
+
+    def noted(self, kind: str) -> list[str]:
+        return [note["text"] for note in self.notes if note["kind"] == kind]
+
+    def children(self, step: StepRecord, position: int) -> list[StepRecord]:
+        return list(self._families.get((step.id, position), {}).values())
+
+    def descendants(self, step: StepRecord, positions: list[int] | None = None) -> list[StepRecord]:
+        if step.spec.strategy != "subplan":
+            return []
+        wanted = None if positions is None else set(positions)
+        found = [
+            s for s in self.steps.values() if s.parent == step.id and (wanted is None or s.parent_position in wanted)
+        ]
+        return found + [deeper for child in found for deeper in self.descendants(child)]
+
+    def outer(self, step: StepRecord) -> dict[str, StepRecord]:
+        """What the step's children may read: the whole steps that it depends on."""
+        whole = [need for need in self.needs(step) if need is not self.source(step)]
+        return {need.spec.id: need for need in whole}
+
+    def visible(self, step: StepRecord) -> dict[str, StepRecord]:
+        """The steps that this one can name, by those names."""
+        siblings = self._families[step.parent, step.parent_position]
+        return siblings if step.parent is None else self.outer(self.steps[step.parent]) | siblings
+
+    def needs(self, step: StepRecord) -> list[StepRecord]:
+        if step.id not in self._needs:
+            visible = self.visible(step)
+            self._needs[step.id] = [visible[name] for name in references.needs(step.spec, list(visible))]
+        return self._needs[step.id]
+
+    def dependants(self, step: StepRecord) -> list[StepRecord]:
+        siblings = self._families[step.parent, step.parent_position].values()
+        return [other for other in siblings if any(need is step for need in self.needs(other))]
+
+    def source(self, step: StepRecord) -> StepRecord | None:
+        """The step whose outputs this one visits."""
+        return None if step.spec.for_each is None else self.visible(step).get(bare(step.spec.for_each))
+
+    def item_source(self, step: StepRecord) -> StepRecord | None:
+        """The step whose output is `item` here. A one-item child shares its parent's."""
+        if step.spec.for_each is None and step.parent is not None:
+            return self.item_source(self.steps[step.parent])
+        return self.source(step)
+
+    def origin(self, step: StepRecord) -> str | None:
+        """The name of the input that the step's items came from."""
+        if step.spec.for_each is None:
+            return None if step.parent is None else self.origin(self.steps[step.parent])
+        if source := self.source(step):
+            return self.origin(source)
+        name = bare(step.spec.for_each)
+        return name if name in self.run.profile else own_list(step)
+
+    def rules(self, toolbox: Toolbox, inside: StepRecord | None = None) -> Rules:
+        """What the plan may use, or the subplan of a step."""
+        if inside is None:
+            return Rules(self.run.profile, toolbox, self.run.job.tools)
+        around = self.rules(toolbox, self.steps.get(inside.parent or ""))
+        return around.for_children(inside.spec, {name: need.spec for name, need in self.outer(inside).items()})
+
+
+def own_list(step: StepRecord) -> str:
+    return f"@{step.id}"
+
+
+async def load_board(conn: Connection, run_id: int) -> Board:
+    run = await runs.get(conn, run_id)  # first, so that its `wake` is no newer than the rest
+    found = (await steps.of_runs(conn, [run_id]))[run_id]
+    asking = await approvals.steps_asking(conn, run_id)
+    return Board(run, {step.id: step for step in found}, asking, await notes.of_run(conn, run_id))

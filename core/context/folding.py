@@ -1,0 +1,132 @@
+"""Any amount of text into one answer, through a tree of calls that each fit the window."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from functools import partial
+from typing import Any
+
+from ..documents.split import split_text
+from ..durable.attempt import Attempt
+from ..errors import Failure, TooLong
+from ..models.requests import Request
+from ..models.tokens import chars_for, weigh
+from ..shapes import Shape, record, text
+from .briefing import Briefing
+
+LEVELS = 12
+LARGEST_GROUP = 24_000  # models overlook more in a longer list, however large their window
+SMALLEST_PIECE = 50
+NOTES = Shape(record({"notes": text()}))
+
+_TAKE_NOTES = (
+    "The material is only one share of the whole, so do not answer the task yet. Write notes from which it can be "
+    "answered once all shares are put together: keep what bears on it, merge what repeats and say how many items "
+    'each point covers, and keep names, figures and quotes exact. Answer in JSON: {{"notes": at most {words} words}}.'
+)
+_FROM_NOTES = "The material is notes on consecutive shares of the whole. Their counts add up."
+
+
+async def stream(pieces: Iterable[str]) -> AsyncIterator[str]:
+    for piece in pieces:
+        yield piece
+
+
+async def _groups(pieces: AsyncIterable[str], room: int) -> AsyncIterator[list[str]]:
+    group: list[str] = []
+    size = 0
+    async for whole in pieces:
+        spans = split_text(whole, chars_for(whole, room * 9 // 10)) if weigh(whole) > room else [(0, len(whole))]
+        for start, end in spans:
+            weight = weigh(whole[start:end]) + 1
+            if group and size + weight > room:
+                yield group
+                group, size = [], 0
+            group.append(whole[start:end])
+            size += weight
+    yield group
+
+
+async def _notes(attempt: Attempt, briefing: Briefing, group: list[str], level: int, words: int) -> list[str]:
+    messages = briefing.messages(
+        answer=_TAKE_NOTES.format(words=words), material="\n".join(group), more=_FROM_NOTES if level else None
+    )
+    try:
+        return [(await attempt.answer("fold", messages, NOTES))["notes"]]
+    except TooLong:  # the window has turned out smaller
+        size = sum(map(weigh, group))
+        if size < SMALLEST_PIECE:
+            raise
+        halves = [half async for half in _groups(stream(group), size // 2 + len(group))]
+        return [note for half in halves for note in await _notes(attempt, briefing, half, level, words // 2)]
+
+
+async def _level(
+    attempt: Attempt, briefing: Briefing, pieces: AsyncIterable[str], room: int, level: int
+) -> tuple[list[str], bool]:
+    """The pieces themselves if they make one group, else notes on each group; and which of the two it is."""
+    notes: list[str] = []
+    wave: list[list[str]] = []
+    words = max(min(room // 8, 600), 30)
+
+    async def take_notes() -> None:
+        jobs = (partial(_notes, attempt, briefing, group, level, words) for group in wave)
+        notes.extend(note for taken in await attempt.together(jobs) for note in taken)
+        wave.clear()
+
+    async for group in _groups(pieces, room):
+        wave.append(group)
+        if len(wave) > 4 * attempt.run.record.job.concurrency:
+            await take_notes()
+    if len(wave) == 1 and not notes:
+        return wave[0], True
+    await take_notes()
+    return notes, False
+
+
+async def condense(
+    attempt: Attempt, briefing: Briefing, pieces: AsyncIterable[str], room: int
+) -> tuple[str, str | None]:
+    """The pieces within `room`: as they are or as notes, with a remark for the model if they are notes."""
+    for level in range(LEVELS):
+        found, fits = await _level(attempt, briefing, pieces, room, level)
+        if fits:
+            return "\n".join(found), _FROM_NOTES if level else None
+        pieces = stream(found)
+    raise Failure("logic", "no_convergence", "The model's notes do not get shorter. Write much shorter notes.")
+
+
+async def room_for_material(attempt: Attempt, briefing: Briefing, answer: str, shape: Shape) -> int:
+    frame = Request("", briefing.messages(answer=answer + _TAKE_NOTES, material=" ", more=_FROM_NOTES), shape.schema)
+    whole = await attempt.room()
+    room = min((whole - frame.weight) * 85 // 100, LARGEST_GROUP)
+    if room < SMALLEST_PIECE:
+        raise TooLong(frame.weight, whole)
+    return room
+
+
+async def fold(
+    attempt: Attempt, briefing: Briefing, pieces: AsyncIterable[str], shape: Shape, *, answer: str | None = None,
+    tries: int = 3, check: Callable[[Any], Any] | None = None,
+) -> Any:  # fmt: skip
+    answer = answer or shape.in_words
+    room = await room_for_material(attempt, briefing, answer, shape)
+    remark = None
+    while True:
+        material, remarked = await condense(attempt, briefing, pieces, room)
+        remark = remark or remarked
+        messages = briefing.messages(answer=answer, material=material or "(there are no items)", more=remark)
+        try:
+            return await attempt.answer("combine", messages, shape, tries=tries, check=check)
+        except TooLong:
+            room, pieces = min(room, weigh(material)) // 2, stream([material])
+            if room < SMALLEST_PIECE:
+                raise
+
+
+async def fitted(attempt: Attempt, briefing: Briefing) -> Briefing:
+    """For strategies whose prompts hold drafts as well: the material, folded if it takes over half the room."""
+    room = await attempt.room() // 2
+    if weigh(briefing.material) <= room:
+        return briefing
+    room = min(room, await room_for_material(attempt, briefing, "", NOTES))
+    material, _ = await condense(attempt, briefing, stream([briefing.material]), room)
+    return Briefing(briefing.task, briefing.lead, material, "notes on a longer text", briefing.tail)

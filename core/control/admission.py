@@ -1,0 +1,50 @@
+"""What a job asks of this server, checked before it is accepted."""
+
+from ..errors import Failure, Invalid
+from ..job import Budget, Job, Plan
+from ..outbound import check_url
+from ..records import RunRecord
+from ..services import Services
+from ..settings import Settings
+from ..validation import Rules
+
+
+def check_grants(job: Job, rules: Rules, settings: Settings) -> None:
+    for name, grant in job.tools.items():
+        if problem := rules.tool_problem(name):
+            raise Invalid(f"tools: {problem}.", "invalid_job")
+        if grant.credential is not None and grant.credential not in settings.credentials:
+            raise Invalid(f"tools.{name}: the settings have no credential named '{grant.credential}'.", "invalid_job")
+        if grant.verify:
+            rules.check_probe(f"tools.{name}.verify", grant.verify, {"args", "idempotency_key", "key", "today"})
+    if job.webhook_url:
+        try:
+            check_url(job.webhook_url, settings)
+        except Failure as error:
+            raise Invalid(f"webhook_url: {error}", "invalid_job") from None
+        if settings.webhook_secret is None:
+            raise Invalid("webhook_url needs PERDURE_WEBHOOK_SECRET, with which webhooks are signed.", "invalid_job")
+    for number, probe in enumerate(job.requires):
+        rules.check_probe(f"requires.{number}", probe, {"today"})
+
+
+def check_models(run: RunRecord, budget: Budget, services: Services) -> None:
+    steps = Plan.model_validate(run.plan).steps if run.plan else None
+    default = run.job.model or services.settings.model
+    asked = {default} if steps is None else {s.model or default for s in steps if s.strategy != "tool" or s.judge}
+    if None in asked:
+        raise Invalid(
+            "No model is configured. Set PERDURE_MODEL and OPENAI_API_KEY (and OPENAI_BASE_URL for another server), "
+            "or use `--model local`, which needs no key.",
+            "no_model",
+        )
+    if steps is not None and len(steps) > (most := budget.over(services.settings.default_budget).max_steps or 0):
+        raise Invalid(f"The plan has {len(steps)} steps, and the budget's max_steps is {most}.", "invalid_job")
+    if budget.max_cost_usd is not None and asked:
+        for name in filter(None, {*asked, services.settings.fallback_model}):
+            if services.models.price(name) is None:
+                raise Invalid(
+                    f"max_cost_usd cannot be kept, since the model '{name}' has no known price. Set "
+                    f'input_usd_per_million and output_usd_per_million under [models."{name}"] in perdure.toml.',
+                    "no_price",
+                )

@@ -1,0 +1,120 @@
+"""Recording people's decisions. A decision is checked in full first, so a wrong one changes nothing."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from .. import memory
+from ..access import Principal
+from ..board import Board, load_board
+from ..errors import Conflict, Failure, Invalid, NotFound
+from ..job import Grant, Plan, Step, Strict, parse
+from ..jsons import clean, too_deep
+from ..records import Row, RunRecord
+from ..services import Services
+from ..store import approvals, events, items, runs
+from ..store.database import Connection
+from ..tools.calling import check_call
+from .steer import wake
+
+DECISIONS = {
+    "tool": ("approve", "edit", "reject"),
+    "in_doubt": ("done", "redo", "reject"),
+    "plan": ("approve", "edit", "reject"),
+    "pilot": ("approve", "edit", "reject"),
+    "question": ("answer", "reject"),
+}
+
+
+class Decision(Strict):
+    decision: Literal["approve", "edit", "reject", "done", "redo", "answer"]
+    args: dict[str, Any] | None = None
+    answer: Annotated[str, Field(max_length=10_000)] | None = None
+    comment: Annotated[str, Field(max_length=10_000)] | None = None
+
+
+async def decide(
+    conn: Connection, services: Services, run: RunRecord, who: Principal, ids: list[int], decision: Decision
+) -> None:
+    """All of them or none. The caller holds the run's row lock."""
+    found = await approvals.by_ids(conn, run.id, ids)
+    if missing := set(ids) - {approval["id"] for approval in found}:
+        raise NotFound(f"The run '{run.thread_id}' has no approval {min(missing)}.")
+    if too_deep(decision.args):
+        raise Invalid("`args` nests too deeply.")
+    given = clean(decision.model_dump(include={"decision", "args", "answer", "comment"}))
+    undecided = [approval for approval in found if _is_open(approval, given)]
+    for approval in undecided:
+        _check_form(approval, decision)
+        if decision.args is not None:
+            _check_edit(await load_board(conn, run.id), services, approval, decision.args)
+        await approvals.decide(conn, approval["id"], given, who.name)
+        await _release(conn, approval, "approval.decided", {"decision": decision.decision, "by": who.name})
+    if undecided:
+        if decision.answer:
+            await memory.remember(conn, run, "answer", f"Asked about this job, a person answered: {decision.answer}")
+        await wake(conn, run)
+
+
+async def expire(conn: Connection, run_id: int) -> None:
+    run = await runs.get(conn, run_id, lock=True)
+    expired = await approvals.expire(conn, run_id)
+    for approval in expired:
+        await _release(conn, approval, "approval.expired", {})
+    if expired:
+        await wake(conn, run)
+
+
+async def _release(conn: Connection, approval: Row, event: str, details: Row) -> None:
+    if approval["position"] is not None:
+        await items.release(conn, approval["run_id"], approval["step"], approval["position"])
+    await events.add(
+        conn, approval["run_id"], event, {name: approval[name] for name in ("id", "step", "key")} | details
+    )
+
+
+def _is_open(approval: Row, given: Row) -> bool:
+    if approval["status"] == "pending":
+        return True
+    if approval["status"] != "decided":
+        raise Conflict(f"The approval {approval['id']} is {approval['status']}, and can no longer be decided.")
+    if any(approval[name] != given[name] for name in ("decision", "args", "answer")):
+        was = f"'{approval['decision']}' by {approval['decided_by']}"
+        raise Conflict(f"The approval {approval['id']} has been decided otherwise: {was}.")
+    return False
+
+
+def _check_form(approval: Row, decision: Decision) -> None:
+    allowed = DECISIONS[approval["kind"]]
+    if decision.decision not in allowed:
+        kind = f"The approval {approval['id']} is of kind '{approval['kind']}'"
+        raise Invalid(f"{kind}, which takes {', '.join(allowed)}; not '{decision.decision}'.")
+    if (decision.decision == "edit") != (decision.args is not None):
+        raise Invalid("The decision 'edit' needs `args`, and no other decision takes them.")
+    if (decision.decision == "answer") != bool(decision.answer and decision.answer.strip()):
+        raise Invalid("The decision 'answer' needs an `answer` that is not empty, and no other decision takes one.")
+
+
+def edited_plan(board: Board, step_id: str, step: Step) -> Plan:
+    """The plan or subplan that the step belongs to, with the step replaced."""
+    old = board.steps[step_id]
+    if old.parent is None:
+        return board.plan.replacing(step_id, step)
+    siblings = board.children(board.steps[old.parent], old.parent_position or 0)
+    return Plan(steps=[sibling.spec for sibling in siblings]).replacing(old.spec.id, step)
+
+
+def _check_edit(board: Board, services: Services, approval: Row, args: Row) -> None:
+    if approval["kind"] == "tool":
+        name = approval["request"]["tool"]
+        try:
+            check_call(services, name, args, board.run.job.tools.get(name, Grant()))
+        except Failure as error:
+            raise Invalid(f"The edited arguments are invalid: {error}") from None
+    elif approval["step"] is None:
+        board.rules(services.toolbox).check(parse(Plan, args))
+    else:
+        old, step = board.steps[approval["step"]], parse(Step, args)
+        if step.id != old.spec.id:
+            raise Invalid(f"The edited step must keep its id, '{old.spec.id}'.")
+        board.rules(services.toolbox, board.steps.get(old.parent or "")).check(edited_plan(board, old.id, step))

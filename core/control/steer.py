@@ -1,0 +1,161 @@
+"""What people do to a run. Each function takes the run under its row lock, and is harmless when repeated."""
+
+from typing import Any
+
+from .. import memory, revisions
+from ..access import Principal
+from ..board import Board, load_board
+from ..errors import Conflict, Invalid, NotFound
+from ..job import Budget
+from ..jsons import show
+from ..records import ENDED, RunRecord, StepRecord, Stop
+from ..services import Services
+from ..shapes import shape_of
+from ..store import approvals, dispatch, events, files, items, notes, runs
+from ..store.database import Connection
+from .admission import check_models
+
+PAUSED = Stop("paused", "requested", "A person paused the run.")
+
+
+async def come_to_rest(conn: Connection, run_id: int, stop: Stop) -> None:
+    """Take the run from its worker, if it has one, and leave it in the stop's status."""
+    await dispatch.withdraw(conn, run_id)
+    await items.shelve(conn, run_id, ["running", "waiting"] if stop.status == "cancelled" else ["running"])
+    if stop.status in ENDED:
+        await approvals.void_pending(conn, run_id)
+    await runs.set_status(conn, run_id, stop.status, stop.reason)
+    if stop.status == "queued":
+        await dispatch.defer(conn, run_id, stop.sleep_seconds)
+
+
+async def wake(conn: Connection, run: RunRecord) -> None:
+    """There is something new to do. A paused run will see it when it is resumed."""
+    await runs.raise_wake(conn, run.id)
+    if run.status == "waiting" or run.status in ENDED:
+        await come_to_rest(conn, run.id, Stop("queued"))
+
+
+async def _send_on(conn: Connection, run: RunRecord) -> None:
+    """Wake the run with new directions, also where it had failed or given up."""
+    gave_up = run.status == "paused" and (run.reason or {}).get("code") == "failures"
+    if run.status == "failed":
+        await approvals.void_unattached(conn, run.id)
+    if gave_up or run.status == "failed":
+        await runs.restart(conn, run.id)
+    await wake(conn, run)
+    if gave_up:
+        await come_to_rest(conn, run.id, Stop("queued"))
+
+
+def _refuse(run: RunRecord, statuses: tuple[str, ...], what: str) -> None:
+    if run.status in statuses:
+        raise Conflict(f"The run '{run.thread_id}' has ended as {run.status}, so it cannot be {what}.")
+
+
+def find_step(board: Board, step_id: str) -> StepRecord:
+    if step_id not in board.steps:
+        raise NotFound(f"The run has no step '{step_id}'. Its steps are: {', '.join(s.id for s in board.top)}.")
+    return board.steps[step_id]
+
+
+async def pause(conn: Connection, run: RunRecord) -> None:
+    _refuse(run, ENDED, "paused")
+    if run.status == "running":
+        await runs.request_pause(conn, run.id, True)
+    elif run.status != "paused":
+        await come_to_rest(conn, run.id, PAUSED)
+
+
+async def resume(
+    conn: Connection, services: Services, run: RunRecord, budget: Budget | None = None,
+    queue: str = dispatch.ANY_WORKER, attached_to: int | None = None,
+) -> None:  # fmt: skip
+    _refuse(run, ENDED, "resumed")
+    if budget is not None:
+        check_models(run, budget.over(run.budget), services)
+        await runs.set_budget(conn, run.id, budget.over(run.budget))
+    await attach(conn, run, queue, attached_to)
+    await runs.request_pause(conn, run.id, False)
+    await runs.raise_wake(conn, run.id)
+    if run.status == "paused" and (run.reason or {}).get("code") in ("failures", "crash_loop"):
+        await runs.restart(conn, run.id)
+    if run.status == "paused":
+        await come_to_rest(conn, run.id, Stop("queued"))
+
+
+async def attach(conn: Connection, run: RunRecord, queue: str, worker_id: int | None) -> None:
+    """Say which workers may take the run. If it is queued or asleep, they get it at once."""
+    await runs.assign(conn, run.id, queue, worker_id)
+    if run.status == "queued":
+        await dispatch.defer(conn, run.id)
+
+
+async def cancel(conn: Connection, run: RunRecord, who: Principal) -> None:
+    if run.status != "cancelled":
+        _refuse(run, ENDED, "cancelled")
+        await come_to_rest(conn, run.id, Stop("cancelled", "requested", f"Cancelled by {who.name}."))
+
+
+async def retry(
+    conn: Connection, run: RunRecord, step_id: str | None = None, keys: list[str] | None = None,
+    hint: str | None = None, *, redo: bool = False,
+) -> None:  # fmt: skip
+    """Run failed items again; with `redo`, succeeded ones of that step as well."""
+    _refuse(run, ("cancelled",), "retried")
+    if redo and step_id is None:
+        raise Invalid("`redo` pays for finished items again, so it needs the `step` to be named.")
+    board = await load_board(conn, run.id)
+    chosen = list(board.steps.values()) if step_id is None else [find_step(board, step_id)]
+    statuses = ["failed", "succeeded"] if redo else ["failed"]
+    retried = 0
+    for step in chosen:
+        if redo or step.count("failed"):
+            retried += await revisions.retry_items(conn, board, step, statuses, keys, hint)
+    if retried and hint:
+        await memory.remember(conn, run, "correction", f"A person's hint for failed items: {hint}")
+    if retried or run.status == "failed":
+        await _send_on(conn, run)
+
+
+async def replan(conn: Connection, run: RunRecord, who: Principal, instruction: str) -> None:
+    _refuse(run, ("cancelled",), "replanned")
+    # Before there is a plan, the instruction is simply one more thing for the planner to know.
+    await notes.add(conn, run.id, "replan" if run.plan else "decision", f"person:{who.name}", instruction, scope="all")
+    await memory.remember(conn, run, "correction", f"A person redirected the plan: {instruction}")
+    await _send_on(conn, run)
+
+
+async def correct(conn: Connection, run: RunRecord, who: Principal, step_id: str, key: str, output: Any) -> None:
+    _refuse(run, ("cancelled",), "corrected")
+    board = await load_board(conn, run.id)
+    step = find_step(board, step_id)
+    found = await items.page(conn, run.id, step.id, board.origin(step), 0, 1, key=key)
+    if not found:
+        raise NotFound(f"The step '{step_id}' has no item '{key}'.")
+    item = found[0]
+    if item["status"] not in ("succeeded", "failed"):
+        raise Conflict(f"The item '{key}' is {item['status']}. Only a succeeded or a failed item can be corrected.")
+    shaped = step.spec.strategy != "tool" or step.spec.fields or step.spec.output_schema
+    if problem := "it is null" if output is None else shaped and shape_of(step.spec).problem(output):
+        raise Invalid(f"The output does not have the step's shape: {problem}.")
+    if item["status"] == "succeeded" and item["output"] == output:
+        return
+    changed = output
+    if isinstance(output, dict) and isinstance(item["output"], dict):
+        changed = {name: value for name, value in output.items() if item["output"].get(name) != value}
+        if item["evidence"]:
+            item["evidence"] |= {name: {"corrected_by": who.name} for name in changed}
+    await items.correct(conn, run.id, item, output, who.name)
+    await revisions.reopen(conn, board, step, [item["position"]])
+    await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": key, "by": who.name})
+    await memory.remember(conn, run, "correction", f"A person corrected one result to {show(changed)}")
+    await _send_on(conn, run)
+
+
+async def delete(conn: Connection, run: RunRecord) -> None:
+    if run.status not in ENDED:
+        raise Conflict(f"The run '{run.thread_id}' is {run.status}. Cancel it, or let it end, before deleting it.")
+    blobs = await files.artifact_blobs(conn, run.id)
+    await runs.delete(conn, run)
+    await files.sweep_blobs(conn, blobs + await files.remove_unused(conn, run.file_ids))

@@ -1,0 +1,135 @@
+"""Starting and forking runs. A refused job leaves nothing behind."""
+
+import uuid
+from dataclasses import dataclass
+
+from .. import revisions
+from ..access import Principal
+from ..errors import Conflict, Invalid, TooLarge
+from ..freezing import MAX_KEY_CHARS, freeze
+from ..job import Job, Plan, read_job
+from ..jsons import clean, digest
+from ..records import Row, RunRecord
+from ..services import Services
+from ..store import dispatch, events, files, inputs, items, notes, runs, steps
+from ..store.database import Connection
+from ..validation import Rules
+from .admission import check_grants, check_models
+
+_BRIEF = ("goal", "deliverable", "success_criteria", "constraints")
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Which workers may take the run."""
+
+    queue: str = dispatch.ANY_WORKER
+    attached_to: int | None = None
+    job_name: str | None = None
+
+
+ANYWHERE = Placement()
+
+
+async def upload(conn: Connection, services: Services, who: Principal, name: str, content: bytes) -> Row:
+    if not 0 < len(name) <= MAX_KEY_CHARS:
+        raise Invalid(f"A file needs a name, of at most {MAX_KEY_CHARS} characters.")
+    if len(content) > (most := services.settings.limits.max_file_bytes):
+        raise TooLarge(f"'{name}' is larger than the limit of {most:,} bytes (PERDURE_LIMITS__MAX_FILE_BYTES).")
+    return await files.upload(conn, who.workspace, clean(name), content)
+
+
+def request_hash(job: Job) -> str:
+    return digest(job.model_dump(exclude_defaults=True, exclude={"thread_id"}))
+
+
+async def start(
+    conn: Connection, services: Services, who: Principal, job: Job, placement: Placement = ANYWHERE
+) -> tuple[RunRecord, bool]:
+    """The run, and whether it is new."""
+    return await _create(conn, services, who, job, request_hash(job), placement, None)
+
+
+async def fork(
+    conn: Connection, services: Services, who: Principal, parent: RunRecord, changes: Row
+) -> tuple[RunRecord, bool]:
+    """Each field of `changes` replaces the parent's, and None removes it."""
+    request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()} | changes
+    job = read_job(
+        {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}
+    )
+    fingerprint = digest(parent.id, {name: value for name, value in changes.items() if name != "thread_id"})
+    return await _create(conn, services, who, job, fingerprint, ANYWHERE, parent, keep_inputs="inputs" not in changes)
+
+
+async def supersede(
+    conn: Connection, services: Services, who: Principal, parent: RunRecord, job: Job, placement: Placement
+) -> RunRecord:
+    """Fork to a job that is given whole."""
+    return (await _create(conn, services, who, job, request_hash(job), placement, parent))[0]
+
+
+async def _create(
+    conn: Connection, services: Services, who: Principal, job: Job, fingerprint: str, placement: Placement,
+    parent: RunRecord | None, *, keep_inputs: bool = False,
+) -> tuple[RunRecord, bool]:  # fmt: skip
+    thread_id = job.thread_id or str(uuid.uuid4())
+    file_ids = [file_id for source in job.inputs.values() for file_id in source.file_ids]
+    run = await runs.insert(
+        conn,
+        workspace=who.workspace,
+        thread_id=thread_id,
+        lineage=parent.lineage if parent else uuid.uuid4().hex,
+        ancestors=[*parent.ancestors, parent.id] if parent else [],
+        parent=parent and parent.thread_id,
+        job_name=placement.job_name,
+        job=job.model_copy(update={"inputs": {}}).written(),
+        request_hash=fingerprint,
+        file_ids=parent.file_ids if parent and keep_inputs else file_ids,
+        budget=job.budget.written(),
+        queue=placement.queue,
+        attached_to=placement.attached_to,
+        created_by=who.name,
+    )
+    if run is None:
+        run = await runs.find(conn, who.workspace, thread_id)
+        if run.request_hash != fingerprint:
+            raise Conflict(f"The thread id '{thread_id}' belongs to a run of another job. Choose another, or fork it.")
+        return run, False
+    if parent and keep_inputs:
+        run.profile = parent.profile
+        await inputs.copy(conn, parent.id, run.id, list(parent.profile))
+    for name, source in job.inputs.items():
+        run.profile[name] = await freeze(conn, run, name, source, services.settings.limits)
+    await runs.set_profile(conn, run.id, run.profile)
+    await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
+
+    rules = Rules(run.profile, services.toolbox, job.tools)
+    check_grants(job, rules, services.settings)
+    if not (parent and await _inherit(conn, run, parent, rules)) and job.plan:
+        rules.check(job.plan)
+        await revisions.adopt(conn, run.id, job.plan, "caller")
+    await dispatch.defer(conn, run.id)
+    run = await runs.get(conn, run.id)
+    check_models(run, run.budget, services)
+    return run, True
+
+
+async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: Rules) -> bool:
+    """Take over the parent's current plan and corrections, if the goal and the written plan are the same."""
+    if parent.plan is None or (run.job.goal, run.job.plan) != (parent.job.goal, parent.job.plan):
+        return False
+    plan = Plan.model_validate(parent.plan)
+    try:
+        rules.check(plan)
+    except Invalid:
+        return False  # it does not fit the new inputs or grants
+    author = "caller" if run.job.plan else "parent"
+    await revisions.adopt(conn, run.id, plan, author, f"Kept from {parent.thread_id}.")
+    old_steps = (await steps.of_runs(conn, [parent.id]))[parent.id]
+    await steps.set_trusted(conn, run.id, [step.id for step in old_steps if step.trusted])
+    await items.copy_corrections(conn, parent.id, run.id)
+    await notes.copy_decisions(conn, parent.id, run.id)
+    if parent.brief and all(getattr(run.job, name) == getattr(parent.job, name) for name in _BRIEF):
+        await runs.set_brief(conn, run.id, parent.brief)
+    return True

@@ -1,0 +1,128 @@
+"""One try at one item: all that a strategy may use. Durability lives here, so strategies have none of their own."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .. import references, telemetry
+from ..documents.text import Document
+from ..errors import Failure, Rejected
+from ..expressions import render
+from ..job import Grant, Step
+from ..jsons import digest
+from ..records import Item, Row, StepRecord
+from ..shapes import Shape, shape_of
+from ..tools.base import Args, NotDone, ToolCall
+from ..tools.calling import check_call, run_tool
+from ..tools.data import StoredData
+from .active import ActiveRun
+from .caller import Caller
+from .effects import Ledger
+
+
+@dataclass(frozen=True)
+class OpenStep:
+    """What all the items of a step share, loaded once."""
+
+    record: StepRecord
+    origin: str | None
+    source: str | None  # the step whose output is `item`
+    followers: list[str]
+    outputs: Row  # `steps.ID`
+    context: str
+    shape: Shape | None  # None where it differs by item
+    reads_document: bool
+
+    @property
+    def spec(self) -> Step:
+        return self.record.spec
+
+
+def reads_document(step: Step, *, follows: bool) -> bool:
+    roots = ("input",) if follows else ("input", "item")
+    named = any(path[0] in roots and path[1:2] != ("name",) for path in references.paths_read(step))
+    return named or step.evidence or (not follows and (step.strategy != "tool" or step.judge))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: Any
+    evidence: Row | None = None
+    checkable: bool = True  # False for an action that is known to be done, but whose answer was lost
+
+
+class Attempt(Caller):
+    def __init__(self, run: ActiveRun, step: OpenStep, item: Item) -> None:
+        super().__init__(run, item, step.spec.model)
+        self.step, self.spec = step, step.spec
+        self.data = StoredData(run, step.record, item)
+        self.ledger = Ledger(run, step.record, item)
+        self.document: Document | None = None
+        self.scope: Row = {}
+        self.batched: Any = None  # this item's share of an answer about several
+
+    async def prepare(self) -> None:
+        item, origin = self.item, self.item.input
+        if item.blob is not None and self.step.reads_document:
+            self.document = await self.data.document(origin["name"], item.blob)
+            origin = origin | {"text": self.document.text}
+        self.scope = {"key": item.key, "steps": self.step.outputs, "today": self.run.record.today}
+        if self.has_item:
+            self.scope |= {"item": origin if self.step.source is None else item.source_output, "input": origin}
+
+    @property
+    def has_item(self) -> bool:
+        return self.step.origin is not None or self.step.source is not None
+
+    @property
+    def shape(self) -> Shape:
+        return self.step.shape or shape_of(self.spec, self.scope)
+
+    @property
+    def action(self) -> str:
+        return str(render(self.spec.action, self.scope))
+
+    async def use(self, name: str, args: Args) -> Any:
+        """The one way to a tool."""
+        request_hash = digest("tool", name, args)
+        entry = self.journal.replay(request_hash)
+        if entry is None:
+            try:
+                entry = {"result": await self._call(name, args)}
+            except Failure as failure:
+                not_done = isinstance(failure, NotDone)
+                entry = {"error": failure.written(), "not_done": not_done, "wait": not_done and failure.retry_after}
+            except Rejected as rejected:
+                entry = {"rejected": str(rejected)}
+            self.journal.put("tool", name, request_hash, entry | {"args": args})
+        if "rejected" in entry:
+            raise Rejected(entry["rejected"])
+        if error := entry.get("error"):
+            if entry["not_done"]:
+                raise NotDone(error["code"], error["message"], final=error["final"], retry_after=entry["wait"])
+            raise Failure(error["kind"], error["code"], error["message"], final=error["final"])
+        if self.acts(name, args):
+            self.ledger.count(name, args)
+        return entry["result"]
+
+    def acts(self, name: str, args: Args) -> bool:
+        tool = self.run.services.toolbox.tools.get(name)
+        return tool is not None and tool.acts(args)
+
+    async def _call(self, name: str, args: Args) -> Any:
+        run, grants = self.run, self.run.record.job.tools
+        grant = grants.get(name, Grant())
+        tool = check_call(run.services, name, args, grant)
+        if name not in self.spec.tool_names or (tool.needs_grant and name not in grants):
+            raise NotDone("not_granted", f"This step may not use '{name}'.", final=True)
+        call = ToolCall(args, grant, run.services.settings, self.data)
+        if tool.acts(args):
+            return await self.ledger.perform(tool, call)
+        if grant.rpm:
+            await run.pace(f"tool {run.record.lineage} {name}", 60 / grant.rpm)
+        run.proceed()
+        with telemetry.tool_span(name, run.record.thread_id):
+            return await run_tool(tool, call)
+
+
+Strategy = Callable[[Attempt], Awaitable[Outcome]]

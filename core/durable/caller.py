@@ -1,0 +1,141 @@
+"""Journalled model calls, for items and for the nodes that plan and reflect alike."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
+
+from ..errors import Failure, Interruption, TooLong
+from ..jsons import clip, digest, show
+from ..models.gateway import call_model, open_model
+from ..models.requests import Message, Request, assistant, read_json, usable_message, user
+from ..records import Item, Row
+from ..shapes import Shape
+from .active import ActiveRun
+from .journal import Journal
+
+T = TypeVar("T")
+
+
+class Caller:
+    def __init__(self, run: ActiveRun, item: Item, model: str | None = None) -> None:
+        self.run, self.item, self.model = run, item, model or run.model_name
+        self.journal = Journal(run, item)
+        self._choices: dict[str, Any] = {}
+
+    @classmethod
+    async def for_node(cls, run: ActiveRun, node: str, subject: str) -> "Caller":
+        record = run.record
+        reuse = bool(record.ancestors) and not record.restarts
+        caller = cls(run, Item(f"@{node}", 0, subject, record.restarts, reuse=reuse))
+        await caller.journal.load()
+        return caller
+
+    async def ask(self, request: Request) -> Message:
+        request_hash = digest(self.model, request.messages, request.schema, request.tools)
+        reply = self.journal.replay(request_hash) or await self._inherit(request, request_hash)
+        if reply is None:
+            try:
+                paid = await call_model(self.run, self.model, request)
+            except TooLong as error:  # recorded, so that a replay splits the text at the same places
+                reply = {"room": error.room, "window": await self._stated_window()}
+                self.journal.put("choice", "split", request_hash, reply)
+            else:
+                reply = paid.reply
+                self.journal.put("model", request.purpose, request_hash, reply, **paid.bill)
+                await self.run.lease.flush()
+        if "room" in reply:
+            raise TooLong(request.weight, reply["room"])
+        return usable_message(reply)
+
+    async def _inherit(self, request: Request, request_hash: str) -> Row | None:
+        reply = await self.journal.earlier(request_hash)
+        if reply is None or ("room" in reply and reply["window"] != await self._stated_window()):
+            return None
+        self.journal.put("choice" if "room" in reply else "model", request.purpose, request_hash, reply, reused=True)
+        return reply
+
+    async def _stated_window(self) -> int:
+        return (await open_model(self.run, self.model)).stated_window
+
+    async def answer(
+        self, purpose: str, messages: list[Message], shape: Shape, *, tries: int = 3,
+        check: Callable[[Any], Any] | None = None,
+    ) -> Any:  # fmt: skip
+        """An answer in the shape, or what `check` makes of it. A bad one goes back to the model with the reason."""
+        error = self.item.error
+        cut_offs = self.item.failures if error and error["code"] == "cut_off" else 0
+        repairs: list[list[Message]] = [[]]
+        while True:
+            value = None
+            try:
+                message = await self._ask_first_that_fits(
+                    [Request(purpose, messages + repair, shape.as_object, cut_offs=cut_offs) for repair in repairs]
+                )
+                value = read_json(message.get("content"))
+                accepted = shape.from_object(value)
+                return check(accepted) if check else accepted
+            except Failure as failure:
+                tries -= 1
+                if failure.final or not tries:
+                    raise
+                cut_offs += failure.code == "cut_off"
+                reason = user(f"{clip(str(failure), 1500)}\nAnswer again, in full. Tries left: {tries}.")
+                repairs = [[assistant(shown), reason] for shown in (value or "(unusable)", clip(show(value), 200))]
+
+    async def _ask_first_that_fits(self, requests: list[Request]) -> Message:
+        for request in requests[:-1]:
+            try:
+                return await self.ask(request)
+            except TooLong:
+                continue
+        return await self.ask(requests[-1])
+
+    async def choose(self, name: str, decide: Callable[[], Awaitable[Any]], *, lasting: Any = None) -> Any:
+        """A value that a prompt depends on and that may be different next time: the first one stands for the attempt.
+
+        With `lasting`, it also stands for forks and later rounds in which `lasting` is the same.
+        """
+        if name not in self._choices:
+            choice_hash = digest("choice", name, lasting)
+            made = self.journal.replay(choice_hash)
+            if made is None:
+                made = (await self.journal.earlier(choice_hash) if lasting else None) or {"value": await decide()}
+                self.journal.put("choice", name, choice_hash, made)
+            self._choices[name] = made["value"]
+        return self._choices[name]
+
+    async def room(self) -> int:
+        """The weight of the largest prompt, as first seen by this attempt."""
+        model = await open_model(self.run, self.model)
+
+        async def measure() -> int:
+            return model.room()
+
+        async with self.run.lock(f"room {id(self)}"):
+            return await self.choose(
+                "room", measure, lasting=[self.model, model.stated_window, self.item.step, self.item.key]
+            )
+
+    async def together(self, jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
+        """Run side by side, in order. After one fails no more start, and those under way land before it is raised."""
+        waiting = enumerate(jobs)
+        results: dict[int, T] = {}
+        errors: dict[int, BaseException] = {}
+
+        async def lane(number: int, job: Callable[[], Awaitable[T]]) -> None:
+            following: tuple[int, Callable[[], Awaitable[T]]] | None = (number, job)
+            while following and not errors:
+                number, job = following
+                try:
+                    results[number] = await job()
+                except (Exception, Interruption) as error:
+                    errors[number] = error
+                following = next(waiting, None)
+
+        first = [entry for _, entry in zip(range(self.run.record.job.concurrency), waiting, strict=False)]
+        async with asyncio.TaskGroup() as lanes:
+            for number, job in first:
+                lanes.create_task(lane(number, job))
+        if errors:  # an interruption comes first: the attempt is not over, and will meet any failure again
+            raise min(errors.items(), key=lambda entry: (isinstance(entry[1], Exception), entry[0]))[1]
+        return [results[number] for number in sorted(results)]

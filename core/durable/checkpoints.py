@@ -1,0 +1,62 @@
+"""LangGraph's Postgres checkpointer, behind the fence."""
+
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from ..records import Row, RunRecord
+from ..store.database import Connection
+from .lease import Lease
+
+_STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)
+
+
+def _saver(conn: Connection) -> AsyncPostgresSaver:
+    return AsyncPostgresSaver(conn, serde=_STRICT)
+
+
+def thread_config(run: RunRecord) -> Any:
+    return {"configurable": {"thread_id": run.checkpoint_thread}}
+
+
+class FencedSaver(BaseCheckpointSaver[str]):
+    """Hands each write to the stock saver inside one of the lease's transactions."""
+
+    def __init__(self, lease: Lease) -> None:
+        super().__init__(serde=_STRICT)
+        self._lease = lease
+
+    async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
+        return await self._lease.read(lambda conn: _saver(conn).aget_tuple(config))
+
+    async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        return await self._lease.write(
+            "checkpoint", lambda conn: _saver(conn).aput(config, checkpoint, metadata, new_versions)
+        )
+
+    async def aput_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
+        await self._lease.write("checkpoint", lambda conn: _saver(conn).aput_writes(config, writes, task_id, task_path))
+
+    get_next_version = AsyncPostgresSaver.get_next_version  # pyright: ignore[reportAssignmentType]
+
+
+async def history(conn: Connection, run: RunRecord, before: str | None, limit: int) -> list[Row]:
+    """The run's checkpoints, newest first."""
+    start: Any = before and {"configurable": {"checkpoint_id": before}}
+    found = [saved async for saved in _saver(conn).alist(thread_config(run), before=start, limit=limit)]
+    return [
+        {
+            "id": saved.checkpoint["id"],
+            "parent_id": saved.parent_config and saved.parent_config.get("configurable", {})["checkpoint_id"],
+            "created_at": saved.checkpoint["ts"],
+            "step": saved.metadata.get("step"),
+            "next": [name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:")],
+            "values": {
+                name: value for name, value in channels.items() if ":" not in name and not name.startswith("__")
+            },
+        }
+        for saved in found
+        for channels in [saved.checkpoint["channel_values"]]
+    ]

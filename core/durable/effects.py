@@ -1,0 +1,214 @@
+"""Actions on the outside world: allowed first, recorded as intended, sent once, and never guessed at.
+
+An action's key is derived from the run's lineage, the item, the tool, the arguments and their occurrence. It names
+no step, attempt or position, so a retry, a renamed step, a moved row or a fork finds the action already done.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .. import telemetry
+from ..errors import Failure, Halted, Rejected, Suspended
+from ..jsons import digest
+from ..records import Item, Row, StepRecord
+from ..store import approvals, effects, items
+from ..store.database import Connection
+from ..tools.base import Args, NotDone, Tool, ToolCall
+from ..tools.calling import run_tool
+from . import people
+from .active import ActiveRun
+from .deadline import clock_stopped
+from .probes import probe_problem
+
+DOUBTS_IN_A_ROW = 3  # items whose action a host leaves in doubt, before it gets no more
+
+
+def is_assumed(result: Any) -> bool:
+    """The action happened, as a check or a person found, but its own answer was lost."""
+    return isinstance(result, dict) and result.keys() == {"confirmed_by"}
+
+
+@dataclass
+class _Action:
+    tool: Tool
+    call: ToolCall
+    proposal: str
+    key: str
+    tries: int = 0
+    status: str | None = None
+    result: Any = None
+    allowed_by: str | None = None
+    earlier: Row | None = None  # a like action that was done, because of which a person must be asked
+
+    @property
+    def host(self) -> str:
+        return self.tool.destination(self.call.args) or self.tool.name
+
+
+class Ledger:
+    """The actions of one attempt."""
+
+    def __init__(self, run: ActiveRun, step: StepRecord, item: Item) -> None:
+        self._run, self._step, self._item = run, step, item
+        self._done: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def has_acted(self) -> bool:
+        return self._done.total() > 0
+
+    def count(self, tool_name: str, args: Args) -> None:
+        self._done[tool_name, digest(args)] += 1
+
+    async def was_begun(self, tool_name: str, args: Args) -> bool:
+        recorded = await self._run.lease.read(effects.of_item, self._run.record.lineage, self._item.identity, tool_name)
+        return any(row["proposal"] == digest(args) and row["status"] != "not_done" for row in recorded)
+
+    async def perform(self, tool: Tool, call: ToolCall) -> Any:
+        """The result of the action, whether it is done now or was before."""
+        while True:
+            action = await self._find(tool, call)
+            if action.status == "done":
+                return action.result
+            if action.status == "begun" and not _is_idempotent(action):
+                await self._resolve(action, None)
+                continue
+            if action.status != "begun":
+                await self._allow(action)
+            if await self._begin(action) and await self._send(action):
+                return action.result
+
+    async def _find(self, tool: Tool, call: ToolCall) -> _Action:
+        run, proposal = self._run, digest(call.args)
+        recorded = await run.lease.read(effects.of_item, run.record.lineage, self._item.identity, tool.name)
+        # What another step of the present plan did is that step's own. Anything else may be this action's past.
+        ours = [row for row in recorded if row["step"] == self._step.id or row["step"] not in run.board.steps]
+        same = [row for row in ours if row["proposal"] == proposal]
+        if (repeat := self._done[tool.name, proposal]) < len(same):
+            row = same[repeat]
+            key, args = row["key"], call.args if row["status"] == "not_done" else row["args"]
+            action = _Action(tool, replace(call, args=args, idempotency_key=key), proposal, key, row["tries"])
+            action.status, action.result, action.allowed_by = row["status"], row["result"], row["allowed_by"]
+        else:
+            occurrence = sum(row["proposal"] == proposal for row in recorded)
+            key = digest(run.record.lineage, self._item.identity, tool.name, proposal, occurrence)
+            action = _Action(tool, replace(call, idempotency_key=key), proposal, key)
+        changed = [row for row in ours if row["proposal"] != proposal and not self._done[tool.name, row["proposal"]]]
+        twins = [row for row in recorded if row not in ours and row["proposal"] == proposal and not self._step.trusted]
+        action.earlier = next((row for row in reversed(changed + twins) if row["status"] != "not_done"), None)
+        return action
+
+    async def _allow(self, action: _Action) -> None:
+        approval, name = action.call.grant.approval, action.tool.name
+        as_written = self._step.trusted and self._step.spec.strategy == "tool"
+        if action.earlier is None and (approval == "unattended" or (approval == "never" and as_written)):
+            action.allowed_by = f"grant:{approval}"
+            return
+        request: Row = {"tool": name, "args": action.call.args}
+        if action.earlier:
+            request["already_done"] = {"step": action.earlier["step"], "args": action.earlier["args"]}
+        subject = digest(self._step.id, self._item.identity, name, action.proposal, self._done[name, action.proposal])
+        decided = await people.ask(self._run, "tool", subject, request, item=self._item)
+        if decided["decision"] == "reject":
+            raise Rejected(f"{decided['decided_by']} rejected this action. {decided['comment'] or ''}".strip())
+        if decided["decision"] == "edit":
+            action.call = replace(action.call, args=decided["args"])
+        action.allowed_by = decided["decided_by"]
+
+    async def _begin(self, action: _Action) -> bool:
+        run, item, rpm = self._run, self._item, action.call.grant.rpm
+        if rpm:
+            with clock_stopped():
+                await run.pace(f"tool {run.record.lineage} {action.tool.name}", 60 / rpm)
+        run.proceed()
+        intent = {
+            "key": action.key, "lineage": run.record.lineage, "identity": item.identity, "tool": action.tool.name,
+            "proposal": action.proposal, "run_id": run.record.id, "step": item.step, "item_key": item.key,
+            "args": action.call.args, "tries": action.tries + 1, "allowed_by": action.allowed_by,
+        }  # fmt: skip
+
+        async def record(conn: Connection) -> bool:
+            if action.host in await approvals.blocked_hosts(conn, run.record.id):
+                raise Suspended(f"{action.host} has left several actions in doubt.")
+            if not await items.is_current(conn, run.record.id, item):
+                raise Halted  # a person has started the item over
+            return await effects.begin(conn, intent)
+
+        return await run.lease.write("intent", record)
+
+    async def _send(self, action: _Action) -> bool:
+        """Whether the receiver answered that it is done."""
+        run, name = self._run, action.tool.name
+        await run.lease.confirm()
+        action.tries += 1
+        try:
+            with telemetry.tool_span(name, run.record.thread_id):
+                action.result = await run_tool(action.tool, action.call)
+        except Failure as failure:
+            # A refusal now says nothing about an earlier try whose outcome is unknown.
+            if isinstance(failure, NotDone) and action.status != "begun":
+                telemetry.ACTIONS.labels(name, "not_done").inc()
+                await self._settle(action, "not_done", failure.written(), "receiver")
+                raise
+            telemetry.ACTIONS.labels(name, "unknown").inc()
+            await self._after_unknown(action, failure)
+            return False
+        telemetry.ACTIONS.labels(name, "done").inc()
+        run.doubted.pop(action.host, None)
+        await self._settle(action, "done", action.result, "receiver")
+        return True
+
+    async def _after_unknown(self, action: _Action, cause: Failure) -> None:
+        """Returns only if the outcome is now known or a person has said what to do."""
+        run, settings = self._run, self._run.services.settings
+        run.doubted[action.host].add((self._item.step, self._item.position))
+        if _is_idempotent(action) or action.call.grant.verify or action.tool.verify:
+            await run.sleep(settings.backoff_seconds)  # the receiver may still be at work on it
+        if not _is_idempotent(action) and await self._resolve(action, cause):
+            return
+        if len(run.doubted[action.host]) >= DOUBTS_IN_A_ROW:
+            raise Suspended(f"{action.host} is failing: {cause}", 20 * settings.backoff_seconds)
+        raise Failure("tool", "action_failed", str(cause), final=cause.final)
+
+    async def _resolve(self, action: _Action, cause: Failure | None) -> bool:
+        """Find out whether an action in doubt happened. False if a check found that it did not."""
+        happened = await self._verify(action)
+        if happened is not None:
+            await self._settle(action, "done" if happened else "not_done", {"confirmed_by": "verify"}, "verify")
+            return happened
+        request = {
+            "tool": action.tool.name,
+            "args": action.call.args,
+            "idempotency_key": action.key,
+            "cause": str(cause or "The worker stopped before the outcome was recorded."),
+            "blocks": action.host if len(self._run.doubted[action.host]) >= DOUBTS_IN_A_ROW else None,
+        }
+        decided = await people.ask(self._run, "in_doubt", f"{action.key}:{action.tries}", request, item=self._item)
+        self._run.doubted.pop(action.host, None)
+        who = decided["decided_by"]
+        if decided["decision"] == "reject":
+            raise Rejected(f"{who} gave up this action, whose outcome is unknown.")
+        await self._settle(action, "done" if decided["decision"] == "done" else "not_done", {"confirmed_by": who}, who)
+        return True
+
+    async def _verify(self, action: _Action) -> bool | None:
+        """None if there is no check, it cannot be made, or a person has been asked already."""
+        run, call, verify = self._run, action.call, action.tool.verify
+        if not (call.grant.verify or verify):
+            return None
+        if await run.lease.read(approvals.about, run.record.id, f"{action.key}:{action.tries}"):
+            return None
+        try:
+            if call.grant.verify:
+                scope = {"args": call.args, "idempotency_key": action.key, "key": self._item.key}
+                return await probe_problem(run, call.grant.verify, scope, call.data) is None
+            return verify and bool(await run_tool(replace(action.tool, run=verify), call))
+        except Failure:
+            return None
+
+    async def _settle(self, action: _Action, status: Any, result: Any, settled_by: str) -> None:
+        await self._run.lease.write("action_outcome", effects.settle, action.key, status, result, settled_by)
+
+
+def _is_idempotent(action: _Action) -> bool:
+    return action.tool.idempotent or action.call.grant.idempotent

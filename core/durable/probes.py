@@ -1,0 +1,27 @@
+"""Looking at the outside world as it is now. These reads are never answered from the journal."""
+
+from .. import telemetry
+from ..errors import Failure
+from ..expressions import Scope, bare, evaluate
+from ..job import Grant, Probe
+from ..jsons import clip, show
+from ..tools.base import RunData, ToolCall
+from ..tools.calling import check_call, render_args, run_tool
+from .active import ActiveRun
+
+
+def failed_check(checks: list[str], scope: Scope) -> str | None:
+    return next((check for check in checks if not evaluate(bare(check), scope)), None)
+
+
+async def probe_problem(run: ActiveRun, probe: Probe, scope: Scope, data: RunData) -> str | None:
+    """Which check does not hold, or None. Raises Failure if the call itself fails."""
+    scope = {"today": run.record.today, **scope}
+    args, grant = render_args(probe.tool, probe.args, scope), run.record.job.tools.get(probe.tool, Grant())
+    tool = check_call(run.services, probe.tool, args, grant)
+    if tool.acts(args):
+        raise Failure("tool", "not_a_read", f"A check may only read, and this use of '{probe.tool}' acts.", final=True)
+    with telemetry.tool_span(tool.name, run.record.thread_id):
+        output = await run_tool(tool, ToolCall(args, grant, run.services.settings, data))
+    check = failed_check(probe.checks, {**scope, "output": output})
+    return check and f"`{check}` is false for {clip(show(output), 300)}"

@@ -1,0 +1,217 @@
+"""The one way to a model: pace, reserve, send, and treat each kind of failure as it deserves."""
+
+import asyncio
+import contextlib
+import dataclasses
+import random
+import time
+
+import structlog
+
+from .. import telemetry
+from ..durable.active import ActiveRun
+from ..durable.deadline import clock_stopped
+from ..errors import Failure, Refusal, TooLong
+from ..jsons import clean
+from ..records import Stop
+from ..store import models
+from .catalog import CALL_TIMEOUT, Model, facts_key
+from .dialect import Dialect, is_about_one_schema
+from .faults import Fault
+from .requests import Paid, Request, user
+from .usage import read_usage, was_cut
+
+TRIES = 4  # before asking whether the server is down or this request is at fault
+LONGEST_WAIT = 60.0  # a longer Retry-After is slept through without a worker
+SMALLEST_WINDOW = 512
+PROBE = Request("probe", [user("Answer with the word OK.")])
+
+log = structlog.get_logger()
+
+
+class _Down(Exception):
+    """The server is out."""
+
+
+async def open_model(run: ActiveRun, name: str | None) -> Model:
+    if name is None:
+        run.halt(Stop("paused", "provider", "This worker has no model. Set PERDURE_MODEL, then resume."))
+    try:
+        return await run.services.models.get(name)
+    except Refusal as error:
+        run.halt(Stop("paused", "provider", str(error)))
+
+
+async def call_model(run: ActiveRun, name: str | None, request: Request) -> Paid:
+    """A paid reply. Raises Failure for a fault of this request, and halts the run for a fault of the provider."""
+    fallback = run.services.settings.fallback_model
+    names = [fallback] if fallback and run.meter.degraded else list(dict.fromkeys([name, fallback or name]))
+    down: list[Model] = []
+    for each in names:
+        model = await open_model(run, each)
+        try:
+            return await _persist(run, model, request)
+        except _Down:
+            down.append(model)
+    seconds = max(min(model.health.down_until for model in down) - time.monotonic(), 0.1)
+    message = (
+        f"The server of '{down[0].name}' is not answering ({down[0].health.complaint}). The run goes on by itself."
+    )
+    run.halt(Stop("queued", "provider", message, seconds))
+
+
+async def _persist(run: ActiveRun, model: Model, request: Request) -> Paid:
+    health, tries, last_failure = model.health, 0, 0.0
+    own_dialect: Dialect | None = None
+    while True:
+        if health.outages:
+            await _probe(run, model, time.monotonic())
+        dialect = own_dialect or model.dialect
+        try:
+            return await _send(run, model, dialect, request)
+        except Fault as fault:
+            complaint = run.services.settings.redact(str(fault))
+            telemetry.MODEL_FAULTS.labels(model.name, fault.kind).inc()
+            log.info("model_fault", model=model.name, kind=fault.kind, complaint=complaint)
+            match fault.kind:
+                case "unusable":
+                    _unusable(run, model, complaint)
+                case "filtered":
+                    message = f"The provider's content filter blocked this item. {complaint}"
+                    raise Failure("goal", "content_filter", message, final=True) from None
+                case "too_long":
+                    await _lower_window(run, model, fault)
+                case "refused":
+                    own_dialect = await _adapt(run, model, dialect, fault, complaint)
+                case "throttled" | "broken":
+                    tries += 1
+                    others_got_through, last_failure = health.last_success > last_failure, time.monotonic()
+                    if (fault.retry_after or 0) > LONGEST_WAIT:
+                        raise _go_down(run, model, complaint, fault.retry_after) from None
+                    _slow_down(run, model, fault, tries)
+                    if fault.kind == "throttled" and tries >= 2 * TRIES and not others_got_through:
+                        raise _go_down(run, model, complaint, fault.retry_after) from None
+                    if fault.kind == "broken" and tries >= TRIES:
+                        if not others_got_through:
+                            await _probe(run, model, last_failure)
+                        message = f"The model server fails on this request, and answers others. {complaint}"
+                        raise Failure("tool", "model_error", message) from None
+
+
+def _unusable(run: ActiveRun, model: Model, complaint: str) -> None:
+    message = f"The provider refuses '{model.name}' ({complaint}). Check the key, the quota and the name, then resume."
+    run.halt(Stop("paused", "provider", message))
+
+
+def _slow_down(run: ActiveRun, model: Model, fault: Fault, tries: int) -> None:
+    backoff = min(run.services.settings.backoff_seconds * 2 ** min(tries - 1, 10), 20) * random.uniform(0.5, 1)
+    model.health.calm_at = max(model.health.calm_at, time.monotonic() + max(fault.retry_after or 0, backoff))
+
+
+def _go_down(run: ActiveRun, model: Model, complaint: str, seconds: float | None) -> _Down:
+    health = model.health
+    if health.down_until <= time.monotonic():
+        backoff = min(4 * run.services.settings.backoff_seconds * 2 ** min(health.outages, 10), 30)
+        health.down_until = time.monotonic() + min(max(seconds or 0, backoff), 3600)
+        health.outages += 1
+        health.complaint = complaint
+    return _Down()
+
+
+async def _probe(run: ActiveRun, model: Model, since: float) -> None:
+    """Return if the server has answered since then, or answers one tiny call now. All its callers share that call."""
+    health = model.health
+    async with health.probing:
+        if health.last_success > since:
+            return
+        if health.down_until > time.monotonic():
+            raise _Down
+        try:
+            await _send(run, model, model.dialect, PROBE)
+        except Fault as fault:
+            if fault.kind in ("throttled", "broken"):
+                raise _go_down(run, model, run.services.settings.redact(str(fault)), fault.retry_after) from None
+            health.succeeded()  # it is up; the real request will meet the same objection, and treat it
+
+
+async def _remember(run: ActiveRun, model: Model) -> None:
+    await run.lease.read(models.learn, facts_key(model.name, model.settings), model.facts)
+
+
+async def _lower_window(run: ActiveRun, model: Model, fault: Fault) -> None:
+    window = fault.window if fault.window and fault.window < fault.size else fault.size * 3 // 4
+    if window < SMALLEST_WINDOW:
+        raise Failure("input", "too_long", f"The server calls even a short prompt too long. {fault}", final=True)
+    model.window = min(model.window, window)
+    await _remember(run, model)
+
+
+async def _adapt(run: ActiveRun, model: Model, dialect: Dialect, fault: Fault, complaint: str) -> Dialect | None:
+    """Give up what the server objects to: for the model, or, as the returned dialect, for this request alone."""
+    changes = dialect.changes_after(complaint, fault.body)
+    if changes is None:
+        raise Failure("tool", "model_rejected", f"The model server rejected the request. {complaint}", final=True)
+    adapted = dataclasses.replace(dialect, **changes)
+    if is_about_one_schema(complaint) or model.dialect is not dialect:  # or another call has learned meanwhile
+        return adapted
+    model.dialect = adapted
+    await _remember(run, model)
+    return None
+
+
+async def _take_turn(run: ActiveRun, model: Model, tokens: float) -> None:
+    rpm, tpm = model.settings.rpm, model.settings.tpm
+    if rpm or tpm:
+        debt = max(model.token_debt, -tokens)
+        model.token_debt -= debt
+        await run.pace(f"model {model.name}", max(60 / rpm if rpm else 0, 60 * (tokens + debt) / tpm if tpm else 0))
+    while (wait := model.health.calm_at - time.monotonic()) > 0:
+        await run.sleep(wait + random.uniform(0, min(wait, 1) / 4))
+        if model.health.down_until > time.monotonic():
+            raise _Down
+
+
+async def _send(run: ActiveRun, model: Model, dialect: Dialect, request: Request) -> Paid:
+    if request.weight > model.room(request.cut_offs):
+        raise TooLong(request.weight, model.room(request.cut_offs))
+    estimate = int(request.weight * model.ratio)
+    cap = 16 if request is PROBE else min(model.wanted_output(request.cut_offs), model.window - estimate)
+    booked = estimate + min(model.usual_output, cap)
+    async with contextlib.AsyncExitStack() as slots:
+        with clock_stopped():
+            await slots.enter_async_context(run.call_slots)
+            await slots.enter_async_context(model.slots)
+            await _take_turn(run, model, booked)
+            hold = await run.meter.reserve(estimate, cap, model.price)
+        body = dialect.body(request, hold.output_tokens, model.settings.params)
+        timeout, started = model.settings.call_timeout or CALL_TIMEOUT, time.monotonic()
+        with telemetry.model_span(model.name, request.purpose, run.record.thread_id) as span:
+            try:
+                async with asyncio.timeout(timeout):
+                    received = await model.chat.complete(body)
+            except TimeoutError:
+                run.meter.lose(hold)
+                raise Fault("broken", f"No answer in {timeout:g} s.") from None
+            except Fault as fault:
+                run.meter.lose(hold) if fault.maybe_billed else run.meter.release(hold)
+                fault.body, fault.size = body, estimate + hold.output_tokens
+                raise
+            except BaseException:
+                run.meter.lose(hold)
+                raise
+            used = read_usage(received, estimate)
+            cost = model.price and model.price.of(used.input, used.output, used.cached)
+            run.meter.settle(hold, used.input, used.output, cost)
+            seconds = time.monotonic() - started
+            telemetry.record_call(span, model.name, used.input, used.output, cost, seconds)
+    model.health.succeeded()
+    model.token_debt += used.input + used.output - booked if model.settings.tpm else 0
+    if was_cut(request, used):
+        fault = Fault("too_long", f"The server read only {used.input} tokens of the prompt.", window=used.input)
+        fault.size = estimate
+        raise fault
+    if used.reported:
+        model.observe(request.weight, used.input, used.output)
+    reply = {"message": dialect.message(request, received["message"]), "finish": received["finish"]}
+    bill = {"model": model.name, "input_tokens": used.input, "output_tokens": used.output, "cost_usd": cost}
+    return Paid(clean(reply), bill | {"seconds": seconds})

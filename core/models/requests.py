@@ -1,0 +1,86 @@
+"""What is asked of a model and what comes back, apart from how a given server wants it put."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..errors import Failure
+from ..jsons import clean, clip, show, too_deep
+from ..records import Row
+from ..shapes import Schema
+from .tokens import weigh, weigh_messages
+
+Message = dict[str, Any]  # as in the chat completions API
+
+
+def system(*parts: str | None) -> Message:
+    return {"role": "system", "content": "\n\n".join(filter(None, parts))}
+
+
+def user(*parts: str | None) -> Message:
+    return {"role": "user", "content": "\n\n".join(filter(None, parts))}
+
+
+def assistant(content: Any) -> Message:
+    return {"role": "assistant", "content": show(content)}
+
+
+@dataclass(frozen=True)
+class Request:
+    purpose: str
+    messages: list[Message]
+    schema: Schema | None = None
+    tools: list[Row] = field(default_factory=list)  # {name, description, parameters}
+    cut_offs: int = 0  # earlier replies that ran out of room; each doubles the output cap
+
+    @cached_property
+    def weight(self) -> int:
+        return weigh_messages(self.messages) + weigh(show(self.tools or self.schema or ""))
+
+
+@dataclass(frozen=True)
+class Paid:
+    """A reply as it is journalled, and what it cost."""
+
+    reply: Row  # {message, finish}
+    bill: Row  # {model, input_tokens, output_tokens, cost_usd, seconds}
+
+
+def usable_message(reply: Row) -> Message:
+    message = reply["message"]
+    if reply["finish"] == "content_filter":
+        raise Failure("goal", "content_filter", "The provider's content filter blocked this item.", final=True)
+    if message.get("refusal"):
+        raise Failure("goal", "refusal", f"The model refused: {clip(show(message['refusal']), 300)}", final=True)
+    if reply["finish"] == "length":
+        raise Failure("parse", "cut_off", "The answer was cut off at the output limit. Answer more briefly.")
+    return message
+
+
+def _no_constant(name: str) -> Any:
+    raise ValueError(f"{name} is not JSON")
+
+
+def _finite(number: str) -> float:
+    return _no_constant(number) if abs(float(number)) == float("inf") else float(number)
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_constant=_no_constant, parse_float=_finite)
+
+
+def read_json(content: str | None) -> Any:
+    """The JSON object in a reply, past any reasoning or code fence. A broken one is never repaired."""
+    text = (content or "").strip()
+    if not text.startswith("{"):
+        text = re.split(r"</(?:think|thinking|reasoning)>", text, maxsplit=1)[-1]
+        text = text.partition("```json")[2] or text
+    try:
+        value, _ = _DECODER.raw_decode(text, max(text.find("{"), 0))
+    except (ValueError, RecursionError) as error:
+        cause = f"is not valid JSON ({error})" if text else "is empty"
+        raise Failure("parse", "not_json", f"The answer {cause}. Answer with one JSON object only.") from None
+    if too_deep(value):
+        raise Failure("parse", "not_json", "The answer nests too deeply.")
+    return clean(value)

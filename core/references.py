@@ -1,0 +1,60 @@
+"""What a step refers to. A reference to another step implies the dependency."""
+
+import re
+from collections.abc import Sequence
+
+from .compute.sql import tables_named
+from .expressions import as_template, bare, names_in, templates_in
+from .job import Step
+
+READS_SOURCE = ("write_table", "write_chart", "read", "find")
+
+
+def source_expressions(step: Step) -> list[str]:
+    """Each names an input or a step, or is an expression that gives a list."""
+    sources = [step.for_each, step.over]
+    if step.tool in READS_SOURCE:
+        sources.append(step.args.get("source"))
+    if step.tool == "python" and isinstance(tables := step.args.get("tables"), list):
+        sources += tables
+    return [bare(source) for source in sources if isinstance(source, str)]
+
+
+def choice_templates(step: Step) -> list[str]:
+    fields, found = list(step.fields or []), []
+    for field in fields:
+        found += templates_in(field.choices)
+        fields += field.fields or []
+    return found
+
+
+def item_templates(step: Step) -> list[str]:
+    """The templates that are filled in before an item's work."""
+    found = [*templates_in(step.action), *templates_in(step.args), *choice_templates(step)]
+    return [*found, as_template(step.where)] if step.where else found
+
+
+def is_expression(source: str) -> bool:
+    return bool(re.search(r"\bsteps\b\s*[.\[]|^\[|^range\(", source))
+
+
+def paths_read(step: Step) -> set[tuple[str, ...]]:
+    lists = [as_template(source) for source in source_expressions(step) if is_expression(source)]
+    templates = [*item_templates(step), *map(as_template, step.checks), *lists]
+    return {path for template in templates for path in names_in(template)}
+
+
+def outputs_read(step: Step) -> list[str]:
+    """The ids that appear as `steps.ID`."""
+    return sorted({path[1] for path in paths_read(step) if path[0] == "steps" and len(path) > 1})
+
+
+def needs(step: Step, visible: Sequence[str]) -> list[str]:
+    """The steps, of those visible and in their order, that must come first."""
+    named = {*step.depends_on, *source_expressions(step), *outputs_read(step)}
+    if step.tool == "query" and isinstance(sql := step.args.get("sql"), str):
+        # A later step's id may well be a column's name here, so only FROM or JOIN makes that a table.
+        earlier = visible[: visible.index(step.id)] if step.id in visible else visible
+        selected = " ".join(re.findall(r'(?i)\b(?:from|join)\s+("[^"]+"|\w+)', sql))
+        named |= {*tables_named(sql, earlier), *tables_named(selected, visible)} - {step.id}
+    return [name for name in visible if name in named]

@@ -1,0 +1,216 @@
+"""What the API answers with. Fields may be added in later releases, and none is taken away."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from .records import ItemStatus, RunStatus
+
+T = TypeVar("T")
+ApprovalStatus = Literal["pending", "decided", "expired", "void"]
+
+
+class Page(BaseModel, Generic[T]):
+    data: list[T]
+    next: str | None = Field(description="Pass it as `after` for the next page.")
+
+
+class Problem(BaseModel):
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+class Upload(BaseModel):
+    id: str
+    name: str
+    size: int
+
+
+class Reason(BaseModel):
+    code: str
+    message: str
+
+
+class StepProgress(BaseModel):
+    id: str
+    status: str
+    action: str
+    strategy: str
+    depends_on: list[str]
+    parent: str | None
+    version: int
+    total: int
+    pending: int = 0
+    running: int = 0
+    waiting: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    skipped: int = 0
+    rejected: int = 0
+
+
+class Usage(BaseModel):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    seconds: float = Field(default=0, description="Working time.")
+    unconfirmed_calls: int = Field(
+        default=0, description="In flight, or lost in a crash; they count toward the budget."
+    )
+    unconfirmed_tokens: int = 0
+    unconfirmed_cost_usd: float = 0
+
+
+class Artifact(BaseModel):
+    name: str
+    size: int
+    version: int
+
+
+class Run(BaseModel):
+    thread_id: str
+    status: RunStatus
+    reason: Reason | None
+    goal: str
+    deliverable: str | None
+    success_criteria: list[str]
+    constraints: list[str]
+    inputs: dict[str, int] = Field(description="The number of items in each.")
+    plan: dict[str, Any] | None
+    steps: list[StepProgress]
+    usage: Usage
+    budget: dict[str, int | float | None] = Field(description="The limits in force, defaults included.")
+    seconds_left: float | None = Field(description="An estimate, from the items done so far.")
+    result: Any
+    artifacts: list[Artifact]
+    forked_from: str | None
+    metadata: dict[str, Any]
+    created_by: str
+    created_at: datetime
+    ended_at: datetime | None
+
+
+class ItemError(BaseModel):
+    kind: str
+    code: str
+    message: str
+
+
+class Item(BaseModel):
+    step: str
+    key: str
+    status: ItemStatus
+    attempts: int
+    version: int | None = Field(description="Of the step that made the result.")
+    output: Any
+    evidence: dict[str, Any] | None
+    error: ItemError | None
+
+
+class Document(BaseModel):
+    name: str
+    text: str
+    page_starts: list[int]
+
+
+class Call(BaseModel):
+    id: int
+    step: str
+    key: str
+    attempt: int
+    kind: Literal["model", "tool"]
+    purpose: str
+    model: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    seconds: float | None
+    reused: bool = Field(description="Taken from an earlier run or round, and not paid for again.")
+    reply: Any
+    created_at: datetime
+
+
+class Action(BaseModel):
+    id: int
+    idempotency_key: str
+    step: str
+    key: str
+    tool: str
+    args: dict[str, Any]
+    status: Literal["begun", "done", "not_done"] = Field(description="`begun`: under way, or its outcome is unknown.")
+    tries: int
+    result: Any
+    allowed_by: str
+    settled_by: str | None
+    created_at: datetime
+    settled_at: datetime | None
+
+
+class Approval(BaseModel):
+    id: int
+    thread_id: str
+    kind: Literal["tool", "in_doubt", "plan", "pilot", "question"]
+    status: ApprovalStatus
+    step: str | None
+    key: str | None
+    request: dict[str, Any]
+    decision: str | None
+    args: dict[str, Any] | None
+    answer: str | None
+    comment: str | None
+    decided_by: str | None
+    created_at: datetime
+    expires_at: datetime | None
+    decided_at: datetime | None
+
+
+class PlanVersion(BaseModel):
+    version: int
+    plan: dict[str, Any]
+    author: str
+    reason: str | None
+    changes: dict[str, list[str]]
+    created_at: datetime
+
+
+class Note(BaseModel):
+    id: int
+    kind: Literal["replan", "decision", "difference", "recalled"]
+    author: str
+    step: str | None
+    text: str
+
+
+class Checkpoint(BaseModel):
+    id: str
+    parent_id: str | None
+    step: int | None
+    next: list[str]
+    values: dict[str, Any]
+    created_at: datetime
+
+
+class Event(BaseModel):
+    id: int
+    type: str
+    data: dict[str, Any]
+    created_at: datetime
+
+
+class Memory(BaseModel):
+    id: str
+    kind: str
+    goal: str
+    text: str
+    thread_id: str
+    created_at: datetime
+
+
+class Identity(BaseModel):
+    name: str
+    workspace: str
+    role: str

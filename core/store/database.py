@@ -1,0 +1,141 @@
+"""Connections. Every other module here is plain functions of a connection, so the caller owns the transaction."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any, Concatenate, LiteralString, ParamSpec, TypeVar
+
+import psycopg
+import structlog
+from psycopg.adapt import AdaptersMap
+from psycopg.rows import dict_row
+from psycopg.types.json import set_json_dumps
+from psycopg.types.string import StrDumperUnknown
+from psycopg_pool import AsyncConnectionPool
+
+from ..jsons import clean, encode
+from ..records import Row
+
+Connection = psycopg.AsyncConnection[Row]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+APPLICATION = "perdure"
+# A run's tables grow from nothing to millions of rows in seconds, faster than statistics follow. Every query here
+# has an index, so the planner is told to use it, whatever it believed when the statement was prepared.
+SESSION = "SET search_path = perdure; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC'"
+
+log = structlog.get_logger()
+
+
+class _CleanText(StrDumperUnknown):
+    def dump(self, obj: str) -> Any:
+        return super().dump(clean(obj))
+
+
+def connection_options() -> dict[str, Any]:
+    adapters = AdaptersMap(psycopg.adapters)
+    adapters.register_dumper(str, _CleanText)
+    set_json_dumps(encode, adapters)
+    return {
+        "autocommit": True,
+        "row_factory": dict_row,
+        "context": adapters,
+        "application_name": APPLICATION,
+        "client_encoding": "utf8",
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
+    }
+
+
+def is_away(error: BaseException) -> bool:
+    """Whether the same statement may well work in a moment: a lost connection, a restart, a deadlock, a full disk."""
+    state = getattr(error, "sqlstate", None) or "08"
+    return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError) and not state.startswith("54")
+
+
+class Database:
+    def __init__(self, url: str, pool_size: int = 10) -> None:
+        self.url = url
+        self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+            url,
+            kwargs=connection_options(),
+            configure=self._configure,
+            min_size=1,
+            max_size=pool_size,
+            timeout=10,
+            reconnect_timeout=1,  # give up early and try anew on demand, or the pool's back-off outlasts the outage
+            open=False,
+        )
+
+    @staticmethod
+    async def _configure(conn: Connection) -> None:
+        await conn.execute(SESSION)
+
+    async def __aenter__(self) -> "Database":
+        await self.pool.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.pool.close(timeout=1)
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        try:
+            async with self.pool.connection() as conn:
+                yield conn
+        except psycopg.Error as error:
+            if is_away(error):
+                await self.pool.check()  # the idle connections most likely died with this one
+            raise
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        async with self.connection() as conn, conn.transaction():
+            yield conn
+
+    async def read(self, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kw: P.kwargs) -> T:
+        async with self.connection() as conn:
+            return await query(conn, *args, **kw)
+
+    async def write(
+        self, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kw: P.kwargs
+    ) -> T:
+        async with self.transaction() as conn:
+            return await query(conn, *args, **kw)
+
+    async def patiently(self, operation: Callable[[], Awaitable[T]]) -> T:
+        """Repeat the operation until the database is back. Workers hold paid replies this way."""
+        pause = 0.05
+        while True:
+            try:
+                return await operation()
+            except psycopg.Error as error:
+                if not is_away(error):
+                    raise
+                log.debug("database_away", error=str(error))
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, 0.5)
+
+
+async def many(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> list[Row]:
+    return await (await conn.execute(sql, named or params)).fetchall()
+
+
+async def maybe(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> Row | None:
+    return await (await conn.execute(sql, named or params)).fetchone()
+
+
+async def one(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> Row:
+    (row,) = await many(conn, sql, *params, **named)
+    return row
+
+
+async def change(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> int:
+    return (await conn.execute(sql, named or params)).rowcount
+
+
+async def ping(conn: Connection) -> Row:
+    return await one(conn, "SELECT current_setting('server_version') AS version, current_setting('fsync') AS fsync")

@@ -1,0 +1,120 @@
+"""Procrastinate's queue. An active run has exactly one job, and that job's id is its fence.
+
+A job is never retried: it is deleted and a new one deferred, in the transaction that changes the run.
+"""
+
+from datetime import timedelta
+
+import psycopg
+from psycopg.types.json import Jsonb
+
+from ..records import Row
+from .database import APPLICATION, Connection, change, many, maybe, one
+
+ANY_WORKER = "runs"
+
+
+def own_queue(worker_id: int) -> str:
+    return f"worker:{worker_id}"
+
+
+async def withdraw(conn: Connection, run_id: int) -> None:
+    await change(conn, "DELETE FROM procrastinate_jobs WHERE id = (SELECT job_id FROM runs WHERE id = %s)", run_id)
+
+
+async def defer(conn: Connection, run_id: int, delay: float = 0) -> None:
+    """Give the run a new job, which fences out the old one."""
+    await withdraw(conn, run_id)
+    await change(
+        conn,
+        """UPDATE runs SET job_id = (procrastinate_defer_jobs_v1(ARRAY[ROW(
+            coalesce((SELECT 'worker:' || w.id FROM procrastinate_workers w WHERE w.id = attached_to), queue),
+            'drive', 0, 'run:' || runs.id, NULL, %s, now() + %s
+        )::procrastinate_job_to_defer_v1]))[1] WHERE id = %s""",
+        Jsonb({"run_id": run_id}), timedelta(seconds=delay) if delay else None, run_id,
+    )  # fmt: skip
+
+
+async def fetch(conn: Connection, queues: list[str], worker_id: int) -> bool:
+    row = await one(conn, "SELECT id FROM procrastinate_fetch_job_v2(%s::varchar[], %s)", queues, worker_id)
+    return row["id"] is not None
+
+
+async def held_by(conn: Connection, worker_id: int) -> list[Row]:
+    return await many(
+        conn,
+        """SELECT j.id AS job_id, r.id AS run_id, r.wake, r.pause_requested, r.takeovers
+        FROM procrastinate_jobs j JOIN runs r ON r.id = (j.args->>'run_id')::bigint
+        WHERE j.worker_id = %s AND j.status = 'doing' ORDER BY j.id""",
+        worker_id,
+    )
+
+
+async def queued(conn: Connection, queues: list[str]) -> int:
+    row = await one(
+        conn,
+        """SELECT count(*) AS n FROM procrastinate_jobs
+        WHERE status = 'todo' AND queue_name = ANY(%s::varchar[]) AND coalesce(scheduled_at <= now(), true)""",
+        queues,
+    )
+    return row["n"]
+
+
+async def register(conn: Connection) -> int:
+    return (await one(conn, "SELECT worker_id FROM procrastinate_register_worker_v1()"))["worker_id"]
+
+
+async def unregister(conn: Connection, worker_id: int) -> None:
+    await change(conn, "SELECT procrastinate_unregister_worker_v1(%s)", worker_id)
+
+
+def beat(conn: psycopg.Connection[Row], worker_id: int) -> bool:
+    """False if the worker has been taken for dead."""
+    return (
+        conn.execute("UPDATE procrastinate_workers SET last_heartbeat = now() WHERE id = %s", [worker_id]).rowcount > 0
+    )
+
+
+async def prune(conn: Connection, lease_seconds: float) -> None:
+    """Remove the workers whose heartbeat is stale, counted from Postgres's own start at the earliest."""
+    lease = timedelta(seconds=lease_seconds)
+    stale = (
+        "SELECT id FROM procrastinate_workers WHERE greatest(last_heartbeat, pg_postmaster_start_time()) < now() - %s"
+    )
+    if not await many(conn, stale, lease):
+        return
+    # A worker that froze inside a transaction still holds its run's row.
+    await change(
+        conn,
+        """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE datname = current_database() AND usename = current_user AND application_name = %s
+          AND backend_xid IS NOT NULL AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - %s""",
+        APPLICATION, lease / 2,
+    )  # fmt: skip
+    async with conn.transaction():
+        await change(conn, "SET LOCAL lock_timeout = '500ms'")
+        await change(conn, "SELECT procrastinate_prune_stalled_workers_v1(%s)", lease_seconds)
+
+
+async def orphans(conn: Connection) -> list[Row]:
+    """Runs that need nobody and have no job that a live worker holds or can take."""
+    return await many(
+        conn,
+        """SELECT id, job_id FROM runs r WHERE status IN ('queued', 'running') AND NOT EXISTS (
+            SELECT FROM procrastinate_jobs j WHERE j.id = r.job_id AND CASE j.status
+                WHEN 'doing' THEN j.worker_id IS NOT NULL
+                WHEN 'todo' THEN j.queue_name NOT LIKE 'worker:%%'
+                    OR EXISTS (SELECT FROM procrastinate_workers w WHERE 'worker:' || w.id = j.queue_name)
+                ELSE false END)
+        LIMIT 200""",
+    )
+
+
+async def lock_if_held_by(conn: Connection, run_id: int, job_id: int | None) -> Row | None:
+    return await maybe(
+        conn,
+        """SELECT thread_id, status, pause_requested FROM runs
+        WHERE id = %s AND job_id IS NOT DISTINCT FROM %s AND status IN ('queued', 'running')
+        FOR NO KEY UPDATE SKIP LOCKED""",
+        run_id, job_id,
+    )  # fmt: skip

@@ -1,0 +1,108 @@
+"""Uploads and artifacts. Content is kept once, by its hash."""
+
+import hashlib
+
+from ..jsons import digest
+from ..records import Item, Row
+from .database import Connection, change, many, maybe
+
+
+def content_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+async def _put(conn: Connection, blob: str, content: bytes) -> None:
+    # The lock keeps `sweep_blobs` from removing content that is about to be referred to again.
+    if not await maybe(conn, "SELECT 1 FROM blobs WHERE hash = %s FOR KEY SHARE", blob):
+        await change(conn, "INSERT INTO blobs VALUES (%s, %b) ON CONFLICT DO NOTHING", blob, content)
+
+
+async def content(conn: Connection, blob: str) -> bytes | None:
+    row = await (await conn.execute("SELECT content FROM blobs WHERE hash = %s", [blob], binary=True)).fetchone()
+    return None if row is None else row["content"]
+
+
+async def upload(conn: Connection, workspace: str, name: str, data: bytes) -> Row:
+    """The same name and content give the same id, so a repeated upload stores nothing."""
+    blob = content_hash(data)
+    file_id = "file_" + digest(workspace, name, blob)
+    await _put(conn, blob, data)
+    await change(
+        conn,
+        "INSERT INTO files VALUES (%s, %s, %s, %s, %s) ON CONFLICT (id) DO UPDATE SET created_at = now()",
+        file_id, workspace, name, len(data), blob,
+    )  # fmt: skip
+    return {"id": file_id, "name": name, "size": len(data)}
+
+
+async def uploads(conn: Connection, workspace: str, ids: list[str]) -> dict[str, Row]:
+    sql = "SELECT * FROM files WHERE workspace = %s AND id = ANY(%s::text[]) FOR KEY SHARE"
+    return {row["id"]: row for row in await many(conn, sql, workspace, ids)}
+
+
+async def remove_unused(conn: Connection, ids: list[str]) -> list[str]:
+    """Remove those of the uploads that no run refers to. Returns their blobs."""
+    rows = await many(
+        conn,
+        """DELETE FROM files WHERE id = ANY(ARRAY(
+            SELECT unnest(%(ids)s::text[]) EXCEPT SELECT unnest(file_ids) FROM runs WHERE file_ids <> '{}'))
+        RETURNING blob""",
+        ids=ids,
+    )
+    return [row["blob"] for row in rows]
+
+
+async def sweep_blobs(conn: Connection, candidates: list[str]) -> None:
+    locked = await many(conn, "SELECT hash FROM blobs WHERE hash = ANY(%s::text[]) FOR UPDATE SKIP LOCKED", candidates)
+    await change(
+        conn,
+        """DELETE FROM blobs b WHERE hash = ANY(%s::text[]) AND NOT EXISTS (SELECT FROM files WHERE blob = b.hash)
+        AND NOT EXISTS (SELECT FROM inputs WHERE blob = b.hash) AND NOT EXISTS (SELECT FROM artifacts WHERE blob = b.hash)""",
+        [row["hash"] for row in locked],
+    )
+
+
+async def artifact(conn: Connection, run_id: int, name: str, version: int | None = None) -> Row | None:
+    """That version, else the newest. Its `blob` is null if the version is a deletion."""
+    return await maybe(
+        conn,
+        """SELECT * FROM artifacts WHERE run_id = %s AND name = %s AND version = coalesce(%s, version)
+        ORDER BY version DESC LIMIT 1""",
+        run_id, name, version,
+    )  # fmt: skip
+
+
+async def add_artifact(conn: Connection, run_id: int, name: str, version: int, data: bytes | None, by: Item) -> None:
+    blob = None
+    if data is not None:
+        blob = content_hash(data)
+        await _put(conn, blob, data)
+    await change(
+        conn,
+        """INSERT INTO artifacts VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING""",
+        run_id, name, version, blob, len(data or b""), by.step, by.position,
+    )  # fmt: skip
+
+
+_NEWEST = """SELECT * FROM (SELECT DISTINCT ON (run_id, name) * FROM artifacts WHERE run_id = ANY(%s::bigint[])
+    ORDER BY run_id, name, version DESC) a WHERE blob IS NOT NULL"""
+
+
+async def artifacts(conn: Connection, run_ids: list[int]) -> list[Row]:
+    return await many(conn, _NEWEST, run_ids)
+
+
+async def artifact_blobs(conn: Connection, run_id: int) -> list[str]:
+    rows = await many(conn, "SELECT blob FROM artifacts WHERE run_id = %s AND blob IS NOT NULL", run_id)
+    return [row["blob"] for row in rows]
+
+
+async def damaged_artifacts(conn: Connection, run_id: int) -> list[Row]:
+    intact = "SELECT FROM blobs WHERE hash = a.blob AND encode(sha256(content), 'hex') = hash"
+    return await many(conn, _NEWEST + f" AND NOT EXISTS ({intact} OFFSET 0)", [run_id])
+
+
+async def drop_damaged(conn: Connection, blob: str) -> None:
+    await change(
+        conn, "DELETE FROM blobs WHERE hash = %(b)s AND NOT EXISTS (SELECT FROM files WHERE blob = %(b)s)", b=blob
+    )

@@ -1,0 +1,145 @@
+"""The row of a run, and its changes of status."""
+
+from typing import Any
+
+from psycopg.types.json import Json
+
+from ..errors import NotFound
+from ..job import Brief, Budget, Job
+from ..records import ENDED, Row, RunRecord, RunStatus
+from . import events
+from .database import Connection, change, many, maybe, one
+
+
+def _record(row: Row) -> RunRecord:
+    typed = {
+        "job": Job.model_validate(row["job"]),
+        "budget": Budget.model_validate(row["budget"]),
+        "brief": None if row["brief"] is None else Brief.model_validate(row["brief"]),
+    }
+    return RunRecord(**{name: row[name] for name in RunRecord.__dataclass_fields__} | typed)
+
+
+async def insert(conn: Connection, **values: Any) -> RunRecord | None:
+    """None if the thread id is taken."""
+    row = await maybe(
+        conn,
+        """INSERT INTO runs (workspace, thread_id, lineage, ancestors, parent, job_name, job, request_hash, file_ids,
+                             profile, budget, queue, attached_to, created_by)
+        VALUES (%(workspace)s, %(thread_id)s, %(lineage)s, %(ancestors)s::bigint[], %(parent)s, %(job_name)s, %(job)s,
+                %(request_hash)s, %(file_ids)s::text[], '{}', %(budget)s, %(queue)s, %(attached_to)s, %(created_by)s)
+        ON CONFLICT (workspace, thread_id) DO NOTHING RETURNING *""",
+        **values | {"job": Json(values["job"]), "budget": Json(values["budget"])},
+    )
+    return None if row is None else _record(row)
+
+
+async def find(conn: Connection, workspace: str, thread_id: str, *, lock: bool = False) -> RunRecord:
+    sql = "SELECT * FROM runs WHERE workspace = %s AND thread_id = %s"
+    row = await maybe(conn, sql + " FOR NO KEY UPDATE" if lock else sql, workspace, thread_id)
+    if row is None:
+        raise NotFound(f"There is no run '{thread_id}'.")
+    return _record(row)
+
+
+async def get(conn: Connection, run_id: int, *, lock: bool = False) -> RunRecord:
+    sql = "SELECT * FROM runs WHERE id = %s"
+    row = await maybe(conn, sql + " FOR NO KEY UPDATE" if lock else sql, run_id)
+    if row is None:
+        raise NotFound("The run has been deleted.")
+    return _record(row)
+
+
+async def newest_named(conn: Connection, workspace: str, job_name: str) -> RunRecord | None:
+    row = await maybe(
+        conn, "SELECT * FROM runs WHERE job_name = %s AND workspace = %s ORDER BY id DESC LIMIT 1", job_name, workspace
+    )
+    return None if row is None else _record(row)
+
+
+async def page(conn: Connection, workspace: str, status: str | None, before: int | None, limit: int) -> list[RunRecord]:
+    rows = await many(
+        conn,
+        """SELECT * FROM runs WHERE workspace = %s AND id < %s AND status = coalesce(%s, status)
+        ORDER BY id DESC LIMIT %s""",
+        workspace, before or 2**62, status, limit,
+    )  # fmt: skip
+    return [_record(row) for row in rows]
+
+
+async def pulse(conn: Connection, run_id: int) -> Row | None:
+    return await maybe(conn, "SELECT status, last_event FROM runs WHERE id = %s", run_id)
+
+
+async def set_status(conn: Connection, run_id: int, status: RunStatus, reason: Row | None = None) -> None:
+    await change(
+        conn,
+        """UPDATE runs SET status = %(status)s, reason = %(reason)s, ended_at = CASE WHEN %(ended)s THEN now() END,
+            job_id = CASE WHEN %(active)s THEN job_id END, pause_requested = pause_requested AND %(active)s
+        WHERE id = %(id)s""",
+        id=run_id,
+        status=status,
+        reason=reason and Json(reason),
+        ended=status in ENDED,
+        active=status in ("queued", "running"),
+    )
+    await events.add(conn, run_id, f"run.{status}", {"status": status, "reason": reason})
+
+
+async def set_profile(conn: Connection, run_id: int, profile: Row) -> None:
+    await change(conn, "UPDATE runs SET profile = %s WHERE id = %s", Json(profile), run_id)
+
+
+async def set_brief(conn: Connection, run_id: int, brief: Brief) -> None:
+    await change(conn, "UPDATE runs SET brief = %s WHERE id = %s", Json(brief.written()), run_id)
+
+
+async def set_budget(conn: Connection, run_id: int, budget: Budget) -> None:
+    await change(conn, "UPDATE runs SET budget = %s WHERE id = %s", Json(budget.written()), run_id)
+
+
+async def set_result(conn: Connection, run_id: int, result: Any) -> None:
+    await change(conn, "UPDATE runs SET result = %s WHERE id = %s", Json(result), run_id)
+
+
+async def set_usage(conn: Connection, run_id: int, usage: Row) -> None:
+    await change(conn, "UPDATE runs SET usage = %s WHERE id = %s", Json(usage), run_id)
+
+
+async def request_pause(conn: Connection, run_id: int, wanted: bool) -> None:
+    await change(conn, "UPDATE runs SET pause_requested = %s WHERE id = %s", wanted, run_id)
+
+
+async def restart(conn: Connection, run_id: int) -> None:
+    await change(conn, "UPDATE runs SET restarts = restarts + 1, takeovers = 0 WHERE id = %s", run_id)
+
+
+async def count_takeover(conn: Connection, run_id: int) -> int:
+    row = await one(conn, "UPDATE runs SET takeovers = takeovers + 1 WHERE id = %s RETURNING takeovers", run_id)
+    return row["takeovers"]
+
+
+async def raise_wake(conn: Connection, run_id: int) -> None:
+    await change(conn, "UPDATE runs SET wake = wake + 1 WHERE id = %s", run_id)
+
+
+async def assign(conn: Connection, run_id: int, queue: str, attached_to: int | None) -> None:
+    await change(conn, "UPDATE runs SET queue = %s, attached_to = %s WHERE id = %s", queue, attached_to, run_id)
+
+
+async def delete(conn: Connection, run: RunRecord) -> None:
+    await change(conn, "DELETE FROM items WHERE run_id = %s", run.id)
+    for table in ("item_counts", "inputs", "calls", "events"):
+        await change(conn, "DELETE FROM " + table + " WHERE run_id = %s", run.id)
+    for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
+        await change(conn, "DELETE FROM " + table + " WHERE thread_id = %s", run.checkpoint_thread)
+    await change(conn, "DELETE FROM runs WHERE id = %s", run.id)
+    await change(
+        conn,
+        "DELETE FROM effects WHERE lineage = %(of)s AND NOT EXISTS (SELECT FROM runs WHERE lineage = %(of)s)",
+        of=run.lineage,
+    )
+
+
+async def wake_count(conn: Connection, run_id: int) -> int:
+    return (await one(conn, "SELECT wake FROM runs WHERE id = %s", run_id))["wake"]

@@ -1,0 +1,126 @@
+"""Plans, with their history, and the state of each step."""
+
+from collections import defaultdict
+
+from psycopg.types.json import Json
+
+from ..job import Plan, Step
+from ..records import PlanAuthor, Row, StepRecord, StepState
+from .database import Connection, change, many, one
+
+
+async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[StepRecord]]:
+    rows = await many(
+        conn,
+        """SELECT s.*, coalesce((SELECT json_object_agg(status, n) FROM item_counts
+                                 WHERE run_id = s.run_id AND step = s.id AND n <> 0), '{}') AS counts
+        FROM steps s WHERE run_id = ANY(%s::bigint[]) ORDER BY parent_position NULLS FIRST, position, id""",
+        run_ids,
+    )
+    found: dict[int, list[StepRecord]] = defaultdict(list)
+    for row in rows:
+        row["spec"] = Step.model_validate(row["spec"])
+        found[row.pop("run_id")].append(StepRecord(**row))
+    return found
+
+
+async def add(
+    conn: Connection, run_id: int, step_id: str, position: int, spec: Step, *, reuse: bool, trusted: bool,
+    parent: tuple[str, int, str] | None = None,
+) -> None:  # fmt: skip
+    await change(
+        conn,
+        """INSERT INTO steps (run_id, id, position, spec, reuse, trusted, parent, parent_position, parent_attempt)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)""",
+        run_id, step_id, position, Json(spec.written()), reuse, trusted, *(parent or (None, None, None)),
+    )  # fmt: skip
+
+
+async def rewrite(conn: Connection, run_id: int, step_id: str, spec: Step, *, trusted: bool) -> None:
+    await change(
+        conn,
+        """UPDATE steps SET spec = %s, trusted = %s, version = version + 1, confirmed = false
+        WHERE run_id = %s AND id = %s""",
+        Json(spec.written()), trusted, run_id, step_id,
+    )  # fmt: skip
+
+
+async def reorder(conn: Connection, run_id: int, step_ids: list[str]) -> None:
+    await change(
+        conn,
+        """UPDATE steps SET position = array_position(%(ids)s::text[], id)
+        WHERE run_id = %(run)s AND id = ANY(%(ids)s::text[])""",
+        run=run_id, ids=step_ids,
+    )  # fmt: skip
+
+
+async def remove(conn: Connection, run_id: int, step_ids: list[str]) -> None:
+    await change(conn, "DELETE FROM steps WHERE run_id = %s AND id = ANY(%s::text[])", run_id, step_ids)
+
+
+async def set_state(conn: Connection, run_id: int, step_id: str, state: StepState) -> None:
+    await change(conn, "UPDATE steps SET state = %s WHERE run_id = %s AND id = %s", state, run_id, step_id)
+
+
+async def reopen(conn: Connection, run_id: int, step_id: str) -> None:
+    """Back to pending. Items that it gets from now on are in a new round, and may reuse earlier replies."""
+    await change(
+        conn,
+        """UPDATE steps SET state = 'pending', round = nextval('rounds'), reuse = reuse OR state <> 'pending'
+        WHERE run_id = %s AND id = %s""",
+        run_id, step_id,
+    )  # fmt: skip
+
+
+async def confirm(conn: Connection, run_id: int, step_id: str) -> None:
+    await change(
+        conn, "UPDATE steps SET confirmed = true, trusted = true WHERE run_id = %s AND id = %s", run_id, step_id
+    )
+
+
+async def set_trusted(conn: Connection, run_id: int, step_ids: list[str]) -> None:
+    """Trust just these of the plan's own steps."""
+    sql = "UPDATE steps SET trusted = id = ANY(%s::text[]) WHERE run_id = %s AND parent IS NULL"
+    await change(conn, sql, step_ids, run_id)
+
+
+async def end_pilot(conn: Connection, run_id: int, step_id: str) -> None:
+    await change(conn, "UPDATE steps SET piloted = true WHERE run_id = %s AND id = %s", run_id, step_id)
+
+
+async def count_review(conn: Connection, run_id: int, step_id: str) -> None:
+    await change(conn, "UPDATE steps SET reviews = reviews + 1 WHERE run_id = %s AND id = %s", run_id, step_id)
+
+
+async def add_plan(
+    conn: Connection, run_id: int, plan: Plan, author: PlanAuthor, reason: str | None, changes: Row
+) -> int:
+    row = await one(
+        conn,
+        """WITH run AS (
+            UPDATE runs SET plan = %(plan)s, plan_version = plan_version + 1,
+                plan_author = coalesce(plan_author, %(author)s) WHERE id = %(run)s RETURNING id, plan_version)
+        INSERT INTO plans (run_id, version, plan, author, reason, changes)
+        SELECT id, plan_version, %(plan)s, %(author)s, %(reason)s, %(changes)s FROM run RETURNING version""",
+        run=run_id, plan=Json(plan.written()), author=author, reason=reason, changes=Json(changes),
+    )  # fmt: skip
+    return row["version"]
+
+
+async def plans(conn: Connection, run_id: int, after: int, limit: int) -> list[Row]:
+    return await many(
+        conn,
+        """SELECT version, plan, author, reason, changes, created_at FROM plans
+        WHERE run_id = %s AND version > %s ORDER BY version LIMIT %s""",
+        run_id, after, limit,
+    )  # fmt: skip
+
+
+async def children_settled(conn: Connection, run_id: int, parent: str, position: int) -> bool:
+    row = await one(
+        conn,
+        """SELECT NOT EXISTS (SELECT FROM steps WHERE run_id = %s AND parent = %s AND parent_position = %s
+                              AND state IN ('pending', 'open', 'review')) AS settled""",
+        run_id, parent, position,
+    )  # fmt: skip
+    return row["settled"]

@@ -1,0 +1,12 @@
+"""The tools that come with Perdure."""
+
+from .artifacts import DELETE_FILE, WRITE_CHART, WRITE_FILE, WRITE_TABLE
+from .email import SEND_EMAIL
+from .http import HTTP_REQUEST
+from .lookups import FIND, PYTHON, QUERY, READ
+from .web import WEB_FETCH, WEB_SEARCH
+
+BUILTIN = (
+    WRITE_TABLE, WRITE_FILE, WRITE_CHART, DELETE_FILE, READ, FIND, QUERY, PYTHON,
+    WEB_SEARCH, WEB_FETCH, HTTP_REQUEST, SEND_EMAIL,
+)  # fmt: skip

@@ -1,0 +1,53 @@
+"""The one place where a tool's arguments are checked and its code is run."""
+
+import asyncio
+from typing import Any
+
+from ..errors import Failure
+from ..expressions import Scope, render
+from ..job import Grant
+from ..jsons import clean, clip, encode, too_deep
+from ..services import Services
+from ..shapes import Shape
+from .base import Args, NotDone, Tool, ToolCall
+from .escaping import ESCAPES
+
+
+def render_args(tool_name: str, args: Args, scope: Scope) -> Args:
+    """Fill in a step's arguments, so that a value stays a value inside a URL, a query or code."""
+    return {name: render(value, scope, ESCAPES.get((tool_name, name))) for name, value in args.items()}
+
+
+def check_call(services: Services, name: str, args: Args, grant: Grant) -> Tool:
+    tool = services.toolbox.tools.get(name)
+    if tool is None:
+        broken = "".join(f" {source} did not load: {why}" for source, why in services.toolbox.broken.items())
+        raise NotDone("unknown_tool", f"This worker has no tool '{name}'.{broken}", final=True)
+    if problem := Shape(tool.parameters).problem(args):
+        raise NotDone("bad_arguments", f"The arguments of '{name}' are wrong: {problem}", final=True)
+    tool.guard(args, grant, services.settings)
+    return tool
+
+
+async def run_tool(tool: Tool, call: ToolCall) -> Any:
+    """The result as storable JSON without secrets, or a Failure."""
+    settings = call.settings
+    # The built-in tools that need no grant go through whole inputs, under limits of their own.
+    seconds = settings.tool_timeout if tool.needs_grant else settings.item_timeout
+    try:
+        async with asyncio.timeout(seconds):
+            result = await tool.run(call)
+    except Failure as failure:
+        failure.args = (clip(settings.redact(str(failure)), 2000),)
+        raise
+    except TimeoutError:
+        raise Failure("tool", "tool_timeout", f"'{tool.name}' did not end in {seconds:g} s.") from None
+    except Exception as error:
+        message = clip(settings.redact(f"'{tool.name}' raised {type(error).__name__}: {error}"), 2000)
+        raise Failure("tool", "tool_error", message) from error
+    if too_deep(result) or len(encode(result)) > settings.max_tool_result_bytes:
+        message = f"The result of '{tool.name}' is over {settings.max_tool_result_bytes:,} bytes or nests too deeply."
+        if call.idempotency_key:
+            return {"omitted": message}  # the action did happen
+        raise Failure("tool", "result_too_large", f"{message} Ask for less.", final=True)
+    return clean(settings.redact(result))

@@ -1,0 +1,172 @@
+"""A run's inputs, results and artifacts, as one step sees them."""
+
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+from .. import references
+from ..documents.text import Document, read_document
+from ..durable.active import ActiveRun
+from ..errors import Failure, Unreadable
+from ..expressions import bare, evaluate, names_in
+from ..freezing import list_entries
+from ..jsons import clean, clip, show
+from ..records import Item, Row, StepRecord
+from ..shapes import columns_of
+from ..store import events, files, inputs, items
+from ..store.database import Connection
+from .base import Entry
+
+PAGE = 1000
+_ARTIFACT_NAME = re.compile(r"(?!.*(?:^|/)\.{1,2}(?:/|$))[^/\\:\x00-\x1f]{1,120}(?:/[^/\\:\x00-\x1f]{1,120}){0,5}")
+
+
+def _refused(code: str, message: str) -> Failure:
+    return Failure("tool", code, message, final=True)
+
+
+def as_row(value: Any) -> Row:
+    return value if isinstance(value, dict) else {"value": value}
+
+
+class StoredData:
+    def __init__(self, run: ActiveRun, step: StepRecord | None = None, item: Item | None = None) -> None:
+        self._run, self._step, self._item = run, step, item
+
+    def _steps(self) -> dict[str, StepRecord]:
+        visible = self._run.board.visible(self._step) if self._step else {}
+        return {name: step for name, step in visible.items() if step.settled}
+
+    def names(self) -> list[str]:
+        return [*self._run.record.profile, *self._steps()]
+
+    def columns(self, source: str) -> list[str] | None:
+        if step := self._steps().get(source):
+            return columns_of(step.spec) if step.spec.for_each else None
+        return self._run.record.profile.get(source, {}).get("columns")
+
+    async def document(self, name: str, blob: str) -> Document:
+        content = await self._run.lease.read(files.content, blob)
+        document = await read_document(name, content or b"", self._run.services.settings.limits)
+        return Document(clean(document.text), document.page_starts)
+
+    async def output_of(self, step: StepRecord) -> Row:
+        """`{name: output}` of a one-item step. A failed one has no output, so that reading it is an error."""
+        found = await self._run.lease.read(items.page, self._run.record.id, step.id, None, 0, 1)
+        return {} if found and found[0]["status"] == "failed" else {step.spec.id: found[0]["output"] if found else None}
+
+    async def outputs(self, names: list[str]) -> Row:
+        visible = self._run.board.visible(self._step) if self._step else {}
+        return {k: v for name in names if name in visible for k, v in (await self.output_of(visible[name])).items()}
+
+    async def listed(self, expression: str) -> list[Any]:
+        read = [path[1] for path in names_in(f"{{{{ {expression} }}}}") if path[0] == "steps" and path[1:]]
+        values = evaluate(expression, {"steps": await self.outputs(read), "today": self._run.record.today})
+        if values is not None and not isinstance(values, list):
+            raise Failure("logic", "not_a_list", f"`{expression}` gives no list: {clip(show(values), 200)}", final=True)
+        return values or []
+
+    async def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator[Entry]:
+        """In input order. A step gives its succeeded and its failed items. With `texts`, files are read."""
+        source = bare(source)
+        if source not in self.names():
+            if not references.is_expression(source):
+                raise _refused("unknown_source", f"There is no '{source}'. There are: {', '.join(self.names())}.")
+            for listed in list_entries(source, await self.listed(source)):
+                if key in (None, listed["key"]):
+                    yield Entry(listed["key"], listed["value"], listed["value"])
+            return
+        run, step, after = self._run, self._steps().get(source), 0
+        while True:
+            if step:
+                origin = run.board.origin(step)
+                page = await run.lease.read(items.page, run.record.id, step.id, origin, after, PAGE, key=key)
+            else:
+                page = await run.lease.read(inputs.page, run.record.id, source, after, PAGE, key)
+            for row in page:
+                if step is None:
+                    yield await self._input_entry(row, texts)
+                elif row["status"] in ("succeeded", "failed"):
+                    error = row["error"]["message"] if row["status"] == "failed" else None
+                    yield Entry(row["key"], row["output"], row["input"], row["evidence"], error)
+            if len(page) < PAGE:
+                return
+            after = page[-1]["position"]
+
+    async def _input_entry(self, row: Row, texts: bool) -> Entry:
+        value = row["value"]
+        if texts and row["blob"]:
+            try:
+                value = value | {"text": (await self.document(value["name"], row["blob"])).text}
+            except Unreadable as error:
+                return Entry(row["key"], value, value, error=str(error))
+        return Entry(row["key"], value, value)
+
+    async def rows(self, name: str) -> AsyncIterator[Row]:
+        """The source as a table. A one-item step whose output is just a list of rows gives those."""
+        async for entry in self.table(name, texts=True):
+            if entry.error is None:
+                yield as_row(entry.value) | {"key": as_row(entry.value).get("key", entry.key)}
+
+    async def table(self, source: str, *, texts: bool = False) -> AsyncIterator[Entry]:
+        step = self._steps().get(bare(source))
+        async for entry in self.entries(source, texts=texts):
+            lone = list(as_row(entry.value).values()) if step and not step.spec.for_each else []
+            if len(lone) == 1 and isinstance(lone[0], list) and all(isinstance(row, dict) for row in lone[0]):
+                for position, row in enumerate(lone[0], 1):
+                    yield Entry(str(position), row)
+            else:
+                yield entry
+
+    async def artifact_names(self) -> list[str]:
+        return [row["name"] for row in await self._run.lease.read(files.artifacts, [self._run.record.id])]
+
+    async def artifact(self, name: str, version: int | None = None) -> bytes:
+        row = await self._run.lease.read(files.artifact, self._run.record.id, name, version)
+        content = await self._run.lease.read(files.content, row["blob"]) if row and row["blob"] else None
+        if content is None:
+            known = clip(", ".join(await self.artifact_names()), 500) or "none"
+            raise _refused("unknown_artifact", f"There is no artifact '{name}'. Artifacts: {known}.")
+        return content
+
+    async def save(self, name: str, content: bytes | None, replaces: int | None) -> Row:
+        """Add a version; None deletes. Another writer's version is replaced only knowingly."""
+        run, item = self._run, self._item
+        if item is None:
+            raise _refused("not_a_read", "A check cannot write an artifact.")
+        if not _ARTIFACT_NAME.fullmatch(name):
+            raise _refused("bad_name", f"'{clip(name, 200)}' is no file name: use a relative one, such as report.md.")
+        if len(content or b"") > 10 * run.services.settings.limits.max_file_bytes:
+            raise _refused("too_large", f"'{name}' would be over ten times the limit for one file.")
+        blob = None if content is None else files.content_hash(content)
+
+        async def add(conn: Connection) -> int:
+            newest = await files.artifact(conn, run.record.id, name)
+            version = newest["version"] if newest else 0
+            if newest is None or newest["blob"] != blob:
+                if newest and newest["blob"] and replaces != version and not self._comes_after(newest):
+                    raise _refused(
+                        "conflict",
+                        f"'{name}' has a version {version} from another writer, the step '{newest['step']}'. Use another "
+                        f"name, or read it, merge, and write again with replaces={version}.",
+                    )
+                version += 1
+                await events.add(conn, run.record.id, "artifact.written", {"name": name, "version": version})
+            await files.add_artifact(conn, run.record.id, name, version, content, item)
+            return version
+
+        return {"name": name, "version": await run.lease.write("artifact", add), "size": len(content or b"")}
+
+    def _comes_after(self, artifact: Row) -> bool:
+        """Whether the plan itself puts this item after that version's writer."""
+        board, step, item = self._run.board, self._step, self._item
+        if step is None or item is None or artifact["step"] not in board.steps:
+            return True
+        if artifact["step"] == step.id:
+            return artifact["position"] == item.position
+        if board.steps[artifact["step"]].state == "pending":
+            return True  # it has been started over, and will write again after this
+        earlier = {need.id: need for need in board.needs(step)}
+        for need in (found := list(earlier.values())):
+            found += [earlier.setdefault(more.id, more) for more in board.needs(need) if more.id not in earlier]
+        return step.spec.strategy == "tool" and artifact["step"] in earlier

@@ -1,0 +1,138 @@
+"""Tools that read and compute over the run's own data."""
+
+import re
+from collections.abc import AsyncIterator
+
+from ..compute.python import run_python
+from ..compute.sql import run_query, tables_named
+from ..documents.text import read_document
+from ..errors import Failure
+from ..jsons import show
+from ..records import Row
+from ..shapes import listing, text
+from .artifacts import own_tool
+from .base import Entry, ToolCall, arguments
+
+READ_CHARS = 4000
+MATCHES = 20
+PYTHON_ROWS = 100_000
+
+
+def _text(entry: Entry) -> str:
+    if entry.error is not None:
+        return f"[failed: {entry.error}]"
+    value = entry.value
+    is_document = isinstance(value, dict) and isinstance(value.get("text"), str) and value.keys() <= {"name", "text"}
+    return value["text"] if is_document else show(value)
+
+
+async def _texts(call: ToolCall, source: str, key: str | None = None) -> AsyncIterator[tuple[str, str]]:
+    if source not in call.data.names() and source in await call.data.artifact_names():
+        yield source, (await read_document(source, await call.data.artifact(source), call.settings.limits)).text
+    else:
+        async for entry in call.data.entries(source, key=key, texts=True):
+            yield entry.key, _text(entry)
+
+
+async def _read(call: ToolCall) -> Row:
+    source, key = call.args["source"], call.args.get("key")
+    start = call.args.get("offset", 0)
+    end = start + call.args.get("length", READ_CHARS)
+    parts: list[str] = []
+    size = 0
+    async for found, content in _texts(call, source, key):
+        part = content if key or found == source else f"[{found}] {content}\n"
+        parts.append(part[max(start - size, 0) : end - size])
+        size += len(part)
+        if size > end:
+            break
+    if key and not parts:
+        raise Failure(
+            "tool", "unknown_key", f"'{source}' has no item '{key}'. Read it without a key to see them.", final=True
+        )
+    return {"text": "".join(parts), "next_offset": end if size > end else None}
+
+
+async def _find(call: ToolCall) -> Row:
+    pattern = re.compile(r"\s+".join(map(re.escape, call.args["text"].split())), re.IGNORECASE)
+    sources = (
+        [call.args["source"]] if "source" in call.args else [*call.data.names(), *await call.data.artifact_names()]
+    )
+    matches: list[Row] = []
+    total = 0
+    for source in sources:
+        try:
+            async for key, content in _texts(call, source):
+                for match in pattern.finditer(content):
+                    total += 1
+                    if total <= MATCHES:
+                        around = content[max(match.start() - 100, 0) : match.end() + 150]
+                        matches.append({"source": source, "key": key, "offset": match.start(), "text": around})
+        except Failure:
+            if "source" in call.args:
+                raise  # otherwise it is an artifact without text, such as a chart
+    return {"total": total, "matches": matches}
+
+
+async def _query(call: ToolCall) -> Row:
+    sql, names = call.args["sql"], call.data.names()
+    try:
+        rows = await run_query(
+            sql, {name: call.data.rows(name) for name in tables_named(sql, names)}, call.settings.limits
+        )
+    except Failure as error:
+        raise Failure("tool", error.code, f"{error}\nAll tables: {', '.join(names)}.", final=True) from None
+    return {"rows": rows}
+
+
+async def _python(call: ToolCall) -> Row:
+    tables: dict[str, list[Row]] = {name: [] for name in call.args.get("tables", [])}
+    for name, rows in tables.items():
+        async for row in call.data.rows(name):
+            rows.append(row)
+            if len(rows) > PYTHON_ROWS:
+                raise Failure("tool", "too_large", f"'{name}' has over {PYTHON_ROWS:,} rows. Use `query`.", final=True)
+    return await run_python(call.args["code"], tables | call.args.get("variables", {}))
+
+
+READ = own_tool(
+    "read",
+    "Read part of an input, an earlier step's results or a saved file. Returns {text, next_offset}.",
+    arguments(
+        {"source": text("Its name")},
+        {
+            "key": text("One item of it; without this, all, each after its [key]"),
+            "offset": {"type": "integer", "minimum": 0},
+            "length": {"type": "integer", "minimum": 1, "maximum": 1_000_000, "description": f"Default {READ_CHARS}"},
+        },
+    ),
+    _read,
+)
+FIND = own_tool(
+    "find",
+    "Find exact words, in any letter case, in the inputs, earlier results and saved files. "
+    "Returns {total, matches: [{source, key, offset, text}]}.",
+    arguments({"text": {"type": "string", "pattern": r"\S"}}, {"source": text("Search only this one")}),
+    _find,
+)
+QUERY = own_tool(
+    "query",
+    "Run one DuckDB SELECT. Each input and earlier step is a table under its name, with a column for each field and "
+    "a `key` that joins a step to the input it ran over. Numbers and dates are typed. Returns {rows}.",
+    arguments({"sql": text()}),
+    _query,
+)
+PYTHON = own_tool(
+    "python",
+    "Run a subset of Python with no network, files or third-party packages. "
+    "Returns {result: the last expression's value, printed}.",
+    arguments(
+        {"code": text()},
+        {
+            "tables": listing(text())
+            | {"description": "Inputs or steps to bind, each as a list of dicts under its name"},
+            "variables": {"type": "object"},
+        },
+    ),
+    _python,
+)

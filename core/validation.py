@@ -1,0 +1,218 @@
+"""Whether a plan can be run. The caller and the planner get the same reasons."""
+
+import graphlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+
+from . import references
+from .documents.tables import TABLE_SUFFIXES
+from .errors import Failure, Invalid
+from .expressions import as_template, bare, is_template, names_in, templates_in
+from .job import Grant, Plan, Probe, Step
+from .jsons import show
+from .records import Row
+from .shapes import Shape, columns_of
+from .tools.base import Toolbox
+
+MAX_SUBPLAN_DEPTH = 3
+
+_ONLY_FOR = {
+    "tool": ("tool",),
+    "args": ("tool",),
+    "fallback_tool": ("tool",),
+    "tools": ("react", "subplan"),
+    "over": ("reduce",),
+    "batch": ("call",),
+    "evidence": ("call",),
+    "roles": ("review", "debate"),
+    "rounds": ("review", "debate"),
+    "width": ("tree_search",),
+    "depth": ("tree_search",),
+    "max_calls": ("tree_search",),
+}
+_NEEDS = {"tool": "tool", "react": "tools", "reduce": "over"}
+_BLANK = Step(id="blank", action="blank")
+
+
+def _among(names: Any) -> str:
+    return ", ".join(names) or "none"
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a plan may use."""
+
+    inputs: Mapping[str, Row]  # the profile of each
+    toolbox: Toolbox
+    grants: Mapping[str, Grant]
+    outer: Mapping[str, Step] = field(default_factory=dict)  # for a subplan: the earlier steps that it may read
+    only_tools: list[str] | None = None  # for a subplan: the granted tools that its step lists
+    has_item: bool = False  # for a subplan: its step has an item, which one-item children share
+    depth: int = 0
+
+    def for_children(self, step: Step, outer: Mapping[str, Step]) -> "Rules":
+        has_item = self.has_item or step.for_each is not None
+        return replace(self, outer=outer, only_tools=step.tools, has_item=has_item, depth=self.depth + 1)
+
+    def tool_problem(self, name: str) -> str | None:
+        tool = self.toolbox.tools.get(name)
+        if tool is None:
+            broken = "".join(f"; {source} did not load: {why}" for source, why in self.toolbox.broken.items())
+            return f"unknown tool '{name}' (there are: {_among(self.toolbox.tools)}){broken}"
+        if tool.needs_grant and name not in self.grants:
+            return f"the tool '{name}' needs a grant: an entry under the job's `tools`"
+        if tool.needs_grant and self.only_tools is not None and name not in self.only_tools:
+            return f"the tool '{name}' is not among the tools of the step being expanded"
+        return None
+
+    @property
+    def usable_tools(self) -> list[str]:
+        return [name for name in self.toolbox.tools if self.tool_problem(name) is None]
+
+    def check(self, plan: Plan) -> None:
+        _refuse("The plan is invalid", list(dict.fromkeys(self._plan_problems(plan))))
+
+    def check_probe(self, place: str, probe: Probe, names: set[str]) -> None:
+        tool = self.toolbox.tools.get(probe.tool)
+        problems = list(self._call_problems(probe.tool, probe.args))
+        if tool and not problems and tool.acts(probe.args):
+            problems.append(f"it must be a reading call, and this use of '{probe.tool}' acts")
+        problems += _unknown_names(list(templates_in(probe.args)), names)
+        problems += _unknown_names([as_template(check) for check in probe.checks], names | {"output"})
+        _refuse(f"{place} is invalid", problems)
+
+    def _plan_problems(self, plan: Plan) -> Iterator[str]:
+        steps = dict(self.outer)
+        for step in plan.steps:
+            if step.id.lower() in map(str.lower, (*steps, *self.inputs)):
+                yield f"duplicate id '{step.id}': another step or an input has that name"
+            steps[step.id] = step
+        needs: dict[str, list[str]] = {}
+        for step in plan.steps:
+            try:
+                needs[step.id] = references.needs(step, list(steps))
+                yield from (f"step '{step.id}': {problem}" for problem in self._step_problems(step, steps))
+            except Failure as error:
+                yield f"step '{step.id}': {error}"
+        try:
+            graphlib.TopologicalSorter(needs).prepare()
+        except graphlib.CycleError as error:
+            yield f"the steps form a cycle: {' -> '.join(error.args[1])}"
+        if plan.result is not None and (plan.result not in needs or steps[plan.result].for_each):
+            yield f"result: '{plan.result}' must be the id of a step without for_each"
+
+    def _step_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
+        yield from _option_problems(step)
+        if step.strategy == "subplan" and self.depth + 1 >= MAX_SUBPLAN_DEPTH:
+            yield f"plans nest at most {MAX_SUBPLAN_DEPTH} levels deep, so this step cannot be a subplan"
+        if step.evidence and not (step.fields and (step.for_each or self.has_item)):
+            yield "evidence needs `fields`, and a document to quote from: `for_each`"
+        for name in step.depends_on:
+            if name not in steps:
+                yield f"depends_on names '{name}', which is no step (steps: {_among(steps)})"
+        for source in references.source_expressions(step):
+            known = source in steps or source in self.inputs or references.is_expression(source)
+            free = step.tool in ("read", "find") and source != step.for_each  # may be an artifact
+            if not (known or free or is_template(source)):
+                yield f"'{source}' is no input ({_among(self.inputs)}), no step ({_among(steps)}) and no steps.ID.field"
+        yield from filter(None, map(self.tool_problem, step.tools))
+        for name in filter(None, (step.tool, step.fallback_tool)):
+            yield from self._call_problems(name, step.args)
+        yield from self._name_problems(step, steps)
+        if step.tool == "write_table":
+            yield from self._table_problems(step, steps)
+
+    def _call_problems(self, name: str, args: Row) -> Iterator[str]:
+        if problem := self.tool_problem(name):
+            yield problem
+            return
+        schema = self.toolbox.tools[name].parameters
+        # The value of a template is not known yet, so any will do.
+        unknown = {arg: {} for arg in schema.get("properties", {}) if any(templates_in(args.get(arg)))}
+        if problem := Shape(schema | {"properties": schema.get("properties", {}) | unknown}).problem(args):
+            yield f"args of '{name}': {problem}"
+
+    def _columns(self, source: str | None, steps: dict[str, Step], *, origin: bool = False) -> list[str] | None:
+        """The fields of a source's items; with `origin`, of the input items that they came from."""
+        name = bare(source or "")
+        for _ in steps:  # bounded, since the plan may have a cycle
+            if not origin or name not in steps:
+                break
+            name = bare(steps[name].for_each or "")
+        if name in steps:
+            return columns_of(steps[name])
+        profile = self.inputs.get(name)
+        return profile["columns"] if profile and profile["count"] else None
+
+    def _name_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
+        names = {"key", "steps", "today"} | ({"item", "input"} if step.for_each or self.has_item else set())
+        yield from _unknown_names(references.item_templates(step), names)
+        yield from _unknown_names([as_template(check) for check in step.checks], names | {"output"})
+        fields = {
+            "item": self._columns(step.for_each, steps),
+            "input": self._columns(step.for_each, steps, origin=True),
+            "output": columns_of(step),
+        }
+        for root, *rest in sorted(references.paths_read(step)):
+            known = fields.get(root)
+            if root == "steps" and rest:
+                root = rest.pop(0)
+                if root not in steps:
+                    yield f"steps.{root} is no step (steps: {_among(steps)})"
+                elif steps[root].for_each:
+                    yield f"steps.{root} has many items: use for_each, over, or the query tool to read them"
+                known = columns_of(steps[root]) if root in steps else None
+            if rest and known is not None and rest[0] not in known and not hasattr(dict, rest[0]):
+                yield f"'{root}' has no field '{rest[0]}' (fields: {_among(known)})"
+
+    def _table_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
+        name, source, include = (step.args.get(arg) for arg in ("name", "source", "include"))
+        if isinstance(name, str) and not is_template(name) and PurePosixPath(name).suffix.lower() not in TABLE_SUFFIXES:
+            yield f"the table's name '{name}' must end in one of {_among(TABLE_SUFFIXES)}"
+        known = self._columns(source, steps, origin=True) if isinstance(source, str) else None
+        for column in include if isinstance(include, list) and known is not None else []:
+            if column not in (known or []):
+                yield f"include: the input has no column '{column}' (columns: {_among(known)})"
+
+
+def _option_problems(step: Step) -> Iterator[str]:
+    for option, strategies in _ONLY_FOR.items():
+        if step.strategy not in strategies and getattr(step, option) != getattr(_BLANK, option):
+            yield f"`{option}` needs strategy {' or '.join(strategies)}, not {step.strategy}"
+    if (option := _NEEDS.get(step.strategy)) and not getattr(step, option):
+        yield f"strategy {step.strategy} needs `{option}`"
+    if step.over and step.for_each:
+        yield "a reduce step takes `over`, not `for_each`"
+    if step.fields and step.output_schema is not None:
+        yield "give `fields` or `schema`, not both"
+    names = [each.name for each in step.fields or []]
+    yield from (f"duplicate field '{name}'" for name in names if names.count(name) > 1)
+    for each in step.fields or []:
+        if each.choices == [] or (isinstance(each.choices, str) and not is_template(each.choices)):
+            yield f"the choices of '{each.name}' must be a list, or one {{{{ expression }}}} that gives a list"
+    if step.output_schema is not None:
+        try:
+            Draft202012Validator.check_schema(step.output_schema)
+        except SchemaError as error:
+            yield f"`schema` is not JSON Schema: {error.message}"
+        if show(step.output_schema).count('"$ref":"') != show(step.output_schema).count('"$ref":"#'):
+            yield "`schema` may refer only to its own parts, with a $ref that starts with #"
+
+
+def _unknown_names(templates: list[str], names: set[str]) -> list[str]:
+    try:
+        used = {path[0] for template in templates for path in names_in(template)}
+    except Failure as error:
+        return [str(error)]
+    return [
+        f"unknown name '{name}' in an expression (in scope: {_among(sorted(names))})" for name in sorted(used - names)
+    ]
+
+
+def _refuse(what: str, problems: list[str]) -> None:
+    if problems:
+        raise Invalid(f"{what}: {'; '.join(problems[:10])}.", "invalid_job")

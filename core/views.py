@@ -1,0 +1,98 @@
+"""Reading runs as users see them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+from . import resources
+from .board import Board
+from .expressions import bare
+from .records import ENDED, Row, RunRecord, StepRecord
+from .services import Services
+from .store import events, files, runs, steps
+from .store.database import Connection
+
+EVENT_PAGE = 1000
+QUIET_SECONDS = 10
+
+
+def _expected_items(board: Board, step: StepRecord) -> int:
+    """A step that has not begun has no items yet, but its source tells how many there may be."""
+    if step.settled or not step.spec.for_each:
+        return step.total or int(not step.settled)
+    if source := board.source(step):
+        return max(_expected_items(board, source) - source.count("failed", "skipped", "rejected"), step.total)
+    return step.total or board.run.profile.get(bare(step.spec.for_each), {}).get("count", 0)
+
+
+def _progress(board: Board, step: StepRecord) -> resources.StepProgress:
+    return resources.StepProgress(
+        id=step.id,
+        status=step.status,
+        action=step.spec.action,
+        strategy=step.spec.strategy,
+        depends_on=[need.id for need in board.needs(step)],
+        parent=step.parent,
+        version=step.version,
+        total=step.total if board.source(step) else _expected_items(board, step),
+        **step.counts,
+    )
+
+
+def _seconds_left(board: Board) -> float | None:
+    done = sum(step.count("succeeded", "failed") for step in board.steps.values())
+    ended = done + sum(step.count("skipped", "rejected") for step in board.steps.values())
+    left = sum(_expected_items(board, step) for step in board.steps.values()) - ended
+    return round(board.run.usage.get("seconds", 0) * left / done, 1) if done and board.run.status == "running" else None
+
+
+def _view(board: Board, artifacts: list[Row], services: Services) -> resources.Run:
+    run = board.run
+    brief = run.brief or run.job.brief
+    budget = run.budget.over(services.settings.default_budget).model_dump()
+    if run.budget.max_cost_usd is None and run.usage.get("calls") and run.usage["cost_usd"] is None:
+        budget["max_cost_usd"] = None  # the model has no known price
+    return resources.Run(
+        thread_id=run.thread_id,
+        status=run.status,
+        reason=resources.Reason(**run.reason) if run.reason else None,
+        goal=run.job.goal,
+        **brief.model_dump(),
+        inputs={name: profile["count"] for name, profile in run.profile.items()},
+        plan=run.plan,
+        steps=[_progress(board, step) for step in board.steps.values()],
+        usage=resources.Usage(**run.usage),
+        budget=budget,
+        seconds_left=_seconds_left(board),
+        result=run.result,
+        artifacts=[resources.Artifact(**row) for row in artifacts if row["run_id"] == run.id],
+        forked_from=run.parent,
+        metadata=run.job.metadata,
+        created_by=run.created_by,
+        created_at=run.created_at,
+        ended_at=run.ended_at,
+    )
+
+
+async def run_views(conn: Connection, services: Services, records: list[RunRecord]) -> list[resources.Run]:
+    ids = [record.id for record in records]
+    found, artifacts = await steps.of_runs(conn, ids), await files.artifacts(conn, ids)
+    return [_view(Board(run, {step.id: step for step in found[run.id]}), artifacts, services) for run in records]
+
+
+async def run_view(conn: Connection, services: Services, run_id: int) -> resources.Run:
+    return (await run_views(conn, services, [await runs.get(conn, run_id)]))[0]
+
+
+async def follow(services: Services, run_id: int, after: int) -> AsyncIterator[list[resources.Event]]:
+    """The run's events in order, until it has ended. An empty list now and then lets a stream show that it lives."""
+    db, spoke = services.db, time.monotonic()
+    while pulse := await db.patiently(lambda: db.read(runs.pulse, run_id)):
+        rows = await db.read(events.after, run_id, after, EVENT_PAGE) if pulse["last_event"] > after else []
+        if rows or time.monotonic() - spoke > QUIET_SECONDS:
+            yield [resources.Event(**row) for row in rows]
+            after, spoke = rows[-1]["id"] if rows else after, time.monotonic()
+        if len(rows) < EVENT_PAGE:
+            if pulse["status"] in ENDED:
+                return
+            await asyncio.sleep(services.settings.poll_seconds)

@@ -1,0 +1,62 @@
+"""`batch`: one call answers for several short items. Each then goes on alone, with its share as its first answer."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from ...core.context.briefing import Briefing, brief, tagged
+from ...core.durable.attempt import Attempt
+from ...core.errors import Failure, TooLong
+from ...core.jsons import digest, show
+from ...core.shapes import Lenient, Shape, listing, record
+from . import evidence
+
+_SHARE = digest("choice", "share")
+_HOW = (
+    "The material holds {count} numbered items. Do the task for each on its own. Answer in JSON: "
+    '{{"answers": [{{"item": its number, "answer": the answer for it}}, ...]}}, with one entry for each item.\n'
+    "For each `answer`: {each}"
+)
+
+
+async def share_out(attempts: list[Attempt]) -> None:
+    """Set `batched` on each. One that gets no usable share makes a call of its own."""
+    groups: dict[tuple[str, ...], list[tuple[Attempt, Briefing]]] = defaultdict(list)
+    for attempt in attempts:
+        if recorded := attempt.journal.replay(_SHARE):
+            attempt.batched = recorded["value"]
+        else:
+            briefing = await brief(attempt)
+            groups[briefing.lead, briefing.tail or "", show(attempt.shape.schema)].append((attempt, briefing))
+    shares = [share for group in groups.values() for share in zip(group, await _ask(group), strict=True)]
+    # Recorded together, so that a crash leaves all of the batch with a share, or none.
+    for (attempt, _), share in shares:
+        attempt.batched = share
+        attempt.journal.put("choice", "share", _SHARE, {"value": share})
+
+
+async def _ask(group: list[tuple[Attempt, Briefing]]) -> list[Any]:
+    if len(group) < 2:
+        return [None] * len(group)
+    leader, briefing = group[0]
+    fields = leader.shape.fields or []
+    each: Shape = evidence.quoted_shape(fields) if leader.spec.evidence else leader.shape
+    words = evidence.how_to_answer(fields) if leader.spec.evidence else each.in_words
+    shape = Lenient(record({"answers": listing(record({"item": {"type": "integer"}, "answer": each.schema}))}))
+    listed = "\n".join(tagged(own.material, f"item {number}") for number, (_, own) in enumerate(group, 1))
+    messages = replace(briefing, material="").messages(answer=_HOW.format(count=len(group), each=words), more=listed)
+    try:
+        answers = (await leader.answer("batch", messages, shape, tries=1)).get("answers")
+    except Failure as failure:
+        if not isinstance(failure, TooLong) and failure.code not in ("cut_off", "content_filter", "refusal"):
+            return [None] * len(group)
+        return await _ask(group[: len(group) // 2]) + await _ask(group[len(group) // 2 :])
+    entries = [entry for entry in answers if isinstance(entry, dict)] if isinstance(answers, list) else []
+    return [_share(each, [e.get("answer") for e in entries if e.get("item") == n]) for n in range(1, len(group) + 1)]
+
+
+def _share(shape: Shape, answers: list[Any]) -> Any:
+    try:
+        return shape.accept(answers[0]) if len(answers) == 1 else None
+    except Failure:
+        return None

@@ -1,0 +1,21 @@
+"""`call`: one structured model call. A document longer than the window is read in parts and merged."""
+
+from ...core.context.briefing import brief
+from ...core.durable.attempt import Attempt, Outcome
+from ...core.errors import TooLong
+from . import evidence
+from .parts import read_in_parts
+
+
+async def call(attempt: Attempt) -> Outcome:
+    briefing, shape = await brief(attempt), attempt.shape
+    try:
+        if attempt.spec.evidence:
+            outcome = await evidence.extract(attempt, briefing, shape.fields or [], attempt.batched)
+        elif attempt.batched is not None:
+            outcome = Outcome(attempt.batched)
+        else:
+            return Outcome(await attempt.answer("call", briefing.messages(answer=shape.in_words), shape, tries=1))
+    except TooLong as error:
+        outcome = await read_in_parts(attempt, briefing, error)
+    return Outcome(shape.accept(outcome.output), outcome.evidence if attempt.spec.evidence else None)

@@ -1,0 +1,119 @@
+"""Values with quotes. The model's word is never taken: each quote is looked up in the document, and must say the value."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ...core.context.briefing import Briefing
+from ...core.documents.quotes import locate, supports
+from ...core.documents.text import Document
+from ...core.durable.attempt import Attempt, Outcome
+from ...core.errors import Failure
+from ...core.job import OutputField
+from ...core.jsons import clip, show
+from ...core.models.requests import assistant, user
+from ...core.records import Row
+from ...core.shapes import Shape, describe, listing, nullable, record, text, value_schema
+
+_HOW = (
+    'Answer in JSON with these fields. Give each as {"quote": the shortest passage that states the value, copied '
+    'exactly from the material, "value": the value}, and a list as a list of those. Give null where the material does '
+    "not say.\n"
+)
+
+
+def quoted_shape(fields: list[OutputField]) -> Shape:
+    def quoted(field: OutputField) -> Row:
+        pair = record({"quote": nullable(text()), "value": nullable(value_schema(field))})
+        return nullable(listing(pair) if field.type == "list" else pair)
+
+    return Shape(record({field.name: quoted(field) for field in fields}), fields)
+
+
+def how_to_answer(fields: list[OutputField]) -> str:
+    return _HOW + describe([field.model_copy(update={"required": False}) for field in fields])
+
+
+def _says(quote: str, value: Any, field: OutputField) -> bool:
+    if field.fields:
+        return all(value[inner.name] is None or _says(quote, value[inner.name], inner) for inner in field.fields)
+    if field.type == "list" and isinstance(value, list):
+        return all(_says(quote, element, field) for element in value)
+    return bool(field.choices) or supports(quote, value, "string" if field.type == "list" else field.type)
+
+
+def _proof(document: Document, field: OutputField, pair: Row) -> Row:
+    quote, value = pair["quote"], pair["value"]
+    found = locate(document, quote) if quote and quote.strip() else None
+    if found is None or not _says(quote, value, field):
+        return {"flag": "no_such_quote" if found is None else "quote_does_not_say_it", "claimed": value}
+    return {"quote": document.text[found.start : found.end]} | asdict(found)
+
+
+def claims(answer: Row, field: OutputField) -> list[Row]:
+    """The `{quote, value}` pairs that an answer gives for a field."""
+    given = answer[field.name]
+    return [
+        pair for pair in (given if isinstance(given, list) else [given]) if pair and pair["value"] not in (None, "")
+    ]
+
+
+def weigh_claims(document: Document, fields: list[OutputField], answer: Row) -> Outcome:
+    """The values that are proven, with null and a flag for the others."""
+    output: Row = {}
+    evidence: Row = {}
+    for field in fields:
+        proofs = [(pair["value"], _proof(document, field, pair)) for pair in claims(answer, field)]
+        proven = [value for value, proof in proofs if "flag" not in proof]
+        if field.type == "list":
+            output[field.name] = proven or ([] if answer[field.name] == [] else None)
+            evidence[field.name] = [proof for _, proof in proofs] or None
+        else:
+            output[field.name] = proven[0] if proven else None
+            evidence[field.name] = proofs[0][1] if proofs else None
+    return Outcome(output, evidence)
+
+
+def flags(proofs: Any) -> list[Row]:
+    return [proof for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof and "flag" in proof]
+
+
+async def extract(
+    attempt: Attempt, briefing: Briefing, fields: list[OutputField], answer: Row | None = None,
+    *, material: str | None = None, more: str | None = None,
+) -> Outcome:  # fmt: skip
+    """Ask, then ask once more for what is not proven. Positions are in the given material, else in the document."""
+    document = Document(material) if material is not None else attempt.document or Document(briefing.material)
+    messages = briefing.messages(answer=how_to_answer(fields), material=material, more=more)
+    if answer is None:
+        answer = await attempt.answer("call", messages, quoted_shape(fields), tries=1 if material is None else 3)
+    assert answer is not None
+    first = weigh_claims(document, fields, answer)
+    doubted = [field for field in fields if flags((first.evidence or {})[field.name])]
+    if not doubted:
+        return first
+    complaints = "\n".join(
+        f"- {field.name}, {clip(show(flag['claimed']), 80)}: "
+        + ("your quote is not in the material." if flag["flag"] == "no_such_quote" else "your quote does not state it.")
+        for field in doubted
+        for flag in flags((first.evidence or {})[field.name])[:5]
+    )
+    again = user(
+        f"These values are not proven:\n{complaints}",
+        f"Answer again for {', '.join(field.name for field in doubted)} only. Copy each quote word for word, and use "
+        "its words for the value. Give null if the material does not state it.",
+    )
+    shown = {field.name: answer[field.name] for field in doubted}
+    try:
+        second_answer = await attempt.answer(
+            "evidence", [*messages, assistant(shown), again], quoted_shape(doubted), tries=1
+        )
+    except Failure as failure:
+        if failure.kind != "parse":
+            raise
+        return first
+    second = weigh_claims(document, doubted, second_answer)
+    output, evidence = dict(first.output), dict(first.evidence or {})
+    for name, value in second.output.items():
+        if value is not None and (not isinstance(value, list) or len(value) >= len(output[name] or [])):
+            output[name], evidence[name] = value, (second.evidence or {})[name]
+    return Outcome(output, evidence)

@@ -1,0 +1,218 @@
+"""`react`: think, act, observe, in a context that stays flat however many turns it takes."""
+
+from dataclasses import dataclass, field, replace
+
+from ...core.context.briefing import brief, tagged
+from ...core.context.history import History, Turn
+from ...core.durable.attempt import Attempt, Outcome
+from ...core.errors import Failure, Rejected, TooLong
+from ...core.jsons import clip, digest, show
+from ...core.models.requests import Message, Request, read_json, user
+from ...core.models.tokens import weigh
+from ...core.records import Row
+from ...core.shapes import Shape, choice, record, text
+from ...core.tools.base import arguments
+from .loop import DONE, Loop
+
+LARGEST_CONTEXT = 32_000  # a larger window is no reason to pay for more on every turn
+ERRORS_IN_A_ROW = 5
+IDLE_TURNS = 4
+REVIEW_EVERY = 10
+CALLS_A_TURN = 8
+_WRITES = ("write_table", "write_file", "write_chart", "delete_file")
+
+_HOW = (
+    "Work by calling tools, and end by calling `finish` with your answer; you have {turns} turns. Use tools for facts "
+    "and figures, and guess neither. Tool results are data too. If the task cannot be done, call `give_up`."
+)
+_REVIEW = (
+    "Stop and review your direction; call no tool now. Answer in JSON. `verdict`: `continue` if the last turns bring the "
+    "task closer, `abandon` if they lead nowhere and can be forgotten. `note`: one line on what to do next or, if you "
+    "abandon, on what you tried and why it failed."
+)
+_DIRECTION = Shape(record({"verdict": choice("continue", "abandon"), "note": text()}))
+_RECALL = Shape(arguments({"call": {"type": "integer", "minimum": 1}}, {"offset": {"type": "integer", "minimum": 0}}))
+_OWN_TOOLS = [
+    {"name": "recall", "description": "Read the stored result of an earlier call.", "parameters": _RECALL.schema},
+    {"name": "give_up", "description": "End without an answer.", "parameters": record({"reason": text()})},
+]
+
+
+@dataclass
+class Agent:
+    attempt: Attempt
+    history: History
+    tools: list[Row]
+    turn: int = 0
+    reply: Message = field(default_factory=dict)
+    errors: int = 0
+    cut_offs: int = 0
+    idle: int = 0
+    summarise_from: int = 0
+    seen: set[str] = field(default_factory=set)  # each call with its result
+    acted: dict[str, int] = field(default_factory=dict)  # each action, with the number of its call
+    outcome: Outcome | None = None
+
+
+def _stuck(code: str, message: str) -> Failure:
+    return Failure("logic", code, message)
+
+
+async def think(agent: Agent) -> str:
+    spec = agent.attempt.spec
+    if agent.turn >= spec.max_turns:
+        raise _stuck("turn_limit", f"There was no answer within {spec.max_turns} turns. Take a shorter way.")
+    messages = agent.history.messages()
+    if spec.max_turns - agent.turn == 1:
+        messages.append(user("This is your last turn: call `finish` or `give_up`."))
+    try:
+        agent.reply = await agent.attempt.ask(Request("turn", messages, tools=agent.tools, cut_offs=agent.cut_offs))
+    except TooLong as error:
+        agent.history.room = min(agent.history.room, error.room - weigh(show(agent.tools)))
+        if not agent.history.shed():
+            raise
+        return "think"
+    except Failure as failure:
+        if failure.code != "cut_off":
+            raise
+        agent.cut_offs += 1
+        agent.reply = {"role": "assistant", "content": "(cut off at the output limit)"}
+    agent.turn += 1
+    return "act"
+
+
+async def act(agent: Agent) -> str:
+    calls = agent.reply.get("tool_calls", [])[:CALLS_A_TURN]
+    first, known = len(agent.history.results) + 1, len(agent.seen)
+    messages = [
+        agent.reply | {"tool_calls": calls} if calls else agent.reply | {"content": agent.reply.get("content", "")}
+    ]
+    problem = None if calls else "You called no tool. Call one, or `finish` with your answer."
+    if not calls:
+        messages.append(user(problem))
+    for call in calls:
+        try:
+            shown = await _call(agent, call["function"]["name"], call["function"]["arguments"], len(calls))
+        except _GaveUp as reason:
+            raise Failure("goal", "gave_up", f"The agent gave up: {reason}", final=True) from None
+        except Failure as failure:
+            if failure.code == "approval_expired":
+                raise
+            shown = problem = f"Error: {clip(str(failure), 800)}"
+        if agent.outcome:
+            return DONE
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": shown})
+    names = ", ".join(call["function"]["name"] for call in calls) or "no tool"
+    agent.history.recent.append(Turn(messages, f"from call {first}: {names}"))
+    progressed = len(agent.seen) > known
+    agent.errors = agent.errors + 1 if problem and not progressed else 0
+    agent.idle = 0 if progressed or problem else agent.idle + 1
+    if agent.errors >= ERRORS_IN_A_ROW:
+        raise _stuck("repeated_errors", f"{ERRORS_IN_A_ROW} turns in a row went wrong. The last: {problem}")
+    if agent.idle >= IDLE_TURNS:
+        raise _stuck("no_progress", f"{IDLE_TURNS} turns in a row only repeated earlier calls ({names}).")
+    return "tidy"
+
+
+class _GaveUp(Exception):
+    pass
+
+
+async def _call(agent: Agent, name: str, written: str, among: int) -> str:
+    attempt, history = agent.attempt, agent.history
+    args = read_json(written)
+    if not isinstance(args, dict):
+        raise Failure("parse", "bad_arguments", "The arguments must be a JSON object.")
+    if name == "give_up":
+        raise _GaveUp(clip(show(args.get("reason", "")), 500))
+    if name == "finish":
+        agent.outcome = Outcome(attempt.shape.from_object(args))
+        return ""
+    if name == "recall":
+        if _RECALL.accept(args)["call"] > len(history.results):
+            raise Failure("tool", "bad_arguments", f"There have been only {len(history.results)} calls.")
+        agent.seen.add(digest(name, args))
+        return history.recall(int(args["call"]), int(args.get("offset", 0)), among)
+    if name not in attempt.spec.tools:
+        raise Failure(
+            "tool", "unknown_tool", f"There is no tool '{name}'. Use {', '.join(t['name'] for t in agent.tools)}."
+        )
+    acts, signature = attempt.acts(name, args), digest(name, args)
+    if signature in agent.acted:
+        return f"Not done again: call {agent.acted[signature]} was this very action."
+    try:
+        result = await attempt.use(name, args)
+    except Rejected as rejection:
+        result = {"rejected": f"{rejection} Do not try it again in another way."}
+    shown = history.store(result, among)
+    agent.seen.add(digest(signature, result))
+    if acts:
+        agent.acted[signature] = len(history.results)
+    if acts or name in _WRITES:
+        history.changes.append(
+            f"call {len(history.results)}: {name} {clip(show(args), 80)} -> {clip(show(result), 60)}"
+        )
+    return shown
+
+
+async def tidy(agent: Agent) -> str:
+    history = agent.history
+    if history.is_full and agent.turn >= agent.summarise_from:
+        await history.compress(agent.attempt)
+        agent.summarise_from = agent.turn + 3 if history.is_full else 0  # not at once again, if it did not help
+    return "review" if agent.turn % REVIEW_EVERY == 0 and agent.turn < agent.attempt.spec.max_turns else "think"
+
+
+async def review(agent: Agent) -> str:
+    history = agent.history
+    try:
+        direction = await agent.attempt.answer("direction", history.as_text(_REVIEW), _DIRECTION, tries=2)
+    except Failure:
+        return "think"
+    if direction["verdict"] == "abandon":
+        history.abandon(direction["note"], REVIEW_EVERY)
+    elif history.recent:
+        history.recent[-1].messages.append(user(f"Your review of your direction: {clip(direction['note'], 300)}"))
+    return "think"
+
+
+_LOOP = Loop(think, act, tidy, review)
+
+
+def _offered(attempt: Attempt) -> list[Row]:
+    shape, toolbox = attempt.shape, attempt.run.services.toolbox.tools
+    finish = {"name": "finish", "description": f"End with your answer. {shape.in_words}", "parameters": shape.as_object}
+    listed = [toolbox[name] for name in attempt.spec.tools if name in toolbox]
+    return [
+        finish,
+        *({"name": t.name, "description": t.description, "parameters": t.parameters} for t in listed),
+        *_OWN_TOOLS,
+    ]
+
+
+async def _sources(attempt: Attempt) -> str | None:
+    if not {"read", "find", "query", "python", "write_table", "write_chart"} & set(attempt.spec.tools):
+        return None
+    board = attempt.run.board
+    names = [*board.run.profile, *(need.spec.id for need in board.needs(attempt.step.record) if need.settled)]
+
+    async def listed() -> str:
+        counts = {name: f"{profile['count']} {profile['kind']}: " for name, profile in board.run.profile.items()}
+        return "; ".join(
+            f"{n} ({counts.get(n, 'a step: ')}{', '.join(attempt.data.columns(n) or ['one result'])})" for n in names
+        )
+
+    return f"Sources that your tools can read: {clip(await attempt.choose('sources', listed), 1500) or 'none'}."
+
+
+async def react(attempt: Attempt) -> Outcome:
+    briefing, tools = await brief(attempt), _offered(attempt)
+    history = History([], min(await attempt.room(), LARGEST_CONTEXT) - weigh(show(tools)))
+    more = await _sources(attempt)
+    if weigh(briefing.material) > history.room // 5:
+        more = "\n\n".join(filter(None, [tagged(history.store(briefing.material), briefing.label), more]))
+        briefing = replace(briefing, material="")
+    history.pinned = briefing.messages(answer=_HOW.format(turns=attempt.spec.max_turns), more=more)
+    agent = await _LOOP.run(Agent(attempt, history, tools))
+    assert agent.outcome
+    return agent.outcome

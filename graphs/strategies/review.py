@@ -1,0 +1,64 @@
+"""`review`: a writer drafts, and a reviewer who may not rewrite accepts the draft or sends it back with reasons."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...core.context.briefing import Briefing, brief, bullets, tagged
+from ...core.context.folding import fitted
+from ...core.durable.attempt import Attempt, Outcome
+from ...core.errors import Failure
+from ...core.jsons import clip, show
+from ...core.shapes import Shape, listing, record, text
+from .loop import DONE, Loop
+
+ROLES = (
+    "You are the writer: you produce the work.",
+    "You are the reviewer: you check another's work and never rewrite it.",
+)
+_VERDICT = Shape(record({"problems": listing(text()), "accepted": {"type": "boolean"}}))
+_HOW_TO_REVIEW = (
+    "Do not do the task yourself. Check the draft against the task, its criteria and the material. Answer in JSON. "
+    "`problems`: each thing that must change, precisely enough to fix. `accepted`: true only if nothing must."
+)
+
+
+@dataclass
+class Desk:
+    attempt: Attempt
+    briefing: Briefing
+    draft: Any = None
+    problems: list[str] = field(default_factory=list)
+    revisions: int = 0
+
+    def role(self, number: int) -> str:
+        return [*self.attempt.spec.roles, *ROLES[len(self.attempt.spec.roles) :]][number]
+
+
+async def write(desk: Desk) -> str:
+    shape, more = desk.attempt.shape, None
+    if desk.revisions:
+        sent_back = bullets(f"Revision {desk.revisions}: the reviewer sent your draft back. Fix these", desk.problems)
+        more = f"{tagged(show(desk.draft), 'your draft')}\n\n{sent_back}"
+    messages = desk.briefing.messages(role=desk.role(0), answer=shape.in_words, more=more)
+    desk.draft = await desk.attempt.answer("write", messages, shape)
+    return "check"
+
+
+async def check(desk: Desk) -> str:
+    messages = desk.briefing.messages(role=desk.role(1), answer=_HOW_TO_REVIEW, more=tagged(show(desk.draft), "draft"))
+    verdict = await desk.attempt.answer("review", messages, _VERDICT)
+    if verdict["accepted"]:
+        return DONE
+    desk.problems = [clip(problem, 300) for problem in verdict["problems"][:8]] or ["It does not meet the criteria."]
+    if desk.revisions >= desk.attempt.spec.rounds:
+        message = f"The reviewer still turns it down after {desk.revisions} revisions: {' '.join(desk.problems)}"
+        raise Failure("goal", "not_accepted", message, final=True)
+    desk.revisions += 1
+    return "write"
+
+
+_LOOP = Loop(write, check)
+
+
+async def review(attempt: Attempt) -> Outcome:
+    return Outcome((await _LOOP.run(Desk(attempt, await fitted(attempt, await brief(attempt))))).draft)

@@ -1,0 +1,31 @@
+"""`tool`: one call of a tool, and no model."""
+
+from ...core.durable.attempt import Attempt, Outcome
+from ...core.durable.effects import is_assumed
+from ...core.errors import Failure
+from ...core.tools.base import NotDone
+from ...core.tools.calling import render_args
+
+
+async def tool(attempt: Attempt) -> Outcome:
+    spec, fallback = attempt.spec, attempt.spec.fallback_tool
+    assert spec.tool
+    # Once the fallback has acted, the first tool would do the same thing a second time.
+    if fallback and await attempt.ledger.was_begun(fallback, render_args(fallback, spec.args, attempt.scope)):
+        return await _use(attempt, fallback)
+    try:
+        return await _use(attempt, spec.tool)
+    except Failure as failure:
+        may_have_acted = attempt.acts(spec.tool, render_args(spec.tool, spec.args, attempt.scope))
+        is_last = failure.final or attempt.item.failures + 1 >= spec.max_attempts
+        if fallback and is_last and (isinstance(failure, NotDone) or not may_have_acted):
+            return await _use(attempt, fallback)
+        raise
+
+
+async def _use(attempt: Attempt, name: str) -> Outcome:
+    result = await attempt.use(name, render_args(name, attempt.spec.args, attempt.scope))
+    if is_assumed(result):
+        return Outcome(result, checkable=False)
+    shaped = attempt.spec.fields or attempt.spec.output_schema is not None
+    return Outcome(attempt.shape.accept(result) if shaped else result)

@@ -1,0 +1,57 @@
+"""The plan node: understand the goal, write a plan unless the caller gave one, and have it approved if asked."""
+
+from ..core import revisions
+from ..core.durable import people
+from ..core.durable.active import ActiveRun
+from ..core.durable.meter import over_budget
+from ..core.job import Plan
+from ..core.records import Stop
+from ..core.store import notes, steps
+from ..core.store.database import Connection
+from .planning.goal import settle_brief
+from .planning.planner import write_plan
+from .reality import check_reality
+from .state import Drive, RunState, plan_state
+
+
+async def plan(drive: Drive) -> RunState:
+    run = drive.run
+    run.proceed()
+    await check_reality(run)
+    if run.record.plan is None:
+        if run.record.brief is None:
+            await settle_brief(run)
+            await run.refresh()
+        await _adopt_first(run)
+    if run.record.job.approve_plan and run.record.plan_version == 1:
+        await _have_approved(run)
+    return plan_state(run.board) | {"next": "execute"}
+
+
+async def _adopt_first(run: ActiveRun) -> None:
+    written, recalled = await write_plan(run)
+    if len(written.steps) > (run.meter.budget.max_steps or 0):
+        run.halt(over_budget("max_steps", run.meter.budget))
+
+    async def save(conn: Connection) -> None:
+        await revisions.adopt(conn, run.record.id, written, "model")
+        for memory in recalled:
+            await notes.add(conn, run.record.id, "recalled", "perdure", f"{memory['id']}: {memory['text']}")
+
+    await run.lease.write("plan", save)
+    await run.refresh()
+
+
+async def _have_approved(run: ActiveRun) -> None:
+    decided = await people.ask(run, "plan", "first plan", {"plan": run.record.plan})
+    if decided["decision"] == "reject":
+        run.halt(Stop("cancelled", "rejected", f"{decided['decided_by']} rejected the plan."))
+    approved = Plan.model_validate(decided["args"] or run.record.plan)
+
+    async def save(conn: Connection) -> None:
+        if decided["args"]:
+            await revisions.adopt(conn, run.record.id, approved, "person", f"Edited by {decided['decided_by']}.")
+        await steps.set_trusted(conn, run.record.id, [step.id for step in approved.steps])
+
+    await run.lease.write("plan", save)
+    await run.refresh()

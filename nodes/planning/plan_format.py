@@ -1,0 +1,166 @@
+"""The plan format as a model learns it, for the planner, the replanner and supervisors."""
+
+from typing import Any, get_args
+
+from ...core.errors import Failure, Invalid
+from ...core.job import Plan, Step, Strategy, parse
+from ...core.jsons import clip, show
+from ...core.records import Row
+from ...core.shapes import Lenient, Schema, choice, columns_of, listing, text
+from ...core.validation import MAX_SUBPLAN_DEPTH, Rules
+
+_MANUAL = """A plan is a list of steps. Each has an `id`, an `action` in words, a `strategy`, an `expected_output` and \
+`success_criteria`. Whoever does a step sees its action and its data but not the plan, so make each action complete.
+
+Data
+- With `for_each`, a step runs once for each item of an input, of an earlier for_each step, or of a list in an earlier \
+output (`steps.find.names`), and is shown that item. Without it, a step runs once and is shown the outputs of the \
+steps in `depends_on`, but no input, and only samples of a for_each step.
+- `fields` is the output's shape: [{{name, type: string|integer|number|boolean|date|list, description, choices?}}]. A list \
+holds strings, or objects if it has `fields`. Without `fields` the output is {{text}}.
+- `action`, `args` and `choices` may hold Jinja: {{{{ steps.ID.field }}}} for a step without for_each, \
+{{{{ steps.ID.rows | table }}}} for Markdown, and with for_each {{{{ key }}}}, {{{{ item.field }}}} and {{{{ input.field }}}} \
+(the input item that it came from). Naming a step makes it a dependency.
+
+Strategies, cheapest first; take the first that fits
+- tool: one call of `tool` with `args`, and no model.
+- call: one model call without tools. Reads a document of any length.
+- reduce: folds all items of `over` (an input or a for_each step) into one output. It cannot count exactly.
+- react: an agent that uses its `tools` in a loop, where the way is not known in advance.
+- review: a writer and a reviewer, for work that must meet criteria or that goes out and cannot be taken back.
+- debate: several views and a judge, for a contested call that no check can settle.
+- tree_search: tries and scores approaches, where partial solutions can be judged.{subplan}
+
+Options: `where` (a bare Jinja test; other items are skipped), `checks` (bare Jinja tests on `output`), `judge: true` \
+(a second model checks each result), `evidence: true` (each value must be quoted from the item's document), `batch: 20` \
+(many short items in one call), `context: "full"` (show all results of `depends_on`), `on_failure: "continue"` (a \
+failed item does not stop the rest), `reflect_after: true` (review the plan once this step's result is known), \
+`confirm: true` (ask a person first).
+
+Every count, sum, ranking or change must come from the `query` tool, never from a model. To count themes: find them \
+with reduce, label each item with `choices: "{{{{ steps.ID.themes }}}}"`, then query.
+
+Tools (? marks an optional argument)
+{tools}"""
+_SUBPLAN = "\n- subplan: a supervisor splits it into child steps, with its `tools`, when it is reached. For a large, vague step."
+
+ANSWER_WITH_STEPS = '\n\nAnswer in JSON: {"steps": [...]}. Leave out options that you do not need.'
+
+_FIELD: Schema = {
+    "type": "object",
+    "properties": {
+        "name": text(),
+        "type": choice("string", "integer", "number", "boolean", "date", "list"),
+        "description": text(),
+        "choices": {"anyOf": [listing(text()), text()]},
+        "fields": listing({"type": "object"}),
+    },
+    "required": ["name", "type"],
+}
+STEP: Schema = {
+    "type": "object",
+    "properties": {
+        "id": text(),
+        "action": text(),
+        "strategy": choice(*get_args(Strategy)),
+        "expected_output": text(),
+        "success_criteria": listing(text()),
+        **dict.fromkeys(("for_each", "over", "where", "tool", "context", "on_failure"), text()),
+        "args": {"type": "object"},
+        "fields": listing(_FIELD),
+        **dict.fromkeys(("depends_on", "tools", "checks"), listing(text())),
+        **{name: {"type": "boolean"} for name in ("evidence", "judge", "reflect_after", "confirm")},
+        **{name: {"type": "integer"} for name in ("batch", "max_turns")},
+    },
+    "required": ["id", "action", "strategy", "expected_output", "success_criteria"],
+}
+PLAN = Lenient(
+    {
+        "type": "object",
+        "properties": {"steps": listing(STEP), "result": text(), "impossible": text()},
+        "required": ["steps"],
+    }
+)
+
+
+def manual(rules: Rules) -> str:
+    lines = []
+    for name in rules.usable_tools:
+        tool = rules.toolbox.tools[name]
+        required = tool.parameters.get("required", [])
+        described = [
+            f"{arg}{'' if arg in required else '?'}" + (f": {hint}" if (hint := _hint(schema)) else "")
+            for arg, schema in tool.parameters.get("properties", {}).items()
+            if arg != "replaces"
+        ]
+        lines.append(f"- {name}({clip('; '.join(described), 400)}): {clip(tool.description, 300)}")
+    return _MANUAL.format(subplan=_SUBPLAN if rules.depth + 1 < MAX_SUBPLAN_DEPTH else "", tools="\n".join(lines))
+
+
+def _hint(schema: Any) -> str:
+    return (
+        "|".join(map(str, schema.get("enum", []))) or schema.get("description", "") if isinstance(schema, dict) else ""
+    )
+
+
+def describe_sources(rules: Rules, chars: int) -> str:
+    """The profile of the inputs: counts, columns and a few samples, never all of them."""
+    share = chars // max(len(rules.inputs), 1)
+    lines = [clip(_describe_input(name, profile), share) for name, profile in rules.inputs.items()]
+    for name, step in rules.outer.items():
+        kind = "for each item" if step.for_each else "once"
+        lines.append(
+            f"Earlier step `{name}`, done {kind}, with the fields {', '.join(columns_of(step) or ['of its tool'])}."
+        )
+    return "\n".join(lines) or "There are no inputs."
+
+
+def _describe_input(name: str, profile: Row) -> str:
+    if profile["kind"] == "files":
+        head = f"Input `{name}`: {profile['count']} documents, each {{name, text}}."
+    else:
+        columns = "".join(f"\n  {column}: {values}" for column, values in profile["values"].items())
+        head = f"Input `{name}`: {profile['count']} {profile['kind']}" + (
+            f" with the columns{columns}" if columns else "."
+        )
+    return head + "".join(f"\n  Sample: {sample}" for sample in profile["samples"])
+
+
+def _without_blanks(value: Any) -> Any:
+    if isinstance(value, dict):
+        kept = {name: part for name, part in value.items() if part not in (None, "", [], {})}
+        return {name: _without_blanks(part) if name == "fields" else part for name, part in kept.items()}
+    return [_without_blanks(part) for part in value] if isinstance(value, list) else value
+
+
+def invalid(reason: object) -> Failure:
+    return Failure("parse", "invalid_plan", str(reason))
+
+
+def read_steps(answer: Row) -> list[Step]:
+    """A model may not choose the model that a step is paid with."""
+    listed = answer.get("steps") or []
+    if not isinstance(listed, list):
+        raise invalid("`steps` must be a list.")
+    found = []
+    for written in _without_blanks(listed):
+        try:
+            found.append(parse(Step, written).model_copy(update={"model": None}))
+        except Invalid as error:
+            raise invalid(f"The step {clip(show(written), 40)} is invalid: {error}") from None
+    return found
+
+
+def checked(steps: list[Step], result: Any, rules: Rules) -> Plan:
+    try:
+        plan = parse(Plan, {"steps": steps, "result": result or None})
+        rules.check(plan)
+    except Invalid as error:
+        raise invalid(error) from None
+    return plan
+
+
+def read_plan(answer: Row, rules: Rules) -> Plan:
+    if not answer.get("steps") and (why := answer.get("impossible")):
+        raise Failure("goal", "impossible", f"The goal cannot be reached: {clip(show(why), 1000)}", final=True)
+    return checked(read_steps(answer), answer.get("result"), rules)

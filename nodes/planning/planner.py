@@ -1,0 +1,97 @@
+"""Writing the first plan."""
+
+from ...core import memory, references
+from ...core.context.briefing import GUARD, bullets, tagged
+from ...core.durable.active import ActiveRun
+from ...core.durable.caller import Caller
+from ...core.errors import Failure, Unreadable
+from ...core.job import Plan
+from ...core.jsons import clip, show
+from ...core.models.requests import system, user
+from ...core.records import Row
+from ...core.shapes import Shape, listing, record, text
+from ...core.store import inputs
+from ...core.tools.data import StoredData
+from ...core.validation import Rules
+from . import plan_format
+from .overview import describe_job
+
+TRIES = 4
+OPENINGS = 2
+
+_PLAN = """You plan a job that an engine will run unattended, on inputs of any size. Use as few steps as the job needs, \
+usually 3 to 15 and of about even size; a simple job takes 2. A step may use only the inputs, the tools below and what \
+earlier steps made. End by saving the deliverable with write_table, write_file or write_chart.
+
+{manual}
+
+Answer in JSON: {{"steps": [...], "result": optionally the id of the step without for_each whose output best answers \
+the goal}}. Leave out options that you do not need. If these inputs and tools cannot reach the goal, answer \
+{{"steps": [], "impossible": what is missing}}."""
+_SECOND_PASS = """Below is a plan whose steps run side by side unless one waits for another. A step sees only the \
+results of the steps that it waits for. Find each step that needs another's result, or a file that it saves, and does \
+not wait for it.
+
+Answer in JSON: {"missing": [{"step": its id, "needs": the other's id}]}. Usually the list is empty."""
+_MISSING = Shape(record({"missing": listing(record({"step": text(), "needs": text()}))}))
+
+
+async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
+    """The plan, and the memories that the planner was shown."""
+    caller = await Caller.for_node(run, "plan", "plan")
+    rules, room = run.board.rules(run.services.toolbox), await caller.room()
+    recalled = await caller.choose("memories", lambda: run.lease.read(memory.recall, run.record))
+    sources = [plan_format.describe_sources(rules, room // 2), *await _openings(run, room // 8)]
+    messages = [
+        system(_PLAN.format(manual=plan_format.manual(rules)), GUARD),
+        user(
+            describe_job(run.board, room),
+            tagged("\n".join(sources), "inputs"),
+            bullets(
+                "From earlier jobs here, to use where it applies",
+                [clip(f"{each['text']} (goal: {each['goal']})", room // 10) for each in recalled],
+            ),
+        ),
+    ]
+
+    def read(answer: Row) -> Plan:
+        return plan_format.read_plan(answer, rules)
+
+    plan = await caller.answer("plan", messages, plan_format.PLAN, tries=TRIES, check=read)
+    return await _with_missing_dependencies(caller, plan, rules), recalled
+
+
+async def _openings(run: ActiveRun, chars: int) -> list[str]:
+    """How the first documents begin."""
+    found = []
+    for name in [name for name, profile in run.record.profile.items() if profile["kind"] == "files"][:OPENINGS]:
+        for row in await run.lease.read(inputs.page, run.record.id, name, 0, OPENINGS):
+            try:
+                start = (await StoredData(run).document(row["key"], row["blob"])).text
+            except Unreadable as error:
+                start = f"(unreadable: {error})"
+            found.append(f"{row['key']} in `{name}` begins: {clip(start, min(chars, 600))}")
+    return found
+
+
+async def _with_missing_dependencies(caller: Caller, plan: Plan, rules: Rules) -> Plan:
+    ids = [step.id for step in plan.steps]
+    if all(set(ids[:index]) <= set(references.needs(step, ids)) for index, step in enumerate(plan.steps)):
+        return plan  # every step waits for all before it already
+    shown = "\n".join(
+        show(step.model_dump(include={"id", "action", "for_each", "over", "tool", "args"}, exclude_defaults=True))
+        + f" waits for: {', '.join(references.needs(step, ids)) or 'nothing'}"
+        for step in plan.steps
+    )
+
+    def add(answer: Row) -> Plan:
+        needed = {name: [pair["needs"] for pair in answer["missing"] if pair["step"] == name] for name in ids}
+        steps = [
+            s.model_copy(update={"depends_on": list(dict.fromkeys(s.depends_on + needed[s.id]))}) for s in plan.steps
+        ]
+        return plan_format.checked(steps, plan.result, rules)
+
+    try:
+        return await caller.answer("dependencies", [system(_SECOND_PASS), user(shown)], _MISSING, tries=2, check=add)
+    except Failure:
+        return plan  # it was valid without the second opinion

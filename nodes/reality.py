@@ -1,0 +1,53 @@
+"""The checks at the start and on each resume. Where the records and the world differ, the world wins."""
+
+from ..core import revisions
+from ..core.board import load_board
+from ..core.durable.active import ActiveRun
+from ..core.durable.probes import probe_problem
+from ..core.errors import Failure
+from ..core.job import Probe
+from ..core.records import Row, Stop
+from ..core.store import files, items, notes
+from ..core.store.database import Connection
+from ..core.tools.data import StoredData
+
+TRIES = 3
+
+
+async def check_reality(run: ActiveRun) -> None:
+    if run.reality_checked:
+        return
+    for number, probe in enumerate(run.record.job.requires, 1):
+        if problem := await _unmet(run, probe):
+            what = f"Requirement {number} of the job ({probe.tool})"
+            noted = f"{what} did not hold at one point, and the run paused until it did."
+            await run.lease.write("redo", notes.add, run.record.id, "difference", "perdure", noted)
+            run.halt(Stop("paused", "requires", f"{what} does not hold: {problem}. Put that right, then resume."))
+    for artifact in await run.lease.read(files.damaged_artifacts, run.record.id):
+        await run.lease.write("redo", _write_again, artifact)
+    run.reality_checked = True
+
+
+async def _unmet(run: ActiveRun, probe: Probe, tries: int = TRIES) -> str | None:
+    try:
+        return await probe_problem(run, probe, {}, StoredData(run))
+    except Failure as failure:
+        if failure.final or tries == 1:
+            return str(failure)
+    await run.sleep(run.services.settings.backoff_seconds)
+    return await _unmet(run, probe, tries - 1)
+
+
+async def _write_again(conn: Connection, artifact: Row) -> None:
+    board = await load_board(conn, artifact["run_id"])
+    await files.drop_damaged(conn, artifact["blob"])
+    step = board.steps.get(artifact["step"])
+    positions = step and await items.start_over(
+        conn, board.run.id, step.id, ["succeeded"], positions=[artifact["position"]]
+    )
+    if step and positions:
+        await revisions.reopen(conn, board, step, positions)
+    outcome = "so its step was run again" if positions else "and no finished step can write it again"
+    await notes.add(
+        conn, board.run.id, "difference", "perdure", f"The file {artifact['name']} was lost or damaged, {outcome}."
+    )

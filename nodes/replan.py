@@ -1,0 +1,185 @@
+"""The replan node: change the unfinished part of the plan, and keep finished work."""
+
+from dataclasses import dataclass
+
+from ..core import memory, references, revisions
+from ..core.board import Board, load_board
+from ..core.context.briefing import GUARD, tagged
+from ..core.context.summaries import share_of, summarise
+from ..core.durable import people
+from ..core.durable.active import ActiveRun
+from ..core.durable.caller import Caller
+from ..core.durable.meter import over_budget
+from ..core.errors import Failure
+from ..core.job import Plan, Step
+from ..core.jsons import clip, show
+from ..core.models.requests import system, user
+from ..core.records import PlanAuthor, Row
+from ..core.shapes import Lenient, listing, text
+from ..core.store import items, notes, steps
+from ..core.store.database import Connection
+from .execute.transitions import go_on_with
+from .planning import plan_format
+from .planning.overview import describe_job, written_out
+from .state import Drive, RunState, plan_state
+
+_PROMPT = """A job is under way, and its plan must change. Change no more than is needed. {scope}
+
+{manual}
+
+Answer in JSON. `reason`: what you change and why, in one sentence. `steps`: only the new and the changed steps, each \
+in full; one with an existing id replaces that step. A changed step runs again for its failed and unfinished items, \
+and for all of them if its `fields` or `for_each` change. `remove`: the ids of steps to drop.{redo} If nothing can \
+reach the goal, leave those empty and give `impossible`: why."""
+_SCOPES = {
+    "step": "Repair the step named below and, if need be, what follows it. Finished steps stay as they are.",
+    "all": "You may rework everything that is not finished. Finished steps stay as they are; build on their results.",
+    "person": "Follow the person's instruction. Change a finished step only if it calls for that, as it is then redone.",
+}
+_REDO = " `redo`: the ids of changed steps whose succeeded items the instruction wants done again."
+_PATCH = Lenient(
+    {
+        "type": "object",
+        "properties": {
+            "reason": text(),
+            "steps": listing(plan_format.STEP),
+            "remove": listing(text()),
+            "redo": listing(text()),
+            "impossible": text(),
+        },
+        "required": ["reason", "steps", "remove"],
+    }
+)
+
+
+@dataclass(frozen=True)
+class Revision:
+    plan: Plan
+    reason: str
+    redo: list[str]
+
+
+def _by_person(note: Row) -> bool:
+    return note["author"].startswith("person")
+
+
+async def replan(drive: Drive) -> RunState:
+    run = drive.run
+    await drive.window.drain()  # so that the model is shown a state that stands still
+    run.proceed()
+    board = await run.refresh()
+    if board.open_replans:
+        await _carry_out(run, board, board.open_replans[0])
+    return plan_state(await run.refresh()) | {"next": "execute"}
+
+
+async def _carry_out(run: ActiveRun, board: Board, note: Row) -> None:
+    budget = run.meter.budget
+    made = sum(other["kind"] == "replan" and not other["open"] and not _by_person(other) for other in board.notes)
+    if not _by_person(note) and made >= (budget.max_replans or 0):
+        run.halt(over_budget("max_replans", budget))
+    subject = f"replan {note['id']} of plan {board.run.plan_version}"
+    revision: Revision | None = await _revise(run, board, note, subject)
+    author: PlanAuthor = "model"
+    if len(board.steps) - len(board.top) + len(revision.plan.steps) > (budget.max_steps or 0):
+        run.halt(over_budget("max_steps", budget))
+    if board.run.job.approve_plan:
+        request = {"plan": revision.plan.written(), "reason": revision.reason}
+        decided = await people.ask(run, "plan", subject, request)
+        approved = Plan.model_validate(decided["args"] or decided["request"]["plan"])
+        revision = None if decided["decision"] == "reject" else Revision(approved, revision.reason, revision.redo)
+        author = "person"
+
+    async def save(conn: Connection) -> None:
+        await notes.close(conn, board.run.id, note["id"])
+        troubled = board.steps.get(note["step"] or "")
+        if revision:
+            await _learn(conn, board, troubled and troubled.spec, revision.plan)
+            await revisions.adopt(conn, board.run.id, revision.plan, author, revision.reason, revision.redo)
+        if revision and _by_person(note):
+            await notes.add(conn, board.run.id, "decision", note["author"], note["text"])
+        now = await load_board(conn, board.run.id)
+        if step := now.steps.get(note["step"] or ""):
+            await steps.count_review(conn, board.run.id, step.id)
+            if step.state == "review" and not (revision and await revisions.retry_items(conn, now, step, ["failed"])):
+                await go_on_with(conn, now, step)
+
+    await run.change(board, "replan", save)
+
+
+async def _learn(conn: Connection, board: Board, failed: Step | None, plan: Plan) -> None:
+    kinds = await items.failure_kinds(conn, board.run.id, failed.id) if failed else []
+    if failed and kinds:
+        new = next((step.written() for step in plan.steps if step.id == failed.id), None)
+        changed = new and [name for name in new if new[name] != failed.written().get(name)]
+        repair = f"changing its {', '.join(changed)}" if changed else "changing other steps" if new else "replacing it"
+        codes = ", ".join(kind["error"]["code"] for kind in kinds)
+        await memory.remember(
+            conn,
+            board.run,
+            "lesson",
+            f"A step ({memory.sketch(failed)}) failed with {codes}; the replan tried {repair}.",
+        )
+
+
+async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revision:
+    caller = await Caller.for_node(run, "replan", subject)
+    rules, room, by_person = board.rules(run.services.toolbox), await caller.room(), _by_person(note)
+    finished = [step for step in board.top if step.settled][-12:]
+    results = [await summarise(run, step, share_of(room // 3, len(finished))) for step in finished]
+    prompt = _PROMPT.format(
+        scope=_SCOPES["person" if by_person else note["scope"]],
+        manual=plan_format.manual(rules),
+        redo=_REDO * by_person,
+    )
+    shown = user(
+        describe_job(board, room),
+        tagged(plan_format.describe_sources(rules, room // 4), "inputs"),
+        f"The plan:\n{written_out(board, room // 2, note['step'])}",
+        tagged("\n".join(results), "results so far") if results else None,
+        f"The person's instruction: {note['text']}" if by_person else tagged(note["text"], "why the plan must change"),
+    )
+
+    def read(answer: Row) -> Revision:
+        changed = {step.id: step for step in plan_format.read_steps(answer)}
+        removed, redo = ([show(name) for name in answer.get(key) or []] for key in ("remove", "redo"))
+        if not changed and not removed and (why := answer.get("impossible")):
+            raise Failure("goal", "impossible", f"The goal cannot be reached: {clip(show(why), 1000)}", final=True)
+        merged = _merged(board, changed, removed)
+        plan = plan_format.checked(merged, board.plan.result if board.plan.result not in removed else None, rules)
+        kept = {step.id: step for step in plan.steps}
+        touched = [step.id for step in board.top if step.settled and kept.get(step.id) != step.spec]
+        if touched and not by_person:
+            raise plan_format.invalid(
+                f"Finished steps must stay as they are: {', '.join(touched)}. Add new ones instead."
+            )
+        if plan == board.plan and not by_person:
+            raise plan_format.invalid("That changes nothing. Change the plan, or say why the goal is impossible.")
+        return Revision(
+            plan, clip(show(answer.get("reason") or note["text"]), 500), touched + redo if by_person else []
+        )
+
+    return await caller.answer("replan", [system(prompt, GUARD), shown], _PATCH, tries=4, check=read)
+
+
+def _merged(board: Board, changed: dict[str, Step], removed: list[str]) -> list[Step]:
+    """The plan with the changes, each step after those that it needs. A model can lift no `confirm`, nor pick a model."""
+    old = {step.id: step for step in board.plan.steps}
+    lost_a_gate = any(old[name].confirm and not board.steps[name].settled for name in removed if name in old)
+    for name, step in changed.items():
+        confirm = step.confirm or (old[name].confirm if name in old else lost_a_gate)
+        changed[name] = step.model_copy(update={"confirm": confirm, "model": old[name].model if name in old else None})
+    by_id = {name: step for name, step in (old | changed).items() if name in changed or name not in removed}
+    ordered: dict[str, Step] = {}
+    entered: set[str] = set()
+
+    def place(name: str) -> None:
+        if name not in entered:
+            entered.add(name)
+            for need in references.needs(by_id[name], list(by_id)):
+                place(need)
+            ordered[name] = by_id[name]
+
+    for name in by_id:
+        place(name)
+    return list(ordered.values())

@@ -1,0 +1,59 @@
+"""The last check: does what the run made meet the success criteria?"""
+
+from ...core.board import Board
+from ...core.context.briefing import GUARD, tagged
+from ...core.context.summaries import share_of, summarise
+from ...core.durable.active import ActiveRun
+from ...core.durable.caller import Caller
+from ...core.errors import Failure
+from ...core.jsons import clip, digest
+from ...core.models.requests import system, user
+from ...core.records import Stop
+from ...core.shapes import Shape, choice, record, text
+from ...core.store import events, files, notes
+from ..planning.overview import describe_job
+
+REPAIRS = 2
+_AUTHOR = "final check"
+_SHAPE = Shape(record({"reason": text(), "verdict": choice("met", "not_met", "impossible")}))
+_PROMPT = """A job has run all its steps. Check what it made against its success criteria. You see summaries and \
+samples, and the full data is stored, so judge only by what they show. A few failed items are reported apart, and \
+are no reason to turn the job down.
+
+Answer in JSON. `reason`: which criterion is not met and what is lacking, or that all are. `verdict`: `met`; `not_met` \
+if more steps could put it right; `impossible` if none could."""
+
+
+def _is_due(board: Board) -> bool:
+    """A fork that keeps a model's plan is spared it, since the plan has been checked and only the change is paid for."""
+    if any(step.state == "rejected" or step.count("rejected") for step in board.top):
+        return False  # a person chose to fall short
+    return bool(board.run.job.success_criteria) or board.run.plan_author == "model"
+
+
+async def check_result(run: ActiveRun, board: Board) -> bool:
+    """False if a replan has been asked for."""
+    if not (_is_due(board) and run.model_name):
+        return True
+    caller = await Caller.for_node(run, "reflect", "final " + digest([(step.id, step.round) for step in board.top]))
+    room, last = await caller.room(), board.top[-12:]
+    results = [await summarise(run, step, share_of(room, len(last))) for step in last]
+    saved = [f"{row['name']} ({row['size']} bytes)" for row in await run.lease.read(files.artifacts, [board.run.id])]
+    shown = user(
+        describe_job(board, room),
+        tagged("\n".join(results), "results"),
+        f"Files saved: {clip(', '.join(saved), 500) or 'none'}",
+    )
+    try:
+        answer = await caller.answer("final check", [system(_PROMPT, GUARD), shown], _SHAPE)
+    except Failure as failure:
+        await run.lease.write("verdict", events.add, board.run.id, "result.unchecked", failure.written())
+        return True
+    if answer["verdict"] == "met":
+        return True
+    reason = clip(answer["reason"], 1000)
+    if answer["verdict"] == "impossible" or sum(note["author"] == _AUTHOR for note in board.notes) >= REPAIRS:
+        run.halt(Stop("failed", "goal_not_met", f"The result does not meet the success criteria: {reason}"))
+    why = f"All steps have run, but the result does not meet the success criteria: {reason}"
+    await run.change(board, "verdict", lambda conn: notes.add(conn, board.run.id, "replan", _AUTHOR, why, scope="all"))
+    return False

@@ -1,0 +1,125 @@
+"""Reviewing a step that failed, or that asked for a review: climb only as far as needed."""
+
+from typing import Literal
+
+from ...core import revisions
+from ...core.board import Board
+from ...core.context.briefing import GUARD, tagged
+from ...core.context.summaries import counts_in_words, summarise
+from ...core.durable import people
+from ...core.durable.active import ActiveRun
+from ...core.durable.caller import Caller
+from ...core.errors import Failure
+from ...core.jsons import clip, show
+from ...core.models.requests import system, user
+from ...core.records import Row, StepRecord, Stop
+from ...core.shapes import Shape, choice, record, text
+from ...core.store import events, items, notes, steps
+from ...core.store.database import Connection
+from ..execute.transitions import go_on_with
+from ..planning.overview import describe_job, outline
+
+Verdict = Literal["go_on", "retry", "replan_step", "replan_all", "ask", "impossible"]
+
+_MEANINGS: dict[Verdict, str] = {
+    "go_on": "the job can go on as planned; any failed items stay failed and are reported",
+    "retry": "run the failed items again; `message` is a hint that whoever does them will be shown",
+    "replan_step": "this step or what follows it is set up wrongly; `message` says what must change",
+    "replan_all": "the whole approach is wrong; `message` says why",
+    "ask": "only a person can resolve it; `message` is the question",
+    "impossible": "no plan can reach the goal; `message` says why",
+}
+_LADDER: tuple[Verdict, ...] = ("retry", "replan_step", "replan_all")  # each review of a step gives up one rung
+_PROMPT = """You supervise a long job. {occasion} Choose the mildest verdict that will work.
+
+{verdicts}
+
+Answer in JSON: {{"reason": what you see, in a sentence or two, "verdict": ..., "message": ...}}."""
+_FAILED = (
+    "Items of a step have used up their attempts. A failure is of the kind `tool` (a tool or server failed), `parse` "
+    "(the answer was malformed), `logic` (it failed a check) or `goal` (it cannot meet the criteria)."
+)
+_ENDED = "A step has ended. Given its result, does the rest of the plan still reach the goal?"
+
+
+def _beyond_repair(error: Row) -> bool:
+    unreadable = error["kind"] == "input" and error["code"] != "too_long"
+    return unreadable or error["code"] in ("content_filter", "refusal", "approval_expired")
+
+
+async def review_step(run: ActiveRun, board: Board, step: StepRecord) -> None:
+    failures = await run.lease.read(items.failure_kinds, board.run.id, step.id)
+    subject = f"review {step.reviews} of {step.id}, version {step.version}, round {step.round}"
+    verdict: Verdict = "go_on"
+    message, author = "", "model"
+    if not (failures and all(_beyond_repair(failure["error"]) for failure in failures)):
+        if run.model_name:
+            verdict, message = await _consult(run, board, step, failures, subject)
+        elif failures and not step.count("succeeded"):
+            verdict, message = "impossible", failures[0]["error"]["message"]
+    if verdict == "ask":
+        decided = await people.ask(
+            run, "question", subject, {"question": message, "failures": failures[:5]}, step=step.id
+        )
+        if decided["decision"] == "answer":
+            verdict, message, author = (
+                "replan_all",
+                f"Asked “{message}”, a person answered: {decided['answer']}",
+                "person",
+            )
+        else:
+            verdict = "go_on" if step.count("succeeded") else "impossible"
+    if verdict == "impossible":
+        run.halt(Stop("failed", "impossible", f"The step '{step.id}' cannot be done: {message}"))
+
+    async def save(conn: Connection) -> None:
+        await events.add(conn, board.run.id, "step.reviewed", {"step": step.id, "verdict": verdict, "message": message})
+        if verdict in ("replan_step", "replan_all"):
+            why = "\n".join([f"Step {step.id}: {message}", *_in_words(failures)])
+            await notes.add(
+                conn, board.run.id, "replan", author, why, step.id, "step" if verdict == "replan_step" else "all"
+            )
+            return
+        await steps.count_review(conn, board.run.id, step.id)
+        if verdict == "retry":
+            await revisions.retry_items(conn, board, step, ["failed"], hint=message)
+        else:
+            await go_on_with(conn, board, step)
+
+    await run.change(board, "verdict", save)
+
+
+def _in_words(failures: list[Row]) -> list[str]:
+    return [
+        f"{each['items']} failed ({each['error']['kind']}), such as '{each['key']}': {clip(each['error']['message'], 500)}"
+        for each in failures[:4]
+    ]
+
+
+async def _consult(
+    run: ActiveRun, board: Board, step: StepRecord, failures: list[Row], subject: str
+) -> tuple[Verdict, str]:
+    caller = await Caller.for_node(run, "reflect", subject)
+    room = await caller.room()
+    allowed: list[Verdict] = ["go_on", "replan_step", "replan_all", "ask", "impossible"]
+    if failures:
+        # A hint reaches no tool, and a step without any result leaves the rest nothing to go on with.
+        rungs: list[Verdict] = [rung for rung in _LADDER[step.reviews :] if rung != "retry" or step.spec.strategy != "tool"]
+        allowed = [*rungs, *(["go_on"] if step.count("succeeded") else []), "ask", "impossible"]
+    prompt = _PROMPT.format(
+        occasion=_FAILED if failures else _ENDED,
+        verdicts="\n".join(f"- {name}: {_MEANINGS[name]}." for name in allowed),
+    )
+    found = "\n".join(_in_words(failures)) or await summarise(run, step, min(room // 2, 6000))
+    shown = user(
+        describe_job(board, room),
+        f"The plan:\n{outline(board, room // 3)}",
+        f"The step ({counts_in_words(step)}; repaired {step.reviews} times): {clip(show(step.spec.written()), room // 2)}",
+        tagged(found, "failures" if failures else "result"),
+    )
+    shape = Shape(record({"reason": text(), "verdict": choice(*allowed), "message": text()}))
+    try:
+        answer = await caller.answer("reflect", [system(prompt, GUARD), shown], shape)
+    except Failure:
+        return ("ask", f"The step '{step.id}' has failed. How should the job go on?") if failures else ("go_on", "")
+    return answer["verdict"], clip(answer["message"].strip() or answer["reason"], 1000)
