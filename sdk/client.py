@@ -1,0 +1,268 @@
+"""The HTTP API from asyncio. Each route is written here alone: `Client` is derived from this class."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from httpx_sse import aconnect_sse
+from pydantic import BaseModel, ValidationError
+
+from ..core.records import ENDED, ItemStatus, RunStatus
+from ..core.resources import Approval, ApprovalStatus, Event, Item, Memory, Page, Problem, Run, Upload
+
+M = TypeVar("M", bound=BaseModel)
+
+OUTAGE_SECONDS = 300
+_TRANSIENT = (429, 502, 503, 504)
+
+
+class ApiError(Exception):
+    """The server refused. `status` is HTTP's, `code` is stable, and `detail` names the cause."""
+
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(status, code, detail)
+        self.status, self.code, self.detail = status, code, detail
+
+    def __str__(self) -> str:
+        return f"{self.status} {self.code}: {self.detail}"
+
+
+async def _checked(response: httpx.Response) -> httpx.Response:
+    if response.is_success:
+        return response
+    try:
+        problem = Problem.model_validate_json(await response.aread())
+    except ValidationError:
+        detail = f"The answer, {response.status_code} {response.reason_phrase}, did not come from Perdure."
+        raise ApiError(response.status_code, "unexpected_response", detail) from None
+    raise ApiError(response.status_code, problem.code, problem.detail)
+
+
+class _Patience:
+    """Paces a loop of reads. Once the server has answered, it may be away for OUTAGE_SECONDS."""
+
+    def __init__(self) -> None:
+        self._pause, self._give_up_at = 0.05, 0.0
+
+    def answered(self) -> None:
+        self._give_up_at = time.monotonic() + OUTAGE_SECONDS
+
+    def bears(self, error: ApiError | httpx.TransportError) -> bool:
+        return time.monotonic() < self._give_up_at and (not isinstance(error, ApiError) or error.status in _TRANSIENT)
+
+    async def pause(self) -> None:
+        await asyncio.sleep(self._pause)
+        self._pause = min(self._pause * 1.5, 1)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _path(thread_id: str, *rest: str) -> str:
+    return "/".join(["runs", *(quote(part, safe="") for part in (thread_id, *rest))])
+
+
+class AsyncClient:
+    """A Perdure server. A refusal raises `ApiError`, and a server out of reach `httpx.TransportError`.
+
+    Args:
+        key: An API key. By default PERDURE_API_KEY, if that is set.
+        timeout: Seconds of silence after which a request is given up.
+        transport: For a proxy, certificates or an application in the same process.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        *,
+        key: str | None = None,
+        timeout: float = 600,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        key = (key or os.environ.get("PERDURE_API_KEY", "")).strip()
+        if not (key.isascii() and key.isprintable()):  # httpx would quote it in its error
+            raise ValueError("The API key holds a character that no key has.")
+        self._http = httpx.AsyncClient(
+            base_url=f"{url.rstrip('/')}/v1",
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
+            transport=transport,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def upload(self, file: str | os.PathLike[str] | bytes, name: str | None = None) -> Upload:
+        """Store a file, given by path or content. Its `id` goes into a job, and its name becomes its key."""
+        if not isinstance(file, bytes):
+            name, file = name or Path(file).name, await asyncio.to_thread(Path(file).read_bytes)
+        if not name:
+            raise ValueError("Content needs a `name`, whose extension says how it is read.")
+        return await self._fetch(Upload, "POST", "files", files={"file": (name, file)})
+
+    async def start(self, job: Mapping[str, Any]) -> Run:
+        """With a `thread_id` in the job, the same call again returns the same run."""
+        return await self._fetch(Run, "POST", "runs", json=dict(job))
+
+    async def get(self, thread_id: str) -> Run:
+        return await self._fetch(Run, "GET", _path(thread_id))
+
+    def list(self, *, status: RunStatus | None = None) -> AsyncGenerator[Run]:
+        """The workspace's runs, newest first."""
+        return self._pages(Page[Run], "runs", status=status)
+
+    def items(
+        self, thread_id: str, *, step: str | None = None, status: ItemStatus | None = None
+    ) -> AsyncGenerator[Item]:
+        """By step, then in input order."""
+        return self._pages(Page[Item], _path(thread_id, "items"), step=step, status=status, limit=1000)
+
+    async def follow(self, thread_id: str, *, after: int = 0) -> AsyncGenerator[Event]:
+        """Each event with an id above `after`, once, until the run has ended. Outlasts a restart of the server."""
+        patience, path = _Patience(), _path(thread_id, "events")
+        while True:
+            began_after = after
+            try:
+                ended = (await self.get(thread_id)).status in ENDED
+                async with aconnect_sse(self._http, "GET", path, headers={"Last-Event-ID": str(after)}) as stream:
+                    await _checked(stream.response)
+                    try:
+                        async for sent in stream.aiter_sse():
+                            if sent.data:  # else it only keeps the connection alive
+                                event = Event.model_validate_json(sent.data)
+                                after = event.id
+                                yield event
+                    finally:
+                        patience.answered()
+                # A proxy can close a stream cleanly too, so only an empty stream of an ended run proves the end.
+                if ended and after == began_after:
+                    return
+            except (ApiError, httpx.TransportError) as error:
+                if not patience.bears(error):
+                    raise
+            if after == began_after:
+                await patience.pause()
+
+    async def wait(self, thread_id: str, *, timeout: float | None = None) -> Run:
+        """The run, once it has ended, is paused or waits for a person. Raises TimeoutError after `timeout` seconds."""
+        patience = _Patience()
+        async with asyncio.timeout(timeout):
+            while True:
+                try:
+                    if (run := await self.get(thread_id)).status not in ("queued", "running"):
+                        return run
+                    patience.answered()
+                except (ApiError, httpx.TransportError) as error:
+                    if not patience.bears(error):
+                        raise
+                await patience.pause()
+
+    async def pause(self, thread_id: str) -> Run:
+        """Start nothing new. The run stays `running` until the calls under way have landed."""
+        return await self._control(thread_id, "pause")
+
+    async def resume(self, thread_id: str, *, budget: Mapping[str, float] | None = None) -> Run:
+        """A budget is merged into the run's. Never answers an approval."""
+        return await self._control(thread_id, "resume", budget=None if budget is None else dict(budget))
+
+    async def cancel(self, thread_id: str) -> Run:
+        """Final. Finished work stays readable."""
+        return await self._control(thread_id, "cancel")
+
+    async def retry(
+        self,
+        thread_id: str,
+        *,
+        step: str | None = None,
+        keys: Sequence[str] | None = None,
+        hint: str | None = None,
+        redo: bool = False,
+    ) -> Run:
+        """Run the failed items again, then what depends on them. With `redo`, the step's succeeded items too."""
+        return await self._control(thread_id, "retry", step=step, keys=keys, hint=hint, redo=redo)
+
+    async def replan(self, thread_id: str, instruction: str) -> Run:
+        """Steer the unfinished part."""
+        return await self._control(thread_id, "replan", instruction=instruction)
+
+    async def fork(self, thread_id: str, changes: Mapping[str, Any] | None = None) -> Run:
+        """A new run that pays only for calls that differ. Each field of `changes` replaces the job's; None removes it."""
+        return await self._fetch(Run, "POST", _path(thread_id, "fork"), json=dict(changes or {}))
+
+    async def delete(self, thread_id: str) -> None:
+        """Remove an ended run and its data."""
+        await self._send("DELETE", _path(thread_id))
+
+    async def correct(self, thread_id: str, step: str, key: str, output: Any) -> Run:
+        """Replace an item's result. What depends on it runs again."""
+        body = {"step": step, "key": key, "output": output}
+        return await self._fetch(Run, "PATCH", _path(thread_id, "items"), json=body)
+
+    def approvals(
+        self, thread_id: str | None = None, *, status: ApprovalStatus | None = "pending"
+    ) -> AsyncGenerator[Approval]:
+        """Of one run or of the workspace, oldest first. A `status` of None gives all."""
+        path = "approvals" if thread_id is None else _path(thread_id, "approvals")
+        return self._pages(Page[Approval], path, status=status, limit=1000)
+
+    async def decide(
+        self,
+        thread_id: str,
+        ids: int | Sequence[int],
+        decision: Literal["approve", "edit", "reject", "done", "redo", "answer"],
+        *,
+        args: Mapping[str, Any] | None = None,
+        answer: str | None = None,
+        comment: str | None = None,
+    ) -> Run:
+        """Decide one approval or several: all of them, or none. `edit` takes `args`, and `answer` takes `answer`."""
+        chosen, edited = [ids] if isinstance(ids, int) else [*ids], None if args is None else dict(args)
+        return await self._control(
+            thread_id, "approvals", ids=chosen, decision=decision, args=edited, answer=answer, comment=comment
+        )
+
+    async def download(self, thread_id: str, name: str, *, version: int | None = None) -> bytes:
+        """An artifact's content: the newest version, unless another is named."""
+        return (await self._send("GET", _path(thread_id, "artifacts", name), params=_given(version=version))).content
+
+    def memories(self) -> AsyncGenerator[Memory]:
+        """The workspace's long-term memory, newest first."""
+        return self._pages(Page[Memory], "memories", limit=1000)
+
+    async def delete_memory(self, memory_id: str) -> None:
+        await self._send("DELETE", f"memories/{quote(memory_id, safe='')}")
+
+    async def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        return await _checked(await self._http.request(method, path, **options))
+
+    async def _fetch(self, shape: type[M], method: str, path: str, **options: Any) -> M:
+        response = await self._send(method, path, **options)
+        try:
+            return shape.model_validate_json(response.content)
+        except ValidationError as error:
+            detail = f"The answer to {method} /v1/{path} is not what Perdure sends. Check the URL."
+            raise ApiError(response.status_code, "unexpected_response", detail) from error
+
+    async def _control(self, thread_id: str, verb: str, **body: Any) -> Run:
+        return await self._fetch(Run, "POST", _path(thread_id, verb), json=_given(**body))
+
+    async def _pages(self, shape: type[Page[M]], path: str, **query: Any) -> AsyncGenerator[M]:
+        while True:
+            page = await self._fetch(shape, "GET", path, params=_given(**query))
+            for each in page.data:
+                yield each
+            if page.next is None:
+                return
+            query["after"] = page.next

@@ -1,0 +1,91 @@
+"""The HTTP API for code that is not async."""
+
+import contextlib
+import functools
+import weakref
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import httpx
+from anyio.from_thread import start_blocking_portal
+
+from .client import AsyncClient
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate["Client", P], T]:
+    def call(self: "Client", /, *args: P.args, **options: P.kwargs) -> T:
+        return self._await(lambda: method(self._async, *args, **options))
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+def _iterating(
+    method: Callable[Concatenate[AsyncClient, P], AsyncGenerator[T]],
+) -> Callable[Concatenate["Client", P], Iterator[T]]:
+    def call(self: "Client", /, *args: P.args, **options: P.kwargs) -> Iterator[T]:
+        # If this generator is dropped half-way, the event loop closes the one that it reads from.
+        source = method(self._async, *args, **options)
+        while (found := self._await(lambda: anext(source, None))) is not None:
+            yield found
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+class Client:
+    """`AsyncClient` without `await`. Its requests run on a thread of its own, so it works in a notebook too."""
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        *,
+        key: str | None = None,
+        timeout: float = 600,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._async = AsyncClient(url, key=key, timeout=timeout, transport=transport)
+        stack = contextlib.ExitStack()
+        self._portal = stack.enter_context(start_blocking_portal())
+        stack.callback(self._portal.call, self._async.close)
+        self._close = weakref.finalize(self, stack.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._close()
+
+    def _await(self, operation: Callable[[], Awaitable[Any]]) -> Any:
+        future = self._portal.start_task_soon(operation)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C it would go on, and hold up `close`
+
+    upload = _blocking(AsyncClient.upload)
+    start = _blocking(AsyncClient.start)
+    get = _blocking(AsyncClient.get)
+    list = _iterating(AsyncClient.list)
+    items = _iterating(AsyncClient.items)
+    follow = _iterating(AsyncClient.follow)
+    wait = _blocking(AsyncClient.wait)
+    pause = _blocking(AsyncClient.pause)
+    resume = _blocking(AsyncClient.resume)
+    cancel = _blocking(AsyncClient.cancel)
+    retry = _blocking(AsyncClient.retry)
+    replan = _blocking(AsyncClient.replan)
+    fork = _blocking(AsyncClient.fork)
+    delete = _blocking(AsyncClient.delete)
+    correct = _blocking(AsyncClient.correct)
+    approvals = _iterating(AsyncClient.approvals)
+    decide = _blocking(AsyncClient.decide)
+    download = _blocking(AsyncClient.download)
+    memories = _iterating(AsyncClient.memories)
+    delete_memory = _blocking(AsyncClient.delete_memory)
