@@ -12,7 +12,7 @@ from .job import Input
 from .jsons import clip, digest, encode, show
 from .records import Row, RunRecord
 from .store import files, inputs
-from .store.database import Connection
+from .store.database import Connection, allow_idling
 
 _BATCH = 2000
 _SAMPLES = 3
@@ -110,6 +110,7 @@ async def _entries(
     if source.rows is not None:
         (file,) = await _uploads(conn, run, name, [source.rows])
         content = await files.content(conn, file["blob"]) or b""
+        await allow_idling(conn)
         options = source.model_dump(include={"sheet", "date_order", "decimal"})
         try:
             async for row in read_rows(file["name"], content, limits, **options):

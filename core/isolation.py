@@ -7,6 +7,7 @@ pickled, but replies are JSON: a child that has read a hostile file cannot make 
 
 import asyncio
 import atexit
+import contextlib
 import fcntl
 import json
 import os
@@ -73,9 +74,15 @@ class _Child:
             await asyncio.sleep(0)  # sock_recv does not yield while data keeps coming
         return received
 
+    def kill(self) -> None:
+        """With any process that it has started, such as the Python sandbox's."""
+        if self.process.returncode is None:  # until it is waited for, its id cannot belong to another
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
     def end(self) -> None:
         with self.process, self.channel:
-            self.process.kill()
+            self.kill()
 
 
 _idle: list[_Child] = []
@@ -107,7 +114,7 @@ async def run_isolated(
             if reusable:
                 _idle.append(child)
             else:
-                child.process.kill()
+                child.kill()
                 await asyncio.shield(asyncio.to_thread(child.end))
     match reply:
         case {"crash": detail}:

@@ -3,6 +3,7 @@
 import asyncio
 
 from ...core.errors import Refusal
+from ...core.jsons import clip
 from ...core.models.catalog import CALL_TIMEOUT
 from ...core.models.faults import Fault
 from ...core.models.gateway import PROBE
@@ -52,9 +53,9 @@ async def _model(services: Services, name: str | None) -> bool:
     except TimeoutError:
         return _tell(False, f"model: {name} did not answer in {seconds:g} s. Check OPENAI_BASE_URL.")
     except Fault as fault:
-        if fault.kind != "refused":  # a run would adapt to that
+        if fault.kind not in ("refused", "cut_off"):  # a run would adapt to that
             advice = "OPENAI_API_KEY, the quota and PERDURE_MODEL" if fault.kind == "unusable" else "OPENAI_BASE_URL"
-            return _tell(False, services.settings.redact(f"model: {name}: {fault} Check {advice}."))
+            return _tell(False, f"model: {name}: {clip(services.settings.redact(str(fault)), 400)} Check {advice}.")
     price = "known" if model.price else "unknown, so there is no cost limit"
     window = "" if model.settings.context_tokens else " (assumed: set PERDURE_CONTEXT_TOKENS)"
     return _tell(True, f"model: {name} answers; its window is {model.window:,} tokens{window}; its price is {price}")

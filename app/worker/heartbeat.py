@@ -13,18 +13,28 @@ from ...core.store.database import SESSION, connection_options
 STUCK_SECONDS = 60  # an event loop that is blocked for this long is as good as dead
 
 
+def _now() -> float:
+    """Goes on while the machine is suspended, which Linux's monotonic clock does not."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
 class Heartbeat:
     def __init__(self, url: str, settings: Settings, worker_id: int) -> None:
         self.worker_id = worker_id
         self.pruned = False
         self._url, self._settings = url, settings
-        self._beaten = self._loop_seen = time.monotonic()
+        self._beaten, self._loop_seen = _now(), time.monotonic()
+        self._steady_from = 0.0
         self._stopped = threading.Event()
         threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
 
     def is_fresh(self) -> bool:
         """Whether no other worker can have taken over yet."""
-        return not self.pruned and time.monotonic() - self._beaten < self._settings.lease_seconds
+        return not self.pruned and _now() - self._beaten < self._settings.lease_seconds
+
+    def is_steady(self) -> bool:
+        """Whether the database has been within reach for a whole lease, so that the others could show life too."""
+        return self.is_fresh() and _now() >= self._steady_from
 
     def loop_is_alive(self) -> None:
         self._loop_seen = time.monotonic()
@@ -39,14 +49,17 @@ class Heartbeat:
                     conn.execute(SESSION + "; SET synchronous_commit = off")
                     self._beat_on(conn)
             except psycopg.Error:
+                self._steady_from = float("inf")
                 self._stopped.wait(0.1)
 
     def _beat_on(self, conn: psycopg.Connection[Row]) -> None:
         while not self._stopped.is_set():
-            sent = time.monotonic()
-            if sent - self._loop_seen < STUCK_SECONDS:
+            sent = _now()
+            if time.monotonic() - self._loop_seen < STUCK_SECONDS:
                 if not dispatch.beat(conn, self.worker_id):
                     self.pruned = True
                     return
+                if self._steady_from == float("inf") or not self.is_fresh():
+                    self._steady_from = _now() + self._settings.lease_seconds
                 self._beaten = sent
             self._stopped.wait(self._settings.heartbeat_seconds)

@@ -1,5 +1,7 @@
 """What every worker does for all runs: take them from dead workers, and let overdue approvals expire."""
 
+from collections.abc import Callable
+
 import structlog
 
 from ...core import telemetry
@@ -15,11 +17,15 @@ CRASH_LOOP = 5  # take-overs in a row without progress
 log = structlog.get_logger()
 
 
-async def sweep(services: Services) -> bool:
+async def sweep(services: Services, may_prune: Callable[[], bool]) -> bool:
     """Returns whether any run has been given a job."""
-    db = services.db
-    await db.read(dispatch.prune, services.settings.lease_seconds)
-    orphans, overdue = await db.read(dispatch.orphans), await db.read(approvals.runs_overdue)
+    db, lease_seconds = services.db, services.settings.lease_seconds
+    async with db.connection() as conn:
+        if may_prune():  # asked only now, since the wait for a connection may have spanned an outage
+            await dispatch.prune(conn, lease_seconds)
+        orphans, overdue = await dispatch.orphans(conn), await approvals.runs_overdue(conn)
+        if orphans:
+            await dispatch.end_frozen(conn, [orphan["id"] for orphan in orphans], lease_seconds)
     for orphan in orphans:
         await db.write(rescue, orphan["id"], orphan["job_id"], "Its worker died.")
     for run_id in overdue:

@@ -39,7 +39,6 @@ class Worker:
         self._jobs: dict[int, _Job] = {}
         self._nudge = asyncio.Event()
         self._draining = False
-        self._sweep_at = 0.0
 
     @property
     def id(self) -> int:
@@ -85,15 +84,13 @@ class Worker:
                 await self._reconcile()
             except psycopg.Error as error:
                 log.warning("database_away", error=str(error).partition("\n")[0])
-                # The others have had no chance to show that they live, either.
-                self._sweep_at = time.monotonic() + self._settings.lease_seconds
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._nudge.wait(), self._settings.poll_seconds)
 
     async def _sweep(self) -> None:
         while True:
             try:
-                if time.monotonic() >= self._sweep_at and self._heartbeat.is_fresh() and await sweep(self._services):
+                if await sweep(self._services, self._heartbeat.is_steady):
                     self.nudge()
             except (psycopg.Error, NotFound) as error:
                 log.debug("sweep_failed", error=str(error))
@@ -130,11 +127,10 @@ class Worker:
         self._jobs[row["job_id"]] = _Job(driver, asyncio.create_task(self._drive(driver)), suspect)
 
     def _take_turns(self, waiting: int) -> None:
-        """When others queue, the runs that have had their slice make room."""
+        """When others queue, the runs that have had their slice, and got something done in it, make room."""
         due = time.monotonic() - self._settings.slice_seconds
-        for job in list(self._jobs.values())[:waiting]:
-            if job.started <= due:
-                job.driver.hand_over()
+        for job in [job for job in self._jobs.values() if job.started <= due and job.driver.lease.progressed][:waiting]:
+            job.driver.hand_over()
 
     async def _drive(self, driver: Driver) -> None:
         lease = driver.lease

@@ -16,6 +16,8 @@ def check_grants(job: Job, rules: Rules, settings: Settings) -> None:
         if grant.credential is not None and grant.credential not in settings.credentials:
             raise Invalid(f"tools.{name}: the settings have no credential named '{grant.credential}'.", "invalid_job")
         if grant.verify:
+            if not grant.verify.checks:
+                raise Invalid(f"tools.{name}.verify needs `checks` that tell whether it happened.", "invalid_job")
             rules.check_probe(f"tools.{name}.verify", grant.verify, {"args", "idempotency_key", "key", "today"})
     if job.webhook_url:
         try:

@@ -78,9 +78,10 @@ async def resume(
     await attach(conn, run, queue, attached_to)
     await runs.request_pause(conn, run.id, False)
     await runs.raise_wake(conn, run.id)
-    if run.status == "paused" and (run.reason or {}).get("code") in ("failures", "crash_loop"):
+    if run.status == "paused" and (run.reason or {}).get("code") == "failures":
         await runs.restart(conn, run.id)
     if run.status == "paused":
+        await runs.clear_takeovers(conn, run.id)
         await come_to_rest(conn, run.id, Stop("queued"))
 
 

@@ -90,4 +90,9 @@ class ActiveRun:
         """Take a share of a rate that all workers keep. A run books one turn at a time, so runs alternate."""
         async with self.lock(f"pace {name}"):
             self.proceed()
-            await self.sleep(await self.lease.read(models.take_turn, name, seconds))
+            wait = await self.lease.read(models.take_turn, name, seconds)
+            try:
+                await self.sleep(wait)
+            except Halted:  # given back, or the turns that nobody used would push all others ever further off
+                await self.lease.read(models.take_turn, name, -seconds)
+                raise

@@ -1,19 +1,37 @@
-"""An item's time limit, which does not count the time spent queueing for a rate, a slot or a budget."""
+"""An item's time limit. It counts work, not the time spent waiting for a rate, a slot, a budget or the database."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 from ..errors import Failure
 
 
-@dataclass
 class _Clock:
-    timeout: asyncio.Timeout
-    queued: int = 0
-    left: float = 0
+    """Stopping it only moves a number. One timer looks at that number when it might have run out."""
+
+    def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
+        self._loop, self._timeout = asyncio.get_running_loop(), timeout
+        self._left, self._since, self._stops = seconds, self._loop.time(), 0
+        self.timer = self._loop.call_later(seconds, self._look)
+
+    def __enter__(self) -> float:
+        if not self._stops:
+            self._left -= self._loop.time() - self._since
+        self._stops += 1
+        return max(self._left, 0.001)
+
+    def __exit__(self, *_: object) -> None:
+        self._stops -= 1
+        self._since = self._loop.time()
+
+    def _look(self) -> None:
+        left = max(self._left, 0.05) if self._stops else self._left - (self._loop.time() - self._since)
+        if left > 0:
+            self.timer = self._loop.call_later(left, self._look)
+        else:
+            self._timeout.reschedule(0)
 
 
 _clock: ContextVar[_Clock | None] = ContextVar("clock", default=None)
@@ -22,30 +40,18 @@ _clock: ContextVar[_Clock | None] = ContextVar("clock", default=None)
 @contextlib.asynccontextmanager
 async def deadline(seconds: float) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(seconds) as timeout:
-            token = _clock.set(_Clock(timeout))
+        async with asyncio.timeout(None) as timeout:
+            clock = _Clock(timeout, seconds)
+            token = _clock.set(clock)
             try:
                 yield
             finally:
+                clock.timer.cancel()
                 _clock.reset(token)
     except TimeoutError:
         raise Failure("tool", "timeout", f"The attempt did not end within {seconds:g} s.") from None
 
 
-@contextlib.contextmanager
-def clock_stopped() -> Iterator[None]:
-    clock = _clock.get()
-    if clock is None or clock.timeout.expired():
-        yield
-        return
-    now = asyncio.get_running_loop().time
-    clock.queued += 1
-    if clock.queued == 1:
-        clock.left = (clock.timeout.when() or 0) - now()
-        clock.timeout.reschedule(None)
-    try:
-        yield
-    finally:
-        clock.queued -= 1
-        if not clock.queued:
-            clock.timeout.reschedule(now() + clock.left)
+def clock_stopped() -> contextlib.AbstractContextManager[float | None]:
+    """Gives the seconds that are left, if there is a limit."""
+    return _clock.get() or contextlib.nullcontext()

@@ -8,12 +8,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from ..errors import LeaseLost
+from ..errors import Interruption, LeaseLost
 from ..records import Row
 from ..store import fence
 from ..store.database import Connection, Database
 from . import crash_points
 from .crash_points import Write
+from .deadline import clock_stopped
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,11 +41,13 @@ class Lease:
 
     async def confirm(self) -> None:
         """Wait until the worker's heartbeat is recent. One that was frozen may have lost its runs unawares."""
-        while not self._is_fresh():  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
+        while not self._is_fresh():
+            with clock_stopped():
+                await asyncio.sleep(0.05)
 
     async def read(self, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kw: P.kwargs) -> T:
-        return await self.db.patiently(lambda: self.db.read(query, *args, **kw))
+        with clock_stopped():
+            return await self.db.patiently(lambda: self.db.read(query, *args, **kw))
 
     async def write(
         self, name: Write, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kw: P.kwargs
@@ -61,11 +64,13 @@ class Lease:
                     raise LeaseLost
 
         await self.flush()
-        async with self._turn:
-            self._number += 1
-            crash_points.passing("before", [name])
-            await self.db.patiently(once)
-            crash_points.passing("after", [name])
+        with clock_stopped():
+            async with self._turn:
+                self._number += 1
+                crash_points.passing("before", [name])
+                await self.db.patiently(once)
+                crash_points.passing("after", [name])
+        self.progressed = self.progressed or name == "action_outcome"
         return results[-1]
 
     def put_item(self, name: Write, row: Row) -> None:
@@ -83,7 +88,8 @@ class Lease:
     async def flush(self) -> None:
         """Return once all that was put is committed."""
         if self._newest is not None and not self._newest.done():
-            await asyncio.shield(self._newest)
+            with clock_stopped():
+                await asyncio.shield(self._newest)
         if self._broken:
             raise self._broken
 
@@ -123,5 +129,5 @@ class Lease:
                 return
 
 
-class WriteFailed(BaseException):
+class WriteFailed(Interruption):
     """The database turned a batch down for good. That is no single item's failure, so it passes their handlers."""

@@ -23,7 +23,10 @@ T = TypeVar("T")
 APPLICATION = "perdure"
 # A run's tables grow from nothing to millions of rows in seconds, faster than statistics follow. Every query here
 # has an index, so the planner is told to use it, whatever it believed when the statement was prepared.
-SESSION = "SET search_path = perdure; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC'"
+SESSION = (
+    "SET search_path = perdure; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC'; "
+    "SET idle_in_transaction_session_timeout = '60s'"  # a client that was suspended must not hold a run for good
+)
 
 log = structlog.get_logger()
 
@@ -135,6 +138,11 @@ async def one(conn: Connection, sql: LiteralString, *params: Any, **named: Any) 
 
 async def change(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> int:
     return (await conn.execute(sql, named or params)).rowcount
+
+
+async def allow_idling(conn: Connection) -> None:
+    """For a transaction that waits for a file to be parsed."""
+    await change(conn, "SET LOCAL idle_in_transaction_session_timeout = 0")
 
 
 async def ping(conn: Connection) -> Row:

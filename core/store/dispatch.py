@@ -75,25 +75,37 @@ def beat(conn: psycopg.Connection[Row], worker_id: int) -> bool:
     )
 
 
+async def any_worker(conn: Connection, lease_seconds: float) -> bool:
+    sql = "SELECT EXISTS (SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - %s) AS found"
+    return (await one(conn, sql, timedelta(seconds=lease_seconds)))["found"]
+
+
 async def prune(conn: Connection, lease_seconds: float) -> None:
     """Remove the workers whose heartbeat is stale, counted from Postgres's own start at the earliest."""
-    lease = timedelta(seconds=lease_seconds)
-    stale = (
-        "SELECT id FROM procrastinate_workers WHERE greatest(last_heartbeat, pg_postmaster_start_time()) < now() - %s"
+    stale = await many(
+        conn,
+        """SELECT (j.args->>'run_id')::bigint AS run_id
+        FROM procrastinate_workers w LEFT JOIN procrastinate_jobs j ON j.worker_id = w.id AND j.status = 'doing'
+        WHERE greatest(last_heartbeat, pg_postmaster_start_time()) < now() - %s""",
+        timedelta(seconds=lease_seconds),
     )
-    if not await many(conn, stale, lease):
-        return
-    # A worker that froze inside a transaction still holds its run's row.
+    if stale:
+        await end_frozen(conn, [row["run_id"] for row in stale], lease_seconds)
+        async with conn.transaction():
+            await change(conn, "SET LOCAL lock_timeout = '500ms'")
+            await change(conn, "SELECT procrastinate_prune_stalled_workers_v1(%s)", lease_seconds)
+
+
+async def end_frozen(conn: Connection, run_ids: list[int], lease_seconds: float) -> None:
+    """End the transactions that hold these runs' rows for a client that has fallen silent."""
     await change(
         conn,
         """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-        WHERE datname = current_database() AND usename = current_user AND application_name = %s
-          AND backend_xid IS NOT NULL AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - %s""",
-        APPLICATION, lease / 2,
+        WHERE usename = current_user AND application_name = %s
+          AND backend_xid::text IN (SELECT xmax::text FROM runs WHERE id = ANY(%s::bigint[]))
+          AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - %s""",
+        APPLICATION, run_ids, timedelta(seconds=lease_seconds / 2),
     )  # fmt: skip
-    async with conn.transaction():
-        await change(conn, "SET LOCAL lock_timeout = '500ms'")
-        await change(conn, "SELECT procrastinate_prune_stalled_workers_v1(%s)", lease_seconds)
 
 
 async def orphans(conn: Connection) -> list[Row]:

@@ -111,7 +111,11 @@ async def request_pause(conn: Connection, run_id: int, wanted: bool) -> None:
 
 
 async def restart(conn: Connection, run_id: int) -> None:
-    await change(conn, "UPDATE runs SET restarts = restarts + 1, takeovers = 0 WHERE id = %s", run_id)
+    await change(conn, "UPDATE runs SET restarts = restarts + 1 WHERE id = %s", run_id)
+
+
+async def clear_takeovers(conn: Connection, run_id: int) -> None:
+    await change(conn, "UPDATE runs SET takeovers = 0 WHERE id = %s", run_id)
 
 
 async def count_takeover(conn: Connection, run_id: int) -> int:

@@ -29,11 +29,12 @@ def check_call(services: Services, name: str, args: Args, grant: Grant) -> Tool:
     return tool
 
 
-async def run_tool(tool: Tool, call: ToolCall) -> Any:
+async def run_tool(tool: Tool, call: ToolCall, at_most: float | None = None) -> Any:
     """The result as storable JSON without secrets, or a Failure."""
     settings = call.settings
     # The built-in tools that need no grant go through whole inputs, under limits of their own.
     seconds = settings.tool_timeout if tool.needs_grant else settings.item_timeout
+    seconds = min(seconds, at_most or seconds)
     try:
         async with asyncio.timeout(seconds):
             result = await tool.run(call)
