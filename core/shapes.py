@@ -127,7 +127,7 @@ def describe(fields: list[OutputField], indent: str = "") -> str:
     lines = []
     for field in fields:
         kind = "date as YYYY-MM-DD" if field.type == "date" else field.type
-        kind += " of objects" if field.fields else ""
+        kind += " of objects" if field.fields else " of strings" if field.type == "list" else ""
         kind += f", from {show(field.choices)}" if field.choices else ""
         kind += ", never null" if field.required else ""
         lines.append(f"{indent}- {field.name} ({kind})" + (f": {field.description}" if field.description else ""))

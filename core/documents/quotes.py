@@ -120,7 +120,7 @@ def _joints(text: str) -> tuple[set[tuple[int, str]], set[tuple[int, str]]]:
 
 def supports(quote: str, value: Any, kind: str) -> bool:
     """Whether the quote states the value. A kind that no words spell out, such as a boolean, cannot be contradicted."""
-    quote = " ".join(unicodedata.normalize("NFKC", quote).casefold().split())
+    quote = _plain(quote)
     match kind:
         case "string":
             wanted = set(_words(str(value)))
@@ -132,11 +132,15 @@ def supports(quote: str, value: Any, kind: str) -> bool:
                 math.isclose(value, n, rel_tol=1e-15) for n in _numbers(quote)
             )
         case "date":
-            return str(value)[:10] in _dates(quote)
+            return str(value)[:10] in dates_in(quote)
         case "list" | "object":
             elements = value.values() if isinstance(value, dict) else value
             return all(_supports_element(quote, element) for element in elements)
     return True
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _supports_element(quote: str, element: Any) -> bool:
@@ -175,7 +179,9 @@ def _numbers(quote: str) -> Iterator[float]:
             total, group = 0, None
 
 
-def _dates(quote: str) -> set[str]:
+def dates_in(quote: str) -> set[str]:
+    """Every date that the text can be read to state, as ISO. 01/02/2024 gives two."""
+    quote = _plain(quote)
     quote = _DAY_IN_WORDS.sub(lambda match: str(_DAYS.index(match[0].replace("-", " ")) + 1), quote)
     quote = re.sub(r"(?<=\d) (?=(?:st|nd|rd|th)\b)| \(\d\d?(?:st|nd|rd|th)\)", "", quote)
     matches = (match for form in DATE_FORMS for match in form.finditer(quote))

@@ -103,7 +103,12 @@ READ = own_tool(
         {
             "key": text("One item of it; without this, all, each after its [key]"),
             "offset": {"type": "integer", "minimum": 0},
-            "length": {"type": "integer", "minimum": 1, "maximum": 1_000_000, "description": f"Default {READ_CHARS}"},
+            "length": {
+                "type": "integer",
+                "minimum": 1,
+                "maximum": 1_000_000,
+                "description": f"In characters; default {READ_CHARS}",
+            },
         },
     ),
     _read,
@@ -111,14 +116,15 @@ READ = own_tool(
 FIND = own_tool(
     "find",
     "Find exact words, in any letter case, in the inputs, earlier results and saved files. "
-    "Returns {total, matches: [{source, key, offset, text}]}.",
+    "Returns {total, matches: [{source, key, offset, text}]}; `text` is only the words around a match.",
     arguments({"text": {"type": "string", "pattern": r"\S"}}, {"source": text("Search only this one")}),
     _find,
 )
 QUERY = own_tool(
     "query",
     "Run one DuckDB SELECT. Each input and earlier step is a table under its name, with a column for each field and "
-    "a `key` that joins a step to the input it ran over. Numbers and dates are typed. Returns {rows}.",
+    "a `key` that joins a step to the input it ran over. A step whose output is one list of objects is the table of "
+    "those. Numbers and dates are typed. Returns {rows}.",
     arguments({"sql": text()}),
     _query,
 )

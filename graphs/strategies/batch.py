@@ -15,7 +15,7 @@ _SHARE = digest("choice", "share")
 _HOW = (
     "The material holds {count} numbered items. Do the task for each on its own. Answer in JSON: "
     '{{"answers": [{{"item": its number, "answer": the answer for it}}, ...]}}, with one entry for each item.\n'
-    "For each `answer`: {each}"
+    "Each `answer` is what you would give for that item alone, asked thus: {each}"
 )
 
 

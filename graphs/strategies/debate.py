@@ -24,7 +24,8 @@ _HOW_TO_ARGUE = (
 _REBUT = "Rebuttal {round}: answer the other voices' reasons. Give way where they are right."
 _HOW_TO_JUDGE = (
     "You are the judge of a debate. Decide by the strength of the reasons and by the material, not by the majority. "
-    "Answer in JSON. `dissent`: each position that you overrule, with its best reason. `answer`: as follows. "
+    "Answer in JSON. `dissent`: each position that you overrule, with its best reason. `answer`: your own answer to "
+    "the task, asked thus: "
 )
 
 

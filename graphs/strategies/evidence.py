@@ -4,7 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from ...core.context.briefing import Briefing
-from ...core.documents.quotes import locate, supports
+from ...core.documents.quotes import dates_in, locate, supports
+from ...core.documents.split import split_text
 from ...core.documents.text import Document
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.errors import Failure
@@ -41,12 +42,25 @@ def _says(quote: str, value: Any, field: OutputField) -> bool:
     return bool(field.choices) or supports(quote, value, "string" if field.type == "list" else field.type)
 
 
-def _proof(document: Document, field: OutputField, pair: Row) -> Row:
+def _proven(document: Document, field: OutputField, pair: Row) -> tuple[Any, Row]:
+    """The value, and its proof or its flag."""
     quote, value = pair["quote"], pair["value"]
     found = locate(document, quote) if quote and quote.strip() else None
+    if found and field.type == "date" and len(stated := dates_in(quote)) == 1:
+        (value,) = stated  # a rule converts a date more surely than a model
     if found is None or not _says(quote, value, field):
-        return {"flag": "no_such_quote" if found is None else "quote_does_not_say_it", "claimed": value}
-    return {"quote": document.text[found.start : found.end]} | asdict(found)
+        return value, {"flag": "no_such_quote" if found is None else "quote_does_not_say_it", "claimed": value}
+    return value, {"quote": document.text[found.start : found.end]} | asdict(found)
+
+
+def _complaint(document: Document, field: OutputField, flag: Row) -> str:
+    cause = "is not in the material" if flag["flag"] == "no_such_quote" else "does not state it"
+    complaint = f"- {field.name}, {clip(show(flag['claimed']), 80)}: your quote {cause}."
+    # A name turns up in many roles, so finding it would only lead the model on. A whole date is seldom chance.
+    for start, end in split_text(document.text, 160, 60) if field.type == "date" else ():
+        if flag["claimed"] in dates_in(passage := document.text[start:end]):
+            return f"{complaint} The material has that date here: {' '.join(passage.split())}"
+    return complaint
 
 
 def claims(answer: Row, field: OutputField) -> list[Row]:
@@ -62,7 +76,7 @@ def weigh_claims(document: Document, fields: list[OutputField], answer: Row) -> 
     output: Row = {}
     evidence: Row = {}
     for field in fields:
-        proofs = [(pair["value"], _proof(document, field, pair)) for pair in claims(answer, field)]
+        proofs = [_proven(document, field, pair) for pair in claims(answer, field)]
         proven = [value for value, proof in proofs if "flag" not in proof]
         if field.type == "list":
             output[field.name] = proven or ([] if answer[field.name] == [] else None)
@@ -92,10 +106,7 @@ async def extract(
     if not doubted:
         return first
     complaints = "\n".join(
-        f"- {field.name}, {clip(show(flag['claimed']), 80)}: "
-        + ("your quote is not in the material." if flag["flag"] == "no_such_quote" else "your quote does not state it.")
-        for field in doubted
-        for flag in flags((first.evidence or {})[field.name])[:5]
+        _complaint(document, field, flag) for field in doubted for flag in flags((first.evidence or {})[field.name])[:5]
     )
     again = user(
         f"These values are not proven:\n{complaints}",

@@ -1,5 +1,7 @@
 """The last check: does what the run made meet the success criteria?"""
 
+import contextlib
+
 from ...core.board import Board
 from ...core.context.briefing import GUARD, tagged
 from ...core.context.summaries import share_of, summarise
@@ -10,10 +12,13 @@ from ...core.jsons import clip, digest
 from ...core.models.requests import system, user
 from ...core.records import Stop
 from ...core.shapes import Shape, choice, record, text
-from ...core.store import events, files, notes
+from ...core.store import events, notes
+from ...core.tools.data import StoredData
 from ..planning.overview import describe_job
 
 REPAIRS = 2
+FILES_SHOWN = 3
+_PLAIN_TEXT = (".md", ".txt", ".csv", ".tsv", ".json", ".jsonl", ".html")
 _AUTHOR = "final check"
 _SHAPE = Shape(record({"reason": text(), "verdict": choice("met", "not_met", "impossible")}))
 _PROMPT = """A job has run all its steps. Check what it made against its success criteria. You see summaries and \
@@ -31,6 +36,18 @@ def _is_due(board: Board) -> bool:
     return bool(board.run.job.success_criteria) or board.run.plan_author == "model"
 
 
+async def _files(run: ActiveRun, chars: int) -> list[str]:
+    data = StoredData(run)
+    names = await data.artifact_names()
+    shown = [f"Files saved: {clip(', '.join(names), 500) or 'none'}"]
+    for name in [name for name in names if name.lower().endswith(_PLAIN_TEXT)][:FILES_SHOWN]:
+        with contextlib.suppress(Failure):
+            shown.append(
+                tagged(clip((await data.artifact(name)).decode("utf-8-sig", "replace"), min(chars, 4000)), name)
+            )
+    return shown
+
+
 async def check_result(run: ActiveRun, board: Board) -> bool:
     """False if a replan has been asked for."""
     if not (_is_due(board) and run.model_name):
@@ -38,12 +55,7 @@ async def check_result(run: ActiveRun, board: Board) -> bool:
     caller = await Caller.for_node(run, "reflect", "final " + digest([(step.id, step.round) for step in board.top]))
     room, last = await caller.room(), board.top[-12:]
     results = [await summarise(run, step, share_of(room, len(last))) for step in last]
-    saved = [f"{row['name']} ({row['size']} bytes)" for row in await run.lease.read(files.artifacts, [board.run.id])]
-    shown = user(
-        describe_job(board, room),
-        tagged("\n".join(results), "results"),
-        f"Files saved: {clip(', '.join(saved), 500) or 'none'}",
-    )
+    shown = user(describe_job(board, room), tagged("\n".join(results), "results"), *await _files(run, room // 4))
     try:
         answer = await caller.answer("final check", [system(_PROMPT, GUARD), shown], _SHAPE)
     except Failure as failure:

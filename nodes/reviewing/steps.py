@@ -104,7 +104,9 @@ async def _consult(
     allowed: list[Verdict] = ["go_on", "replan_step", "replan_all", "ask", "impossible"]
     if failures:
         # A hint reaches no tool, and a step without any result leaves the rest nothing to go on with.
-        rungs: list[Verdict] = [rung for rung in _LADDER[step.reviews :] if rung != "retry" or step.spec.strategy != "tool"]
+        rungs: list[Verdict] = [
+            rung for rung in _LADDER[step.reviews :] if rung != "retry" or step.spec.strategy != "tool"
+        ]
         allowed = [*rungs, *(["go_on"] if step.count("succeeded") else []), "ask", "impossible"]
     prompt = _PROMPT.format(
         occasion=_FAILED if failures else _ENDED,
