@@ -1,16 +1,16 @@
 # Set POSTGRES_PASSWORD, PERDURE_MODEL and OPENAI_API_KEY in the environment or in .env, then:
 #
+#   docker compose run --rm server perdure keys create NAME --role operator
 #   docker compose up --detach --scale worker=2
-#   docker compose exec server perdure keys create NAME --role operator
 #
-# Until that key exists, the server answers 401 to everything but /health and /ready.
+# The key comes first: without one, the server refuses to listen beyond its container's loopback.
 name: perdure
 
 x-perdure: &perdure
   build: .
   init: true
   restart: unless-stopped
-  stop_grace_period: 1m # time for the model calls under way to land
+  stop_grace_period: 130s # over PERDURE_DRAIN_SECONDS, in which the model calls under way land
   depends_on:
     postgres: {condition: service_healthy}
   environment:
@@ -26,6 +26,9 @@ x-perdure: &perdure
     PERDURE_RPM:
     PERDURE_TPM:
     PERDURE_HTTP_ALLOW:
+    PERDURE_WEBHOOK_SECRET:
+    PERDURE_RETENTION_DAYS:
+    OTEL_EXPORTER_OTLP_ENDPOINT:
 
 services:
   postgres:
@@ -55,7 +58,7 @@ services:
 
   worker:
     <<: *perdure
-    command: [perdure, worker]
+    command: [perdure, worker, --metrics-host=0.0.0.0, --metrics-port=9464] # published to no host port
 
 volumes:
   postgres:

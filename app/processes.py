@@ -7,6 +7,7 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Iterator
 
+import prometheus_client
 import structlog
 import uvicorn
 
@@ -17,6 +18,9 @@ from ..core.store import keys
 from .api.guard import is_loopback
 from .api.server import create_app
 from .local.model import is_local
+from .ops.chores import doing_chores
+from .ops.traces import export_traces
+from .ops.webhooks import signer_of
 from .wiring import open_services, shared_queues
 from .worker.worker import Worker
 
@@ -44,12 +48,30 @@ async def _working(services: Services) -> AsyncIterator[Worker]:
     if settings.model and not is_local(settings.model):
         await services.models.get(settings.model)  # its imports would hold up the first run
     gc.freeze()  # or every full collection walks all that was imported
-    async with Worker(services, shared_queues(settings)) as worker:
+    async with doing_chores(services), Worker(services, shared_queues(settings)) as worker:
         log.info("worker_started", worker=worker.id)
         yield worker
 
 
-async def work(settings: Settings) -> None:
+def _prepare(settings: Settings) -> None:
+    signer_of(settings)  # a wrong secret is refused now, also by a server that sends no webhooks itself
+    export_traces()
+
+
+@contextlib.contextmanager
+def _binding(host: str, port: int, option: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, OverflowError) as error:
+        raise Unavailable(f"Cannot listen on {host}:{port}: {error}. Choose another {option}.") from None
+
+
+async def work(settings: Settings, metrics_host: str, metrics_port: int | None) -> None:
+    _prepare(settings)
+    if metrics_port is not None:
+        with _binding(metrics_host, metrics_port, "--metrics-port"):
+            server, _ = prometheus_client.start_http_server(metrics_port, metrics_host)
+        log.info("serving_metrics", url=f"http://{metrics_host}:{server.server_port}/metrics")
     async with open_services(settings) as services:
         stopping = _until_signalled()
         async with _working(services):
@@ -63,15 +85,14 @@ class _Server(uvicorn.Server):
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    try:
+    with _binding(host, port, "--port"):
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
-    except (OSError, OverflowError) as error:
-        raise Unavailable(f"Cannot listen on {host}:{port}: {error}. Choose another --port.") from None
 
 
 async def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> None:
+    _prepare(settings)
     async with open_services(settings) as services, contextlib.AsyncExitStack() as stack:
         if not is_loopback(host) and not await services.db.read(keys.any_made):
             raise Invalid(

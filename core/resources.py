@@ -210,6 +210,19 @@ class Memory(BaseModel):
     created_at: datetime
 
 
+class Schedule(BaseModel):
+    name: str
+    cron: str
+    time_zone: str
+    job: dict[str, Any] = Field(description="Without its inputs.")
+    next_at: datetime
+    last_at: datetime | None
+    last_thread_id: str | None = Field(description="The run that it started then.")
+    last_error: str | None = Field(description="Why it started none.")
+    created_by: str
+    created_at: datetime
+
+
 class Identity(BaseModel):
     name: str
     workspace: str

@@ -1,6 +1,7 @@
 """Prometheus metrics, and OpenTelemetry spans named by the GenAI conventions. Neither carries any content."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from opentelemetry import trace
 from prometheus_client import Counter, Histogram
@@ -14,17 +15,27 @@ MODEL_FAULTS = Counter("perdure_model_faults", "Model calls that failed.", ["mod
 ITEMS = Counter("perdure_items", "Items that reached an outcome.", ["status"])
 ACTIONS = Counter("perdure_actions", "Actions sent to the outside world.", ["tool", "outcome"])
 TAKEOVERS = Counter("perdure_takeovers", "Runs taken from a dead worker.")
+WEBHOOKS = Counter("perdure_webhooks", "Tries to deliver a webhook.", ["outcome"])
 
 _tracer = trace.get_tracer("perdure")
 Span = AbstractContextManager[trace.Span]
 
 
-def _span(operation: str, target: str, thread_id: str, kind: trace.SpanKind, attributes: dict[str, str]) -> Span:
+@contextmanager
+def _span(
+    operation: str, target: str, thread_id: str, kind: trace.SpanKind, attributes: dict[str, str]
+) -> Iterator[trace.Span]:
     named = {"gen_ai.operation.name": operation, "gen_ai.conversation.id": thread_id} | attributes
-    # An exception's text may quote a document or a server, so spans record none.
-    return _tracer.start_as_current_span(
+    # An exception's text may quote a document or a server, so spans record only its type.
+    with _tracer.start_as_current_span(
         f"{operation} {target}", kind=kind, attributes=named, record_exception=False, set_status_on_exception=False
-    )
+    ) as span:
+        try:
+            yield span
+        except Exception as error:
+            span.set_status(trace.StatusCode.ERROR)
+            span.set_attribute("error.type", type(error).__name__)
+            raise
 
 
 def run_span(thread_id: str) -> Span:

@@ -7,7 +7,9 @@ from fastapi import FastAPI
 
 from ...core.access import Principal
 from ...core.services import Services
-from . import approvals, audit, files, health, items, memories, problems, runs
+from ..langgraph.mount import mount
+from ..console import routes as console
+from . import approvals, audit, files, health, items, memories, metrics, problems, runs, schedules
 from .guard import Guard
 
 
@@ -21,10 +23,13 @@ def create_app(
         summary="Long LLM agent jobs that finish, whatever crashes on the way.",
         generate_unique_id_function=lambda route: route.name,
         redoc_url=None,
+        telemetry={"operation_spans": False, "logs": False, "auto_configure": False},  # see ops/traces.py
     )
     app.state.services = services
     problems.install(app)
     app.add_middleware(Guard, services=services, trusted=trusted, on_change=on_change)
-    for module in (health, files, runs, items, approvals, audit, memories):
+    for module in (health, files, runs, items, approvals, audit, memories, schedules, metrics):
         app.include_router(module.router)
+    console.install(app)
+    mount(app)
     return app

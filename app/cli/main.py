@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from . import admin
+from . import admin, control
 from .common import launch
 
 if TYPE_CHECKING:
@@ -61,11 +61,14 @@ def serve(
 
 
 @cli.command()
-def worker() -> None:
+def worker(
+    metrics_port: Annotated[int | None, typer.Option(help="Serve Prometheus metrics on this port.")] = None,
+    metrics_host: Annotated[str, typer.Option(help="The address for them. They need no key.")] = "127.0.0.1",
+) -> None:
     """Run one more worker on the same database."""
     from .. import processes
 
-    launch(processes.work, None)
+    launch(lambda settings: processes.work(settings, metrics_host, metrics_port), None)
 
 
 class DateOrder(StrEnum):
@@ -101,6 +104,8 @@ def doctor() -> None:
     raise typer.Exit(launch(examine))
 
 
+cli.add_typer(control.commands)
+cli.add_typer(control.memories, name="memories")
 cli.add_typer(admin.keys, name="keys")
 cli.add_typer(admin.db, name="db")
 

@@ -41,13 +41,15 @@ async def uploads(conn: Connection, workspace: str, ids: list[str]) -> dict[str,
 
 
 async def remove_unused(conn: Connection, ids: list[str]) -> list[str]:
-    """Remove those of the uploads that no run refers to. Returns their blobs."""
+    """Remove those of the uploads that no run and no schedule refers to. Returns their blobs."""
+    # Locked first, so that the next statement sees every run and schedule that has just taken one.
+    locked = await many(conn, "SELECT id FROM files WHERE id = ANY(%s::text[]) FOR UPDATE SKIP LOCKED", ids)
+    if not locked:
+        return []
     rows = await many(
         conn,
-        """DELETE FROM files WHERE id = ANY(ARRAY(
-            SELECT unnest(%(ids)s::text[]) EXCEPT SELECT unnest(file_ids) FROM runs WHERE file_ids <> '{}'))
-        RETURNING blob""",
-        ids=ids,
+        "DELETE FROM files WHERE id = ANY(ARRAY(SELECT unnest(%s::text[]) EXCEPT TABLE used_files)) RETURNING blob",
+        [row["id"] for row in locked],
     )
     return [row["blob"] for row in rows]
 

@@ -1,0 +1,57 @@
+"""What every long-lived worker does beside its runs. Row locks share the work out, so none of them is a leader."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from datetime import timedelta
+
+import structlog
+
+from ...core.control import schedules, steer
+from ...core.services import Services
+from ...core.store import files, retention, runs
+from ...core.store.database import Connection
+from .repeating import repeating
+from .webhooks import sending_webhooks
+
+RETENTION_SECONDS = 600
+UPLOADS_AT_ONCE = 1000
+
+log = structlog.get_logger()
+
+
+@contextlib.asynccontextmanager
+async def doing_chores(services: Services) -> AsyncIterator[None]:
+    async with (
+        sending_webhooks(services),
+        repeating(lambda: start_schedules(services), services.settings.poll_seconds),
+        repeating(lambda: delete_expired(services), RETENTION_SECONDS),
+    ):
+        yield
+
+
+async def start_schedules(services: Services) -> None:
+    while await services.db.write(schedules.start_due, services):
+        pass
+
+
+async def delete_expired(services: Services) -> None:
+    if days := services.settings.retention_days:
+        for delete_some in (_delete_run, _delete_uploads):
+            while await services.db.write(delete_some, timedelta(days=days)):
+                pass
+
+
+async def _delete_run(conn: Connection, age: timedelta) -> bool:
+    run_id = await retention.lock_expired_run(conn, age)
+    if run_id is None:
+        return False
+    run = await runs.get(conn, run_id)
+    await steer.delete(conn, run)
+    log.info("run_expired", thread_id=run.thread_id)
+    return True
+
+
+async def _delete_uploads(conn: Connection, age: timedelta) -> bool:
+    blobs = await files.remove_unused(conn, await retention.lock_expired_uploads(conn, age, UPLOADS_AT_ONCE))
+    await files.sweep_blobs(conn, blobs)
+    return bool(blobs)

@@ -1,0 +1,116 @@
+"""Delivers the outbox as Standard Webhooks: at least once, in no set order, and under the same id on every try."""
+
+import asyncio
+import base64
+import contextlib
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+
+import structlog
+from standardwebhooks import Webhook
+
+from ...core import outbound, telemetry
+from ...core.errors import Failure, Invalid
+from ...core.records import Row
+from ...core.services import Services
+from ...core.settings import Settings
+from ...core.store import outbox
+from .repeating import attempt, repeating
+
+DEADLINE_SECONDS = 15
+LANES = 8  # for each receiver, so that a slow one delays only its own webhooks
+TRIES = 34  # about a day: by default the waits double from 5 s to an hour
+LONGEST_WAIT = 3600
+SHORTEST_KEY_BYTES = 24
+GONE = "status 410"  # the receiver wants no more
+
+log = structlog.get_logger()
+
+
+def signer_of(settings: Settings) -> Webhook | None:
+    if settings.webhook_secret is None:
+        return None
+    secret = settings.webhook_secret.get_secret_value()
+    with contextlib.suppress(ValueError):
+        key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+        if secret.startswith("whsec_") and len(key) >= SHORTEST_KEY_BYTES:
+            return Webhook(key)
+    raise Invalid(
+        f"PERDURE_WEBHOOK_SECRET must be whsec_ and then at least {SHORTEST_KEY_BYTES} random bytes in base64. "
+        "Make one: echo whsec_$(openssl rand -base64 32)"
+    )
+
+
+@contextlib.asynccontextmanager
+async def sending_webhooks(services: Services, run_id: int | None = None) -> AsyncIterator[None]:
+    """Those of all runs, or of one. No worker may come after that one's, so its last ones are tried on leaving."""
+    signer = signer_of(services.settings)
+    if signer is None:
+        yield
+        return
+    sender = _Sender(services, signer, run_id)
+    try:
+        async with repeating(sender.open_lanes, services.settings.poll_seconds):
+            yield
+        if run_id is not None:
+            await sender.finish()
+    finally:
+        await sender.close()
+
+
+class _Sender:
+    def __init__(self, services: Services, signer: Webhook, run_id: int | None) -> None:
+        self._db, self._settings, self._signer, self._run_id = services.db, services.settings, signer, run_id
+        self._lanes: dict[asyncio.Task[None], str] = {}
+
+    async def open_lanes(self) -> None:
+        for receiver, due in (await self._db.read(outbox.due, self._run_id)).items():
+            for _ in range(min(due, LANES - list(self._lanes.values()).count(receiver))):
+                lane = asyncio.create_task(attempt(lambda receiver=receiver: self._drain(receiver)))
+                self._lanes[lane] = receiver
+                lane.add_done_callback(self._lanes.pop)
+
+    async def finish(self) -> None:
+        await attempt(self.open_lanes)
+        if self._lanes:
+            await asyncio.wait(self._lanes, timeout=DEADLINE_SECONDS)
+
+    async def close(self) -> None:
+        for lane in self._lanes:
+            lane.cancel()
+        await asyncio.gather(*self._lanes, return_exceptions=True)
+
+    async def _drain(self, receiver: str) -> None:
+        while webhook := await self._db.read(outbox.claim, receiver, self._run_id, 2 * DEADLINE_SECONDS):
+            cause, tries = await self._send(webhook), webhook["tries"]
+            if cause in (None, GONE) or tries >= TRIES:
+                outcome = "dropped" if cause else "delivered"
+                await self._db.read(outbox.remove, webhook["id"])
+            else:
+                outcome, wait = "failed", min(10 * self._settings.backoff_seconds * 2 ** (tries - 1), LONGEST_WAIT)
+                await self._db.read(outbox.postpone, webhook["id"], wait)
+            telemetry.WEBHOOKS.labels(outcome).inc()
+            if cause:  # not the whole URL, whose path is often a secret
+                log.warning(
+                    f"webhook_{outcome}", thread_id=webhook["thread_id"], receiver=receiver, tries=tries, cause=cause
+                )
+
+    async def _send(self, webhook: Row) -> str | None:
+        """Why it was not delivered, if it was not."""
+        webhook_id, now, body = f"msg_{webhook['id'].hex}", datetime.now(UTC), webhook["body"].encode()
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": webhook_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._signer.sign(webhook_id, now, body),
+        }
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                answer = await outbound.request(
+                    "POST", webhook["url"], self._settings, headers=headers, body=body, max_bytes=0
+                )
+        except TimeoutError:
+            return "timeout"
+        except Failure as failure:
+            return failure.code
+        return None if 200 <= answer.status < 300 else f"status {answer.status}"

@@ -1,0 +1,98 @@
+"""Jobs on a cron line. The transaction that starts a schedule's run also advances it, so a due time starts one run."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import psycopg
+import structlog
+from croniter import CroniterError, croniter
+from pydantic import Field
+
+from ..access import Principal
+from ..errors import Conflict, Invalid, Refusal
+from ..job import Job, Strict, read_job
+from ..jsons import digest
+from ..records import Row
+from ..services import Services
+from ..store import files, schedules
+from ..store.database import Connection, is_away
+from . import submit
+
+log = structlog.get_logger()
+
+
+class NewSchedule(Strict):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+    cron: Annotated[str, Field(max_length=500, examples=["0 7 * * mon-fri"])]
+    time_zone: Annotated[str, Field(max_length=100, examples=["Europe/Berlin"])] = "UTC"
+    job: Job
+
+
+def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
+    """A time that the clocks skip is due as they jump. One that they repeat is due once, unless the line is hourly."""
+    try:
+        zone = ZoneInfo(time_zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Invalid(f"time_zone: '{time_zone}' is unknown. Give an IANA name, such as Europe/Berlin.") from None
+    form = "Give minute, hour, day of month, month and day of week, as in '0 7 * * mon-fri'."
+    try:
+        times = croniter(cron, after.astimezone(zone))
+        # croniter also reads seconds, years, and R for a value that it would draw anew each time.
+        if len(times.expanded) != 5 or re.search(r"\br\b", cron, re.IGNORECASE):
+            raise Invalid(f"cron: '{cron}' is no standard cron line. {form}")
+        hourly = times.expanded[1] == ["*"]
+        return next(time for time in times.all_next(datetime) if hourly or not time.fold).astimezone(UTC)
+    except CroniterError as error:
+        raise Invalid(f"cron: '{cron}' gives no time ({error}). {form}") from None
+
+
+async def create(conn: Connection, services: Services, who: Principal, new: NewSchedule) -> tuple[Row, bool]:
+    """The schedule, and whether it is new."""
+    if new.job.thread_id:
+        raise Invalid("job.thread_id: each run is named after the schedule and its time. Leave it out.", "invalid_job")
+    next_at = next_time(new.cron, new.time_zone, await schedules.now(conn))
+    file_ids = [file_id for source in new.job.inputs.values() for file_id in source.file_ids]
+    await files.uploads(conn, who.workspace, file_ids)  # locked, until the schedule refers to them
+    async with conn.transaction(force_rollback=True):
+        await submit.start(conn, services, who, new.job)  # a rehearsal meets every check that the real start will
+    job, fingerprint = new.job.written(), digest(new.cron, new.time_zone, submit.request_hash(new.job))
+    created = await schedules.insert(
+        conn,
+        workspace=who.workspace,
+        name=new.name,
+        cron=new.cron,
+        time_zone=new.time_zone,
+        inputs=job.pop("inputs", {}),
+        job=job,
+        file_ids=file_ids,
+        request_hash=fingerprint,
+        next_at=next_at,
+        created_by=who.name,
+    )
+    schedule = await schedules.find(conn, who.workspace, new.name)
+    if schedule["request_hash"] != fingerprint:
+        raise Conflict(f"A different schedule is named '{new.name}'. Delete it first, or choose another name.")
+    return schedule, created
+
+
+async def start_due(conn: Connection, services: Services) -> bool:
+    """Start the schedule that has been due longest, once for all the times that it missed. False if none is due."""
+    schedule = await schedules.lock_due(conn)
+    if schedule is None:
+        return False
+    thread_id, cause = f"{schedule['name']}-{schedule['next_at'].astimezone(UTC):%Y%m%dT%H%MZ}", None
+    try:
+        async with conn.transaction():
+            job = read_job(schedule["job"] | {"inputs": schedule["inputs"], "thread_id": thread_id})
+            await submit.start(conn, services, Principal(f"schedule:{schedule['name']}", schedule["workspace"]), job)
+    except Exception as error:  # whatever it is, this schedule must not stand in front of the others for ever
+        if isinstance(error, psycopg.Error) and is_away(error):
+            raise
+        refused = isinstance(error, Refusal)
+        cause = str(error) if refused else "Perdure itself failed on it. The worker's log has the cause."
+        log.warning("schedule_failed", schedule=schedule["name"], cause=cause, exc_info=not refused)
+    next_at = next_time(schedule["cron"], schedule["time_zone"], await schedules.now(conn))
+    await schedules.advance(conn, schedule["id"], next_at, None if cause else thread_id, cause)
+    return True

@@ -1,0 +1,62 @@
+"""Schedules. Times come from the database's clock, which is the one that all workers share."""
+
+from datetime import datetime
+from typing import Any
+
+from psycopg.types.json import Json
+
+from ..errors import NotFound
+from ..records import Row
+from .database import Connection, change, many, maybe, one
+
+_LISTED = """SELECT id, name, cron, time_zone, job, request_hash, next_at, last_at, last_thread_id, last_error,
+    created_by, created_at FROM schedules"""
+
+
+async def now(conn: Connection) -> datetime:
+    return (await one(conn, "SELECT now()"))["now"]
+
+
+async def insert(conn: Connection, **values: Any) -> bool:
+    """False if the name is taken."""
+    added = await change(
+        conn,
+        """INSERT INTO schedules (workspace, name, cron, time_zone, job, inputs, file_ids, request_hash, next_at,
+                                  created_by)
+        VALUES (%(workspace)s, %(name)s, %(cron)s, %(time_zone)s, %(job)s, %(inputs)s, %(file_ids)s::text[],
+                %(request_hash)s, %(next_at)s, %(created_by)s)
+        ON CONFLICT (workspace, name) DO NOTHING""",
+        **values | {"job": Json(values["job"]), "inputs": Json(values["inputs"])},
+    )
+    return added == 1
+
+
+async def find(conn: Connection, workspace: str, name: str) -> Row:
+    row = await maybe(conn, _LISTED + " WHERE workspace = %s AND name = %s", workspace, name)
+    if row is None:
+        raise NotFound(f"There is no schedule '{name}'.")
+    return row
+
+
+async def page(conn: Connection, workspace: str, after: int, limit: int) -> list[Row]:
+    return await many(conn, _LISTED + " WHERE workspace = %s AND id > %s ORDER BY id LIMIT %s", workspace, after, limit)
+
+
+async def delete(conn: Connection, workspace: str, name: str) -> None:
+    await change(conn, "DELETE FROM schedules WHERE id = %s", (await find(conn, workspace, name))["id"])
+
+
+async def lock_due(conn: Connection) -> Row | None:
+    return await maybe(
+        conn, "SELECT * FROM schedules WHERE next_at <= now() ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED"
+    )
+
+
+async def advance(
+    conn: Connection, schedule_id: int, next_at: datetime, thread_id: str | None, error: str | None
+) -> None:
+    await change(
+        conn,
+        "UPDATE schedules SET next_at = %s, last_at = now(), last_thread_id = %s, last_error = %s WHERE id = %s",
+        next_at, thread_id, error, schedule_id,
+    )  # fmt: skip
