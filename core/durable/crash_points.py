@@ -1,14 +1,15 @@
 """Named points on both sides of every durable write of a worker, at which a test can kill or freeze the process.
 
 `PERDURE_CRASH_AT=after:reply:3` kills it just after the third write that holds a model's reply;
-`inside:intent:1:STOP` freezes it within that transaction.
+`inside:intent:1:STOP` freezes it within that transaction. Several points are separated by commas.
 """
 
 import os
 import signal
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
+from functools import cache
 from typing import Literal
 
 Write = Literal[
@@ -17,14 +18,20 @@ Write = Literal[
     "replan", "redo", "result", "release",
 ]  # fmt: skip
 
-_ARMED = os.environ.get("PERDURE_CRASH_AT", "").split(":")
-_passed: Counter[tuple[str, str]] = Counter()
+_passed: Counter[str] = Counter()
 
 
-def passing(side: Literal["before", "inside", "after"], writes: Iterable[Write]) -> None:
-    if _ARMED[0] != side or _ARMED[1] not in writes:
-        return
-    _passed[side, _ARMED[1]] += 1
-    if _passed[side, _ARMED[1]] == int(_ARMED[2]):
-        print(f"crash point {side}:{_ARMED[1]} fired", file=sys.stderr, flush=True)
-        os.kill(os.getpid(), signal.Signals["SIG" + (_ARMED[3:] or ["KILL"])[0]])
+@cache
+def _armed() -> list[str]:
+    return [point for point in os.environ.get("PERDURE_CRASH_AT", "").split(",") if point]
+
+
+def passing(side: Literal["before", "inside", "after"], writes: Collection[Write]) -> None:
+    for point in _armed():
+        armed_side, write, count, *how = point.split(":")
+        if armed_side != side or write not in writes:
+            continue
+        _passed[point] += 1
+        if _passed[point] == int(count):
+            print(f"crash point {side}:{write} fired", file=sys.stderr, flush=True)
+            os.kill(os.getpid(), signal.Signals["SIG" + (how[0] if how else "KILL")])
