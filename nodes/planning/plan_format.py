@@ -9,40 +9,43 @@ from ...core.records import Row
 from ...core.shapes import Lenient, Schema, choice, columns_of, listing, text
 from ...core.validation import MAX_SUBPLAN_DEPTH, Rules
 
-_MANUAL = """A plan is a list of steps. Each has an `id`, an `action` in words, a `strategy`, an `expected_output` and \
+_DATA = """A plan is a list of steps. Each has an `id`, an `action` in words, a `strategy`, an `expected_output` and \
 `success_criteria`. Whoever does a step sees its action and its data but not the plan, so make each action complete.
 
 Data
 - With `for_each`, a step runs once for each item of an input, of an earlier for_each step, or of a list in an earlier \
-output (`steps.find.names`), and is shown that item. Without it, a step runs once and is shown the outputs of the \
-steps in `depends_on`, but no input, and only samples of a for_each step.
-- `fields` is the output's shape: [{{name, type: string|integer|number|boolean|date|list, description, choices?}}]. A list \
-holds strings, or objects if it has `fields`. Without `fields` the output is {{text}}.
-- `action`, `args` and `choices` may hold Jinja: {{{{ steps.ID.field }}}} for a step without for_each, \
-{{{{ steps.ID.rows | table }}}} for Markdown, and with for_each {{{{ key }}}}, {{{{ item.field }}}} and {{{{ input.field }}}} \
-(the input item that it came from). Naming a step makes it a dependency.
-
-Strategies, cheapest first; take the first that fits
+output (`steps.find.names`), and is shown only that item. Without it, a step runs once and is shown the outputs of \
+the steps in `depends_on`, cut to samples if long, but no input. `context: "full"` shows them whole, to either kind.
+- `fields` is the output's shape: [{name, type: string|integer|number|boolean|date|list, description, choices?}]. A \
+list holds strings, or objects if it has `fields`. What is not found is null. Without `fields` the output is {text}. \
+A tool step's output is what its tool returns.
+- `action`, `args` and `choices` may hold Jinja. With for_each: {{ key }}, {{ item }}, {{ item.field }} and \
+{{ input.field }} (the input item that it came from). Of a step without for_each: {{ steps.ID.field }}, and \
+{{ steps.ID.rows | table }} for Markdown. To put a for_each step's results into a text, `query` them first. Naming a \
+step makes it a dependency.
+- In SQL and as a `source`, a step whose output is just one list of objects, as a query's is, is the table of those."""
+_STRATEGIES = """Strategies, cheapest first; take the first that fits
 - tool: one call of `tool` with `args`, and no model.
 - call: one model call without tools. Reads a document of any length.
-- reduce: folds all items of `over` (an input or a for_each step) into one output. It cannot count exactly.
-- react: an agent that uses its `tools` in a loop, where the way is not known in advance.
-- review: a writer and a reviewer, for work that must meet criteria or that goes out and cannot be taken back.
+- reduce: folds all items of `over` (an input or a for_each step) into one output. It takes no for_each, and cannot \
+count exactly.
+- react: an agent that uses its `tools` in a loop, where the way is not known in advance. With read, find or query it \
+can search every input.
+- review: a writer and a reviewer, without tools, for work that must meet criteria or that goes out and cannot be \
+taken back.
 - debate: several views and a judge, for a contested call that no check can settle.
-- tree_search: tries and scores approaches, where partial solutions can be judged.{subplan}
-
-Options: `where` (a bare Jinja test; other items are skipped), `checks` (bare Jinja tests on `output`), `judge: true` \
-(a second model checks each result), `evidence: true` (each value must be quoted from the item's document), `batch: 20` \
-(many short items in one call), `context: "full"` (show all results of `depends_on`), `on_failure: "continue"` (a \
-failed item does not stop the rest), `reflect_after: true` (review the plan once this step's result is known), \
+- tree_search: tries and scores approaches, where partial solutions can be judged."""
+_SUBPLAN = """
+- subplan: a supervisor splits it into child steps, with its `tools`, when it is reached. For a large, vague step."""
+_OPTIONS = """Options: `where` (a bare Jinja test; other items are skipped), `checks` (bare Jinja tests on `output`), \
+`judge: true` (a second model holds each result to its criteria), `evidence: true` (each value must be quoted from the \
+item's document, so not for summaries or counts), `batch: 20` (many short items in one call), `on_failure: "continue"` \
+(a failed item does not stop the rest), `reflect_after: true` (review the plan once this step's result is known), \
 `confirm: true` (ask a person first).
 
-Every count, sum, ranking or change must come from the `query` tool, never from a model. To count themes: find them \
-with reduce, label each item with `choices: "{{{{ steps.ID.themes }}}}"`, then query.
-
-Tools (? marks an optional argument)
-{tools}"""
-_SUBPLAN = "\n- subplan: a supervisor splits it into child steps, with its `tools`, when it is reached. For a large, vague step."
+Every count, sum, ranking or change over the data must come from the `query` tool, never from a model. To count \
+themes: find them with reduce, label each item with `choices: "{{ steps.ID.themes + ['other'] }}"`, then query. Put \
+figures into a report with Jinja, so that no model copies them."""
 
 ANSWER_WITH_STEPS = '\n\nAnswer in JSON: {"steps": [...]}. Leave out options that you do not need.'
 
@@ -84,7 +87,7 @@ PLAN = Lenient(
 
 
 def manual(rules: Rules) -> str:
-    lines = []
+    lines = ["Tools (? marks an optional argument)"]
     for name in rules.usable_tools:
         tool = rules.toolbox.tools[name]
         required = tool.parameters.get("required", [])
@@ -94,7 +97,8 @@ def manual(rules: Rules) -> str:
             if arg != "replaces"
         ]
         lines.append(f"- {name}({clip('; '.join(described), 400)}): {clip(tool.description, 300)}")
-    return _MANUAL.format(subplan=_SUBPLAN if rules.depth + 1 < MAX_SUBPLAN_DEPTH else "", tools="\n".join(lines))
+    strategies = _STRATEGIES + (_SUBPLAN if rules.depth + 1 < MAX_SUBPLAN_DEPTH else "")
+    return "\n\n".join([_DATA, strategies, _OPTIONS, "\n".join(lines)])
 
 
 def _hint(schema: Any) -> str:
@@ -117,7 +121,7 @@ def describe_sources(rules: Rules, chars: int) -> str:
 
 def _describe_input(name: str, profile: Row) -> str:
     if profile["kind"] == "files":
-        head = f"Input `{name}`: {profile['count']} documents, each {{name, text}}."
+        head = f"Input `{name}`: {profile['count']} documents, each {{name, text}}. The samples leave out the text."
     else:
         columns = "".join(f"\n  {column}: {values}" for column, values in profile["values"].items())
         head = f"Input `{name}`: {profile['count']} {profile['kind']}" + (

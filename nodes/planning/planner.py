@@ -19,9 +19,9 @@ from .overview import describe_job
 TRIES = 4
 OPENINGS = 2
 
-_PLAN = """You plan a job that an engine will run unattended, on inputs of any size. Use as few steps as the job needs, \
-usually 3 to 15 and of about even size; a simple job takes 2. A step may use only the inputs, the tools below and what \
-earlier steps made. End by saving the deliverable with write_table, write_file or write_chart.
+_PLAN = """You plan a job that an engine will run unattended, on inputs of any size. Use as few steps as the job \
+needs, usually 3 to 15 and of about even size; a simple job takes 2. A step may use only the inputs, the tools below \
+and what earlier steps made. End by saving the deliverable with write_table, write_file or write_chart.
 
 {manual}
 

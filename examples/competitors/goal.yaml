@@ -1,0 +1,6 @@
+# perdure run examples/competitors/goal.yaml
+goal: >-
+  We make Pedalbook. Find our competitors in these press clippings, and compare their current price, customers,
+  strength and weakness in a table and a short report.
+inputs:
+  clippings: {files: [clippings/]}

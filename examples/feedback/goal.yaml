@@ -1,0 +1,5 @@
+# perdure run examples/feedback/goal.yaml
+goal: >-
+  Find the top 5 pain points in this feedback on our meal boxes, with true counts, and rank a proposal for each.
+inputs:
+  feedback: {rows: fictional-feedback.csv}
