@@ -1,0 +1,40 @@
+// Forms and dialogs. They stand outside what is redrawn, and a refusal leaves what was typed in place.
+
+import { h, patch } from "./dom.js";
+import { button, notice, whileBusy } from "./widgets.js";
+
+/** `submit` gets the values by name. What it throws is shown above the buttons. */
+export function form(body, buttons, submit) {
+  const refusal = h("div.refusal");
+  function onsubmit(event) {
+    event.preventDefault();
+    patch(refusal);
+    const values = Object.fromEntries(new FormData(element));
+    whileBusy(element, () => submit(values), (error) => patch(refusal, notice("bad", error.message)));
+  }
+  const element = h("form.stack", { onsubmit }, body, refusal, h("div.buttons", buttons));
+  return element;
+}
+
+export const submitButton = (label, kind = "primary") => h("button.button", { "data-kind": kind }, label);
+
+export function openDialog(selector, name, ...body) {
+  const dialog = h(selector, { "aria-label": name, onclose: () => dialog.remove() }, body);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+export function ask({ title, about, body, action, kind, submit }) {
+  const buttons = [button("Close", () => dialog.close()), submitButton(action, kind)];
+  const content = form([h("h2", title), about && h("p.muted", about), body], buttons, async (values) => {
+    await submit(values);
+    dialog.close();
+  });
+  const dialog = openDialog("dialog.modal", title, content);
+}
+
+export function codeBox(name, text = "", props = {}) {
+  const rows = Math.min(Math.max(text.split("\n").length + 1, 4), 18);
+  return h("textarea.code", { name, rows, spellcheck: "false", autocapitalize: "off", ...props }, text);
+}

@@ -1,0 +1,58 @@
+// Keeping a part of the page up to date.
+
+import { h, patch } from "./dom.js";
+import { empty, notice } from "./widgets.js";
+
+const SHOW_LOADING_AFTER_MS = 400;
+
+/**
+ * Shows `create(view)`, which gives `{load, draw, seconds}`, in `region` until `signal` aborts.
+ * Loads never overlap, so an old answer cannot replace a newer one. After an error the last data stays in sight.
+ */
+export function live(region, signal, create) {
+  let loaded, failure, wake, stale;
+  const view = {
+    signal,
+    redraw() {
+      if (signal.aborted) return;
+      if (loaded) patch(region, failure && retrying(failure), part.draw(loaded.data));
+      else patch(region, failure ? unavailable(failure) : h("p.loading", "Loading…"));
+    },
+    refresh() {
+      stale = true;
+      wake?.();
+    },
+  };
+  const part = create(view);
+
+  async function load() {
+    try {
+      loaded = { data: await part.load?.() };
+      failure = null;
+    } catch (error) {
+      failure = error;
+      if (error.status === 401 && !signal.aborted) dispatchEvent(new Event("keyrefused"));
+    }
+    view.redraw();
+  }
+
+  async function keepLoading() {
+    const slow = setTimeout(view.redraw, SHOW_LOADING_AFTER_MS);
+    await load();
+    clearTimeout(slow);
+    while (part.load && !signal.aborted) {
+      if (!stale) await new Promise((resolve) => setTimeout((wake = resolve), (part.seconds ?? 2) * 1000));
+      stale = false;
+      if (!document.hidden && !signal.aborted) await load();
+    }
+  }
+
+  document.addEventListener("visibilitychange", view.refresh, { signal });
+  keepLoading();
+  return view;
+}
+
+const retrying = (error) => h("div.stale", notice("bad", `${error.message} Trying again…`));
+
+const unavailable = (error) =>
+  empty("alert", error.status === 404 ? "Not found" : "This cannot be shown", error.message);

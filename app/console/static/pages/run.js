@@ -1,0 +1,91 @@
+// One run: where it stands, what can be done to it, and its tabs.
+
+import { approvalList } from "../approvals/list.js";
+import { get, runPath } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { clip, compact, count, duration, money, plural } from "../lib/format.js";
+import { runLink } from "../lib/links.js";
+import { badge, bar, finished, folded, meta, notice, progress, sum, tabs, time, tone } from "../lib/widgets.js";
+import { actionsTab } from "../run/actions.js";
+import { activityTab } from "../run/activity.js";
+import { controls } from "../run/controls.js";
+import { overviewTab } from "../run/overview.js";
+import { resultsTab } from "../run/results.js";
+
+const LONGEST_TITLE = 200;
+const NEARLY_SPENT = 0.8;
+
+function approvalsTab(view, threadId) {
+  const list = approvalList(view, `${runPath(threadId)}/approvals`, (query) => runLink(threadId, "approvals", query));
+  return { load: list.load, draw: (_, page) => list.draw(page) };
+}
+
+const TABS = [
+  ["", "Overview", overviewTab],
+  ["results", "Results", resultsTab],
+  ["approvals", "Approvals", approvalsTab],
+  ["actions", "Actions", actionsTab],
+  ["activity", "Activity", activityTab],
+];
+
+const figure = (label, value, beside, picture) =>
+  h("div.figure", h("dt", label), h("dd", h("p", h("strong", value), " ", h("span.muted", beside)), picture));
+
+function spending(label, used, limit, format, beside = `of ${format(limit)}`) {
+  const part = [used >= limit * NEARLY_SPENT ? "paused" : "running", used];
+  return figure(label, format(used), beside, bar(`${format(used)} of ${format(limit)}`, [part], limit));
+}
+
+function figures({ steps, usage, budget, seconds_left }) {
+  const failed = sum(steps, "failed");
+  const ofTotal = `of ${count(sum(steps, "total"))}${failed ? `, ${count(failed)} failed` : ""}`;
+  const left = seconds_left ? `about ${duration(seconds_left)} left` : undefined;
+  return h(
+    "dl.card.figures",
+    figure("Items done", count(finished(steps)), ofTotal, progress(steps)),
+    budget.max_cost_usd == null
+      ? figure("Cost", "–", "no known price")
+      : spending("Cost", usage.cost_usd ?? 0, budget.max_cost_usd, money),
+    spending(`Tokens in ${plural(usage.calls, "call")}`, usage.input_tokens + usage.output_tokens, budget.max_tokens, compact),
+    spending("Working time", usage.seconds, budget.max_seconds, duration, left),
+  );
+}
+
+function header(run, view) {
+  const parent = run.forked_from && ["forked from ", h("a", { href: runLink(run.forked_from) }, run.forked_from)];
+  return h(
+    "div.heading.of-run",
+    h(
+      "div",
+      h("h1", clip(run.goal, LONGEST_TITLE)),
+      h("div.row", badge(run.status), meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent)),
+      run.goal.length > LONGEST_TITLE && folded("The whole goal", h("p.prose", run.goal)),
+    ),
+    h("div.row", controls(run, view)),
+  );
+}
+
+export function runPage(view) {
+  const [, threadId = "", chosen] = view.parts;
+  const [name, , createTab] = TABS.find(([name]) => name === chosen) ?? TABS[0];
+  const tab = createTab(view, threadId);
+  const review = () => h("a.button", { href: runLink(threadId, "approvals") }, "Review");
+  return {
+    title: threadId,
+    seconds: 1,
+    async load() {
+      const run = await get(runPath(threadId));
+      const asking = get(`${runPath(threadId)}/approvals`, { status: "pending", limit: 1 });
+      const [pending, data] = await Promise.all([asking, tab.load(run)]);
+      return { run, data, asks: pending.data.length > 0 };
+    },
+    draw: ({ run, data, asks }) => [
+      header(run, view),
+      run.reason?.message && run.status !== "waiting" && notice(tone(run.status), run.reason.message),
+      asks && name !== "approvals" && notice("warn", "This run is waiting for a decision.", review()),
+      figures(run),
+      tabs("Run", TABS.map(([each, label]) => [label, runLink(threadId, each), each === name])),
+      h("div.stack", { key: name }, tab.draw(run, data)),
+    ],
+  };
+}

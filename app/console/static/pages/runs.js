@@ -1,0 +1,53 @@
+// The list of runs.
+
+import { h } from "../lib/dom.js";
+import { clip, compact, count, money, words } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { go, link, runLink } from "../lib/links.js";
+import { pager } from "../lib/pager.js";
+import { may } from "../lib/session.js";
+import { badge, empty, finished, heading, meta, progress, select, sum, time } from "../lib/widgets.js";
+
+const STATUSES = ["queued", "running", "waiting", "paused", "succeeded", "partial", "failed", "cancelled"];
+
+const newRun = () => may("operator") && h("a.button", { href: "#/new", "data-kind": "primary" }, icon("plus"), "New run");
+
+function spent({ cost_usd, input_tokens, output_tokens }) {
+  return cost_usd == null ? `${compact(input_tokens + output_tokens)} tokens` : money(cost_usd);
+}
+
+function entry(run) {
+  const done = run.steps.length ? `${count(finished(run.steps))} of ${count(sum(run.steps, "total"))}` : "No plan yet";
+  return h(
+    "li",
+    { key: run.thread_id },
+    h(
+      "a.run-entry",
+      { href: runLink(run.thread_id) },
+      h("div", h("strong.one-line", clip(run.goal, 300)), meta(run.thread_id, run.created_by, time(run.created_at))),
+      badge(run.status),
+      h("div.done", progress(run.steps), h("p.spread", h("span", done), h("span", spent(run.usage)))),
+    ),
+  );
+}
+
+function nothing(status) {
+  if (status) return empty("table", `No run is ${status}`, "Choose another status to see the others.");
+  return empty("plan", "No runs yet", "Give Perdure a goal and some files. It plans the work, and carries on through crashes and restarts.");
+}
+
+export function runsPage(view) {
+  const pages = pager(view, 25);
+  const { status } = view.query;
+  const options = [["", "Any status"], ...STATUSES.map((each) => [each, words(each)])];
+  const onchange = (event) => go(link([], { status: event.target.value }));
+  return {
+    title: "Runs",
+    load: () => pages.load("v1/runs", { status }),
+    draw: (page) => [
+      heading("Runs", "Newest first.", select({ "aria-label": "Status", onchange }, options, status ?? ""), newRun()),
+      page.data.length ? h("ul.card.list", page.data.map(entry)) : nothing(status),
+      pages.draw(page),
+    ],
+  };
+}

@@ -1,0 +1,79 @@
+// Starting a run.
+
+import { given, send } from "../lib/api.js";
+import { codeBox, form, submitButton } from "../lib/dialogs.js";
+import { h, patch } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { parseRecord } from "../lib/json.js";
+import { go, runLink } from "../lib/links.js";
+import { may } from "../lib/session.js";
+import { checkbox, empty, field, folded, heading } from "../lib/widgets.js";
+import { budgetFields, budgetFrom } from "../run/budget.js";
+import { inputsFor, uploadAll } from "../start/inputs.js";
+import { filePicker } from "../start/picker.js";
+
+const JOB_EXAMPLE = '{"tools": {"http_request": {"approval": "always"}}, "concurrency": 16}';
+let draft; // the form outlives a visit to another page
+
+const slug = (goal) => (String(goal).toLowerCase().match(/[a-z0-9]{2,20}/g) ?? ["run"]).slice(0, 3).join("-");
+
+/** What the form says goes over what the JSON says. */
+function jobFrom(values) {
+  const written = values.job.trim() ? parseRecord(values.job, "The job") : {};
+  const chosen = given({
+    goal: values.goal.trim(),
+    pilot: values.pilot && Number(values.pilot),
+    approve_plan: values.approve_plan && true,
+  });
+  const job = { ...written, ...chosen, budget: { ...written.budget, ...budgetFrom(values) } };
+  if (!job.goal) throw new Error("Say what the run should achieve, under Goal.");
+  return job;
+}
+
+function newDraft() {
+  const picker = filePicker();
+  const status = h("span.muted", { role: "status" });
+  // The id is chosen here, so that sending the form again after a lost answer cannot start a second run.
+  const suffix = crypto.getRandomValues(new Uint32Array(1))[0].toString(36);
+
+  async function start(values) {
+    const job = jobFrom(values);
+    const files = new Map(picker.files);
+    const report = (number) => patch(status, `Uploading ${count(number)} of ${count(files.size)}…`);
+    const inputs = inputsFor(job.inputs, await uploadAll(files, report).finally(() => patch(status)));
+    const run = await send("POST", "v1/runs", { thread_id: `${slug(job.goal)}-${suffix}`, ...job, inputs });
+    draft = null;
+    go(runLink(run.thread_id));
+  }
+
+  const placeholder = "Tabulate each contract's parties, date and governing law, and save the table.";
+  const pilot = h("input", { name: "pilot", type: "number", min: 1, max: 1000, placeholder: "None" });
+  const body = [
+    field("Goal", h("textarea", { name: "goal", rows: 3, placeholder })),
+    picker.element,
+    h(
+      "div.columns",
+      budgetFields(["max_cost_usd", "max_tokens"]),
+      field("Pilot items", pilot, "Review these and a forecast first."),
+    ),
+    checkbox("Show me the plan before any work starts", { name: "approve_plan" }),
+    folded(
+      "Give the job as JSON",
+      field(
+        "Job",
+        codeBox("job", "", { rows: 10, placeholder: JOB_EXAMPLE }),
+        "A whole job or a part of one, such as a plan or tool grants. Its inputs may name the files above.",
+      ),
+    ),
+  ];
+  return h(
+    "div.narrow",
+    heading("New run", "Say what you want at the end. Perdure plans the steps."),
+    h("div.card", form(body, [status, submitButton("Start run")], start)),
+  );
+}
+
+export const startPage = () => ({
+  title: "New run",
+  draw: () => (may("operator") ? (draft ??= newDraft()) : empty("alert", "Only operators start runs", "Ask for a key with the operator role.")),
+});

@@ -1,0 +1,41 @@
+// A run's latest events, as they happen.
+
+import { events } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { clip, words } from "../lib/format.js";
+import { asText } from "../lib/json.js";
+import { meta, time } from "../lib/widgets.js";
+
+const MOST_KEPT = 200;
+
+function entry({ id, type, data, created_at }) {
+  const facts = Object.entries(data)
+    .filter(([name, value]) => value && asText(value) && !(name === "status" && type.startsWith("run.")))
+    .map(([name, value]) => clip(value.message ?? `${name}: ${asText(value)}`, 300));
+  return h("li.spread", { key: id }, h("div", h("strong", words(type)), meta(...facts)), h("span.muted", time(created_at)));
+}
+
+export function activityTab(view, threadId) {
+  let latest = [];
+  let following, broken;
+
+  async function follow() {
+    for await (const batch of events(threadId, latest.at(-1)?.id, view.signal)) {
+      latest = [...latest, ...batch].slice(-MOST_KEPT);
+      view.redraw();
+    }
+  }
+
+  return {
+    // A stream that broke, or closed because the run ended, is taken up again here: a retry may reopen the run.
+    load() {
+      following ??= follow()
+        .then(() => (broken = null), (error) => (broken = error))
+        .finally(() => (following = null));
+    },
+    draw: () => [
+      latest.length ? h("ul.card.list", latest.toReversed().map(entry)) : h("p.loading", broken?.message ?? "Loading…"),
+      latest.length === MOST_KEPT && h("p.muted", `The latest ${MOST_KEPT} events.`),
+    ],
+  };
+}

@@ -1,0 +1,105 @@
+// What an operator can do to a run, as far as its status allows.
+
+import { given, runPath, send } from "../lib/api.js";
+import { ask, codeBox } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { plural } from "../lib/format.js";
+import { parseRecord } from "../lib/json.js";
+import { go, runLink } from "../lib/links.js";
+import { may } from "../lib/session.js";
+import { button, field, sum, toast } from "../lib/widgets.js";
+import { budgetFields, budgetFrom, LIMITS } from "./budget.js";
+
+export const hasEnded = (run) => ["succeeded", "partial", "failed", "cancelled"].includes(run.status);
+
+const steer = (run, view, verb, body) => send("POST", `${runPath(run.thread_id)}/${verb}`, body).then(view.refresh);
+
+async function pause(run, view) {
+  await steer(run, view, "pause");
+  if (run.status === "running") toast("Pausing. The calls under way are finished first.");
+}
+
+function resume(run, view) {
+  if (run.reason?.code !== "budget") return steer(run, view, "resume");
+  return ask({
+    title: "Raise the budget and resume",
+    about: run.reason.message,
+    body: h("div.columns", budgetFields(Object.keys(LIMITS), run.budget)),
+    action: "Resume",
+    submit: (values) => steer(run, view, "resume", { budget: budgetFrom(values) }),
+  });
+}
+
+/** All failed items, or the one that is given. */
+export function retry(run, view, item) {
+  const failed = sum(run.steps, "failed");
+  ask({
+    title: item ? `Retry ${item.key}` : `Retry ${failed ? plural(failed, "failed item") : "the run"}`,
+    about: "Finished work is kept, and no action is done twice.",
+    body: field("Hint for the model", h("textarea", { name: "hint", rows: 3 }), "Optional."),
+    action: "Retry",
+    submit: ({ hint }) => steer(run, view, "retry", given({ hint: hint.trim(), step: item?.step, keys: item && [item.key] })),
+  });
+}
+
+const replan = (run, view) =>
+  ask({
+    title: "Change the plan",
+    about: "The planner revises the unfinished part. Finished work is kept.",
+    body: field("What should change?", h("textarea", { name: "instruction", rows: 4, required: true })),
+    action: "Replan",
+    submit: (values) => steer(run, view, "replan", values).then(() => toast("The planner has your instruction.")),
+  });
+
+function fork(run) {
+  const goal = h("textarea", { name: "goal", rows: 3, required: true }, run.goal);
+  ask({
+    title: "Fork this run",
+    about: "A new run on the same inputs, which pays only for the calls that differ.",
+    body: [
+      field("Goal", goal),
+      field("Model", h("input", { name: "model", placeholder: "The same" })),
+      field("Other changes", codeBox("changes", "", { placeholder: '{"concurrency": 32}' }), "Fields of the job, as JSON. Null removes one."),
+    ],
+    action: "Fork",
+    async submit(values) {
+      const changes = values.changes.trim() ? parseRecord(values.changes, "Other changes") : {};
+      const newGoal = goal.value === goal.defaultValue.replace(/\r\n?/g, "\n") ? null : goal.value;
+      const body = { ...changes, ...given({ goal: newGoal, model: values.model.trim() }) };
+      go(runLink((await send("POST", `${runPath(run.thread_id)}/fork`, body)).thread_id));
+    },
+  });
+}
+
+const cancel = (run, view) =>
+  ask({
+    title: "Cancel this run?",
+    about: "It cannot be resumed afterwards. Finished work stays readable.",
+    action: "Cancel run",
+    kind: "danger",
+    submit: () => steer(run, view, "cancel"),
+  });
+
+const remove = (run) =>
+  ask({
+    title: "Delete this run?",
+    about: "Its results, files and history are removed for good.",
+    action: "Delete run",
+    kind: "danger",
+    submit: () => send("DELETE", runPath(run.thread_id)).then(() => go("#/")),
+  });
+
+export function controls(run, view) {
+  const [ended, paused, cancelled] = [hasEnded(run), run.status === "paused", run.status === "cancelled"];
+  const offer = (label, work, kind) => button(label, () => work(run, view), { kind });
+  return (
+    may("operator") && [
+      paused && offer("Resume", resume, "primary"),
+      !ended && !paused && offer("Pause", pause),
+      !cancelled && (run.status === "failed" || sum(run.steps, "failed") > 0) && offer("Retry", retry),
+      !cancelled && offer("Replan", replan),
+      offer("Fork", fork),
+      ended ? offer("Delete", remove) : offer("Cancel", cancel),
+    ]
+  );
+}

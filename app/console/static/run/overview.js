@@ -1,0 +1,110 @@
+// A run's plan, its result and files, and how the plan came to be.
+
+import { download, getAll, runPath } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { bytes, count, plural, words } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { asText, isRecord } from "../lib/json.js";
+import { badge, button, card, empty, folded, json, meta, time } from "../lib/widgets.js";
+import { hasEnded } from "./controls.js";
+import { graph } from "./graph.js";
+import { valueView } from "./values.js";
+
+const MOST_CHILDREN = 60;
+const MOST_LISTED = 200;
+const AUTHORS = { caller: "Given with the job", model: "By the planner", person: "Approved or edited by a person", parent: "From the forked run" };
+const NOTES = { replan: "Request to replan", decision: "Decision", difference: "Changed outside", recalled: "Recalled" };
+
+function subplan(run, parent, children) {
+  const shown = children.slice(0, MOST_CHILDREN);
+  const more = shown.length < children.length && h("p.muted", `The first ${count(shown.length)}. All are under Results.`);
+  return folded(`${plural(children.length, "step")} inside ${parent}`, graph(run.thread_id, shown), more);
+}
+
+function plan(run) {
+  if (!run.steps.length) {
+    return empty("plan", hasEnded(run) ? "No plan was made" : "No plan yet", hasEnded(run) ? "The run ended first." : "The steps appear here once they are planned.");
+  }
+  const families = [...Map.groupBy(run.steps, (step) => step.parent)].slice(0, MOST_CHILDREN);
+  return card("Plan", families.map(([parent, steps]) => (parent ? subplan(run, parent, steps) : graph(run.thread_id, steps))));
+}
+
+function artifact(run, { name, size, version }) {
+  const props = { key: "download", "aria-label": `Download ${name}` };
+  return h(
+    "li.spread",
+    { key: name },
+    h("div", h("strong", name), meta(bytes(size), version > 1 && `version ${version}`)),
+    button([icon("download"), "Download"], () => download(run.thread_id, name), props),
+  );
+}
+
+function result(value) {
+  if (isRecord(value) && Object.keys(value).join() === "text") return valueView(value.text);
+  if (!isRecord(value)) return valueView(value);
+  return h("dl.facts", Object.entries(value).map(([name, each]) => [h("dt", name), h("dd", valueView(each))]));
+}
+
+function brief(run) {
+  const list = (lines) => lines.length > 0 && h("ul.bullets", lines.map((line) => h("li", line)));
+  const facts = [
+    ["Inputs", Object.entries(run.inputs).map(([name, items]) => `${name}: ${plural(items, "item")}`).join(", ")],
+    ["Deliverable", run.deliverable],
+    ["Success", list(run.success_criteria)],
+    ["Constraints", list(run.constraints)],
+  ].filter(([, value]) => value);
+  return facts.length > 0 && card("Brief", h("dl.facts", facts.map(([name, value]) => [h("dt", name), h("dd", value)])));
+}
+
+/** The options of a step that differ between two plans. */
+function differences(id, before, after) {
+  const [old, now] = [before, after].map((plan) => plan.steps.find((step) => step.id === id) ?? {});
+  const differing = Object.keys({ ...old, ...now }).filter((name) => asText(old[name]) !== asText(now[name]));
+  const line = (name) => [
+    h("dt", name),
+    h("dd", name in old && h("del", asText(old[name])), name in now && h("ins", asText(now[name]))),
+  ];
+  return h("dl.facts", differing.map(line));
+}
+
+function planVersion(version, previous) {
+  const change = (kind, id) => [
+    h("p.row", badge(kind), h("strong", id)),
+    kind === "changed" && differences(id, previous.plan, version.plan),
+  ];
+  return h(
+    "li.stack.tight",
+    { key: version.version },
+    h("div", h("strong", `Version ${version.version}`), meta(AUTHORS[version.author], time(version.created_at))),
+    version.reason && h("p.prose", version.reason),
+    previous && Object.entries(version.changes).map(([kind, ids]) => ids.map((id) => change(kind, id))),
+    folded("As JSON", json(version.plan)),
+  );
+}
+
+const note = ({ id, kind, author, step, text }) =>
+  h("li", { key: id }, h("p.prose", text), meta(NOTES[kind] ?? words(kind), author.replace("person:", ""), step));
+
+export function overviewTab(_, threadId) {
+  const list = (what) => getAll(`${runPath(threadId)}/${what}`, {}, MOST_LISTED);
+  return {
+    load: () => Promise.all([list("plans"), list("notes")]),
+    draw: (run, [plans, notes]) => [
+      plan(run),
+      h(
+        "div.halves",
+        h(
+          "div.stack",
+          run.artifacts.length > 0 && card("Files", h("ul.rows.capped", run.artifacts.map((each) => artifact(run, each)))),
+          run.result != null && card("Result", result(run.result)),
+          brief(run),
+        ),
+        h(
+          "div.stack",
+          plans.length > 0 && card("Plan history", h("ul.rows", plans.map((each, at) => planVersion(each, plans[at - 1])).reverse())),
+          notes.length > 0 && card("Notes", h("ul.rows.capped", notes.map(note))),
+        ),
+      ),
+    ],
+  };
+}

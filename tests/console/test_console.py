@@ -1,0 +1,240 @@
+"""The console as people use it. Every document here is fictional."""
+
+import asyncio
+import json
+
+from playwright.async_api import expect
+
+from perdure.core.access import Principal, create_key
+from support.jobs import EXTRACT, SAVE, granted, job, post
+from support.outside import http_error
+
+LEASE = {
+    "id": "extract",
+    "action": "Extract the tenant and the rent.",
+    "for_each": "leases",
+    "fields": [{"name": "tenant", "type": "string"}, {"name": "rent", "type": "integer"}],
+    "evidence": True,
+}
+MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>bold</b>'
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def link(within, name):
+    return within.get_by_role("link", name=name, exact=True)
+
+
+def text_file(name, text):
+    return {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
+
+
+async def downloaded(page, name):
+    async with page.expect_download() as download:
+        await button(page, f"Download {name}").click()
+    return (await (await download.value).path()).read_text("utf-8-sig").splitlines()
+
+
+async def lease_job(api, outside, text, answer, name="lease.txt", **more):
+    outside.script = lambda asked: answer
+    inputs = {"leases": {"files": [await api.upload(name, text.encode())]}}
+    return job(0, LEASE, SAVE, inputs=inputs, **more)
+
+
+async def test_a_person_starts_a_run_watches_it_edits_an_action_and_downloads_the_table(page, outside):
+    release = asyncio.Event()
+
+    async def hold_the_second(asked):
+        if asked.number == 2:
+            await release.wait()
+
+    outside.script = hold_the_second
+    steps = [EXTRACT | {"for_each": "files"}, SAVE, post(outside, where='key == "a.txt"')]
+    await page.goto("/")
+    await expect(page.get_by_text("No runs yet")).to_be_visible()
+    await link(page, "New run").click()
+    await page.get_by_label("Goal").fill("Tabulate the notes.")
+    await page.get_by_label("Drop files").set_input_files([text_file("b.txt", "#2#"), text_file("a.txt", "#1#")])
+    await page.get_by_text("Give the job as JSON").click()
+    await page.get_by_label("Job").fill(json.dumps({"plan": {"steps": steps}, "tools": granted("always")}))
+    await button(page, "Start run").click()
+
+    extract = page.locator(".node").first
+    await expect(extract).to_contain_text("1 of 2")
+    release.set()
+    await expect(extract).to_contain_text("Succeeded")
+
+    await link(page, "Review").click()
+    await expect(page.get_by_role("article")).to_contain_text('"about": "answer 1"')
+    await button(page, "Edit").click()
+    arguments = page.get_by_label("Arguments").last
+    edited = (await arguments.input_value()).replace('"answer 1"', str(2**64 + 1))
+    await arguments.fill(edited[:-1])
+    await button(page, "Approve with edits").click()
+    await expect(page.get_by_role("alert")).to_contain_text("not valid JSON")
+    assert not outside.actions
+    await arguments.fill(edited)
+    await button(page, "Approve with edits").click()
+
+    await expect(page.locator(".heading .badge")).to_have_text("Succeeded")
+    assert [action.body for action in outside.actions] == [{"key": "a.txt", "about": 2**64 + 1}]
+    await link(page, "Overview").click()
+    assert await downloaded(page, "notes.csv") == ["key,about", "a.txt,answer 1", "b.txt,answer 2"]
+
+
+async def test_tables_become_rows_and_a_refused_job_keeps_the_form(page, api):
+    await page.goto("/#/new")
+    files = [text_file("2026 sales.csv", "shop\nNorth\nSouth\n"), text_file("memo.txt", "A memo.")]
+    await page.get_by_label("Goal").fill("Sum it up.")
+    await page.get_by_label("Drop files").set_input_files(files)
+    await page.get_by_label("Token limit").fill("50000")
+    await page.get_by_text("Give the job as JSON").click()
+    await page.get_by_label("Job").fill('{"colour": "red"}')
+    await button(page, "Start run").click()
+    await expect(page.get_by_role("alert")).to_contain_text("colour: unknown field")
+
+    await page.get_by_label("Job").fill('{"thread_id": "job"}')
+    await button(page, "Start run").click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Sum it up.")
+    run = await api.run()
+    assert (run["inputs"], run["budget"]["max_tokens"]) == ({"files": 1, "table_2026_sales": 2}, 50_000)
+
+
+async def test_markup_in_a_goal_a_document_and_a_reply_stays_text(page, api, outside):
+    answer = {"tenant": {"quote": MARKUP, "value": MARKUP}, "rent": None}
+    await api.finish(await lease_job(api, outside, f"Let to {MARKUP}.", answer, "<b>a.txt", goal=MARKUP))
+    elements = page.locator("body").locator("script, b, [onerror]")
+
+    response = await page.goto("/")
+    assert "script-src 'self';" in response.headers["content-security-policy"]
+    await page.get_by_role("link", name=MARKUP).click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    await link(page, "Results").click()
+    await button(page, MARKUP).click()
+    item = page.get_by_role("dialog", name="<b>a.txt")
+    await expect(item.get_by_label("Document", exact=True)).to_have_text(f"Let to {MARKUP}.")
+    await expect(item.locator("pre")).to_have_text(json.dumps(answer))
+    await expect(elements).to_have_count(0)
+    await expect(page).to_have_title("job · Perdure")
+
+
+async def test_a_key_signs_in_and_its_role_decides_what_is_offered(page, api, outside):
+    await api.finish(job(1, EXTRACT, SAVE, post(outside), tools=granted("always")), "waiting")
+    keys = {
+        role: await api.services.db.write(create_key, Principal(f"the-{role}", role=role))
+        for role in ("viewer", "approver")
+    }
+
+    async def sign_in(key):
+        await page.get_by_label("API key").fill(key)
+        await page.keyboard.press("Enter")
+
+    await page.goto("/#/runs/job/approvals")
+    await sign_in("pd_wrong")
+    await expect(page.get_by_role("alert")).to_contain_text("unknown")
+    await sign_in(keys["viewer"])
+    await expect(page.get_by_text("Allow http_request?")).to_be_visible()
+    await expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
+
+    await button(page, "Sign out").click()
+    await sign_in(keys["approver"])
+    await expect(page.get_by_role("main").get_by_role("button")).to_have_text(["Approve", "Edit", "Reject"])
+    await button(page, "Approve").click()
+    await link(page, "Activity").click()
+    await expect(page.get_by_role("listitem").filter(has_text="Approval decided")).to_contain_text("the-approver")
+    await page.reload()
+    await link(page, "Overview").click()
+    assert await downloaded(page, "notes.csv") == ["key,about", "n0,answer 0"]
+
+
+async def test_a_cell_opens_its_quote_and_a_correction_reaches_the_saved_table(page, api, outside):
+    # Each emoji is one code point and two UTF-16 units, and the quote lies far down the document.
+    text = "🏠 Schedule.\n" * 2500 + "The tenant is Larkspur Bakery. The rent is 900 a month."
+    answer = {
+        "tenant": {"quote": "The tenant is Larkspur Bakery", "value": "Larkspur Bakery"},
+        "rent": {"quote": "The rent is 900", "value": 900},
+    }
+    await api.finish(await lease_job(api, outside, text, answer))
+    await page.goto("/#/runs/job/results")
+    await button(page, "900").press("Enter")
+    await expect(page.locator("mark")).to_have_text("The rent is 900")
+    await expect(page.locator("mark")).to_be_in_viewport()
+
+    await button(page, "Correct rent").click()
+    rent = page.get_by_role("textbox", name="rent")
+    await rent.fill("9")
+    for _ in range(2):  # the page is redrawn while the edit is half typed
+        await page.wait_for_event("response", lambda response: "/calls" in response.url)
+    await page.keyboard.type("50")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_text("Corrected by local")).to_be_visible()
+    await page.keyboard.press("Escape")
+    await expect(button(page, "950 corrected")).to_be_focused()
+
+    await api.rests("succeeded")
+    assert (await api.artifact("notes.csv")).splitlines()[1] == "lease.txt,Larkspur Bakery,950"
+
+
+async def test_a_long_table_is_paged_filtered_and_its_failures_retried(page, api, outside):
+    outside.script = lambda asked: http_error(400, "Refused.") if asked.number == 55 else None
+    await api.finish(job(60), "partial")
+    rows = page.locator("tbody tr")
+    await page.goto("/#/runs/job/results")
+    await expect(rows).to_have_count(50)
+    await button(page, "Next").click()
+    await expect(page.get_by_text("51–60 of 60")).to_be_visible()
+    await page.get_by_label("Status").select_option("failed")
+    await expect(rows.locator("th")).to_have_text(["n55"])
+
+    outside.script = None
+    await page.get_by_label("Find by exact key").fill("n5")
+    await api.control("retry")
+    await expect(page.get_by_text("No item matches")).to_be_visible()
+    await expect(page.get_by_label("Find by exact key")).to_be_focused()
+    await page.keyboard.type("5\n")
+    await page.get_by_label("Status").select_option("")
+    await expect(rows).to_have_text(["n55Succeededanswer 55"])
+
+
+async def test_the_inbox_decides_the_selected_requests_and_no_others(page, api, outside):
+    await api.finish(job(30, EXTRACT, post(outside), tools=granted("always"), concurrency=1), "waiting")
+    await page.goto("/#/inbox")
+    await page.get_by_label("Select all").check()
+    await button(page, "Select the other pages too").click()
+    await expect(page.get_by_text("30 selected")).to_be_visible()
+    await page.get_by_role("article").filter(has_text='"n3"').get_by_role("checkbox").uncheck()
+    await button(page, "Approve…").click()
+    await button(page.get_by_role("dialog"), "Approve").click()
+    await expect(page.get_by_role("article")).to_have_count(1)
+
+    await button(page, "Reject").click()
+    await button(page.get_by_role("dialog"), "Reject").click()
+    await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    await api.rests("succeeded")
+    assert sorted(action.body["key"] for action in outside.actions) == sorted(f"n{n}" for n in range(30) if n != 3)
+
+
+async def test_a_run_is_resumed_with_more_budget_paused_forked_cancelled_and_deleted(page, api, outside):
+    await api.finish(job(2, EXTRACT, post(outside), tools=granted("always"), budget={"max_calls": 1}), "paused")
+    status, dialog = page.locator(".heading .badge"), page.get_by_role("dialog")
+    await page.goto("/#/runs/job")
+    await button(page, "Resume").click()
+    await page.get_by_label("Model call limit").fill("10")
+    await button(dialog, "Resume").click()
+    await expect(status).to_have_text("Waiting")
+    await button(page, "Pause").click()
+    await expect(status).to_have_text("Paused")
+
+    await button(page, "Fork").click()
+    await button(dialog, "Fork").click()
+    await expect(page.get_by_text("forked from job")).to_be_visible()
+    await button(page, "Cancel").click()
+    await button(dialog, "Cancel run").click()
+    await button(page, "Delete").click()
+    await button(dialog, "Delete run").click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Runs")
+    assert [(run["thread_id"], run["status"]) for run in (await api.ok("GET", "/v1/runs"))["data"]] == [
+        ("job", "paused")
+    ]
