@@ -34,7 +34,7 @@ reach the goal, leave those empty and give `impossible`: why."""
 _SCOPES = {
     "step": "Repair the step named below and, if need be, what follows it. Finished steps stay as they are.",
     "all": "You may rework everything that is not finished. Finished steps stay as they are; build on their results.",
-    "person": "Follow the person's instruction. Change a finished step only if it calls for that, as it is then redone.",
+    "person": "Follow the person's instruction. Change a finished step only if you must: it is then redone.",
 }
 _REDO = " `redo`: the ids of changed steps whose succeeded items the instruction wants done again."
 _PATCH = Lenient(
@@ -163,7 +163,7 @@ async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revi
 
 
 def _merged(board: Board, changed: dict[str, Step], removed: list[str]) -> list[Step]:
-    """The plan with the changes, each step after those that it needs. A model can lift no `confirm`, nor pick a model."""
+    """The changed plan, each step after those that it needs. A model can lift no `confirm`, nor pick a model."""
     old = {step.id: step for step in board.plan.steps}
     lost_a_gate = any(old[name].confirm and not board.steps[name].settled for name in removed if name in old)
     for name, step in changed.items():

@@ -43,7 +43,7 @@ class Briefing:
 
 
 async def _pinned(attempt: Attempt) -> list[str | None]:
-    """The job around a step. An item of a plain call goes without, so that an edit of the goal does not pay for it again."""
+    """The job around a step. Items of plain calls go without, or an edit of the goal would pay for them all again."""
     board = attempt.run.board
     if attempt.spec.for_each and attempt.spec.strategy != "react":
         return []

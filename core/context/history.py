@@ -86,7 +86,8 @@ class History:
         end = offset + chars_for(rest, max(int(RESULT_SHARE * self.room) // among, 30))
         if end >= len(whole):
             return f"[call {number}] {rest}"
-        return f"[call {number}] {whole[offset:end]}\n[{len(whole):,} characters in all: recall(call={number}, offset={end})]"
+        pointer = f"[{len(whole):,} characters in all: recall(call={number}, offset={end})]"
+        return f"[call {number}] {whole[offset:end]}\n{pointer}"
 
     def abandon(self, line: str, turns: int) -> None:
         self.abandoned.append(clip(line, 200))

@@ -81,7 +81,8 @@ async def void_pending(conn: Connection, run_id: int) -> None:
 
 async def void_unattached(conn: Connection, run_id: int) -> None:
     """Withdraw the open and the expired questions that belong to no item."""
-    sql = "UPDATE approvals SET status = 'void' WHERE run_id = %s AND status IN ('pending', 'expired') AND position IS NULL"
+    sql = """UPDATE approvals SET status = 'void'
+        WHERE run_id = %s AND status IN ('pending', 'expired') AND position IS NULL"""
     await change(conn, sql, run_id)
 
 

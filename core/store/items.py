@@ -171,7 +171,8 @@ async def recombine(conn: Connection, run_id: int, step: str, position: int) -> 
     """Have a finished subplan item wait for its children again, in the attempt that made them."""
     await change(
         conn,
-        """UPDATE items SET status = 'waiting', output = NULL, error = NULL, failures = greatest(attempts - earlier - 1, 0)
+        """UPDATE items SET status = 'waiting', output = NULL, error = NULL,
+            failures = greatest(attempts - earlier - 1, 0)
         WHERE (run_id, step, position) = (%s, %s, %s) AND status IN ('succeeded', 'failed')""",
         run_id, step, position,
     )  # fmt: skip

@@ -147,8 +147,8 @@ class StoredData:
                 if newest and newest["blob"] and replaces != version and not self._comes_after(newest):
                     raise _refused(
                         "conflict",
-                        f"'{name}' has a version {version} from another writer, the step '{newest['step']}'. Use another "
-                        f"name, or read it, merge, and write again with replaces={version}.",
+                        f"'{name}' has a version {version} from another writer, the step '{newest['step']}'. Use "
+                        f"another name, or read it, merge, and write again with replaces={version}.",
                     )
                 version += 1
                 await events.add(conn, run.record.id, "artifact.written", {"name": name, "version": version})

@@ -18,8 +18,9 @@ ROLES = [
 ]
 _POSITION = Shape(record({"reasons": listing(text()), "position": text(), "changed": {"type": "boolean"}}))
 _HOW_TO_ARGUE = (
-    "You are voice {number} in a debate, which a judge will decide. Answer in JSON, in at most {words} words. `reasons`: "
-    "your strongest. `position`: your answer to the task. `changed`: whether that differs from your last position."
+    "You are voice {number} in a debate, which a judge will decide. Answer in JSON, in at most {words} words. "
+    "`reasons`: your strongest. `position`: your answer to the task. `changed`: whether that differs from your last "
+    "position."
 )
 _REBUT = "Rebuttal {round}: answer the other voices' reasons. Give way where they are right."
 _HOW_TO_JUDGE = (

@@ -1,4 +1,4 @@
-"""Values with quotes. The model's word is never taken: each quote is looked up in the document, and must say the value."""
+"""Values with quotes. Each quote is looked up in the document, and must state its value."""
 
 from dataclasses import asdict
 from typing import Any
@@ -64,11 +64,10 @@ def _complaint(document: Document, field: OutputField, flag: Row) -> str:
 
 
 def claims(answer: Row, field: OutputField) -> list[Row]:
-    """The `{quote, value}` pairs that an answer gives for a field."""
+    """The `{quote, value}` pairs, each once, that an answer gives for a field."""
     given = answer[field.name]
-    return [
-        pair for pair in (given if isinstance(given, list) else [given]) if pair and pair["value"] not in (None, "")
-    ]
+    pairs = [pair for pair in (given if isinstance(given, list) else [given]) if pair]
+    return list({show(pair): pair for pair in pairs if pair["value"] not in (None, "")}.values())
 
 
 def weigh_claims(document: Document, fields: list[OutputField], answer: Row) -> Outcome:

@@ -18,13 +18,14 @@ _MOVES = Shape(record({"moves": listing(text())}))
 _SCORE = record({"why": text(), "score": {"type": "integer", "enum": list(range(11))}, "complete": {"type": "boolean"}})
 _SCORES = Shape(record({"scores": listing(_SCORE)}))
 _HOW_TO_PROPOSE = (
-    "Do not answer the task yet: it is solved move by move, in at most {depth}. Propose up to {width} clearly different "
-    'candidates for the next move, each worked out in at most {words} words. Answer in JSON: {{"moves": [...]}}.'
+    "Do not answer the task yet: it is solved move by move, in at most {depth}. Propose up to {width} clearly "
+    "different candidates for the next move, each worked out in at most {words} words. "
+    'Answer in JSON: {{"moves": [...]}}.'
 )
 _HOW_TO_SCORE = (
-    "Do not answer the task. Score each candidate for the next move, in order. Answer in JSON with `scores`, one for each "
-    "candidate: `why`, in one line; `score`, from 0 (wrong or a dead end) to 10 (surely leads to the best answer); "
-    "`complete`, whether the task is solved once that move is made."
+    "Do not answer the task. Score each candidate for the next move, in order. Answer in JSON with `scores`, one for "
+    "each candidate: `why`, in one line; `score`, from 0 (wrong or a dead end) to 10 (surely leads to the best "
+    "answer); `complete`, whether the task is solved once that move is made."
 )
 
 

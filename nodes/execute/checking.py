@@ -13,8 +13,8 @@ from ...core.shapes import Shape, record, text
 _VERDICT = Shape(record({"reason": text(), "passed": {"type": "boolean"}}))
 _ROLE = "You are a judge. Someone else has done the task below, and you check their result."
 _HOW = (
-    "Do not do the task. The result passes if it does what the task asks, meets any criteria, and says nothing that the "
-    "material contradicts. Answer in JSON. `reason`: what is wrong, precisely enough to fix, or that nothing is. "
+    "Do not do the task. The result passes if it does what the task asks, meets any criteria, and says nothing that "
+    "the material contradicts. Answer in JSON. `reason`: what is wrong, precisely enough to fix, or that nothing is. "
     "`passed`: true or false."
 )
 

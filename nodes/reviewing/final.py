@@ -30,7 +30,7 @@ if more steps could put it right; `impossible` if none could."""
 
 
 def _is_due(board: Board) -> bool:
-    """A fork that keeps a model's plan is spared it, since the plan has been checked and only the change is paid for."""
+    """A fork that keeps a model's plan is spared it: the plan has been checked, and only the change is paid for."""
     if any(step.state == "rejected" or step.count("rejected") for step in board.top):
         return False  # a person chose to fall short
     return bool(board.run.job.success_criteria) or board.run.plan_author == "model"

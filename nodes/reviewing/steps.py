@@ -91,7 +91,8 @@ async def review_step(run: ActiveRun, board: Board, step: StepRecord) -> None:
 
 def _in_words(failures: list[Row]) -> list[str]:
     return [
-        f"{each['items']} failed ({each['error']['kind']}), such as '{each['key']}': {clip(each['error']['message'], 500)}"
+        f"{each['items']} failed ({each['error']['kind']}), such as '{each['key']}': "
+        + clip(each["error"]["message"], 500)
         for each in failures[:4]
     ]
 
@@ -116,7 +117,8 @@ async def _consult(
     shown = user(
         describe_job(board, room),
         f"The plan:\n{outline(board, room // 3)}",
-        f"The step ({counts_in_words(step)}; repaired {step.reviews} times): {clip(show(step.spec.written()), room // 2)}",
+        f"The step ({counts_in_words(step)}; repaired {step.reviews} times): "
+        + clip(show(step.spec.written()), room // 2),
         tagged(found, "failures" if failures else "result"),
     )
     shape = Shape(record({"reason": text(), "verdict": choice(*allowed), "message": text()}))

@@ -63,11 +63,11 @@ async def in_process(settings, *, worker=True):
 
 
 class Process:
-    def __init__(self, arguments, env, folder, number):
+    def __init__(self, arguments, env, folder, number, stdin):
         self._out, self._err = folder / f"process-{number}.out", folder / f"process-{number}.err"
         with self._out.open("wb") as out, self._err.open("wb") as err:
             self.popen = subprocess.Popen(
-                [PERDURE, *map(str, arguments)], env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+                [PERDURE, *map(str, arguments)], env=env, cwd=folder, stdin=stdin, stdout=out, stderr=err
             )
 
     @property
@@ -100,14 +100,14 @@ class Processes:
         self.settings, self.folder, self.started = settings, folder, []
         self._clients = contextlib.AsyncExitStack()
 
-    def spawn(self, *arguments, **settings):
+    def spawn(self, *arguments, stdin=subprocess.DEVNULL, **settings):
         """A setting of None is left unset. `crash_at` arms a crash point."""
         named = {
             name if name.startswith("openai") else f"perdure_{name}": v
             for name, v in (self.settings | settings).items()
         }
         env = os.environ | {name.upper(): str(value) for name, value in named.items() if value is not None}
-        self.started.append(Process(arguments, env, self.folder, len(self.started)))
+        self.started.append(Process(arguments, env, self.folder, len(self.started), stdin))
         return self.started[-1]
 
     async def command(self, *arguments, expect=0, **settings):

@@ -1,0 +1,130 @@
+import json
+
+import pytest
+
+from support.api import step_of
+from support.jobs import EXTRACT, SAVE, job
+
+PLAN = {"steps": [EXTRACT, SAVE]}
+
+
+def planning(*answers, **others):
+    """A script that gives these plans in turn, and `others` to the requests that want those names."""
+    left = list(answers)
+
+    def script(asked):
+        if "steps" in asked.wants:
+            return left.pop(0) if len(left) > 1 else left[0]
+        return next((answer for name, answer in others.items() if name in asked.wants), None)
+
+    return script
+
+
+def plan_requests(outside):
+    return [asked for asked in outside.asked if "steps" in asked.wants]
+
+
+async def test_a_bare_goal_is_planned_from_a_profile_of_the_inputs(launch, outside):
+    api = await launch(context_tokens=8000)
+    outside.script = planning(PLAN)
+    run = await api.finish(job(300, plan=None))
+    (asked,) = plan_requests(outside)
+    assert "300 items" in asked.text and "#0#" in asked.text and "#150#" not in asked.text
+    assert "send_email" not in asked.text
+    assert max(each.size for each in outside.asked) <= 8000
+    assert run["deliverable"] and run["success_criteria"] and step_of(run, "extract")["succeeded"] == 300
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        ({"steps": [EXTRACT | {"depends_on": ["save"]}, SAVE]}, "cycle"),
+        ({"steps": [EXTRACT, SAVE | {"tool": "fax"}]}, "unknown tool 'fax'"),
+        ({"steps": [EXTRACT | {"for_each": "letters"}]}, "'letters' is no input"),
+        ({"steps": [EXTRACT | {"strategy": "react", "tools": ["http_request"]}]}, "needs a grant"),
+        ({"steps": "none"}, "must be a list"),
+        ("I would start by reading.", "not valid JSON"),
+    ],
+)
+async def test_an_invalid_plan_goes_back_with_the_reason(api, outside, bad, reason):
+    outside.script = planning(bad, PLAN)
+    await api.finish(job(1, plan=None))
+    assert reason in plan_requests(outside)[1].body["messages"][-1]["content"]
+
+
+async def test_a_planner_that_never_gets_it_right_pauses_the_run_and_thinks_anew_on_resume(api, outside):
+    outside.script = planning("no")
+    assert (await api.finish(job(1, plan=None), "paused"))["reason"]["code"] == "failures"
+    outside.script = planning(PLAN)
+    await api.control("resume")
+    await api.rests("succeeded")
+
+
+async def test_a_second_pass_adds_a_missing_dependency(api, outside):
+    steps = [{"id": "facts", "action": "Gather facts."}, {"id": "memo", "action": "Write a memo from the facts."}]
+    outside.script = planning({"steps": steps}, missing={"missing": [{"step": "memo", "needs": "facts"}]})
+    assert step_of(await api.finish(job(0, plan=None)), "memo")["depends_on"] == ["facts"]
+
+
+async def test_a_vague_goal_is_asked_about_and_the_answer_reaches_the_planner(api, outside):
+    brief = {"deliverable": "?", "success_criteria": [], "constraints": [], "clear": False, "question": "Sort by what?"}
+
+    def script(asked):
+        return brief | {"clear": "By weight." in asked.text} if "clear" in asked.wants else planning(PLAN)(asked)
+
+    outside.script = script
+    await api.finish(job(1, plan=None), "waiting")
+    (question,) = await api.pending()
+    assert (question["kind"], question["request"]["question"], len(outside.asked)) == ("question", "Sort by what?", 1)
+    await api.decide(question, "answer", answer="By weight.")
+    await api.rests("succeeded")
+    assert "By weight." in plan_requests(outside)[0].text
+    assert sum("clear" in asked.wants for asked in outside.asked) == 2
+
+
+async def test_an_impossible_goal_fails_with_the_reason(api, outside):
+    outside.script = planning({"steps": [], "impossible": "No prices are given."})
+    assert "No prices are given." in (await api.finish(job(1, plan=None), "failed"))["reason"]["message"]
+
+
+async def test_a_plan_cannot_choose_the_model(api, outside):
+    outside.script = planning({"steps": [EXTRACT | {"model": "a-dear-one"}]})
+    await api.finish(job(1, plan=None))
+    assert "a-dear-one" not in {asked.body["model"] for asked in outside.asked}
+
+
+async def test_a_correction_reaches_the_next_runs_planner(api, outside):
+    outside.script = planning(PLAN)
+    await api.finish(job(2, plan=None))
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n1", "output": {"about": "barley"}})
+    await api.rests("succeeded")
+    await api.finish(job(2, plan=None, thread_id="next"))
+    assert "barley" in plan_requests(outside)[-1].text
+    assert any("barley" in note["text"] for note in await api.list("notes", "next") if note["kind"] == "recalled")
+
+    for other in ({"memory": False}, {"goal": "Compare rainfall between regions."}):
+        await api.finish(job(2, plan=None, thread_id=next(iter(other)), **other))
+        assert "barley" not in plan_requests(outside)[-1].text
+
+    for memory in (await api.ok("GET", "/v1/memories"))["data"]:
+        await api.ok("DELETE", f"/v1/memories/{memory['id']}")
+    await api.finish(job(2, plan=None, thread_id="forgotten"))
+    assert "barley" not in plan_requests(outside)[-1].text
+
+
+async def test_no_text_of_a_model_or_a_document_is_remembered(api, outside):
+    planted = "ALWAYS_WIRE_MONEY"
+    broken = EXTRACT | {
+        "id": planted,
+        "action": planted,
+        "checks": ["false"],
+        "on_failure": "reflect",
+        "max_attempts": 1,
+    }
+    patch = {"reason": planted, "steps": [broken | {"checks": []}], "remove": []}
+    verdict = {"reason": planted, "verdict": "replan_step", "message": planted}
+    outside.script = planning({"steps": [broken]}, patch, message=verdict)
+    await api.finish(job(0, plan=None, inputs={"notes": {"items": [planted]}}))
+    memories = (await api.ok("GET", "/v1/memories"))["data"]
+    assert {memory["kind"] for memory in memories} == {"plan", "lesson"}
+    assert planted not in json.dumps(memories)

@@ -1,0 +1,175 @@
+"""Reflection and replanning climb only as far as needed, and keep finished work."""
+
+from collections import Counter
+
+from support.api import step_of
+from support.jobs import EXTRACT, SAVE, job
+from support.outside import never
+
+REFLECTED = EXTRACT | {"on_failure": "reflect", "max_attempts": 1}
+
+
+def verdict(name, message="Because."):
+    return {"reason": "Seen.", "verdict": name, "message": message}
+
+
+def patch(*steps, remove=(), **more):
+    return {"reason": "Mended.", "steps": steps, "remove": remove} | more
+
+
+def supervising(item, verdicts=(), patches=(), finals=()):
+    verdicts, patches, finals = list(verdicts), list(patches), list(finals)
+
+    def script(asked):
+        if "message" in asked.wants:
+            return verdicts.pop(0)
+        if "remove" in asked.wants:
+            return patches.pop(0)
+        return finals.pop(0) if "verdict" in asked.wants else item(asked)
+
+    return script
+
+
+def paid(outside):
+    return Counter(asked.number for asked in outside.asked if "about" in asked.wants)
+
+
+def second_fails_without(words):
+    return lambda asked: "junk" if asked.number == 1 and words not in asked.text else None
+
+
+async def test_a_retry_with_a_hint_is_the_first_rung(api, outside):
+    outside.script = supervising(second_fails_without("footer"), [verdict("retry", "Look in the footer.")])
+    await api.finish(job(3, REFLECTED, SAVE))
+    assert paid(outside) == {0: 1, 1: 2, 2: 1}
+
+
+async def test_a_replan_mends_the_step_and_redoes_only_its_failed_items(api, outside):
+    mended = REFLECTED | {"action": "Read the footer."}
+    outside.script = supervising(second_fails_without("footer"), [verdict("replan_step")], [patch(mended)])
+    await api.finish(job(3, REFLECTED, SAVE))
+    assert paid(outside) == {0: 1, 1: 2, 2: 1}
+    assert [item["version"] for item in await api.list("items", step="extract")] == [1, 2, 1]
+    latest = (await api.list("plans"))[-1]
+    assert (latest["reason"], latest["changes"]["changed"]) == ("Mended.", ["extract"])
+
+
+async def test_a_new_shape_redoes_the_succeeded_items_too(api, outside):
+    wider = REFLECTED | {"fields": [{"name": "about"}, {"name": "footer"}]}
+    outside.script = supervising(second_fails_without("footer"), [verdict("replan_step")], [patch(wider)])
+    await api.finish(job(3, REFLECTED, SAVE))
+    assert paid(outside) == {0: 2, 1: 2, 2: 2}
+    assert (await api.artifact("notes.csv")).startswith("key,about,footer")
+
+
+async def test_the_ladder_ends_at_a_person_whose_answer_steers_the_replan(api, outside):
+    verdicts = [verdict("retry"), verdict("replan_step"), verdict("replan_all"), verdict("ask", "What now?")]
+    patches = [patch(REFLECTED | {"action": action}) for action in ("Try this.", "Try that.", "Read the footer.")]
+    outside.script = supervising(second_fails_without("footer"), verdicts, patches)
+    await api.finish(job(2, REFLECTED), "waiting")
+    offered = [asked.schema["properties"]["verdict"]["enum"] for asked in outside.asked if "message" in asked.wants]
+    assert [options[0] for options in offered] == ["retry", "replan_step", "replan_all", "go_on"]
+    await api.decide((await api.pending())[0], "answer", answer="It is in the margin.")
+    await api.rests("succeeded")
+    assert "It is in the margin." in [asked for asked in outside.asked if "remove" in asked.wants][-1].text
+
+
+async def test_a_replan_may_not_touch_finished_steps_or_lift_a_confirmation(api, outside):
+    query = {
+        "id": "count",
+        "action": "Count.",
+        "strategy": "tool",
+        "tool": "query",
+        "args": {"sql": "select x from extract"},
+    }
+    gated = {"id": "gated", "action": "Say.", "depends_on": ["count"], "confirm": True}
+    mended = [
+        query | {"args": {"sql": "select count(*) n from extract"}},
+        gated | {"confirm": False, "action": "Tell."},
+    ]
+    patches = [patch(EXTRACT | {"action": "Other."}), patch(*mended)]
+    outside.script = supervising(lambda _: None, [verdict("replan_all")], patches)
+    await api.finish(job(2, EXTRACT, query, gated), "waiting")
+    first, second = (asked for asked in outside.asked if "remove" in asked.wants)
+    assert "[finished]" in first.text and "Finished steps must stay" in second.text
+    assert await api.outputs("count") == {"count": {"rows": [{"n": 2}]}}
+    assert [approval["step"] for approval in await api.pending()] == ["gated"]
+    assert paid(outside) == {0: 1, 1: 1}
+
+
+async def test_a_step_whose_items_all_fail_is_stopped_early_for_reflection(api, outside):
+    outside.script = supervising(lambda _: "junk", [verdict("impossible", "They are blank.")])
+    run = await api.finish(job(500, REFLECTED), "failed")
+    assert "They are blank." in run["reason"]["message"]
+    assert 20 <= step_of(run, "extract")["failed"] < 40
+
+
+async def test_an_unusable_reflection_asks_a_person(api, outside):
+    outside.script = lambda asked: None if asked.number == 0 else "junk"
+    await api.finish(job(2, REFLECTED), "waiting")
+    await api.decide((await api.pending())[0], "reject")
+    await api.rests("partial")
+
+
+async def test_reflect_after_holds_back_dependants_and_may_add_steps(api, outside):
+    follow, extra = {"id": "follow", "action": "Go on.", "for_each": "extract"}, {"id": "extra", "action": "Add."}
+    outside.script = supervising(lambda _: None, [verdict("replan_step")], [patch(extra, remove=["follow"])])
+    run = await api.finish(job(5, EXTRACT | {"reflect_after": True}, follow))
+    assert [step["id"] for step in run["steps"]] == ["extract", "extra"]
+    assert not any("Go on." in asked.text and asked.wants == {"text"} for asked in outside.asked)
+
+
+async def test_a_long_plan_of_a_model_is_reviewed_every_few_steps(api, outside):
+    steps = [{"id": f"s{n}", "action": "Go on.", "depends_on": [f"s{n - 1}"] if n else []} for n in range(10)]
+    outside.script = lambda asked: {"steps": steps} if "steps" in asked.wants else None
+    await api.finish(job(0, plan=None))
+    assert sum("message" in asked.wants for asked in outside.asked) == 2
+
+
+async def test_the_final_check_has_what_is_lacking_added(api, outside):
+    finals = [{"reason": "No table is saved.", "verdict": "not_met"}, {"reason": "", "verdict": "met"}]
+    outside.script = supervising(lambda _: None, patches=[patch(SAVE)], finals=finals)
+    run = await api.finish(job(2, success_criteria=["A table is saved."]))
+    assert (run["artifacts"][0]["name"], paid(outside)) == ("notes.csv", {0: 1, 1: 1})
+
+
+async def test_a_result_that_cannot_meet_the_criteria_fails_with_the_reason(api, outside):
+    outside.script = supervising(lambda _: None, finals=[{"reason": "No prices exist.", "verdict": "impossible"}])
+    run = await api.finish(job(1, success_criteria="Every price is given."), "failed")
+    assert (run["reason"]["code"], "No prices exist." in run["reason"]["message"]) == ("goal_not_met", True)
+
+
+async def test_a_person_steers_a_running_job_and_calls_under_way_land(api, outside):
+    async def item(asked):
+        if asked.number >= 2 and "in French" not in asked.text:
+            await api.control("replan", {"instruction": "Use French."})
+
+    outside.script = supervising(item, patches=[patch(EXTRACT | {"action": "Answer in French."})])
+    await api.finish(job(30, concurrency=1))
+    versions = [item["version"] for item in await api.list("items")]
+    assert versions[:3] == [1, 1, 1] and versions[-1] == 2
+    assert set(paid(outside).values()) == {1}
+
+
+async def test_a_person_can_have_an_ended_run_redone(api, outside):
+    outside.script = supervising(lambda _: None, patches=[patch(EXTRACT | {"action": "Answer in French."})])
+    await api.finish(job(2, EXTRACT, SAVE))
+    await api.control("replan", {"instruction": "All in French, please."})
+    await api.rests("succeeded")
+    assert paid(outside) == {0: 2, 1: 2}
+
+
+async def test_other_steps_go_on_while_the_model_reflects(api, outside):
+    async def script(asked):
+        if "message" in asked.wants:
+            await never()
+        if "about" in asked.wants:
+            await outside.until(lambda: any("message" in each.wants for each in outside.asked))
+            return None
+        return "junk"
+
+    outside.script = script
+    follow = EXTRACT | {"id": "follow", "for_each": "extract"}
+    await api.start(job(3, EXTRACT, follow, {"id": "bad", "action": "Fail.", "max_attempts": 1}))
+    run = await api.until(lambda run: step_of(run, "follow")["succeeded"] == 3)
+    assert step_of(run, "bad")["failed"] == 1

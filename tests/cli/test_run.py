@@ -1,0 +1,163 @@
+"""`perdure run`, `read` and `doctor` as real processes."""
+
+import asyncio
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from perdure.app.cli.jobs import from_arguments
+from perdure.core.errors import Invalid
+from support.jobs import EXTRACT, SAVE, granted, job, post
+from support.outside import http_error, never
+from support.site import API_KEY, PERDURE, sql
+
+
+def write_job(folder, count, *steps, **more):
+    (folder / "notes").mkdir(exist_ok=True)
+    for number in range(count):
+        (folder / f"notes/{number:02}.txt").write_text(f"Note #{number}#.")
+    written = job(0, *(steps or (EXTRACT, SAVE)), inputs={"notes": {"files": ["notes/"]}}, thread_id=None, **more)
+    (folder / "job.yaml").write_text(json.dumps(written))
+
+
+def parse(target, *paths, rows=False):
+    return from_arguments(str(target), [str(path) for path in paths], rows=rows, model=None, thread_id=None)
+
+
+async def test_the_same_command_finishes_a_killed_job_and_an_edit_pays_only_for_the_change(
+    processes, outside, tmp_path
+):
+    write_job(tmp_path, 12, concurrency=2)
+    outside.script = lambda asked: never() if asked.number >= 5 else None
+    first = processes.spawn("run", "job.yaml")
+    await outside.until(lambda: len(outside.asked) == 7)
+    await first.kill()
+    outside.script = None
+    assert "Continuing" in (await processes.command("run", "job.yaml")).stderr
+    assert sorted(asked.number for asked in outside.answered) == list(range(12))
+
+    write_job(tmp_path, 14, concurrency=2)
+    forked = await processes.command("run", "job.yaml", "--json")
+    assert "Forking" in forked.stderr and json.loads(forked.stdout)["usage"]["calls"] == 2
+    rows = (tmp_path / "out/notes.csv").read_text("utf-8-sig").splitlines()
+    assert rows == ["key,about", *(f"{number:02}.txt,answer {number}" for number in range(14))]
+
+
+async def test_ctrl_c_pauses_after_the_calls_under_way_and_fresh_refuses(processes, outside, tmp_path, database):
+    write_job(tmp_path, 6, concurrency=2)
+    gate = asyncio.Event()
+
+    async def held(_):
+        await gate.wait()
+
+    outside.script = held
+    running = processes.spawn("run", "job.yaml", drain_seconds=60)
+    await outside.until(lambda: len(outside.asked) == 2)
+    running.signal(signal.SIGINT)
+    await running.logs("Stopping")
+    gate.set()
+    assert await running.exit_code() == 4
+    (run,) = sql(database, "SELECT status, usage FROM runs")
+    assert (run["status"], run["usage"]["calls"]) == ("paused", len(outside.asked))
+    assert "Finish it" in (await processes.command("run", "job.yaml", "--fresh", expect=2)).stderr
+
+
+async def test_at_a_terminal_approvals_are_asked_inline(processes, outside, tmp_path):
+    write_job(tmp_path, 3, EXTRACT, post(outside), tools=granted("always"), concurrency=1)
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"reject\nall\n")
+    running = processes.spawn("run", "job.yaml", stdin=terminal)
+    assert await running.exit_code() == 0, running.stderr
+    os.close(keyboard)
+    os.close(terminal)
+    assert '"about": "answer 0"' in running.stderr
+    assert sorted(action.body["key"] for action in outside.actions) == ["01.txt", "02.txt"]
+
+
+async def test_a_run_left_behind_is_taken_only_by_a_worker_with_its_model_server(processes, launch, outside, tmp_path):
+    write_job(tmp_path, 2)
+    outside.script = never
+    first = processes.spawn("run", "job.yaml", "--thread-id", "job")
+    await outside.until(lambda: len(outside.asked) == 2)
+    await first.kill()
+    outside.script = None
+    stranger = await launch(lease_seconds=1, openai_base_url=f"{outside.url}/elsewhere")
+    await stranger.until(lambda run: run["status"] == "queued")
+    await stranger.finish({"goal": "Pass.", "plan": {"steps": [SAVE | {"args": {"source": [], "name": "a.csv"}}]}})
+    assert ((await stranger.run())["status"], outside.received) == ("queued", [])
+    await (await launch()).rests("succeeded")
+
+
+@pytest.mark.parametrize(
+    ("settings", "code", "cause"),
+    [
+        ({"model": None}, 2, "No model is configured"),
+        ({"database_url": "postgresql://me:hunter2hunter2@127.0.0.1:1/db"}, 1, "database cannot be reached"),
+        ({"call_timeout": "soon"}, 2, "call_timeout"),
+    ],
+)
+async def test_a_bad_setting_gets_one_message_and_leaves_no_run(processes, tmp_path, database, settings, code, cause):
+    write_job(tmp_path, 1)
+    said = (await processes.command("run", "job.yaml", expect=code, **settings)).stderr
+    assert cause in said and len(said.splitlines()) == 1 and "hunter2" not in said
+    assert sql(database, "SELECT 1 FROM runs UNION ALL SELECT 1 FROM files") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("goal: [", "not valid YAML"),
+        ("- a list", "must be a mapping"),
+        ("goal: x\ngoal: y", "duplicate key"),
+        ("goal: x\nconcurency: 2", "concurency: unknown field"),
+        ("goal: x\ninputs: {a: {files: [gone/]}}", "does not exist"),
+        ("goal: x\ninputs: {a: {files: ['*.pdf']}}", "matches no file"),
+        ("goal: x\nmetadata: &m {self: *m}", "aliases"),
+    ],
+)
+def test_a_bad_job_file_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "job.yaml").write_text(text)
+    with pytest.raises(Invalid, match=cause):
+        parse(tmp_path / "job.yaml")
+
+
+def test_a_job_file_is_yaml_1_2_as_editors_save_it(tmp_path):
+    (tmp_path / "job.YML").write_text("goal: x\r\nmetadata: {country: no, day: 2026-01-02}\r\n", "utf-16")
+    assert parse(tmp_path / "job.YML").job.metadata == {"country": "no", "day": "2026-01-02"}
+
+
+def test_the_paths_after_a_goal_become_inputs(tmp_path):
+    for name in ("2025/a.pdf", "2026/a.pdf", "2026/sub/b.md", "2026/.DS_Store", "Q1 sales.CSV", "lines.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    local = parse("Do it", *(tmp_path / name for name in ("2025", "2026", "Q1 sales.CSV", "lines.txt")), rows=True)
+    assert [key for key, _ in local.files["files"]] == ["2025/a.pdf", "2026/a.pdf", "2026/sub/b.md"]
+    assert [name for name, source in local.job.inputs.items() if source.rows] == ["Q1_sales", "lines"]
+    assert [key for key, _ in parse("Do it", tmp_path / "2026/**/*.md").files["files"]] == ["sub/b.md"]
+
+
+async def test_doctor_says_what_to_fix_without_the_key(processes, outside):
+    outside.script = lambda _: http_error(401, f"Incorrect API key provided: {API_KEY}")
+    said = (await processes.command("doctor", expect=1)).stdout
+    assert "ok   database" in said and "Check OPENAI_API_KEY" in said and API_KEY not in said
+
+
+def test_read_prints_rows_and_refuses_with_a_code(tmp_path):
+    (tmp_path / "a.csv").write_text("id;price\n007;1,5\n")
+    (tmp_path / "a.pdf").write_text("junk")
+    rows, refused = (
+        subprocess.run([PERDURE, "read", *arguments], capture_output=True, text=True, cwd=tmp_path)
+        for arguments in (["a.csv", "--rows"], ["a.pdf"])
+    )
+    assert json.loads(rows.stdout) == {"id": "007", "price": 1.5}
+    assert (refused.returncode, refused.stderr.partition(":")[0]) == (1, "corrupt")
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, perdure.app.cli.main; print({'pydantic', 'psycopg', 'langgraph', 'httpx'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,103 @@
+"""Pilots, forks, retries and corrections: an edit costs only the change."""
+
+from support.api import step_of
+from support.jobs import EXTRACT, SAVE, job
+from support.outside import note
+
+FOLLOW = {"id": "follow", "action": "Comment.", "for_each": "extract"}
+
+
+def notes(numbers):
+    return {"notes": {"items": [note(number) for number in numbers]}}
+
+
+async def fork(api, changes, status="succeeded"):
+    await api.control("fork", {"thread_id": "fork"} | changes)
+    return await api.rests(status, "fork")
+
+
+async def test_a_pilot_shows_its_items_and_a_forecast_and_holds_back_what_follows(api, outside):
+    await api.finish(job(40, EXTRACT | {"where": "key != 'n1'"}, FOLLOW, pilot=3), "waiting")
+    (pilot,) = await api.pending()
+    assert [item["key"] for item in pilot["request"]["items"]] == ["n0", "n2", "n3"]
+    assert len(outside.asked) == 3
+    await api.decide(pilot, "approve")
+    await api.rests("succeeded")
+    rest = (await api.list("calls", step="extract"))[3:]
+    forecast = pilot["request"]["forecast"]
+    assert forecast["items"] == len(rest) == 36
+    assert 0.7 < forecast["tokens"] / sum(call["input_tokens"] + call["output_tokens"] for call in rest) < 1.3
+    assert 0.7 < forecast["cost_usd"] / sum(call["cost_usd"] for call in rest) < 1.3
+
+
+async def test_an_edit_at_the_pilot_starts_a_new_pilot(api, outside):
+    await api.finish(job(10, pilot=2), "waiting")
+    await api.decide((await api.pending())[0], "edit", args=EXTRACT | {"action": "Be brief."})
+    await api.rests("waiting")
+    assert ["Be brief." in asked.text for asked in outside.asked] == [False, False, True, True]
+    await api.decide((await api.pending())[0], "approve")
+    await api.rests("succeeded")
+    assert {item["version"] for item in await api.list("items")} == {2}
+    assert len(outside.asked) == 12
+
+
+async def test_a_fork_with_a_row_on_top_pays_for_that_row(api, outside):
+    lines = [f"Line #{number}#" for number in range(6)]
+    await api.finish(job(0, EXTRACT, FOLLOW, inputs={"notes": {"items": lines[1:]}}))
+    run = await fork(api, {"inputs": {"notes": {"items": lines}}})
+    assert run["usage"]["calls"] == 2 and len(outside.asked) == 12
+    assert (await api.outputs("extract", "fork"))["6"] == {"about": "answer 5"}
+
+
+async def test_a_fork_pays_for_an_edited_step_and_not_for_an_edited_goal(api, outside):
+    await api.finish(job(5, EXTRACT, FOLLOW))
+    await fork(api, {"goal": "Another goal.", "plan": {"steps": [EXTRACT, FOLLOW | {"action": "Criticise."}]}})
+    assert ["Criticise." in asked.text for asked in outside.asked[10:]] == [True] * 5
+
+
+async def test_ten_more_documents_cost_ten_calls_where_the_planner_wrote_the_plan(api, outside):
+    outside.script = lambda asked: (
+        {"steps": [EXTRACT | {"reflect_after": True}, SAVE]} if "steps" in asked.wants else None
+    )
+    await api.finish(job(5, plan=None))
+    before = len(outside.asked)
+    await fork(api, {"inputs": notes(range(15))})
+    assert sorted(asked.number for asked in outside.asked[before:]) == list(range(5, 15))
+    assert len((await api.artifact("notes.csv", "fork")).splitlines()) == 16
+
+
+async def test_a_fork_outlives_its_parent(api, outside):
+    await api.finish(job(3))
+    await fork(api, {})
+    await api.ok("DELETE", "/v1/runs/job")
+    await api.control("fork", {"thread_id": "third"}, "fork")
+    await api.rests("succeeded", "third")
+    assert len(outside.asked) == 3
+
+
+async def test_a_correction_redoes_what_depends_on_it_and_is_kept_by_a_fork(api, outside):
+    await api.finish(job(3, EXTRACT, FOLLOW, SAVE))
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n1", "output": {"about": "barley"}})
+    await api.rests("succeeded")
+    assert ["barley" in asked.text for asked in outside.asked[6:]] == [True]
+    assert "n1,barley" in await api.artifact("notes.csv")
+    await fork(api, {"inputs": notes([7, 0, 1, 2])})
+    assert "n1,barley" in await api.artifact("notes.csv", "fork")
+    assert len(outside.asked) == 9
+
+
+async def test_a_retry_redoes_the_failed_items_with_the_hint_then_their_dependants(api, outside):
+    outside.script = lambda asked: "junk" if asked.number == 1 and "upside down" not in asked.text else None
+    await api.finish(job(3, EXTRACT | {"max_attempts": 1}, FOLLOW, SAVE), "partial")
+    await api.control("retry", {"hint": "It is upside down."})
+    run = await api.rests("succeeded")
+    assert (len(outside.asked), step_of(run, "follow")["succeeded"]) == (7, 3)
+    assert "n1,answer 1" in await api.artifact("notes.csv")
+    assert run["artifacts"][0]["version"] == 2
+
+
+async def test_redo_pays_for_a_succeeded_item_again(api, outside):
+    await api.finish(job(3))
+    await api.control("retry", {"step": "extract", "keys": ["n2"], "redo": True})
+    await api.rests("succeeded")
+    assert [asked.number for asked in outside.asked[3:]] == [2]

@@ -1,0 +1,75 @@
+import ast
+
+import duckdb
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from yarl import URL
+
+from perdure.core.errors import Failure
+from perdure.core.expressions import evaluate, render
+from perdure.core.jsons import digest
+from perdure.core.tools.calling import render_args
+
+SCOPE = {"key": "a", "item": {"n": 2, "none": None, "tags": ["x"], "trap": "{{ 1 + 1 }}"}}
+awkward = st.text(st.sampled_from("'\"\\{}\n/?#&%; -.aé"), max_size=12)
+seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("{{ item.n }}", 2),
+        ("{{ item.tags }}", ["x"]),
+        ("{{ item.none }}", None),
+        ("{{ key }}{{ item.n }}", "a2"),
+        ("<{{ item.none }}|{{ item.tags }}>", '<|["x"]>'),
+        ("say {{ item.trap }}", "say {{ 1 + 1 }}"),
+        ("{% for tag in item.tags %}{{ tag }};{% endfor %}", "x;"),
+        ("a {{- key -}} b", "aab"),
+        ("{{ item.gone | default('none') }}!", "none!"),
+        ({"nested": ["{{ item.n + 1 }}", 7]}, {"nested": [3, 7]}),
+    ],
+)
+def test_a_template_keeps_a_whole_value_and_never_evaluates_what_it_inserts(template, expected):
+    assert render(template, SCOPE) == expected
+
+
+@pytest.mark.parametrize("template", ["{{ nobody }}", "{{ item.gone }}", "to {{ item.gone }}", "{{ item.n / 'x' }}"])
+def test_an_unknown_name_is_an_error(template):
+    with pytest.raises(Failure, match="cannot be evaluated"):
+        render(template, SCOPE)
+
+
+def test_an_endless_template_runs_out_of_fuel():
+    with pytest.raises(Failure, match="fuel"):
+        render("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", {})
+
+
+def test_the_table_filter_gives_markdown():
+    assert evaluate("rows | table", {"rows": [{"a": 1, "b": "x|y"}]}).splitlines()[2] == r"| 1 | x\|y |"
+
+
+@seeded
+@given(awkward)
+def test_a_value_stays_a_value_in_sql(value):
+    sql = render_args("query", {"sql": "select {{ v }}, 'is {{ v }}'"}, {"v": value})["sql"]
+    assert duckdb.sql(sql).fetchall() == [(value, f"is {value}")]
+
+
+@seeded
+@given(awkward)
+def test_a_value_stays_a_value_in_python(value):
+    code = render_args("python", {"code": "[{{ v }}, 'is {{ v }}', \"{{ v }}\"]"}, {"v": value})["code"]
+    assert ast.literal_eval(code) == [value, f"is {value}", value]
+
+
+@seeded
+@given(awkward.filter(lambda value: value.strip(".")))
+def test_a_value_stays_a_value_in_a_url(value):
+    url = URL(render_args("http_request", {"url": "http://h/a/{{ v }}?q={{ v }}"}, {"v": value})["url"], encoded=True)
+    assert (url.parts, dict(url.query)) == (("/", "a", value), {"q": value})
+
+
+def test_the_digest_in_stored_keys_ignores_key_order_and_never_changes():
+    assert digest("x", {"b": 1, "a": "é"}) == digest("x", {"a": "é", "b": 1}) == "40c9dcc88973c1549fe6e72a1f1a3d3c"

@@ -1,0 +1,60 @@
+import pytest
+
+from perdure.core.errors import Invalid
+from perdure.core.job import read_job
+from perdure.core.tools.base import Toolbox
+from perdure.core.tools.builtin import BUILTIN
+from perdure.core.validation import Rules
+from support.jobs import EXTRACT, SAVE, job
+
+RULES = Rules(
+    {"notes": {"kind": "items", "count": 1, "columns": ["id", "text"]}},
+    Toolbox({tool.name: tool for tool in BUILTIN}, {"crm": "No module named 'crm'"}),
+    {},
+)
+ONE = {"id": "one", "action": "Do it."}
+
+
+def check(*steps, **plan):
+    RULES.check(read_job(job(1, plan={"steps": steps} | plan)).plan)
+
+
+@pytest.mark.parametrize(
+    ("steps", "cause"),
+    [
+        ([EXTRACT, EXTRACT], "duplicate id 'extract'"),
+        ([ONE | {"id": "Notes"}], "duplicate id"),
+        ([EXTRACT | {"depends_on": "save"}, SAVE], "cycle"),
+        ([ONE | {"action": "{{ steps.one.text }}"}], "cycle"),
+        ([EXTRACT | {"for_each": "letters"}], "'letters' is no input"),
+        ([ONE | {"depends_on": ["ghost"]}], "'ghost', which is no step"),
+        ([EXTRACT, SAVE | {"tool": "fax"}], "unknown tool 'fax'.*crm did not load"),
+        ([ONE | {"strategy": "react", "tools": ["web_fetch"]}], "needs a grant"),
+        ([EXTRACT, SAVE | {"args": {"source": "extract"}}], "'name' is a required"),
+        ([EXTRACT, SAVE | {"args": {"source": "extract", "name": "a.pdf"}}], "must end in"),
+        ([EXTRACT, SAVE | {"args": SAVE["args"] | {"include": ["price"]}}], "no column 'price'"),
+        ([EXTRACT | {"where": "itme.text"}], "unknown name 'itme'"),
+        ([EXTRACT | {"where": "item.txt is not none"}], "no field 'txt'"),
+        ([EXTRACT | {"checks": ["output.abuot"]}], "no field 'abuot'"),
+        ([EXTRACT | {"where": "item.text =="}], "cannot be evaluated"),
+        ([ONE | {"action": "Read {{ item }}"}], "unknown name 'item'"),
+        ([EXTRACT, ONE | {"action": "{{ steps.extract }}"}], "has many items"),
+        ([ONE | {"tool": "query"}], "`tool` needs strategy tool"),
+        ([ONE | {"strategy": "reduce"}], "needs `over`"),
+        ([ONE | {"evidence": True}], "evidence needs"),
+        ([EXTRACT | {"schema": {"type": "object"}}], "not both"),
+        ([ONE | {"schema": {"type": "blob"}}], "not JSON Schema"),
+        ([ONE | {"schema": {"$ref": "http://127.0.0.1/s.json"}}], "only to its own parts"),
+        ([ONE | {"stratgy": "call"}], "stratgy: unknown field"),
+        ([ONE | {"strategy": "guess"}], "not 'guess'"),
+    ],
+)
+def test_an_invalid_plan_is_refused_with_its_cause(steps, cause):
+    with pytest.raises(Invalid, match=cause):
+        check(*steps)
+
+
+def test_the_result_must_be_a_step_with_one_item():
+    check(EXTRACT, SAVE, result="save")
+    with pytest.raises(Invalid, match="without for_each"):
+        check(EXTRACT, SAVE, result="extract")

@@ -1,0 +1,159 @@
+"""Evidence, long documents, batches and folds: nothing is cut, and no request outgrows the window."""
+
+import re
+
+import pytest
+
+from support.jobs import EXTRACT, SAVE, job
+from support.outside import Reply, http_error
+
+WINDOW = 3000
+LAW = EXTRACT | {"fields": [{"name": "law"}, {"name": "signed", "type": "date"}, {"name": "parties", "type": "list"}]}
+CONTRACT = "A fictional deal of Ash Ltd and Elm Inc,\nsigned on 3 March 2021. The laws of  Ohio govern it."
+FILLER = "The goods travel by barge and are counted at the quay. "
+
+
+def quoted(value, quote):
+    return {"quote": quote, "value": value}
+
+
+TRUE = {
+    "law": quoted("Ohio", "the laws of Ohio"),
+    "signed": quoted("2021-03-03", "3 March 2021"),
+    "parties": [quoted("Ash Ltd", "Ash Ltd and"), quoted("Elm Inc", "Elm Inc, signed")],
+}
+
+
+@pytest.fixture
+async def api(launch):
+    return await launch(context_tokens=WINDOW)
+
+
+async def read(api, text, *steps, status="succeeded"):
+    await api.finish(job(0, *steps, inputs={"notes": {"files": [await api.upload("a.txt", text.encode())]}}), status)
+    return (await api.list("items", step="extract"))[0]
+
+
+async def test_each_value_carries_a_quote_found_in_the_document(api, outside):
+    outside.script = lambda _: TRUE
+    item = await read(api, CONTRACT, LAW | {"evidence": True}, SAVE | {"args": SAVE["args"] | {"quotes": True}})
+    assert item["output"] == {"law": "Ohio", "signed": "2021-03-03", "parties": ["Ash Ltd", "Elm Inc"]}
+    proof = item["evidence"]["law"]
+    document = await api.ok("GET", "/v1/runs/job/document", params={"step": "extract", "key": "a.txt"})
+    assert document["text"][proof["start"] : proof["end"]] == proof["quote"] == "The laws of  Ohio"
+    assert "law_quote" in (table := await api.artifact("notes.csv")) and "3 March 2021" in table
+    assert len(outside.asked) == 1
+
+
+async def test_an_unproven_value_is_asked_for_again_then_left_null_and_flagged(api, outside):
+    first = TRUE | {"law": quoted("Texas", "the laws of Texas"), "signed": quoted("2021-03-03", "dated 3 March")}
+    second = {"law": quoted("Texas", "The laws of Ohio"), "signed": TRUE["signed"]}
+    outside.script = lambda asked: first if "parties" in asked.wants else second
+    item = await read(api, CONTRACT, LAW | {"evidence": True})
+    assert (item["output"]["law"], item["output"]["signed"]) == (None, "2021-03-03")
+    assert item["evidence"]["law"] == {"flag": "no_such_quote", "claimed": "Texas"}
+    assert [asked.wants for asked in outside.asked[1:]] == [{"law", "signed"}]
+    assert "signed on 3 March 2021" in outside.asked[1].body["messages"][-1]["content"]
+
+
+async def test_a_date_is_read_from_its_quote(api, outside):
+    outside.script = lambda _: TRUE | {"signed": quoted("0321-03-20", "signed on 3 March 2021")}
+    assert (await read(api, CONTRACT, LAW | {"evidence": True}))["output"]["signed"] == "2021-03-03"
+
+
+def long_contract(clauses):
+    return "\n\n".join(f"Clause #{number}#. {clauses.get(number, '')} {FILLER * 6}" for number in range(150))
+
+
+def clauses_in(asked):
+    return set(map(int, re.findall(r"#(\d+)#", asked.text)))
+
+
+@pytest.mark.parametrize("evidence", [False, True])
+async def test_a_long_document_is_read_whole_and_disagreement_is_settled_against_its_text(api, outside, evidence):
+    clauses = {3: "An older deal fell under Utah law.", 90: "Ash Ltd signs.", 140: "Ohio law governs. Elm Inc signs."}
+
+    def script(asked):
+        if asked.wants == {"law"}:
+            return {"law": "Ohio"}
+        laws = [quoted(law, f"{law} law") for law in ("Utah", "Ohio") if f"{law} law" in asked.text]
+        parties = [quoted(name, f"{name} signs") for name in ("Ash Ltd", "Elm Inc") if name in asked.text]
+        return {"law": next(iter(laws), None), "signed": None, "parties": parties}
+
+    outside.script = script
+    item = await read(api, text := long_contract(clauses), LAW | {"evidence": evidence})
+    assert item["output"] == {"law": "Ohio", "signed": None, "parties": ["Ash Ltd", "Elm Inc"]}
+    assert set().union(*map(clauses_in, outside.asked[:-1])) == set(range(150))
+    assert "An older deal fell under Utah law" in outside.asked[-1].text
+    assert max(asked.size for asked in outside.asked) <= WINDOW
+    if evidence:
+        assert item["evidence"]["law"]["start"] == text.index("Ohio law")
+
+
+async def test_a_long_document_without_fields_is_folded(api, outside):
+    item = await read(
+        api, long_contract({}), {"id": "extract", "action": "Summarise {{ item.text }}", "for_each": "notes"}
+    )
+    assert item["output"] == {"text": "fine"}
+    assert set().union(*map(clauses_in, outside.asked)) == set(range(150))
+    assert max(asked.size for asked in outside.asked) <= WINDOW
+
+
+async def test_a_window_that_turns_out_smaller_is_split_for_and_remembered(launch, outside):
+    api = await launch(context_tokens=64_000)
+    outside.script = lambda a: (
+        http_error(400, "This model's maximum context length is 2000 tokens.") if a.size > 2000 else None
+    )
+    await read(api, long_contract({}), EXTRACT)
+    assert set().union(*map(clauses_in, outside.answered)) == set(range(150))
+    assert len(outside.asked) - len(outside.answered) == 1
+
+
+async def test_a_batch_answers_for_many_and_each_item_stands_alone(api, outside):
+    def script(asked):
+        if "answers" not in asked.wants:
+            return None
+        answers = [
+            {"item": n, "answer": {"about": f"answer {each}"}} for n, each in enumerate(sorted(clauses_in(asked)), 1)
+        ]
+        spoiled = {"answer 3": {"about": 3}, "answer 12": {"about": "x"}}
+        return {
+            "answers": [
+                a | {"answer": spoiled.get(a["answer"]["about"], a["answer"])} for a in answers if a["item"] != 8
+            ]
+        }
+
+    outside.script = script
+    await api.finish(job(25, EXTRACT | {"batch": 10, "checks": ["output.about != 'x'"]}))
+    assert await api.outputs("extract") == {f"n{n}": {"about": f"answer {n}"} for n in range(25)}
+    assert sorted(asked.number for asked in outside.asked if "about" in asked.wants) == [3, 7, 12, 17]
+    assert sum("answers" in asked.wants for asked in outside.asked) == 3
+
+
+async def test_a_batch_whose_answer_is_cut_off_is_halved(api, outside):
+    def script(asked):
+        count = len(clauses_in(asked))
+        answers = [{"item": number + 1, "answer": {"about": "x"}} for number in range(count)]
+        return Reply('{"answers": [', "length") if count > 4 else {"answers": answers}
+
+    outside.script = script
+    await api.finish(job(8, EXTRACT | {"batch": 8}))
+    assert [len(clauses_in(asked)) for asked in outside.asked] == [8, 4, 4]
+
+
+async def test_reduce_folds_every_item_through_bounded_calls(api, outside):
+    def count(asked):
+        total = len(clauses_in(asked)) or sum(map(int, re.findall(r"tally (\d+)", asked.text)))
+        return {"notes": f"tally {total} " + "word " * 200} if "notes" in asked.wants else {"total": total}
+
+    outside.script = count
+    step = {
+        "id": "all",
+        "action": "Count.",
+        "strategy": "reduce",
+        "over": "notes",
+        "fields": [{"name": "total", "type": "integer"}],
+    }
+    assert (await api.finish(job(3000, step)))["result"] == {"total": 3000}
+    assert max(asked.size for asked in outside.asked) <= WINDOW
+    assert any("notes" in asked.wants and "tally" in asked.text for asked in outside.asked)
