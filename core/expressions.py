@@ -17,6 +17,7 @@ Escape = Callable[[Any, str], str]  # a value and the template's text before it,
 
 _WHOLE = re.compile(r"\{\{(-?)((?:(?!\{\{|\}\}).)*?)(-?)\}\}", re.DOTALL)
 _SUBSCRIPT = re.compile(r"""\b(steps|item|input|output)\[\s*["']([^"'.]+)["']\s*\]""")
+_SLICE = re.compile(r"""(?<=[\w\])])\[[^\[\]{}"']*:[^\[\]{}"']*\]""")
 _GLOBALS = {"range", "dict", "namespace"}
 
 
@@ -31,6 +32,8 @@ _JINJA = Environment(
 
 
 def _failure(source: str, cause: object) -> Failure:
+    if isinstance(cause, TemplateError) and cause.line:
+        source = "".join(source.split("\n")[cause.line - 1 : cause.line]) or source
     return Failure("logic", "expression", f"`{source.strip()[:200]}` cannot be evaluated: {cause}", final=True)
 
 
@@ -118,5 +121,6 @@ def names_in(template: str) -> frozenset[tuple[str, ...]]:
         _JINJA.add_template("syntax", template)
     except TemplateError as error:
         raise _failure(template, error) from None
-    paths = {tuple(name.split(".")) for name in _JINJA.undeclared_variables_in_str(template, nested=True)}
+    forms = (template, _SLICE.sub("", template))  # the engine overlooks a name that is sliced
+    paths = {tuple(name.split(".")) for form in forms for name in _JINJA.undeclared_variables_in_str(form, nested=True)}
     return frozenset(path for path in paths | set(_SUBSCRIPT.findall(template)) if path[0] not in _GLOBALS)

@@ -17,6 +17,8 @@ from ...core.services import Services
 from ...core.settings import Settings
 from ...core.store import files, items, runs
 from ...core.views import run_view
+from ..ops.traces import export_traces
+from ..ops.webhooks import sending_webhooks
 from ..wiring import model_server_queue, open_services
 from ..worker.worker import Worker
 from .asking import ask_next
@@ -33,13 +35,15 @@ FAILURES_SHOWN = 5
 async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool, as_json: bool) -> int:
     if out.exists() and not out.is_dir():  # noqa: ASYNC240
         raise Invalid(f"-o {out} is a file. Name a folder.")
+    export_traces()
     async with open_services(settings) as services:
         gc.freeze()
         async with Worker(services, []) as worker:
             placement = Placement(model_server_queue(settings), worker.id, local.name)
             run_id = (await attach(services, local, placement, fresh=fresh)).id
             worker.nudge()
-            await _until_rest_or_signal(services, worker, run_id, placement)
+            async with sending_webhooks(services, run_id):
+                await _until_rest_or_signal(services, worker, run_id, placement)
         run = await services.db.read(run_view, services, run_id)
         await _tell_failures(services, run_id, run)
         await _save_artifacts(services, run_id, out)

@@ -31,6 +31,7 @@ class ActiveRun:
         self.meter = Meter(lease, board.run.usage, self._budget(board.run), self.proceed, self.halt)
         self.call_slots = asyncio.Semaphore(board.run.job.concurrency)
         self.doubted: dict[str, set[tuple[str, int]]] = defaultdict(set)  # by host, since its last clear answer
+        self.host_was_failing = (board.run.reason or {}).get("code") == "destination"
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @property
