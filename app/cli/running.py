@@ -10,6 +10,7 @@ from pathlib import Path
 from ...core.control import steer
 from ...core.control.submit import Placement
 from ...core.errors import Conflict, Invalid
+from ...core.job import Job
 from ...core.jsons import show
 from ...core.records import ENDED
 from ...core.resources import Run
@@ -17,6 +18,7 @@ from ...core.services import Services
 from ...core.settings import Settings
 from ...core.store import files, items, runs
 from ...core.views import run_view
+from ..local.model import is_local, require_extra
 from ..ops.traces import export_traces
 from ..ops.webhooks import sending_webhooks
 from ..wiring import model_server_queue, open_services
@@ -35,6 +37,7 @@ FAILURES_SHOWN = 5
 async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool, as_json: bool) -> int:
     if out.exists() and not out.is_dir():  # noqa: ASYNC240
         raise Invalid(f"-o {out} is a file. Name a folder.")
+    _check_model(settings, local.job)
     export_traces()
     async with open_services(settings) as services:
         gc.freeze()
@@ -59,6 +62,17 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
             )
         )
     return EXIT_CODES.get(run.status, UNFINISHED)
+
+
+def _check_model(settings: Settings, job: Job) -> None:
+    """This process is the run's worker, so what it lacks can be told before there is a run."""
+    name = job.model or settings.model
+    if name is None or (job.plan and all(step.strategy == "tool" for step in job.plan.steps)):
+        return
+    if is_local(name):
+        require_extra()
+    elif not (settings.openai_api_key or settings.openai_base_url or name in settings.models):
+        raise Invalid(f"The model '{name}' needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
 
 
 async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int, placement: Placement) -> None:

@@ -31,13 +31,17 @@ def is_local(name: str) -> bool:
     return name.partition(":")[0] == "local"
 
 
-@contextmanager
-def serve_local(spec: str, home: Path, context_tokens: int | None = None) -> Iterator[LocalServer]:
-    """Serve `local` or `local:<hub repository or path>`. Blocks until the model is loaded."""
+def require_extra() -> None:
     if not all(find_spec(module) for module in EXTRA_MODULES):
         raise Unavailable(
             "The local model needs Perdure's `local` extra. In Perdure's folder, run: pip install '.[local]'"
         )
+
+
+@contextmanager
+def serve_local(spec: str, home: Path, context_tokens: int | None = None) -> Iterator[LocalServer]:
+    """Serve `local` or `local:<hub repository or path>`. Blocks until the model is loaded."""
+    require_extra()
     from .weights import find_weights  # needs the extra
 
     weights = find_weights(spec.partition(":")[2] or DEFAULT_MODEL, home)

@@ -98,6 +98,7 @@ async def test_a_run_left_behind_is_taken_only_by_a_worker_with_its_model_server
     [
         ({"model": None}, 2, "No model is configured"),
         ({"database_url": "postgresql://me:hunter2hunter2@127.0.0.1:1/db"}, 1, "database cannot be reached"),
+        ({"openai_api_key": None, "openai_base_url": None}, 2, "needs OPENAI_API_KEY"),
         ({"call_timeout": "soon"}, 2, "call_timeout"),
     ],
 )
