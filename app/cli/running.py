@@ -5,6 +5,7 @@ import contextlib
 import gc
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from ...core.control import steer
@@ -37,7 +38,7 @@ FAILURES_SHOWN = 5
 async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool, as_json: bool) -> int:
     if out.exists() and not out.is_dir():  # noqa: ASYNC240
         raise Invalid(f"-o {out} is a file. Name a folder.")
-    _check_model(settings, local.job)
+    local = replace(local, job=_for_model(settings, local.job))
     export_traces()
     async with open_services(settings) as services:
         gc.freeze()
@@ -64,15 +65,18 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
     return EXIT_CODES.get(run.status, UNFINISHED)
 
 
-def _check_model(settings: Settings, job: Job) -> None:
+def _for_model(settings: Settings, job: Job) -> Job:
     """This process is the run's worker, so what it lacks can be told before there is a run."""
     name = job.model or settings.model
     if name is None or (job.plan and all(step.strategy == "tool" for step in job.plan.steps)):
-        return
+        return job
     if is_local(name):
         require_extra()
-    elif not (settings.openai_api_key or settings.openai_base_url or name in settings.models):
+        # It answers one call at a time, and an item's next call is quick only while its text is still cached.
+        return job if "concurrency" in job.model_fields_set else job.model_copy(update={"concurrency": 1})
+    if not (settings.openai_api_key or settings.openai_base_url or name in settings.models):
         raise Invalid(f"The model '{name}' needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
+    return job
 
 
 async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int, placement: Placement) -> None:

@@ -85,7 +85,8 @@ class Worker:
             except psycopg.Error as error:
                 log.warning("database_away", error=str(error).partition("\n")[0])
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._nudge.wait(), self._settings.poll_seconds)
+                async with asyncio.timeout(self._settings.poll_seconds):
+                    await self._nudge.wait()
 
     async def _sweep(self) -> None:
         while True:

@@ -81,7 +81,8 @@ class ActiveRun:
     async def sleep(self, seconds: float) -> None:
         if seconds > 0:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.interrupted.wait(), seconds)
+                async with asyncio.timeout(seconds):
+                    await self.interrupted.wait()
         self.proceed()
 
     def lock(self, name: str) -> asyncio.Lock:

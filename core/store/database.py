@@ -69,7 +69,8 @@ class Database:
             min_size=1,
             max_size=pool_size,
             timeout=10,
-            reconnect_timeout=1,  # give up early and try anew on demand, or the pool's back-off outlasts the outage
+            reconnect_timeout=1,  # give up early and start anew, or the pool's back-off outlasts the outage
+            reconnect_failed=AsyncConnectionPool.check,
             open=False,
         )
 
