@@ -7,11 +7,10 @@ import pytest
 from perdure.core.durable.crash_points import Write
 from support.api import eventually
 from support.endings import ENDED, answer_truthfully, assert_as_undisturbed, ending_of
+from support.fleet import BATCHED
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import call_tool, fitting, note
 
-# These are gathered into one statement, which has no inside.
-BATCHED = {"item_start", "reservation", "reply", "tool_result", "item_outcome"}
 CHILDREN = {"steps": [{"id": "first", "action": "Look."}, {"id": "second", "action": "Add.", "depends_on": ["first"]}]}
 
 

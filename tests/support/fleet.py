@@ -16,6 +16,9 @@ import psutil
 from .api import eventually
 from .site import sql
 
+# These writes are gathered into one statement, which has no inside.
+BATCHED = {"item_start", "reservation", "reply", "tool_result", "item_outcome"}
+
 
 @cache
 def _fork_server():

@@ -9,12 +9,15 @@ import json
 import os
 import pkgutil
 import signal
+import ssl
 import sys
 import traceback
+from functools import cache
 
+import typer
 from pydantic import SecretStr
 
-from perdure.app.cli.main import main as perdure
+from perdure.app.cli.main import cli
 from perdure.core.models.catalog import Catalog
 from perdure.core.models.chat import Chat
 from perdure.core.settings import Settings
@@ -22,11 +25,14 @@ from perdure.graphs.run import run_graph
 
 from .outside import MODEL
 
+PERDURE = typer.main.get_command(cli)
+
 
 def warm_up():
     """What a worker would otherwise load on first use."""
     for name in ("uvloop", "perdure.app.logs", "perdure.app.processes", "anyio._backends._asyncio"):
         importlib.import_module(name)
+    ssl.create_default_context = cache(ssl.create_default_context)  # reading the certificates is slow
     Chat(MODEL, "http://127.0.0.1", SecretStr("unused"))
     Catalog(Settings(), None).price(MODEL)
     run_graph()
@@ -41,8 +47,7 @@ def be_worker(env, log, patch):
         os.environ.update(env)
         if patch:
             pkgutil.resolve_name(patch)()
-        sys.argv = ["perdure", "worker"]
-        perdure()
+        PERDURE(["worker"])
     except SystemExit as leaving:
         os._exit(leaving.code or 0)
     except BaseException:

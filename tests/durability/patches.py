@@ -1,0 +1,40 @@
+"""Changes that a forked worker makes to itself before it starts."""
+
+import contextlib
+import sys
+
+import psycopg
+
+from perdure.core.context import briefing
+from perdure.core.durable.lease import Lease
+from perdure.core.store.database import Database
+
+NEW_WORDS = "Be brief."
+
+
+def change_the_prompts():
+    briefing.GUARD += f" {NEW_WORDS}"
+
+
+def lose_every_acknowledgement():
+    """Each write of a lease is committed, and then its connection seems to break."""
+    transaction, send, broken = Database.transaction, Lease._send, set()
+
+    def break_once(write):
+        if write not in broken:
+            broken.add(write)
+            print("acknowledgement lost", file=sys.stderr, flush=True)
+            raise psycopg.OperationalError("the connection is lost")
+
+    @contextlib.asynccontextmanager
+    async def unacknowledged_transaction(self):
+        async with transaction(self) as conn:
+            yield conn
+            numbers = await (await conn.execute("SELECT sum(batch) AS number FROM runs")).fetchone()
+        break_once(numbers["number"])
+
+    async def unacknowledged_batch(self, conn, batch):
+        await send(self, conn, batch)
+        break_once((self.job_id, self._number))
+
+    Database.transaction, Lease._send = unacknowledged_transaction, unacknowledged_batch

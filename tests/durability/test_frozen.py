@@ -1,0 +1,112 @@
+"""A worker that is taken for dead, and wakes up."""
+
+import asyncio
+import signal
+
+import psycopg
+import pytest
+
+from support.api import eventually
+from support.endings import answer_until_the_end, hold
+from support.jobs import EXTRACT, granted, job, post
+from support.outside import never
+
+LEASE = {"lease_seconds": 1.5}
+
+
+def everything_stored(fleet):
+    tables = fleet.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'perdure' AND tablename NOT LIKE '%workers'")
+    return {name: fleet.sql(f"SELECT t::text FROM {name} t ORDER BY 1") for (name,) in map(dict.values, tables)}
+
+
+async def frozen_at(fleet, point, **settings):
+    worker = fleet.spawn(crash_at=f"{point}:STOP", **settings)
+    await eventually(lambda: worker.frozen)
+    assert point.startswith(worker.fired)
+    return worker
+
+
+async def stop_cleanly(worker):
+    worker.signal(signal.SIGTERM)
+    assert await worker.exit_code() == 0, worker.log
+
+
+@pytest.mark.parametrize(
+    "point",
+    ["after:reservation:1", "before:reply:1", "inside:intent:1", "after:intent:1", "inside:checkpoint:4"],
+)
+async def test_a_frozen_worker_is_taken_over_and_then_writes_and_starts_nothing(api, outside, fleet, point):
+    await api.start(job(2, EXTRACT, post(outside), tools=granted(), concurrency=1))
+    sleeper = await frozen_at(fleet, point, **LEASE)
+    successor = fleet.spawn(**LEASE)
+    assert (await answer_until_the_end(api, outside))["status"] == "succeeded"
+    await stop_cleanly(successor)
+    stored, asked = everything_stored(fleet), len(outside.asked)
+
+    sleeper.thaw()
+    await sleeper.logs("worker_taken_for_dead")
+    await stop_cleanly(sleeper)
+
+    assert everything_stored(fleet) == stored
+    assert len(outside.asked) == asked
+    assert sorted(action.body["key"] for action in outside.actions) == ["n0", "n1"]
+
+
+@pytest.mark.parametrize("point", ["before:checkpoint:3", "before:reply:1", "before:intent:1"])
+async def test_the_fence_alone_stops_the_write_of_a_job_that_has_lost_its_run(api, outside, fleet, point):
+    await api.start(job(1, EXTRACT, post(outside), tools=granted()))
+    sleeper = await frozen_at(fleet, point, poll_seconds=600)  # so that it does not hear of the loss first
+    await api.control("cancel")
+    stored = everything_stored(fleet)
+
+    sleeper.thaw()
+    await sleeper.logs("run_lost")
+
+    assert everything_stored(fleet) == stored
+    assert outside.actions == []
+
+
+async def test_a_worker_that_wakes_drops_its_calls_and_takes_new_runs(api, outside, fleet):
+    dropped = asyncio.Event()
+
+    async def until_dropped(_):
+        try:
+            await never()
+        finally:
+            dropped.set()
+
+    outside.script = until_dropped
+    await api.start(job(3, concurrency=1))
+    sleeper = fleet.spawn(**LEASE)
+    await outside.until(lambda: outside.asked)
+    await sleeper.freeze()
+    outside.script = None
+    successor = fleet.spawn(**LEASE)
+    await api.rests("succeeded")
+    await stop_cleanly(successor)
+    assert not dropped.is_set()
+
+    sleeper.thaw()
+    await asyncio.wait_for(dropped.wait(), 60)
+    await api.finish(job(1, thread_id="next"))
+    assert [asked.number for asked in outside.asked] == [0, 0, 1, 2, 0]
+
+
+async def test_a_frozen_worker_that_gets_the_runs_lock_only_after_it_was_given_up_does_not_keep_it(
+    api, outside, fleet, database
+):
+    outside.receiver = hold(answered := asyncio.Event())
+    await api.start(job(1, EXTRACT, post(outside), tools=granted(idempotent=True)))
+    sleeper = await fleet.start(**LEASE)
+    await outside.until(lambda: outside.actions)
+
+    with psycopg.connect(database) as a_slow_request:
+        a_slow_request.execute("SELECT FROM perdure.runs FOR NO KEY UPDATE")
+        answered.set()
+        queueing = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+        await eventually(lambda: fleet.sql(queueing))
+        await sleeper.freeze()
+        fleet.spawn(**LEASE)
+        await eventually(lambda: not fleet.sql("SELECT 1 FROM procrastinate_workers WHERE id = %s", sleeper.id))
+
+    await api.rests("succeeded")

@@ -1,0 +1,19 @@
+"""Bugs that a forked worker plants in itself, to show that the simulation can fail."""
+
+from perdure.core.durable import effects
+from perdure.core.durable.journal import Journal
+
+
+def forget_the_journal():
+    Journal.replay = lambda *_: None
+
+
+def send_again_when_in_doubt():
+    effects._is_idempotent = lambda _: True
+
+
+def assume_done_when_in_doubt():
+    async def it_happened(*_):
+        return True
+
+    effects.Ledger._verify = it_happened
