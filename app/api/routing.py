@@ -46,12 +46,15 @@ async def _services(request: Request) -> Services:
     return request.app.state.services
 
 
+def require_role(who: Principal, role: Role) -> Principal:
+    if not who.may(role):
+        raise HTTPException(403, f"This takes the role {role}, and the key '{who.name}' has the role {who.role}.")
+    return who
+
+
 def _with_role(role: Role) -> Any:
     async def caller(request: Request) -> Principal:
-        who: Principal = request.state.who
-        if not who.may(role):
-            raise HTTPException(403, f"This takes the role {role}, and the key '{who.name}' has the role {who.role}.")
-        return who
+        return require_role(request.state.who, role)
 
     return Depends(caller)
 

@@ -7,8 +7,8 @@ from fastapi import FastAPI
 
 from ...core.access import Principal
 from ...core.services import Services
-from ..langgraph.mount import mount
 from ..console import routes as console
+from ..langgraph.mount import mount
 from . import approvals, audit, files, health, items, memories, metrics, problems, runs, schedules
 from .guard import Guard
 
