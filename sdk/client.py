@@ -198,7 +198,7 @@ class AsyncClient:
         return await self._control(thread_id, "replan", instruction=instruction)
 
     async def fork(self, thread_id: str, changes: Mapping[str, Any] | None = None) -> Run:
-        """A new run that pays only for calls that differ. Each field of `changes` replaces the job's; None removes it."""
+        """A new run that pays only for calls that differ. Each field given replaces the job's; None removes it."""
         return await self._fetch(Run, "POST", _path(thread_id, "fork"), json=dict(changes or {}))
 
     async def delete(self, thread_id: str) -> None:

@@ -1,0 +1,83 @@
+"""What the control commands print."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from ...core.jsons import clip
+from ...core.resources import Approval, Item, Memory, Run, StepProgress
+from .common import printable
+from .progress import spending
+
+_COUNTS = ("running", "waiting", "failed", "skipped", "rejected")
+_HOW_TO_DECIDE = {
+    "in_doubt": "`perdure approve {place} --done` if it happened, `--redo` to send again, or `perdure reject {place}`",
+    "question": "`perdure approve {place} --answer TEXT`, or `perdure reject {place}`",
+}
+
+
+def print_json(value: Any) -> None:
+    print(to_json(value, indent=2, ensure_ascii=True).decode())
+
+
+def print_lines(lines: Sequence[str]) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def _one_line(text: str, limit: int = 1000) -> str:
+    """A key or a message must not pass for a line of ours."""
+    return clip(" ".join(text.split()), limit)
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def run_table(runs: Sequence[Run]) -> list[str]:
+    rows = [
+        (run.thread_id, run.status, f"{run.created_at.astimezone():%Y-%m-%d %H:%M}", _one_line(run.goal)[:60])
+        for run in runs
+    ]
+    return _columns([("THREAD", "STATUS", "STARTED", "GOAL"), *rows]) if rows else ["There are no runs."]
+
+
+def memory_table(memories: Sequence[Memory]) -> list[str]:
+    rows = [(memory.id, memory.kind, memory.thread_id, _one_line(memory.text)) for memory in memories]
+    return _columns([("ID", "KIND", "THREAD", "TEXT"), *rows]) if rows else ["There are no memories."]
+
+
+def headline(run: Run) -> str:
+    reason = f" ({run.reason.code}): {_one_line(run.reason.message)}" if run.reason else ""
+    return f"{run.thread_id}: {run.status}{reason}"
+
+
+def _step_row(step: StepProgress) -> tuple[str, ...]:
+    others = [f"{count:,} {name}" for name in _COUNTS if (count := getattr(step, name))]
+    return f"  {step.id}", step.status, ", ".join([f"{step.succeeded:,}/{step.total:,} succeeded", *others])
+
+
+def _approval_lines(approval: Approval) -> list[str]:
+    place = f"{approval.thread_id} {approval.id}"
+    how = _HOW_TO_DECIDE.get(approval.kind, "`perdure approve {place}`, or `perdure reject {place}`")
+    about = _one_line(" ".join(filter(None, [approval.step, approval.key])))
+    return [
+        f"\nApproval {approval.id} ({approval.kind}) {about}".rstrip(),
+        json.dumps(approval.request, indent=2, ensure_ascii=False),
+        f"Decide with {how.format(place=place)}.",
+    ]
+
+
+def status_lines(run: Run, failed: Sequence[Item], pending: Sequence[Approval]) -> list[str]:
+    lines = [headline(run), f"Goal: {_one_line(run.goal)}", f"Spent: {spending(run)}"]
+    if run.steps:
+        lines += ["Steps:", *_columns([_step_row(step) for step in run.steps])]
+    if run.artifacts:
+        lines.append(f"Artifacts: {', '.join(_one_line(artifact.name) for artifact in run.artifacts)}")
+    for item in failed:
+        if item.error:
+            lines.append(_one_line(f"Failed: {item.step} {item.key} ({item.error.code}): {item.error.message}"))
+    return lines + [line for approval in pending for line in _approval_lines(approval)]
