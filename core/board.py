@@ -8,7 +8,7 @@ from . import references
 from .expressions import bare
 from .job import Plan
 from .records import Row, RunRecord, StepRecord
-from .store import approvals, notes, runs, steps
+from .store import notes, runs, steps
 from .store.database import Connection
 from .tools.base import Toolbox
 from .validation import Rules
@@ -18,7 +18,6 @@ from .validation import Rules
 class Board:
     run: RunRecord
     steps: dict[str, StepRecord]
-    asking: set[str] = field(default_factory=set)
     notes: list[Row] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -41,7 +40,7 @@ class Board:
 
     @property
     def to_review(self) -> list[StepRecord]:
-        return [step for step in self.steps.values() if step.state == "review" and step.id not in self.asking]
+        return [step for step in self.steps.values() if step.state == "review" and not step.asking]
 
     def noted(self, kind: str) -> list[str]:
         return [note["text"] for note in self.notes if note["kind"] == kind]
@@ -112,5 +111,4 @@ def own_list(step: StepRecord) -> str:
 async def load_board(conn: Connection, run_id: int) -> Board:
     run = await runs.get(conn, run_id)  # first, so that its `wake` is no newer than the rest
     found = (await steps.of_runs(conn, [run_id]))[run_id]
-    asking = await approvals.steps_asking(conn, run_id)
-    return Board(run, {step.id: step for step in found}, asking, await notes.of_run(conn, run_id))
+    return Board(run, {step.id: step for step in found}, await notes.of_run(conn, run_id))

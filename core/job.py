@@ -116,7 +116,7 @@ class Plan(Strict):
 
 class Input(Strict):
     items: list[Any] | None = None
-    files: list[str] | None = None
+    files: Annotated[list[str] | None, pydantic.BeforeValidator(_listed)] = None
     rows: str | None = None
     sheet: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None

@@ -1,6 +1,6 @@
 """The rows that the engine thinks in: a run, its steps and their items."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -91,7 +91,8 @@ class StepRecord:
     parent: str | None
     parent_position: int | None
     parent_attempt: str | None
-    counts: dict[str, int] = field(default_factory=dict)
+    asking: bool  # it waits for a person as a whole, not through one of its items
+    counts: dict[str, int]
 
     def count(self, *statuses: ItemStatus) -> int:
         return sum(self.counts.get(status, 0) for status in statuses)
@@ -111,6 +112,8 @@ class StepRecord:
             if self.count("failed"):
                 return "partial" if self.count("succeeded") else "failed"
             return "succeeded"
+        if self.asking:
+            return "waiting"
         if self.state in ("open", "review"):
             return "waiting" if self.count("waiting") and not self.count("pending", "running") else "running"
         return self.state

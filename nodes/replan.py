@@ -14,7 +14,7 @@ from ..core.errors import Failure
 from ..core.job import Plan, Step
 from ..core.jsons import clip, show
 from ..core.models.requests import system, user
-from ..core.records import PlanAuthor, Row
+from ..core.records import PlanAuthor, Row, Stop
 from ..core.shapes import Lenient, listing, text
 from ..core.store import items, notes, steps
 from ..core.store.database import Connection
@@ -79,7 +79,15 @@ async def _carry_out(run: ActiveRun, board: Board, note: Row) -> None:
     if not _by_person(note) and made >= (budget.max_replans or 0):
         run.halt(over_budget("max_replans", budget))
     subject = f"replan {note['id']} of plan {board.run.plan_version}"
-    revision: Revision | None = await _revise(run, board, note, subject)
+    try:
+        revision: Revision | None = await _revise(run, board, note, subject)
+    except Failure as failure:
+        if not _by_person(note):
+            raise
+        # The run is as sound as it was, but must not go on as if the instruction had been followed.
+        await run.change(board, "replan", lambda conn: _close(conn, board, note))
+        message = f"The instruction could not be followed. {failure} Give another, or resume with the plan as it is."
+        run.halt(Stop("paused", "failures", message))
     author: PlanAuthor = "model"
     if len(board.steps) - len(board.top) + len(revision.plan.steps) > (budget.max_steps or 0):
         run.halt(over_budget("max_steps", budget))
@@ -91,7 +99,7 @@ async def _carry_out(run: ActiveRun, board: Board, note: Row) -> None:
         author = "person"
 
     async def save(conn: Connection) -> None:
-        await notes.close(conn, board.run.id, note["id"])
+        await _close(conn, board, note)
         troubled = board.steps.get(note["step"] or "")
         if revision:
             await _learn(conn, board, troubled and troubled.spec, revision.plan)
@@ -99,12 +107,21 @@ async def _carry_out(run: ActiveRun, board: Board, note: Row) -> None:
         if revision and _by_person(note):
             await notes.add(conn, board.run.id, "decision", note["author"], note["text"])
         now = await load_board(conn, board.run.id)
-        if step := now.steps.get(note["step"] or ""):
-            await steps.count_review(conn, board.run.id, step.id)
-            if step.state == "review" and not (revision and await revisions.retry_items(conn, now, step, ["failed"])):
-                await go_on_with(conn, now, step)
+        step = now.steps.get(note["step"] or "")
+        if (
+            step
+            and step.state == "review"
+            and not (revision and await revisions.retry_items(conn, now, step, ["failed"]))
+        ):
+            await go_on_with(conn, now, step)
 
     await run.change(board, "replan", save)
+
+
+async def _close(conn: Connection, board: Board, note: Row) -> None:
+    await notes.close(conn, board.run.id, note["id"])
+    if note["step"]:
+        await steps.count_review(conn, board.run.id, note["step"])
 
 
 async def _learn(conn: Connection, board: Board, failed: Step | None, plan: Plan) -> None:

@@ -1,13 +1,13 @@
 """One try at one item: all that a strategy may use. Durability lives here, so strategies have none of their own."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from .. import references, telemetry
 from ..documents.text import Document
 from ..errors import Failure, Rejected
-from ..expressions import render
+from ..expressions import as_template, bare, evaluate, names_in, render
 from ..job import Grant, Step
 from ..jsons import digest
 from ..records import Item, Row, StepRecord
@@ -38,9 +38,13 @@ class OpenStep:
         return self.record.spec
 
 
-def reads_document(step: Step, *, follows: bool) -> bool:
+def _names_text(paths: Iterable[tuple[str, ...]], *, follows: bool) -> bool:
     roots = ("input",) if follows else ("input", "item")
-    named = any(path[0] in roots and path[1:2] != ("name",) for path in references.paths_read(step))
+    return any(path[0] in roots and path[1:2] != ("name",) for path in paths)
+
+
+def reads_document(step: Step, *, follows: bool) -> bool:
+    named = _names_text(references.paths_read(step), follows=follows)
     return named or step.evidence or (not follows and (step.strategy != "tool" or step.judge))
 
 
@@ -61,14 +65,25 @@ class Attempt(Caller):
         self.scope: Row = {}
         self.batched: Any = None  # this item's share of an answer about several
 
-    async def prepare(self) -> None:
-        item, origin = self.item, self.item.input
+    async def prepare(self) -> bool:
+        """False if `where` skips the item. A file that is skipped by its name is never read."""
+        item, where = self.item, self.spec.where
+        self._see(item.input)
         if item.blob is not None and self.step.reads_document:
-            self.document = await self.data.document(origin["name"], item.blob)
-            origin = origin | {"text": self.document.text}
-        self.scope = {"key": item.key, "steps": self.step.outputs, "today": self.run.record.today}
+            by_name = where and not _names_text(names_in(as_template(where)), follows=self.step.source is not None)
+            if by_name and not self._is_wanted():
+                return False
+            self.document = await self.data.document(item.input["name"], item.blob)
+            self._see(item.input | {"text": self.document.text})
+        return self._is_wanted()
+
+    def _see(self, origin: Any) -> None:
+        self.scope = {"key": self.item.key, "steps": self.step.outputs, "today": self.run.record.today}
         if self.has_item:
-            self.scope |= {"item": origin if self.step.source is None else item.source_output, "input": origin}
+            self.scope |= {"item": origin if self.step.source is None else self.item.source_output, "input": origin}
+
+    def _is_wanted(self) -> bool:
+        return self.spec.where is None or bool(evaluate(bare(self.spec.where), self.scope))
 
     @property
     def has_item(self) -> bool:

@@ -97,9 +97,9 @@ class Caller:
         """
         if name not in self._choices:
             choice_hash = digest("choice", name, lasting)
-            made = self.journal.replay(choice_hash)
+            made = await self.journal.recall(name, choice_hash) if lasting else self.journal.replay(choice_hash)
             if made is None:
-                made = (await self.journal.earlier(choice_hash) if lasting else None) or {"value": await decide()}
+                made = {"value": await decide()}
                 self.journal.put("choice", name, choice_hash, made)
             self._choices[name] = made["value"]
         return self._choices[name]

@@ -38,6 +38,13 @@ class Journal:
         row = await self._run.lease.read(calls.earlier_reply, record.id, record.ancestors, self._item, request_hash)
         return row and row["reply"]
 
+    async def recall(self, name: str, choice_hash: str) -> Row | None:
+        """A choice of this attempt or, taken over into it, an earlier one."""
+        made = self.replay(choice_hash)
+        if made is None and (made := await self.earlier(choice_hash)):
+            self.put("choice", name, choice_hash, made, reused=True)
+        return made
+
     def put(
         self, kind: Kind, purpose: str, request_hash: str, reply: Row, *, reused: bool = False, **bill: Any
     ) -> None:

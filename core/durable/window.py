@@ -190,13 +190,14 @@ class Window:
         unsettled = {item.position for item in taken}
 
         def settled(item: Item, status: ItemStatus) -> None:
-            unsettled.discard(item.position)
+            if status != "waiting":
+                unsettled.discard(item.position)
             if status == "succeeded":
                 for follower in feed.step.followers:
                     self.rewind(follower, item.position)
             if status == "succeeded" and not feed.failing:
                 feed.failures_in_a_row = 0
-            elif status == "failed" and (item.error or {}).get("kind") != "input":
+            elif status in ("failed", "waiting") and (item.error or {}).get("kind") != "input":
                 feed.failures_in_a_row += 1
 
         try:

@@ -46,12 +46,6 @@ async def page(
     return await many(conn, sql, workspace=workspace, run=run_id, status=status, after=after, limit=limit)
 
 
-async def steps_asking(conn: Connection, run_id: int) -> set[str]:
-    """The steps that wait as a whole, not through one of their items."""
-    sql = "SELECT step FROM approvals WHERE run_id = %s AND status = 'pending' AND position IS NULL"
-    return {row["step"] for row in await many(conn, sql, run_id)}
-
-
 async def decide(conn: Connection, approval_id: int, decision: Row, who: str) -> None:
     await change(
         conn,

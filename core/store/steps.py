@@ -13,7 +13,9 @@ async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[StepRe
     rows = await many(
         conn,
         """SELECT s.*, coalesce((SELECT json_object_agg(status, n) FROM item_counts
-                                 WHERE run_id = s.run_id AND step = s.id AND n <> 0), '{}') AS counts
+                                 WHERE run_id = s.run_id AND step = s.id AND n <> 0), '{}') AS counts,
+            (SELECT true FROM approvals WHERE run_id = s.run_id AND step = s.id AND status = 'pending'
+                AND position IS NULL LIMIT 1) IS NOT NULL AS asking
         FROM steps s WHERE run_id = ANY(%s::bigint[]) ORDER BY parent_position NULLS FIRST, position, id""",
         run_ids,
     )

@@ -1,6 +1,7 @@
 """Tools that write the run's own artifacts. Earlier versions are kept, so none needs a grant."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any
 
 from ..compute.chart import draw_chart
@@ -25,7 +26,11 @@ async def _entries(call: ToolCall) -> list[Entry]:
     source = call.args["source"]
     if isinstance(source, list):
         return [Entry(str(position), value) for position, value in enumerate(source, 1)]
-    return [entry async for entry in call.data.table(source)]
+    include = call.args.get("include", [])  # the rest of each input is let go, or memory would hold them all
+    return [
+        replace(entry, input={name: as_row(entry.input).get(name) for name in include} or None)
+        async for entry in call.data.table(source)
+    ]
 
 
 def _quotes(evidence: Any, part: str) -> Any:

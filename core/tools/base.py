@@ -42,7 +42,7 @@ class RunData(Protocol):
     async def save(self, name: str, content: bytes | None, replaces: int | None) -> dict[str, Any]: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One item of an input, of a step or of a list."""
 

@@ -11,7 +11,6 @@ from ...core.jsons import digest, show
 from ...core.shapes import Lenient, Shape, listing, record
 from . import evidence
 
-_SHARE = digest("choice", "share")
 _HOW = (
     "The material holds {count} numbered items. Do the task for each on its own. Answer in JSON: "
     '{{"answers": [{{"item": its number, "answer": the answer for it}}, ...]}}, with one entry for each item.\n'
@@ -23,16 +22,22 @@ async def share_out(attempts: list[Attempt]) -> None:
     """Set `batched` on each. One that gets no usable share makes a call of its own."""
     groups: dict[tuple[str, ...], list[tuple[Attempt, Briefing]]] = defaultdict(list)
     for attempt in attempts:
-        if recorded := attempt.journal.replay(_SHARE):
+        briefing = await brief(attempt)
+        if recorded := await attempt.journal.recall("share", _own_request(attempt, briefing)):
             attempt.batched = recorded["value"]
         else:
-            briefing = await brief(attempt)
             groups[briefing.lead, briefing.tail or "", show(attempt.shape.schema)].append((attempt, briefing))
     shares = [share for group in groups.values() for share in zip(group, await _ask(group), strict=True)]
     # Recorded together, so that a crash leaves all of the batch with a share, or none.
-    for (attempt, _), share in shares:
+    for (attempt, briefing), share in shares:
         attempt.batched = share
-        attempt.journal.put("choice", "share", _SHARE, {"value": share})
+        attempt.journal.put("choice", "share", _own_request(attempt, briefing), {"value": share})
+
+
+def _own_request(attempt: Attempt, briefing: Briefing) -> str:
+    """A share is filed under its own item's prompt, so a fork finds it whatever batch the item falls into."""
+    shape = attempt.shape
+    return digest("share", attempt.model, briefing.messages(answer=shape.in_words), shape.schema, attempt.spec.evidence)
 
 
 async def _ask(group: list[tuple[Attempt, Briefing]]) -> list[Any]:

@@ -20,7 +20,7 @@ _POSITION = Shape(record({"reasons": listing(text()), "position": text(), "chang
 _HOW_TO_ARGUE = (
     "You are voice {number} in a debate, which a judge will decide. Answer in JSON, in at most {words} words. "
     "`reasons`: your strongest. `position`: your answer to the task. `changed`: whether that differs from your last "
-    "position."
+    "position; false if this is your first."
 )
 _REBUT = "Rebuttal {round}: answer the other voices' reasons. Give way where they are right."
 _HOW_TO_JUDGE = (

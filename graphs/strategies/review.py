@@ -17,8 +17,9 @@ ROLES = (
 )
 _VERDICT = Shape(record({"problems": listing(text()), "accepted": {"type": "boolean"}}))
 _HOW_TO_REVIEW = (
-    "Do not do the task yourself. Check the draft against the task, its criteria and the material. Answer in JSON. "
-    "`problems`: each thing that must change, precisely enough to fix. `accepted`: true only if nothing must."
+    "Someone else has done the task; do not do it yourself. Check their draft against the task, its criteria and the "
+    "material. Answer in JSON. `problems`: each thing that must change, precisely enough to fix. `accepted`: true only "
+    "if nothing must."
 )
 
 

@@ -18,7 +18,8 @@ _MOVES = Shape(record({"moves": listing(text())}))
 _SCORE = record({"why": text(), "score": {"type": "integer", "enum": list(range(11))}, "complete": {"type": "boolean"}})
 _SCORES = Shape(record({"scores": listing(_SCORE)}))
 _HOW_TO_PROPOSE = (
-    "Do not answer the task yet: it is solved move by move, in at most {depth}. Propose up to {width} clearly "
+    "Do not answer the task yet. It is solved in at most {depth} moves, each a decision that builds on the moves so "
+    "far, and the last move must complete the solution. Propose up to {width} clearly "
     "different candidates for the next move, each worked out in at most {words} words. "
     'Answer in JSON: {{"moves": [...]}}.'
 )

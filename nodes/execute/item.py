@@ -12,9 +12,9 @@ from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, OpenStep, Outcome, Strategy
 from ...core.durable.deadline import deadline
+from ...core.durable.effects import Ledger
 from ...core.durable.window import Settled
 from ...core.errors import Failure, Interruption, Rejected, Waiting
-from ...core.expressions import bare, evaluate
 from ...core.jsons import clip
 from ...core.records import Item, ItemStatus
 from ...core.tools.base import NotDone
@@ -83,14 +83,13 @@ class _Work:
     async def _begin(self) -> Attempt | None:
         """None if `where` skips the item."""
         self.run.proceed()
-        item, where = self.item, self.step.spec.where
+        item = self.item
         attempt = Attempt(self.run, self.step, item)
         if item.attempts == item.attempt:
             await attempt.journal.load()
         item.attempts = item.attempt
         self._put("running")
-        await attempt.prepare()
-        return attempt if where is None or evaluate(bare(where), attempt.scope) else None
+        return attempt if await attempt.prepare() else None
 
     async def _try(self) -> Outcome | None:
         try:
@@ -127,6 +126,9 @@ class _Work:
         subject = f"failure of {item.step} at {item.position}, round {item.round}, attempt {item.attempt}"
         try:
             decided = await people.ask(self.run, "question", subject, request, item=item)
+        except Waiting:
+            self.settled(item, "waiting")  # it counts toward the failures in a row
+            raise
         except Failure as expired:
             item.error = expired.written()
             return False
@@ -147,6 +149,11 @@ class _Work:
         self.run.lease.put_item("item_start" if status == "running" else "item_outcome", row)
 
     async def _end(self, status: ItemStatus, outcome: Outcome | None = None) -> None:
+        if self.step.spec.tool_names:
+            try:
+                await Ledger(self.run, self.step.record, self.item).leave_no_doubt()
+            except Failure as failure:
+                status, outcome, self.item.error = "failed", None, failure.written()
         self._put(status, outcome)
         await self.run.lease.flush()
         telemetry.ITEMS.labels(status).inc()

@@ -52,7 +52,7 @@ async def _advance(run: ActiveRun, window: Window, board: Board) -> bool:
     """Make the moves that this board allows. Returns whether there were any."""
     moved = False
     for step in board.steps.values():
-        if step.id in board.asking or step.state not in ("pending", "open"):
+        if step.asking or step.state not in ("pending", "open"):
             continue
         move = _start if step.state == "pending" else _watch
         try:
@@ -100,7 +100,7 @@ async def _watch(run: ActiveRun, window: Window, board: Board, step: StepRecord)
     spec, feed, source = step.spec, window.feeds.get(step.id), board.source(step)
     if spec.on_failure == "abort" and step.count("failed"):
         run.halt(Stop("failed", "aborted", f"The step '{step.id}' failed: {await _first_error(run, step)}"))
-    if feed and feed.failing and not has_ended(board, step):
+    if feed and feed.failing and (step.count("pending") or (source and not source.settled)):
         if spec.on_failure != "reflect" or not run.model_name:
             cause = await _first_error(run, step)
             run.halt(Stop("paused", "failures", f"{FAILURES_IN_A_ROW} items of '{step.id}' failed in a row: {cause}"))
@@ -148,7 +148,7 @@ async def _first_error(run: ActiveRun, step: StepRecord) -> str:
 async def _supply(run: ActiveRun, window: Window, board: Board) -> None:
     feeds: dict[str, Feed] = {}
     for step in board.steps.values():
-        if step.state != "open" or step.id in board.asking:
+        if step.state != "open" or step.asking:
             continue
         feed, until, source = window.feeds.get(step.id), gates.pilot_end(board, step) or NO_END, board.source(step)
         if feed is None or (feed.step.record.round, feed.until) != (step.round, until):

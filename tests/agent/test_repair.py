@@ -173,3 +173,12 @@ async def test_other_steps_go_on_while_the_model_reflects(api, outside):
     await api.start(job(3, EXTRACT, follow, {"id": "bad", "action": "Fail.", "max_attempts": 1}))
     run = await api.until(lambda run: step_of(run, "follow")["succeeded"] == 3)
     assert step_of(run, "bad")["failed"] == 1
+
+
+async def test_an_instruction_that_cannot_be_followed_pauses_the_run_with_its_plan_intact(api, outside):
+    outside.script = supervising(lambda _: None, patches=[patch(impossible="There is no mail tool.")])
+    await api.finish(job(2))
+    await api.control("replan", {"instruction": "Mail them to me."})
+    assert "There is no mail tool." in (await api.rests("paused"))["reason"]["message"]
+    await api.control("resume")
+    assert (await api.rests("succeeded"))["usage"]["calls"] == 3

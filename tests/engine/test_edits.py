@@ -101,3 +101,11 @@ async def test_redo_pays_for_a_succeeded_item_again(api, outside):
     await api.control("retry", {"step": "extract", "keys": ["n2"], "redo": True})
     await api.rests("succeeded")
     assert [asked.number for asked in outside.asked[3:]] == [2]
+
+
+async def test_a_fork_of_a_batched_step_pays_only_for_its_new_items(api, outside):
+    answers = [{"item": number, "answer": {"about": "flour"}} for number in range(1, 6)]
+    outside.script = lambda asked: {"answers": answers} if "answers" in asked.wants else None
+    await api.finish(job(10, EXTRACT | {"batch": 5}))
+    await fork(api, {"inputs": notes([99, *range(10)])})
+    assert [asked.number for asked in outside.asked] == [None, None, 99]

@@ -207,3 +207,22 @@ async def test_a_step_has_a_time_limit(api, outside):
 async def test_an_empty_input_gives_an_empty_table(api):
     await api.finish(job(0, EXTRACT, SAVE))
     assert (await api.artifact("notes.csv")).split() == ["key,about"]
+
+
+async def test_a_file_that_is_skipped_by_its_name_is_never_read(api):
+    files = [await api.upload(name, content) for name, content in (("a.txt", b"Note #1#"), ("b.pdf", b"junk"))]
+    run = await api.finish(
+        job(0, EXTRACT | {"where": "item.name.endswith('.txt')"}, inputs={"notes": {"files": files}})
+    )
+    assert (run["steps"][0]["succeeded"], run["steps"][0]["skipped"]) == (1, 1)
+
+
+async def test_a_step_that_asks_about_every_item_is_stopped_early(api, outside):
+    outside.script = lambda _: "junk"
+    run = await api.finish(job(300, EXTRACT | {"on_failure": "ask", "max_attempts": 1}), "paused")
+    assert run["reason"]["code"] == "failures" and len(outside.asked) < 40
+
+
+async def test_twenty_failures_at_the_very_end_do_not_pause_the_run(api, outside):
+    outside.script = lambda asked: None if asked.number < 2 else "junk"
+    await api.finish(job(22, EXTRACT | {"max_attempts": 1}, concurrency=1), "partial")
