@@ -84,11 +84,20 @@ async def test_a_person_starts_a_run_watches_it_edits_an_action_and_downloads_th
     assert await downloaded(page, "notes.csv") == ["key,about", "a.txt,answer 1", "b.txt,answer 2"]
 
 
-async def test_tables_become_rows_and_a_refused_job_keeps_the_form(page, api):
+async def drop(page, target, path):
+    box, devtools = await target.bounding_box(), await page.context.new_cdp_session(page)
+    held = {"x": box["x"], "y": box["y"], "data": {"items": [], "files": [str(path)], "dragOperationsMask": 1}}
+    for stage in ("dragEnter", "dragOver", "drop"):
+        await devtools.send("Input.dispatchDragEvent", held | {"type": stage})
+
+
+async def test_a_dropped_folder_becomes_files_and_rows_and_a_refused_job_keeps_the_form(page, api, tmp_path):
+    for name, text in {"2026 sales.csv": "shop\nNorth\nSouth\n", "memo.txt": "A memo.", ".DS_Store": "-"}.items():
+        (tmp_path / name).write_text(text)
     await page.goto("/#/new")
-    files = [text_file("2026 sales.csv", "shop\nNorth\nSouth\n"), text_file("memo.txt", "A memo.")]
     await page.get_by_label("Goal").fill("Sum it up.")
-    await page.get_by_label("Drop files").set_input_files(files)
+    await drop(page, page.get_by_text("Drop files"), tmp_path)
+    await expect(page.get_by_text("2 files")).to_be_visible()
     await page.get_by_label("Token limit").fill("50000")
     await page.get_by_text("Give the job as JSON").click()
     await page.get_by_label("Job").fill('{"colour": "red"}')
@@ -168,16 +177,17 @@ async def test_a_cell_opens_its_quote_and_a_correction_reaches_the_saved_table(p
     for _ in range(2):  # the page is redrawn while the edit is half typed
         await page.wait_for_event("response", lambda response: "/calls" in response.url)
     await page.keyboard.type("50")
-    await page.keyboard.press("Enter")
-    await expect(page.get_by_text("Corrected by local")).to_be_visible()
+    await page.get_by_role("textbox", name="tenant").fill("Larkspur Ltd")
+    await button(page, "Save correction").click()
+    await expect(page.get_by_text("Corrected by local")).to_have_count(2)
     await page.keyboard.press("Escape")
     await expect(button(page, "950 corrected")).to_be_focused()
 
     await api.rests("succeeded")
-    assert (await api.artifact("notes.csv")).splitlines()[1] == "lease.txt,Larkspur Bakery,950"
+    assert (await api.artifact("notes.csv")).splitlines()[1] == "lease.txt,Larkspur Ltd,950"
 
 
-async def test_a_long_table_is_paged_filtered_and_its_failures_retried(page, api, outside):
+async def test_a_long_table_is_paged_and_filtered_and_typing_outlives_an_update(page, api, outside):
     outside.script = lambda asked: http_error(400, "Refused.") if asked.number == 55 else None
     await api.finish(job(60), "partial")
     rows = page.locator("tbody tr")
@@ -214,6 +224,46 @@ async def test_the_inbox_decides_the_selected_requests_and_no_others(page, api, 
     await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
     await api.rests("succeeded")
     assert sorted(action.body["key"] for action in outside.actions) == sorted(f"n{n}" for n in range(30) if n != 3)
+
+
+async def test_a_plan_a_pilot_a_question_and_a_doubt_are_each_decided_in_their_own_way(page, api, outside):
+    outside.script = lambda asked: (
+        http_error(400, "Refused.") if asked.number == 1 and "Hint!" not in asked.text else None
+    )
+    outside.receiver = lambda received: http_error(500, "Lost.")
+    steps = [EXTRACT | {"on_failure": "ask"}, post(outside, where='key == "n1"')]
+    await api.start(job(2, *steps, tools=granted(), approve_plan=True, pilot=1))
+
+    def request(title):
+        return page.get_by_role("article").filter(has_text=title)
+
+    await page.goto("/#/runs/job/approvals")
+    await button(request("Approve this plan?"), "Edit").click()
+    plan = page.get_by_role("textbox", name="Plan")
+    await plan.fill((await plan.input_value()).replace("Report it.", "Report the second."))
+    await button(page, "Approve with edits").click()
+    await expect(request("first results")).to_contain_text("answer 0")
+    await button(request("first results"), "Approve").click()
+    await button(request("A question"), "Answer").click()
+    await page.get_by_label("Your answer").fill("Hint!")
+    await button(page, "Send answer").click()
+    await button(request("Did http_request happen?"), "It happened").click()
+
+    await expect(page.locator(".heading .badge")).to_have_text("Succeeded")
+    assert len(outside.actions) == 1
+    await link(page, "Overview").click()
+    await expect(page.locator("del, ins")).to_have_text(["Report it.", "Report the second."])
+
+
+async def test_a_lost_connection_is_shown_over_the_last_state_until_it_returns(page, api):
+    await api.finish(job(1))
+    await page.goto("/")
+    await expect(page.get_by_text("Tabulate the notes.")).to_be_visible()
+    await page.context.set_offline(True)
+    await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    await expect(page.get_by_text("Tabulate the notes.")).to_be_visible()
+    await page.context.set_offline(False)
+    await expect(page.get_by_role("alert")).to_have_count(0)
 
 
 async def test_a_run_is_resumed_with_more_budget_paused_forked_cancelled_and_deleted(page, api, outside):

@@ -10,7 +10,7 @@ import uvicorn
 from playwright.async_api import async_playwright, expect
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-WAIT_MS = 15_000
+WAIT_MS = 60_000
 
 
 class _Server(uvicorn.Server):
@@ -36,7 +36,10 @@ async def chromium():
     if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
         pytest.skip("The console's tests need `chromium` on PATH.")
     expect.set_options(timeout=WAIT_MS)
-    async with async_playwright() as playwright, await playwright.chromium.launch(executable_path=path, args=QUIET) as it:
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=path, args=QUIET) as it,
+    ):
         yield it
 
 

@@ -16,7 +16,7 @@ import { startPage } from "./pages/start.js";
 const PAGES = new Map([
   ["", runsPage],
   ["new", startPage],
-  ["runs", runPage],
+  ["runs", (view) => (view.parts[1] ? runPage(view) : runsPage(view))],
   ["inbox", inboxPage],
   ["memory", memoryPage],
 ]);
@@ -45,12 +45,16 @@ function drawTopBar(waiting) {
       ["Memory", "#/memory", section === "memory"],
     ]),
     savedKey() &&
-      h("div.account", h("span.muted", `${name} · ${role} in ${workspace}`), button("Sign out", signOut, { kind: "quiet" })),
+      h(
+        "div.account",
+        h("span.muted", `${name} · ${role} in ${workspace}`),
+        button("Sign out", signOut, { kind: "quiet" }),
+      ),
   ];
 }
 
 const topBarPart = () => ({
-  seconds: 5,
+  seconds: () => 5,
   load: () => get("v1/approvals", { status: "pending", limit: MOST_COUNTED }).catch(() => null), // the page reports it
   draw: drawTopBar,
 });
@@ -99,5 +103,14 @@ addEventListener("hashchange", showPage);
 addEventListener("keyrefused", askForKey);
 whoHolds(savedKey()).then(enter, (error) => {
   if (error.status === 401) askForKey();
-  else patch(main, empty("alert", "Perdure is not answering", error.message, button("Try again", () => location.reload())));
+  else
+    patch(
+      main,
+      empty(
+        "alert",
+        "Perdure is not answering",
+        error.message,
+        button("Try again", () => location.reload()),
+      ),
+    );
 });

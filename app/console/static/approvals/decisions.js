@@ -14,8 +14,22 @@ const TAKES = {
   pilot: ["approve", "edit", "reject"],
   question: ["answer", "reject"],
 };
-const LABELS = { approve: "Approve", edit: "Edit", reject: "Reject", done: "It happened", redo: "Send again", answer: "Answer" };
-export const DECIDED = { approve: "Approved", edit: "Edited and approved", reject: "Rejected", done: "Marked as done", redo: "Sent again", answer: "Answered" };
+const LABELS = {
+  approve: "Approve",
+  edit: "Edit",
+  reject: "Reject",
+  done: "It happened",
+  redo: "Send again",
+  answer: "Answer",
+};
+export const DECIDED = {
+  approve: "Approved",
+  edit: "Edited and approved",
+  reject: "Rejected",
+  done: "Marked as done",
+  redo: "Sent again",
+  answer: "Answered",
+};
 
 /** A run's approvals are decided all or none, and one run after another. */
 async function decide(approvals, decision, after) {
@@ -36,10 +50,14 @@ function edit(approval, after) {
   const [what, shown] = args ? ["Arguments", args] : plan ? ["Plan", plan] : ["Step", step];
   ask({
     title: `Edit the ${what.toLowerCase()}`,
-    about: approval.kind === "pilot" ? "The pilot runs again with the edited step." : "This replaces what was proposed, and is used exactly as written.",
+    about:
+      approval.kind === "pilot"
+        ? "The pilot runs again with the edited step."
+        : "This replaces what was proposed, and is used exactly as written.",
     body: [field(what, codeBox("args", pretty(shown))), commentField()],
     action: "Approve with edits",
-    submit: ({ args, comment }) => decide([approval], { decision: "edit", args: parseRecord(args, "The edit"), comment }, after),
+    submit: ({ args, comment }) =>
+      decide([approval], { decision: "edit", args: parseRecord(args, "The edit"), comment }, after),
   });
 }
 
@@ -55,7 +73,8 @@ const answer = (approval, after) =>
 function consequence(approvals, decision) {
   if (decision === "redo") return "If the first try did arrive, the action will have been done twice.";
   if (decision !== "reject") return "Each run continues by itself.";
-  if (approvals.every((approval) => approval.key != null)) return "What is rejected is left undone, and the run goes on.";
+  if (approvals.every((approval) => approval.key != null))
+    return "What is rejected is left undone, and the run goes on.";
   return "Rejecting a first plan, a pilot or a question about the goal cancels its run.";
 }
 
@@ -88,4 +107,8 @@ export function decisionButtons(approval, after) {
 export const bulkButtons = (approvals, after) =>
   ["approve", "done", "redo", "reject"]
     .filter((decision) => approvals.every((approval) => TAKES[approval.kind].includes(decision)))
-    .map((decision) => button(`${LABELS[decision]}…`, () => confirm(approvals, decision, after), { kind: decision === "approve" && "primary" }));
+    .map((decision) =>
+      button(`${LABELS[decision]}…`, () => confirm(approvals, decision, after), {
+        kind: decision === "approve" && "primary",
+      }),
+    );

@@ -12,7 +12,12 @@ import { REQUESTS } from "./request.js";
 
 const PAGE_SIZE = 25;
 const MOST_AT_ONCE = 10_000;
-const STATUSES = [["pending", "Waiting"], ["decided", "Decided"], ["expired", "Expired"], ["void", "Withdrawn"]];
+const STATUSES = [
+  ["pending", "Waiting"],
+  ["decided", "Decided"],
+  ["expired", "Expired"],
+  ["void", "Withdrawn"],
+];
 
 function outcome({ status, decision, decided_by, decided_at, args, answer, comment }) {
   if (status !== "decided") return h("div.row", badge(status, status === "void" ? "Withdrawn" : words(status)));
@@ -72,11 +77,15 @@ export function approvalList(view, path, linkTo) {
 
   function bulkTools(page) {
     const all = page.data.every(({ id }) => selected.has(id));
-    const onchange = (event) => (event.target.checked ? choose(page.data, true) : choose([...selected.values()], false));
+    const onchange = (event) =>
+      event.target.checked ? choose(page.data, true) : choose([...selected.values()], false);
     const chooseEvery = async () => choose(await getAll(path, { status }, MOST_AT_ONCE), true);
     return [
       checkbox(selected.size ? `${count(selected.size)} selected` : "Select all", { checked: all, onchange }),
-      all && page.next && selected.size === page.data.length && button("Select the other pages too", chooseEvery, { kind: "quiet" }),
+      all &&
+        page.next &&
+        selected.size === page.data.length &&
+        button("Select the other pages too", chooseEvery, { kind: "quiet" }),
       selected.size > 0 && bulkButtons([...selected.values()], afterBulk),
     ];
   }
@@ -89,6 +98,8 @@ export function approvalList(view, path, linkTo) {
       onchange: (event) => choose([approval], event.target.checked),
     });
 
+  const card = (approval) => approvalCard(approval, deciding && tick(approval), view.refresh);
+
   const nothing = () =>
     status === "pending"
       ? empty("check", "Nothing is waiting", "Actions, plans, pilots and questions that need a person appear here.")
@@ -99,10 +110,19 @@ export function approvalList(view, path, linkTo) {
       "div.stack",
       h(
         "div.toolbar.sticky",
-        h("div.row", page.data.length > 0 && status === "pending" && (deciding ? bulkTools(page) : h("span.muted", "Deciding takes the approver role."))),
-        select({ "aria-label": "Show", onchange: (event) => go(linkTo({ status: event.target.value })) }, STATUSES, status),
+        h(
+          "div.row",
+          page.data.length > 0 &&
+            status === "pending" &&
+            (deciding ? bulkTools(page) : h("span.muted", "Deciding takes the approver role.")),
+        ),
+        select(
+          { "aria-label": "Show", onchange: (event) => go(linkTo({ status: event.target.value })) },
+          STATUSES,
+          status,
+        ),
       ),
-      page.data.length ? page.data.map((approval) => approvalCard(approval, deciding && tick(approval), view.refresh)) : nothing(),
+      page.data.length ? h("div.stack", page.data.map(card)) : nothing(),
       pages.draw(page),
     );
 

@@ -1,15 +1,15 @@
 // What each kind of approval asks, shown in full.
 
 import { h } from "../lib/dom.js";
-import { clip, compact, count, duration, money } from "../lib/format.js";
-import { badge, folded, json, meta, notice, table } from "../lib/widgets.js";
-import { cellText, columnsOf, valuesOf } from "../run/values.js";
+import { compact, count, duration, money } from "../lib/format.js";
+import { folded, json, meta, notice } from "../lib/widgets.js";
+import { itemTable } from "../run/table.js";
 
 function stepView(step) {
   const tools = [step.tool, step.fallback_tool, ...(step.tools ?? [])].filter(Boolean);
   return h(
     "li",
-    h("p.prose", h("strong", step.id), " ", step.action),
+    h("p.prose", h("strong", `${step.id}: `), step.action),
     meta(
       step.for_each && `for each of ${step.for_each}`,
       step.over && `over ${step.over}`,
@@ -24,16 +24,6 @@ function stepView(step) {
 const stepsView = (steps, whole) => [h("ol.steps", steps.map(stepView)), folded("As JSON", json(whole))];
 
 function pilotView({ step, items, forecast }) {
-  const columns = columnsOf(items, step.fields);
-  const row = (item) =>
-    h(
-      "tr",
-      h("th", { scope: "row" }, item.key),
-      h("td", badge(item.status)),
-      item.error
-        ? h("td.failure", { colspan: columns.length || 1 }, clip(item.error.message, 200))
-        : columns.map((name) => h("td", cellText(valuesOf(item).get(name)))),
-    );
   const figures = [
     ["Items left", count(forecast.items)],
     ["Forecast cost", forecast.cost_usd == null ? "–" : money(forecast.cost_usd)],
@@ -41,8 +31,11 @@ function pilotView({ step, items, forecast }) {
     ["Forecast time", duration(forecast.seconds)],
   ];
   return [
-    table(["Key", "Status", ...columns], items.map(row)),
-    h("dl.figures", figures.map(([name, value]) => h("div.figure", h("dt", name), h("dd", h("strong", value))))),
+    itemTable(items, step.fields),
+    h(
+      "dl.figures",
+      figures.map(([name, value]) => h("div.figure", h("dt", name), h("dd", h("strong", value)))),
+    ),
     folded("The step as JSON", json(step)),
   ];
 }
@@ -52,7 +45,10 @@ export const REQUESTS = {
   tool: ({ tool, args, already_done }) => [
     `Allow ${tool}?`,
     already_done && [
-      notice("warn", `The step ${already_done.step} ${already_done.status === "begun" ? "may have" : "has"} acted for this item before. Approving acts again.`),
+      notice(
+        "warn",
+        `The step ${already_done.step} ${already_done.status === "begun" ? "may have" : "has"} acted for this item before. Approving acts again.`,
+      ),
       folded("The earlier action", json(already_done)),
     ],
     json(args),
@@ -65,7 +61,11 @@ export const REQUESTS = {
   ],
   plan: ({ plan, step, reason }) =>
     plan
-      ? [reason ? "Approve the revised plan?" : "Approve this plan?", reason && h("p.prose", reason), stepsView(plan.steps, plan)]
+      ? [
+          reason ? "Approve the revised plan?" : "Approve this plan?",
+          reason && h("p.prose", reason),
+          stepsView(plan.steps, plan),
+        ]
       : ["Start this step?", stepsView([step], step)],
   pilot: (request) => ["These are the first results. Go on?", pilotView(request)],
   question: ({ question, error, failures = [] }) => [

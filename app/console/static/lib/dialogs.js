@@ -10,7 +10,11 @@ export function form(body, buttons, submit) {
     event.preventDefault();
     patch(refusal);
     const values = Object.fromEntries(new FormData(element));
-    whileBusy(element, () => submit(values), (error) => patch(refusal, notice("bad", error.message)));
+    whileBusy(
+      element,
+      () => submit(values),
+      (error) => patch(refusal, notice("bad", error.message)),
+    );
   }
   const element = h("form.stack", { onsubmit }, body, refusal, h("div.buttons", buttons));
   return element;

@@ -14,4 +14,5 @@ const PATHS = {
   upload: "M12 16V5M8 9l4-4 4 4M5 20h14",
 };
 
-export const icon = (name) => h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: PATHS[name] }));
+export const icon = (name) =>
+  h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: PATHS[name] }));

@@ -4,7 +4,7 @@ import { given } from "./api.js";
 
 export function link(parts, query = {}) {
   const search = String(new URLSearchParams(given(query)));
-  return `#/${parts.map(encodeURIComponent).join("/")}${search && `?${search}`}`;
+  return `#/${parts.join("/")}${search && `?${search}`}`;
 }
 
 export const runLink = (threadId, tab, query) => link(["runs", threadId, ...(tab ? [tab] : [])], query);
@@ -15,5 +15,5 @@ export function go(href) {
 
 export function here() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
-  return { parts: path.split("/").map(decodeURIComponent), query: Object.fromEntries(new URLSearchParams(search)) };
+  return { parts: path.split("/"), query: Object.fromEntries(new URLSearchParams(search)) };
 }

@@ -3,10 +3,12 @@
 import { h, patch } from "./dom.js";
 import { empty, notice } from "./widgets.js";
 
+const USUAL_SECONDS = 2;
 const SHOW_LOADING_AFTER_MS = 400;
 
 /**
- * Shows `create(view)`, which gives `{load, draw, seconds}`, in `region` until `signal` aborts.
+ * Shows a part in `region` until `signal` aborts. `create(view)` gives its `load()`, its `draw(data)`, and optionally
+ * the `seconds(data)` until the next load.
  * Loads never overlap, so an old answer cannot replace a newer one. After an error the last data stays in sight.
  */
 export function live(region, signal, create) {
@@ -41,7 +43,8 @@ export function live(region, signal, create) {
     await load();
     clearTimeout(slow);
     while (part.load && !signal.aborted) {
-      if (!stale) await new Promise((resolve) => setTimeout((wake = resolve), (part.seconds ?? 2) * 1000));
+      const seconds = (loaded && part.seconds?.(loaded.data)) ?? USUAL_SECONDS;
+      if (!stale) await new Promise((resolve) => setTimeout((wake = resolve), seconds * 1000));
       stale = false;
       if (!document.hidden && !signal.aborted) await load();
     }
@@ -52,7 +55,7 @@ export function live(region, signal, create) {
   return view;
 }
 
-const retrying = (error) => h("div.stale", notice("bad", `${error.message} Trying again…`));
+const retrying = (error) => notice("bad", `${error.message} Trying again…`);
 
 const unavailable = (error) =>
   empty("alert", error.status === 404 ? "Not found" : "This cannot be shown", error.message);

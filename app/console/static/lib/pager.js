@@ -19,7 +19,8 @@ export function pager(view, limit) {
   function draw(page, total) {
     if (!page.next && !page.trail.length) return null;
     const before = page.trail.length * limit;
-    const turnTo = (cursors) => () => {
+    const turnTo = (cursors) => (pressed) => {
+      pressed.closest(".pager").previousElementSibling.scrollIntoView();
       trail = cursors;
       view.refresh();
     };

@@ -20,24 +20,32 @@ export const json = (value) => h("pre.json", { tabindex: 0 }, pretty(value));
 export const folded = (summary, ...body) => h("details", h("summary", summary), body);
 export const card = (title, ...body) => h("section.card", { key: title }, h("h2", title), body);
 export const time = (at) => h("time", { datetime: at, title: new Date(at).toLocaleString() }, fromNow(at));
-export const meta = (...facts) => h("p.meta", facts.filter(Boolean).map((fact) => h("span", fact)));
+export const meta = (...facts) =>
+  h(
+    "p.meta",
+    facts.filter(Boolean).map((fact) => h("span", fact)),
+  );
 
 export const heading = (title, about, ...tools) =>
   h("div.heading", h("div", h("h1", title), h("p.muted", about)), h("div.row", tools));
 
-export const empty = (picture, title, text, ...more) => h("div.empty", icon(picture), h("h2", title), h("p", text), more);
+export const empty = (picture, title, text, ...more) =>
+  h("div.empty", icon(picture), h("h2", title), h("p", text), more);
 
 export const notice = (tone, text, ...more) =>
   h("div.notice", { "data-tone": tone, role: tone === "bad" && "alert" }, icon("alert"), h("p", text), more);
 
-export const field = (label, control, hint) =>
-  h("label.field", h("span", label), control, hint && h("small", hint));
+export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
 
 export const checkbox = (label, props) => h("label.check", h("input", { type: "checkbox", ...props }), label);
 
 /** `options` are pairs of value and label. */
 export const select = (props, options, chosen) =>
-  h("select", props, options.map(([value, label]) => h("option", { key: value, value, selected: value === chosen }, label)));
+  h(
+    "select",
+    props,
+    options.map(([value, label]) => h("option", { key: value, value, selected: value === chosen }, label)),
+  );
 
 /** `links` are triples of label, address and whether it is the current one. */
 export const tabs = (name, links) =>
@@ -46,9 +54,6 @@ export const tabs = (name, links) =>
     { "aria-label": name },
     links.map(([label, href, current]) => h("a", { href, "aria-current": current && "page" }, label)),
   );
-
-export const table = (columns, rows) =>
-  h("div.scroller", h("table", h("thead", h("tr", columns.map((name) => h("th", { scope: "col" }, name)))), h("tbody", rows)));
 
 export function toast(text, tone = "plain") {
   const shown = h("p.toast", { "data-tone": tone, popover: "manual" }, text);
@@ -62,7 +67,7 @@ export async function whileBusy(element, work, onError) {
   if (element.ariaBusy) return;
   element.ariaBusy = "true";
   try {
-    await work();
+    await work(element);
   } catch (error) {
     onError(error);
   } finally {
@@ -85,7 +90,8 @@ export const finished = (steps) => sum(steps, ...FINISHED);
 /** `parts` are pairs of a status and its amount. */
 export function bar(label, parts, whole) {
   const width = (amount) => `${(100 * amount) / Math.max(whole, amount)}%`;
-  const part = ([status, amount]) => amount > 0 && h("span", { key: status, "data-tone": tone(status), style: { width: width(amount) } });
+  const part = ([status, amount]) =>
+    amount > 0 && h("span", { key: status, "data-tone": tone(status), style: { width: width(amount) } });
   return h("div.bar", { role: "img", "aria-label": label }, parts.map(part));
 }
 

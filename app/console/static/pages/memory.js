@@ -31,12 +31,15 @@ export function memoryPage(view) {
   const pages = pager(view, 50);
   return {
     title: "Memory",
-    seconds: 10,
+    seconds: () => 10,
     load: () => pages.load("v1/memories"),
     draw: (page) => [
       heading("Memory", "What earlier runs taught. The planner recalls it for similar goals."),
       page.data.length
-        ? h("ul.card.list", page.data.map((memory) => entry(memory, view)))
+        ? h(
+            "ul.card.list",
+            page.data.map((memory) => entry(memory, view)),
+          )
         : empty("file", "Nothing remembered yet", "Your answers, hints and corrections will be kept here."),
       pages.draw(page),
     ],

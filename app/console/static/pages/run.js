@@ -8,7 +8,7 @@ import { runLink } from "../lib/links.js";
 import { badge, bar, finished, folded, meta, notice, progress, sum, tabs, time, tone } from "../lib/widgets.js";
 import { actionsTab } from "../run/actions.js";
 import { activityTab } from "../run/activity.js";
-import { controls } from "../run/controls.js";
+import { controls, hasEnded } from "../run/controls.js";
 import { overviewTab } from "../run/overview.js";
 import { resultsTab } from "../run/results.js";
 
@@ -46,7 +46,12 @@ function figures({ steps, usage, budget, seconds_left }) {
     budget.max_cost_usd == null
       ? figure("Cost", "–", "no known price")
       : spending("Cost", usage.cost_usd ?? 0, budget.max_cost_usd, money),
-    spending(`Tokens in ${plural(usage.calls, "call")}`, usage.input_tokens + usage.output_tokens, budget.max_tokens, compact),
+    spending(
+      `Tokens in ${plural(usage.calls, "call")}`,
+      usage.input_tokens + usage.output_tokens,
+      budget.max_tokens,
+      compact,
+    ),
     spending("Working time", usage.seconds, budget.max_seconds, duration, left),
   );
 }
@@ -58,21 +63,25 @@ function header(run, view) {
     h(
       "div",
       h("h1", clip(run.goal, LONGEST_TITLE)),
-      h("div.row", badge(run.status), meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent)),
+      h(
+        "div.row",
+        badge(run.status),
+        meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent),
+      ),
       run.goal.length > LONGEST_TITLE && folded("The whole goal", h("p.prose", run.goal)),
     ),
-    h("div.row", controls(run, view)),
+    h("div.row.controls", controls(run, view)),
   );
 }
 
 export function runPage(view) {
-  const [, threadId = "", chosen] = view.parts;
+  const [, threadId, chosen] = view.parts;
   const [name, , createTab] = TABS.find(([name]) => name === chosen) ?? TABS[0];
   const tab = createTab(view, threadId);
   const review = () => h("a.button", { href: runLink(threadId, "approvals") }, "Review");
   return {
     title: threadId,
-    seconds: 1,
+    seconds: ({ run }) => (hasEnded(run) ? 3 : 1),
     async load() {
       const run = await get(runPath(threadId));
       const asking = get(`${runPath(threadId)}/approvals`, { status: "pending", limit: 1 });
@@ -82,9 +91,12 @@ export function runPage(view) {
     draw: ({ run, data, asks }) => [
       header(run, view),
       run.reason?.message && run.status !== "waiting" && notice(tone(run.status), run.reason.message),
-      asks && name !== "approvals" && notice("warn", "This run is waiting for a decision.", review()),
+      asks && name !== "approvals" && notice("warn", "This run needs a decision.", review()),
       figures(run),
-      tabs("Run", TABS.map(([each, label]) => [label, runLink(threadId, each), each === name])),
+      tabs(
+        "Run",
+        TABS.map(([each, label]) => [label, runLink(threadId, each), each === name]),
+      ),
       h("div.stack", { key: name }, tab.draw(run, data)),
     ],
   };

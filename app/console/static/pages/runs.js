@@ -10,7 +10,8 @@ import { badge, empty, finished, heading, meta, progress, select, sum, time } fr
 
 const STATUSES = ["queued", "running", "waiting", "paused", "succeeded", "partial", "failed", "cancelled"];
 
-const newRun = () => may("operator") && h("a.button", { href: "#/new", "data-kind": "primary" }, icon("plus"), "New run");
+const newRun = () =>
+  may("operator") && h("a.button", { href: "#/new", "data-kind": "primary" }, icon("plus"), "New run");
 
 function spent({ cost_usd, input_tokens, output_tokens }) {
   return cost_usd == null ? `${compact(input_tokens + output_tokens)} tokens` : money(cost_usd);
@@ -33,7 +34,11 @@ function entry(run) {
 
 function nothing(status) {
   if (status) return empty("table", `No run is ${status}`, "Choose another status to see the others.");
-  return empty("plan", "No runs yet", "Give Perdure a goal and some files. It plans the work, and carries on through crashes and restarts.");
+  return empty(
+    "plan",
+    "No runs yet",
+    "Give Perdure a goal and some files. It plans the work, and carries on through crashes and restarts.",
+  );
 }
 
 export function runsPage(view) {
@@ -45,7 +50,12 @@ export function runsPage(view) {
     title: "Runs",
     load: () => pages.load("v1/runs", { status }),
     draw: (page) => [
-      heading("Runs", "Newest first.", select({ "aria-label": "Status", onchange }, options, status ?? ""), newRun()),
+      heading(
+        "Runs",
+        "Jobs that carry on until they are done.",
+        select({ "aria-label": "Status", onchange }, options, status ?? ""),
+        newRun(),
+      ),
       page.data.length ? h("ul.card.list", page.data.map(entry)) : nothing(status),
       pages.draw(page),
     ],

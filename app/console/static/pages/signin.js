@@ -15,12 +15,18 @@ export function signInPage(hadKey, enter) {
     enter(me);
   }
 
-  const input = h("input", { name: "key", type: "password", required: true, pattern: "[ -~]+", autocomplete: "current-password" });
+  const input = h("input", {
+    name: "key",
+    type: "password",
+    required: true,
+    pattern: "[ -~]+",
+    autocomplete: "current-password",
+  });
   const body = [
     h("img", { src: "console/logo.svg", alt: "" }),
     h("h1", "Sign in to Perdure"),
     hadKey && notice("warn", "Your key is no longer accepted."),
-    field("API key", input, ["Whoever runs this server makes one with ", h("code", "perdure keys create"), "."]),
+    field("API key", input, ["Whoever runs this server makes one: ", h("code", "perdure keys create")]),
     checkbox("Stay signed in on this device", { name: "stay" }),
   ];
   return h("div.card.signin", form(body, submitButton("Sign in"), signIn));

@@ -15,7 +15,14 @@ import { filePicker } from "../start/picker.js";
 const JOB_EXAMPLE = '{"tools": {"http_request": {"approval": "always"}}, "concurrency": 16}';
 let draft; // the form outlives a visit to another page
 
-const slug = (goal) => (String(goal).toLowerCase().match(/[a-z0-9]{2,20}/g) ?? ["run"]).slice(0, 3).join("-");
+const slug = (goal) =>
+  (
+    String(goal)
+      .toLowerCase()
+      .match(/[a-z0-9]{2,20}/g) ?? ["run"]
+  )
+    .slice(0, 3)
+    .join("-");
 
 /** What the form says goes over what the JSON says. */
 function jobFrom(values) {
@@ -75,5 +82,8 @@ function newDraft() {
 
 export const startPage = () => ({
   title: "New run",
-  draw: () => (may("operator") ? (draft ??= newDraft()) : empty("alert", "Only operators start runs", "Ask for a key with the operator role.")),
+  draw: () =>
+    may("operator")
+      ? (draft ??= newDraft())
+      : empty("alert", "Only operators start runs", "Ask for a key with the operator role."),
 });

@@ -8,7 +8,8 @@ import { badge, empty, folded, json, meta, time } from "../lib/widgets.js";
 const STATUSES = { begun: "Under way or in doubt", done: "Done", not_done: "Not done" };
 
 function entry({ id, tool, step, key, status, args, result, tries, allowed_by, idempotency_key, created_at }) {
-  const facts = meta(`step ${step}`, `allowed by ${allowed_by.replace(/^person:/, "")}`, tries > 1 && `${tries} tries`, time(created_at));
+  const who = allowed_by.startsWith("grant:") ? "the job's grant" : allowed_by.replace(/^person:/, "");
+  const facts = meta(`step ${step}`, `allowed by ${who}`, tries > 1 && `${tries} tries`, time(created_at));
   return h(
     "li.stack.tight",
     { key: id },

@@ -7,22 +7,30 @@ import { asText } from "../lib/json.js";
 import { meta, time } from "../lib/widgets.js";
 
 const MOST_KEPT = 200;
+const ROUTINE = ["item.succeeded", "item.skipped"]; // the results show these
 
 function entry({ id, type, data, created_at }) {
   const facts = Object.entries(data)
     .filter(([name, value]) => value && asText(value) && !(name === "status" && type.startsWith("run.")))
     .map(([name, value]) => clip(value.message ?? `${name}: ${asText(value)}`, 300));
-  return h("li.spread", { key: id }, h("div", h("strong", words(type)), meta(...facts)), h("span.muted", time(created_at)));
+  return h(
+    "li.spread",
+    { key: id },
+    h("div", h("strong", words(type)), meta(...facts)),
+    h("span.muted", time(created_at)),
+  );
 }
 
 export function activityTab(view, threadId) {
   let latest = [];
-  let following, broken;
+  let lastId, following, broken;
 
   async function follow() {
-    for await (const batch of events(threadId, latest.at(-1)?.id, view.signal)) {
-      latest = [...latest, ...batch].slice(-MOST_KEPT);
-      view.redraw();
+    for await (const batch of events(threadId, lastId, view.signal)) {
+      const notable = batch.filter(({ type }) => !ROUTINE.includes(type));
+      lastId = batch.at(-1)?.id ?? lastId;
+      latest = [...latest, ...notable].slice(-MOST_KEPT);
+      if (notable.length) view.redraw();
     }
   }
 
@@ -30,7 +38,10 @@ export function activityTab(view, threadId) {
     // A stream that broke, or closed because the run ended, is taken up again here: a retry may reopen the run.
     load() {
       following ??= follow()
-        .then(() => (broken = null), (error) => (broken = error))
+        .then(
+          () => (broken = null),
+          (error) => (broken = error),
+        )
         .finally(() => (following = null));
     },
     draw: () => [

@@ -15,8 +15,15 @@ export const LIMITS = {
 export const budgetFields = (names, inForce = {}) =>
   names.map((name) => {
     const step = name === "max_cost_usd" ? "any" : 1;
-    return field(LIMITS[name], h("input", { name, type: "number", min: 0, step, placeholder: inForce[name] ?? "Server default" }));
+    return field(
+      LIMITS[name],
+      h("input", { name, type: "number", min: 0, step, placeholder: inForce[name] ?? "Server default" }),
+    );
   });
 
 export const budgetFrom = (values) =>
-  Object.fromEntries(Object.keys(LIMITS).filter((name) => values[name]).map((name) => [name, Number(values[name])]));
+  Object.fromEntries(
+    Object.keys(LIMITS)
+      .filter((name) => values[name])
+      .map((name) => [name, Number(values[name])]),
+  );

@@ -38,7 +38,8 @@ export function retry(run, view, item) {
     about: "Finished work is kept, and no action is done twice.",
     body: field("Hint for the model", h("textarea", { name: "hint", rows: 3 }), "Optional."),
     action: "Retry",
-    submit: ({ hint }) => steer(run, view, "retry", given({ hint: hint.trim(), step: item?.step, keys: item && [item.key] })),
+    submit: ({ hint }) =>
+      steer(run, view, "retry", given({ hint: hint.trim(), step: item?.step, keys: item && [item.key] })),
   });
 }
 
@@ -59,7 +60,11 @@ function fork(run) {
     body: [
       field("Goal", goal),
       field("Model", h("input", { name: "model", placeholder: "The same" })),
-      field("Other changes", codeBox("changes", "", { placeholder: '{"concurrency": 32}' }), "Fields of the job, as JSON. Null removes one."),
+      field(
+        "Other changes",
+        codeBox("changes", "", { placeholder: '{"concurrency": 32}' }),
+        "Fields of the job, as JSON. Null removes one.",
+      ),
     ],
     action: "Fork",
     async submit(values) {

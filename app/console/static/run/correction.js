@@ -8,7 +8,7 @@ import { field, select, toast } from "../lib/widgets.js";
 import { columnsOf, fieldsOf, valuesOf, WHOLE } from "./values.js";
 
 /** A control, the reading of its text, and a hint. */
-function editorFor({ name, type, choices, fields }, value) {
+function editorFor({ name, type = "string", choices, fields }, value) {
   const text = value == null ? "" : asText(value);
   const asJson = (typed) => parseTyped(typed, name);
   const options = type === "boolean" ? [true, false] : type !== "list" && Array.isArray(choices) && choices;
@@ -18,7 +18,8 @@ function editorFor({ name, type, choices, fields }, value) {
   }
   if (type === "date") return [h("input", { type: "date", value: text }), String];
   if (type === "string") return [h("textarea", { rows: text.length > 150 ? 8 : 2 }, text), String];
-  if (type === "integer" || type === "number") return [h("input", { value: text }), asJson, "A number, such as 1250.5."];
+  if (type === "integer" || type === "number")
+    return [h("input", { value: text }), asJson, "A number, such as 1250.5."];
   const lines = value ?? [];
   if (type === "list" && !fields && lines.every((line) => typeof line === "string" && !line.includes("\n"))) {
     const read = (typed) => typed.split("\n").filter((line) => line.trim());
@@ -50,7 +51,10 @@ export function correct(run, item, chosen, view) {
     if (!Object.keys(changes).length) throw new Error("Nothing has been changed.");
     const [latest] = (await get(path, place)).data; // someone else may have corrected another field meanwhile
     const blank = Object.fromEntries(names.map((name) => [name, null]));
-    await send("PATCH", path, { ...place, output: hasFields ? { ...blank, ...latest?.output, ...changes } : changes[WHOLE] });
+    await send("PATCH", path, {
+      ...place,
+      output: hasFields ? { ...blank, ...latest?.output, ...changes } : changes[WHOLE],
+    });
     toast(`${item.key} is corrected.`);
     view.refresh();
   }

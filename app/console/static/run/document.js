@@ -23,7 +23,12 @@ export function documentPane(loading) {
       element,
       proof && !found && notice("warn", "This quote is from other material than the item's document."),
       start > before && button("Show earlier text", () => draw(text, proof, before * 4, after)),
-      h("p.prose", text.slice(Math.max(start - before, 0), start), found && h("mark", proof.quote), text.slice(end, end + after)),
+      h(
+        "p.prose",
+        text.slice(Math.max(start - before, 0), start),
+        found && h("mark", proof.quote),
+        text.slice(end, end + after),
+      ),
       end + after < text.length && button("Show later text", () => draw(text, proof, before, after * 4)),
     );
   }
@@ -33,7 +38,8 @@ export function documentPane(loading) {
       draw((await loading).text, proof);
       element.querySelector("mark")?.scrollIntoView({ block: "center" });
     } catch (error) {
-      if (error.status === 404) element.remove(); // the item came from no input
+      if (error.status === 404)
+        element.remove(); // the item came from no input
       else patch(element, empty("alert", "The document cannot be shown", error.message));
     }
   }

@@ -5,80 +5,81 @@ import { clip, count } from "../lib/format.js";
 import { runLink } from "../lib/links.js";
 import { badge, finished, progress } from "../lib/widgets.js";
 
-const [WIDTH, HEIGHT, GAP] = [228, 128, 48];
-const phone = matchMedia("(width <= 720px)");
+const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP] = [220, 124, 62, 20];
 
-/** Each step's depth in the graph, and its lane among the steps of that depth. */
+/** Each step with its column and row, after the steps that it needs. */
 function layOut(steps) {
   const byId = new Map(steps.map((step) => [step.id, step]));
   const places = new Map();
-  const lanesUsed = [];
+  const rowsUsed = [];
   function place(step) {
     if (!places.has(step.id)) {
       const needs = step.depends_on.filter((id) => byId.has(id)).map((id) => place(byId.get(id)));
-      const depth = Math.max(-1, ...needs.map((need) => need.depth)) + 1;
-      const lane = Math.max(lanesUsed[depth] ?? 0, needs.length ? Math.min(...needs.map((need) => need.lane)) : 0);
-      lanesUsed[depth] = lane + 1;
-      places.set(step.id, { step, needs, depth, lane });
+      const column = Math.max(-1, ...needs.map((need) => need.column)) + 1;
+      const row = Math.max(rowsUsed[column] ?? 0, needs.length ? Math.min(...needs.map((need) => need.row)) : 0);
+      rowsUsed[column] = row + 1;
+      places.set(step.id, { step, needs, column, row });
     }
     return places.get(step.id);
   }
-  return steps.map(place);
+  steps.forEach(place);
+  return [...places.values()];
 }
 
-/** The graph flows to the right, or on a phone downwards. `point` turns distances along and across it into x and y. */
-function geometry() {
-  const [length, breadth] = phone.matches ? [HEIGHT, WIDTH] : [WIDTH, HEIGHT];
-  return {
-    length,
-    breadth,
-    along: (place) => place.depth * (length + GAP),
-    across: (place) => place.lane * (breadth + GAP / 2),
-    point: (along, across) => (phone.matches ? [across, along] : [along, across]),
-  };
+const left = (place) => place.column * (WIDTH + COLUMN_GAP);
+const top = (place) => place.row * (HEIGHT + ROW_GAP);
+
+/** A curve across the gap that starts at `x`. */
+function bend(x, fromY, toY) {
+  const middle = x + COLUMN_GAP / 2;
+  return `C${middle},${fromY} ${middle},${toY} ${x + COLUMN_GAP - 8},${toY} h8`;
 }
 
-function edge(from, to, { length, breadth, along, across, point }) {
-  const [start, end] = [along(from) + length, along(to)];
-  const [out, into] = [across(from) + breadth / 2, across(to) + breadth / 2];
-  const bend = (at, a, b) => `C${point(at + GAP / 2, a)} ${point(at + GAP / 2, b)} ${point(at + GAP, b)}`;
-  // An edge that skips a column runs between the lanes, so that it never seems to touch a step on its way.
-  const gutter = across(from) + breadth + GAP / 4;
+function edge(from, to) {
+  const [start, lastGap] = [left(from) + WIDTH, left(to) - COLUMN_GAP];
+  const [out, into] = [top(from) + HEIGHT / 2, top(to) + HEIGHT / 2];
+  // An edge that skips a column runs between the rows, so that it never seems to touch a step on its way.
+  const between = top(from) + HEIGHT + ROW_GAP / 2;
   const route =
-    to.depth - from.depth > 1
-      ? bend(start, out, gutter) + `L${point(end - GAP, gutter)}` + bend(end - GAP, gutter, into)
-      : bend(start, out, into);
-  const arrow = `M${point(end - 6, into - 4)}L${point(end, into)}L${point(end - 6, into + 4)}`;
-  return h("path", { d: `M${point(start, out)}${route}${arrow}` });
+    start === lastGap
+      ? bend(start, out, into)
+      : `${bend(start, out, between)} H${lastGap} ${bend(lastGap, between, into)}`;
+  return h("path", { d: `M${start},${out} ${route} m-5,-4 l5,4 l-5,4` });
 }
 
-function node(threadId, step, [left, top]) {
-  const style = { left: `${left}px`, top: `${top}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` };
+function node(threadId, { step, column, row }) {
+  const href = runLink(threadId, "results", { step: step.id });
+  const name = step.id.slice(step.parent?.length).replace(/^\//, ""); // of `parent/child` or `parent[3]/child`
   return h(
     "a.node",
-    { key: step.id, href: runLink(threadId, "results", { step: step.id }), title: clip(step.action, 1000), style },
-    h("div.spread", h("strong.one-line", step.id.slice(step.parent ? step.parent.length + 1 : 0)), badge(step.status)),
+    { key: step.id, href, title: clip(step.action, 1000), style: { gridArea: `${row + 1} / ${column + 1}` } },
+    h("div.spread", h("strong.one-line", name), badge(step.status)),
     h("p.action", clip(step.action, 200)),
-    step.depends_on.length > 0 && h("span.unseen", `After ${step.depends_on.join(", ")}.`),
+    step.depends_on.length > 0 && h("p.after", `After ${step.depends_on.join(", ")}`),
     progress([step]),
-    h("p.spread", h("span", `${count(finished([step]))} of ${count(step.total)}`), h("span", step.strategy.replace("_", " "))),
+    h(
+      "p.spread",
+      h("span", `${count(finished([step]))} of ${count(step.total)}`),
+      h("span", step.strategy.replace("_", " ")),
+    ),
   );
 }
 
 export function graph(threadId, steps) {
   const places = layOut(steps);
-  const shape = geometry();
-  const [width, height] = shape.point(
-    Math.max(...places.map(shape.along)) + shape.length,
-    Math.max(...places.map(shape.across)) + shape.breadth,
+  const style = { gridAutoColumns: `${WIDTH}px`, gridAutoRows: `${HEIGHT}px`, gap: `${ROW_GAP}px ${COLUMN_GAP}px` };
+  const edges = h(
+    "svg",
+    { "aria-hidden": "true" },
+    places.map((to) => to.needs.map((from) => edge(from, to))),
   );
   return h(
     "div.canvas",
     h(
       "div.graph",
-      { style: { width: `${width}px`, height: `${height}px` } },
-      h("svg", { width, height, "aria-hidden": "true" }, places.map((to) => to.needs.map((from) => edge(from, to, shape)))),
-      places.map((place) => node(threadId, place.step, shape.point(shape.along(place), shape.across(place)))),
+      { style },
+      edges,
+      places.map((place) => node(threadId, place)),
     ),
   );
 }

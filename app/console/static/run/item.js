@@ -22,7 +22,8 @@ const FLAGS = {
 
 function proofView(proof, pane) {
   if (proof.corrected_by) return h("p.muted", `Corrected by ${proof.corrected_by}`);
-  if (proof.flag) return notice("warn", `The model said “${asText(proof.claimed)}”, but ${FLAGS[proof.flag] ?? proof.flag}.`);
+  if (proof.flag)
+    return notice("warn", `The model said “${asText(proof.claimed)}”, but ${FLAGS[proof.flag] ?? proof.flag}.`);
   const props = { type: "button", title: "Show in the document", onclick: () => pane.show(proof) };
   return h("button.quote", props, h("q", clip(proof.quote, 400)), proof.page && h("small", ` page ${proof.page}`));
 }
@@ -35,8 +36,13 @@ function callView(call) {
     "li",
     { key: call.id },
     folded(
-      [`Attempt ${call.attempt}: ${call.purpose}`, meta(call.model ?? call.kind, tokens, cost, call.seconds != null && duration(call.seconds))],
-      typeof said === "string" && said && !call.reply.message.tool_calls ? h("pre.json", { tabindex: 0 }, said) : json(call.reply),
+      [
+        `Attempt ${call.attempt}: ${call.purpose}`,
+        meta(call.model ?? call.kind, tokens, cost, call.seconds != null && duration(call.seconds)),
+      ],
+      typeof said === "string" && said && !call.reply.message.tool_calls
+        ? h("pre.json", { tabindex: 0 }, said)
+        : json(call.reply),
     ),
   );
 }
@@ -56,7 +62,8 @@ function details(run, item, chosen, pane, view) {
       h(
         "div.spread",
         h("h3", name),
-        editable && button("Correct", () => correct(run, item, name, view), { kind: "quiet", "aria-label": `Correct ${name}` }),
+        editable &&
+          button("Correct", () => correct(run, item, name, view), { kind: "quiet", "aria-label": `Correct ${name}` }),
       ),
       valueView(value),
       proofsOf(item, name).map((proof) => proofView(proof, pane)),
@@ -66,7 +73,11 @@ function details(run, item, chosen, pane, view) {
     item.error && notice("bad", item.error.message),
     editable &&
       item.status === "failed" &&
-      h("div.row", button("Retry", () => retry(run, view, item)), button("Enter the result", () => correct(run, item, null, view))),
+      h(
+        "div.row",
+        button("Retry", () => retry(run, view, item)),
+        button("Enter the result", () => correct(run, item, null, view)),
+      ),
     h("ul.values", [...valuesOf(item)].map(value)),
     records(item),
   ];
@@ -79,9 +90,21 @@ export function openItem(run, item, chosen, tableView) {
   const pane = documentPane(get(`${path}/document`, place));
   const side = h("div.stack.side");
   const close = button(icon("close"), () => dialog.close(), { kind: "quiet", "aria-label": "Close" });
-  const dialog = openDialog("dialog.drawer", item.key, h("div.spread", h("h2.one-line", item.key), close), h("div.panes", side, pane.element));
+  const dialog = openDialog(
+    "dialog.drawer",
+    item.key,
+    h("div.spread", h("h2.one-line", item.key), close),
+    h("div.panes", side, pane.element),
+  );
   dialog.addEventListener("close", () => closing.abort());
   pane.show(proofsOf(item, chosen).find((proof) => proof.quote));
+
+  const reveal = new MutationObserver(() => {
+    const value = side.querySelector("[aria-current]");
+    value?.scrollIntoView({ block: "nearest" });
+    if (value) reveal.disconnect();
+  });
+  reveal.observe(side, { childList: true });
 
   live(side, closing.signal, (view) => {
     const pages = pager(view, 25);
@@ -89,7 +112,9 @@ export function openItem(run, item, chosen, tableView) {
     return {
       load: () => Promise.all([get(`${path}/items`, place), pages.load(`${path}/calls`, place)]),
       draw: ([found, calls]) => [
-        found.data.length ? details(run, found.data[0], chosen, pane, both) : notice("warn", "This item is being made again."),
+        found.data.length
+          ? details(run, found.data[0], chosen, pane, both)
+          : notice("warn", "This item is being made again."),
         h("h3", "Calls"),
         calls.data.length ? h("ul.rows", calls.data.map(callView)) : h("p.muted", "None so far."),
         pages.draw(calls),

@@ -12,21 +12,36 @@ import { valueView } from "./values.js";
 
 const MOST_CHILDREN = 60;
 const MOST_LISTED = 200;
-const AUTHORS = { caller: "Given with the job", model: "By the planner", person: "Approved or edited by a person", parent: "From the forked run" };
-const NOTES = { replan: "Request to replan", decision: "Decision", difference: "Changed outside", recalled: "Recalled" };
+const AUTHORS = {
+  caller: "Given with the job",
+  model: "By the planner",
+  person: "Approved or edited by a person",
+  parent: "From the forked run",
+};
+const NOTES = {
+  replan: "Request to replan",
+  decision: "Decision",
+  difference: "Changed outside",
+  recalled: "Recalled",
+};
 
 function subplan(run, parent, children) {
   const shown = children.slice(0, MOST_CHILDREN);
-  const more = shown.length < children.length && h("p.muted", `The first ${count(shown.length)}. All are under Results.`);
+  const more =
+    shown.length < children.length && h("p.muted", `The first ${count(shown.length)}. All are under Results.`);
   return folded(`${plural(children.length, "step")} inside ${parent}`, graph(run.thread_id, shown), more);
 }
 
 function plan(run) {
   if (!run.steps.length) {
-    return empty("plan", hasEnded(run) ? "No plan was made" : "No plan yet", hasEnded(run) ? "The run ended first." : "The steps appear here once they are planned.");
+    if (hasEnded(run)) return empty("plan", "No plan was made", "The run ended first.");
+    return empty("plan", "No plan yet", "The steps appear here once they are planned.");
   }
   const families = [...Map.groupBy(run.steps, (step) => step.parent)].slice(0, MOST_CHILDREN);
-  return card("Plan", families.map(([parent, steps]) => (parent ? subplan(run, parent, steps) : graph(run.thread_id, steps))));
+  return card(
+    "Plan",
+    families.map(([parent, steps]) => (parent ? subplan(run, parent, steps) : graph(run.thread_id, steps))),
+  );
 }
 
 function artifact(run, { name, size, version }) {
@@ -42,18 +57,40 @@ function artifact(run, { name, size, version }) {
 function result(value) {
   if (isRecord(value) && Object.keys(value).join() === "text") return valueView(value.text);
   if (!isRecord(value)) return valueView(value);
-  return h("dl.facts", Object.entries(value).map(([name, each]) => [h("dt", name), h("dd", valueView(each))]));
+  return h(
+    "dl.facts",
+    Object.entries(value).map(([name, each]) => [h("dt", name), h("dd", valueView(each))]),
+  );
 }
 
 function brief(run) {
-  const list = (lines) => lines.length > 0 && h("ul.bullets", lines.map((line) => h("li", line)));
+  const list = (lines) =>
+    lines.length > 0 &&
+    h(
+      "ul.bullets",
+      lines.map((line) => h("li", line)),
+    );
   const facts = [
-    ["Inputs", Object.entries(run.inputs).map(([name, items]) => `${name}: ${plural(items, "item")}`).join(", ")],
+    [
+      "Inputs",
+      Object.entries(run.inputs)
+        .map(([name, items]) => `${name}: ${plural(items, "item")}`)
+        .join(", "),
+    ],
     ["Deliverable", run.deliverable],
     ["Success", list(run.success_criteria)],
     ["Constraints", list(run.constraints)],
   ].filter(([, value]) => value);
-  return facts.length > 0 && card("Brief", h("dl.facts", facts.map(([name, value]) => [h("dt", name), h("dd", value)])));
+  return (
+    facts.length > 0 &&
+    card(
+      "Brief",
+      h(
+        "dl.facts",
+        facts.map(([name, value]) => [h("dt", name), h("dd", value)]),
+      ),
+    )
+  );
 }
 
 /** The options of a step that differ between two plans. */
@@ -82,6 +119,11 @@ function planVersion(version, previous) {
   );
 }
 
+const history = (plans) =>
+  card("Plan history", h("ul.rows", plans.map((each, at) => planVersion(each, plans[at - 1])).reverse()));
+
+const halves = (...cards) => h("div.halves", cards);
+
 const note = ({ id, kind, author, step, text }) =>
   h("li", { key: id }, h("p.prose", text), meta(NOTES[kind] ?? words(kind), author.replace("person:", ""), step));
 
@@ -90,21 +132,20 @@ export function overviewTab(_, threadId) {
   return {
     load: () => Promise.all([list("plans"), list("notes")]),
     draw: (run, [plans, notes]) => [
-      plan(run),
-      h(
-        "div.halves",
-        h(
-          "div.stack",
-          run.artifacts.length > 0 && card("Files", h("ul.rows.capped", run.artifacts.map((each) => artifact(run, each)))),
-          run.result != null && card("Result", result(run.result)),
-          brief(run),
-        ),
-        h(
-          "div.stack",
-          plans.length > 0 && card("Plan history", h("ul.rows", plans.map((each, at) => planVersion(each, plans[at - 1])).reverse())),
-          notes.length > 0 && card("Notes", h("ul.rows.capped", notes.map(note))),
-        ),
+      halves(
+        run.artifacts.length > 0 &&
+          card(
+            "Files",
+            h(
+              "ul.rows.capped",
+              run.artifacts.map((each) => artifact(run, each)),
+            ),
+          ),
+        run.result != null && card("Result", h("div.capped", result(run.result))),
       ),
+      plan(run),
+      halves(plans.length > 0 && history(plans), brief(run)),
+      notes.length > 0 && card("Notes", h("ul.rows.capped", notes.map(note))),
     ],
   };
 }

@@ -2,33 +2,16 @@
 
 import { runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { clip, count, words } from "../lib/format.js";
+import { count, words } from "../lib/format.js";
 import { go, here, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
-import { badge, empty, select, table } from "../lib/widgets.js";
+import { empty, select } from "../lib/widgets.js";
 import { openItem } from "./item.js";
-import { cellText, columnsOf, fieldsOf, standing, valuesOf } from "./values.js";
+import { itemTable } from "./table.js";
+import { fieldsOf } from "./values.js";
 
 const PAGE_SIZE = 50;
 const STATUSES = ["succeeded", "failed", "waiting", "running", "pending", "skipped", "rejected"];
-
-function row(item, columns, open) {
-  const values = valuesOf(item);
-  function cell(name) {
-    const mark = standing(item, name);
-    const label = ["corrected", "unproven"].includes(mark) && h("small", mark);
-    const props = { type: "button", "data-standing": mark, onclick: () => open(item, name) };
-    return h("td", values.has(name) && h("button.cell", props, h("span", cellText(values.get(name))), label));
-  }
-  const failure = item.status === "failed" && item.error && clip(item.error.message, 200);
-  return h(
-    "tr",
-    { key: item.key },
-    h("th", { scope: "row" }, h("button.cell", { type: "button", onclick: () => open(item) }, h("span", item.key))),
-    h("td", badge(item.status)),
-    failure ? h("td.failure", { colspan: columns.length || 1 }, failure) : columns.map(cell),
-  );
-}
 
 function filters(run, step, query) {
   const show = (changes) => go(runLink(run.thread_id, "results", { step: step.id, ...here().query, ...changes }));
@@ -46,10 +29,23 @@ function filters(run, step, query) {
     ),
     select(
       { "aria-label": "Status", onchange: (event) => show({ status: event.target.value }) },
-      [["", `All items (${count(step.total)})`], ...statuses.map((status) => [status, `${words(status)} (${count(step[status])})`])],
+      [
+        ["", `All items (${count(step.total)})`],
+        ...statuses.map((status) => [status, `${words(status)} (${count(step[status])})`]),
+      ],
       query.status ?? "",
     ),
-    h("form", { role: "search", onsubmit }, h("input", { name: "key", type: "search", value: query.key, placeholder: "Find by exact key", "aria-label": "Find by exact key" })),
+    h(
+      "form",
+      { role: "search", onsubmit },
+      h("input", {
+        name: "key",
+        type: "search",
+        value: query.key,
+        placeholder: "Find by exact key",
+        "aria-label": "Find by exact key",
+      }),
+    ),
   );
 }
 
@@ -61,22 +57,21 @@ export function resultsTab(view, threadId) {
   function draw(run, page) {
     if (!page) return empty("table", "No results yet", "They appear here as soon as the first step starts.");
     const step = chosenStep(run);
-    const columns = columnsOf(page.data, fieldsOf(run, step.id));
     const open = (item, name) => openItem(run, item, name, view);
-    const headings = ["Key", "Status", ...(columns.length ? columns : ["Result"])];
     const nothing = () =>
       status || key
         ? empty("table", "No item matches", "A key must be typed in full, as the table shows it.")
         : empty("table", "No items yet", "This step has not started.");
     return [
       filters(run, step, view.query),
-      page.data.length ? table(headings, page.data.map((item) => row(item, columns, open))) : nothing(),
+      page.data.length ? itemTable(page.data, fieldsOf(run, step.id), open) : nothing(),
       pages.draw(page, step[status ?? "total"]),
     ];
   }
 
   return {
-    load: (run) => run.steps.length > 0 && pages.load(`${runPath(threadId)}/items`, { step: chosenStep(run).id, status, key }),
+    load: (run) =>
+      run.steps.length > 0 && pages.load(`${runPath(threadId)}/items`, { step: chosenStep(run).id, status, key }),
     draw,
   };
 }

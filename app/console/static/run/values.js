@@ -1,16 +1,14 @@
 // An item's output as named values, each with what proves it.
 
 import { h } from "../lib/dom.js";
-import { clip } from "../lib/format.js";
 import { asText, isRecord } from "../lib/json.js";
 import { json } from "../lib/widgets.js";
-
-const LONGEST_CELL = 200;
 
 /** An output that is no object counts as one value, under this name. */
 export const WHOLE = "output";
 
-export const valuesOf = ({ output }) => new Map(Object.entries(isRecord(output) ? output : output == null ? {} : { [WHOLE]: output }));
+export const valuesOf = ({ output }) =>
+  new Map(Object.entries(isRecord(output) ? output : output == null ? {} : { [WHOLE]: output }));
 
 export const columnsOf = (items, declared = []) => [
   ...new Set([...declared.map((field) => field.name), ...items.flatMap((item) => [...valuesOf(item).keys()])]),
@@ -27,12 +25,13 @@ export function standing(item, name) {
   return (has("corrected_by") && "corrected") || (has("flag") && "unproven") || (has("quote") && "quoted") || null;
 }
 
-export const cellText = (value) => (value == null ? "–" : clip(asText(value), LONGEST_CELL) || "(empty)");
-
 export function valueView(value) {
   if (value == null) return h("p.muted", "Not found");
   if (Array.isArray(value) && value.length && value.every((each) => typeof each === "string")) {
-    return h("ul.bullets", value.map((each) => h("li", each)));
+    return h(
+      "ul.bullets",
+      value.map((each) => h("li", each)),
+    );
   }
   return Array.isArray(value) || isRecord(value) ? json(value) : h("p.prose", asText(value));
 }

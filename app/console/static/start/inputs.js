@@ -26,7 +26,11 @@ export async function uploadAll(files, onProgress) {
 }
 
 function tableName(fileName) {
-  const stem = fileName.replace(/^.*\/|\.[^.]*$/g, "").replace(/\W+/g, "_").replace(/^_+|_+$/g, "").slice(0, 50);
+  const stem = fileName
+    .replace(/^.*\/|\.[^.]*$/g, "")
+    .replace(/\W+/g, "_")
+    .replace(/^_+|_+$/g, "")
+    .slice(0, 50);
   return /^[a-z]/i.test(stem) ? stem : `table_${stem}`.replace(/_$/, "");
 }
 

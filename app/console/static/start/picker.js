@@ -38,8 +38,12 @@ export function filePicker() {
       "li.spread",
       { key: name },
       h("span.row", icon(isTable(name) ? "table" : "file"), h("span.one-line", name)),
-      h("span.muted", isTable(name) ? "One item per row · " : "", bytes(file.size)),
-      button(icon("close"), () => change(() => files.delete(name)), { key: "remove", kind: "quiet", "aria-label": `Remove ${name}` }),
+      h("span.muted", isTable(name) ? "Rows · " : "", bytes(file.size)),
+      button(icon("close"), () => change(() => files.delete(name)), {
+        key: "remove",
+        kind: "quiet",
+        "aria-label": `Remove ${name}`,
+      }),
     );
   }
 
