@@ -1,6 +1,8 @@
 """Changes that a forked worker makes to itself before it starts."""
 
 import contextlib
+import os
+import signal
 import sys
 
 import psycopg
@@ -38,3 +40,15 @@ def lose_every_acknowledgement():
         break_once((self.job_id, self._number))
 
     Database.transaction, Lease._send = unacknowledged_transaction, unacknowledged_batch
+
+
+def freeze_on_removing_a_dead_worker():
+    execute = psycopg.AsyncConnection.execute
+
+    async def execute_then_freeze(self, query, *args, **options):
+        cursor = await execute(self, query, *args, **options)
+        if "prune_stalled_workers" in query:
+            os.kill(os.getpid(), signal.SIGSTOP)
+        return cursor
+
+    psycopg.AsyncConnection.execute = execute_then_freeze

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import logging
+import signal
 import sys
 import traceback
 from collections import Counter
@@ -39,6 +40,7 @@ def main():
     parser.add_argument("--times", type=int, default=1, help="runs of each seed, since a seed does not fix races")
     given = parser.parse_args()
     forget_settings()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the database is stopped and removed
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
     with scratch_postgres() as (_, url):
         return asyncio.run(simulate(url, sorted([*range(given.first, given.first + given.seeds)] * given.times)))
