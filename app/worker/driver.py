@@ -1,5 +1,7 @@
 """One job: drive a run until it ends, pauses, waits or is handed on."""
 
+import time
+
 import structlog
 
 from ...core import telemetry
@@ -15,6 +17,7 @@ from ...core.store.database import Connection
 from ...graphs.run import advance
 
 HAND_OVER = Stop("queued")
+CLOCK_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -26,12 +29,16 @@ class Driver:
         self._services = services
         self._run: ActiveRun | None = None
         self._heard_wake = 0
+        self._clock_due = time.monotonic() + CLOCK_SECONDS
 
     def hear(self, wake: int, pause_requested: bool) -> None:
         """Take in what the worker's poll saw of the run's row."""
         run = self._run
         if run is None:
             return
+        if time.monotonic() >= self._clock_due:  # the working time is otherwise saved only with a call
+            self._clock_due = time.monotonic() + CLOCK_SECONDS
+            self.lease.put_usage(None, run.meter.usage)
         if pause_requested and wake >= run.seen_wake:
             run.request_stop(PAUSED)
         elif run.meter.out_of_time and wake == run.seen_wake:

@@ -91,9 +91,9 @@ async def prune(conn: Connection, lease_seconds: float) -> None:
     )
     if stale:
         await end_frozen(conn, [row["run_id"] for row in stale], lease_seconds)
-        async with conn.transaction():
-            await change(conn, "SET LOCAL lock_timeout = '500ms'")
-            await change(conn, "SELECT procrastinate_prune_stalled_workers_v1(%s)", lease_seconds)
+        # One statement, so that a worker that freezes here holds no lock.
+        sql = "SELECT procrastinate_prune_stalled_workers_v1(%s) FROM set_config('lock_timeout', '500ms', true)"
+        await change(conn, sql, lease_seconds)
 
 
 async def end_frozen(conn: Connection, run_ids: list[int], lease_seconds: float) -> None:

@@ -16,18 +16,28 @@ from ...core.records import Row
 from ...core.shapes import Shape, describe, listing, nullable, record, text, value_schema
 
 _HOW = (
-    'Answer in JSON with these fields. Give each as {"quote": the shortest passage that states the value, copied '
-    'exactly from the material, "value": the value}, and a list as a list of those. Give null where the material does '
-    "not say.\n"
+    'Answer in JSON with these fields. Give each as {"value": the value, "quote": the shortest passage that states it, '
+    "copied exactly from the material}, and a list as a list of those. Use null for what the material does not say.\n"
 )
 
 
-def quoted_shape(fields: list[OutputField]) -> Shape:
-    def quoted(field: OutputField) -> Row:
-        pair = record({"quote": nullable(text()), "value": nullable(value_schema(field))})
-        return nullable(listing(pair) if field.type == "list" else pair)
+class _Quoted(Shape):
+    def accept(self, value: Any) -> Any:
+        """A bare null also means not found."""
+        if isinstance(value, dict) and value.keys() & self.schema["properties"].keys():
+            blank = {"value": None, "quote": None}
+            value = value | {f.name: blank for f in self.fields or [] if f.type != "list" and not value.get(f.name)}
+        return super().accept(value)
 
-    return Shape(record({field.name: quoted(field) for field in fields}), fields)
+
+def quoted_shape(fields: list[OutputField]) -> Shape:
+    """The value comes first. After its quote, a weak model just copies that, and the check would prove nothing."""
+
+    def quoted(field: OutputField) -> Row:
+        pair = record({"value": nullable(value_schema(field)), "quote": nullable(text())})
+        return nullable(listing(pair)) if field.type == "list" else pair
+
+    return _Quoted(record({field.name: quoted(field) for field in fields}), fields)
 
 
 def how_to_answer(fields: list[OutputField]) -> str:
@@ -64,7 +74,7 @@ def _complaint(document: Document, field: OutputField, flag: Row) -> str:
 
 
 def claims(answer: Row, field: OutputField) -> list[Row]:
-    """The `{quote, value}` pairs, each once, that an answer gives for a field."""
+    """The `{value, quote}` pairs, each once, that an answer gives for a field."""
     given = answer[field.name]
     pairs = [pair for pair in (given if isinstance(given, list) else [given]) if pair]
     return list({show(pair): pair for pair in pairs if pair["value"] not in (None, "")}.values())
@@ -109,8 +119,8 @@ async def extract(
     )
     again = user(
         f"These values are not proven:\n{complaints}",
-        f"Answer again for {', '.join(field.name for field in doubted)} only. Copy each quote word for word, and use "
-        "its words for the value. Give null if the material does not state it.",
+        f"Answer again for {', '.join(field.name for field in doubted)} only. Copy each quote word for word. "
+        "Give null if the material does not state it.",
     )
     shown = {field.name: answer[field.name] for field in doubted}
     try:
