@@ -1,0 +1,70 @@
+"""The job that every contender does: one structured call for each short, fictional message."""
+
+import heapq
+import random
+import re
+from dataclasses import dataclass
+from typing import Any
+
+Row = dict[str, Any]
+
+MODEL = "gpt-4o-mini"
+TASK = "Give the order number that the customer's message is about, and the customer's mood."
+FIELDS = {"order": "integer", "mood": "string"}
+_ORDER = re.compile(rb"Order (\d+) came")
+
+
+def message(number: int) -> str:
+    return f"Order {number} came a day late and the box was dented, but everything inside it works."
+
+
+def number_in(request: bytes) -> int:
+    (found,) = _ORDER.findall(request)
+    return int(found)
+
+
+def answer(number: int) -> Row:
+    return {"order": number, "mood": "calm"}
+
+
+def plain_prompt(text: str) -> list[Row]:
+    return [{"role": "system", "content": TASK}, {"role": "user", "content": text}]
+
+
+def latency(number: int, typical: float) -> float:
+    """Log-normal with a mean near `typical`, cut at three times that, and the same for every contender."""
+    return typical and typical * min(random.Random(number).lognormvariate(-0.3, 0.8), 3)
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    count: int
+    in_flight: int = 32
+    typical_latency: float = 0
+    first: int = 0
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + self.count)
+
+    def ideal_seconds(self) -> float:
+        """With a scheduler that costs nothing, and gives the next item to the first free slot."""
+        free_at = [0.0] * self.in_flight
+        for number in self.numbers:
+            heapq.heapreplace(free_at, free_at[0] + latency(number, self.typical_latency))
+        return max(free_at)
+
+    def job(self, source: Row | None = None) -> Row:
+        """For Perdure, with the items inline unless there is another source."""
+        fields = [{"name": name, "type": kind, "required": True} for name, kind in FIELDS.items()]
+        return {
+            "thread_id": self.name,
+            "goal": "Tabulate the messages.",
+            "concurrency": self.in_flight,
+            "inputs": {"messages": source or {"items": [message(number) for number in self.numbers]}},
+            "plan": {"steps": [{"id": "read", "action": TASK, "for_each": "messages", "fields": fields}]},
+        }
+
+
+WARM_UP = Load("warm-up", 32, first=10**9)
