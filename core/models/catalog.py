@@ -74,6 +74,7 @@ class Model:
         self.health = Health()
         self.slots = asyncio.Semaphore(settings.max_in_flight or 1_000_000)
         self.ratio = 1.15  # real tokens to one of weight, kept on the high side
+        self.longest_read = 0  # of the prompts that the server read whole
         self.usual_output = 200.0
         self.token_debt = 0.0  # used beyond what was booked against tokens a minute
 
@@ -96,6 +97,7 @@ class Model:
     def observe(self, weight: int, input_tokens: int, output_tokens: int) -> None:
         if weight >= 200:  # below that, the server's own template dominates
             self.ratio = min(max(1.0, self.ratio * 0.99, 1.05 * input_tokens / weight), 3)
+            self.longest_read = max(self.longest_read, input_tokens)
         self.usual_output += (output_tokens - self.usual_output) / 10
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 from typing import Any
 
+import aiohttp
 import httpx2
 import openai
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage
@@ -70,7 +71,9 @@ class Chat:
         except openai.APIStatusError as error:
             raise classify(error.status_code, _body(error.response), error.response.headers) from None
         except openai.APIConnectionError as error:
-            sent = not isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            # The transport calls every broken connection a ConnectTimeout. Only aiohttp's own error tells them apart.
+            cause = error.__cause__ and error.__cause__.__cause__
+            sent = not isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
             raise Fault("broken", f"The connection failed: {error.__cause__ or error}", maybe_billed=sent) from None
         return reply.additional_kwargs
 

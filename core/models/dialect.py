@@ -11,9 +11,9 @@ from ..shapes import Schema, choice, record
 from .requests import Message, Request, assistant, read_json, user
 
 MODES = ("json_schema", "tool", "json_object", "text")
-_ABOUT_MODE = r"response_format|json_schema|json_object|json mode|structured output|grammar|guided"
+_ABOUT_MODE = r"response_format|json.schema|json_object|json mode|structured output|grammar|guided"
 _ABOUT_TOOLS = r"\btools?\b|tool_choice|function.call"
-_ABOUT_OUR_SCHEMA = r"invalid schema|schema conversion"
+_ABOUT_OUR_SCHEMA = r"invalid (json )?schema|schema (conversion|contains)"
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class Dialect:
 
     def body(self, request: Request, cap: int, params: Row) -> Row:
         messages, schema = request.messages, request.schema
-        body: Row = {name: value for name, value in params.items() if name not in self.dropped} | {self.cap_name: cap}
+        body: Row = {name: value for name, value in params.items() if name not in self.dropped}
+        body[self.cap_name] = min(cap, self.max_output or cap)
         if request.tools and self.native_tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         elif request.tools:
@@ -110,9 +111,9 @@ def _tool_call(number: int, call: Row) -> Row:
 
 
 def _tools_as_text(request: Request) -> list[Message]:
-    how = f'Call one tool a turn, by answering in JSON: {{"tool": name, "arguments": {{...}}}}. Tools: {show(request.tools)}'
+    how = 'Call one tool a turn, by answering in JSON: {"tool": name, "arguments": {...}}.'
     first, *rest = request.messages
-    messages = [first | {"content": f"{first['content']}\n\n{how}"}]
+    messages = [first | {"content": f"{first['content']}\n\n{how} Tools: {show(request.tools)}"}]
     for message in rest:
         if calls := message.get("tool_calls"):
             function = calls[0]["function"]

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from ..jsons import clip, show
+from ..jsons import show
 
 FaultKind = Literal[
     "throttled",  # wait; never the item's fault
@@ -15,6 +15,7 @@ FaultKind = Literal[
     "unusable",  # a person must fix the key, the quota or the name
     "too_long",
     "filtered",
+    "cut_off",  # the output cap was used up before any answer
     "refused",  # the request is wrong for this server, which may only lack a feature
 ]
 
@@ -29,8 +30,9 @@ _WINDOW = (
     r'"n_ctx":\s*(\d+)|(?:maximum (?:context|model) length|context (?:size|window|length))\D{0,12}(\d[\d,]*)'
     r"|> (\d+) maximum|limit (\d+), requested"
 )
-_FILTER = r"content_filter|content_policy|content management policy"
-_FEATURE = r"--jinja|does not support|not supported"
+_FILTER = r"content_filter|content_policy|content management policy|was flagged"
+_FEATURE = r"--jinja|not support|unsupported|json.schema"  # llama.cpp and Ollama answer these with a 500
+_CUT_OFF = r"model output limit was reached"
 
 
 class Fault(Exception):
@@ -55,10 +57,21 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
+def _error_in(body: Any) -> Any:
+    """Never the text of an answer that broke off, which may use any of the words looked for."""
+    match body:
+        case {"error": error} if error:
+            return error
+        case {"choices": [dict(choice), *_]}:
+            return choice.get("error") or f"No usable answer (finish_reason: {choice.get('finish_reason')})."
+    return body
+
+
 def classify(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
-    error = body.get("error", body) if isinstance(body, dict) else body
+    """The message is long, so that a key in it is whole when it is blanked. Clip it after that."""
+    error = _error_in(body)
     said = (error.get("message") if isinstance(error, dict) else None) or error
-    message = f"HTTP {status}: {clip(show(said), 500)}"
+    message = f"HTTP {status}: {show(said)[:4000]}"
     text, wait = show(error)[:4000].lower(), retry_after(headers)
     if status == 200 and isinstance(error, dict) and isinstance(error.get("code"), int):
         status = error["code"]  # gateways pass an upstream status on inside a 200
@@ -69,12 +82,14 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
     out_of_quota = says(_QUOTA) or (says("exceeded your current quota") and wait is None and not says("retry"))
     if out_of_quota or says(_KEY) or says(_NO_MODEL):
         return Fault("unusable", message)
-    if status == 413 or says(_TOO_LONG):
+    if status == 413 or says("request too large" if status == 429 else _TOO_LONG):  # "too many tokens" a minute
         stated = re.search(_WINDOW, text)
         window = int(next(filter(None, stated.groups())).replace(",", "")) if stated else None
         return Fault("too_long", message, window=window)
     if says(_FILTER):
         return Fault("filtered", message)
+    if says(_CUT_OFF):
+        return Fault("cut_off", message, maybe_billed=True)
     if status in (401, 402, 403, 404, 405):
         return Fault("unusable", message)
     if status == 429 or says("rate.limit"):
@@ -83,4 +98,4 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
         return Fault(
             "refused", message + (f" ({error['param']})" if isinstance(error, dict) and error.get("param") else "")
         )
-    return Fault("broken", message, retry_after=wait)
+    return Fault("broken", message, retry_after=wait, maybe_billed=isinstance(body, dict) and bool(body.get("usage")))

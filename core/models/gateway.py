@@ -12,16 +12,16 @@ from .. import telemetry
 from ..durable.active import ActiveRun
 from ..durable.deadline import clock_stopped
 from ..errors import Failure, Refusal, TooLong
-from ..jsons import clean
+from ..jsons import clean, clip
 from ..records import Stop
 from ..store import models
 from .catalog import CALL_TIMEOUT, Model, facts_key
 from .dialect import Dialect, is_about_one_schema
 from .faults import Fault
-from .requests import Paid, Request, user
+from .requests import Paid, Request, cut_off, user
 from .usage import read_usage, was_cut
 
-TRIES = 4  # before asking whether the server is down or this request is at fault
+TRIES = 4  # the last is made only when the server is known to be up, so that an outage is never the request's fault
 LONGEST_WAIT = 60.0  # a longer Retry-After is slept through without a worker
 SMALLEST_WINDOW = 512
 PROBE = Request("probe", [user("Answer with the word OK.")])
@@ -62,15 +62,16 @@ async def call_model(run: ActiveRun, name: str | None, request: Request) -> Paid
 
 async def _persist(run: ActiveRun, model: Model, request: Request) -> Paid:
     health, tries, last_failure = model.health, 0, 0.0
-    own_dialect: Dialect | None = None
+    adapted: Dialect | None = None
+    for_this_request = False
     while True:
         if health.outages:
             await _probe(run, model, time.monotonic())
-        dialect = own_dialect or model.dialect
+        dialect = adapted or model.dialect
         try:
-            return await _send(run, model, dialect, request)
+            paid = await _send(run, model, dialect, request)
         except Fault as fault:
-            complaint = run.services.settings.redact(str(fault))
+            complaint = _complaint(run, fault)
             telemetry.MODEL_FAULTS.labels(model.name, fault.kind).inc()
             log.info("model_fault", model=model.name, kind=fault.kind, complaint=complaint)
             match fault.kind:
@@ -79,10 +80,13 @@ async def _persist(run: ActiveRun, model: Model, request: Request) -> Paid:
                 case "filtered":
                     message = f"The provider's content filter blocked this item. {complaint}"
                     raise Failure("goal", "content_filter", message, final=True) from None
+                case "cut_off":
+                    raise cut_off() from None
                 case "too_long":
-                    await _lower_window(run, model, fault)
+                    await _lower_window(run, model, fault, complaint)
                 case "refused":
-                    own_dialect = await _adapt(run, model, dialect, fault, complaint)
+                    adapted = _adapt(dialect, fault, complaint)
+                    for_this_request = for_this_request or is_about_one_schema(complaint)
                 case "throttled" | "broken":
                     tries += 1
                     others_got_through, last_failure = health.last_success > last_failure, time.monotonic()
@@ -91,11 +95,20 @@ async def _persist(run: ActiveRun, model: Model, request: Request) -> Paid:
                     _slow_down(run, model, fault, tries)
                     if fault.kind == "throttled" and tries >= 2 * TRIES and not others_got_through:
                         raise _go_down(run, model, complaint, fault.retry_after) from None
+                    if fault.kind == "broken" and tries >= TRIES - 1 and not others_got_through:
+                        await _probe(run, model, last_failure)
                     if fault.kind == "broken" and tries >= TRIES:
-                        if not others_got_through:
-                            await _probe(run, model, last_failure)
                         message = f"The model server fails on this request, and answers others. {complaint}"
                         raise Failure("tool", "model_error", message) from None
+        else:
+            if adapted and not for_this_request and adapted != model.dialect:  # only what has helped is kept
+                model.dialect = adapted
+                await _remember(run, model)
+            return paid
+
+
+def _complaint(run: ActiveRun, fault: Fault) -> str:
+    return clip(clean(run.services.settings.redact(str(fault))), 500)
 
 
 def _unusable(run: ActiveRun, model: Model, complaint: str) -> None:
@@ -130,7 +143,7 @@ async def _probe(run: ActiveRun, model: Model, since: float) -> None:
             await _send(run, model, model.dialect, PROBE)
         except Fault as fault:
             if fault.kind in ("throttled", "broken"):
-                raise _go_down(run, model, run.services.settings.redact(str(fault)), fault.retry_after) from None
+                raise _go_down(run, model, _complaint(run, fault), fault.retry_after) from None
             health.succeeded()  # it is up; the real request will meet the same objection, and treat it
 
 
@@ -138,34 +151,31 @@ async def _remember(run: ActiveRun, model: Model) -> None:
     await run.lease.read(models.learn, facts_key(model.name, model.settings), model.facts)
 
 
-async def _lower_window(run: ActiveRun, model: Model, fault: Fault) -> None:
+async def _lower_window(run: ActiveRun, model: Model, fault: Fault, complaint: str) -> None:
     window = fault.window if fault.window and fault.window < fault.size else fault.size * 3 // 4
     if window < SMALLEST_WINDOW:
-        raise Failure("input", "too_long", f"The server calls even a short prompt too long. {fault}", final=True)
+        raise Failure("input", "too_long", f"The server calls even a short prompt too long. {complaint}", final=True)
     model.window = min(model.window, window)
     await _remember(run, model)
 
 
-async def _adapt(run: ActiveRun, model: Model, dialect: Dialect, fault: Fault, complaint: str) -> Dialect | None:
-    """Give up what the server objects to: for the model, or, as the returned dialect, for this request alone."""
+def _adapt(dialect: Dialect, fault: Fault, complaint: str) -> Dialect:
+    """Give up what the server objects to."""
     changes = dialect.changes_after(complaint, fault.body)
     if changes is None:
         raise Failure("tool", "model_rejected", f"The model server rejected the request. {complaint}", final=True)
-    adapted = dataclasses.replace(dialect, **changes)
-    if is_about_one_schema(complaint) or model.dialect is not dialect:  # or another call has learned meanwhile
-        return adapted
-    model.dialect = adapted
-    await _remember(run, model)
-    return None
+    return dataclasses.replace(dialect, **changes)
 
 
 async def _take_turn(run: ActiveRun, model: Model, tokens: float) -> None:
     rpm, tpm = model.settings.rpm, model.settings.tpm
-    if rpm or tpm:
-        debt = max(model.token_debt, -tokens)
-        model.token_debt -= debt
-        await run.pace(f"model {model.name}", max(60 / rpm if rpm else 0, 60 * (tokens + debt) / tpm if tpm else 0))
-    while (wait := model.health.calm_at - time.monotonic()) > 0:
+    while True:  # a turn that falls in a back-off is taken anew, or all that waited would start at once
+        if rpm or tpm:
+            debt = max(model.token_debt, -tokens)
+            model.token_debt -= debt
+            await run.pace(f"model {model.name}", max(60 / rpm if rpm else 0, 60 * (tokens + debt) / tpm if tpm else 0))
+        if (wait := model.health.calm_at - time.monotonic()) <= 0:
+            return
         await run.sleep(wait + random.uniform(0, min(wait, 1) / 4))
         if model.health.down_until > time.monotonic():
             raise _Down
@@ -206,7 +216,7 @@ async def _send(run: ActiveRun, model: Model, dialect: Dialect, request: Request
             telemetry.record_call(span, model.name, used.input, used.output, cost, seconds)
     model.health.succeeded()
     model.token_debt += used.input + used.output - booked if model.settings.tpm else 0
-    if was_cut(request, used):
+    if was_cut(request, used, model.longest_read):
         fault = Fault("too_long", f"The server read only {used.input} tokens of the prompt.", window=used.input)
         fault.size = estimate
         raise fault

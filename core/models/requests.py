@@ -48,6 +48,10 @@ class Paid:
     bill: Row  # {model, input_tokens, output_tokens, cost_usd, seconds}
 
 
+def cut_off() -> Failure:
+    return Failure("parse", "cut_off", "The answer was cut off at the output limit. Answer more briefly.")
+
+
 def usable_message(reply: Row) -> Message:
     message = reply["message"]
     if reply["finish"] == "content_filter":
@@ -55,7 +59,7 @@ def usable_message(reply: Row) -> Message:
     if message.get("refusal"):
         raise Failure("goal", "refusal", f"The model refused: {clip(show(message['refusal']), 300)}", final=True)
     if reply["finish"] == "length":
-        raise Failure("parse", "cut_off", "The answer was cut off at the output limit. Answer more briefly.")
+        raise cut_off()
     return message
 
 
@@ -67,6 +71,8 @@ def _finite(number: str) -> float:
     return _no_constant(number) if abs(float(number)) == float("inf") else float(number)
 
 
+# Some templates open the tag themselves. Reasoning that is never closed holds only drafts.
+_REASONING = re.compile(r"\A(.*?</(think|thinking|reasoning)>|<(think|thinking|reasoning)>.*)", re.DOTALL)
 _DECODER = json.JSONDecoder(strict=False, parse_constant=_no_constant, parse_float=_finite)
 
 
@@ -74,7 +80,7 @@ def read_json(content: str | None) -> Any:
     """The JSON object in a reply, past any reasoning or code fence. A broken one is never repaired."""
     text = (content or "").strip()
     if not text.startswith("{"):
-        text = re.split(r"</(?:think|thinking|reasoning)>", text, maxsplit=1)[-1]
+        text = _REASONING.sub("", text, count=1)
         text = text.partition("```json")[2] or text
     try:
         value, _ = _DECODER.raw_decode(text, max(text.find("{"), 0))

@@ -31,11 +31,13 @@ def read_usage(received: Row, estimate: int) -> Used:
     return Used(read or estimate, written or weigh(message_text(received["message"])), cached, bool(read))
 
 
-def was_cut(request: Request, used: Used) -> bool:
+def was_cut(request: Request, used: Used, longest_read: int) -> bool:
     """Whether the server read only part of the prompt and said nothing, as Ollama does."""
     if not used.reported or used.input < 500 or used.input >= 0.85 * request.weight:
         return False
     text = "".join(map(message_text, request.messages))
     fewest = min(len(text.split()) + (len(text.encode()) - len(text)) // 8, len(text) // 4)
     at_a_usual_window = any(abs(used.input - 2**power) <= 4 for power in range(11, 18)) and used.input < len(text) // 4
-    return used.input < 0.9 * fewest or at_a_usual_window
+    # Among many prompts some have such a length by chance. Ollama cuts to its window, or to half of it.
+    no_coincidence = used.input > longest_read or used.input < 0.6 * request.weight
+    return used.input < 0.9 * fewest or (at_a_usual_window and no_coincidence)

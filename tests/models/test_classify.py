@@ -1,0 +1,104 @@
+"""Errors in the words that real servers use."""
+
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import pytest
+
+from perdure.core.models.dialect import Dialect
+from perdure.core.models.faults import classify, retry_after
+from perdure.core.models.requests import Request, system, user
+from perdure.core.models.usage import Used, was_cut
+from perdure.core.shapes import record, text
+
+
+def error(message, **more):
+    return {"error": {"message": message, **more}}
+
+
+def broke_off(**choice):
+    return {"choices": [{"message": {"content": "The context window of"}, "finish_reason": "error", **choice}]}
+
+
+KINDS = {
+    "a rate limit": (429, error("Rate limit reached on tokens per min: Limit 30000, Used 29000"), "throttled"),
+    "too many tokens a minute": (429, error("Too many tokens, please wait before trying again."), "throttled"),
+    "a quota that refills": (429, error("You exceeded your current quota. Please retry in 20s."), "throttled"),
+    "no quota": (429, error("You exceeded your current quota.", code="insufficient_quota"), "unusable"),
+    "vLLM's bad key": (401, {"error": "Unauthorized"}, "unusable"),
+    "vLLM's unknown model": (404, {"object": "error", "message": "The model `x` does not exist."}, "unusable"),
+    "Ollama's unknown model": (404, error('model "x" not found, try pulling it first'), "unusable"),
+    "llama.cpp loading": (503, error("Loading model", code=503, type="unavailable_error"), "broken"),
+    "llama.cpp without templates": (500, error("tools param requires --jinja flag", code=500), "refused"),
+    "an old llama.cpp": (500, error("Unsupported param: tools", code=500), "refused"),
+    "a proxy's page": (502, "<html>Bad Gateway</html>", "broken"),
+    "a flagged prompt": (403, error("This model requires moderation. Your input was flagged."), "filtered"),
+    "a 429 inside a 200": (200, error("Slow down", code=429), "throttled"),
+    "an answer that broke off": (200, broke_off(), "broken"),
+    "an error inside a choice": (200, broke_off(error={"code": 402, "message": "Pay first"}), "unusable"),
+}
+
+
+@pytest.mark.parametrize(("status", "body", "kind"), KINDS.values(), ids=KINDS)
+def test_an_error_is_classed_by_what_it_says(status, body, kind):
+    assert classify(status, body, {}).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (400, error("This model's maximum context length is 8192 tokens. However, you requested 9031 tokens")),
+        (400, error("The decoder prompt (length 9031) is longer than the maximum model length of 8192.")),
+        (400, error("request (9031 tokens) exceeds the available context size (8192 tokens), try increasing it")),
+        (500, error("the request exceeds the available context size.", n_prompt_tokens=9031, n_ctx=8192)),
+        (400, error("prompt is too long: 9031 tokens > 8192 maximum")),
+        (429, error("Request too large for gpt-4o on tokens per min (TPM): Limit 8192, Requested 9031.")),
+    ],
+)
+def test_the_window_is_read_from_a_complaint_about_length(status, body):
+    fault = classify(status, body, {})
+    assert (fault.kind, fault.window) == ("too_long", 8192)
+
+
+def test_retry_after_is_read_in_seconds_milliseconds_and_dates():
+    in_an_hour = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
+    assert retry_after({"retry-after": "1.5"}) == 1.5
+    assert retry_after({"retry-after": "9", "retry-after-ms": "250"}) == 0.25
+    assert retry_after({"retry-after": in_an_hour}) == pytest.approx(3600, abs=60)
+    assert retry_after({"retry-after": "soon"}) is None
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set',
+        "registry.ollama.ai/library/gemma3:1b does not support tools",
+        "tools param requires --jinja flag",
+    ],
+)
+def test_tools_are_described_in_the_prompt_for_a_server_without_them(complaint):
+    tools = [{"name": "look", "description": "Look it up.", "parameters": record({"word": text()})}]
+    request = Request("turn", [system("Work."), user("Go.")], tools=tools)
+    dialect = Dialect(**Dialect().changes_after(complaint, Dialect().body(request, 100, {})))
+
+    body = dialect.body(request, 100, {})
+    reply = dialect.message(request, {"content": '{"tool": "look", "arguments": {"word": "oak"}}'})
+
+    assert "tools" not in body
+    assert "Look it up." in body["messages"][0]["content"]
+    assert reply["tool_calls"][0]["function"] == {"name": "look", "arguments": '{"word":"oak"}'}
+
+
+@pytest.mark.parametrize(
+    ("words", "read", "longest_read", "cut"),
+    [
+        (1800, 2048, 0, True),
+        (1800, 2048, 3000, False),
+        (1800, 2100, 0, False),
+        (4000, 2050, 4000, True),
+    ],
+    ids=["at the window", "at 2048 by chance", "whole", "to half the window"],
+)
+def test_a_cut_prompt_is_told_from_one_that_only_has_a_round_length(words, read, longest_read, cut):
+    request = Request("call", [user("goods " * words)])
+    assert was_cut(request, Used(read, 1, 0, reported=True), longest_read) is cut
