@@ -1,5 +1,6 @@
 """Recording people's decisions. A decision is checked in full first, so a wrong one changes nothing."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -15,6 +16,7 @@ from ..services import Services
 from ..store import approvals, events, items, runs
 from ..store.database import Connection
 from ..tools.calling import check_call
+from .admission import check_models
 from .steer import wake
 
 DECISIONS = {
@@ -52,7 +54,7 @@ async def decide(
         await _release(conn, approval, "approval.decided", {"decision": decision.decision, "by": who.name})
     if undecided:
         if decision.answer:
-            await memory.remember(conn, run, "answer", f"Asked about this job, a person answered: {decision.answer}")
+            await memory.remember(conn, run, "answer", f"Asked about this job, a person answered: {given['answer']}")
         await wake(conn, run)
 
 
@@ -111,10 +113,14 @@ def _check_edit(board: Board, services: Services, approval: Row, args: Row) -> N
             check_call(services, name, args, board.run.job.tools.get(name, Grant()))
         except Failure as error:
             raise Invalid(f"The edited arguments are invalid: {error}") from None
-    elif approval["step"] is None:
-        board.rules(services.toolbox).check(parse(Plan, args))
+        return
+    if approval["step"] is None:
+        plan = parse(Plan, args)
+        board.rules(services.toolbox).check(plan)
     else:
         old, step = board.steps[approval["step"]], parse(Step, args)
         if step.id != old.spec.id:
             raise Invalid(f"The edited step must keep its id, '{old.spec.id}'.")
-        board.rules(services.toolbox, board.steps.get(old.parent or "")).check(edited_plan(board, old.id, step))
+        plan = edited_plan(board, old.id, step)
+        board.rules(services.toolbox, board.steps.get(old.parent or "")).check(plan)
+    check_models(replace(board.run, plan=plan.written()), board.run.budget, services)

@@ -4,6 +4,8 @@ An action's key is derived from the run's lineage, the item, the tool, the argum
 no step, attempt or position, so a retry, a renamed step, a moved row or a fork finds the action already done.
 """
 
+import contextlib
+import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,16 +14,18 @@ from .. import telemetry
 from ..errors import Failure, Halted, Rejected, Suspended
 from ..jsons import digest
 from ..records import Item, Row, StepRecord
-from ..store import approvals, effects, items
+from ..store import approvals, effects, items, runs
 from ..store.database import Connection
 from ..tools.base import Args, NotDone, Tool, ToolCall
 from ..tools.calling import run_tool
+from ..tools.data import StoredData
 from . import people
 from .active import ActiveRun
 from .deadline import clock_stopped
 from .probes import probe_problem
 
 DOUBTS_IN_A_ROW = 3  # items whose action a host leaves in doubt, before it gets no more
+REST = 20  # back-offs: what a failing host is given to recover, and a slow one to finish
 
 
 def is_assumed(result: Any) -> bool:
@@ -39,7 +43,14 @@ class _Action:
     status: str | None = None
     result: Any = None
     allowed_by: str | None = None
+    begun_by: int | None = None  # the run
     earlier: Row | None = None  # a like action that was done, because of which a person must be asked
+
+    @classmethod
+    def recorded(cls, tool: Tool, call: ToolCall, row: Row) -> "_Action":
+        call = replace(call, args=call.args if row["status"] == "not_done" else row["args"], idempotency_key=row["key"])
+        state = {name: row[name] for name in ("proposal", "key", "tries", "status", "result", "allowed_by")}
+        return cls(tool, call, **state, begun_by=row["run_id"] if row["status"] == "begun" else None)
 
     @property
     def host(self) -> str:
@@ -61,15 +72,27 @@ class Ledger:
         self._done[tool_name, digest(args)] += 1
 
     async def was_begun(self, tool_name: str, args: Args) -> bool:
-        recorded = await self._run.lease.read(effects.of_item, self._run.record.lineage, self._item.identity, tool_name)
+        recorded = await self._recorded(tool_name)
         return any(row["proposal"] == digest(args) and row["status"] != "not_done" for row in recorded)
+
+    async def _recorded(self, tool_name: str) -> list[Row]:
+        return await self._run.lease.read(effects.of_item, self._run.record.lineage, self._item.identity, tool_name)
+
+    def _is_ours(self, row: Row) -> bool:
+        """What another step of the present plan did is that step's own. Anything else may be this action's past."""
+        return row["step"] == self._step.id or row["step"] not in self._run.board.steps
 
     async def perform(self, tool: Tool, call: ToolCall) -> Any:
         """The result of the action, whether it is done now or was before."""
+        patient_until = time.monotonic() + call.settings.tool_timeout
         while True:
             action = await self._find(tool, call)
             if action.status == "done":
                 return action.result
+            if await self._may_be_under_way(action) and time.monotonic() < patient_until:
+                with clock_stopped():
+                    await self._run.sleep(call.settings.backoff_seconds)
+                continue
             if action.status == "begun" and not _is_idempotent(action):
                 await self._resolve(action, None)
                 continue
@@ -78,25 +101,47 @@ class Ledger:
             if await self._begin(action) and await self._send(action):
                 return action.result
 
+    async def leave_no_doubt(self) -> None:
+        """Before the item ends. After a crash or a replan it may not have come back to an action that it had begun."""
+        run, grants = self._run, self._run.record.job.tools
+        for name in self._step.spec.tool_names:
+            tool = run.services.toolbox.tools.get(name)
+            if tool is None or name not in grants or tool.idempotent or grants[name].idempotent:
+                continue
+            for row in await self._recorded(name):
+                if row["status"] == "begun" and self._is_ours(row):
+                    call = ToolCall({}, grants[name], run.services.settings, StoredData(run, self._step, self._item))
+                    action = _Action.recorded(tool, call, row)
+                    with contextlib.suppress(Rejected):
+                        redo = await self._resolve(action, None) and action.status == "not_done"
+                        if redo and await self._begin(action):
+                            await self._send(action)
+
     async def _find(self, tool: Tool, call: ToolCall) -> _Action:
         run, proposal = self._run, digest(call.args)
-        recorded = await run.lease.read(effects.of_item, run.record.lineage, self._item.identity, tool.name)
-        # What another step of the present plan did is that step's own. Anything else may be this action's past.
-        ours = [row for row in recorded if row["step"] == self._step.id or row["step"] not in run.board.steps]
+        recorded = await self._recorded(tool.name)
+        ours = list(filter(self._is_ours, recorded))
         same = [row for row in ours if row["proposal"] == proposal]
         if (repeat := self._done[tool.name, proposal]) < len(same):
-            row = same[repeat]
-            key, args = row["key"], call.args if row["status"] == "not_done" else row["args"]
-            action = _Action(tool, replace(call, args=args, idempotency_key=key), proposal, key, row["tries"])
-            action.status, action.result, action.allowed_by = row["status"], row["result"], row["allowed_by"]
+            action = _Action.recorded(tool, call, same[repeat])
         else:
             occurrence = sum(row["proposal"] == proposal for row in recorded)
             key = digest(run.record.lineage, self._item.identity, tool.name, proposal, occurrence)
             action = _Action(tool, replace(call, idempotency_key=key), proposal, key)
         changed = [row for row in ours if row["proposal"] != proposal and not self._done[tool.name, row["proposal"]]]
         twins = [row for row in recorded if row not in ours and row["proposal"] == proposal and not self._step.trusted]
+        if fallback := self._step.spec.fallback_tool:  # a tool and its fallback do the same thing
+            other = self._step.spec.tool if tool.name == fallback else fallback
+            changed += filter(self._is_ours, await self._recorded(other or fallback))
         action.earlier = next((row for row in reversed(changed + twins) if row["status"] != "not_done"), None)
         return action
+
+    async def _may_be_under_way(self, action: _Action) -> bool:
+        """A run and its fork can work at once, and a check made now would miss what the other is sending."""
+        if action.begun_by is None or action.begun_by == self._run.record.id:
+            return False
+        other = await self._run.lease.read(runs.pulse, action.begun_by)
+        return other is not None and other["status"] == "running"
 
     async def _allow(self, action: _Action) -> None:
         approval, name = action.call.grant.approval, action.tool.name
@@ -105,9 +150,10 @@ class Ledger:
             action.allowed_by = f"grant:{approval}"
             return
         request: Row = {"tool": name, "args": action.call.args}
-        if action.earlier:
-            request["already_done"] = {"step": action.earlier["step"], "args": action.earlier["args"]}
         subject = digest(self._step.id, self._item.identity, name, action.proposal, self._done[name, action.proposal])
+        if action.earlier:  # an approval given before that was done does not cover this
+            request["already_done"] = {field: action.earlier[field] for field in ("step", "tool", "args", "status")}
+            subject = digest(subject, action.earlier["key"])
         decided = await people.ask(self._run, "tool", subject, request, item=self._item)
         if decided["decision"] == "reject":
             raise Rejected(f"{decided['decided_by']} rejected this action. {decided['comment'] or ''}".strip())
@@ -142,8 +188,9 @@ class Ledger:
         await run.lease.confirm()
         action.tries += 1
         try:
-            with telemetry.tool_span(name, run.record.thread_id):
-                action.result = await run_tool(action.tool, action.call)
+            # The item's deadline would cancel the call and treat no doubt. As the tool's own, it ends in a Failure.
+            with clock_stopped() as seconds_left, telemetry.tool_span(name, run.record.thread_id):
+                action.result = await run_tool(action.tool, action.call, seconds_left)
         except Failure as failure:
             # A refusal now says nothing about an earlier try whose outcome is unknown.
             if isinstance(failure, NotDone) and action.status != "begun":
@@ -151,10 +198,12 @@ class Ledger:
                 await self._settle(action, "not_done", failure.written(), "receiver")
                 raise
             telemetry.ACTIONS.labels(name, "unknown").inc()
-            await self._after_unknown(action, failure)
+            with clock_stopped():
+                await self._after_unknown(action, failure)
             return False
         telemetry.ACTIONS.labels(name, "done").inc()
         run.doubted.pop(action.host, None)
+        run.host_was_failing = False
         await self._settle(action, "done", action.result, "receiver")
         return True
 
@@ -162,17 +211,21 @@ class Ledger:
         """Returns only if the outcome is now known or a person has said what to do."""
         run, settings = self._run, self._run.services.settings
         run.doubted[action.host].add((self._item.step, self._item.position))
-        if _is_idempotent(action) or action.call.grant.verify or action.tool.verify:
+        if _is_idempotent(action):
             await run.sleep(settings.backoff_seconds)  # the receiver may still be at work on it
-        if not _is_idempotent(action) and await self._resolve(action, cause):
+        elif await self._resolve(action, cause):
             return
-        if len(run.doubted[action.host]) >= DOUBTS_IN_A_ROW:
-            raise Suspended(f"{action.host} is failing: {cause}", 20 * settings.backoff_seconds)
+        if run.host_was_failing or len(run.doubted[action.host]) >= DOUBTS_IN_A_ROW:
+            raise Suspended(f"{action.host} is failing: {cause}", REST * settings.backoff_seconds)
         raise Failure("tool", "action_failed", str(cause), final=cause.final)
 
     async def _resolve(self, action: _Action, cause: Failure | None) -> bool:
         """Find out whether an action in doubt happened. False if a check found that it did not."""
-        happened = await self._verify(action)
+        with clock_stopped():
+            happened = await self._verify(action)
+            if happened is False:  # the request may still be on its way, or the receiver at work on it
+                await self._run.sleep(REST * self._run.services.settings.backoff_seconds)
+                happened = await self._verify(action)
         if happened is not None:
             await self._settle(action, "done" if happened else "not_done", {"confirmed_by": "verify"}, "verify")
             return happened
@@ -208,6 +261,7 @@ class Ledger:
 
     async def _settle(self, action: _Action, status: Any, result: Any, settled_by: str) -> None:
         await self._run.lease.write("action_outcome", effects.settle, action.key, status, result, settled_by)
+        action.status = status
 
 
 def _is_idempotent(action: _Action) -> bool:
