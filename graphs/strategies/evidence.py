@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...core.context.briefing import Briefing
-from ...core.documents.quotes import dates_in, locate, supports
+from ...core.documents.quotes import Location, dates_in, locate, supports
 from ...core.documents.split import split_text
 from ...core.documents.text import Document
 from ...core.durable.attempt import Attempt, Outcome
@@ -56,21 +56,26 @@ def _proven(document: Document, field: OutputField, pair: Row) -> tuple[Any, Row
     """The value, and its proof or its flag."""
     quote, value = pair["quote"], pair["value"]
     found = locate(document, quote) if quote and quote.strip() else None
-    if found and field.type == "date" and len(stated := dates_in(quote)) == 1:
-        (value,) = stated  # a rule converts a date more surely than a model
+    if quote and field.type == "date" and len(stated := dates_in(quote)) == 1:
+        # A rule converts a date more surely than a model. And a whole date is seldom in a document by chance, so
+        # it stands even if the words around it were misquoted. A name is not sought so: it turns up in many roles.
+        (date,) = stated
+        found = found or _passage_with(document, date)
+        if found:
+            value, quote = date, document.text[found.start : found.end]
     if found is None or not _says(quote, value, field):
         return value, {"flag": "no_such_quote" if found is None else "quote_does_not_say_it", "claimed": value}
     return value, {"quote": document.text[found.start : found.end]} | asdict(found)
 
 
-def _complaint(document: Document, field: OutputField, flag: Row) -> str:
+def _passage_with(document: Document, date: str) -> Location | None:
+    passages = (document.text[start:end] for start, end in split_text(document.text, 160, 60))
+    return next((locate(document, passage) for passage in passages if date in dates_in(passage)), None)
+
+
+def _complaint(field: OutputField, flag: Row) -> str:
     cause = "is not in the material" if flag["flag"] == "no_such_quote" else "does not state it"
-    complaint = f"- {field.name}, {clip(show(flag['claimed']), 80)}: your quote {cause}."
-    # A name turns up in many roles, so finding it would only lead the model on. A whole date is seldom chance.
-    for start, end in split_text(document.text, 160, 60) if field.type == "date" else ():
-        if flag["claimed"] in dates_in(passage := document.text[start:end]):
-            return f"{complaint} The material has that date here: {' '.join(passage.split())}"
-    return complaint
+    return f"- {field.name}, {clip(show(flag['claimed']), 80)}: your quote {cause}."
 
 
 def claims(answer: Row, field: OutputField) -> list[Row]:
@@ -115,7 +120,7 @@ async def extract(
     if not doubted:
         return first
     complaints = "\n".join(
-        _complaint(document, field, flag) for field in doubted for flag in flags((first.evidence or {})[field.name])[:5]
+        _complaint(field, flag) for field in doubted for flag in flags((first.evidence or {})[field.name])[:5]
     )
     again = user(
         f"These values are not proven:\n{complaints}",

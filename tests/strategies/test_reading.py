@@ -53,12 +53,17 @@ async def test_an_unproven_value_is_asked_for_again_then_left_null_and_flagged(a
     assert (item["output"]["law"], item["output"]["signed"]) == (None, "2021-03-03")
     assert item["evidence"]["law"] == {"flag": "no_such_quote", "claimed": "Texas"}
     assert [asked.wants for asked in outside.asked[1:]] == [{"law", "signed"}]
-    assert "signed on 3 March 2021" in outside.asked[1].body["messages"][-1]["content"]
 
 
-async def test_a_date_is_read_from_its_quote(api, outside):
-    outside.script = lambda _: TRUE | {"signed": quoted("0321-03-20", "signed on 3 March 2021")}
-    assert (await read(api, CONTRACT, LAW | {"evidence": True}))["output"]["signed"] == "2021-03-03"
+@pytest.mark.parametrize(
+    ("quote", "date"),
+    [("signed on 3 March 2021", "2021-03-03"), ("Made on March 3, 2021", "2021-03-03"), ("on March 4, 2021", None)],
+)
+async def test_a_date_is_read_from_its_quote_if_the_document_has_it(api, outside, quote, date):
+    outside.script = lambda _: TRUE | {"signed": quoted("0321-03-20", quote)}
+    item = await read(api, CONTRACT, LAW | {"evidence": True})
+    assert item["output"]["signed"] == date
+    assert ("3 March 2021" in item["evidence"]["signed"].get("quote", "")) == bool(date)
 
 
 def long_contract(clauses):
