@@ -40,7 +40,7 @@ def wall(rig: Rig, plan: Plan) -> Figures:
 
 def crash(rig: Rig, plan: Plan) -> Figures:
     """The calls that are made again after kill -9 at half-way."""
-    load, figures = Load("crash", plan.scaled(400, at_least=128), 32, 0.3), new_figures()
+    load, figures = Load("crash", plan.scaled(256, at_least=128), 32, 0.5), new_figures()
     for name in plan.turns():
         with warmed_up(rig, name) as victim:
             rig.script(load.typical_latency)

@@ -100,7 +100,7 @@ class Attempt(Caller):
     async def use(self, name: str, args: Args) -> Any:
         """The one way to a tool."""
         request_hash = digest("tool", name, args)
-        entry = self.journal.replay(request_hash)
+        entry: Row | None = self.journal.replay(request_hash)
         if entry is None:
             try:
                 entry = {"result": await self._call(name, args)}
