@@ -36,13 +36,17 @@ def database_url(settings: Settings) -> str:
     return url
 
 
-def model_server_queue(settings: Settings) -> str:
+def model_server_queue(settings: Settings, model: str | None) -> str:
     """Where a run that `perdure run` left behind waits for a worker with the same model server."""
-    return "server:" + digest((settings.openai_base_url or OPENAI).rstrip("/"))
+    if model and is_local(model):
+        return "server:" + digest(model)
+    own = settings.models.get(model or "", ModelSettings())
+    return "server:" + digest((own.base_url or settings.openai_base_url or OPENAI).rstrip("/"))
 
 
 def shared_queues(settings: Settings) -> list[str]:
-    return [dispatch.ANY_WORKER, model_server_queue(settings)]
+    servers = {model_server_queue(settings, name) for name in (None, settings.model, *settings.models)}
+    return [dispatch.ANY_WORKER, *sorted(servers)]
 
 
 async def _keep_private_database_up(home: Path) -> None:
@@ -69,7 +73,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
                 context_tokens=server.context_tokens,
                 max_in_flight=server.slots,
                 output_tokens=wanted.output_tokens or 1024,
-                call_timeout=settings.call_timeout or LOCAL_CALL_TIMEOUT,
+                call_timeout=wanted.call_timeout or settings.call_timeout or LOCAL_CALL_TIMEOUT,
                 params={"temperature": 0} | wanted.params,
             )
 

@@ -81,6 +81,22 @@ class Board:
         """The step whose outputs this one visits."""
         return None if step.spec.for_each is None else self.visible(step).get(bare(step.spec.for_each))
 
+    def follows(self, step: StepRecord, need: StepRecord) -> bool:
+        """Whether each item needs only the one under its own key, and no tool reads the rest."""
+        return need is self.source(step) and not references.tool_reads(step.spec, need.spec.id)
+
+    def upstream(self, step: StepRecord) -> list[StepRecord]:
+        """The steps that its items have come through, nearest first."""
+        source = self.source(step)
+        return [source, *self.upstream(source)] if source else []
+
+    def ancestors(self, step: StepRecord) -> set[str]:
+        """The ids of all the steps that must come before it."""
+        found = {need.id: need for need in self.needs(step)}
+        for need in (frontier := list(found.values())):
+            frontier += [found.setdefault(more.id, more) for more in self.needs(need) if more.id not in found]
+        return set(found)
+
     def item_source(self, step: StepRecord) -> StepRecord | None:
         """The step whose output is `item` here. A one-item child shares its parent's."""
         if step.spec.for_each is None and step.parent is not None:

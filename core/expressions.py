@@ -16,6 +16,7 @@ Scope = Mapping[str, Any]
 Escape = Callable[[Any, str], str]  # a value and the template's text before it, to what is inserted
 
 _WHOLE = re.compile(r"\{\{(-?)((?:(?!\{\{|\}\}).)*?)(-?)\}\}", re.DOTALL)
+_RAW_OR_WHOLE = re.compile(r"\{%[-+]?\s*raw\b.*?\bendraw\s*[-+]?%\}|" + _WHOLE.pattern, re.DOTALL)
 _SUBSCRIPT = re.compile(r"""\b(steps|item|input|output)\[\s*["']([^"'.]+)["']\s*\]""")
 _SLICE = re.compile(r"""(?<=[\w\])])\[[^\[\]{}"']*:[^\[\]{}"']*\]""")
 _GLOBALS = {"range", "dict", "namespace"}
@@ -85,16 +86,18 @@ def _routed(template: str) -> str:
     numbers = itertools.count()
 
     def route(match: re.Match[str]) -> str:
-        left, expression, right = match.groups()
-        inserted = f"_insert(({expression}), _before[{next(numbers)}])"
+        (left, expression, right), number = match.groups(), next(numbers)
+        if expression is None:
+            return match[0]
+        inserted = f"_insert(({expression}), _before[{number}])"
         return f"{{{{{left} {inserted} if ({expression}) is defined else ({expression}) {right}}}}}"
 
-    return _WHOLE.sub(route, template)
+    return _RAW_OR_WHOLE.sub(route, template)
 
 
 @lru_cache(maxsize=1024)
 def _texts_before(template: str) -> list[str]:
-    return [_WHOLE.sub("_", template[: match.start()]) for match in _WHOLE.finditer(template)]
+    return [_WHOLE.sub("_", template[: match.start()]) for match in _RAW_OR_WHOLE.finditer(template)]
 
 
 def templates_in(value: Any) -> Iterator[str]:

@@ -51,6 +51,15 @@ def list_entries(name: str, values: Iterable[Any]) -> list[Row]:
     return [entries.entry(value, None if key is None else show(key)) for value, key in keys]
 
 
+def computed_entries(name: str, values: list[Any]) -> list[Row]:
+    """Nobody chose a computed list's ids as keys, so where they repeat, positions serve."""
+    try:
+        return list_entries(name, values)
+    except Invalid:
+        entries = _Entries(name)
+        return [entries.entry(value, None) for value in values]
+
+
 class _Profile:
     def __init__(self, kind: str) -> None:
         self.kind, self.count = kind, 0

@@ -88,6 +88,7 @@ class StepRecord:
     confirmed: bool
     piloted: bool
     reviews: int
+    result_reviewed: bool
     parent: str | None
     parent_position: int | None
     parent_attempt: str | None
@@ -135,7 +136,7 @@ class Item:
     input: Any = None
     blob: str | None = None  # the input is a file with this content
     source_output: Any = None
-    correction: Any = None
+    correction: Row | None = None  # a person's `output`, with its `evidence`
 
     @property
     def attempt(self) -> int:

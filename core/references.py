@@ -13,7 +13,7 @@ READS_SOURCE = ("write_table", "write_chart", "read", "find")
 def source_expressions(step: Step) -> list[str]:
     """Each names an input or a step, or is an expression that gives a list."""
     sources = [step.for_each, step.over]
-    if step.tool in READS_SOURCE:
+    if step.tool in READS_SOURCE and not any(templates_in(step.args.get("source"))):  # a template gives the list itself
         sources.append(step.args.get("source"))
     if step.tool == "python" and isinstance(tables := step.args.get("tables"), list):
         sources += tables
@@ -58,3 +58,8 @@ def needs(step: Step, visible: Sequence[str]) -> list[str]:
         selected = " ".join(re.findall(r'(?i)\b(?:from|join)\s+("[^"]+"|\w+)', sql))
         named |= {*tables_named(sql, earlier), *tables_named(selected, visible)} - {step.id}
     return [name for name in visible if name in named]
+
+
+def tool_reads(step: Step, name: str) -> bool:
+    """Whether the arguments of the step's tool name that step as a whole."""
+    return bool(step.tool and needs(step.model_copy(update={"for_each": None, "depends_on": []}), [name]))

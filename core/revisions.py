@@ -32,7 +32,7 @@ async def reopen(conn: Connection, board: Board, step: StepRecord, positions: li
     while frontier:
         changed, where = frontier.pop()
         for dependant in board.dependants(changed):
-            affected = where if board.source(dependant) is changed else None
+            affected = where if board.follows(dependant, changed) else None
             if dependant.id not in stale or (affected is None and stale[dependant.id] is not None):
                 stale[dependant.id] = affected
                 frontier.append((dependant, affected))
@@ -40,6 +40,8 @@ async def reopen(conn: Connection, board: Board, step: StepRecord, positions: li
         dependant = board.steps[step_id]
         await approvals.void(conn, run_id, [step_id], affected)
         await _drop_items(conn, board, dependant, affected)
+        if dependant.spec.for_each is None and dependant.parent is None:  # it was made from what has changed
+            await items.drop_corrections(conn, run_id, step_id)
         await remove_steps(conn, run_id, board.descendants(dependant, affected))
         await steps.reopen(conn, run_id, step_id)
     if step.parent is not None and step.parent_position is not None:
@@ -82,7 +84,7 @@ async def revise_step(conn: Connection, board: Board, old: StepRecord, new: Step
     reshaped = _output_of(old.spec) != _output_of(new)
     if reshaped:
         await items.drop_corrections(conn, board.run.id, old.id)
-    if redo or reshaped:
+    if redo or reshaped or (new.for_each is None and old.count("succeeded")):
         await _drop_items(conn, board, old, None)
         await reopen(conn, board, old, None)
     else:
@@ -92,7 +94,7 @@ async def revise_step(conn: Connection, board: Board, old: StepRecord, new: Step
 async def adopt(
     conn: Connection, run_id: int, plan: Plan, author: PlanAuthor, reason: str | None = None, redo: Collection[str] = ()
 ) -> None:
-    """Make this the run's plan. Succeeded items stay, unless their step is in `redo` or its output changes shape."""
+    """Make this the run's plan. Of a changed `for_each` step succeeded items stay, unless `redo` or a new shape."""
     board = await load_board(conn, run_id)
     trusted = author in ("caller", "person")
     old = {step.id: step for step in board.top}
@@ -106,6 +108,7 @@ async def adopt(
         await revise_step(conn, board, old[name], new[name], trusted=trusted, redo=name in redo)
     for name in changes["removed"]:
         await remove_steps(conn, run_id, [old[name], *board.descendants(old[name])])
+        await items.drop_corrections(conn, run_id, name)
     for name in changes["added"]:
         reuse = bool(board.run.ancestors or any(step.total for step in old.values()))
         await steps.add(conn, run_id, name, 0, new[name], reuse=reuse, trusted=trusted)

@@ -1,5 +1,7 @@
 """The shape of an output: its JSON Schema, the same in words for a prompt, and the check of an answer."""
 
+import contextlib
+import json
 from functools import cached_property
 from typing import Any
 
@@ -136,6 +138,15 @@ def describe(fields: list[OutputField], indent: str = "") -> str:
     return "\n".join(lines)
 
 
+def _typed(field: OutputField, option: Any) -> Any:
+    """A choice in the field's own type, or no answer could satisfy both."""
+    if field.type in ("string", "date", "list"):
+        return show(option)
+    with contextlib.suppress(ValueError):
+        return json.loads(option) if isinstance(option, str) else option
+    return option
+
+
 def _with_choices(field: OutputField, scope: Scope | None) -> OutputField:
     choices = field.choices
     if scope is None:
@@ -145,6 +156,7 @@ def _with_choices(field: OutputField, scope: Scope | None) -> OutputField:
         if not choices or not isinstance(choices, list) or any(isinstance(each, dict | list) for each in choices):
             message = f"The choices of '{field.name}' must give a list of plain values, not {clip(show(choices), 200)}"
             raise Failure("logic", "expression", message, final=True)
+    choices = choices and [_typed(field, option) for option in choices]
     nested = field.fields and [_with_choices(inner, scope) for inner in field.fields]
     return field.model_copy(update={"choices": choices, "fields": nested})
 
@@ -161,5 +173,5 @@ def columns_of(step: Step) -> list[str] | None:
     if step.fields:
         return [field.name for field in step.fields]
     if step.strategy == "tool" and step.output_schema is None:
-        return None
+        return ["rows"] if step.tool_names == ["query"] else None
     return list(shape_of(step).schema.get("properties", {})) or None

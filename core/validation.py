@@ -117,7 +117,7 @@ class Rules:
         for source in references.source_expressions(step):
             known = source in steps or source in self.inputs or references.is_expression(source)
             free = step.tool in ("read", "find") and source != step.for_each  # may be an artifact
-            if not (known or free or is_template(source)):
+            if not (known or free):
                 yield f"'{source}' is no input ({_among(self.inputs)}), no step ({_among(steps)}) and no steps.ID.field"
         yield from filter(None, map(self.tool_problem, step.tools))
         for name in filter(None, (step.tool, step.fallback_tool)):
@@ -136,13 +136,9 @@ class Rules:
         if problem := Shape(schema | {"properties": schema.get("properties", {}) | unknown}).problem(args):
             yield f"args of '{name}': {problem}"
 
-    def _columns(self, source: str | None, steps: dict[str, Step], *, origin: bool = False) -> list[str] | None:
-        """The fields of a source's items; with `origin`, of the input items that they came from."""
+    def _columns(self, source: str | None, steps: dict[str, Step]) -> list[str] | None:
+        """The fields of a source's items."""
         name = bare(source or "")
-        for _ in steps:  # bounded, since the plan may have a cycle
-            if not origin or name not in steps:
-                break
-            name = bare(steps[name].for_each or "")
         if name in steps:
             return columns_of(steps[name])
         profile = self.inputs.get(name)
@@ -154,7 +150,7 @@ class Rules:
         yield from _unknown_names([as_template(check) for check in step.checks], names | {"output"})
         fields = {
             "item": self._columns(step.for_each, steps),
-            "input": self._columns(step.for_each, steps, origin=True),
+            "input": self._columns(_origin(step.for_each, steps), steps),
             "output": columns_of(step),
         }
         for root, *rest in sorted(references.paths_read(step)):
@@ -173,10 +169,21 @@ class Rules:
         name, source, include = (step.args.get(arg) for arg in ("name", "source", "include"))
         if isinstance(name, str) and not is_template(name) and PurePosixPath(name).suffix.lower() not in TABLE_SUFFIXES:
             yield f"the table's name '{name}' must end in one of {_among(TABLE_SUFFIXES)}"
-        known = self._columns(source, steps, origin=True) if isinstance(source, str) else None
+        origin = _origin(source if isinstance(source, str) else None, steps)
+        known = self._columns(origin, steps)
         for column in include if isinstance(include, list) and known is not None else []:
             if column not in (known or []):
                 yield f"include: the input has no column '{column}' (columns: {_among(known)})"
+            elif column == "text" and self.inputs.get(origin, {}).get("kind") == "files" and origin != source:
+                yield "include: a document's text cannot be included; `quotes` adds the passages that matter"
+
+
+def _origin(source: str | None, steps: dict[str, Step]) -> str:
+    """What a source's items came from in the first place."""
+    name = bare(source or "")
+    for _ in steps:  # bounded, since the plan may have a cycle
+        name = bare(steps[name].for_each or "") if name in steps else name
+    return name
 
 
 def _option_problems(step: Step) -> Iterator[str]:

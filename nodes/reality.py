@@ -3,13 +3,13 @@
 from ..core import revisions
 from ..core.board import load_board
 from ..core.durable.active import ActiveRun
+from ..core.durable.data import StoredData
 from ..core.durable.probes import probe_problem
 from ..core.errors import Failure
 from ..core.job import Probe
 from ..core.records import Row, Stop
 from ..core.store import files, items, notes
 from ..core.store.database import Connection
-from ..core.tools.data import StoredData
 
 TRIES = 3
 

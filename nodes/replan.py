@@ -18,6 +18,7 @@ from ..core.records import PlanAuthor, Row, Stop
 from ..core.shapes import Lenient, listing, text
 from ..core.store import items, notes, steps
 from ..core.store.database import Connection
+from ..core.tools.artifacts import WRITES
 from .execute.transitions import go_on_with
 from .planning import plan_format
 from .planning.overview import describe_job, written_out
@@ -29,8 +30,8 @@ _PROMPT = """A job is under way, and its plan must change. Change no more than i
 
 Answer in JSON. `reason`: what you change and why, in one sentence. `steps`: only the new and the changed steps, each \
 in full; one with an existing id replaces that step. A changed step runs again for its failed and unfinished items, \
-and for all of them if its `fields` or `for_each` change. `remove`: the ids of steps to drop.{redo} If nothing can \
-reach the goal, leave those empty and give `impossible`: why."""
+and for all of them if it has only one, or its `fields` or `for_each` change. `remove`: the ids of steps to \
+drop.{redo} If nothing can reach the goal, leave those empty and give `impossible`: why."""
 _SCOPES = {
     "step": "Repair the step named below and, if need be, what follows it. Finished steps stay as they are.",
     "all": "You may rework everything that is not finished. Finished steps stay as they are; build on their results.",
@@ -142,7 +143,9 @@ async def _learn(conn: Connection, board: Board, failed: Step | None, plan: Plan
 async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revision:
     caller = await Caller.for_node(run, "replan", subject)
     rules, room, by_person = board.rules(run.services.toolbox), await caller.room(), _by_person(note)
-    finished = [step for step in board.top if step.settled][-12:]
+    finished = [step for step in board.top if step.settled or (step.state == "review" and step.count("succeeded"))][
+        -12:
+    ]
     results = [await summarise(run, step, share_of(room // 3, len(finished))) for step in finished]
     prompt = _PROMPT.format(
         scope=_SCOPES["person" if by_person else note["scope"]],
@@ -162,7 +165,10 @@ async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revi
         removed, redo = ([show(name) for name in answer.get(key) or []] for key in ("remove", "redo"))
         if not changed and not removed and (why := answer.get("impossible")):
             raise Failure("goal", "impossible", f"The goal cannot be reached: {clip(show(why), 1000)}", final=True)
-        merged = _merged(board, changed, removed)
+        try:
+            merged = _merged(board, changed, removed)
+        except Failure as bad_expression:
+            raise plan_format.invalid(bad_expression) from None
         plan = plan_format.checked(merged, board.plan.result if board.plan.result not in removed else None, rules)
         kept = {step.id: step for step in plan.steps}
         touched = [step.id for step in board.top if step.settled and kept.get(step.id) != step.spec]
@@ -179,13 +185,21 @@ async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revi
     return await caller.answer("replan", [system(prompt, GUARD), shown], _PATCH, tries=4, check=read)
 
 
+def _overwritten(board: Board, step: Step) -> list[str]:
+    """The finished steps whose file a new step saves again. Unless it comes after them, that is a conflict."""
+    name = step.args.get("name") if step.tool in WRITES and step.id not in board.steps else None
+    writers = [old.spec for old in board.top if old.settled and old.spec.tool in WRITES]
+    return [old.id for old in writers if name and old.args.get("name") == name and old.id not in step.depends_on]
+
+
 def _merged(board: Board, changed: dict[str, Step], removed: list[str]) -> list[Step]:
     """The changed plan, each step after those that it needs. A model can lift no `confirm`, nor pick a model."""
     old = {step.id: step for step in board.plan.steps}
     lost_a_gate = any(old[name].confirm and not board.steps[name].settled for name in removed if name in old)
     for name, step in changed.items():
         confirm = step.confirm or (old[name].confirm if name in old else lost_a_gate)
-        changed[name] = step.model_copy(update={"confirm": confirm, "model": old[name].model if name in old else None})
+        kept = {"confirm": confirm, "model": old[name].model if name in old else None}
+        changed[name] = step.model_copy(update=kept | {"depends_on": step.depends_on + _overwritten(board, step)})
     by_id = {name: step for name, step in (old | changed).items() if name in changed or name not in removed}
     ordered: dict[str, Step] = {}
     entered: set[str] = set()

@@ -52,8 +52,9 @@ async def _choose(
     if submit.request_hash(job.model_copy(update={"budget": newest.job.budget})) == newest.request_hash:
         if newest.status in ENDED:
             return newest, f"{newest.thread_id} has already ended. --fresh starts over."
-        budget = job.budget if job.budget != newest.job.budget else None
-        await steer.resume(conn, services, newest, budget, placement.queue, placement.attached_to)
+        if job.budget != newest.job.budget:
+            await submit.rebudget(conn, services, newest, job)
+        await steer.resume(conn, services, newest, None, placement.queue, placement.attached_to)
         return newest, f"Continuing {newest.thread_id}."
     if newest.status == "running":
         await steer.pause(conn, newest)

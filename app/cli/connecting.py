@@ -28,7 +28,7 @@ async def through_api(
         async with _local(settings) as (client, any_worker):
             answer = await request(client)
             if isinstance(answer, Run) and answer.status in ("queued", "running") and not await any_worker():
-                say("No worker is running. To go on, repeat its `perdure run` command, or start `perdure worker`.")
+                say("No worker is running. Start `perdure worker` or, if `perdure run` began this run, repeat that.")
             return answer
     except ApiError as error:
         if error.status == HTTPStatus.UNAUTHORIZED:

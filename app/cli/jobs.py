@@ -12,7 +12,7 @@ from ruamel.yaml.constructor import SafeConstructor
 
 from ...core.errors import Invalid
 from ...core.job import Job, read_job
-from ...core.jsons import digest
+from ...core.jsons import digest, show
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson")
@@ -57,6 +57,10 @@ def _load(path: Path) -> Any:
         raise Invalid(f"{path} must be a mapping with at least a `goal`.")
     values = [document]
     for value in values:  # aliases can make a small file stand for an endless document
+        if isinstance(value, dict):  # JSON has only text as names
+            named = {show(name): part for name, part in value.items()}
+            value.clear()
+            value.update(named)
         if isinstance(value, dict | list):
             values += value.values() if isinstance(value, dict) else value
         if len(values) > len(content) + MAX_ALIASED_VALUES:
@@ -92,13 +96,21 @@ def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
     return [(file, root) for file in sorted(found, key=Path.as_posix)]
 
 
-def _keyed(patterns: list[str], base: Path) -> list[tuple[str, Path]]:
-    found = {file.absolute(): root.absolute() for pattern in patterns for file, root in _expand(pattern, base)}
-    keys = [file.relative_to(root).as_posix() for file, root in found.items()]
-    if len(set(keys)) < len(keys):  # such as 2025/a.pdf and 2026/a.pdf, whose folders then tell them apart
-        common = os.path.commonpath([os.path.normpath(root) for root in found.values()])
-        keys = [Path(os.path.relpath(file, common)).as_posix() for file in found]
-    return list(zip(keys, found, strict=True))
+def _keyed(patterns: list[str], base: Path, out: Path | None) -> list[tuple[str, Path]]:
+    """A file keeps its key when more are added after it, or it would be paid for and acted on again."""
+    found = {_plain(file): _plain(root) for pattern in patterns for file, root in _expand(pattern, base)}
+    keyed: dict[str, Path] = {}
+    for file, root in found.items():
+        if out and root in out.parents and out in file.parents:
+            continue  # the job's own results are no input to it
+        # Of 2025/a.pdf and 2026/a.pdf, the second takes its folder's name along.
+        keys = (file.relative_to(folder).as_posix() for folder in (root, *root.parents))
+        keyed[next((key for key in keys if key not in keyed), file.as_posix())] = file
+    return list(keyed.items())
+
+
+def _plain(path: Path) -> Path:
+    return Path(os.path.abspath(path))
 
 
 def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
@@ -114,9 +126,11 @@ def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
     return inputs
 
 
-def from_arguments(target: str, paths: list[str], *, rows: bool, model: str | None, thread_id: str | None) -> LocalJob:
+def from_arguments(
+    target: str, paths: list[str], *, rows: bool, model: str | None, thread_id: str | None, out: Path | None = None
+) -> LocalJob:
     path = Path(target)
-    if path.suffix.lower() in JOB_SUFFIXES and (" " not in target or os.path.exists(path)):
+    if path.suffix.lower() in JOB_SUFFIXES and (" " not in target.split("/")[0] or os.path.exists(path)):
         if paths or rows:
             raise Invalid("A job file names its own inputs. Paths and --rows go with a goal.")
         document, base, name, stem = _load(path), path.parent, str(path.resolve()), path.resolve().parent.name
@@ -127,7 +141,8 @@ def from_arguments(target: str, paths: list[str], *, rows: bool, model: str | No
         document, base, stem = {"goal": target, "inputs": _goal_inputs(paths, rows=rows)}, Path(), target
         name = "goal " + digest(target, [os.path.abspath(each) for each in paths])
     job = read_job(document | {key: value for key, value in (("model", model), ("thread_id", thread_id)) if value})
-    files = {key: _keyed(source.file_ids, base) for key, source in job.inputs.items() if source.items is None}
+    out = out and _plain(out)
+    files = {key: _keyed(source.file_ids, base, out) for key, source in job.inputs.items() if source.items is None}
     for key, source in job.inputs.items():
         if source.rows is not None and len(files[key]) != 1:
             raise Invalid(f"The input '{key}' takes one file as `rows`, and {source.rows} is {len(files[key])}.")

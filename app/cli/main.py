@@ -40,7 +40,7 @@ def run(
     async def command(settings: "Settings") -> int:
         from .jobs import from_arguments
 
-        request = from_arguments(target, paths or [], rows=rows, model=model, thread_id=thread_id)
+        request = from_arguments(target, paths or [], rows=rows, model=model, thread_id=thread_id, out=out)
         from .running import run_job  # only now, so that a mistake in the job is told at once
 
         return await run_job(settings, request, out, fresh=fresh, as_json=as_json)

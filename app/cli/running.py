@@ -43,7 +43,9 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
     async with open_services(settings) as services:
         gc.freeze()
         async with Worker(services, []) as worker:
-            placement = Placement(model_server_queue(settings), worker.id, local.name)
+            placement = Placement(
+                model_server_queue(settings, local.job.model or settings.model), worker.id, local.name
+            )
             run_id = (await attach(services, local, placement, fresh=fresh)).id
             worker.nudge()
             async with sending_webhooks(services, run_id):
@@ -55,13 +57,8 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
     if as_json:
         print(run.model_dump_json(indent=2))
     elif run.result is not None and not run.artifacts:
-        print(
-            printable(
-                show(
-                    run.result["text"] if isinstance(run.result, dict) and list(run.result) == ["text"] else run.result
-                )
-            )
-        )
+        is_text = isinstance(run.result, dict) and list(run.result) == ["text"]
+        print(printable(show(run.result["text"] if is_text else run.result)))
     return EXIT_CODES.get(run.status, UNFINISHED)
 
 
@@ -115,7 +112,9 @@ async def _watch(services: Services, worker: Worker, run_id: int, placement: Pla
                 return
             worker.nudge()
             continue
-        if worker.id != attached:  # this process was suspended, and has come back as a new worker
+        # This process was suspended and has come back as a new worker, or `perdure resume` gave the run to any worker.
+        let_go = run.status == "queued" and (await db.read(runs.get, run_id)).attached_to is None
+        if worker.id != attached or let_go:
             attached = worker.id
             async with db.transaction() as conn:
                 await steer.attach(conn, await runs.get(conn, run_id, lock=True), placement.queue, attached)

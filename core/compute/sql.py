@@ -33,9 +33,14 @@ def tables_named(sql: str, candidates: Iterable[str]) -> list[str]:
 
 
 async def run_query(
-    sql: str, tables: Mapping[str, AsyncIterable[dict[str, Any]]], limits: FileLimits, max_rows: int = 100_000
-) -> list[dict[str, Any]]:
-    """JSON-shaped rows, in the same order for the same input. A `Failure` tells a model how to mend its query."""
+    sql: str, tables: Mapping[str, AsyncIterable[dict[str, Any]]], limits: FileLimits, max_rows: int = 100_000,
+    examples: Mapping[str, dict[str, Any]] | None = None,
+) -> list[dict[str, Any]]:  # fmt: skip
+    """JSON-shaped rows, in the same order for the same input. A `Failure` tells a model how to mend its query.
+
+    A table's example row gives the type of each column that holds no value.
+    """
+    named = {name: (examples or {}).get(name, {}) for name in tables}
     seconds, memory = limits.parse_seconds, limits.parse_memory_bytes
     with ExitStack() as stack:
         spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in tables]
@@ -43,7 +48,7 @@ async def run_query(
             await _spool(rows, spool)
         try:
             return await run_isolated(
-                _query, sql, list(tables), max_rows, memory, seconds=seconds, memory_bytes=memory, files=spools
+                _query, sql, named, max_rows, memory, seconds=seconds, memory_bytes=memory, files=spools
             )
         except Stopped as stopped:
             if stopped.reason == "crash":
@@ -118,11 +123,14 @@ def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
     return (row for batch in spool for row in json.loads(batch))
 
 
-def _load(database: "DuckDBPyConnection", name: str, spool: IO[bytes]) -> str:
+def _load(database: "DuckDBPyConnection", name: str, example: dict[str, Any], spool: IO[bytes]) -> str:
     """Makes the table, and describes it."""
     table = _Type()
     for row in _rows(spool):
         table.see(row)
+    if example:
+        known = {column for column, part in table.parts.items() if part.kinds}
+        table.see({column: value for column, value in ({"key": ""} | example).items() if column not in known})
     if not table.parts:
         database.execute(f"CREATE TABLE {_quoted(name)} (key VARCHAR)")
         return f"{_quoted(name)} has no rows, and so no known columns"
@@ -145,7 +153,9 @@ def _load(database: "DuckDBPyConnection", name: str, spool: IO[bytes]) -> str:
     return f"{_quoted(name)}({', '.join(described[:_COLUMNS_SHOWN])}{', ...' * (len(described) > _COLUMNS_SHOWN)})"
 
 
-def _query(sql: str, names: list[str], max_rows: int, memory_bytes: int, *spools: IO[bytes]) -> list[dict[str, Any]]:
+def _query(
+    sql: str, examples: dict[str, dict[str, Any]], max_rows: int, memory_bytes: int, *spools: IO[bytes]
+) -> list[dict[str, Any]]:
     import duckdb
 
     settings = {
@@ -160,7 +170,9 @@ def _query(sql: str, names: list[str], max_rows: int, memory_bytes: int, *spools
     with duckdb.connect(config=settings) as database:
         try:
             database.execute("SET TimeZone = 'UTC'")
-            tables += (_load(database, name, spool) for name, spool in zip(names, spools, strict=True))
+            tables += (
+                _load(database, name, examples[name], spool) for name, spool in zip(examples, spools, strict=True)
+            )
             database.execute("SET enable_external_access = false; SET lock_configuration = true")
             if [statement.type for statement in database.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 message = "Send exactly one SELECT. It may begin with WITH; a PIVOT must list its values with IN (...)."

@@ -23,7 +23,8 @@ def tagged(text: str, label: str | None = None) -> str:
 @dataclass(frozen=True)
 class Briefing:
     task: str  # the same for all items
-    lead: str  # goes before the material
+    context: str  # what earlier steps gave, the same for all items
+    lead: str  # this item's own, before the material
     material: str  # may be of any length
     label: str | None
     tail: str | None  # what went wrong last time, and any hint
@@ -38,7 +39,7 @@ class Briefing:
     ) -> list[Message]:
         text = self.material if material is None else material
         shown = tagged(text, self.label) if text else None
-        asked = user(self.lead, shown, more, self.tail)
+        asked = user(self.context, self.lead, shown, more, self.tail)
         return [system(role, self.task, answer, GUARD), asked if asked["content"] else user("Do the task.")]
 
 
@@ -87,8 +88,8 @@ async def brief(attempt: Attempt) -> Briefing:
         bullets("It must meet these criteria", spec.success_criteria),
         bullets("Constraints", (record.brief or record.job.brief).constraints),
     ]
+    context = attempt.has_item and attempt.step.context and tagged(attempt.step.context, "results of earlier steps")
     lead = [
-        tagged(attempt.step.context, "results of earlier steps") if attempt.has_item and attempt.step.context else None,
         f"Task: {action}" if own else None,
         tagged(show(attempt.scope["item"]), "result so far") if spec.evidence and attempt.step.source else None,
     ]
@@ -99,4 +100,4 @@ async def brief(attempt: Attempt) -> Briefing:
         reason and f"An earlier try was turned down: {clip(reason, 600)}",
     ]
     task_text, lead_text, tail_text = ("\n\n".join(filter(None, parts)) for parts in (task, lead, tail))
-    return Briefing(task_text, lead_text, material, label, tail_text or None)
+    return Briefing(task_text, context or "", lead_text, material, label, tail_text or None)

@@ -1,6 +1,7 @@
 """Any amount of text into one answer, through a tree of calls that each fit the window."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -129,4 +130,4 @@ async def fitted(attempt: Attempt, briefing: Briefing) -> Briefing:
         return briefing
     room = min(room, await room_for_material(attempt, briefing, "", NOTES))
     material, _ = await condense(attempt, briefing, stream([briefing.material]), room)
-    return Briefing(briefing.task, briefing.lead, material, "notes on a longer text", briefing.tail)
+    return replace(briefing, material=material, label="notes on a longer text")

@@ -21,7 +21,7 @@ PAUSED = Stop("paused", "requested", "A person paused the run.")
 async def come_to_rest(conn: Connection, run_id: int, stop: Stop) -> None:
     """Take the run from its worker, if it has one, and leave it in the stop's status."""
     await dispatch.withdraw(conn, run_id)
-    await items.shelve(conn, run_id, ["running", "waiting"] if stop.status == "cancelled" else ["running"])
+    await items.shelve(conn, run_id, ["running", "waiting"] if stop.status in ENDED else ["running"])
     if stop.status in ENDED:
         await approvals.void_pending(conn, run_id)
     await runs.set_status(conn, run_id, stop.status, stop.reason)
@@ -108,6 +108,8 @@ async def retry(
         raise Invalid("`redo` pays for finished items again, so it needs the `step` to be named.")
     board = await load_board(conn, run.id)
     chosen = list(board.steps.values()) if step_id is None else [find_step(board, step_id)]
+    if keys and (unknown := await items.unknown_keys(conn, run.id, [step.id for step in chosen], keys)):
+        raise NotFound(f"There is no item '{unknown[0]}' in {f'the step {step_id}' if step_id else 'any step'}.")
     statuses = ["failed", "succeeded"] if redo else ["failed"]
     retried = 0
     for step in chosen:
@@ -147,7 +149,8 @@ async def correct(conn: Connection, run: RunRecord, who: Principal, step_id: str
         changed = {name: value for name, value in output.items() if item["output"].get(name) != value}
         if item["evidence"]:
             item["evidence"] |= {name: {"corrected_by": who.name} for name in changed}
-    await items.correct(conn, run.id, item, output, who.name)
+    source = board.item_source(step)
+    await items.correct(conn, run.id, item, board.origin(step), source and source.id, output, who.name)
     await revisions.reopen(conn, board, step, [item["position"]])
     await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": key, "by": who.name})
     await memory.remember(conn, run, "correction", f"A person corrected one result to {show(changed)}")

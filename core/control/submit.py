@@ -69,6 +69,13 @@ async def supersede(
     return (await _create(conn, services, who, job, request_hash(job), placement, parent))[0]
 
 
+async def rebudget(conn: Connection, services: Services, run: RunRecord, job: Job) -> None:
+    """Take the run's own job again, with a budget that replaces the whole of the old one."""
+    check_models(run, job.budget, services)
+    await runs.set_job(conn, run.id, run.job.model_copy(update={"budget": job.budget}), request_hash(job))
+    await runs.set_budget(conn, run.id, job.budget)
+
+
 async def _create(
     conn: Connection, services: Services, who: Principal, job: Job, fingerprint: str, placement: Placement,
     parent: RunRecord | None, *, keep_inputs: bool = False,

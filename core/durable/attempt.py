@@ -14,10 +14,11 @@ from ..records import Item, Row, StepRecord
 from ..shapes import Shape, shape_of
 from ..tools.base import Args, NotDone, ToolCall
 from ..tools.calling import check_call, run_tool
-from ..tools.data import StoredData
 from .active import ActiveRun
 from .caller import Caller
+from .data import StoredData
 from .effects import Ledger
+from .precedents import Departed, Precedents
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,14 @@ class OpenStep:
     context: str
     shape: Shape | None  # None where it differs by item
     reads_document: bool
+    departed: Departed
 
     @property
     def spec(self) -> Step:
         return self.record.spec
+
+    def ledger(self, run: ActiveRun, item: Item) -> Ledger:
+        return Ledger(Precedents(run, self.record, item, self.departed))
 
 
 def _names_text(paths: Iterable[tuple[str, ...]], *, follows: bool) -> bool:
@@ -60,7 +65,7 @@ class Attempt(Caller):
         super().__init__(run, item, step.spec.model)
         self.step, self.spec = step, step.spec
         self.data = StoredData(run, step.record, item)
-        self.ledger = Ledger(run, step.record, item)
+        self.ledger = step.ledger(run, item)
         self.document: Document | None = None
         self.scope: Row = {}
         self.batched: Any = None  # this item's share of an answer about several

@@ -13,15 +13,15 @@ from typing import Any
 from .. import telemetry
 from ..errors import Failure, Halted, Rejected, Suspended
 from ..jsons import digest
-from ..records import Item, Row, StepRecord
+from ..records import Row
 from ..store import approvals, effects, items, runs
 from ..store.database import Connection
 from ..tools.base import Args, NotDone, Tool, ToolCall
 from ..tools.calling import run_tool
-from ..tools.data import StoredData
 from . import people
-from .active import ActiveRun
+from .data import StoredData
 from .deadline import clock_stopped
+from .precedents import Precedents
 from .probes import probe_problem
 
 DOUBTS_IN_A_ROW = 3  # items whose action a host leaves in doubt, before it gets no more
@@ -39,17 +39,19 @@ class _Action:
     call: ToolCall
     proposal: str
     key: str
+    contents: str | None = None
     tries: int = 0
     status: str | None = None
     result: Any = None
     allowed_by: str | None = None
     begun_by: int | None = None  # the run
     earlier: Row | None = None  # a like action that was done, because of which a person must be asked
+    edited_in: int | None = None  # the approval
 
     @classmethod
     def recorded(cls, tool: Tool, call: ToolCall, row: Row) -> "_Action":
         call = replace(call, args=call.args if row["status"] == "not_done" else row["args"], idempotency_key=row["key"])
-        state = {name: row[name] for name in ("proposal", "key", "tries", "status", "result", "allowed_by")}
+        state = {name: row[name] for name in ("proposal", "key", "contents", "tries", "status", "result", "allowed_by")}
         return cls(tool, call, **state, begun_by=row["run_id"] if row["status"] == "begun" else None)
 
     @property
@@ -60,8 +62,8 @@ class _Action:
 class Ledger:
     """The actions of one attempt."""
 
-    def __init__(self, run: ActiveRun, step: StepRecord, item: Item) -> None:
-        self._run, self._step, self._item = run, step, item
+    def __init__(self, past: Precedents) -> None:
+        self._past, self._run, self._step, self._item = past, past.run, past.step, past.item
         self._done: Counter[tuple[str, str]] = Counter()
 
     @property
@@ -72,15 +74,8 @@ class Ledger:
         self._done[tool_name, digest(args)] += 1
 
     async def was_begun(self, tool_name: str, args: Args) -> bool:
-        recorded = await self._recorded(tool_name)
+        recorded = await self._past.of_item(tool_name)
         return any(row["proposal"] == digest(args) and row["status"] != "not_done" for row in recorded)
-
-    async def _recorded(self, tool_name: str) -> list[Row]:
-        return await self._run.lease.read(effects.of_item, self._run.record.lineage, self._item.identity, tool_name)
-
-    def _is_ours(self, row: Row) -> bool:
-        """What another step of the present plan did is that step's own. Anything else may be this action's past."""
-        return row["step"] == self._step.id or row["step"] not in self._run.board.steps
 
     async def perform(self, tool: Tool, call: ToolCall) -> Any:
         """The result of the action, whether it is done now or was before."""
@@ -108,8 +103,8 @@ class Ledger:
             tool = run.services.toolbox.tools.get(name)
             if tool is None or name not in grants or tool.idempotent or grants[name].idempotent:
                 continue
-            for row in await self._recorded(name):
-                if row["status"] == "begun" and self._is_ours(row):
+            for row in await self._past.of_item(name):
+                if row["status"] == "begun" and self._past.is_ours(row):
                     call = ToolCall({}, grants[name], run.services.settings, StoredData(run, self._step, self._item))
                     action = _Action.recorded(tool, call, row)
                     with contextlib.suppress(Rejected):
@@ -118,22 +113,27 @@ class Ledger:
                             await self._send(action)
 
     async def _find(self, tool: Tool, call: ToolCall) -> _Action:
-        run, proposal = self._run, digest(call.args)
-        recorded = await self._recorded(tool.name)
-        ours = list(filter(self._is_ours, recorded))
-        same = [row for row in ours if row["proposal"] == proposal]
+        past, item, proposal = self._past, self._item, digest(call.args)
+        contents = await tool.contents(call) if tool.contents else None
+        recorded = await past.of_item(tool.name)
+        ours = list(filter(past.is_ours, recorded))
+        proposed = [row for row in recorded if row["proposal"] == proposal]
+        same = [row for row in proposed if row in ours and (row["contents"] == contents or row["status"] == "not_done")]
         if (repeat := self._done[tool.name, proposal]) < len(same):
             action = _Action.recorded(tool, call, same[repeat])
         else:
-            occurrence = sum(row["proposal"] == proposal for row in recorded)
-            key = digest(run.record.lineage, self._item.identity, tool.name, proposal, occurrence)
+            occurrence = sum(row["identity"] == item.identity for row in proposed)
+            key = digest(self._run.record.lineage, item.identity, tool.name, proposal, occurrence)
             action = _Action(tool, replace(call, idempotency_key=key), proposal, key)
-        changed = [row for row in ours if row["proposal"] != proposal and not self._done[tool.name, row["proposal"]]]
-        twins = [row for row in recorded if row not in ours and row["proposal"] == proposal and not self._step.trusted]
+        action.contents = contents
+        changed = [row for row in ours if row not in same and not self._done[tool.name, row["proposal"]]]
+        moved = [row for row in await past.of_moved(tool.name, proposal) if past.is_ours(row) and row not in ours]
+        twins = [] if self._step.trusted else [row for row in proposed if row not in ours]
         if fallback := self._step.spec.fallback_tool:  # a tool and its fallback do the same thing
             other = self._step.spec.tool if tool.name == fallback else fallback
-            changed += filter(self._is_ours, await self._recorded(other or fallback))
-        action.earlier = next((row for row in reversed(changed + twins) if row["status"] != "not_done"), None)
+            changed += filter(past.is_ours, await past.of_item(other or fallback))
+        begun = [row for row in changed + moved + twins if row["status"] != "not_done"]
+        action.earlier = max(begun, key=lambda row: row["id"], default=None)
         return action
 
     async def _may_be_under_way(self, action: _Action) -> bool:
@@ -158,7 +158,7 @@ class Ledger:
         if decided["decision"] == "reject":
             raise Rejected(f"{decided['decided_by']} rejected this action. {decided['comment'] or ''}".strip())
         if decided["decision"] == "edit":
-            action.call = replace(action.call, args=decided["args"])
+            action.call, action.edited_in = replace(action.call, args=decided["args"]), decided["id"]
         action.allowed_by = decided["decided_by"]
 
     async def _begin(self, action: _Action) -> bool:
@@ -169,8 +169,8 @@ class Ledger:
         run.proceed()
         intent = {
             "key": action.key, "lineage": run.record.lineage, "identity": item.identity, "tool": action.tool.name,
-            "proposal": action.proposal, "run_id": run.record.id, "step": item.step, "item_key": item.key,
-            "args": action.call.args, "tries": action.tries + 1, "allowed_by": action.allowed_by,
+            "proposal": action.proposal, "contents": action.contents, "run_id": run.record.id, "step": item.step,
+            "item_key": item.key, "args": action.call.args, "tries": action.tries + 1, "allowed_by": action.allowed_by,
         }  # fmt: skip
 
         async def record(conn: Connection) -> bool:
@@ -196,6 +196,8 @@ class Ledger:
             if isinstance(failure, NotDone) and action.status != "begun":
                 telemetry.ACTIONS.labels(name, "not_done").inc()
                 await self._settle(action, "not_done", failure.written(), "receiver")
+                if failure.final and action.edited_in:  # or every retry would send the same mistake
+                    await run.lease.write("approval", approvals.retire, action.edited_in)
                 raise
             telemetry.ACTIONS.labels(name, "unknown").inc()
             with clock_stopped():

@@ -114,9 +114,9 @@ class Meter:
         """The call is answered, or was surely not billed."""
         self._charge(hold, -1)
         self._lease.put_usage(None, self.usage)
-        self.lose(hold)
+        self.lose()
 
-    def lose(self, _: Hold) -> None:
+    def lose(self) -> None:
         """The call may have been billed, so its reservation stays."""
         self._holds -= 1
         self._freed.set()

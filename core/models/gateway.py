@@ -200,14 +200,14 @@ async def _send(run: ActiveRun, model: Model, dialect: Dialect, request: Request
                 async with asyncio.timeout(timeout):
                     received = await model.chat.complete(body)
             except TimeoutError:
-                run.meter.lose(hold)
+                run.meter.lose()
                 raise Fault("broken", f"No answer in {timeout:g} s.") from None
             except Fault as fault:
-                run.meter.lose(hold) if fault.maybe_billed else run.meter.release(hold)
+                run.meter.lose() if fault.maybe_billed else run.meter.release(hold)
                 fault.body, fault.size = body, estimate + hold.output_tokens
                 raise
             except BaseException:
-                run.meter.lose(hold)
+                run.meter.lose()
                 raise
             used = read_usage(received, estimate)
             cost = model.price and model.price.of(used.input, used.output, used.cached)

@@ -69,6 +69,11 @@ async def void(
     )  # fmt: skip
 
 
+async def retire(conn: Connection, approval_id: int) -> None:
+    """Keep the decision on record, and let its question be asked anew."""
+    await change(conn, "UPDATE approvals SET subject = 'retired ' || id WHERE id = %s", approval_id)
+
+
 async def void_pending(conn: Connection, run_id: int) -> None:
     await change(conn, "UPDATE approvals SET status = 'void' WHERE run_id = %s AND status = 'pending'", run_id)
 

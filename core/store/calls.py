@@ -3,6 +3,11 @@
 from ..records import Item, Row
 from .database import Connection, many, maybe, one
 
+# `+ 0` keeps the planner to the index by request. Many items may have made one request, so not all are read.
+_SAME_REQUEST = """SELECT id, key, reply FROM calls WHERE hash = %(hash)s AND kind <> 'tool' AND (
+    run_id + 0 = ANY(%(ancestors)s::bigint[])
+    OR run_id + 0 = %(run)s AND (step, key, round) <> (%(step)s, %(key)s, %(round)s))"""
+
 
 async def of_attempt(conn: Connection, run_id: int, item: Item) -> list[Row]:
     rows = await many(
@@ -20,10 +25,7 @@ async def earlier_reply(
     """The newest reply to the same request in an earlier round or a run that this one was forked from."""
     return await maybe(
         conn,
-        """WITH same AS MATERIALIZED (
-            SELECT id, run_id, step, key, round, reply FROM calls WHERE hash = %(hash)s AND kind <> 'tool')
-        SELECT reply FROM same WHERE run_id = ANY(%(ancestors)s::bigint[])
-            OR run_id = %(run)s AND (step, key, round) <> (%(step)s, %(key)s, %(round)s)
+        f"""SELECT reply FROM (({_SAME_REQUEST} AND key = %(key)s) UNION ALL ({_SAME_REQUEST} LIMIT 20)) same
         ORDER BY key = %(key)s DESC, id DESC LIMIT 1""",
         hash=request_hash, run=run_id, ancestors=ancestors, step=item.step, key=item.key, round=item.round,
     )  # fmt: skip
@@ -43,9 +45,8 @@ async def page(conn: Connection, run_id: int, step: str | None, key: str | None,
 async def totals(conn: Connection, run_id: int, step: str, since_round: int) -> Row:
     return await one(
         conn,
-        """SELECT count(*) AS calls, count(DISTINCT position) AS items, coalesce(sum(input_tokens), 0) AS input_tokens,
-            coalesce(sum(output_tokens), 0) AS output_tokens, sum(cost_usd) AS cost_usd,
-            coalesce(sum(seconds), 0) AS seconds
+        """SELECT coalesce(sum(input_tokens), 0) AS input_tokens, coalesce(sum(output_tokens), 0) AS output_tokens,
+            sum(cost_usd) AS cost_usd, coalesce(sum(seconds), 0) AS seconds
         FROM calls WHERE run_id = %s AND step = %s AND round >= %s AND kind = 'model' AND NOT reused""",
         run_id, step, since_round,
     )  # fmt: skip

@@ -15,17 +15,29 @@ async def of_item(conn: Connection, lineage: str, identity: str, tool: str) -> l
     return sorted(rows, key=lambda row: row["id"])
 
 
+async def of_departed(conn: Connection, lineage: str, run_id: int, origin: str) -> list[Row]:
+    """The actions of items that the run's input no longer has."""
+    return await many(
+        conn,
+        """SELECT identity, item_key, proposal FROM effects
+        WHERE lineage = %(lineage)s AND status <> 'not_done' AND identity = ANY(ARRAY(
+            SELECT identity FROM effects WHERE lineage = %(lineage)s AND identity <> ''
+            EXCEPT SELECT coalesce(identity, key) FROM inputs WHERE run_id = %(run)s AND name = %(origin)s))""",
+        lineage=lineage, run=run_id, origin=origin,
+    )  # fmt: skip
+
+
 async def begin(conn: Connection, intent: Row) -> bool:
     """Record that try number `tries` is about to be sent. False if another run of the lineage got there first."""
     changed = await change(
         conn,
-        """INSERT INTO effects (key, lineage, identity, tool, proposal, run_id, step, item_key, args, status, tries,
-                                allowed_by)
-        VALUES (%(key)s, %(lineage)s, %(identity)s, %(tool)s, %(proposal)s, %(run_id)s, %(step)s, %(item_key)s,
-                %(args)s, 'begun', %(tries)s, %(allowed_by)s)
+        """INSERT INTO effects (key, lineage, identity, tool, proposal, contents, run_id, step, item_key, args, status,
+                                tries, allowed_by)
+        VALUES (%(key)s, %(lineage)s, %(identity)s, %(tool)s, %(proposal)s, %(contents)s, %(run_id)s, %(step)s,
+                %(item_key)s, %(args)s, 'begun', %(tries)s, %(allowed_by)s)
         ON CONFLICT (key) DO UPDATE SET status = 'begun', tries = excluded.tries, run_id = excluded.run_id,
-            step = excluded.step, args = excluded.args, allowed_by = excluded.allowed_by, result = NULL,
-            settled_by = NULL, settled_at = NULL
+            step = excluded.step, args = excluded.args, contents = excluded.contents,
+            allowed_by = excluded.allowed_by, result = NULL, settled_by = NULL, settled_at = NULL
         WHERE effects.tries = excluded.tries - 1 AND effects.status <> 'done'""",
         **intent | {"args": Json(intent["args"])},
     )

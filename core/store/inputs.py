@@ -31,7 +31,7 @@ async def remove(conn: Connection, run_id: int, names: list[str]) -> None:
 async def page(conn: Connection, run_id: int, name: str, after: int, limit: int, key: str | None = None) -> list[Row]:
     return await many(
         conn,
-        """SELECT position, key, value, blob, 'succeeded' AS status FROM inputs
+        """SELECT position, key, value, blob FROM inputs
         WHERE run_id = %s AND name = %s AND position > %s AND key = coalesce(%s, key) ORDER BY position LIMIT %s""",
         run_id, name, after, key, limit,
     )  # fmt: skip

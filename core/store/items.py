@@ -11,6 +11,8 @@ from .database import Connection, change, many, maybe
 _ORIGIN = """LEFT JOIN LATERAL (
     SELECT * FROM inputs WHERE (run_id, name, position) = (i.run_id, %(origin)s, i.position) LIMIT 1) o ON true"""
 _IDENTITY = "coalesce(o.identity, o.key, '')"
+_SOURCE_OUTPUT = "(SELECT output FROM items WHERE (run_id, step, position) = (i.run_id, %(source)s, i.position))"
+_MADE_FROM = f"md5(concat(o.value, o.blob, {_SOURCE_OUTPUT}))"
 
 
 async def add_one(conn: Connection, run_id: int, step: StepRecord) -> None:
@@ -50,10 +52,9 @@ async def ready(
         conn,
         f"""SELECT i.step, i.position, i.key, i.round, i.reuse, i.attempts, i.earlier, i.failures, i.error, i.hint,
             {_IDENTITY} AS identity, o.value AS input, o.blob,
-            (SELECT output FROM items WHERE (run_id, step, position) = (i.run_id, %(source)s, i.position))
-                AS source_output,
-            (SELECT output FROM corrections WHERE (run_id, step, identity) = (i.run_id, i.step, {_IDENTITY}))
-                AS correction
+            {_SOURCE_OUTPUT} AS source_output,
+            (SELECT CASE WHEN made_from = {_MADE_FROM} THEN outcome END FROM corrections
+             WHERE (run_id, step, identity) = (i.run_id, i.step, {_IDENTITY})) AS correction
         FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s
                 AND position > %(after)s AND position <= %(until)s
                 AND status IN ('pending', 'running') AND position <> ALL(%(busy)s::int[])
@@ -86,6 +87,12 @@ async def failure_kinds(conn: Connection, run_id: int, step: str) -> list[Row]:
         FROM items WHERE run_id = %s AND step = %s AND status = 'failed' ORDER BY error->>'code', position""",
         run_id, step,
     )  # fmt: skip
+
+
+async def unknown_keys(conn: Connection, run_id: int, steps: list[str], keys: list[str]) -> list[str]:
+    sql = """SELECT unnest(%s::text[]) AS key EXCEPT SELECT key FROM items WHERE run_id = %s AND step = ANY(%s::text[])
+        ORDER BY 1"""
+    return [row["key"] for row in await many(conn, sql, keys, run_id, steps)]
 
 
 async def start_over(
@@ -143,7 +150,9 @@ async def shelve(conn: Connection, run_id: int, statuses: list[str]) -> None:
     )  # fmt: skip
 
 
-async def correct(conn: Connection, run_id: int, item: Row, output: Any, who: str) -> None:
+async def correct(
+    conn: Connection, run_id: int, item: Row, origin: str | None, source: str | None, output: Any, who: str
+) -> None:
     await change(
         conn,
         """UPDATE items SET status = 'succeeded', round = nextval('rounds'), output = %s, error = NULL, evidence = %s
@@ -152,14 +161,19 @@ async def correct(conn: Connection, run_id: int, item: Row, output: Any, who: st
     )  # fmt: skip
     await change(
         conn,
-        """INSERT INTO corrections VALUES (%s, %s, %s, %s, %s) ON CONFLICT (run_id, step, identity)
-        DO UPDATE SET output = excluded.output, corrected_by = excluded.corrected_by""",
-        run_id, item["step"], item["identity"], Json(output), who,
+        f"""INSERT INTO corrections
+        SELECT i.run_id, i.step, {_IDENTITY}, {_MADE_FROM}, json_build_object('output', output, 'evidence', evidence),
+            %(who)s
+        FROM items i {_ORIGIN} WHERE (i.run_id, i.step, i.position) = (%(run)s, %(step)s, %(position)s)
+        ON CONFLICT (run_id, step, identity) DO UPDATE
+        SET made_from = excluded.made_from, outcome = excluded.outcome, corrected_by = excluded.corrected_by""",
+        run=run_id, step=item["step"], position=item["position"], origin=origin, source=source, who=who,
     )  # fmt: skip
 
 
 async def copy_corrections(conn: Connection, source_run: int, run_id: int) -> None:
-    sql = "INSERT INTO corrections SELECT %s, step, identity, output, corrected_by FROM corrections WHERE run_id = %s"
+    sql = """INSERT INTO corrections
+        SELECT %s, step, identity, made_from, outcome, corrected_by FROM corrections WHERE run_id = %s"""
     await change(conn, sql, run_id, source_run)
 
 

@@ -94,6 +94,11 @@ async def set_brief(conn: Connection, run_id: int, brief: Brief) -> None:
     await change(conn, "UPDATE runs SET brief = %s WHERE id = %s", Json(brief.written()), run_id)
 
 
+async def set_job(conn: Connection, run_id: int, job: Job, request_hash: str) -> None:
+    sql = "UPDATE runs SET job = %s, request_hash = %s WHERE id = %s"
+    await change(conn, sql, Json(job.written()), request_hash, run_id)
+
+
 async def set_budget(conn: Connection, run_id: int, budget: Budget) -> None:
     await change(conn, "UPDATE runs SET budget = %s WHERE id = %s", Json(budget.written()), run_id)
 

@@ -94,6 +94,10 @@ async def count_review(conn: Connection, run_id: int, step_id: str) -> None:
     await change(conn, "UPDATE steps SET reviews = reviews + 1 WHERE run_id = %s AND id = %s", run_id, step_id)
 
 
+async def mark_result_reviewed(conn: Connection, run_id: int, step_id: str) -> None:
+    await change(conn, "UPDATE steps SET result_reviewed = true WHERE run_id = %s AND id = %s", run_id, step_id)
+
+
 async def add_plan(
     conn: Connection, run_id: int, plan: Plan, author: PlanAuthor, reason: str | None, changes: Row
 ) -> int:

@@ -10,9 +10,9 @@ from ..errors import Failure
 from ..jsons import show
 from ..records import Row
 from ..shapes import choice, listing, text
-from .base import Entry, Tool, ToolCall, arguments, reads
-from .data import as_row
+from .base import Entry, ToolCall, arguments, as_row, own_tool
 
+WRITES = ("write_table", "write_file", "write_chart", "delete_file")
 _NAME = text("A file name")
 _REPLACES = {"replaces": {"type": "integer", "description": "The version of another writer that this one replaces"}}
 _SOURCE = {
@@ -43,6 +43,10 @@ def _quotes(evidence: Any, part: str) -> Any:
 
 def _lay_out(entries: list[Entry], known: list[str] | None, args: Row) -> bytes:
     fields = known or list({name: None for entry in entries if entry.error is None for name in as_row(entry.value)})
+    if "key" in fields and all(entry.key == str(position) for position, entry in enumerate(entries, 1)):
+        # Rows that bring their own key, as a query's do, need no numbering.
+        entries = [replace(entry, key=as_row(entry.value).get("key", entry.key)) for entry in entries]
+        fields = [name for name in fields if name != "key"]
     include: list[str] = args.get("include", [])
     quoted = [(name, part) for name in fields for part in ("quote", "page")] if args.get("quotes") else []
     quoted = [
@@ -96,11 +100,6 @@ async def _write_chart(call: ToolCall) -> Row:
 async def _delete_file(call: ToolCall) -> Row:
     await call.data.artifact(call.args["name"])
     return await call.data.save(call.args["name"], None, call.args.get("replaces"))
-
-
-def own_tool(name: str, description: str, parameters: Row, run: Any) -> Tool:
-    """A tool that touches nothing outside the run."""
-    return Tool(name, description, parameters, run, needs_grant=False, acts=reads)
 
 
 WRITE_TABLE = own_tool(

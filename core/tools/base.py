@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..errors import Failure
-from ..job import Grant
+from ..job import Grant, OutputField
 from ..settings import Settings
 
 Args = dict[str, Any]
@@ -32,6 +32,8 @@ class RunData(Protocol):
     def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator["Entry"]: ...
 
     def table(self, source: str) -> AsyncIterator["Entry"]: ...
+
+    def fields(self, source: str) -> list[OutputField]: ...
 
     def columns(self, source: str) -> list[str] | None: ...
 
@@ -76,6 +78,8 @@ class Tool:
     guard: Callable[[Args, Grant, Settings], None] = lambda *_: None
     # The host that an action goes to. Actions stop going to one that keeps leaving them in doubt.
     destination: Callable[[Args], str] = lambda _: ""
+    # A hash of what the arguments only name, such as attachments. With other contents it is a changed action.
+    contents: Callable[[ToolCall], Awaitable[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -91,3 +95,14 @@ def reads(_: Args) -> bool:
 def arguments(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:
     properties = required | (optional or {})
     return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def own_tool(
+    name: str, description: str, parameters: dict[str, Any], run: Callable[[ToolCall], Awaitable[Any]]
+) -> Tool:
+    """A tool that touches nothing outside the run."""
+    return Tool(name, description, parameters, run, needs_grant=False, acts=reads)
+
+
+def as_row(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {"value": value}

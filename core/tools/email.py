@@ -15,6 +15,7 @@ import aiosmtplib
 
 from ..errors import Failure, Refusal
 from ..job import Grant
+from ..jsons import digest
 from ..settings import Settings, Smtp
 from .base import Args, NotDone, Tool, ToolCall, arguments
 
@@ -97,6 +98,10 @@ async def _attachments(call: ToolCall) -> dict[str, bytes]:
     return attachments
 
 
+async def _contents(call: ToolCall) -> str:
+    return digest([hashlib.sha256(content).hexdigest() for content in (await _attachments(call)).values()])
+
+
 def _compose(args: Args, sender: str, message_id: str, attachments: dict[str, bytes]) -> bytes:
     mail = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     mail["From"] = sender
@@ -138,8 +143,8 @@ def _refusal(error: aiosmtplib.SMTPResponseException) -> NotDone:
 async def _run(call: ToolCall) -> dict[str, Any]:
     server, recipients = _server(call.settings), _recipients(call.args)
     sender = parseaddr(server.sender)[1]
-    digest = hashlib.sha256(str(call.idempotency_key).encode()).hexdigest()[:32]
-    message_id = f"<{digest}@{sender.rpartition('@')[2]}>"
+    unique = hashlib.sha256(str(call.idempotency_key).encode()).hexdigest()[:32]
+    message_id = f"<{unique}@{sender.rpartition('@')[2]}>"
     mail = await asyncio.to_thread(_compose, call.args, server.sender, message_id, await _attachments(call))
     client = aiosmtplib.SMTP(
         hostname=server.host,
@@ -195,4 +200,5 @@ SEND_EMAIL = Tool(
     run=_run,
     guard=_guard,
     destination=lambda _: "smtp",
+    contents=_contents,
 )

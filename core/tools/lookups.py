@@ -7,11 +7,11 @@ from ..compute.python import run_python
 from ..compute.sql import run_query, tables_named
 from ..documents.text import read_document
 from ..errors import Failure
+from ..job import OutputField
 from ..jsons import show
 from ..records import Row
 from ..shapes import listing, text
-from .artifacts import own_tool
-from .base import Entry, ToolCall, arguments
+from .base import Entry, ToolCall, arguments, own_tool
 
 READ_CHARS = 4000
 MATCHES = 20
@@ -74,12 +74,17 @@ async def _find(call: ToolCall) -> Row:
     return {"total": total, "matches": matches}
 
 
+def _example(fields: list[OutputField]) -> Row:
+    values = {"string": "", "integer": 0, "number": 0.0, "boolean": False, "date": "2000-01-01", "list": [""]}
+    return {field.name: [_example(field.fields)] if field.fields else values[field.type] for field in fields}
+
+
 async def _query(call: ToolCall) -> Row:
     sql, names = call.args["sql"], call.data.names()
+    tables = {name: call.data.rows(name) for name in tables_named(sql, names)}
     try:
-        rows = await run_query(
-            sql, {name: call.data.rows(name) for name in tables_named(sql, names)}, call.settings.limits
-        )
+        examples = {name: _example(call.data.fields(name)) for name in tables}
+        rows = await run_query(sql, tables, call.settings.limits, examples=examples)
     except Failure as error:
         raise Failure("tool", error.code, f"{error}\nAll tables: {', '.join(names)}.", final=True) from None
     return {"rows": rows}

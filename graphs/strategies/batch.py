@@ -22,11 +22,15 @@ async def share_out(attempts: list[Attempt]) -> None:
     """Set `batched` on each. One that gets no usable share makes a call of its own."""
     groups: dict[tuple[str, ...], list[tuple[Attempt, Briefing]]] = defaultdict(list)
     for attempt in attempts:
-        briefing = await brief(attempt)
-        if recorded := await attempt.journal.recall("share", _own_request(attempt, briefing)):
+        try:
+            briefing = await brief(attempt)
+            request = _own_request(attempt, briefing)
+        except Failure:
+            continue  # it will meet that again on its own
+        if recorded := await attempt.journal.recall("share", request):
             attempt.batched = recorded["value"]
         else:
-            groups[briefing.lead, briefing.tail or "", show(attempt.shape.schema)].append((attempt, briefing))
+            groups[briefing.tail or "", show(attempt.shape.schema)].append((attempt, briefing))
     shares = [share for group in groups.values() for share in zip(group, await _ask(group), strict=True)]
     # Recorded together, so that a crash leaves all of the batch with a share, or none.
     for (attempt, briefing), share in shares:
@@ -48,8 +52,9 @@ async def _ask(group: list[tuple[Attempt, Briefing]]) -> list[Any]:
     each: Shape = evidence.quoted_shape(fields) if leader.spec.evidence else leader.shape
     words = evidence.how_to_answer(fields) if leader.spec.evidence else each.in_words
     shape = Lenient(record({"answers": listing(record({"item": {"type": "integer"}, "answer": each.schema}))}))
-    listed = "\n".join(tagged(own.material, f"item {number}") for number, (_, own) in enumerate(group, 1))
-    messages = replace(briefing, material="").messages(answer=_HOW.format(count=len(group), each=words), more=listed)
+    listed = "\n".join(_numbered(number, own) for number, (_, own) in enumerate(group, 1))
+    shared = replace(briefing, lead="", material="")
+    messages = shared.messages(answer=_HOW.format(count=len(group), each=words), more=listed)
     try:
         answers = (await leader.answer("batch", messages, shape, tries=1)).get("answers")
     except Failure as failure:
@@ -58,6 +63,11 @@ async def _ask(group: list[tuple[Attempt, Briefing]]) -> list[Any]:
         return await _ask(group[: len(group) // 2]) + await _ask(group[len(group) // 2 :])
     entries = [entry for entry in answers if isinstance(entry, dict)] if isinstance(answers, list) else []
     return [_share(each, [e.get("answer") for e in entries if e.get("item") == n]) for n in range(1, len(group) + 1)]
+
+
+def _numbered(number: int, briefing: Briefing) -> str:
+    material = tagged(briefing.material, f"item {number}")
+    return f"\nFor item {number}:\n{briefing.lead}\n{material}" if briefing.lead else material
 
 
 def _share(shape: Shape, answers: list[Any]) -> Any:

@@ -1,6 +1,7 @@
 """A document that is longer than the window: read in overlapping parts, with disagreements settled against its text."""
 
 import bisect
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -42,12 +43,9 @@ async def read_in_parts(attempt: Attempt, briefing: Briefing, error: TooLong) ->
     proofs: Row = {}
     disputed: dict[str, list[Finding]] = {}
     for field in fields:
-        found = [(value, _paged(document, proof)) for part in parts for value, proof in part[field.name]]
-        distinct = list(
-            {_same(value): (value, proof) for value, proof in reversed(found) if value is not None}.values()
-        )
-        distinct.sort(key=found.index)
-        flagged = [proof for value, proof in found if value is None]
+        found = [[(value, _paged(document, proof)) for value, proof in part[field.name]] for part in parts]
+        distinct = _merged(found)
+        flagged = [proof for part in found for value, proof in part if value is None]
         if field.type == "list":
             output[field.name] = [value for value, _ in distinct] or None
             proofs[field.name] = [proof for _, proof in distinct] + flagged or None
@@ -62,8 +60,16 @@ async def read_in_parts(attempt: Attempt, briefing: Briefing, error: TooLong) ->
     return Outcome(output, proofs)
 
 
-def _same(value: Any) -> str:
-    return " ".join(show(value).casefold().split())
+def _merged(parts: list[list[Finding]]) -> list[Finding]:
+    """Each value where it was first found, and as often as any one part has it."""
+    merged: dict[tuple[str, int], Finding] = {}
+    for part in parts:
+        repeats: Counter[str] = Counter()
+        for value, proof in part:
+            if value is not None:
+                repeats[plain := " ".join(show(value).casefold().split())] += 1
+                merged.setdefault((plain, repeats[plain]), (value, proof))
+    return list(merged.values())
 
 
 def _paged(document: Document, proof: Row | None) -> Row | None:

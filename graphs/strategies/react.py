@@ -11,6 +11,7 @@ from ...core.models.requests import Message, Request, read_json, user
 from ...core.models.tokens import weigh
 from ...core.records import Row
 from ...core.shapes import Shape, choice, record, text
+from ...core.tools.artifacts import WRITES
 from ...core.tools.base import arguments
 from .loop import DONE, Loop
 
@@ -19,7 +20,6 @@ ERRORS_IN_A_ROW = 5
 IDLE_TURNS = 4
 REVIEW_EVERY = 10
 CALLS_A_TURN = 8
-_WRITES = ("write_table", "write_file", "write_chart", "delete_file")
 
 _HOW = (
     "Work by calling tools, and end by calling `finish` with your answer; you have {turns} turns. Use tools for facts "
@@ -126,6 +126,8 @@ async def _call(agent: Agent, name: str, written: str, among: int) -> str:
     if name == "give_up":
         raise _GaveUp(clip(show(args.get("reason", "")), 500))
     if name == "finish":
+        if among > 1:
+            raise Failure("parse", "too_early", "Call `finish` alone, once you have seen the other calls' results.")
         agent.outcome = Outcome(attempt.shape.from_object(args))
         return ""
     if name == "recall":
@@ -148,7 +150,7 @@ async def _call(agent: Agent, name: str, written: str, among: int) -> str:
     agent.seen.add(digest(signature, result))
     if acts:
         agent.acted[signature] = len(history.results)
-    if acts or name in _WRITES:
+    if acts or name in WRITES:
         history.changes.append(
             f"call {len(history.results)}: {name} {clip(show(args), 80)} -> {clip(show(result), 60)}"
         )

@@ -19,5 +19,5 @@ async def reduce(attempt: Attempt) -> Outcome:
 
     briefing = await brief(attempt)
     context = briefing.material and tagged(briefing.material, "results of earlier steps")
-    briefing = replace(briefing, lead="\n\n".join(filter(None, [context, briefing.lead])), label=f"items of {over}")
+    briefing = replace(briefing, context=context, label=f"items of {over}")
     return Outcome(await fold(attempt, briefing, lines(), attempt.shape))

@@ -23,7 +23,8 @@ from ...nodes.planning import plan_format
 _EXPAND = (
     "You are a supervisor. Do not do the task: split it into a few child steps, which others will run, side by side "
     "where they do not depend on each other. They see nothing of this text but what you write into their actions. "
-    "You will get their results and combine them, so add no step for that.{item}"
+    "You will get their results and combine them, so add no step for that. But of a child with for_each you see only "
+    "counts and samples: if you need more, follow it with a reduce or a query.{item}"
 )
 _ITEM = " Each child without for_each is shown the material below, and can name it as `item`."
 _COMBINE = "You are a supervisor. The material is the results of the child steps that you planned. Answer from them."

@@ -75,6 +75,7 @@ CREATE TABLE steps (
     confirmed boolean NOT NULL DEFAULT false,
     piloted boolean NOT NULL DEFAULT false,
     reviews integer NOT NULL DEFAULT 0,
+    result_reviewed boolean NOT NULL DEFAULT false,
     parent text,                      -- the subplan step, item and attempt that made it
     parent_position integer,
     parent_attempt text,
@@ -168,7 +169,7 @@ CREATE TABLE calls (
     PRIMARY KEY (run_id, id)
 );
 CREATE INDEX calls_by_item ON calls (run_id, step, position);
-CREATE INDEX calls_by_request ON calls (hash, run_id);
+CREATE INDEX calls_by_request ON calls (hash, key);
 
 CREATE TABLE effects (
     key text PRIMARY KEY,
@@ -177,6 +178,7 @@ CREATE TABLE effects (
     identity text NOT NULL,
     tool text NOT NULL,
     proposal text NOT NULL,           -- a hash of the arguments before any edit
+    contents text,                    -- a hash of the files that they name
     run_id bigint NOT NULL,           -- no foreign key: the record outlives its run while a fork needs it
     step text NOT NULL,
     item_key text NOT NULL,
@@ -235,7 +237,8 @@ CREATE TABLE corrections (
     run_id bigint NOT NULL REFERENCES runs ON DELETE CASCADE,
     step text NOT NULL,
     identity text NOT NULL,
-    output json NOT NULL,
+    made_from text NOT NULL,          -- a hash of what the item was given; with anything else the correction lapses
+    outcome json NOT NULL,
     corrected_by text NOT NULL,
     PRIMARY KEY (run_id, step, identity)
 );

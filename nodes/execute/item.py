@@ -12,7 +12,6 @@ from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, OpenStep, Outcome, Strategy
 from ...core.durable.deadline import deadline
-from ...core.durable.effects import Ledger
 from ...core.durable.window import Settled
 from ...core.errors import Failure, Interruption, Rejected, Waiting
 from ...core.jsons import clip
@@ -64,7 +63,7 @@ class _Work:
     async def see_through(self) -> None:
         item = self.item
         if item.correction is not None:
-            return await self._end("succeeded", Outcome(item.correction))
+            return await self._end("succeeded", Outcome(**item.correction))
         while True:
             spent = item.failures >= self.step.spec.max_attempts or (item.error and item.error["final"])
             if spent and not await self._ask_for_help():
@@ -151,7 +150,7 @@ class _Work:
     async def _end(self, status: ItemStatus, outcome: Outcome | None = None) -> None:
         if self.step.spec.tool_names:
             try:
-                await Ledger(self.run, self.step.record, self.item).leave_no_doubt()
+                await self.step.ledger(self.run, self.item).leave_no_doubt()
             except Failure as failure:
                 status, outcome, self.item.error = "failed", None, failure.written()
         self._put(status, outcome)

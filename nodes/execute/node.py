@@ -13,10 +13,7 @@ from ..reality import check_reality
 from ..state import Drive, RunState, progress_state
 from . import gates
 from .opening import list_for, load_step
-from .transitions import add_items, has_ended, open_step, settle
-
-LONG_PLAN = 7
-REVIEW_EVERY = 4
+from .transitions import add_items, has_ended, is_review_point, open_step, settle
 
 
 async def execute(drive: Drive) -> RunState:
@@ -69,11 +66,11 @@ async def _advance(run: ActiveRun, window: Window, board: Board) -> bool:
 def _is_ready(board: Board, step: StepRecord) -> bool:
     if step.parent is not None and board.steps[step.parent].state != "open":
         return False
-    source, follows = board.source(step), step.spec.batch == 1  # a batch is formed from all of its source
 
     def lets_follow(need: StepRecord) -> bool:
-        held_back = need.spec.reflect_after or gates.pilot_size(board, need)
-        return need is source and follows and need.state == "open" and not held_back
+        # A batch is formed from all of its source.
+        held_back = step.spec.batch > 1 or need.spec.reflect_after or gates.pilot_size(board, need)
+        return need.state == "open" and not held_back and board.follows(step, need)
 
     return all(need.settled or lets_follow(need) for need in board.needs(step))
 
@@ -114,20 +111,11 @@ async def _watch(run: ActiveRun, window: Window, board: Board, step: StepRecord)
     elif source and step.total < source.count("succeeded"):
         window.feeds.pop(step.id, None)
         await run.change(board, "step_open", lambda conn: add_items(conn, board, step))
-    elif (step.count("failed") and spec.on_failure == "reflect") or _is_review_point(board, step):
+    elif (step.count("failed") and spec.on_failure == "reflect") or is_review_point(board, step):
         await _send_to_review(run, board, step)
     else:
         await _settle(run, window, board, step, "done")
     return True
-
-
-def _is_review_point(board: Board, step: StepRecord) -> bool:
-    """A fork that keeps a model's plan has had its reviews."""
-    last = board.top[-1]
-    if step.reviews or step.parent is not None or board.run.plan_author == "parent":
-        return False
-    periodic = board.run.plan_author == "model" and len(board.top) >= LONG_PLAN and step.position % REVIEW_EVERY == 0
-    return step.spec.reflect_after or (periodic and step is not last)
 
 
 async def _send_to_review(run: ActiveRun, board: Board, step: StepRecord) -> None:

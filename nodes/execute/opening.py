@@ -5,14 +5,15 @@ from ...core.board import Board, own_list
 from ...core.context.summaries import in_full, share_of, summarise
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import OpenStep, reads_document
+from ...core.durable.data import StoredData
+from ...core.durable.precedents import Departed
 from ...core.errors import Failure, Invalid
 from ...core.expressions import bare, names_in, templates_in
-from ...core.freezing import list_entries
+from ...core.freezing import computed_entries
 from ...core.models.gateway import open_model
 from ...core.records import Row, StepRecord
 from ...core.shapes import Shape, shape_of
 from ...core.store import inputs
-from ...core.tools.data import StoredData
 
 
 async def list_for(run: ActiveRun, board: Board, step: StepRecord) -> list[Row] | Row | None:
@@ -23,7 +24,7 @@ async def list_for(run: ActiveRun, board: Board, step: StepRecord) -> list[Row] 
         values = await StoredData(run, step).listed(bare(step.spec.for_each or ""))
         if len(values) > run.services.settings.limits.max_rows:
             raise Invalid(f"The list has {len(values):,} items, which is past the limit.", "too_large")
-        return list_entries(step.spec.for_each or "", values)
+        return computed_entries(step.spec.for_each or "", values)
     except Failure as failure:
         return failure.written()
     except Invalid as error:
@@ -42,6 +43,7 @@ async def load_step(run: ActiveRun, board: Board, step: StepRecord) -> OpenStep:
         context=await _context(run, board, step),
         shape=_shared_shape(step, {"steps": outputs, "today": board.run.today}),
         reads_document=reads_document(step.spec, follows=source is not None),
+        departed=await Departed.load(run, step),
     )
 
 

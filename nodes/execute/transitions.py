@@ -5,6 +5,9 @@ from ...core.records import Row, StepRecord, StepState
 from ...core.store import events, inputs, items, steps
 from ...core.store.database import Connection
 
+LONG_PLAN = 7
+REVIEW_EVERY = 4
+
 
 async def add_items(conn: Connection, board: Board, step: StepRecord) -> None:
     """Items that exist already stay as they are."""
@@ -45,6 +48,14 @@ async def settle(conn: Connection, board: Board, step: StepRecord, state: StepSt
 def has_ended(board: Board, step: StepRecord) -> bool:
     source = board.source(step)
     return not step.count("pending", "running", "waiting") and (source is None or source.settled)
+
+
+def is_review_point(board: Board, step: StepRecord) -> bool:
+    """A fork that keeps a model's plan has had its reviews."""
+    if step.result_reviewed or step.parent is not None or board.run.plan_author == "parent":
+        return False
+    periodic = board.run.plan_author == "model" and len(board.top) >= LONG_PLAN and step.position % REVIEW_EVERY == 0
+    return step.spec.reflect_after or (periodic and step is not board.top[-1])
 
 
 async def go_on_with(conn: Connection, board: Board, step: StepRecord) -> None:

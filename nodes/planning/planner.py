@@ -4,6 +4,7 @@ from ...core import memory, references
 from ...core.context.briefing import GUARD, bullets, tagged
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
+from ...core.durable.data import StoredData
 from ...core.errors import Failure, Unreadable
 from ...core.job import Plan
 from ...core.jsons import clip, show
@@ -11,7 +12,6 @@ from ...core.models.requests import system, user
 from ...core.records import Row
 from ...core.shapes import Shape, listing, record, text
 from ...core.store import inputs
-from ...core.tools.data import StoredData
 from ...core.validation import Rules
 from . import plan_format
 from .overview import describe_job

@@ -7,13 +7,13 @@ from ...core.context.briefing import GUARD, tagged
 from ...core.context.summaries import share_of, summarise
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
+from ...core.durable.data import StoredData
 from ...core.errors import Failure
 from ...core.jsons import clip, digest
 from ...core.models.requests import system, user
 from ...core.records import Stop
 from ...core.shapes import Shape, choice, record, text
 from ...core.store import events, notes
-from ...core.tools.data import StoredData
 from ..planning.overview import describe_job
 
 REPAIRS = 2

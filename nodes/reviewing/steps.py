@@ -14,9 +14,9 @@ from ...core.jsons import clip, show
 from ...core.models.requests import system, user
 from ...core.records import Row, StepRecord, Stop
 from ...core.shapes import Shape, choice, record, text
-from ...core.store import events, items, notes, steps
+from ...core.store import approvals, events, items, notes, steps
 from ...core.store.database import Connection
-from ..execute.transitions import go_on_with
+from ..execute.transitions import go_on_with, has_ended, is_review_point
 from ..planning.overview import describe_job, outline
 
 Verdict = Literal["go_on", "retry", "replan_step", "replan_all", "ask", "impossible"]
@@ -47,26 +47,36 @@ def _beyond_repair(error: Row) -> bool:
     return unreadable or error["code"] in ("content_filter", "refusal", "approval_expired")
 
 
+async def _judge(
+    run: ActiveRun, board: Board, step: StepRecord, failures: list[Row], subject: str
+) -> tuple[Verdict, str, bool]:
+    """The verdict, its message, and whether it is about the step's result. Failures come first."""
+    if asked := await run.lease.read(approvals.about, board.run.id, subject):
+        return "ask", asked["request"]["question"], not failures
+    if not all(_beyond_repair(failure["error"]) for failure in failures):
+        if not run.model_name:
+            return "go_on" if step.count("succeeded") else "impossible", failures[0]["error"]["message"], False
+        verdict, message = await _consult(run, board, step, failures, subject)
+        if verdict != "go_on":
+            return verdict, message, False
+    if run.model_name and is_review_point(board, step) and has_ended(board, step):
+        return *await _consult(run, board, step, [], subject), True
+    return "go_on", "", False
+
+
 async def review_step(run: ActiveRun, board: Board, step: StepRecord) -> None:
-    failures = await run.lease.read(items.failure_kinds, board.run.id, step.id)
+    repairs = step.spec.on_failure == "reflect"
+    failures = await run.lease.read(items.failure_kinds, board.run.id, step.id) if repairs else []
     subject = f"review {step.reviews} of {step.id}, version {step.version}, round {step.round}"
-    verdict: Verdict = "go_on"
-    message, author = "", "model"
-    if not (failures and all(_beyond_repair(failure["error"]) for failure in failures)):
-        if run.model_name:
-            verdict, message = await _consult(run, board, step, failures, subject)
-        elif failures and not step.count("succeeded"):
-            verdict, message = "impossible", failures[0]["error"]["message"]
+    verdict, message, of_result = await _judge(run, board, step, failures, subject)
+    author = "model"
     if verdict == "ask":
         decided = await people.ask(
             run, "question", subject, {"question": message, "failures": failures[:5]}, step=step.id
         )
         if decided["decision"] == "answer":
-            verdict, message, author = (
-                "replan_all",
-                f"Asked “{message}”, a person answered: {decided['answer']}",
-                "person",
-            )
+            verdict, author = "replan_all", "person"
+            message = f"Asked “{message}”, a person answered: {decided['answer']}"
         else:
             verdict = "go_on" if step.count("succeeded") else "impossible"
     if verdict == "impossible":
@@ -74,6 +84,8 @@ async def review_step(run: ActiveRun, board: Board, step: StepRecord) -> None:
 
     async def save(conn: Connection) -> None:
         await events.add(conn, board.run.id, "step.reviewed", {"step": step.id, "verdict": verdict, "message": message})
+        if of_result:
+            await steps.mark_result_reviewed(conn, board.run.id, step.id)
         if verdict in ("replan_step", "replan_all"):
             why = "\n".join([f"Step {step.id}: {message}", *_in_words(failures)])
             await notes.add(

@@ -1,9 +1,11 @@
 """Reflection and replanning climb only as far as needed, and keep finished work."""
 
+import asyncio
 from collections import Counter
 
-from support.api import step_of
-from support.jobs import EXTRACT, SAVE, job
+from support.acting import send, the_question
+from support.api import eventually, step_of
+from support.jobs import EXTRACT, SAVE, granted, job
 from support.outside import never
 
 REFLECTED = EXTRACT | {"on_failure": "reflect", "max_attempts": 1}
@@ -182,3 +184,59 @@ async def test_an_instruction_that_cannot_be_followed_pauses_the_run_with_its_pl
     assert "There is no mail tool." in (await api.rests("paused"))["reason"]["message"]
     await api.control("resume")
     assert (await api.rests("succeeded"))["usage"]["calls"] == 3
+
+
+async def test_a_reviewed_one_item_step_that_the_replan_changes_is_done_again(api, outside):
+    count = {"id": "count", "action": "Count.", "strategy": "tool", "tool": "query", "reflect_after": True}
+    wrong, right = (count | {"args": {"sql": f"select {what} n from notes"}} for what in ("min(41)", "count(*)"))
+    typo = right | {"action": "{{ unclosed"}
+    outside.script = supervising(lambda _: None, [verdict("replan_step")], [patch(typo), patch(right)])
+    assert (await api.finish(job(2, wrong)))["result"] == {"rows": [{"n": 2}]}
+    assert '{"n":41}' in next(asked for asked in outside.asked if "remove" in asked.wants).text
+
+
+async def test_a_repair_does_not_take_the_place_of_the_review_that_a_step_asks_for(api, outside):
+    verdicts = [verdict("retry", "Look in the footer."), verdict("impossible", "They are all wrong.")]
+    outside.script = supervising(second_fails_without("footer"), verdicts)
+    run = await api.finish(job(2, REFLECTED | {"reflect_after": True}), "failed")
+    assert "They are all wrong." in run["reason"]["message"]
+
+
+async def test_an_answer_counts_though_other_steps_have_moved_on_since_the_question(api, outside):
+    asked_first = asyncio.Event()
+
+    async def item(asked):
+        if "about" in asked.wants:
+            return second_fails_without("footer")(asked)
+        await asked_first.wait()
+
+    outside.script = supervising(item, [verdict("ask", "Where?")], [patch(REFLECTED | {"action": "Read the footer."})])
+    await api.start(job(2, REFLECTED, {"id": "other", "action": "Say."}))
+    (question,) = await eventually(api.pending)
+    asked_first.set()
+    await api.rests("waiting")
+    await api.decide(question, "answer", answer="Below.")
+    await api.rests("succeeded")
+    assert sum("message" in asked.wants for asked in outside.asked) == 1
+
+
+async def test_a_repair_may_save_again_the_file_that_a_finished_step_saved(api, outside):
+    finals = [{"reason": "It lacks the text.", "verdict": "not_met"}, {"reason": "", "verdict": "met"}]
+    again = SAVE | {"id": "again", "args": SAVE["args"] | {"include": ["text"]}}
+    outside.script = supervising(lambda _: None, patches=[patch(again)], finals=finals)
+    await api.finish(job(2, EXTRACT, SAVE, success_criteria=["The table has each note's text."]))
+    assert (await api.artifact("notes.csv")).startswith("key,text,about")
+
+
+async def test_a_failed_run_that_is_sent_on_asks_its_open_questions_again(api, outside):
+    async def script(_):
+        await eventually(api.pending)
+        return "junk"
+
+    outside.script = script
+    bad = {"id": "bad", "action": "Fail.", "max_attempts": 1, "on_failure": "abort"}
+    await api.finish(job(1, send(outside), bad, tools=granted("always")), "failed")
+    outside.script = None
+    await api.control("retry")
+    await api.decide(await the_question(api, "tool"), "approve")
+    await api.rests("succeeded")

@@ -11,7 +11,9 @@ import sys
 import pytest
 
 from perdure.app.cli.jobs import from_arguments
+from perdure.app.wiring import model_server_queue, shared_queues
 from perdure.core.errors import Invalid
+from perdure.core.settings import Settings
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import http_error, never
 from support.site import API_KEY, PERDURE, sql
@@ -46,6 +48,30 @@ async def test_the_same_command_finishes_a_killed_job_and_an_edit_pays_only_for_
     assert "Forking" in forked.stderr and json.loads(forked.stdout)["usage"]["calls"] == 2
     rows = (tmp_path / "out/notes.csv").read_text("utf-8-sig").splitlines()
     assert rows == ["key,about", *(f"{number:02}.txt,answer {number}" for number in range(14))]
+
+
+async def test_a_budget_that_is_taken_out_of_the_job_file_no_longer_holds(processes, outside, tmp_path):
+    write_job(tmp_path, 4, budget={"max_calls": 2})
+    await processes.command("run", "job.yaml", expect=4)
+    write_job(tmp_path, 4)
+    assert "Continuing" in (await processes.command("run", "job.yaml")).stderr
+    assert len(outside.asked) == 4
+
+
+def test_the_output_folder_is_no_input_and_a_missing_job_file_is_no_goal(tmp_path):
+    (tmp_path / "out").mkdir()
+    for name in ("a.txt", "out/table.md"):
+        (tmp_path / name).write_text("Text.")
+    local = from_arguments("Do it", [str(tmp_path)], rows=False, model=None, thread_id=None, out=tmp_path / "out")
+    assert [key for key, _ in local.files["files"]] == ["a.txt"]
+    with pytest.raises(Invalid, match="cannot be read"):
+        parse("jobs/my job.yaml")
+
+
+def test_a_worker_listens_for_the_runs_of_each_model_server_that_it_has():
+    plain, own = Settings(), Settings(models={"own": {"base_url": "http://127.0.0.1:1/v1"}})
+    assert model_server_queue(own, "own") in set(shared_queues(own)) - set(shared_queues(plain))
+    assert model_server_queue(plain, "local") not in shared_queues(plain)
 
 
 async def test_ctrl_c_pauses_after_the_calls_under_way_and_fresh_refuses(processes, outside, tmp_path, database):
@@ -128,8 +154,8 @@ def test_a_bad_job_file_is_refused_with_its_cause(tmp_path, text, cause):
 
 
 def test_a_job_file_is_yaml_1_2_as_editors_save_it(tmp_path):
-    (tmp_path / "job.YML").write_text("goal: x\r\nmetadata: {country: no, day: 2026-01-02}\r\n", "utf-16")
-    assert parse(tmp_path / "job.YML").job.metadata == {"country": "no", "day": "2026-01-02"}
+    (tmp_path / "job.YML").write_text("goal: x\r\nmetadata: {country: no, day: 2026-01-02, 7: x}\r\n", "utf-16")
+    assert parse(tmp_path / "job.YML").job.metadata == {"country": "no", "day": "2026-01-02", "7": "x"}
 
 
 def test_the_paths_after_a_goal_become_inputs(tmp_path):
@@ -137,7 +163,7 @@ def test_the_paths_after_a_goal_become_inputs(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     local = parse("Do it", *(tmp_path / name for name in ("2025", "2026", "Q1 sales.CSV", "lines.txt")), rows=True)
-    assert [key for key, _ in local.files["files"]] == ["2025/a.pdf", "2026/a.pdf", "2026/sub/b.md"]
+    assert [key for key, _ in local.files["files"]] == ["a.pdf", "2026/a.pdf", "sub/b.md"]
     assert [name for name, source in local.job.inputs.items() if source.rows] == ["Q1_sales", "lines"]
     assert [key for key, _ in parse("Do it", tmp_path / "2026/**/*.md").files["files"]] == ["sub/b.md"]
 

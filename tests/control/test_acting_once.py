@@ -6,7 +6,7 @@ import pytest
 
 from support.acting import correct, keys_sent, replans, send, sending, the_question
 from support.jobs import EXTRACT, granted, job, post
-from support.outside import http_error
+from support.outside import http_error, note
 
 
 def extract_and_post(outside, count=2, approval="never", **more):
@@ -74,6 +74,58 @@ async def test_a_row_inserted_at_the_top_acts_alone_and_equal_rows_act_once_each
     await api.rests("succeeded", "fork")
 
     assert keys_sent(outside) == ["Ann", "Bo", "Bo", "Cy"]
+
+
+async def test_an_edited_row_without_an_id_acts_again_only_if_its_arguments_change_and_a_person_agrees(api, outside):
+    def rows(*people):
+        return {"notes": {"items": [{"name": name, "town": town} for name, town in people]}}
+
+    args = send(outside)["args"] | {"json": {"key": "{{ item.name }}"}}
+    await api.finish(sending(outside, step={"args": args}) | {"inputs": rows(("Ann", "Ely"), ("Bo", "Ayr"))})
+
+    await api.control("fork", {"thread_id": "fork", "inputs": rows(("Ann", "Rye"), ("Bob", "Ayr"), ("Cy", "Ayr"))})
+    question = await the_question(api, "tool", "fork")
+
+    assert (question["key"], question["request"]["already_done"]["args"]["json"]) == ("2", {"key": "Bo"})
+    assert keys_sent(outside) == ["Ann", "Bo", "Cy"]
+
+
+async def test_an_item_under_a_new_key_asks_before_the_same_action(api, outside):
+    args = send(outside)["args"] | {"json": {"key": "{{ item.text }}"}}
+    await api.finish(sending(outside, step={"args": args}))
+    await api.control("fork", {"thread_id": "fork", "inputs": {"notes": {"items": [note(0) | {"id": "renamed"}]}}})
+    assert (await the_question(api, "tool", "fork"))["request"]["already_done"]["status"] == "done"
+    assert len(outside.actions) == 1
+
+
+async def test_a_corrected_list_does_not_act_again_for_an_entry_that_only_changed_elsewhere(api, outside):
+    found = {
+        "id": "found",
+        "action": "List.",
+        "fields": [{"name": "people", "type": "list", "fields": [{"name": "name"}, {"name": "town"}]}],
+    }
+    args = send(outside)["args"] | {"json": {"key": "{{ item.name }}"}}
+    await api.finish(job(0, found, send(outside, for_each="steps.found.people", args=args), tools=granted()))
+
+    output = {"people": [{"name": "fine", "town": "Ely"}]}
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "found", "key": "found", "output": output})
+    await api.rests("succeeded")
+
+    assert keys_sent(outside) == ["fine"]
+
+
+async def test_a_retry_asks_anew_after_the_receiver_refused_an_edit(api, outside):
+    outside.receiver = lambda received: http_error(400, "No") if received.body["key"] == "typo" else None
+    await api.start(sending(outside, approval="always"))
+    question = await the_question(api, "tool")
+    await api.decide(question, "edit", args=question["request"]["args"] | {"json": {"key": "typo"}})
+    await api.rests("partial")
+
+    await api.control("retry")
+    await api.decide(await the_question(api, "tool"), "approve")
+    await api.rests("succeeded")
+
+    assert keys_sent(outside) == ["n0", "typo"]
 
 
 async def test_two_written_steps_and_an_unrelated_run_each_do_their_own_equal_action(api, outside):

@@ -10,7 +10,7 @@ import pytest
 from aiosmtpd.smtp import SMTP
 from yarl import URL
 
-from support.acting import replans, send, sending, the_question
+from support.acting import correct, replans, send, sending, the_question
 from support.jobs import EXTRACT, SAVE, granted, job
 from support.outside import Outside, call_tool
 
@@ -177,3 +177,10 @@ async def test_a_mail_is_approved_sent_with_its_artifact_and_in_doubt_if_unconfi
     first, second = office.mails
     assert first["Message-ID"] == second["Message-ID"]
     assert "answer 1" in next(second.iter_attachments()).get_content()
+
+    await correct(api, "n1", "oak")  # the same arguments now name another table
+    again = await the_question(api, "tool")
+    assert (again["request"]["already_done"]["args"], len(office.mails)) == (args, 2)
+    await api.decide(again, "approve")
+    await api.rests("succeeded")
+    assert "oak" in next(office.mails[2].iter_attachments()).get_content()

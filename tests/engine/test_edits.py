@@ -109,3 +109,19 @@ async def test_a_fork_of_a_batched_step_pays_only_for_its_new_items(api, outside
     await api.finish(job(10, EXTRACT | {"batch": 5}))
     await fork(api, {"inputs": notes([99, *range(10)])})
     assert [asked.number for asked in outside.asked] == [None, None, 99]
+
+
+async def test_a_correction_lapses_once_its_item_is_given_something_else(api):
+    await api.finish(job(2))
+    for key in ("n0", "n1"):
+        await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": key, "output": {"about": "oak"}})
+    await api.rests("succeeded")
+    await api.control("fork", {"thread_id": "fork", "inputs": {"notes": {"items": [note(0), note(5) | {"id": "n1"}]}}})
+    await api.rests("succeeded", "fork")
+    assert await api.outputs("extract", "fork") == {"n0": {"about": "oak"}, "n1": {"about": "answer 5"}}
+
+
+async def test_a_retry_of_a_key_that_does_not_exist_says_so(api):
+    await api.finish(job(1))
+    response = await api.http.post("/v1/runs/job/retry", json={"step": "extract", "keys": ["n0", "n9"]})
+    assert (response.status_code, "'n9'" in response.json()["detail"]) == (404, True)

@@ -27,6 +27,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=60, database=Non
         ("say {{ item.trap }}", "say {{ 1 + 1 }}"),
         ("{% for tag in item.tags %}{{ tag }};{% endfor %}", "x;"),
         ("a {{- key -}} b", "aab"),
+        ("{% raw %}{{ name }}{% endraw %} {{ key }}", "{{ name }} a"),
         ("{{ item.gone | default('none') }}!", "none!"),
         ({"nested": ["{{ item.n + 1 }}", 7]}, {"nested": [3, 7]}),
     ],

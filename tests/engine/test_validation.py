@@ -8,11 +8,15 @@ from perdure.core.validation import Rules
 from support.jobs import EXTRACT, SAVE, job
 
 RULES = Rules(
-    {"notes": {"kind": "items", "count": 1, "columns": ["id", "text"]}},
+    {
+        "notes": {"kind": "items", "count": 1, "columns": ["id", "text"]},
+        "papers": {"kind": "files", "count": 1, "columns": ["name", "text"]},
+    },
     Toolbox({tool.name: tool for tool in BUILTIN}, {"crm": "No module named 'crm'"}),
     {},
 )
 ONE = {"id": "one", "action": "Do it."}
+QUERY = ONE | {"strategy": "tool", "tool": "query", "args": {"sql": "select 1 n"}}
 
 
 def check(*steps, **plan):
@@ -39,6 +43,8 @@ def check(*steps, **plan):
         ([EXTRACT | {"where": "item.text =="}], "cannot be evaluated"),
         ([ONE | {"action": "Read {{ item }}"}], "unknown name 'item'"),
         ([EXTRACT, ONE | {"action": "{{ steps.extract }}"}], "has many items"),
+        ([QUERY, EXTRACT | {"for_each": "one", "where": "item.n > 1"}], "no field 'n' .fields: rows"),
+        ([EXTRACT | {"for_each": "papers"}, SAVE | {"args": SAVE["args"] | {"include": ["text"]}}], "document's text"),
         ([ONE | {"tool": "query"}], "`tool` needs strategy tool"),
         ([ONE | {"strategy": "reduce"}], "needs `over`"),
         ([ONE | {"evidence": True}], "evidence needs"),

@@ -155,3 +155,12 @@ async def test_an_abandoned_approach_shrinks_to_one_line(launch, outside):
     outside.script = turns(*looks(outside, 10), DONE, otherwise=lambda _: direction)
     await api.finish(agent())
     assert "Pages hold no tonnage." in outside.asked[-1].text and "/page/" not in outside.asked[-1].text
+
+
+async def test_an_answer_given_before_the_turns_results_are_seen_is_not_taken(api, outside):
+    calls = [
+        *call_tool("query", sql="select nothing").extra["tool_calls"],
+        *call_tool("finish", text="Saved.").extra["tool_calls"],
+    ]
+    outside.script = turns(Reply(finish="tool_calls", extra={"tool_calls": calls}), DONE)
+    assert (await api.finish(agent("query")))["result"] == {"text": "Surveyed."}

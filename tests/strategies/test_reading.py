@@ -95,6 +95,16 @@ async def test_a_long_document_is_read_whole_and_disagreement_is_settled_against
         assert item["evidence"]["law"]["start"] == text.index("Ohio law")
 
 
+async def test_an_entry_that_one_part_lists_twice_stays_twice(api, outside):
+    def script(asked):
+        passages = [each for each in ("Ash Ltd buys", "from Ash Ltd", "Ash Ltd signs") if each in asked.text]
+        return {"law": None, "signed": None, "parties": [quoted("Ash Ltd", each) for each in passages]}
+
+    outside.script = script
+    item = await read(api, long_contract({3: "Ash Ltd buys from Ash Ltd.", 140: "Ash Ltd signs."}), LAW)
+    assert item["output"]["parties"] == ["Ash Ltd", "Ash Ltd"]
+
+
 async def test_a_long_document_without_fields_is_folded(api, outside):
     item = await read(
         api, long_contract({}), {"id": "extract", "action": "Summarise {{ item.text }}", "for_each": "notes"}

@@ -6,16 +6,17 @@ from typing import Any
 
 from .. import references
 from ..documents.text import Document, read_document
-from ..durable.active import ActiveRun
 from ..errors import Failure, Unreadable
 from ..expressions import bare, evaluate, names_in
-from ..freezing import list_entries
+from ..freezing import computed_entries
+from ..job import OutputField
 from ..jsons import clean, clip, show
 from ..records import Item, Row, StepRecord
 from ..shapes import columns_of
 from ..store import events, files, inputs, items
 from ..store.database import Connection
-from .base import Entry
+from ..tools.base import Entry, as_row
+from .active import ActiveRun
 
 PAGE = 1000
 _ARTIFACT_NAME = re.compile(r"(?!.*(?:^|/)\.{1,2}(?:/|$))[^/\\:\x00-\x1f]{1,120}(?:/[^/\\:\x00-\x1f]{1,120}){0,5}")
@@ -25,8 +26,9 @@ def _refused(code: str, message: str) -> Failure:
     return Failure("tool", code, message, final=True)
 
 
-def as_row(value: Any) -> Row:
-    return value if isinstance(value, dict) else {"value": value}
+def _result(item: Row) -> Entry:
+    error = item["error"]["message"] if item["status"] == "failed" else None
+    return Entry(item["key"], item["output"], item["input"], item["evidence"], error)
 
 
 class StoredData:
@@ -44,6 +46,12 @@ class StoredData:
         if step := self._steps().get(source):
             return columns_of(step.spec) if step.spec.for_each else None
         return self._run.record.profile.get(source, {}).get("columns")
+
+    def fields(self, source: str) -> list[OutputField]:
+        """The columns that the plan gives a step's table."""
+        step = self._steps().get(source)
+        fields = (step and step.spec.fields) or []
+        return fields[0].fields if step and not step.spec.for_each and len(fields) == 1 and fields[0].fields else fields
 
     async def document(self, name: str, blob: str) -> Document:
         content = await self._run.lease.read(files.content, blob)
@@ -72,26 +80,38 @@ class StoredData:
         if source not in self.names():
             if not references.is_expression(source):
                 raise _refused("unknown_source", f"There is no '{source}'. There are: {', '.join(self.names())}.")
-            for listed in list_entries(source, await self.listed(source)):
+            for listed in computed_entries(source, await self.listed(source)):
                 if key in (None, listed["key"]):
                     yield Entry(listed["key"], listed["value"], listed["value"])
-            return
-        run, step, after = self._run, self._steps().get(source), 0
-        while True:
-            if step:
-                origin = run.board.origin(step)
-                page = await run.lease.read(items.page, run.record.id, step.id, origin, after, PAGE, key=key)
-            else:
-                page = await run.lease.read(inputs.page, run.record.id, source, after, PAGE, key)
-            for row in page:
-                if step is None:
+        elif step := self._steps().get(source):
+            async for entry in self._results(step, key):
+                yield entry
+        else:
+            run, after = self._run, 0
+            while page := await run.lease.read(inputs.page, run.record.id, source, after, PAGE, key):
+                for row in page:
                     yield await self._input_entry(row, texts)
-                elif row["status"] in ("succeeded", "failed"):
-                    error = row["error"]["message"] if row["status"] == "failed" else None
-                    yield Entry(row["key"], row["output"], row["input"], row["evidence"], error)
-            if len(page) < PAGE:
-                return
+                after = page[-1]["position"]
+
+    async def _items(self, step: StepRecord, status: str | None, key: str | None) -> AsyncIterator[Row]:
+        run, origin, after = self._run, self._run.board.origin(step), 0
+        while page := await run.lease.read(items.page, run.record.id, step.id, origin, after, PAGE, status, key):
+            for row in page:
+                yield row
             after = page[-1]["position"]
+
+    async def _results(self, step: StepRecord, key: str | None) -> AsyncIterator[Entry]:
+        """An item that failed in an earlier step never reached this one, and is given with that failure."""
+        failed_steps = [earlier for earlier in self._run.board.upstream(step) if earlier.count("failed")]
+        lost = [row for earlier in failed_steps async for row in self._items(earlier, "failed", key)]
+        lost.sort(key=lambda row: -row["position"])
+        async for row in self._items(step, None, key):
+            while lost and lost[-1]["position"] < row["position"]:
+                yield _result(lost.pop())
+            if row["status"] in ("succeeded", "failed"):
+                yield _result(row)
+        for row in reversed(lost):
+            yield _result(row)
 
     async def _input_entry(self, row: Row, texts: bool) -> Entry:
         value = row["value"]
@@ -104,13 +124,13 @@ class StoredData:
 
     async def rows(self, name: str) -> AsyncIterator[Row]:
         """The source as a table. A one-item step whose output is just a list of rows gives those."""
-        async for entry in self.table(name, texts=True):
+        async for entry in self.table(name):
             if entry.error is None:
                 yield as_row(entry.value) | {"key": as_row(entry.value).get("key", entry.key)}
 
-    async def table(self, source: str, *, texts: bool = False) -> AsyncIterator[Entry]:
+    async def table(self, source: str) -> AsyncIterator[Entry]:
         step = self._steps().get(bare(source))
-        async for entry in self.entries(source, texts=texts):
+        async for entry in self.entries(source, texts=True):
             lone = list(as_row(entry.value).values()) if step and not step.spec.for_each else []
             if len(lone) == 1 and isinstance(lone[0], list) and all(isinstance(row, dict) for row in lone[0]):
                 for position, row in enumerate(lone[0], 1):
@@ -166,7 +186,4 @@ class StoredData:
             return artifact["position"] == item.position
         if board.steps[artifact["step"]].state == "pending":
             return True  # it has been started over, and will write again after this
-        earlier = {need.id: need for need in board.needs(step)}
-        for need in (found := list(earlier.values())):
-            found += [earlier.setdefault(more.id, more) for more in board.needs(need) if more.id not in earlier]
-        return step.spec.strategy == "tool" and artifact["step"] in earlier
+        return step.spec.strategy == "tool" and artifact["step"] in board.ancestors(step)
