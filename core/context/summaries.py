@@ -36,7 +36,8 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
         found = await run.lease.read(items.page, run.record.id, step.id, None, 0, 1)
         if found and found[0]["status"] == "succeeded":
             return f"{head} gave: {preview(found[0]['output'], chars)}"
-        return f"{head}: {counts_in_words(step)}. {clip(((found and found[0]['error']) or {}).get('message', ''), 300)}"
+        error = found[0]["error"] if found else None
+        return f"{head}: {counts_in_words(step)}. {clip(error['message'] if error else '', 300)}"
     most = max(SAMPLES, chars // 60)
     found = await run.lease.read(items.page, run.record.id, step.id, None, 0, most + 1, "succeeded")
     lines = [f"[{row['key']}] {show(row['output'])}" for row in found]
