@@ -56,7 +56,7 @@ def find_table(name: str, grid: Grid) -> Table | None:
         return Table(grid, [], header.line)
     if body and _is_units(body[0], body[1:]):
         return Table(grid, header.cells, body[0].line + 1)
-    if body and _is_second_header(body[0], body[1:]):
+    if body and _is_second_header(header, body[0], body[1:]):
         message = f"{name}, lines {header.line} and {body[0].line} both look like column names. Keep one such row."
         raise Unreadable("ambiguous", message)
     return Table(grid, header.cells, header.line + 1)
@@ -130,11 +130,12 @@ def _is_units(row: Row, body: Sequence[Row]) -> bool:
     return are_words and len(row.cells) > 1 and len(body) > 1 and filled.keys() <= _numeric_columns(body)
 
 
-def _is_second_header(row: Row, body: Sequence[Row]) -> bool:
-    """Whether the row has different words above several columns of numbers."""
+def _is_second_header(header: Row, row: Row, body: Sequence[Row]) -> bool:
+    """Whether the row has different words above several columns of numbers, or above one and in the header's gaps."""
     numeric = _numeric_columns(body)
     words = {cell for index, cell in enumerate(row.cells) if index in numeric and not is_missing(cell)}
-    return len(words) > 1 and len(body) > 2 and not any(map(is_typed, row.cells))
+    fills_gaps = len(_filled(row.cells)) > len(_filled(header.cells))
+    return len(words) >= (1 if fills_gaps else 2) and len(body) > 2 and not any(map(is_typed, row.cells))
 
 
 def _is_total(row: Row) -> bool:

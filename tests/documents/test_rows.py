@@ -160,6 +160,7 @@ async def test_lines():
         ("a.csv", CLEAN + '1,"open\n2,x\n', "corrupt", "line 5: a quotation mark"),
         ("a.csv", CLEAN + "Total,,,99\n", "ambiguous", "line 5 is named as a total"),
         ("a.csv", "a,b,c\nx,y,z\n" + "x,1,5\n" * 3, "ambiguous", "lines 1 and 2"),
+        ("a.csv", "Who,,How much\nname,town,sum\n" + "x,y,5\n" * 3, "ambiguous", "lines 1 and 2"),
         ("a.csv", "a,b\n" + "x,1\n" * 3001, "too_large", "max_rows"),
         ("a.csv", "a," * 101 + "\n", "too_large", "max_columns"),
         ("a.txt", "x\n" * 3001, "too_large", "max_rows"),
