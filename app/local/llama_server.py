@@ -18,6 +18,8 @@ def main() -> None:
     params.model.path = settings["weights"]
     params.n_ctx = settings["context_tokens"]
     params.n_parallel = 1  # on a CPU, more slots add memory and little speed
+    attention = xllamacpp.llama_flash_attn_type  # pyright: ignore[reportAttributeAccessIssue]
+    params.flash_attn_type = attention.LLAMA_FLASH_ATTN_TYPE_DISABLED  # on a CPU, it makes writing slower
     params.cache_ram_mib = PROMPT_CACHE_MIB
     params.hostnames = ["127.0.0.1"]
     params.port = 0
