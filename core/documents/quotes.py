@@ -46,7 +46,7 @@ _FIGURE = re.compile(
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth"
 _DAYS = list[str](f"{_ORDINALS} fifteenth sixteenth seventeenth eighteenth nineteenth twentieth".split())
 _DAYS += [f"twenty {day}" for day in _DAYS[:9]] + ["thirtieth", "thirty first"]
-_ORDINAL_ENDING = re.compile(r"(?<=\d) ?(?:s ?t|n ?d|r ?d|t ?h)\b")  # a superscript often comes out as "15t h"
+_ORDINAL_ENDING = r"(?<=\d) ?(?:s ?t|n ?d|r ?d|t ?h)\b"  # a superscript often comes out as "15t h"
 _DAY_IN_WORDS = re.compile(rf"\b(?:{'|'.join(_DAYS).replace(' ', '[- ]')})\b")
 
 
@@ -184,8 +184,9 @@ def dates_in(quote: str) -> set[str]:
     """Every date that the text can be read to state, as ISO. 01/02/2024 gives two."""
     quote = _plain(quote)
     quote = _DAY_IN_WORDS.sub(lambda match: str(_DAYS.index(match[0].replace("-", " ")) + 1), quote)
-    quote = _ORDINAL_ENDING.sub("", quote)
-    quote = re.sub(r"(?:\b\d\d? )?\((\d\d?)\)", r"\1", quote)  # "first (1st) day"
+    quote = re.sub(rf"(?:\b\d\d? )?\((\d\d?){_ORDINAL_ENDING}\)", r"\1", quote)  # "first (1st) day"
+    quote = re.sub(_ORDINAL_ENDING, "", quote)
+    quote = re.sub(r"\b(\d\d?) \(\1\)(?= day)", r"\1", quote)  # "1st (first) day"
     quote = re.sub(r"(?: ?(?:--+|_+))+ ?", " ", quote)  # the line of a blank that was filled in
     matches = (match for form in DATE_FORMS for match in form.finditer(quote))
     moments = (matched_date(match, order) for match in matches for order in ("dmy", "mdy"))
