@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 
-from ..core.settings import Settings
+from ..core.spec.settings import Settings
 
 _PLAIN = str | int | float | None
 

@@ -11,9 +11,9 @@ import prometheus_client
 import structlog
 import uvicorn
 
-from ..core.errors import Invalid, Unavailable
 from ..core.services import Services
-from ..core.settings import Settings
+from ..core.spec.errors import Invalid, Unavailable
+from ..core.spec.settings import Settings
 from ..core.store import keys
 from .api.guard import is_loopback
 from .api.server import create_app

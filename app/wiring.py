@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from ..core.errors import Unavailable
-from ..core.jsons import digest
 from ..core.models.catalog import OPENAI, Catalog
 from ..core.services import Services
-from ..core.settings import ModelSettings, Settings
+from ..core.spec.errors import Unavailable
+from ..core.spec.jsons import digest
+from ..core.spec.settings import ModelSettings, Settings
 from ..core.store import dispatch
 from ..core.store.database import Database
 from ..core.store.schema import migrate

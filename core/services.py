@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from .models.catalog import Catalog
-from .settings import Settings
+from .spec.settings import Settings
+from .spec.tools import Toolbox
 from .store.database import Database
-from .tools.base import Toolbox
 
 
 @dataclass(frozen=True)

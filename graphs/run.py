@@ -21,8 +21,8 @@ from langgraph.types import Command
 from ..core.durable.active import ActiveRun
 from ..core.durable.checkpoints import FencedSaver, thread_config
 from ..core.durable.window import Window
-from ..core.errors import Failure, Halted, Waiting
-from ..core.records import ENDED, Stop
+from ..core.spec.errors import Failure, Halted, Waiting
+from ..core.spec.states import ENDED, Stop
 from ..nodes.execute.node import execute
 from ..nodes.finish import finish
 from ..nodes.plan import plan

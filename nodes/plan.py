@@ -1,11 +1,11 @@
 """The plan node: understand the goal, write a plan unless the caller gave one, and have it approved if asked."""
 
-from ..core import revisions
 from ..core.durable import people
 from ..core.durable.active import ActiveRun
 from ..core.durable.meter import over_budget
-from ..core.job import Plan
-from ..core.records import Stop
+from ..core.runs import revisions
+from ..core.spec.job import Plan
+from ..core.spec.states import Stop
 from ..core.store import notes, steps
 from ..core.store.database import Connection
 from .planning.goal import settle_brief
@@ -25,7 +25,7 @@ async def plan(drive: Drive) -> RunState:
         await _adopt_first(run)
     if run.record.job.approve_plan and run.record.plan_version == 1:
         await _have_approved(run)
-    return plan_state(run.board) | {"next": "execute"}
+    return plan_state(run.snapshot) | {"next": "execute"}
 
 
 async def _adopt_first(run: ActiveRun) -> None:

@@ -1,13 +1,14 @@
 """The checks at the start and on each resume. Where the records and the world differ, the world wins."""
 
-from ..core import revisions
-from ..core.board import load_board
 from ..core.durable.active import ActiveRun
 from ..core.durable.data import StoredData
 from ..core.durable.probes import probe_problem
-from ..core.errors import Failure
-from ..core.job import Probe
-from ..core.records import Row, Stop
+from ..core.runs import revisions
+from ..core.runs.snapshot import load_snapshot
+from ..core.spec.errors import Failure
+from ..core.spec.job import Probe
+from ..core.spec.jsons import Row
+from ..core.spec.states import Stop
 from ..core.store import files, items, notes
 from ..core.store.database import Connection
 
@@ -39,15 +40,15 @@ async def _unmet(run: ActiveRun, probe: Probe, tries: int = TRIES) -> str | None
 
 
 async def _write_again(conn: Connection, artifact: Row) -> None:
-    board = await load_board(conn, artifact["run_id"])
+    snapshot = await load_snapshot(conn, artifact["run_id"])
     await files.drop_damaged(conn, artifact["blob"])
-    step = board.steps.get(artifact["step"])
+    step = snapshot.steps.get(artifact["step"])
     positions = step and await items.start_over(
-        conn, board.run.id, step.id, ["succeeded"], positions=[artifact["position"]]
+        conn, snapshot.run.id, step.id, ["succeeded"], positions=[artifact["position"]]
     )
     if step and positions:
-        await revisions.reopen(conn, board, step, positions)
+        await revisions.reopen(conn, snapshot, step, positions)
     outcome = "so its step was run again" if positions else "and no finished step can write it again"
     await notes.add(
-        conn, board.run.id, "difference", "perdure", f"The file {artifact['name']} was lost or damaged, {outcome}."
+        conn, snapshot.run.id, "difference", "perdure", f"The file {artifact['name']} was lost or damaged, {outcome}."
     )

@@ -3,8 +3,8 @@
 import contextlib
 
 from ..core.durable.active import ActiveRun
-from ..core.errors import Waiting
-from ..core.records import Stop
+from ..core.spec.errors import Waiting
+from ..core.spec.states import Stop
 from ..core.store import approvals
 from .reviewing.final import check_result
 from .reviewing.steps import review_step
@@ -16,19 +16,19 @@ async def reflect(drive: Drive) -> RunState:
 
 
 async def _decide(drive: Drive) -> Next:
-    run, board = drive.run, drive.run.board
+    run, snapshot = drive.run, drive.run.snapshot
     run.proceed()
-    if board.open_replans:
+    if snapshot.open_replans:
         return "replan"
-    if board.to_review:
+    if snapshot.to_review:
         with contextlib.suppress(Waiting):  # only this step waits for the answer
-            await review_step(run, board, board.to_review[0])
+            await review_step(run, snapshot, snapshot.to_review[0])
         return "replan" if (await run.refresh()).open_replans else "execute"
     if not run.idle:
         return "execute"
-    if not all(step.settled for step in board.top):
+    if not all(step.settled for step in snapshot.top):
         run.halt(await _why_idle(drive))
-    if not await check_result(run, board):
+    if not await check_result(run, snapshot):
         return "replan"
     run.halt(_ending(run))
 
@@ -43,7 +43,7 @@ async def _why_idle(drive: Drive) -> Stop:
 
 
 def _ending(run: ActiveRun) -> Stop:
-    failed = {step.id: step.count("failed") for step in run.board.steps.values() if step.count("failed")}
+    failed = {step.id: step.count("failed") for step in run.snapshot.steps.values() if step.count("failed")}
     if not failed:
         return Stop("succeeded")
     places = ", ".join(f"{count} in {name}" for name, count in list(failed.items())[:10])

@@ -2,22 +2,24 @@
 
 from dataclasses import dataclass
 
-from ..core import memory, references, revisions
-from ..core.board import Board, load_board
-from ..core.context.briefing import GUARD, tagged
+from ..core.context.prompts import GUARD, tagged
 from ..core.context.summaries import share_of, summarise
 from ..core.durable import people
 from ..core.durable.active import ActiveRun
 from ..core.durable.caller import Caller
 from ..core.durable.meter import over_budget
-from ..core.errors import Failure
-from ..core.job import Plan, Step
-from ..core.jsons import clip, show
 from ..core.models.requests import system, user
-from ..core.records import PlanAuthor, Row, Stop
-from ..core.shapes import Lenient, listing, text
+from ..core.runs import memory, revisions
+from ..core.runs.snapshot import Snapshot, load_snapshot
+from ..core.spec import references
+from ..core.spec.errors import Failure
+from ..core.spec.job import Plan, Step
+from ..core.spec.jsons import Row, clip, show
+from ..core.spec.shapes import Lenient, listing, text
+from ..core.spec.states import Stop
 from ..core.store import items, notes, steps
 from ..core.store.database import Connection
+from ..core.store.records import PlanAuthor
 from ..core.tools.artifacts import WRITES
 from .execute.transitions import go_on_with
 from .planning import plan_format
@@ -68,31 +70,31 @@ async def replan(drive: Drive) -> RunState:
     run = drive.run
     await drive.window.drain()  # so that the model is shown a state that stands still
     run.proceed()
-    board = await run.refresh()
-    if board.open_replans:
-        await _carry_out(run, board, board.open_replans[0])
+    snapshot = await run.refresh()
+    if snapshot.open_replans:
+        await _carry_out(run, snapshot, snapshot.open_replans[0])
     return plan_state(await run.refresh()) | {"next": "execute"}
 
 
-async def _carry_out(run: ActiveRun, board: Board, note: Row) -> None:
+async def _carry_out(run: ActiveRun, snapshot: Snapshot, note: Row) -> None:
     budget = run.meter.budget
-    made = sum(other["kind"] == "replan" and not other["open"] and not _by_person(other) for other in board.notes)
+    made = sum(other["kind"] == "replan" and not other["open"] and not _by_person(other) for other in snapshot.notes)
     if not _by_person(note) and made >= (budget.max_replans or 0):
         run.halt(over_budget("max_replans", budget))
-    subject = f"replan {note['id']} of plan {board.run.plan_version}"
+    subject = f"replan {note['id']} of plan {snapshot.run.plan_version}"
     try:
-        revision: Revision | None = await _revise(run, board, note, subject)
+        revision: Revision | None = await _revise(run, snapshot, note, subject)
     except Failure as failure:
         if not _by_person(note):
             raise
         # The run is as sound as it was, but must not go on as if the instruction had been followed.
-        await run.change(board, "replan", lambda conn: _close(conn, board, note))
+        await run.change(snapshot, "replan", lambda conn: _close(conn, snapshot, note))
         message = f"The instruction could not be followed. {failure} Give another, or resume with the plan as it is."
         run.halt(Stop("paused", "failures", message))
     author: PlanAuthor = "model"
-    if len(board.steps) - len(board.top) + len(revision.plan.steps) > (budget.max_steps or 0):
+    if len(snapshot.steps) - len(snapshot.top) + len(revision.plan.steps) > (budget.max_steps or 0):
         run.halt(over_budget("max_steps", budget))
-    if board.run.job.approve_plan:
+    if snapshot.run.job.approve_plan:
         request = {"plan": revision.plan.written(), "reason": revision.reason}
         decided = await people.ask(run, "plan", subject, request)
         approved = Plan.model_validate(decided["args"] or decided["request"]["plan"])
@@ -100,14 +102,14 @@ async def _carry_out(run: ActiveRun, board: Board, note: Row) -> None:
         author = "person"
 
     async def save(conn: Connection) -> None:
-        await _close(conn, board, note)
-        troubled = board.steps.get(note["step"] or "")
+        await _close(conn, snapshot, note)
+        troubled = snapshot.steps.get(note["step"] or "")
         if revision:
-            await _learn(conn, board, troubled and troubled.spec, revision.plan)
-            await revisions.adopt(conn, board.run.id, revision.plan, author, revision.reason, revision.redo)
+            await _learn(conn, snapshot, troubled and troubled.spec, revision.plan)
+            await revisions.adopt(conn, snapshot.run.id, revision.plan, author, revision.reason, revision.redo)
         if revision and _by_person(note):
-            await notes.add(conn, board.run.id, "decision", note["author"], note["text"])
-        now = await load_board(conn, board.run.id)
+            await notes.add(conn, snapshot.run.id, "decision", note["author"], note["text"])
+        now = await load_snapshot(conn, snapshot.run.id)
         step = now.steps.get(note["step"] or "")
         if (
             step
@@ -116,17 +118,17 @@ async def _carry_out(run: ActiveRun, board: Board, note: Row) -> None:
         ):
             await go_on_with(conn, now, step)
 
-    await run.change(board, "replan", save)
+    await run.change(snapshot, "replan", save)
 
 
-async def _close(conn: Connection, board: Board, note: Row) -> None:
-    await notes.close(conn, board.run.id, note["id"])
+async def _close(conn: Connection, snapshot: Snapshot, note: Row) -> None:
+    await notes.close(conn, snapshot.run.id, note["id"])
     if note["step"]:
-        await steps.count_review(conn, board.run.id, note["step"])
+        await steps.count_review(conn, snapshot.run.id, note["step"])
 
 
-async def _learn(conn: Connection, board: Board, failed: Step | None, plan: Plan) -> None:
-    kinds = await items.failure_kinds(conn, board.run.id, failed.id) if failed else []
+async def _learn(conn: Connection, snapshot: Snapshot, failed: Step | None, plan: Plan) -> None:
+    kinds = await items.failure_kinds(conn, snapshot.run.id, failed.id) if failed else []
     if failed and kinds:
         new = next((step.written() for step in plan.steps if step.id == failed.id), None)
         changed = new and [name for name in new if new[name] != failed.written().get(name)]
@@ -134,16 +136,16 @@ async def _learn(conn: Connection, board: Board, failed: Step | None, plan: Plan
         codes = ", ".join(kind["error"]["code"] for kind in kinds)
         await memory.remember(
             conn,
-            board.run,
+            snapshot.run,
             "lesson",
             f"A step ({memory.sketch(failed)}) failed with {codes}; the replan tried {repair}.",
         )
 
 
-async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revision:
+async def _revise(run: ActiveRun, snapshot: Snapshot, note: Row, subject: str) -> Revision:
     caller = await Caller.for_node(run, "replan", subject)
-    rules, room, by_person = board.rules(run.services.toolbox), await caller.room(), _by_person(note)
-    finished = [step for step in board.top if step.settled or (step.state == "review" and step.count("succeeded"))][
+    rules, room, by_person = snapshot.rules(run.services.toolbox), await caller.room(), _by_person(note)
+    finished = [step for step in snapshot.top if step.settled or (step.state == "review" and step.count("succeeded"))][
         -12:
     ]
     results = [await summarise(run, step, share_of(room // 3, len(finished))) for step in finished]
@@ -153,9 +155,9 @@ async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revi
         redo=_REDO * by_person,
     )
     shown = user(
-        describe_job(board, room),
+        describe_job(snapshot, room),
         tagged(plan_format.describe_sources(rules, room // 4), "inputs"),
-        f"The plan:\n{written_out(board, room // 2, note['step'])}",
+        f"The plan:\n{written_out(snapshot, room // 2, note['step'])}",
         tagged("\n".join(results), "results so far") if results else None,
         f"The person's instruction: {note['text']}" if by_person else tagged(note["text"], "why the plan must change"),
     )
@@ -166,17 +168,17 @@ async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revi
         if not changed and not removed and (why := answer.get("impossible")):
             raise Failure("goal", "impossible", f"The goal cannot be reached: {clip(show(why), 1000)}", final=True)
         try:
-            merged = _merged(board, changed, removed)
+            merged = _merged(snapshot, changed, removed)
         except Failure as bad_expression:
             raise plan_format.invalid(bad_expression) from None
-        plan = plan_format.checked(merged, board.plan.result if board.plan.result not in removed else None, rules)
+        plan = plan_format.checked(merged, snapshot.plan.result if snapshot.plan.result not in removed else None, rules)
         kept = {step.id: step for step in plan.steps}
-        touched = [step.id for step in board.top if step.settled and kept.get(step.id) != step.spec]
+        touched = [step.id for step in snapshot.top if step.settled and kept.get(step.id) != step.spec]
         if touched and not by_person:
             raise plan_format.invalid(
                 f"Finished steps must stay as they are: {', '.join(touched)}. Add new ones instead."
             )
-        if plan == board.plan and not by_person:
+        if plan == snapshot.plan and not by_person:
             raise plan_format.invalid("That changes nothing. Change the plan, or say why the goal is impossible.")
         return Revision(
             plan, clip(show(answer.get("reason") or note["text"]), 500), touched + redo if by_person else []
@@ -185,21 +187,21 @@ async def _revise(run: ActiveRun, board: Board, note: Row, subject: str) -> Revi
     return await caller.answer("replan", [system(prompt, GUARD), shown], _PATCH, tries=4, check=read)
 
 
-def _overwritten(board: Board, step: Step) -> list[str]:
+def _overwritten(snapshot: Snapshot, step: Step) -> list[str]:
     """The finished steps whose file a new step saves again. Unless it comes after them, that is a conflict."""
-    name = step.args.get("name") if step.tool in WRITES and step.id not in board.steps else None
-    writers = [old.spec for old in board.top if old.settled and old.spec.tool in WRITES]
+    name = step.args.get("name") if step.tool in WRITES and step.id not in snapshot.steps else None
+    writers = [old.spec for old in snapshot.top if old.settled and old.spec.tool in WRITES]
     return [old.id for old in writers if name and old.args.get("name") == name and old.id not in step.depends_on]
 
 
-def _merged(board: Board, changed: dict[str, Step], removed: list[str]) -> list[Step]:
+def _merged(snapshot: Snapshot, changed: dict[str, Step], removed: list[str]) -> list[Step]:
     """The changed plan, each step after those that it needs. A model can lift no `confirm`, nor pick a model."""
-    old = {step.id: step for step in board.plan.steps}
-    lost_a_gate = any(old[name].confirm and not board.steps[name].settled for name in removed if name in old)
+    old = {step.id: step for step in snapshot.plan.steps}
+    lost_a_gate = any(old[name].confirm and not snapshot.steps[name].settled for name in removed if name in old)
     for name, step in changed.items():
         confirm = step.confirm or (old[name].confirm if name in old else lost_a_gate)
         kept = {"confirm": confirm, "model": old[name].model if name in old else None}
-        changed[name] = step.model_copy(update=kept | {"depends_on": step.depends_on + _overwritten(board, step)})
+        changed[name] = step.model_copy(update=kept | {"depends_on": step.depends_on + _overwritten(snapshot, step)})
     by_id = {name: step for name, step in (old | changed).items() if name in changed or name not in removed}
     ordered: dict[str, Step] = {}
     entered: set[str] = set()

@@ -6,10 +6,10 @@ The checkpoint is a small record of the way that the run took. No node decides f
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-from ..core.board import Board
 from ..core.durable.active import ActiveRun
 from ..core.durable.window import Window
-from ..core.records import Row
+from ..core.runs.snapshot import Snapshot
+from ..core.spec.jsons import Row
 
 STATE_VERSION = 1
 
@@ -35,11 +35,11 @@ class Drive:
     window: Window
 
 
-def plan_state(board: Board) -> RunState:
-    run = board.run
+def plan_state(snapshot: Snapshot) -> RunState:
+    run = snapshot.run
     return {"brief": run.brief and run.brief.written(), "plan": run.plan, "plan_version": run.plan_version}
 
 
 def progress_state(run: ActiveRun) -> RunState:
-    steps = {step.id: {"status": step.status, **step.counts} for step in run.board.top if step.state != "pending"}
-    return {"steps": steps, "decisions": run.board.noted("decision")[-20:], "usage": run.meter.usage}
+    steps = {step.id: {"status": step.status, **step.counts} for step in run.snapshot.top if step.state != "pending"}
+    return {"steps": steps, "decisions": run.snapshot.noted("decision")[-20:], "usage": run.meter.usage}

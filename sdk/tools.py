@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, overload
 
-from ..core.tools.base import NotDone
+from ..core.spec.tools import NotDone
 from ..core.tools.functions import OwnTool
 
 __all__ = ["NotDone", "tool"]

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from ...core.control.decide import Decision, decide
-from ...core.errors import NotFound
-from ...core.resources import Approval, ApprovalStatus, Page, Run
+from ...core.spec.errors import NotFound
+from ...core.spec.resources import Approval, ApprovalStatus, Page, Run
 from ...core.store import approvals
 from .routing import LARGEST_ID, After, App, Approver, Limit, NamedRun, Viewer, control, new_router, page
 

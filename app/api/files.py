@@ -8,8 +8,8 @@ from urllib.parse import quote
 from fastapi import Query, Response, UploadFile
 
 from ...core.control.submit import upload
-from ...core.errors import NotFound
-from ...core.resources import Upload
+from ...core.spec.errors import NotFound
+from ...core.spec.resources import Upload
 from ...core.store import files
 from .routing import App, NamedRun, Operator, new_router
 

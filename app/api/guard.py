@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...core.access import LOCAL, Principal, holder_of
+from ...core.control.access import LOCAL, Principal, holder_of
 from ...core.services import Services
 from ...core.store import keys
 from .problems import database_away, problem

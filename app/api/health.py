@@ -1,6 +1,6 @@
 """The process itself, and who is calling it."""
 
-from ...core.resources import Identity
+from ...core.spec.resources import Identity
 from ...core.store.database import ping
 from .routing import App, Viewer, new_router
 

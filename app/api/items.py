@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 from fastapi import Query
 
-from ...core.board import load_board
 from ...core.control import steer
 from ...core.documents.text import read_document
-from ...core.errors import Invalid, NotFound, Unreadable
-from ...core.job import Strict
-from ...core.jsons import clean, quotable
-from ...core.records import ItemStatus, Row
-from ...core.resources import Document, Item, Page, Run
+from ...core.runs.snapshot import load_snapshot
+from ...core.spec.errors import Invalid, NotFound, Unreadable
+from ...core.spec.job import Strict
+from ...core.spec.jsons import Row, clean, quotable
+from ...core.spec.resources import Document, Item, Page, Run
+from ...core.spec.states import ItemStatus
 from ...core.store import files, items
 from .routing import App, Limit, NamedRun, Operator, control, new_router, page
 
@@ -33,10 +33,10 @@ async def list_items(
     position, _, from_step = (after or "0:").partition(":")
     rows: list[Row] = []
     async with app.db.connection() as conn:
-        board = await load_board(conn, run.id)
-        names = list(board.steps) if step is None or not board.steps else [steer.find_step(board, step).id]
+        snapshot = await load_snapshot(conn, run.id)
+        names = list(snapshot.steps) if step is None or not snapshot.steps else [steer.find_step(snapshot, step).id]
         for name in names[names.index(from_step) if from_step in names else 0 :]:
-            if len(rows) <= limit and (status is None or board.steps[name].count(status)):
+            if len(rows) <= limit and (status is None or snapshot.steps[name].count(status)):
                 start = int(position) if name == from_step else 0
                 rows += await items.page(conn, run.id, name, None, start, limit + 1 - len(rows), status, key)
     return page(rows, limit, lambda row: f"{row['position']}:{row['step']}")
@@ -54,8 +54,8 @@ async def correct_item(who: Operator, thread_id: str, app: App, body: Correction
 async def get_document(run: NamedRun, app: App, step: str, key: str) -> Document:
     """The text of the input that an item came from. The positions in its evidence refer to this."""
     async with app.db.connection() as conn:
-        board = await load_board(conn, run.id)
-        origin = board.origin(steer.find_step(board, step))
+        snapshot = await load_snapshot(conn, run.id)
+        origin = snapshot.origin(steer.find_step(snapshot, step))
         found = await items.page(conn, run.id, step, origin, 0, 1, key=key) if origin else []
         if not found:
             raise NotFound(f"The step '{step}' has no item '{key}' that came from an input.")

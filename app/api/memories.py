@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from ...core.errors import NotFound
-from ...core.resources import Memory, Page
+from ...core.spec.errors import NotFound
+from ...core.spec.resources import Memory, Page
 from ...core.store import memories
 from .routing import App, Limit, Operator, Viewer, new_router, page
 

@@ -5,7 +5,7 @@ from typing import get_args
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
 
-from ...core.records import RunStatus
+from ...core.spec.states import RunStatus
 from ...core.store import gauges
 from .routing import App, Viewer, new_router
 

@@ -9,10 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from ...core.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
-from ...core.job import explain
-from ...core.jsons import clean
-from ...core.resources import Problem
+from ...core.spec.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
+from ...core.spec.job import explain
+from ...core.spec.jsons import clean
+from ...core.spec.resources import Problem
 from ...core.store.database import is_away
 
 _STATUSES: dict[type[Refusal], int] = {NotFound: 404, Conflict: 409, TooLarge: 413, Unavailable: 503}

@@ -6,14 +6,14 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.routing import APIRoute
 
-from ...core.access import Principal, Role
-from ...core.jsons import MAX_NESTING, clean, too_deep
-from ...core.records import RunRecord
-from ...core.resources import Run
+from ...core.control.access import Principal, Role
+from ...core.control.views import run_view
 from ...core.services import Services
+from ...core.spec.jsons import MAX_NESTING, clean, too_deep
+from ...core.spec.resources import Run
 from ...core.store import runs
 from ...core.store.database import Connection
-from ...core.views import run_view
+from ...core.store.records import RunRecord
 from .problems import DOCUMENTED
 
 T = TypeVar("T")

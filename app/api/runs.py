@@ -7,11 +7,11 @@ from fastapi import Body, Response
 from pydantic import Field
 
 from ...core.control import steer, submit
-from ...core.job import Budget, Job, Prose, Strict
-from ...core.records import RunStatus
-from ...core.resources import Page, Run
+from ...core.control.views import run_view, run_views
+from ...core.spec.job import Budget, Job, Prose, Strict
+from ...core.spec.resources import Page, Run
+from ...core.spec.states import RunStatus
 from ...core.store import runs
-from ...core.views import run_view, run_views
 from .routing import After, App, Limit, NamedRun, Operator, Viewer, control, new_router, page
 
 router = new_router("runs")

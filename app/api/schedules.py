@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import Response
 
 from ...core.control.schedules import NewSchedule, create
-from ...core.resources import Page, Schedule
+from ...core.spec.resources import Page, Schedule
 from ...core.store import schedules
 from .routing import After, App, Limit, Operator, Viewer, new_router, page
 

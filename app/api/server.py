@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from ...core.access import Principal
+from ...core.control.access import Principal
 from ...core.services import Services
 from ..console import routes as console
 from ..langgraph.mount import mount

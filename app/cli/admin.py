@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from ...core.errors import NotFound
+from ...core.spec.errors import NotFound
 from .common import launch, say
 
 if TYPE_CHECKING:
-    from ...core.settings import Settings
+    from ...core.spec.settings import Settings
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ def _with_database(query: Callable[[Any], Awaitable[T]]) -> T:
 @keys.command()
 def create(name: str, role: Annotated[Role, typer.Option()], workspace: str = "default") -> None:
     """Print a new key. It is shown only this once."""
-    from ...core.access import Principal, create_key
+    from ...core.control.access import Principal, create_key
 
     print(_with_database(lambda conn: create_key(conn, Principal(name, workspace, role.value))))
 

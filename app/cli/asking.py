@@ -4,12 +4,12 @@ import asyncio
 import json
 import sys
 
-from ...core.access import LOCAL
+from ...core.control.access import LOCAL
 from ...core.control.decide import DECISIONS, Decision, decide
-from ...core.errors import Refusal
-from ...core.job import parse
-from ...core.records import Row
 from ...core.services import Services
+from ...core.spec.errors import Refusal
+from ...core.spec.job import parse
+from ...core.spec.jsons import Row
 from ...core.store import approvals, runs
 from .common import say
 

@@ -4,14 +4,15 @@ import asyncio
 import contextlib
 import secrets
 
-from ...core.access import LOCAL
 from ...core.control import steer, submit
-from ...core.errors import Invalid, NotFound
-from ...core.job import Job
-from ...core.records import ENDED, RunRecord
+from ...core.control.access import LOCAL
 from ...core.services import Services
+from ...core.spec.errors import Invalid, NotFound
+from ...core.spec.job import Job
+from ...core.spec.states import ENDED
 from ...core.store import runs
 from ...core.store.database import Connection
+from ...core.store.records import RunRecord
 from .common import say
 from .jobs import LocalJob, read_file
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
-from ...core.errors import Invalid, Refusal, TooLarge, Unreadable
+from ...core.spec.errors import Invalid, Refusal, TooLarge, Unreadable
 
 if TYPE_CHECKING:
-    from ...core.settings import Settings
+    from ...core.spec.settings import Settings
 
 T = TypeVar("T")
 
@@ -44,8 +44,8 @@ def launch(command: Callable[["Settings"], Awaitable[T]], log_level: str | None 
     import psycopg
     import uvloop
 
-    from ...core.errors import Unavailable
-    from ...core.settings import load_settings
+    from ...core.spec.errors import Unavailable
+    from ...core.spec.settings import load_settings
     from ...core.store.database import is_away
     from ..logs import configure_logs
 

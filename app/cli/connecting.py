@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import httpx
 
-from ...core.errors import Invalid, Refusal, Unavailable
-from ...core.resources import Run
-from ...core.settings import Settings
-from ...sdk import ApiError, AsyncClient
+from ...core.client.asynchronous import ApiError, AsyncClient
+from ...core.spec.errors import Invalid, Refusal, Unavailable
+from ...core.spec.resources import Run
+from ...core.spec.settings import Settings
 from .common import say
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ def _remote(url: str, key: str | None) -> AsyncClient:
 
 @contextlib.asynccontextmanager
 async def _local(settings: Settings) -> AsyncIterator[tuple[AsyncClient, Callable[[], Awaitable[bool]]]]:
-    from ...core.access import LOCAL
+    from ...core.control.access import LOCAL
     from ...core.store import dispatch
     from ..api.server import create_app
     from ..wiring import open_services

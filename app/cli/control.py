@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 import typer
 from typer import Argument, Option
 
-from ...core.errors import Conflict, Invalid
+from ...core.spec.errors import Conflict, Invalid
 from .common import launch, say
 
 if TYPE_CHECKING:
-    from ...sdk import AsyncClient, Run
+    from ...core.client.asynchronous import AsyncClient
+    from ...core.spec.resources import Run
 
 T = TypeVar("T")
 Verdict = Literal["approve", "edit", "reject", "done", "redo", "answer"]
@@ -141,7 +142,7 @@ def resume(
     }  # fmt: skip
 
     def resume_with_limits(client: "AsyncClient") -> Awaitable["Run"]:
-        from ...core.job import Budget, parse
+        from ...core.spec.job import Budget, parse
 
         return client.resume(thread, budget=parse(Budget, limits).written() or None)
 

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from ...core.errors import Refusal
-from ...core.jsons import clip
 from ...core.models.catalog import CALL_TIMEOUT
 from ...core.models.faults import Fault
 from ...core.models.gateway import PROBE
 from ...core.services import Services
-from ...core.settings import Settings
+from ...core.spec.errors import Refusal
+from ...core.spec.jsons import clip
+from ...core.spec.settings import Settings
 from ...core.store.database import ping
 from ..wiring import home_of, open_services
 from .common import FAILED, printable

@@ -10,9 +10,9 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 
-from ...core.errors import Invalid
-from ...core.job import Job, read_job
-from ...core.jsons import digest, show
+from ...core.spec.errors import Invalid
+from ...core.spec.job import Job, read_job
+from ...core.spec.jsons import digest, show
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson")

@@ -10,7 +10,7 @@ from . import admin, control
 from .common import launch
 
 if TYPE_CHECKING:
-    from ...core.settings import Settings
+    from ...core.spec.settings import Settings
 
 cli = typer.Typer(
     help="Long LLM agent jobs that finish, whatever crashes on the way.",

@@ -6,7 +6,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from ...core.resources import Run
+from ...core.spec.resources import Run
 from .common import printable, say
 
 LINE_EVERY = 30  # seconds, where there is no terminal to draw a bar on

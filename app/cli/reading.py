@@ -7,9 +7,9 @@ from typing import Any
 
 from ...core.documents.rows import read_rows
 from ...core.documents.text import read_document
-from ...core.errors import Invalid, Unreadable
-from ...core.jsons import clean, encode
-from ...core.settings import load_settings
+from ...core.spec.errors import Invalid, Unreadable
+from ...core.spec.jsons import clean, encode
+from ...core.spec.settings import load_settings
 from .common import printable, refusals
 from .jobs import read_file
 

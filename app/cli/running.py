@@ -10,15 +10,15 @@ from pathlib import Path
 
 from ...core.control import steer
 from ...core.control.submit import Placement
-from ...core.errors import Conflict, Invalid
-from ...core.job import Job
-from ...core.jsons import show
-from ...core.records import ENDED
-from ...core.resources import Run
+from ...core.control.views import run_view
 from ...core.services import Services
-from ...core.settings import Settings
+from ...core.spec.errors import Conflict, Invalid
+from ...core.spec.job import Job
+from ...core.spec.jsons import show
+from ...core.spec.resources import Run
+from ...core.spec.settings import Settings
+from ...core.spec.states import ENDED
 from ...core.store import files, items, runs
-from ...core.views import run_view
 from ..local.model import is_local, require_extra
 from ..ops.traces import export_traces
 from ..ops.webhooks import sending_webhooks

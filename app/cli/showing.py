@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ...core.jsons import clip
-from ...core.resources import Approval, Item, Memory, Run, StepProgress
+from ...core.spec.jsons import clip
+from ...core.spec.resources import Approval, Item, Memory, Run, StepProgress
 from .common import printable
 from .progress import spending
 

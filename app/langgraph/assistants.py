@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from fastapi import Request
 from pydantic import BaseModel
 
-from ...core.errors import NotFound
-from ...core.records import Row
+from ...core.spec.errors import NotFound
+from ...core.spec.jsons import Row
 from ..api.routing import Viewer, new_router
 from .objects import ASSISTANT, PREFIX, Limit, Offset
 

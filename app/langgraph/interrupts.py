@@ -7,9 +7,9 @@ middleware's shape, batched or per call, or Agent Inbox's.
 from typing import Any
 
 from ...core.control.decide import Decision
-from ...core.errors import Invalid
-from ...core.job import parse
-from ...core.records import Row
+from ...core.spec.errors import Invalid
+from ...core.spec.job import parse
+from ...core.spec.jsons import Row
 
 _PROMPTS = {
     "tool": "May this be done?",

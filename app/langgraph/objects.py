@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from fastapi import Depends
 from pydantic import Field
 
-from ...core.errors import NotFound
-from ...core.records import Row
+from ...core.control.views import run_views
 from ...core.services import Services
+from ...core.spec.errors import NotFound
+from ...core.spec.jsons import Row
 from ...core.store import approvals, runs, threads
 from ...core.store.database import Connection
-from ...core.views import run_views
 from ..api.routing import App, Viewer
 from .interrupts import interrupt_of
 

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Header, Query, Response
 
 from ...core.control import steer
-from ...core.records import Row, RunRecord
+from ...core.spec.jsons import Row
 from ...core.store import threads
 from ...core.store.database import Connection
+from ...core.store.records import RunRecord
 from ..api.routing import App, Approver, Operator, Viewer, control, new_router
 from .objects import PREFIX, TURN_STATUS, Limit, NamedThread, NamedTurn, Offset, TurnStatus, find_turn, turn_view
 from .streams import joined, path_of, streamed

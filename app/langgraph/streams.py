@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator
 from fastapi.sse import EventSourceResponse, format_sse_event
 from starlette.responses import StreamingResponse
 
-from ...core.errors import NotFound
-from ...core.jsons import encode
-from ...core.records import ENDED, Row
-from ...core.resources import Event
+from ...core.control.views import follow
 from ...core.services import Services
-from ...core.views import follow
+from ...core.spec.errors import NotFound
+from ...core.spec.jsons import Row, encode
+from ...core.spec.resources import Event
+from ...core.spec.states import ENDED
 from .objects import RESUMABLE, values_of
 
 _RESTS = {f"run.{status}" for status in (*RESUMABLE, *ENDED)}

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from ...core.control import steer
-from ...core.errors import Conflict, Invalid, NotFound
-from ...core.job import ThreadId
-from ...core.records import Row
+from ...core.spec.errors import Conflict, Invalid, NotFound
+from ...core.spec.job import ThreadId
+from ...core.spec.jsons import Row
 from ...core.store import runs, threads
 from ...core.store.database import Connection
 from ..api.routing import App, Operator, Viewer, control, new_router

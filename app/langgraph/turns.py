@@ -5,15 +5,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from ...core.access import Principal
 from ...core.control import steer, submit
+from ...core.control.access import Principal
 from ...core.control.decide import decide
-from ...core.errors import Conflict, Invalid
-from ...core.job import Budget, Strict, read_job
-from ...core.records import Row, RunRecord
 from ...core.services import Services
+from ...core.spec.errors import Conflict, Invalid
+from ...core.spec.job import Budget, Strict, read_job
+from ...core.spec.jsons import Row
 from ...core.store import approvals, runs, threads
 from ...core.store.database import Connection
+from ...core.store.records import RunRecord
 from ..api.routing import require_role
 from .assistants import check_assistant
 from .interrupts import answers_by_id, decision_of

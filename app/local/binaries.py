@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import Unavailable
+from ...core.spec.errors import Unavailable
 from .home import make_home
 
 OLDEST_MAJOR = 14

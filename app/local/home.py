@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ...core.errors import Unavailable
+from ...core.spec.errors import Unavailable
 
 
 def default_home() -> Path:

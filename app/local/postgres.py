@@ -16,7 +16,7 @@ import psutil
 from filelock import FileLock
 from psycopg import pq
 
-from ...core.errors import Unavailable
+from ...core.spec.errors import Unavailable
 from .binaries import find_binaries, require_reachable, run_as_server, server_account
 from .home import default_home, make_home
 

@@ -11,7 +11,7 @@ import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from ...core.errors import Unavailable
+from ...core.spec.errors import Unavailable
 from .convert import convert
 from .home import make_home
 

@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 import structlog
 from standardwebhooks import Webhook
 
-from ...core import outbound, telemetry
-from ...core.errors import Failure, Invalid
-from ...core.records import Row
 from ...core.services import Services
-from ...core.settings import Settings
+from ...core.spec.errors import Failure, Invalid
+from ...core.spec.jsons import Row
+from ...core.spec.settings import Settings
 from ...core.store import outbox
+from ...core.system import outbound, telemetry
 from .repeating import attempt, repeating
 
 DEADLINE_SECONDS = 15

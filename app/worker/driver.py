@@ -4,16 +4,16 @@ import time
 
 import structlog
 
-from ...core import telemetry
-from ...core.board import Board, load_board
 from ...core.control.steer import PAUSED, come_to_rest
 from ...core.durable.active import ActiveRun
 from ...core.durable.lease import Lease
 from ...core.durable.meter import over_budget
-from ...core.records import Stop
+from ...core.runs.snapshot import Snapshot, load_snapshot
 from ...core.services import Services
+from ...core.spec.states import Stop
 from ...core.store import runs
 from ...core.store.database import Connection
+from ...core.system import telemetry
 from ...graphs.run import advance
 
 HAND_OVER = Stop("queued")
@@ -57,21 +57,21 @@ class Driver:
     async def drive(self) -> None:
         await self.lease.open()
         while True:
-            board = await self.lease.write("claim", self._claim)
-            structlog.contextvars.bind_contextvars(thread_id=board.run.thread_id)
-            run = self._run = ActiveRun(self._services, self.lease, board)
-            self.hear(board.run.wake, board.run.pause_requested)
-            with telemetry.run_span(board.run.thread_id):
+            snapshot = await self.lease.write("claim", self._claim)
+            structlog.contextvars.bind_contextvars(thread_id=snapshot.run.thread_id)
+            run = self._run = ActiveRun(self._services, self.lease, snapshot)
+            self.hear(snapshot.run.wake, snapshot.run.pause_requested)
+            with telemetry.run_span(snapshot.run.thread_id):
                 await advance(run)
             if stop := await self.lease.write("release", self._release, run):
                 log.info("run_released", status=stop.status, reason=stop.code)
                 return
 
-    async def _claim(self, conn: Connection) -> Board:
-        board = await load_board(conn, self.lease.run_id)
-        if board.run.status != "running":
-            await runs.set_status(conn, board.run.id, "running")
-        return board
+    async def _claim(self, conn: Connection) -> Snapshot:
+        snapshot = await load_snapshot(conn, self.lease.run_id)
+        if snapshot.run.status != "running":
+            await runs.set_status(conn, snapshot.run.id, "running")
+        return snapshot
 
     async def _release(self, conn: Connection, run: ActiveRun) -> Stop | None:
         """Let go, unless a person has acted since the run last looked: no wake-up is lost."""

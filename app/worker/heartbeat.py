@@ -5,8 +5,8 @@ import time
 
 import psycopg
 
-from ...core.records import Row
-from ...core.settings import Settings
+from ...core.spec.jsons import Row
+from ...core.spec.settings import Settings
 from ...core.store import dispatch
 from ...core.store.database import SESSION, connection_options
 

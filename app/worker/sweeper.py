@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import structlog
 
-from ...core import telemetry
 from ...core.control.decide import expire
 from ...core.control.steer import PAUSED, come_to_rest
-from ...core.records import Stop
 from ...core.services import Services
+from ...core.spec.states import Stop
 from ...core.store import approvals, dispatch, runs
 from ...core.store.database import Connection
+from ...core.system import telemetry
 
 CRASH_LOOP = 5  # take-overs in a row without progress
 

@@ -9,9 +9,9 @@ import psycopg
 import structlog
 
 from ...core.durable.lease import Lease, WriteFailed
-from ...core.errors import LeaseLost, NotFound
-from ...core.records import Row
 from ...core.services import Services
+from ...core.spec.errors import LeaseLost, NotFound
+from ...core.spec.jsons import Row
 from ...core.store import dispatch
 from .driver import Driver
 from .heartbeat import Heartbeat

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..errors import Failure
+from ..spec.errors import Failure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

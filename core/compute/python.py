@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from ..errors import Failure
-from ..isolation import Stopped, run_isolated
+from ..spec.errors import Failure
+from ..system.isolation import Stopped, run_isolated
 
 MAX_SECONDS = 30
 MAX_MEMORY_BYTES = 1_000_000_000

@@ -5,16 +5,16 @@ import json
 import math
 import re
 import tempfile
-from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, Iterator, Mapping
 from contextlib import ExitStack
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import IO, TYPE_CHECKING, Any
 
 from ..documents.layout import unique_names
-from ..documents.limits import FileLimits
-from ..errors import Failure
-from ..isolation import Stopped, run_isolated
+from ..spec.errors import Failure
+from ..spec.limits import FileLimits
+from ..system.isolation import Stopped, run_isolated
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -24,12 +24,6 @@ _MAX_STRUCT_FIELDS = 200
 _COLUMNS_SHOWN = 60
 _ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?P<zone>Z|[-+]\d\d:\d\d)?)?")
 _WIDENINGS = (("BIGINT", "DOUBLE"), ("DATE", "TIMESTAMP", "TIMESTAMPTZ"))
-
-
-def tables_named(sql: str, candidates: Iterable[str]) -> list[str]:
-    """The candidates that the query may read: all that it has as a word, even in a comment or a string."""
-    sql = sql.replace('""', '"')
-    return [name for name in candidates if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE)]
 
 
 async def run_query(

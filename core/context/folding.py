@@ -7,11 +7,11 @@ from typing import Any
 
 from ..documents.split import split_text
 from ..durable.attempt import Attempt
-from ..errors import Failure, TooLong
 from ..models.requests import Request
 from ..models.tokens import chars_for, weigh
-from ..shapes import Shape, record, text
-from .briefing import Briefing
+from ..spec.errors import Failure, TooLong
+from ..spec.shapes import Shape, record, text
+from .prompts import Prompt
 
 LEVELS = 12
 LARGEST_GROUP = 24_000  # models overlook more in a longer list, however large their window
@@ -46,8 +46,8 @@ async def _groups(pieces: AsyncIterable[str], room: int) -> AsyncIterator[list[s
     yield group
 
 
-async def _notes(attempt: Attempt, briefing: Briefing, group: list[str], level: int, words: int) -> list[str]:
-    messages = briefing.messages(
+async def _notes(attempt: Attempt, prompt: Prompt, group: list[str], level: int, words: int) -> list[str]:
+    messages = prompt.messages(
         answer=_TAKE_NOTES.format(words=words), material="\n".join(group), more=_FROM_NOTES if level else None
     )
     try:
@@ -57,11 +57,11 @@ async def _notes(attempt: Attempt, briefing: Briefing, group: list[str], level: 
         if size < SMALLEST_PIECE:
             raise
         halves = [half async for half in _groups(stream(group), size // 2 + len(group))]
-        return [note for half in halves for note in await _notes(attempt, briefing, half, level, words // 2)]
+        return [note for half in halves for note in await _notes(attempt, prompt, half, level, words // 2)]
 
 
 async def _level(
-    attempt: Attempt, briefing: Briefing, pieces: AsyncIterable[str], room: int, level: int
+    attempt: Attempt, prompt: Prompt, pieces: AsyncIterable[str], room: int, level: int
 ) -> tuple[list[str], bool]:
     """The pieces themselves if they make one group, else notes on each group; and which of the two it is."""
     notes: list[str] = []
@@ -69,7 +69,7 @@ async def _level(
     words = max(min(room // 8, 600), 30)
 
     async def take_notes() -> None:
-        jobs = (partial(_notes, attempt, briefing, group, level, words) for group in wave)
+        jobs = (partial(_notes, attempt, prompt, group, level, words) for group in wave)
         notes.extend(note for taken in await attempt.together(jobs) for note in taken)
         wave.clear()
 
@@ -83,20 +83,18 @@ async def _level(
     return notes, False
 
 
-async def condense(
-    attempt: Attempt, briefing: Briefing, pieces: AsyncIterable[str], room: int
-) -> tuple[str, str | None]:
+async def condense(attempt: Attempt, prompt: Prompt, pieces: AsyncIterable[str], room: int) -> tuple[str, str | None]:
     """The pieces within `room`: as they are or as notes, with a remark for the model if they are notes."""
     for level in range(LEVELS):
-        found, fits = await _level(attempt, briefing, pieces, room, level)
+        found, fits = await _level(attempt, prompt, pieces, room, level)
         if fits:
             return "\n".join(found), _FROM_NOTES if level else None
         pieces = stream(found)
     raise Failure("logic", "no_convergence", "The model's notes do not get shorter. Write much shorter notes.")
 
 
-async def room_for_material(attempt: Attempt, briefing: Briefing, answer: str, shape: Shape) -> int:
-    frame = Request("", briefing.messages(answer=answer + _TAKE_NOTES, material=" ", more=_FROM_NOTES), shape.schema)
+async def room_for_material(attempt: Attempt, prompt: Prompt, answer: str, shape: Shape) -> int:
+    frame = Request("", prompt.messages(answer=answer + _TAKE_NOTES, material=" ", more=_FROM_NOTES), shape.schema)
     whole = await attempt.room()
     room = min((whole - frame.weight) * 85 // 100, LARGEST_GROUP)
     if room < SMALLEST_PIECE:
@@ -105,16 +103,16 @@ async def room_for_material(attempt: Attempt, briefing: Briefing, answer: str, s
 
 
 async def fold(
-    attempt: Attempt, briefing: Briefing, pieces: AsyncIterable[str], shape: Shape, *, answer: str | None = None,
+    attempt: Attempt, prompt: Prompt, pieces: AsyncIterable[str], shape: Shape, *, answer: str | None = None,
     tries: int = 3, check: Callable[[Any], Any] | None = None,
 ) -> Any:  # fmt: skip
     answer = answer or shape.in_words
-    room = await room_for_material(attempt, briefing, answer, shape)
+    room = await room_for_material(attempt, prompt, answer, shape)
     remark = None
     while True:
-        material, remarked = await condense(attempt, briefing, pieces, room)
+        material, remarked = await condense(attempt, prompt, pieces, room)
         remark = remark or remarked
-        messages = briefing.messages(answer=answer, material=material or "(there are no items)", more=remark)
+        messages = prompt.messages(answer=answer, material=material or "(there are no items)", more=remark)
         try:
             return await attempt.answer("combine", messages, shape, tries=tries, check=check)
         except TooLong:
@@ -123,11 +121,11 @@ async def fold(
                 raise
 
 
-async def fitted(attempt: Attempt, briefing: Briefing) -> Briefing:
+async def fitted(attempt: Attempt, prompt: Prompt) -> Prompt:
     """For strategies whose prompts hold drafts as well: the material, folded if it takes over half the room."""
     room = await attempt.room() // 2
-    if weigh(briefing.material) <= room:
-        return briefing
-    room = min(room, await room_for_material(attempt, briefing, "", NOTES))
-    material, _ = await condense(attempt, briefing, stream([briefing.material]), room)
-    return replace(briefing, material=material, label="notes on a longer text")
+    if weigh(prompt.material) <= room:
+        return prompt
+    room = min(room, await room_for_material(attempt, prompt, "", NOTES))
+    material, _ = await condense(attempt, prompt, stream([prompt.material]), room)
+    return replace(prompt, material=material, label="notes on a longer text")

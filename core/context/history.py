@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..durable.attempt import Attempt
-from ..errors import Failure
-from ..jsons import clip, show
 from ..models.requests import Message, system, user
 from ..models.tokens import chars_for, message_text, weigh, weigh_messages
-from ..shapes import Shape, listing, record, text
-from .briefing import GUARD, bullets, tagged
+from ..spec.errors import Failure
+from ..spec.jsons import clip, show
+from ..spec.shapes import Shape, listing, record, text
+from .prompts import GUARD, bullets, tagged
 
 COMPRESS_AT = 0.65
 SUMMARY_SHARE = 0.15

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ..durable.active import ActiveRun
-from ..jsons import clip, show
-from ..records import StepRecord
+from ..spec.jsons import clip, show
 from ..store import items
+from ..store.records import StepRecord
 
 SAMPLES = 3
 _PAGE = 1000

@@ -1,12 +1,12 @@
 """What a job asks of this server, checked before it is accepted."""
 
-from ..errors import Failure, Invalid
-from ..job import Budget, Job, Plan
-from ..outbound import check_url
-from ..records import RunRecord
 from ..services import Services
-from ..settings import Settings
-from ..validation import Rules
+from ..spec.errors import Failure, Invalid
+from ..spec.job import Budget, Job, Plan
+from ..spec.settings import Settings
+from ..spec.validation import Rules
+from ..store.records import RunRecord
+from ..system.outbound import check_url
 
 
 def check_grants(job: Job, rules: Rules, settings: Settings) -> None:

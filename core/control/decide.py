@@ -5,17 +5,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from .. import memory
-from ..access import Principal
-from ..board import Board, load_board
-from ..errors import Conflict, Failure, Invalid, NotFound
-from ..job import Grant, Plan, Step, Strict, parse
-from ..jsons import clean, too_deep
-from ..records import Row, RunRecord
+from ..runs import memory
+from ..runs.snapshot import Snapshot, load_snapshot
 from ..services import Services
+from ..spec.errors import Conflict, Failure, Invalid, NotFound
+from ..spec.job import Grant, Plan, Step, Strict, parse
+from ..spec.jsons import Row, clean, too_deep
 from ..store import approvals, events, items, runs
 from ..store.database import Connection
+from ..store.records import RunRecord
 from ..tools.calling import check_call
+from .access import Principal
 from .admission import check_models
 from .steer import wake
 
@@ -49,7 +49,7 @@ async def decide(
     for approval in undecided:
         _check_form(approval, decision)
         if decision.args is not None:
-            _check_edit(await load_board(conn, run.id), services, approval, decision.args)
+            _check_edit(await load_snapshot(conn, run.id), services, approval, decision.args)
         await approvals.decide(conn, approval["id"], given, who.name)
         await _release(conn, approval, "approval.decided", {"decision": decision.decision, "by": who.name})
     if undecided:
@@ -97,30 +97,30 @@ def _check_form(approval: Row, decision: Decision) -> None:
         raise Invalid("The decision 'answer' needs an `answer` that is not empty, and no other decision takes one.")
 
 
-def edited_plan(board: Board, step_id: str, step: Step) -> Plan:
+def edited_plan(snapshot: Snapshot, step_id: str, step: Step) -> Plan:
     """The plan or subplan that the step belongs to, with the step replaced."""
-    old = board.steps[step_id]
+    old = snapshot.steps[step_id]
     if old.parent is None:
-        return board.plan.replacing(step_id, step)
-    siblings = board.children(board.steps[old.parent], old.parent_position or 0)
+        return snapshot.plan.replacing(step_id, step)
+    siblings = snapshot.children(snapshot.steps[old.parent], old.parent_position or 0)
     return Plan(steps=[sibling.spec for sibling in siblings]).replacing(old.spec.id, step)
 
 
-def _check_edit(board: Board, services: Services, approval: Row, args: Row) -> None:
+def _check_edit(snapshot: Snapshot, services: Services, approval: Row, args: Row) -> None:
     if approval["kind"] == "tool":
         name = approval["request"]["tool"]
         try:
-            check_call(services, name, args, board.run.job.tools.get(name, Grant()))
+            check_call(services.toolbox, services.settings, name, args, snapshot.run.job.tools.get(name, Grant()))
         except Failure as error:
             raise Invalid(f"The edited arguments are invalid: {error}") from None
         return
     if approval["step"] is None:
         plan = parse(Plan, args)
-        board.rules(services.toolbox).check(plan)
+        snapshot.rules(services.toolbox).check(plan)
     else:
-        old, step = board.steps[approval["step"]], parse(Step, args)
+        old, step = snapshot.steps[approval["step"]], parse(Step, args)
         if step.id != old.spec.id:
             raise Invalid(f"The edited step must keep its id, '{old.spec.id}'.")
-        plan = edited_plan(board, old.id, step)
-        board.rules(services.toolbox, board.steps.get(old.parent or "")).check(plan)
-    check_models(replace(board.run, plan=plan.written()), board.run.budget, services)
+        plan = edited_plan(snapshot, old.id, step)
+        snapshot.rules(services.toolbox, snapshot.steps.get(old.parent or "")).check(plan)
+    check_models(replace(snapshot.run, plan=plan.written()), snapshot.run.budget, services)

@@ -10,15 +10,14 @@ import structlog
 from croniter import CroniterError, croniter
 from pydantic import Field
 
-from ..access import Principal
-from ..errors import Conflict, Invalid, Refusal
-from ..job import Job, Strict, read_job
-from ..jsons import digest
-from ..records import Row
 from ..services import Services
+from ..spec.errors import Conflict, Invalid, Refusal
+from ..spec.job import Job, Strict, read_job
+from ..spec.jsons import Row, digest
 from ..store import files, schedules
 from ..store.database import Connection, is_away
 from . import submit
+from .access import Principal
 
 log = structlog.get_logger()
 

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from .. import memory, revisions
-from ..access import Principal
-from ..board import Board, load_board
-from ..errors import Conflict, Invalid, NotFound
-from ..job import Budget
-from ..jsons import show
-from ..records import ENDED, RunRecord, StepRecord, Stop
+from ..runs import memory, revisions
+from ..runs.snapshot import Snapshot, load_snapshot
 from ..services import Services
-from ..shapes import shape_of
+from ..spec.errors import Conflict, Invalid, NotFound
+from ..spec.job import Budget
+from ..spec.jsons import show
+from ..spec.shapes import shape_of
+from ..spec.states import ENDED, Stop
 from ..store import approvals, dispatch, events, files, items, notes, runs
 from ..store.database import Connection
+from ..store.records import RunRecord, StepRecord
+from .access import Principal
 from .admission import check_models
 
 PAUSED = Stop("paused", "requested", "A person paused the run.")
@@ -53,10 +54,10 @@ def _refuse(run: RunRecord, statuses: tuple[str, ...], what: str) -> None:
         raise Conflict(f"The run '{run.thread_id}' has ended as {run.status}, so it cannot be {what}.")
 
 
-def find_step(board: Board, step_id: str) -> StepRecord:
-    if step_id not in board.steps:
-        raise NotFound(f"The run has no step '{step_id}'. Its steps are: {', '.join(s.id for s in board.top)}.")
-    return board.steps[step_id]
+def find_step(snapshot: Snapshot, step_id: str) -> StepRecord:
+    if step_id not in snapshot.steps:
+        raise NotFound(f"The run has no step '{step_id}'. Its steps are: {', '.join(s.id for s in snapshot.top)}.")
+    return snapshot.steps[step_id]
 
 
 async def pause(conn: Connection, run: RunRecord) -> None:
@@ -106,15 +107,15 @@ async def retry(
     _refuse(run, ("cancelled",), "retried")
     if redo and step_id is None:
         raise Invalid("`redo` pays for finished items again, so it needs the `step` to be named.")
-    board = await load_board(conn, run.id)
-    chosen = list(board.steps.values()) if step_id is None else [find_step(board, step_id)]
+    snapshot = await load_snapshot(conn, run.id)
+    chosen = list(snapshot.steps.values()) if step_id is None else [find_step(snapshot, step_id)]
     if keys and (unknown := await items.unknown_keys(conn, run.id, [step.id for step in chosen], keys)):
         raise NotFound(f"There is no item '{unknown[0]}' in {f'the step {step_id}' if step_id else 'any step'}.")
     statuses = ["failed", "succeeded"] if redo else ["failed"]
     retried = 0
     for step in chosen:
         if redo or step.count("failed"):
-            retried += await revisions.retry_items(conn, board, step, statuses, keys, hint)
+            retried += await revisions.retry_items(conn, snapshot, step, statuses, keys, hint)
     if retried and hint:
         await memory.remember(conn, run, "correction", f"A person's hint for failed items: {hint}")
     if retried or run.status == "failed":
@@ -131,9 +132,9 @@ async def replan(conn: Connection, run: RunRecord, who: Principal, instruction: 
 
 async def correct(conn: Connection, run: RunRecord, who: Principal, step_id: str, key: str, output: Any) -> None:
     _refuse(run, ("cancelled",), "corrected")
-    board = await load_board(conn, run.id)
-    step = find_step(board, step_id)
-    found = await items.page(conn, run.id, step.id, board.origin(step), 0, 1, key=key)
+    snapshot = await load_snapshot(conn, run.id)
+    step = find_step(snapshot, step_id)
+    found = await items.page(conn, run.id, step.id, snapshot.origin(step), 0, 1, key=key)
     if not found:
         raise NotFound(f"The step '{step_id}' has no item '{key}'.")
     item = found[0]
@@ -149,9 +150,9 @@ async def correct(conn: Connection, run: RunRecord, who: Principal, step_id: str
         changed = {name: value for name, value in output.items() if item["output"].get(name) != value}
         if item["evidence"]:
             item["evidence"] |= {name: {"corrected_by": who.name} for name in changed}
-    source = board.item_source(step)
-    await items.correct(conn, run.id, item, board.origin(step), source and source.id, output, who.name)
-    await revisions.reopen(conn, board, step, [item["position"]])
+    source = snapshot.item_source(step)
+    await items.correct(conn, run.id, item, snapshot.origin(step), source and source.id, output, who.name)
+    await revisions.reopen(conn, snapshot, step, [item["position"]])
     await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": key, "by": who.name})
     await memory.remember(conn, run, "correction", f"A person corrected one result to {show(changed)}")
     await _send_on(conn, run)

@@ -3,17 +3,17 @@
 import uuid
 from dataclasses import dataclass
 
-from .. import revisions
-from ..access import Principal
-from ..errors import Conflict, Invalid, TooLarge
-from ..freezing import MAX_KEY_CHARS, freeze
-from ..job import Job, Plan, read_job
-from ..jsons import clean, digest
-from ..records import Row, RunRecord
+from ..runs import revisions
+from ..runs.freezing import MAX_KEY_CHARS, freeze
 from ..services import Services
+from ..spec.errors import Conflict, Invalid, TooLarge
+from ..spec.job import Job, Plan, read_job
+from ..spec.jsons import Row, clean, digest
+from ..spec.validation import Rules
 from ..store import dispatch, events, files, inputs, items, notes, runs, steps
 from ..store.database import Connection
-from ..validation import Rules
+from ..store.records import RunRecord
+from .access import Principal
 from .admission import check_grants, check_models
 
 _BRIEF = ("goal", "deliverable", "success_criteria", "constraints")

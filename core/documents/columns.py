@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, time
 from typing import Any
 
-from ..errors import Unreadable
+from ..spec.errors import Unreadable
 from .grids import NO_SEPARATOR, Cell
 from .spellings import CURRENCY, DateOrder, DecimalMark, parse_date, parse_number
 

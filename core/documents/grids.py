@@ -11,8 +11,8 @@ from datetime import date, time, timedelta
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..errors import Unreadable
-from .limits import FileLimits
+from ..spec.errors import Unreadable
+from ..spec.limits import FileLimits
 from .parsing import check_office_file, decode, locked, suffix_of, tidy
 from .spellings import parse_number
 

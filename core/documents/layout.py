@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from ..errors import Unreadable
+from ..spec.errors import Unreadable
 from .columns import is_missing, is_typed, numbers_in
 from .grids import Cell, Grid, Row
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import IO, Any
 
-from ..errors import Unreadable
-from ..isolation import Stopped, run_isolated
-from .limits import FileLimits
+from ..spec.errors import Unreadable
+from ..spec.limits import FileLimits
+from ..system.isolation import Stopped, run_isolated
 
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")

@@ -13,11 +13,11 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import IO, Any, TypeVar
 
-from ..errors import Unreadable
+from ..spec.errors import Unreadable
+from ..spec.limits import FileLimits
 from .columns import Column, numbers_in
 from .grids import Grid, Row, delimited_grid, sheet_grid
 from .layout import Table, find_table, unique_names
-from .limits import FileLimits
 from .parsing import WORKBOOK_SUFFIXES, check_size, decode, parse_in_child, past_limit, suffix_of
 from .spellings import DateOrder, DecimalMark
 

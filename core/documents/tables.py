@@ -5,23 +5,21 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import chain
 from typing import Any
 
+from ..spec.tabular import TABLE_SUFFIXES, Rows, cell_text, markdown_lines
 from .layout import unique_names
 from .parsing import suffix_of
-
-Rows = Iterable[Sequence[Any]]
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CELL_UNITS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
 _FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
 # Where Excel expects semicolons it splits a comma-separated line at them, whatever the quotes.
 _FORMULA_AFTER_SEMICOLON = re.compile(r'(?<=;)(?=["\t]*[-=+@])')
 _NEGATIVE_NUMBER = re.compile(r"-\d+(?:[.,]\d+)*")
-_MARKDOWN_SYNTAX = re.compile(r"[\\|`*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
 def write_table(name: str, columns: Sequence[str], rows: Rows) -> bytes:
@@ -31,26 +29,12 @@ def write_table(name: str, columns: Sequence[str], rows: Rows) -> bytes:
     return writer(columns, rows)
 
 
-def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Every column that any row has, in order of appearance. No rows give no text."""
-    columns = list(dict.fromkeys(chain.from_iterable(rows)))
-    return "\n".join(_markdown_lines(columns, ([row.get(name) for name in columns] for row in rows))) if columns else ""
-
-
-def _text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    if isinstance(value, list) and not any(isinstance(element, list | dict) for element in value):
-        return "; ".join(map(_text, value))
-    return json.dumps(value, ensure_ascii=False)
-
-
 def _is_number(value: Any) -> bool:
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
 def _inert(value: Any) -> str:
-    text = _text(value)
+    text = cell_text(value)
     if _is_number(value) or _NEGATIVE_NUMBER.fullmatch(text):
         return text
     return ("'" if _FORMULA.match(text) else "") + _FORMULA_AFTER_SEMICOLON.sub("'", text)
@@ -71,16 +55,8 @@ def _json_lines(columns: Sequence[str], rows: Rows) -> bytes:
     return b"".join(line.encode(errors="replace") for line in lines)
 
 
-def _markdown_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
-    def line(values: Sequence[Any]) -> str:
-        cells = ("<br>".join(_MARKDOWN_SYNTAX.sub(r"\\\g<0>", _text(value)).splitlines()) for value in values)
-        return f"| {' | '.join(cells)} |"
-
-    return map(line, chain([columns, ["---"] * len(columns)], rows))
-
-
 def _markdown(columns: Sequence[str], rows: Rows) -> bytes:
-    return b"".join(f"{line}\n".encode(errors="replace") for line in _markdown_lines(columns, rows))
+    return b"".join(f"{line}\n".encode(errors="replace") for line in markdown_lines(columns, rows))
 
 
 def _workbook(columns: Sequence[str], rows: Rows) -> bytes:
@@ -103,7 +79,7 @@ def _workbook(columns: Sequence[str], rows: Rows) -> bytes:
                     sheet.write_boolean(line, at, value)
                 elif _is_number(value) and (isinstance(value, float) or abs(value) < 10**_EXCEL_DIGITS):
                     sheet.write_number(line, at, value)
-                elif text := _text(value).encode(errors="replace").decode():
+                elif text := cell_text(value).encode(errors="replace").decode():
                     if len(text.encode("utf-16-le")) > 2 * _EXCEL_CELL_UNITS:
                         raise ValueError(
                             f"Row {line}, column {columns[at][:80]!r} is longer than the {_EXCEL_CELL_UNITS:,} "
@@ -122,4 +98,3 @@ _WRITERS: dict[str, Callable[[Sequence[str], Rows], bytes]] = {
     ".md": _markdown,
     ".jsonl": _json_lines,
 }
-TABLE_SUFFIXES = tuple(_WRITERS)

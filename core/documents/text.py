@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 
-from ..errors import Unreadable
+from ..spec.errors import Unreadable
+from ..spec.limits import FileLimits
 from .grids import workbook_text
-from .limits import FileLimits
 from .parsing import (
     WORKBOOK_SUFFIXES,
     check_office_file,

@@ -7,36 +7,37 @@ from collections.abc import Awaitable, Callable
 from typing import NoReturn
 from weakref import WeakValueDictionary
 
-from ..board import Board, load_board
-from ..errors import Halted
-from ..job import Budget
-from ..records import RunRecord, Stop
+from ..runs.snapshot import Snapshot, load_snapshot
 from ..services import Services
+from ..spec.errors import Halted
+from ..spec.job import Budget
+from ..spec.states import Stop
 from ..store import models, runs
 from ..store.database import Connection
+from ..store.records import RunRecord
 from .crash_points import Write
 from .lease import Lease
 from .meter import Meter
 
 
 class ActiveRun:
-    def __init__(self, services: Services, lease: Lease, board: Board) -> None:
-        self.services, self.lease, self.board = services, lease, board
+    def __init__(self, services: Services, lease: Lease, snapshot: Snapshot) -> None:
+        self.services, self.lease, self.snapshot = services, lease, snapshot
         self.stop: Stop | None = None
-        self.seen_wake = board.run.wake  # what people did up to here has been taken into account
+        self.seen_wake = snapshot.run.wake  # what people did up to here has been taken into account
         self.idle = False  # nothing can be done until somebody acts
         self.reality_checked = False
         self.changed = asyncio.Event()
         self.interrupted = asyncio.Event()
-        self.meter = Meter(lease, board.run.usage, self._budget(board.run), self.proceed, self.halt)
-        self.call_slots = asyncio.Semaphore(board.run.job.concurrency)
+        self.meter = Meter(lease, snapshot.run.usage, self._budget(snapshot.run), self.proceed, self.halt)
+        self.call_slots = asyncio.Semaphore(snapshot.run.job.concurrency)
         self.doubted: dict[str, set[tuple[str, int]]] = defaultdict(set)  # by host, since its last clear answer
-        self.host_was_failing = (board.run.reason or {}).get("code") == "destination"
+        self.host_was_failing = (snapshot.run.reason or {}).get("code") == "destination"
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @property
     def record(self) -> RunRecord:
-        return self.board.run
+        return self.snapshot.run
 
     @property
     def model_name(self) -> str | None:
@@ -45,17 +46,17 @@ class ActiveRun:
     def _budget(self, record: RunRecord) -> Budget:
         return record.budget.over(self.services.settings.default_budget)
 
-    async def refresh(self) -> Board:
-        self.board = await self.lease.read(load_board, self.record.id)
+    async def refresh(self) -> Snapshot:
+        self.snapshot = await self.lease.read(load_snapshot, self.record.id)
         if self.stop is None:
             self.meter.budget = self._budget(self.record)
-        return self.board
+        return self.snapshot
 
-    async def change(self, board: Board, name: Write, query: Callable[[Connection], Awaitable[object]]) -> bool:
-        """Make a move that was derived from this board, unless a person has changed the run since."""
+    async def change(self, snapshot: Snapshot, name: Write, query: Callable[[Connection], Awaitable[object]]) -> bool:
+        """Make a move that was derived from this snapshot, unless a person has changed the run since."""
 
         async def guarded(conn: Connection) -> bool:
-            if await runs.wake_count(conn, board.run.id) != board.run.wake:
+            if await runs.wake_count(conn, snapshot.run.id) != snapshot.run.wake:
                 return False
             await query(conn)
             return True

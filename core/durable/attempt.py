@@ -4,21 +4,22 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .. import references, telemetry
 from ..documents.text import Document
-from ..errors import Failure, Rejected
-from ..expressions import as_template, bare, evaluate, names_in, render
-from ..job import Grant, Step
-from ..jsons import digest
-from ..records import Item, Row, StepRecord
-from ..shapes import Shape, shape_of
-from ..tools.base import Args, NotDone, ToolCall
+from ..spec import references
+from ..spec.errors import Failure, Rejected
+from ..spec.expressions import as_template, bare, evaluate, names_in, render
+from ..spec.job import Grant, Step
+from ..spec.jsons import Row, digest
+from ..spec.shapes import Shape, shape_of
+from ..spec.tools import Args, NotDone, ToolCall
+from ..store.records import Item, StepRecord
+from ..system import telemetry
 from ..tools.calling import check_call, run_tool
+from .actions.ledger import Ledger
+from .actions.precedents import Departed, Precedents
 from .active import ActiveRun
 from .caller import Caller
 from .data import StoredData
-from .effects import Ledger
-from .precedents import Departed, Precedents
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Attempt(Caller):
     async def _call(self, name: str, args: Args) -> Any:
         run, grants = self.run, self.run.record.job.tools
         grant = grants.get(name, Grant())
-        tool = check_call(run.services, name, args, grant)
+        tool = check_call(run.services.toolbox, run.services.settings, name, args, grant)
         if name not in self.spec.tool_names or (tool.needs_grant and name not in grants):
             raise NotDone("not_granted", f"This step may not use '{name}'.", final=True)
         call = ToolCall(args, grant, run.services.settings, self.data)

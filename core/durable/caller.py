@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
-from ..errors import Failure, Interruption, TooLong
-from ..jsons import clip, digest, show
-from ..models.gateway import call_model, open_model
 from ..models.requests import Message, Request, assistant, read_json, usable_message, user
-from ..records import Item, Row
-from ..shapes import Shape
+from ..spec.errors import Failure, Interruption, TooLong
+from ..spec.jsons import Row, clip, digest, show
+from ..spec.shapes import Shape
+from ..store.records import Item
 from .active import ActiveRun
 from .journal import Journal
+from .paying import gateway_for
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class Caller:
         reply = self.journal.replay(request_hash) or await self._inherit(request, request_hash)
         if reply is None:
             try:
-                paid = await call_model(self.run, self.model, request)
+                paid = await gateway_for(self.run).call(self.model, request)
             except TooLong as error:  # recorded, so that a replay splits the text at the same places
                 reply = {"room": error.room, "window": await self._stated_window()}
                 self.journal.put("choice", "split", request_hash, reply)
@@ -55,7 +55,7 @@ class Caller:
         return reply
 
     async def _stated_window(self) -> int:
-        return (await open_model(self.run, self.model)).stated_window
+        return (await gateway_for(self.run).open(self.model)).stated_window
 
     async def answer(
         self, purpose: str, messages: list[Message], shape: Shape, *, tries: int = 3,
@@ -106,7 +106,7 @@ class Caller:
 
     async def room(self) -> int:
         """The weight of the largest prompt, as first seen by this attempt."""
-        model = await open_model(self.run, self.model)
+        model = await gateway_for(self.run).open(self.model)
 
         async def measure() -> int:
             return model.room()

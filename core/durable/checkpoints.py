@@ -6,8 +6,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from ..records import Row, RunRecord
+from ..spec.jsons import Row
 from ..store.database import Connection
+from ..store.records import RunRecord
 from .lease import Lease
 
 _STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)

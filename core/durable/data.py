@@ -4,18 +4,18 @@ import re
 from collections.abc import AsyncIterator
 from typing import Any
 
-from .. import references
 from ..documents.text import Document, read_document
-from ..errors import Failure, Unreadable
-from ..expressions import bare, evaluate, names_in
-from ..freezing import computed_entries
-from ..job import OutputField
-from ..jsons import clean, clip, show
-from ..records import Item, Row, StepRecord
-from ..shapes import columns_of
+from ..runs.freezing import computed_entries
+from ..spec import references
+from ..spec.errors import Failure, Unreadable
+from ..spec.expressions import bare, evaluate, names_in
+from ..spec.job import OutputField
+from ..spec.jsons import Row, clean, clip, show
+from ..spec.shapes import columns_of
+from ..spec.tools import Entry, as_row
 from ..store import events, files, inputs, items
 from ..store.database import Connection
-from ..tools.base import Entry, as_row
+from ..store.records import Item, StepRecord
 from .active import ActiveRun
 
 PAGE = 1000
@@ -36,7 +36,7 @@ class StoredData:
         self._run, self._step, self._item = run, step, item
 
     def _steps(self) -> dict[str, StepRecord]:
-        visible = self._run.board.visible(self._step) if self._step else {}
+        visible = self._run.snapshot.visible(self._step) if self._step else {}
         return {name: step for name, step in visible.items() if step.settled}
 
     def names(self) -> list[str]:
@@ -64,7 +64,7 @@ class StoredData:
         return {} if found and found[0]["status"] == "failed" else {step.spec.id: found[0]["output"] if found else None}
 
     async def outputs(self, names: list[str]) -> Row:
-        visible = self._run.board.visible(self._step) if self._step else {}
+        visible = self._run.snapshot.visible(self._step) if self._step else {}
         return {k: v for name in names if name in visible for k, v in (await self.output_of(visible[name])).items()}
 
     async def listed(self, expression: str) -> list[Any]:
@@ -94,7 +94,7 @@ class StoredData:
                 after = page[-1]["position"]
 
     async def _items(self, step: StepRecord, status: str | None, key: str | None) -> AsyncIterator[Row]:
-        run, origin, after = self._run, self._run.board.origin(step), 0
+        run, origin, after = self._run, self._run.snapshot.origin(step), 0
         while page := await run.lease.read(items.page, run.record.id, step.id, origin, after, PAGE, status, key):
             for row in page:
                 yield row
@@ -102,7 +102,7 @@ class StoredData:
 
     async def _results(self, step: StepRecord, key: str | None) -> AsyncIterator[Entry]:
         """An item that failed in an earlier step never reached this one, and is given with that failure."""
-        failed_steps = [earlier for earlier in self._run.board.upstream(step) if earlier.count("failed")]
+        failed_steps = [earlier for earlier in self._run.snapshot.upstream(step) if earlier.count("failed")]
         lost = [row for earlier in failed_steps async for row in self._items(earlier, "failed", key)]
         lost.sort(key=lambda row: -row["position"])
         async for row in self._items(step, None, key):
@@ -179,11 +179,11 @@ class StoredData:
 
     def _comes_after(self, artifact: Row) -> bool:
         """Whether the plan itself puts this item after that version's writer."""
-        board, step, item = self._run.board, self._step, self._item
-        if step is None or item is None or artifact["step"] not in board.steps:
+        snapshot, step, item = self._run.snapshot, self._step, self._item
+        if step is None or item is None or artifact["step"] not in snapshot.steps:
             return True
         if artifact["step"] == step.id:
             return artifact["position"] == item.position
-        if board.steps[artifact["step"]].state == "pending":
+        if snapshot.steps[artifact["step"]].state == "pending":
             return True  # it has been started over, and will write again after this
-        return step.spec.strategy == "tool" and artifact["step"] in board.ancestors(step)
+        return step.spec.strategy == "tool" and artifact["step"] in snapshot.ancestors(step)

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 
-from ..errors import Failure
+from ..spec.errors import Failure
 
 
 class _Clock:

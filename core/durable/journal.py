@@ -6,8 +6,9 @@ An attempt that is taken up again runs from its start, and whatever is recorded 
 from collections import defaultdict, deque
 from typing import Any, Literal
 
-from ..records import Item, Row
+from ..spec.jsons import Row
 from ..store import calls
+from ..store.records import Item
 from .active import ActiveRun
 from .crash_points import Write
 

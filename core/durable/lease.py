@@ -8,8 +8,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from ..errors import Interruption, LeaseLost
-from ..records import Row
+from ..spec.errors import Interruption, LeaseLost
+from ..spec.jsons import Row
 from ..store import fence
 from ..store.database import Connection, Database
 from . import crash_points

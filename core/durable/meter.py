@@ -6,9 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from ..job import Budget
 from ..models.catalog import Price
-from ..records import Row, Stop
+from ..models.payer import Spent
+from ..spec.job import Budget
+from ..spec.jsons import Row
+from ..spec.states import Stop
 from .lease import Lease
 
 SMALLEST_OUTPUT = 256
@@ -20,9 +22,19 @@ NO_USAGE: Row = {
 
 @dataclass(frozen=True)
 class Hold:
+    meter: "Meter"
     input_tokens: int
     output_tokens: int
     cost: float
+
+    def settle(self, spent: Spent) -> None:
+        self.meter.settle(self, spent.input_tokens, spent.output_tokens, spent.cost_usd)
+
+    def release(self) -> None:
+        self.meter.release(self)
+
+    def lose(self) -> None:
+        self.meter.lose()
 
 
 def over_budget(limit: str, budget: Budget) -> Stop:
@@ -79,7 +91,7 @@ class Meter:
         async with self._queue:
             while True:
                 self._proceed()
-                hold = Hold(input_tokens, cap, price.of(input_tokens, cap) if price else 0)
+                hold = Hold(self, input_tokens, cap, price.of(input_tokens, cap) if price else 0)
                 limit = self._exceeded_by(hold)
                 if limit is None:
                     break

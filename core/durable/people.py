@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from ..errors import Failure, Waiting
-from ..records import Item, Row
+from ..spec.errors import Failure, Waiting
+from ..spec.jsons import Row
 from ..store import approvals, events, items
 from ..store.database import Connection
+from ..store.records import Item
 from .active import ActiveRun
 
 Kind = Literal["tool", "in_doubt", "plan", "pilot", "question"]

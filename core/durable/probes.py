@@ -1,11 +1,11 @@
 """Looking at the outside world as it is now. These reads are never answered from the journal."""
 
-from .. import telemetry
-from ..errors import Failure
-from ..expressions import Scope, bare, evaluate
-from ..job import Grant, Probe
-from ..jsons import clip, show
-from ..tools.base import RunData, ToolCall
+from ..spec.errors import Failure
+from ..spec.expressions import Scope, bare, evaluate
+from ..spec.job import Grant, Probe
+from ..spec.jsons import clip, show
+from ..spec.tools import RunData, ToolCall
+from ..system import telemetry
 from ..tools.calling import check_call, render_args, run_tool
 from .active import ActiveRun
 
@@ -18,7 +18,7 @@ async def probe_problem(run: ActiveRun, probe: Probe, scope: Scope, data: RunDat
     """Which check does not hold, or None. Raises Failure if the call itself fails."""
     scope = {"today": run.record.today, **scope}
     args, grant = render_args(probe.tool, probe.args, scope), run.record.job.tools.get(probe.tool, Grant())
-    tool = check_call(run.services, probe.tool, args, grant)
+    tool = check_call(run.services.toolbox, run.services.settings, probe.tool, args, grant)
     if tool.acts(args):
         raise Failure("tool", "not_a_read", f"A check may only read, and this use of '{probe.tool}' acts.", final=True)
     with telemetry.tool_span(tool.name, run.record.thread_id):

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 import structlog
 from opentelemetry import context as tracing
 
-from ..errors import Halted, Suspended, Waiting
-from ..records import Item, ItemStatus
+from ..spec.errors import Halted, Suspended, Waiting
+from ..spec.states import ItemStatus
 from ..store import items
+from ..store.records import Item
 from .active import ActiveRun
 from .attempt import OpenStep
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ..records import Row
-from ..settings import ModelSettings, Settings
+from ..spec.jsons import Row
+from ..spec.settings import ModelSettings, Settings
 from ..store import models
 from ..store.database import Database
 from .dialect import Dialect
@@ -143,6 +143,11 @@ class Catalog:
         )
         facts = await self._db.patiently(lambda: self._db.read(models.facts, facts_key(name, settings)))
         return Model(name, settings, self.price(name), Chat(name, settings.base_url or OPENAI, settings.api_key), facts)
+
+    async def remember(self, model: Model) -> None:
+        """Share what has been learned of its server with all workers."""
+        key = facts_key(model.name, model.settings)
+        await self._db.patiently(lambda: self._db.read(models.learn, key, model.facts))
 
     async def close(self) -> None:
         for model in self._models.values():

@@ -12,7 +12,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
-from ..records import Row
+from ..spec.jsons import Row
 from .faults import Fault, classify
 
 

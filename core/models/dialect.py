@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import Failure
-from ..jsons import show
-from ..records import Row
-from ..shapes import Schema, choice, record
+from ..spec.errors import Failure
+from ..spec.jsons import Row, show
+from ..spec.shapes import Schema, choice, record
 from .requests import Message, Request, assistant, read_json, user
 
 MODES = ("json_schema", "tool", "json_object", "text")

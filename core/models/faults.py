@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from ..jsons import show
+from ..spec.jsons import show
 
 FaultKind = Literal[
     "throttled",  # wait; never the item's fault

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..errors import Failure
-from ..jsons import clean, clip, show, too_deep
-from ..records import Row
-from ..shapes import Schema
+from ..spec.errors import Failure
+from ..spec.jsons import Row, clean, clip, show, too_deep
+from ..spec.shapes import Schema
 from .tokens import weigh, weigh_messages
 
 Message = dict[str, Any]  # as in the chat completions API

@@ -3,7 +3,7 @@
 import string
 from typing import Any
 
-from ..jsons import show
+from ..spec.jsons import show
 
 _DENSE = (string.digits + string.punctuation).encode()
 _PER_MESSAGE = 8

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..records import Row
+from ..spec.jsons import Row
 from .requests import Request
 from .tokens import message_text, weigh
 

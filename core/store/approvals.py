@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from psycopg.types.json import Json
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, many, maybe, one
 
 _WITH_THREAD = "SELECT a.*, r.thread_id FROM approvals a JOIN runs r ON r.id = a.run_id"

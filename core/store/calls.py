@@ -1,7 +1,8 @@
 """Reading the journal. It is written by `fence.write_batch`."""
 
-from ..records import Item, Row
+from ..spec.jsons import Row
 from .database import Connection, many, maybe, one
+from .records import Item
 
 # `+ 0` keeps the planner to the index by request. Many items may have made one request, so not all are read.
 _SAME_REQUEST = """SELECT id, key, reply FROM calls WHERE hash = %(hash)s AND kind <> 'tool' AND (

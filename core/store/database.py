@@ -13,8 +13,7 @@ from psycopg.types.json import set_json_dumps
 from psycopg.types.string import StrDumperUnknown
 from psycopg_pool import AsyncConnectionPool
 
-from ..jsons import clean, encode
-from ..records import Row
+from ..spec.jsons import Row, clean, encode
 
 Connection = psycopg.AsyncConnection[Row]
 P = ParamSpec("P")

@@ -8,7 +8,7 @@ from datetime import timedelta
 import psycopg
 from psycopg.types.json import Jsonb
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import APPLICATION, Connection, change, many, maybe, one
 
 ANY_WORKER = "runs"

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from psycopg.types.json import Json
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, many
 
 

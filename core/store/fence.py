@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from psycopg.types.json import Json
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, maybe
 
 

@@ -2,9 +2,9 @@
 
 import hashlib
 
-from ..jsons import digest
-from ..records import Item, Row
+from ..spec.jsons import Row, digest
 from .database import Connection, change, many, maybe
+from .records import Item
 
 
 def content_hash(content: bytes) -> str:

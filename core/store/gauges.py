@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, many, one
 
 

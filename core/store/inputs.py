@@ -2,7 +2,7 @@
 
 from psycopg.types.json import Json
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, many, one
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from ..records import Item, Row, StepRecord
+from ..spec.jsons import Row
 from .database import Connection, change, many, maybe
+from .records import Item, StepRecord
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
 _ORIGIN = """LEFT JOIN LATERAL (

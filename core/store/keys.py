@@ -1,6 +1,6 @@
 """API keys, stored as hashes."""
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, many, maybe, one
 
 

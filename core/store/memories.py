@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from psycopg.types.json import Json
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, maybe, one
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, many
 
 NoteKind = Literal["replan", "decision", "difference", "recalled"]

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from uuid import UUID
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, many, maybe
 
 

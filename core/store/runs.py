@@ -4,11 +4,13 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from ..errors import NotFound
-from ..job import Brief, Budget, Job
-from ..records import ENDED, Row, RunRecord, RunStatus
+from ..spec.errors import NotFound
+from ..spec.job import Brief, Budget, Job
+from ..spec.jsons import Row
+from ..spec.states import ENDED, RunStatus
 from . import events
 from .database import Connection, change, many, maybe, one
+from .records import RunRecord
 
 
 def _record(row: Row) -> RunRecord:

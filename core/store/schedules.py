@@ -5,8 +5,8 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from ..errors import NotFound
-from ..records import Row
+from ..spec.errors import NotFound
+from ..spec.jsons import Row
 from .database import Connection, change, many, maybe, one
 
 _LISTED = """SELECT id, name, cron, time_zone, job, request_hash, next_at, last_at, last_thread_id, last_error,

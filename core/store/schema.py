@@ -8,8 +8,8 @@ import psycopg
 from psycopg.rows import dict_row
 
 from ... import migrations
-from ..errors import Unavailable
-from ..records import Row
+from ..spec.errors import Unavailable
+from ..spec.jsons import Row
 
 _LOCK = 0x7065726475  # "perdu"
 _FOLDER = Path(migrations.__file__).parent

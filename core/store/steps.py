@@ -4,9 +4,11 @@ from collections import defaultdict
 
 from psycopg.types.json import Json
 
-from ..job import Plan, Step
-from ..records import PlanAuthor, Row, StepRecord, StepState
+from ..spec.job import Plan, Step
+from ..spec.jsons import Row
+from ..spec.states import StepState
 from .database import Connection, change, many, one
+from .records import PlanAuthor, StepRecord
 
 
 async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[StepRecord]]:

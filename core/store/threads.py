@@ -2,7 +2,7 @@
 
 from psycopg.types.json import Json, Jsonb
 
-from ..records import Row
+from ..spec.jsons import Row
 from .database import Connection, change, many, maybe
 
 # Spelled as in the index events_at_rest, so that the planner can use it.

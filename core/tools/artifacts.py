@@ -6,11 +6,10 @@ from typing import Any
 
 from ..compute.chart import draw_chart
 from ..documents.tables import write_table
-from ..errors import Failure
-from ..jsons import show
-from ..records import Row
-from ..shapes import choice, listing, text
-from .base import Entry, ToolCall, arguments, as_row, own_tool
+from ..spec.errors import Failure
+from ..spec.jsons import Row, show
+from ..spec.shapes import choice, listing, text
+from ..spec.tools import Entry, ToolCall, arguments, as_row, own_tool
 
 WRITES = ("write_table", "write_file", "write_chart", "delete_file")
 _NAME = text("A file name")

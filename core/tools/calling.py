@@ -3,13 +3,13 @@
 import asyncio
 from typing import Any
 
-from ..errors import Failure
-from ..expressions import Scope, render
-from ..job import Grant
-from ..jsons import clean, clip, encode, too_deep
-from ..services import Services
-from ..shapes import Shape
-from .base import Args, NotDone, Tool, ToolCall
+from ..spec.errors import Failure
+from ..spec.expressions import Scope, render
+from ..spec.job import Grant
+from ..spec.jsons import clean, clip, encode, too_deep
+from ..spec.settings import Settings
+from ..spec.shapes import Shape
+from ..spec.tools import Args, NotDone, Tool, Toolbox, ToolCall
 from .escaping import ESCAPES
 
 
@@ -18,14 +18,14 @@ def render_args(tool_name: str, args: Args, scope: Scope) -> Args:
     return {name: render(value, scope, ESCAPES.get((tool_name, name))) for name, value in args.items()}
 
 
-def check_call(services: Services, name: str, args: Args, grant: Grant) -> Tool:
-    tool = services.toolbox.tools.get(name)
+def check_call(toolbox: Toolbox, settings: Settings, name: str, args: Args, grant: Grant) -> Tool:
+    tool = toolbox.tools.get(name)
     if tool is None:
-        broken = "".join(f" {source} did not load: {why}" for source, why in services.toolbox.broken.items())
+        broken = "".join(f" {source} did not load: {why}" for source, why in toolbox.broken.items())
         raise NotDone("unknown_tool", f"This worker has no tool '{name}'.{broken}", final=True)
     if problem := Shape(tool.parameters).problem(args):
         raise NotDone("bad_arguments", f"The arguments of '{name}' are wrong: {problem}", final=True)
-    tool.guard(args, grant, services.settings)
+    tool.guard(args, grant, settings)
     return tool
 
 

@@ -13,11 +13,11 @@ from typing import Any
 
 import aiosmtplib
 
-from ..errors import Failure, Refusal
-from ..job import Grant
-from ..jsons import digest
-from ..settings import Settings, Smtp
-from .base import Args, NotDone, Tool, ToolCall, arguments
+from ..spec.errors import Failure, Refusal
+from ..spec.job import Grant
+from ..spec.jsons import digest
+from ..spec.settings import Settings, Smtp
+from ..spec.tools import Args, NotDone, Tool, ToolCall, arguments
 
 MAX_RECIPIENTS = 100
 MAX_ATTACHMENT_BYTES = 50_000_000

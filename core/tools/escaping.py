@@ -4,8 +4,8 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from ..expressions import Escape
-from ..jsons import show
+from ..spec.expressions import Escape
+from ..spec.jsons import show
 
 
 def _open_quote(before: str, ignored: str) -> str | None:

@@ -16,9 +16,9 @@ import pydantic
 from pydantic_core import from_json, to_json
 from typing_extensions import TypedDict, is_typeddict
 
-from ..errors import Failure, Invalid
-from ..job import explain
-from .base import Args, NotDone, Tool, ToolCall
+from ..spec.errors import Failure, Invalid
+from ..spec.job import explain
+from ..spec.tools import Args, NotDone, Tool, ToolCall
 
 MAX_THREADS = 2048
 _KEY = "idempotency_key"

@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from .. import outbound
-from ..errors import Failure
-from ..job import Grant
-from ..outbound import READING_METHODS, Response
-from ..settings import Settings
-from .base import Args, NotDone, Tool, ToolCall, arguments
+from ..spec.errors import Failure
+from ..spec.job import Grant
+from ..spec.settings import Settings
+from ..spec.tools import Args, NotDone, Tool, ToolCall, arguments
+from ..system import outbound
+from ..system.outbound import READING_METHODS, Response
 
 _TRY_LATER = (408, 429)
 _MAX_RETRY_AFTER_SECONDS = 86_400

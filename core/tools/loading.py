@@ -15,9 +15,9 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 
-from ..errors import Failure, Invalid
-from ..settings import Settings
-from .base import Tool, Toolbox
+from ..spec.errors import Failure, Invalid
+from ..spec.settings import Settings
+from ..spec.tools import Tool, Toolbox
 from .functions import OwnTool, Runner, as_tool, is_tool
 
 LOAD_SECONDS = 30

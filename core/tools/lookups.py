@@ -4,14 +4,14 @@ import re
 from collections.abc import AsyncIterator
 
 from ..compute.python import run_python
-from ..compute.sql import run_query, tables_named
+from ..compute.sql import run_query
 from ..documents.text import read_document
-from ..errors import Failure
-from ..job import OutputField
-from ..jsons import show
-from ..records import Row
-from ..shapes import listing, text
-from .base import Entry, ToolCall, arguments, own_tool
+from ..spec.errors import Failure
+from ..spec.job import OutputField
+from ..spec.jsons import Row, show
+from ..spec.references import tables_named
+from ..spec.shapes import listing, text
+from ..spec.tools import Entry, ToolCall, arguments, own_tool
 
 READ_CHARS = 4000
 MATCHES = 20

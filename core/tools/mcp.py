@@ -14,9 +14,9 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from ..errors import Failure, Invalid
-from ..settings import McpServer, Settings
-from .base import NotDone, Tool, ToolCall
+from ..spec.errors import Failure, Invalid
+from ..spec.settings import McpServer, Settings
+from ..spec.tools import NotDone, Tool, ToolCall
 from .functions import described
 
 _STDERR_BYTES_KEPT = 4096

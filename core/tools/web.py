@@ -6,12 +6,12 @@ from typing import Any
 import pydantic
 from yarl import URL
 
-from .. import outbound
 from ..documents.text import read_document
-from ..errors import Failure
-from ..job import Grant
-from ..settings import Settings
-from .base import Args, NotDone, Tool, ToolCall, arguments, reads
+from ..spec.errors import Failure
+from ..spec.job import Grant
+from ..spec.settings import Settings
+from ..spec.tools import Args, NotDone, Tool, ToolCall, arguments, reads
+from ..system import outbound
 from .http import refusal, too_large
 
 MAX_RESULTS = 10

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from ...core.context.briefing import Briefing, brief, tagged
+from ...core.context.prompts import Prompt, prompt_for, tagged
 from ...core.durable.attempt import Attempt
-from ...core.errors import Failure, TooLong
-from ...core.jsons import digest, show
-from ...core.shapes import Lenient, Shape, listing, record
+from ...core.spec.errors import Failure, TooLong
+from ...core.spec.jsons import digest, show
+from ...core.spec.shapes import Lenient, Shape, listing, record
 from . import evidence
 
 _HOW = (
@@ -20,40 +20,40 @@ _HOW = (
 
 async def share_out(attempts: list[Attempt]) -> None:
     """Set `batched` on each. One that gets no usable share makes a call of its own."""
-    groups: dict[tuple[str, ...], list[tuple[Attempt, Briefing]]] = defaultdict(list)
+    groups: dict[tuple[str, ...], list[tuple[Attempt, Prompt]]] = defaultdict(list)
     for attempt in attempts:
         try:
-            briefing = await brief(attempt)
-            request = _own_request(attempt, briefing)
+            prompt = await prompt_for(attempt)
+            request = _own_request(attempt, prompt)
         except Failure:
             continue  # it will meet that again on its own
         if recorded := await attempt.journal.recall("share", request):
             attempt.batched = recorded["value"]
         else:
-            groups[briefing.tail or "", show(attempt.shape.schema)].append((attempt, briefing))
+            groups[prompt.tail or "", show(attempt.shape.schema)].append((attempt, prompt))
     shares = [share for group in groups.values() for share in zip(group, await _ask(group), strict=True)]
     # Recorded together, so that a crash leaves all of the batch with a share, or none.
-    for (attempt, briefing), share in shares:
+    for (attempt, prompt), share in shares:
         attempt.batched = share
-        attempt.journal.put("choice", "share", _own_request(attempt, briefing), {"value": share})
+        attempt.journal.put("choice", "share", _own_request(attempt, prompt), {"value": share})
 
 
-def _own_request(attempt: Attempt, briefing: Briefing) -> str:
+def _own_request(attempt: Attempt, prompt: Prompt) -> str:
     """A share is filed under its own item's prompt, so a fork finds it whatever batch the item falls into."""
     shape = attempt.shape
-    return digest("share", attempt.model, briefing.messages(answer=shape.in_words), shape.schema, attempt.spec.evidence)
+    return digest("share", attempt.model, prompt.messages(answer=shape.in_words), shape.schema, attempt.spec.evidence)
 
 
-async def _ask(group: list[tuple[Attempt, Briefing]]) -> list[Any]:
+async def _ask(group: list[tuple[Attempt, Prompt]]) -> list[Any]:
     if len(group) < 2:
         return [None] * len(group)
-    leader, briefing = group[0]
+    leader, prompt = group[0]
     fields = leader.shape.fields or []
     each: Shape = evidence.quoted_shape(fields) if leader.spec.evidence else leader.shape
     words = evidence.how_to_answer(fields) if leader.spec.evidence else each.in_words
     shape = Lenient(record({"answers": listing(record({"item": {"type": "integer"}, "answer": each.schema}))}))
     listed = "\n".join(_numbered(number, own) for number, (_, own) in enumerate(group, 1))
-    shared = replace(briefing, lead="", material="")
+    shared = replace(prompt, lead="", material="")
     messages = shared.messages(answer=_HOW.format(count=len(group), each=words), more=listed)
     try:
         answers = (await leader.answer("batch", messages, shape, tries=1)).get("answers")
@@ -65,9 +65,9 @@ async def _ask(group: list[tuple[Attempt, Briefing]]) -> list[Any]:
     return [_share(each, [e.get("answer") for e in entries if e.get("item") == n]) for n in range(1, len(group) + 1)]
 
 
-def _numbered(number: int, briefing: Briefing) -> str:
-    material = tagged(briefing.material, f"item {number}")
-    return f"\nFor item {number}:\n{briefing.lead}\n{material}" if briefing.lead else material
+def _numbered(number: int, prompt: Prompt) -> str:
+    material = tagged(prompt.material, f"item {number}")
+    return f"\nFor item {number}:\n{prompt.lead}\n{material}" if prompt.lead else material
 
 
 def _share(shape: Shape, answers: list[Any]) -> Any:

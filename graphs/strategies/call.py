@@ -1,21 +1,21 @@
 """`call`: one structured model call. A document longer than the window is read in parts and merged."""
 
-from ...core.context.briefing import brief
+from ...core.context.prompts import prompt_for
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.errors import TooLong
+from ...core.spec.errors import TooLong
 from . import evidence
 from .parts import read_in_parts
 
 
 async def call(attempt: Attempt) -> Outcome:
-    briefing, shape = await brief(attempt), attempt.shape
+    prompt, shape = await prompt_for(attempt), attempt.shape
     try:
         if attempt.spec.evidence:
-            outcome = await evidence.extract(attempt, briefing, shape.fields or [], attempt.batched)
+            outcome = await evidence.extract(attempt, prompt, shape.fields or [], attempt.batched)
         elif attempt.batched is not None:
             outcome = Outcome(attempt.batched)
         else:
-            return Outcome(await attempt.answer("call", briefing.messages(answer=shape.in_words), shape, tries=1))
+            return Outcome(await attempt.answer("call", prompt.messages(answer=shape.in_words), shape, tries=1))
     except TooLong as error:
-        outcome = await read_in_parts(attempt, briefing, error)
+        outcome = await read_in_parts(attempt, prompt, error)
     return Outcome(shape.accept(outcome.output), outcome.evidence if attempt.spec.evidence else None)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from ...core.context.briefing import Briefing, brief, tagged
 from ...core.context.folding import fitted
+from ...core.context.prompts import Prompt, prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.jsons import clip, show
-from ...core.records import Row
-from ...core.shapes import Shape, listing, record, text
+from ...core.spec.jsons import Row, clip, show
+from ...core.spec.shapes import Shape, listing, record, text
 from .loop import DONE, Loop
 
 ROLES = [
@@ -33,7 +32,7 @@ _HOW_TO_JUDGE = (
 @dataclass
 class Floor:
     attempt: Attempt
-    briefing: Briefing
+    prompt: Prompt
     roles: list[str]
     chars: int  # of each position, when they are shown together
     positions: list[Row] = field(default_factory=list)
@@ -52,7 +51,7 @@ async def argue(floor: Floor) -> str:
     async def speak(number: int, role: str) -> Row:
         how = _HOW_TO_ARGUE.format(number=number, words=floor.chars // 8)
         return await floor.attempt.answer(
-            "position", floor.briefing.messages(role=role, answer=how, more=more), _POSITION
+            "position", floor.prompt.messages(role=role, answer=how, more=more), _POSITION
         )
 
     floor.positions = await floor.attempt.together(partial(speak, *voice) for voice in enumerate(floor.roles, 1))
@@ -63,7 +62,7 @@ async def argue(floor: Floor) -> str:
 
 async def judge(floor: Floor) -> str:
     shape = floor.attempt.shape
-    messages = floor.briefing.messages(answer=_HOW_TO_JUDGE + shape.in_words, more=floor.transcript)
+    messages = floor.prompt.messages(answer=_HOW_TO_JUDGE + shape.in_words, more=floor.transcript)
     ruling = await floor.attempt.answer("ruling", messages, shape.within("answer", {"dissent": listing(text())}))
     positions = [
         {"role": role, "position": p["position"]} for role, p in zip(floor.roles, floor.positions, strict=True)
@@ -80,6 +79,6 @@ async def debate(attempt: Attempt) -> Outcome:
         attempt.spec.roles if len(attempt.spec.roles) > 1 else [*attempt.spec.roles, *ROLES[len(attempt.spec.roles) :]]
     )
     chars = min(await attempt.room() // len(roles), 2400)
-    floor = await _LOOP.run(Floor(attempt, await fitted(attempt, await brief(attempt)), roles, chars))
+    floor = await _LOOP.run(Floor(attempt, await fitted(attempt, await prompt_for(attempt)), roles, chars))
     assert floor.outcome
     return floor.outcome

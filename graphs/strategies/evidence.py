@@ -3,17 +3,16 @@
 from dataclasses import asdict
 from typing import Any
 
-from ...core.context.briefing import Briefing
+from ...core.context.prompts import Prompt
 from ...core.documents.quotes import Location, dates_in, locate, supports
 from ...core.documents.split import split_text
 from ...core.documents.text import Document
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.errors import Failure
-from ...core.job import OutputField
-from ...core.jsons import clip, show
 from ...core.models.requests import assistant, user
-from ...core.records import Row
-from ...core.shapes import Shape, describe, listing, nullable, record, text, value_schema
+from ...core.spec.errors import Failure
+from ...core.spec.job import OutputField
+from ...core.spec.jsons import Row, clip, show
+from ...core.spec.shapes import Shape, describe, listing, nullable, record, text, value_schema
 
 _HOW = (
     'Answer in JSON with these fields. Give each as {"value": the value, "quote": the shortest passage that states it, '
@@ -106,12 +105,12 @@ def flags(proofs: Any) -> list[Row]:
 
 
 async def extract(
-    attempt: Attempt, briefing: Briefing, fields: list[OutputField], answer: Row | None = None,
+    attempt: Attempt, prompt: Prompt, fields: list[OutputField], answer: Row | None = None,
     *, material: str | None = None, more: str | None = None,
 ) -> Outcome:  # fmt: skip
     """Ask, then ask once more for what is not proven. Positions are in the given material, else in the document."""
-    document = Document(material) if material is not None else attempt.document or Document(briefing.material)
-    messages = briefing.messages(answer=how_to_answer(fields), material=material, more=more)
+    document = Document(material) if material is not None else attempt.document or Document(prompt.material)
+    messages = prompt.messages(answer=how_to_answer(fields), material=material, more=more)
     if answer is None:
         answer = await attempt.answer("call", messages, quoted_shape(fields), tries=1 if material is None else 3)
     assert answer is not None

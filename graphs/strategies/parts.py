@@ -6,18 +6,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...core.context.briefing import Briefing
 from ...core.context.folding import SMALLEST_PIECE, fold, stream
+from ...core.context.prompts import Prompt
 from ...core.documents.quotes import locate
 from ...core.documents.split import split_text
 from ...core.documents.text import Document
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.errors import TooLong
-from ...core.job import OutputField
-from ...core.jsons import show
 from ...core.models.tokens import chars_for, weigh
-from ...core.records import Row
-from ...core.shapes import Shape, describe
+from ...core.spec.errors import TooLong
+from ...core.spec.job import OutputField
+from ...core.spec.jsons import Row, show
+from ...core.spec.shapes import Shape, describe
 from . import evidence
 
 OVERLAP = 300
@@ -33,12 +32,12 @@ _SETTLE = (
 Finding = tuple[Any, Row | None]  # a value, and where the document has it
 
 
-async def read_in_parts(attempt: Attempt, briefing: Briefing, error: TooLong) -> Outcome:
+async def read_in_parts(attempt: Attempt, prompt: Prompt, error: TooLong) -> Outcome:
     fields = attempt.shape.fields
     if not fields:  # free text cannot be merged by rule
-        return Outcome(await fold(attempt, briefing, stream([briefing.material]), attempt.shape))
-    document = Document(briefing.material, attempt.document.page_starts if attempt.document else ())
-    parts = await _read_split(attempt, briefing, fields, 0, len(document.text), error)
+        return Outcome(await fold(attempt, prompt, stream([prompt.material]), attempt.shape))
+    document = Document(prompt.material, attempt.document.page_starts if attempt.document else ())
+    parts = await _read_split(attempt, prompt, fields, 0, len(document.text), error)
     output: Row = {}
     proofs: Row = {}
     disputed: dict[str, list[Finding]] = {}
@@ -54,7 +53,7 @@ async def read_in_parts(attempt: Attempt, briefing: Briefing, error: TooLong) ->
             if len(distinct) > 1:
                 disputed[field.name] = distinct
     if disputed:
-        settled = await _settle(attempt, briefing, document, [f for f in fields if f.name in disputed], disputed)
+        settled = await _settle(attempt, prompt, document, [f for f in fields if f.name in disputed], disputed)
         for name, (value, proof) in settled.items():
             output[name], proofs[name] = value, proof
     return Outcome(output, proofs)
@@ -79,23 +78,23 @@ def _paged(document: Document, proof: Row | None) -> Row | None:
 
 
 async def _read_split(
-    attempt: Attempt, briefing: Briefing, fields: list[OutputField], start: int, end: int, error: TooLong
+    attempt: Attempt, prompt: Prompt, fields: list[OutputField], start: int, end: int, error: TooLong
 ) -> list[dict[str, list[Finding]]]:
-    text = briefing.material[start:end]
+    text = prompt.material[start:end]
     # The margin is for the request for quotes, and for asking again.
     room = min((error.room - (error.weight - weigh(text))) * 3 // 4 - 40 * len(fields), weigh(text) * 3 // 4)
     if room < SMALLEST_PIECE:
         raise error
     size = chars_for(text, room)
     spans = split_text(text, size, min(OVERLAP, size // 10))
-    jobs = (partial(_read_part, attempt, briefing, fields, start + first, start + last) for first, last in spans)
+    jobs = (partial(_read_part, attempt, prompt, fields, start + first, start + last) for first, last in spans)
     return [part for parts in await attempt.together(jobs) for part in parts]
 
 
 async def _read_part(
-    attempt: Attempt, briefing: Briefing, fields: list[OutputField], start: int, end: int
+    attempt: Attempt, prompt: Prompt, fields: list[OutputField], start: int, end: int
 ) -> list[dict[str, list[Finding]]]:
-    text = briefing.material[start:end]
+    text = prompt.material[start:end]
 
     def moved(proof: Row | None) -> Row | None:
         return (
@@ -106,14 +105,14 @@ async def _read_part(
 
     try:
         if attempt.spec.evidence:
-            outcome = await evidence.extract(attempt, briefing, fields, material=text, more=_A_PART)
+            outcome = await evidence.extract(attempt, prompt, fields, material=text, more=_A_PART)
             found = {field.name: _proven(outcome, field) for field in fields}
         else:  # quotes are asked for all the same, to settle disagreements by
-            messages = briefing.messages(answer=evidence.how_to_answer(fields), material=text, more=_A_PART)
+            messages = prompt.messages(answer=evidence.how_to_answer(fields), material=text, more=_A_PART)
             answer = await attempt.answer("part", messages, evidence.quoted_shape(fields))
             found = {field.name: [_placed(text, pair) for pair in evidence.claims(answer, field)] for field in fields}
     except TooLong as error:
-        return await _read_split(attempt, briefing, fields, start, end, error)
+        return await _read_split(attempt, prompt, fields, start, end, error)
     return [{name: [(value, moved(proof)) for value, proof in findings] for name, findings in found.items()}]
 
 
@@ -132,7 +131,7 @@ def _proven(outcome: Outcome, field: OutputField) -> list[Finding]:
 
 async def _settle(
     attempt: Attempt,
-    briefing: Briefing,
+    prompt: Prompt,
     document: Document,
     fields: list[OutputField],
     disputed: dict[str, list[Finding]],
@@ -150,7 +149,7 @@ async def _settle(
         ]
     shape = Shape.of_fields(fields)
     answer = _SETTLE.format(fields=describe(fields)) + "Answer in JSON with just those fields."
-    chosen = await fold(attempt, replace(briefing, label="candidates"), candidates, shape, answer=answer)
+    chosen = await fold(attempt, replace(prompt, label="candidates"), candidates, shape, answer=answer)
     return {
         name: (value, next((proof for other, proof in disputed[name] if other == value), None))
         for name, value in chosen.items()

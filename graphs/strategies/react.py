@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 
-from ...core.context.briefing import brief, tagged
 from ...core.context.history import History, Turn
+from ...core.context.prompts import prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.errors import Failure, Rejected, TooLong
-from ...core.jsons import clip, digest, show
 from ...core.models.requests import Message, Request, read_json, user
 from ...core.models.tokens import weigh
-from ...core.records import Row
-from ...core.shapes import Shape, choice, record, text
+from ...core.spec.errors import Failure, Rejected, TooLong
+from ...core.spec.jsons import Row, clip, digest, show
+from ...core.spec.shapes import Shape, choice, record, text
+from ...core.spec.tools import arguments
 from ...core.tools.artifacts import WRITES
-from ...core.tools.base import arguments
 from .loop import DONE, Loop
 
 LARGEST_CONTEXT = 32_000  # a larger window is no reason to pay for more on every turn
@@ -195,11 +194,11 @@ def _offered(attempt: Attempt) -> list[Row]:
 async def _sources(attempt: Attempt) -> str | None:
     if not {"read", "find", "query", "python", "write_table", "write_chart"} & set(attempt.spec.tools):
         return None
-    board = attempt.run.board
-    names = [*board.run.profile, *(need.spec.id for need in board.needs(attempt.step.record) if need.settled)]
+    snapshot = attempt.run.snapshot
+    names = [*snapshot.run.profile, *(need.spec.id for need in snapshot.needs(attempt.step.record) if need.settled)]
 
     async def listed() -> str:
-        counts = {name: f"{profile['count']} {profile['kind']}: " for name, profile in board.run.profile.items()}
+        counts = {name: f"{profile['count']} {profile['kind']}: " for name, profile in snapshot.run.profile.items()}
         return "; ".join(
             f"{n} ({counts.get(n, 'a step: ')}{', '.join(attempt.data.columns(n) or ['one result'])})" for n in names
         )
@@ -208,13 +207,13 @@ async def _sources(attempt: Attempt) -> str | None:
 
 
 async def react(attempt: Attempt) -> Outcome:
-    briefing, tools = await brief(attempt), _offered(attempt)
+    prompt, tools = await prompt_for(attempt), _offered(attempt)
     history = History([], min(await attempt.room(), LARGEST_CONTEXT) - weigh(show(tools)))
     more = await _sources(attempt)
-    if weigh(briefing.material) > history.room // 5:
-        more = "\n\n".join(filter(None, [tagged(history.store(briefing.material), briefing.label), more]))
-        briefing = replace(briefing, material="")
-    history.pinned = briefing.messages(answer=_HOW.format(turns=attempt.spec.max_turns), more=more)
+    if weigh(prompt.material) > history.room // 5:
+        more = "\n\n".join(filter(None, [tagged(history.store(prompt.material), prompt.label), more]))
+        prompt = replace(prompt, material="")
+    history.pinned = prompt.messages(answer=_HOW.format(turns=attempt.spec.max_turns), more=more)
     agent = await _LOOP.run(Agent(attempt, history, tools))
     assert agent.outcome
     return agent.outcome

@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from ...core.context.briefing import brief, tagged
 from ...core.context.folding import fold
+from ...core.context.prompts import prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.jsons import show
+from ...core.spec.jsons import show
 
 
 async def reduce(attempt: Attempt) -> Outcome:
@@ -17,7 +17,7 @@ async def reduce(attempt: Attempt) -> Outcome:
             if entry.error is None:
                 yield f"[{entry.key}] {show(entry.value)}"
 
-    briefing = await brief(attempt)
-    context = briefing.material and tagged(briefing.material, "results of earlier steps")
-    briefing = replace(briefing, context=context, label=f"items of {over}")
-    return Outcome(await fold(attempt, briefing, lines(), attempt.shape))
+    prompt = await prompt_for(attempt)
+    context = prompt.material and tagged(prompt.material, "results of earlier steps")
+    prompt = replace(prompt, context=context, label=f"items of {over}")
+    return Outcome(await fold(attempt, prompt, lines(), attempt.shape))

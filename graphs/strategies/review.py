@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.context.briefing import Briefing, brief, bullets, tagged
 from ...core.context.folding import fitted
+from ...core.context.prompts import Prompt, bullets, prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.errors import Failure
-from ...core.jsons import clip, show
-from ...core.shapes import Shape, listing, record, text
+from ...core.spec.errors import Failure
+from ...core.spec.jsons import clip, show
+from ...core.spec.shapes import Shape, listing, record, text
 from .loop import DONE, Loop
 
 ROLES = (
@@ -26,7 +26,7 @@ _HOW_TO_REVIEW = (
 @dataclass
 class Desk:
     attempt: Attempt
-    briefing: Briefing
+    prompt: Prompt
     draft: Any = None
     problems: list[str] = field(default_factory=list)
     revisions: int = 0
@@ -40,13 +40,13 @@ async def write(desk: Desk) -> str:
     if desk.revisions:
         sent_back = bullets(f"Revision {desk.revisions}: the reviewer sent your draft back. Fix these", desk.problems)
         more = f"{tagged(show(desk.draft), 'your draft')}\n\n{sent_back}"
-    messages = desk.briefing.messages(role=desk.role(0), answer=shape.in_words, more=more)
+    messages = desk.prompt.messages(role=desk.role(0), answer=shape.in_words, more=more)
     desk.draft = await desk.attempt.answer("write", messages, shape)
     return "check"
 
 
 async def check(desk: Desk) -> str:
-    messages = desk.briefing.messages(role=desk.role(1), answer=_HOW_TO_REVIEW, more=tagged(show(desk.draft), "draft"))
+    messages = desk.prompt.messages(role=desk.role(1), answer=_HOW_TO_REVIEW, more=tagged(show(desk.draft), "draft"))
     verdict = await desk.attempt.answer("review", messages, _VERDICT)
     if verdict["accepted"]:
         return DONE
@@ -62,4 +62,4 @@ _LOOP = Loop(write, check)
 
 
 async def review(attempt: Attempt) -> Outcome:
-    return Outcome((await _LOOP.run(Desk(attempt, await fitted(attempt, await brief(attempt))))).draft)
+    return Outcome((await _LOOP.run(Desk(attempt, await fitted(attempt, await prompt_for(attempt))))).draft)

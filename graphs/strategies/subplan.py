@@ -5,19 +5,19 @@ The children are steps of the run like any other. While they work, the superviso
 
 from dataclasses import replace
 
-from ...core import revisions
-from ...core.board import load_board
-from ...core.context.briefing import brief
 from ...core.context.folding import fold, stream
+from ...core.context.prompts import prompt_for
 from ...core.context.summaries import share_of, summarise
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.meter import over_budget
-from ...core.errors import Waiting
-from ...core.job import Plan
-from ...core.jsons import clip
-from ...core.records import StepRecord
+from ...core.runs import revisions
+from ...core.runs.snapshot import load_snapshot
+from ...core.spec.errors import Waiting
+from ...core.spec.job import Plan
+from ...core.spec.jsons import clip
 from ...core.store import items, steps
 from ...core.store.database import Connection
+from ...core.store.records import StepRecord
 from ...nodes.planning import plan_format
 
 _EXPAND = (
@@ -31,9 +31,9 @@ _COMBINE = "You are a supervisor. The material is the results of the child steps
 
 
 async def subplan(attempt: Attempt) -> Outcome:
-    briefing, room = await brief(attempt), await attempt.room()
-    rules = attempt.run.board.rules(attempt.run.services.toolbox, attempt.step.record)
-    messages = replace(briefing, material=clip(briefing.material, room // 2)).messages(
+    prompt, room = await prompt_for(attempt), await attempt.room()
+    rules = attempt.run.snapshot.rules(attempt.run.services.toolbox, attempt.step.record)
+    messages = replace(prompt, material=clip(prompt.material, room // 2)).messages(
         role=_EXPAND.format(item=_ITEM if attempt.has_item else ""),
         answer=plan_format.manual(rules) + plan_format.ANSWER_WITH_STEPS,
         more=plan_format.describe_sources(rules, room // 2),
@@ -43,8 +43,8 @@ async def subplan(attempt: Attempt) -> Outcome:
     )
     children = await _children(attempt, plan)
     summaries = [await summarise(attempt.run, child, share_of(3 * room, len(children))) for child in children]
-    briefing = replace(briefing, task=f"{_COMBINE}\n\n{briefing.task}", label="results")
-    return Outcome(await fold(attempt, briefing, stream(summaries), attempt.shape))
+    prompt = replace(prompt, task=f"{_COMBINE}\n\n{prompt.task}", label="results")
+    return Outcome(await fold(attempt, prompt, stream(summaries), attempt.shape))
 
 
 async def _children(attempt: Attempt, plan: Plan) -> list[StepRecord]:
@@ -56,11 +56,11 @@ async def _children(attempt: Attempt, plan: Plan) -> list[StepRecord]:
     async def find_or_add(conn: Connection) -> list[StepRecord] | None:
         if not await items.is_current(conn, run_id, item):
             return None
-        board = await load_board(conn, run_id)
-        children = board.children(parent, item.position)
+        snapshot = await load_snapshot(conn, run_id)
+        children = snapshot.children(parent, item.position)
         if not children or children[0].parent_attempt != token:
-            earlier = board.descendants(parent, [item.position])
-            if len(board.steps) - len(earlier) + len(plan.steps) > (run.meter.budget.max_steps or 0):
+            earlier = snapshot.descendants(parent, [item.position])
+            if len(snapshot.steps) - len(earlier) + len(plan.steps) > (run.meter.budget.max_steps or 0):
                 run.halt(over_budget("max_steps", run.meter.budget))
             await revisions.remove_steps(conn, run_id, earlier)
             for position, step in enumerate(plan.steps):

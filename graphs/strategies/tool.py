@@ -1,9 +1,9 @@
 """`tool`: one call of a tool, and no model."""
 
+from ...core.durable.actions.ledger import is_assumed
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.durable.effects import is_assumed
-from ...core.errors import Failure
-from ...core.tools.base import NotDone
+from ...core.spec.errors import Failure
+from ...core.spec.tools import NotDone
 from ...core.tools.calling import render_args
 
 

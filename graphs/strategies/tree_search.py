@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from ...core.context.briefing import Briefing, brief, tagged
 from ...core.context.folding import fitted
+from ...core.context.prompts import Prompt, prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.errors import Failure
-from ...core.jsons import clip
-from ...core.shapes import Shape, listing, record, text
+from ...core.spec.errors import Failure
+from ...core.spec.jsons import clip
+from ...core.spec.shapes import Shape, listing, record, text
 from .loop import DONE, Loop
 
 DEAD_END = 3  # a score of this or less is not followed
@@ -44,7 +44,7 @@ class Branch:
 @dataclass
 class Search:
     attempt: Attempt
-    briefing: Briefing
+    prompt: Prompt
     chars: int  # of one move
     calls_left: int
     beam: list[Branch] = field(default_factory=lambda: [Branch()])
@@ -56,12 +56,12 @@ class Search:
 async def _grow(search: Search, branch: Branch) -> list[Branch]:
     attempt, spec = search.attempt, search.attempt.spec
     how = _HOW_TO_PROPOSE.format(depth=spec.depth, width=spec.width, words=search.chars // 7)
-    proposed = await attempt.answer("propose", search.briefing.messages(answer=how, more=branch.shown), _MOVES, tries=1)
+    proposed = await attempt.answer("propose", search.prompt.messages(answer=how, more=branch.shown), _MOVES, tries=1)
     moves = [clip(move, search.chars) for move in proposed["moves"][: spec.width]]
     if not moves:
         return []
     listed = tagged("\n".join(f"{number}. {move}" for number, move in enumerate(moves, 1)), "candidates")
-    messages = search.briefing.messages(answer=_HOW_TO_SCORE, more=f"{branch.shown}\n\n{listed}")
+    messages = search.prompt.messages(answer=_HOW_TO_SCORE, more=f"{branch.shown}\n\n{listed}")
     scores = (await attempt.answer("score", messages, _SCORES, tries=1))["scores"]
     return [Branch((*branch.moves, move), s["score"], s["complete"]) for move, s in zip(moves, scores, strict=False)]
 
@@ -101,7 +101,7 @@ async def conclude(search: Search) -> str:
     if best is None:
         raise Failure("logic", "dead_end", "Every approach that was proposed led nowhere. Try quite different ones.")
     shape = search.attempt.shape
-    messages = search.briefing.messages(answer=shape.in_words, more=f"{best.shown}\n\nAnswer the task by these moves.")
+    messages = search.prompt.messages(answer=shape.in_words, more=f"{best.shown}\n\nAnswer the task by these moves.")
     output = await search.attempt.answer("conclude", messages, shape, tries=1)
     search.outcome = Outcome(output, {"@search": {"moves": list(best.moves), "score": best.score}})
     return DONE
@@ -113,6 +113,8 @@ _LOOP = Loop(expand, backtrack, conclude)
 async def tree_search(attempt: Attempt) -> Outcome:
     spec = attempt.spec
     chars = min(await attempt.room() // (spec.depth + spec.width), 1000)
-    search = await _LOOP.run(Search(attempt, await fitted(attempt, await brief(attempt)), chars, spec.max_calls - 1))
+    search = await _LOOP.run(
+        Search(attempt, await fitted(attempt, await prompt_for(attempt)), chars, spec.max_calls - 1)
+    )
     assert search.outcome
     return search.outcome

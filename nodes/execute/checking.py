@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from ...core.context.briefing import brief, tagged
 from ...core.context.folding import fitted
+from ...core.context.prompts import prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.probes import failed_check
-from ...core.errors import Failure
-from ...core.jsons import clip, show
-from ...core.shapes import Shape, record, text
+from ...core.spec.errors import Failure
+from ...core.spec.jsons import clip, show
+from ...core.spec.shapes import Shape, record, text
 
 _VERDICT = Shape(record({"reason": text(), "passed": {"type": "boolean"}}))
 _ROLE = "You are a judge. Someone else has done the task below, and you check their result."
@@ -35,8 +35,8 @@ async def check(attempt: Attempt, outcome: Outcome) -> None:
         message = f"The check `{broken}` is false for the output {clip(show(outcome.output), 300)}"
         raise Failure("logic", "check_failed", message, final=final)
     if spec.judge:
-        briefing = await fitted(attempt, replace(await brief(attempt), tail=None))
+        prompt = await fitted(attempt, replace(await prompt_for(attempt), tail=None))
         result = tagged(clip(show(outcome.output), await attempt.room()), "result")
-        verdict = await attempt.answer("judge", briefing.messages(role=_ROLE, answer=_HOW, more=result), _VERDICT)
+        verdict = await attempt.answer("judge", prompt.messages(role=_ROLE, answer=_HOW, more=result), _VERDICT)
         if not verdict["passed"]:
             raise Failure("goal", "judged_wrong", f"A judge turned the result down: {verdict['reason']}", final=final)

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 
 import structlog
 
-from ...core import telemetry
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, OpenStep, Outcome, Strategy
 from ...core.durable.deadline import deadline
 from ...core.durable.window import Settled
-from ...core.errors import Failure, Interruption, Rejected, Waiting
-from ...core.jsons import clip
-from ...core.records import Item, ItemStatus
-from ...core.tools.base import NotDone
+from ...core.spec.errors import Failure, Interruption, Rejected, Waiting
+from ...core.spec.jsons import clip
+from ...core.spec.states import ItemStatus
+from ...core.spec.tools import NotDone
+from ...core.store.records import Item
+from ...core.system import telemetry
 from .checking import check
 
 LONGEST_BACKOFF = 300

@@ -1,24 +1,27 @@
 """Loading what all the items of a step share."""
 
-from ...core import references
-from ...core.board import Board, own_list
 from ...core.context.summaries import in_full, share_of, summarise
+from ...core.durable.actions.precedents import Departed
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import OpenStep, reads_document
 from ...core.durable.data import StoredData
-from ...core.durable.precedents import Departed
-from ...core.errors import Failure, Invalid
-from ...core.expressions import bare, names_in, templates_in
-from ...core.freezing import computed_entries
-from ...core.models.gateway import open_model
-from ...core.records import Row, StepRecord
-from ...core.shapes import Shape, shape_of
+from ...core.durable.paying import gateway_for
+from ...core.runs.freezing import computed_entries
+from ...core.runs.snapshot import Snapshot, own_list
+from ...core.spec import references
+from ...core.spec.errors import Failure, Invalid
+from ...core.spec.expressions import bare, names_in, templates_in
+from ...core.spec.jsons import Row
+from ...core.spec.shapes import Shape, shape_of
 from ...core.store import inputs
+from ...core.store.records import StepRecord
 
 
-async def list_for(run: ActiveRun, board: Board, step: StepRecord) -> list[Row] | Row | None:
+async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> list[Row] | Row | None:
     """The entries of a `for_each` that is an expression, or its error. None if the step needs no new list."""
-    if board.origin(step) != own_list(step) or await run.lease.read(inputs.page, board.run.id, own_list(step), 0, 1):
+    if snapshot.origin(step) != own_list(step) or await run.lease.read(
+        inputs.page, snapshot.run.id, own_list(step), 0, 1
+    ):
         return None
     try:
         values = await StoredData(run, step).listed(bare(step.spec.for_each or ""))
@@ -31,17 +34,17 @@ async def list_for(run: ActiveRun, board: Board, step: StepRecord) -> list[Row] 
         return Failure("logic", error.code, str(error), final=True).written()
 
 
-async def load_step(run: ActiveRun, board: Board, step: StepRecord) -> OpenStep:
-    source = board.item_source(step)
+async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> OpenStep:
+    source = snapshot.item_source(step)
     outputs = await StoredData(run, step).outputs(references.outputs_read(step.spec))
     return OpenStep(
         record=step,
-        origin=board.origin(step),
+        origin=snapshot.origin(step),
         source=source and source.id,
-        followers=[other.id for other in board.dependants(step) if board.source(other) is step],
+        followers=[other.id for other in snapshot.dependants(step) if snapshot.source(other) is step],
         outputs=outputs,
-        context=await _context(run, board, step),
-        shape=_shared_shape(step, {"steps": outputs, "today": board.run.today}),
+        context=await _context(run, snapshot, step),
+        shape=_shared_shape(step, {"steps": outputs, "today": snapshot.run.today}),
         reads_document=reads_document(step.spec, follows=source is not None),
         departed=await Departed.load(run, step),
     )
@@ -56,17 +59,17 @@ def _shared_shape(step: StepRecord, scope: Row) -> Shape | None:
         return None  # each item will meet the error and record it
 
 
-async def _context(run: ActiveRun, board: Board, step: StepRecord) -> str:
+async def _context(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> str:
     spec = step.spec
     mode = spec.context or ("none" if spec.for_each else "summaries")
     # Not shown twice: what the step visits or folds and, by default, what its action quotes.
     shown = {bare(name) for name in (spec.for_each, spec.over) if name}
     if spec.context is None:
         shown |= {path[1] for action in templates_in(spec.action) for path in names_in(action) if len(path) > 1}
-    needs = [need for need in board.needs(step) if need.spec.id not in shown]
+    needs = [need for need in snapshot.needs(step) if need.spec.id not in shown]
     if mode == "none" or not needs or (spec.strategy == "tool" and not spec.judge):
         return ""
     if mode == "full":
         return "\n\n".join([await in_full(run, need) for need in needs])
-    window = (await open_model(run, spec.model or run.model_name)).stated_window
+    window = (await gateway_for(run).open(spec.model or run.model_name)).stated_window
     return "\n\n".join([await summarise(run, need, share_of(window, len(needs))) for need in needs])

@@ -1,14 +1,14 @@
 """From a goal in words to a deliverable, criteria and constraints, asking the person if it is too vague to judge."""
 
-from ...core.context.briefing import GUARD, tagged
+from ...core.context.prompts import GUARD, tagged
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
-from ...core.job import Brief
-from ...core.jsons import clip
 from ...core.models.requests import system, user
-from ...core.records import Stop
-from ...core.shapes import Shape, listing, record, text
+from ...core.spec.job import Brief
+from ...core.spec.jsons import clip
+from ...core.spec.shapes import Shape, listing, record, text
+from ...core.spec.states import Stop
 from ...core.store import notes, runs
 from ...core.store.database import Connection
 from . import plan_format
@@ -45,9 +45,9 @@ async def settle_brief(run: ActiveRun) -> None:
         return
     caller = await Caller.for_node(run, "plan", "brief")
     room = await caller.room()
-    sources = plan_format.describe_sources(run.board.rules(run.services.toolbox), room)
+    sources = plan_format.describe_sources(run.snapshot.rules(run.services.toolbox), room)
     while True:
-        messages = [system(_PROMPT, GUARD), user(describe_job(run.board, room), tagged(sources, "inputs"), *asked)]
+        messages = [system(_PROMPT, GUARD), user(describe_job(run.snapshot, room), tagged(sources, "inputs"), *asked)]
         read = await caller.answer("brief", messages, _BRIEF)
         if read["clear"] or not read["question"].strip() or len(asked) == QUESTIONS:
             break

@@ -1,36 +1,36 @@
 """The job and its plan as the planning nodes are shown them. Nothing here depends on timing, so calls replay."""
 
-from ...core.board import Board
-from ...core.context.briefing import bullets
-from ...core.jsons import clip, show
+from ...core.context.prompts import bullets
+from ...core.runs.snapshot import Snapshot
+from ...core.spec.jsons import clip, show
 
 
-def describe_job(board: Board, chars: int) -> str:
-    run = board.run
+def describe_job(snapshot: Snapshot, chars: int) -> str:
+    run = snapshot.run
     brief = run.brief or run.job.brief
     parts = [
         f"Goal: {run.job.goal}",
         brief.deliverable and f"Deliverable: {brief.deliverable}",
         bullets("Success criteria", brief.success_criteria),
         bullets("Constraints", brief.constraints),
-        bullets("Decided so far", [clip(text, chars // 8) for text in board.noted("decision")[-8:]]),
-        bullets("Found on resuming", board.noted("difference")[-4:]),
+        bullets("Decided so far", [clip(text, chars // 8) for text in snapshot.noted("decision")[-8:]]),
+        bullets("Found on resuming", snapshot.noted("difference")[-4:]),
         f"Today is {run.today}.",
     ]
     return "\n".join(filter(None, parts))
 
 
-def outline(board: Board, chars: int) -> str:
-    share = max(chars // len(board.top), 24)
-    return clip("\n".join(clip(f"{step.id}: {step.spec.action}", share) for step in board.top), 2 * chars)
+def outline(snapshot: Snapshot, chars: int) -> str:
+    share = max(chars // len(snapshot.top), 24)
+    return clip("\n".join(clip(f"{step.id}: {step.spec.action}", share) for step in snapshot.top), 2 * chars)
 
 
-def written_out(board: Board, chars: int, first: str | None) -> str:
+def written_out(snapshot: Snapshot, chars: int, first: str | None) -> str:
     """Each step as JSON with its state. If that is too long, the ones furthest from the trouble are only named."""
     lines = {}
-    for step in sorted(board.top, key=lambda step: (step.id != first, step.settled)):
+    for step in sorted(snapshot.top, key=lambda step: (step.id != first, step.settled)):
         state = "finished" if step.settled else "begun" if step.count("succeeded") else "not finished"
         whole = f"[{state}] {show(step.spec.written())}"
         lines[step.id] = whole if len(whole) <= chars else f"[{state}] {step.id}"
         chars -= len(lines[step.id])
-    return "\n".join(lines[step.id] for step in board.top)
+    return "\n".join(lines[step.id] for step in snapshot.top)

@@ -2,12 +2,11 @@
 
 from typing import Any, get_args
 
-from ...core.errors import Failure, Invalid
-from ...core.job import Plan, Step, Strategy, parse
-from ...core.jsons import clip, show
-from ...core.records import Row
-from ...core.shapes import Lenient, Schema, choice, columns_of, listing, text
-from ...core.validation import MAX_SUBPLAN_DEPTH, Rules
+from ...core.spec.errors import Failure, Invalid
+from ...core.spec.job import Plan, Step, Strategy, parse
+from ...core.spec.jsons import Row, clip, show
+from ...core.spec.shapes import Lenient, Schema, choice, columns_of, listing, text
+from ...core.spec.validation import MAX_SUBPLAN_DEPTH, Rules
 
 _DATA = """A plan is a list of steps. Each has an `id`, an `action` in words, a `strategy`, an `expected_output` and \
 `success_criteria`. Whoever does a step sees its action and its data but not the plan, so make each action complete.

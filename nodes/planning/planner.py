@@ -1,18 +1,18 @@
 """Writing the first plan."""
 
-from ...core import memory, references
-from ...core.context.briefing import GUARD, bullets, tagged
+from ...core.context.prompts import GUARD, bullets, tagged
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.durable.data import StoredData
-from ...core.errors import Failure, Unreadable
-from ...core.job import Plan
-from ...core.jsons import clip, show
 from ...core.models.requests import system, user
-from ...core.records import Row
-from ...core.shapes import Shape, listing, record, text
+from ...core.runs import memory
+from ...core.spec import references
+from ...core.spec.errors import Failure, Unreadable
+from ...core.spec.job import Plan
+from ...core.spec.jsons import Row, clip, show
+from ...core.spec.shapes import Shape, listing, record, text
+from ...core.spec.validation import Rules
 from ...core.store import inputs
-from ...core.validation import Rules
 from . import plan_format
 from .overview import describe_job
 
@@ -39,13 +39,13 @@ _MISSING = Shape(record({"missing": listing(record({"step": text(), "needs": tex
 async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
     """The plan, and the memories that the planner was shown."""
     caller = await Caller.for_node(run, "plan", "plan")
-    rules, room = run.board.rules(run.services.toolbox), await caller.room()
+    rules, room = run.snapshot.rules(run.services.toolbox), await caller.room()
     recalled = await caller.choose("memories", lambda: run.lease.read(memory.recall, run.record))
     sources = [plan_format.describe_sources(rules, room // 2), *await _openings(run, room // 8)]
     messages = [
         system(_PLAN.format(manual=plan_format.manual(rules)), GUARD),
         user(
-            describe_job(run.board, room),
+            describe_job(run.snapshot, room),
             tagged("\n".join(sources), "inputs"),
             bullets(
                 "From earlier jobs here, to use where it applies",

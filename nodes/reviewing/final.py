@@ -2,17 +2,17 @@
 
 import contextlib
 
-from ...core.board import Board
-from ...core.context.briefing import GUARD, tagged
+from ...core.context.prompts import GUARD, tagged
 from ...core.context.summaries import share_of, summarise
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.durable.data import StoredData
-from ...core.errors import Failure
-from ...core.jsons import clip, digest
 from ...core.models.requests import system, user
-from ...core.records import Stop
-from ...core.shapes import Shape, choice, record, text
+from ...core.runs.snapshot import Snapshot
+from ...core.spec.errors import Failure
+from ...core.spec.jsons import clip, digest
+from ...core.spec.shapes import Shape, choice, record, text
+from ...core.spec.states import Stop
 from ...core.store import events, notes
 from ..planning.overview import describe_job
 
@@ -29,11 +29,11 @@ Answer in JSON. `reason`: which criterion is not met and what is lacking, or tha
 if more steps could put it right; `impossible` if none could."""
 
 
-def _is_due(board: Board) -> bool:
+def _is_due(snapshot: Snapshot) -> bool:
     """A fork that keeps a model's plan is spared it: the plan has been checked, and only the change is paid for."""
-    if any(step.state == "rejected" or step.count("rejected") for step in board.top):
+    if any(step.state == "rejected" or step.count("rejected") for step in snapshot.top):
         return False  # a person chose to fall short
-    return bool(board.run.job.success_criteria) or board.run.plan_author == "model"
+    return bool(snapshot.run.job.success_criteria) or snapshot.run.plan_author == "model"
 
 
 async def _files(run: ActiveRun, chars: int) -> list[str]:
@@ -48,24 +48,26 @@ async def _files(run: ActiveRun, chars: int) -> list[str]:
     return shown
 
 
-async def check_result(run: ActiveRun, board: Board) -> bool:
+async def check_result(run: ActiveRun, snapshot: Snapshot) -> bool:
     """False if a replan has been asked for."""
-    if not (_is_due(board) and run.model_name):
+    if not (_is_due(snapshot) and run.model_name):
         return True
-    caller = await Caller.for_node(run, "reflect", "final " + digest([(step.id, step.round) for step in board.top]))
-    room, last = await caller.room(), board.top[-12:]
+    caller = await Caller.for_node(run, "reflect", "final " + digest([(step.id, step.round) for step in snapshot.top]))
+    room, last = await caller.room(), snapshot.top[-12:]
     results = [await summarise(run, step, share_of(room, len(last))) for step in last]
-    shown = user(describe_job(board, room), tagged("\n".join(results), "results"), *await _files(run, room // 4))
+    shown = user(describe_job(snapshot, room), tagged("\n".join(results), "results"), *await _files(run, room // 4))
     try:
         answer = await caller.answer("final check", [system(_PROMPT, GUARD), shown], _SHAPE)
     except Failure as failure:
-        await run.lease.write("verdict", events.add, board.run.id, "result.unchecked", failure.written())
+        await run.lease.write("verdict", events.add, snapshot.run.id, "result.unchecked", failure.written())
         return True
     if answer["verdict"] == "met":
         return True
     reason = clip(answer["reason"], 1000)
-    if answer["verdict"] == "impossible" or sum(note["author"] == _AUTHOR for note in board.notes) >= REPAIRS:
+    if answer["verdict"] == "impossible" or sum(note["author"] == _AUTHOR for note in snapshot.notes) >= REPAIRS:
         run.halt(Stop("failed", "goal_not_met", f"The result does not meet the success criteria: {reason}"))
     why = f"All steps have run, but the result does not meet the success criteria: {reason}"
-    await run.change(board, "verdict", lambda conn: notes.add(conn, board.run.id, "replan", _AUTHOR, why, scope="all"))
+    await run.change(
+        snapshot, "verdict", lambda conn: notes.add(conn, snapshot.run.id, "replan", _AUTHOR, why, scope="all")
+    )
     return False

@@ -2,20 +2,21 @@
 
 from typing import Literal
 
-from ...core import revisions
-from ...core.board import Board
-from ...core.context.briefing import GUARD, tagged
+from ...core.context.prompts import GUARD, tagged
 from ...core.context.summaries import counts_in_words, summarise
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
-from ...core.errors import Failure
-from ...core.jsons import clip, show
 from ...core.models.requests import system, user
-from ...core.records import Row, StepRecord, Stop
-from ...core.shapes import Shape, choice, record, text
+from ...core.runs import revisions
+from ...core.runs.snapshot import Snapshot
+from ...core.spec.errors import Failure
+from ...core.spec.jsons import Row, clip, show
+from ...core.spec.shapes import Shape, choice, record, text
+from ...core.spec.states import Stop
 from ...core.store import approvals, events, items, notes, steps
 from ...core.store.database import Connection
+from ...core.store.records import StepRecord
 from ..execute.transitions import go_on_with, has_ended, is_review_point
 from ..planning.overview import describe_job, outline
 
@@ -48,27 +49,27 @@ def _beyond_repair(error: Row) -> bool:
 
 
 async def _judge(
-    run: ActiveRun, board: Board, step: StepRecord, failures: list[Row], subject: str
+    run: ActiveRun, snapshot: Snapshot, step: StepRecord, failures: list[Row], subject: str
 ) -> tuple[Verdict, str, bool]:
     """The verdict, its message, and whether it is about the step's result. Failures come first."""
-    if asked := await run.lease.read(approvals.about, board.run.id, subject):
+    if asked := await run.lease.read(approvals.about, snapshot.run.id, subject):
         return "ask", asked["request"]["question"], not failures
     if not all(_beyond_repair(failure["error"]) for failure in failures):
         if not run.model_name:
             return "go_on" if step.count("succeeded") else "impossible", failures[0]["error"]["message"], False
-        verdict, message = await _consult(run, board, step, failures, subject)
+        verdict, message = await _consult(run, snapshot, step, failures, subject)
         if verdict != "go_on":
             return verdict, message, False
-    if run.model_name and is_review_point(board, step) and has_ended(board, step):
-        return *await _consult(run, board, step, [], subject), True
+    if run.model_name and is_review_point(snapshot, step) and has_ended(snapshot, step):
+        return *await _consult(run, snapshot, step, [], subject), True
     return "go_on", "", False
 
 
-async def review_step(run: ActiveRun, board: Board, step: StepRecord) -> None:
+async def review_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:
     repairs = step.spec.on_failure == "reflect"
-    failures = await run.lease.read(items.failure_kinds, board.run.id, step.id) if repairs else []
+    failures = await run.lease.read(items.failure_kinds, snapshot.run.id, step.id) if repairs else []
     subject = f"review {step.reviews} of {step.id}, version {step.version}, round {step.round}"
-    verdict, message, of_result = await _judge(run, board, step, failures, subject)
+    verdict, message, of_result = await _judge(run, snapshot, step, failures, subject)
     author = "model"
     if verdict == "ask":
         decided = await people.ask(
@@ -83,22 +84,24 @@ async def review_step(run: ActiveRun, board: Board, step: StepRecord) -> None:
         run.halt(Stop("failed", "impossible", f"The step '{step.id}' cannot be done: {message}"))
 
     async def save(conn: Connection) -> None:
-        await events.add(conn, board.run.id, "step.reviewed", {"step": step.id, "verdict": verdict, "message": message})
+        await events.add(
+            conn, snapshot.run.id, "step.reviewed", {"step": step.id, "verdict": verdict, "message": message}
+        )
         if of_result:
-            await steps.mark_result_reviewed(conn, board.run.id, step.id)
+            await steps.mark_result_reviewed(conn, snapshot.run.id, step.id)
         if verdict in ("replan_step", "replan_all"):
             why = "\n".join([f"Step {step.id}: {message}", *_in_words(failures)])
             await notes.add(
-                conn, board.run.id, "replan", author, why, step.id, "step" if verdict == "replan_step" else "all"
+                conn, snapshot.run.id, "replan", author, why, step.id, "step" if verdict == "replan_step" else "all"
             )
             return
-        await steps.count_review(conn, board.run.id, step.id)
+        await steps.count_review(conn, snapshot.run.id, step.id)
         if verdict == "retry":
-            await revisions.retry_items(conn, board, step, ["failed"], hint=message)
+            await revisions.retry_items(conn, snapshot, step, ["failed"], hint=message)
         else:
-            await go_on_with(conn, board, step)
+            await go_on_with(conn, snapshot, step)
 
-    await run.change(board, "verdict", save)
+    await run.change(snapshot, "verdict", save)
 
 
 def _in_words(failures: list[Row]) -> list[str]:
@@ -110,7 +113,7 @@ def _in_words(failures: list[Row]) -> list[str]:
 
 
 async def _consult(
-    run: ActiveRun, board: Board, step: StepRecord, failures: list[Row], subject: str
+    run: ActiveRun, snapshot: Snapshot, step: StepRecord, failures: list[Row], subject: str
 ) -> tuple[Verdict, str]:
     caller = await Caller.for_node(run, "reflect", subject)
     room = await caller.room()
@@ -127,8 +130,8 @@ async def _consult(
     )
     found = "\n".join(_in_words(failures)) or await summarise(run, step, min(room // 2, 6000))
     shown = user(
-        describe_job(board, room),
-        f"The plan:\n{outline(board, room // 3)}",
+        describe_job(snapshot, room),
+        f"The plan:\n{outline(snapshot, room // 3)}",
         f"The step ({counts_in_words(step)}; repaired {step.reviews} times): "
         + clip(show(step.spec.written()), room // 2),
         tagged(found, "failures" if failures else "result"),

@@ -12,8 +12,8 @@ import pytest
 
 from perdure.app.cli.jobs import from_arguments
 from perdure.app.wiring import model_server_queue, shared_queues
-from perdure.core.errors import Invalid
-from perdure.core.settings import Settings
+from perdure.core.spec.errors import Invalid
+from perdure.core.spec.settings import Settings
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import http_error, never
 from support.site import API_KEY, PERDURE, sql

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from perdure.core.compute.chart import draw_chart
-from perdure.core.errors import Failure
+from perdure.core.spec.errors import Failure
 
 ROWS = [{"month": "Jan", "sales": 1_200_000, "cost": 3.5}, {"month": "Feb", "sales": -40, "cost": None}]
 

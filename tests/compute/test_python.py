@@ -2,7 +2,7 @@ import pytest
 
 from perdure.core.compute import python
 from perdure.core.compute.python import run_python
-from perdure.core.errors import Failure
+from perdure.core.spec.errors import Failure
 
 
 async def test_the_last_expression_and_what_was_printed():

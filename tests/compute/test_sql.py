@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from perdure.core.compute.sql import run_query, tables_named
-from perdure.core.documents.limits import MB, FileLimits
-from perdure.core.errors import Failure
+from perdure.core.compute.sql import run_query
+from perdure.core.spec.errors import Failure
+from perdure.core.spec.limits import MB, FileLimits
+from perdure.core.spec.references import tables_named
 
 SALES = [
     {"id": "007", "day": "2024-01-31", "units": 2, "price": 0.1, "tags": ["a", "b"], "shop": {"name": "Zoë"}},

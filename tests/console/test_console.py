@@ -5,7 +5,7 @@ import json
 
 from playwright.async_api import expect
 
-from perdure.core.access import Principal, create_key
+from perdure.core.control.access import Principal, create_key
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import http_error
 

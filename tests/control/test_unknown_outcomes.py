@@ -2,7 +2,7 @@
 
 import pytest
 
-from perdure.core.durable.effects import DOUBTS_IN_A_ROW
+from perdure.core.durable.actions.ledger import DOUBTS_IN_A_ROW
 from perdure.core.store import events
 from support.acting import keys_sent, replans, send, sending, statuses, the_question
 from support.api import eventually

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from perdure.core.isolation import MAX_CHILDREN, Stopped, run_isolated
+from perdure.core.system.isolation import MAX_CHILDREN, Stopped, run_isolated
 
 MEMORY = 256 << 20
 
@@ -64,7 +64,7 @@ async def test_cancelling_kills_the_child(fifo):
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a child ends only when its call does")
 def test_a_child_has_no_secrets_and_dies_with_its_parent(fifo):
     call = f"run_isolated(exec, {announce_then_spin(fifo)!r}, seconds=60, memory_bytes={MEMORY})"
-    script = f"import uvloop; from perdure.core.isolation import run_isolated; uvloop.run({call})"
+    script = f"import uvloop; from perdure.core.system.isolation import run_isolated; uvloop.run({call})"
     with subprocess.Popen([sys.executable, "-c", script], env=os.environ | {"OPENAI_API_KEY": "secret"}) as parent:
         child = psutil.Process(int(fifo.read_text()))
         environment, watch = child.environ(), os.pidfd_open(child.pid)

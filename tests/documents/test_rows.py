@@ -5,9 +5,9 @@ from datetime import date
 import openpyxl
 import pytest
 
-from perdure.core.documents.limits import MB, FileLimits
 from perdure.core.documents.rows import read_rows
-from perdure.core.errors import Unreadable
+from perdure.core.spec.errors import Unreadable
+from perdure.core.spec.limits import MB, FileLimits
 
 CAPPED = FileLimits(parse_memory_bytes=256 * MB, max_rows=3000, max_columns=100)
 HEADER = "id,shop,day,sales\n"

@@ -7,7 +7,8 @@ from itertools import repeat
 import openpyxl
 import pytest
 
-from perdure.core.documents.tables import markdown_table, write_table
+from perdure.core.documents.tables import write_table
+from perdure.core.spec.tabular import markdown_table
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1", "\t=1", "{=1+1}", "<r><t>x</t></r>"]
 VALUES = ["名前", -5, 1.5, True, None, ["a", 2], {"é": [1]}, 10**18]

@@ -4,10 +4,10 @@ import zipfile
 import openpyxl
 import pytest
 
-from perdure.core.documents.limits import MB, FileLimits
 from perdure.core.documents.quotes import locate
 from perdure.core.documents.text import read_document
-from perdure.core.errors import Unreadable
+from perdure.core.spec.errors import Unreadable
+from perdure.core.spec.limits import MB, FileLimits
 
 CAPPED = FileLimits(parse_memory_bytes=256 * MB, parse_seconds=60)
 PICTURE = "BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"

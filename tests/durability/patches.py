@@ -7,7 +7,7 @@ import sys
 
 import psycopg
 
-from perdure.core.context import briefing
+from perdure.core.context import prompts as briefing
 from perdure.core.durable.lease import Lease
 from perdure.core.store.database import Database
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from yarl import URL
 
-from perdure.core.errors import Failure
-from perdure.core.expressions import evaluate, render
-from perdure.core.jsons import digest
+from perdure.core.spec.errors import Failure
+from perdure.core.spec.expressions import evaluate, render
+from perdure.core.spec.jsons import digest
 from perdure.core.tools.calling import render_args
 
 SCOPE = {"key": "a", "item": {"n": 2, "none": None, "tags": ["x"], "trap": "{{ 1 + 1 }}"}}

@@ -1,10 +1,10 @@
 import pytest
 
-from perdure.core.errors import Invalid
-from perdure.core.job import read_job
-from perdure.core.tools.base import Toolbox
+from perdure.core.spec.errors import Invalid
+from perdure.core.spec.job import read_job
+from perdure.core.spec.tools import Toolbox
+from perdure.core.spec.validation import Rules
 from perdure.core.tools.builtin import BUILTIN
-from perdure.core.validation import Rules
 from support.jobs import EXTRACT, SAVE, job
 
 RULES = Rules(

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from perdure.app.local.model import EXTRA_MODULES, is_local, serve_local
-from perdure.core.errors import Unavailable
+from perdure.core.spec.errors import Unavailable
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SERVE = """

@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from perdure.app.local.postgres import ensure_postgres, find_binaries, stop_postgres
-from perdure.core.errors import Unavailable
+from perdure.core.spec.errors import Unavailable
 
 ENSURE = (
     "import sys, pathlib; from perdure.app.local.postgres import ensure_postgres;"

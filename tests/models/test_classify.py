@@ -9,7 +9,7 @@ from perdure.core.models.dialect import Dialect
 from perdure.core.models.faults import classify, retry_after
 from perdure.core.models.requests import Request, system, user
 from perdure.core.models.usage import Used, was_cut
-from perdure.core.shapes import record, text
+from perdure.core.spec.shapes import record, text
 
 
 def error(message, **more):

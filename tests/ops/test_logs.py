@@ -5,7 +5,7 @@ import sys
 SCRIPT = """
 import logging, warnings, structlog
 from perdure.app.logs import configure_logs
-from perdure.core.settings import Settings
+from perdure.core.spec.settings import Settings
 
 secret = 'sk-"quoted"-secret'
 configure_logs(Settings(openai_api_key=secret))

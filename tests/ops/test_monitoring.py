@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from prometheus_client.parser import text_string_to_metric_families
 
-from perdure.core.access import Principal, create_key
+from perdure.core.control.access import Principal, create_key
 from support.jobs import EXTRACT, granted, job, post
 from support.outside import MODEL, http_error
 from support.site import API_KEY

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from perdure.app.ops.chores import start_schedules
-from perdure.core.access import Principal, create_key
 from perdure.core.control import submit
+from perdure.core.control.access import Principal, create_key
 from perdure.core.control.schedules import next_time
 from support.api import eventually
 from support.jobs import EXTRACT, job

@@ -6,8 +6,8 @@ from aiohttp.test_utils import RawTestServer
 from standardwebhooks import Webhook
 
 from perdure.app.ops import webhooks
-from perdure.core.errors import Invalid
-from perdure.core.settings import Settings
+from perdure.core.spec.errors import Invalid
+from perdure.core.spec.settings import Settings
 from perdure.core.store import runs
 from support.api import eventually
 from support.jobs import EXTRACT, granted, job, post

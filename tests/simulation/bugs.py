@@ -1,6 +1,6 @@
 """Bugs that a forked worker plants in itself, to show that the simulation can fail."""
 
-from perdure.core.durable import effects
+from perdure.core.durable.actions import ledger
 from perdure.core.durable.journal import Journal
 
 
@@ -9,11 +9,11 @@ def forget_the_journal():
 
 
 def send_again_when_in_doubt():
-    effects._is_idempotent = lambda _: True
+    ledger._is_idempotent = lambda _: True
 
 
 def assume_done_when_in_doubt():
     async def it_happened(*_):
         return True
 
-    effects.Ledger._verify = it_happened
+    ledger.Ledger._verify = it_happened

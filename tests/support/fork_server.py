@@ -20,7 +20,7 @@ from pydantic import SecretStr
 from perdure.app.cli.main import cli
 from perdure.core.models.catalog import Catalog
 from perdure.core.models.chat import Chat
-from perdure.core.settings import Settings
+from perdure.core.spec.settings import Settings
 from perdure.graphs.run import run_graph
 
 from .outside import MODEL

@@ -6,7 +6,7 @@ import socket
 
 import uvicorn
 
-from perdure.core.access import Principal, create_key
+from perdure.core.control.access import Principal, create_key
 
 
 async def new_key(api, name, role="operator", workspace="default"):

@@ -16,7 +16,7 @@ from psycopg.rows import dict_row
 from perdure.app.api.server import create_app
 from perdure.app.wiring import open_services, shared_queues
 from perdure.app.worker.worker import Worker
-from perdure.core.settings import Settings
+from perdure.core.spec.settings import Settings
 
 from .api import Api, eventually
 from .outside import MODEL

@@ -5,10 +5,10 @@ import jsonschema
 import pytest
 from aiohttp import web
 
-from perdure.core.errors import NotFound
-from perdure.core.job import Grant
-from perdure.core.settings import Settings
-from perdure.core.tools.base import ToolCall
+from perdure.core.spec.errors import NotFound
+from perdure.core.spec.job import Grant
+from perdure.core.spec.settings import Settings
+from perdure.core.spec.tools import ToolCall
 
 
 @dataclass

@@ -5,8 +5,8 @@ from email import policy
 import pytest
 from aiosmtpd.smtp import SMTP, AuthResult
 
-from perdure.core.errors import Failure
-from perdure.core.tools.base import NotDone
+from perdure.core.spec.errors import Failure
+from perdure.core.spec.tools import NotDone
 from perdure.core.tools.email import SEND_EMAIL
 
 MAIL = {"to": "ada@example.com", "subject": "Figures", "body": "Attached."}

@@ -5,8 +5,8 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from perdure.core.errors import Failure
-from perdure.core.tools.base import NotDone
+from perdure.core.spec.errors import Failure
+from perdure.core.spec.tools import NotDone
 from perdure.core.tools.http import HTTP_REQUEST
 
 

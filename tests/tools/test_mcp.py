@@ -8,10 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from perdure.core.errors import Failure
-from perdure.core.settings import Settings
+from perdure.core.spec.errors import Failure
+from perdure.core.spec.settings import Settings
+from perdure.core.spec.tools import NotDone
 from perdure.core.tools import loading
-from perdure.core.tools.base import NotDone
 from perdure.core.tools.loading import open_toolbox
 
 COMMAND = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]

@@ -3,11 +3,11 @@ import gzip
 import pytest
 from yarl import URL
 
-from perdure.core import outbound
-from perdure.core.errors import Failure
-from perdure.core.job import Grant
-from perdure.core.settings import Settings
-from perdure.core.tools.base import NotDone
+from perdure.core.spec.errors import Failure
+from perdure.core.spec.job import Grant
+from perdure.core.spec.settings import Settings
+from perdure.core.spec.tools import NotDone
+from perdure.core.system import outbound
 
 LOOPBACK = Settings(http_allow=["127.0.0.1"])
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from perdure.core.errors import Failure
-from perdure.core.job import Grant, Job
-from perdure.core.settings import Settings
+from perdure.core.spec.errors import Failure
+from perdure.core.spec.job import Grant, Job
+from perdure.core.spec.settings import Settings
+from perdure.core.spec.tools import NotDone, ToolCall
 from perdure.core.tools import functions, loading
-from perdure.core.tools.base import NotDone, ToolCall
 from perdure.core.tools.http import HTTP_REQUEST
 from perdure.core.tools.loading import open_toolbox
 
@@ -167,8 +167,8 @@ def test_a_process_exits_past_hanging_tools_and_imports_only_what_it_needs(tmp_p
     """
     script = """
         import asyncio, sys
-        from perdure.core.settings import Settings
-        from perdure.core.tools.base import ToolCall
+        from perdure.core.spec.settings import Settings
+        from perdure.core.spec.tools import ToolCall
         from perdure.core.tools.loading import open_toolbox
         async def main():
             async with open_toolbox(Settings(tools=["hanging.py"]), []) as toolbox:

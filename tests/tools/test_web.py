@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from perdure.core.errors import Failure
+from perdure.core.spec.errors import Failure
 from perdure.core.tools.web import WEB_FETCH, WEB_SEARCH
 
 HITS = [{"url": "https://a.example/1", "title": "A", "content": "About a"}, {"url": "https://b.example/2"}]

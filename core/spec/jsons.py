@@ -7,6 +7,8 @@ from typing import Any
 
 import orjson
 
+Row = dict[str, Any]  # a JSON object
+
 MAX_NESTING = 100
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 

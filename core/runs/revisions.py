@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from .board import Board, load_board, own_list
-from .job import Plan, Step
-from .records import PlanAuthor, StepRecord
-from .store import approvals, events, inputs, items, steps
-from .store.database import Connection
+from ..spec.job import Plan, Step
+from ..store import approvals, events, inputs, items, steps
+from ..store.database import Connection
+from ..store.records import PlanAuthor, StepRecord
+from .snapshot import Snapshot, load_snapshot, own_list
 
 UNFINISHED = ["pending", "running", "waiting", "failed", "skipped"]
 
@@ -20,56 +20,56 @@ async def remove_steps(conn: Connection, run_id: int, gone: list[StepRecord]) ->
         await steps.remove(conn, run_id, ids)
 
 
-async def reopen(conn: Connection, board: Board, step: StepRecord, positions: list[int] | None) -> None:
+async def reopen(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None) -> None:
     """These items of the step, or all, have changed or will: start over whatever was made from them."""
-    run_id = board.run.id
+    run_id = snapshot.run.id
     await approvals.void(conn, run_id, [step.id], positions)
     await steps.reopen(conn, run_id, step.id)
-    await remove_steps(conn, run_id, board.descendants(step, positions))
+    await remove_steps(conn, run_id, snapshot.descendants(step, positions))
     # A step can be reached by many paths. None, for all its items, outranks positions and is visited once.
     stale: dict[str, list[int] | None] = {}
     frontier = [(step, positions)]
     while frontier:
         changed, where = frontier.pop()
-        for dependant in board.dependants(changed):
-            affected = where if board.follows(dependant, changed) else None
+        for dependant in snapshot.dependants(changed):
+            affected = where if snapshot.follows(dependant, changed) else None
             if dependant.id not in stale or (affected is None and stale[dependant.id] is not None):
                 stale[dependant.id] = affected
                 frontier.append((dependant, affected))
     for step_id, affected in stale.items():
-        dependant = board.steps[step_id]
+        dependant = snapshot.steps[step_id]
         await approvals.void(conn, run_id, [step_id], affected)
-        await _drop_items(conn, board, dependant, affected)
+        await _drop_items(conn, snapshot, dependant, affected)
         if dependant.spec.for_each is None and dependant.parent is None:  # it was made from what has changed
             await items.drop_corrections(conn, run_id, step_id)
-        await remove_steps(conn, run_id, board.descendants(dependant, affected))
+        await remove_steps(conn, run_id, snapshot.descendants(dependant, affected))
         await steps.reopen(conn, run_id, step_id)
     if step.parent is not None and step.parent_position is not None:
-        await _recombine(conn, board, board.steps[step.parent], step.parent_position)
+        await _recombine(conn, snapshot, snapshot.steps[step.parent], step.parent_position)
 
 
-async def _recombine(conn: Connection, board: Board, parent: StepRecord, position: int) -> None:
+async def _recombine(conn: Connection, snapshot: Snapshot, parent: StepRecord, position: int) -> None:
     """A child's result has changed, so its supervisor combines them again. The children stay."""
-    await items.recombine(conn, board.run.id, parent.id, position)
+    await items.recombine(conn, snapshot.run.id, parent.id, position)
     kept = {
-        step.id: step for step in board.steps.values() if not step.id.startswith((f"{parent.id}/", f"{parent.id}["))
+        step.id: step for step in snapshot.steps.values() if not step.id.startswith((f"{parent.id}/", f"{parent.id}["))
     }
-    await reopen(conn, Board(board.run, kept), parent, [position])
+    await reopen(conn, Snapshot(snapshot.run, kept), parent, [position])
 
 
-async def _drop_items(conn: Connection, board: Board, step: StepRecord, positions: list[int] | None) -> None:
-    await items.remove(conn, board.run.id, [step.id], positions)
+async def _drop_items(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None) -> None:
+    await items.remove(conn, snapshot.run.id, [step.id], positions)
     if positions is None:
-        await inputs.remove(conn, board.run.id, [own_list(step)])
+        await inputs.remove(conn, snapshot.run.id, [own_list(step)])
 
 
 async def retry_items(
-    conn: Connection, board: Board, step: StepRecord, statuses: list[str],
+    conn: Connection, snapshot: Snapshot, step: StepRecord, statuses: list[str],
     keys: list[str] | None = None, hint: str | None = None,
 ) -> int:  # fmt: skip
-    positions = await items.start_over(conn, board.run.id, step.id, statuses, keys=keys, hint=hint)
+    positions = await items.start_over(conn, snapshot.run.id, step.id, statuses, keys=keys, hint=hint)
     if positions:
-        await reopen(conn, board, step, positions)
+        await reopen(conn, snapshot, step, positions)
     return len(positions)
 
 
@@ -79,25 +79,27 @@ def _output_of(step: Step) -> tuple[object, ...]:
     return step.for_each, step.over, fields, step.output_schema, step.evidence, step.strategy == "tool" and step.tool
 
 
-async def revise_step(conn: Connection, board: Board, old: StepRecord, new: Step, *, trusted: bool, redo: bool) -> None:
-    await steps.rewrite(conn, board.run.id, old.id, new, trusted=trusted)
+async def revise_step(
+    conn: Connection, snapshot: Snapshot, old: StepRecord, new: Step, *, trusted: bool, redo: bool
+) -> None:
+    await steps.rewrite(conn, snapshot.run.id, old.id, new, trusted=trusted)
     reshaped = _output_of(old.spec) != _output_of(new)
     if reshaped:
-        await items.drop_corrections(conn, board.run.id, old.id)
+        await items.drop_corrections(conn, snapshot.run.id, old.id)
     if redo or reshaped or (new.for_each is None and old.count("succeeded")):
-        await _drop_items(conn, board, old, None)
-        await reopen(conn, board, old, None)
+        await _drop_items(conn, snapshot, old, None)
+        await reopen(conn, snapshot, old, None)
     else:
-        await reopen(conn, board, old, await items.start_over(conn, board.run.id, old.id, UNFINISHED))
+        await reopen(conn, snapshot, old, await items.start_over(conn, snapshot.run.id, old.id, UNFINISHED))
 
 
 async def adopt(
     conn: Connection, run_id: int, plan: Plan, author: PlanAuthor, reason: str | None = None, redo: Collection[str] = ()
 ) -> None:
     """Make this the run's plan. Of a changed `for_each` step succeeded items stay, unless `redo` or a new shape."""
-    board = await load_board(conn, run_id)
+    snapshot = await load_snapshot(conn, run_id)
     trusted = author in ("caller", "person")
-    old = {step.id: step for step in board.top}
+    old = {step.id: step for step in snapshot.top}
     new = {step.id: step for step in plan.steps}
     changes = {
         "added": [name for name in new if name not in old],
@@ -105,12 +107,12 @@ async def adopt(
         "removed": [name for name in old if name not in new],
     }
     for name in changes["changed"]:
-        await revise_step(conn, board, old[name], new[name], trusted=trusted, redo=name in redo)
+        await revise_step(conn, snapshot, old[name], new[name], trusted=trusted, redo=name in redo)
     for name in changes["removed"]:
-        await remove_steps(conn, run_id, [old[name], *board.descendants(old[name])])
+        await remove_steps(conn, run_id, [old[name], *snapshot.descendants(old[name])])
         await items.drop_corrections(conn, run_id, name)
     for name in changes["added"]:
-        reuse = bool(board.run.ancestors or any(step.total for step in old.values()))
+        reuse = bool(snapshot.run.ancestors or any(step.total for step in old.values()))
         await steps.add(conn, run_id, name, 0, new[name], reuse=reuse, trusted=trusted)
     await steps.reorder(conn, run_id, list(new))
     version = await steps.add_plan(conn, run_id, plan, author, reason, changes)

@@ -4,18 +4,19 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from . import references
-from .expressions import bare
-from .job import Plan
-from .records import Row, RunRecord, StepRecord
-from .store import notes, runs, steps
-from .store.database import Connection
-from .tools.base import Toolbox
-from .validation import Rules
+from ..spec import references
+from ..spec.expressions import bare
+from ..spec.job import Plan
+from ..spec.jsons import Row
+from ..spec.tools import Toolbox
+from ..spec.validation import Rules
+from ..store import notes, runs, steps
+from ..store.database import Connection
+from ..store.records import RunRecord, StepRecord
 
 
 @dataclass
-class Board:
+class Snapshot:
     run: RunRecord
     steps: dict[str, StepRecord]
     notes: list[Row] = field(default_factory=list)
@@ -124,7 +125,7 @@ def own_list(step: StepRecord) -> str:
     return f"@{step.id}"
 
 
-async def load_board(conn: Connection, run_id: int) -> Board:
+async def load_snapshot(conn: Connection, run_id: int) -> Snapshot:
     run = await runs.get(conn, run_id)  # first, so that its `wake` is no newer than the rest
     found = (await steps.of_runs(conn, [run_id]))[run_id]
-    return Board(run, {step.id: step for step in found}, await notes.of_run(conn, run_id))
+    return Snapshot(run, {step.id: step for step in found}, await notes.of_run(conn, run_id))

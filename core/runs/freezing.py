@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
-from .documents.limits import FileLimits
-from .documents.rows import read_rows
-from .errors import Invalid, TooLarge, Unreadable
-from .job import Input
-from .jsons import clip, digest, encode, show
-from .records import Row, RunRecord
-from .store import files, inputs
-from .store.database import Connection, allow_idling
+from ..documents.rows import read_rows
+from ..spec.errors import Invalid, TooLarge, Unreadable
+from ..spec.job import Input
+from ..spec.jsons import Row, clip, digest, encode, show
+from ..spec.limits import FileLimits
+from ..store import files, inputs
+from ..store.database import Connection, allow_idling
+from ..store.records import RunRecord
 
 _BATCH = 2000
 _SAMPLES = 3

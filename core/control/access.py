@@ -6,10 +6,10 @@ import secrets
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from .errors import Conflict, Invalid
-from .records import DEFAULT_WORKSPACE
-from .store import keys
-from .store.database import Connection
+from ..spec.errors import Conflict, Invalid
+from ..store import keys
+from ..store.database import Connection
+from ..store.records import DEFAULT_WORKSPACE
 
 Role = Literal["viewer", "approver", "operator"]
 ROLES: tuple[Role, ...] = get_args(Role)

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ..records import Item, Row, StepRecord
-from ..store import effects
-from .active import ActiveRun
+from ...spec.jsons import Row
+from ...store import effects
+from ...store.records import Item, StepRecord
+from ..active import ActiveRun
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Departed:
 
     @classmethod
     async def load(cls, run: ActiveRun, step: StepRecord) -> "Departed":
-        record, origin, departed = run.record, run.board.origin(step), cls()
+        record, origin, departed = run.record, run.snapshot.origin(step), cls()
         can_change = record.ancestors or origin not in record.profile
         if origin and can_change and any(name in record.job.tools for name in step.spec.tool_names):
             for row in await run.lease.read(effects.of_departed, record.lineage, record.id, origin):
@@ -48,4 +49,4 @@ class Precedents:
 
     def is_ours(self, row: Row) -> bool:
         """What another step of the present plan did is that step's own. Anything else may be this action's past."""
-        return row["step"] == self.step.id or row["step"] not in self.run.board.steps
+        return row["step"] == self.step.id or row["step"] not in self.run.snapshot.steps

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import httpx
 from anyio.from_thread import start_blocking_portal
 
-from .client import AsyncClient
+from .asynchronous import AsyncClient
 
 P = ParamSpec("P")
 T = TypeVar("T")

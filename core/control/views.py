@@ -4,50 +4,56 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
-from . import resources
-from .board import Board
-from .expressions import bare
-from .records import ENDED, Row, RunRecord, StepRecord
-from .services import Services
-from .store import events, files, runs, steps
-from .store.database import Connection
+from ..runs.snapshot import Snapshot
+from ..services import Services
+from ..spec import resources
+from ..spec.expressions import bare
+from ..spec.jsons import Row
+from ..spec.states import ENDED
+from ..store import events, files, runs, steps
+from ..store.database import Connection
+from ..store.records import RunRecord, StepRecord
 
 EVENT_PAGE = 1000
 QUIET_SECONDS = 10
 
 
-def _expected_items(board: Board, step: StepRecord) -> int:
+def _expected_items(snapshot: Snapshot, step: StepRecord) -> int:
     """A step that has not begun has no items yet, but its source tells how many there may be."""
     if step.settled or not step.spec.for_each:
         return step.total or int(not step.settled)
-    if source := board.source(step):
-        return max(_expected_items(board, source) - source.count("failed", "skipped", "rejected"), step.total)
-    return step.total or board.run.profile.get(bare(step.spec.for_each), {}).get("count", 0)
+    if source := snapshot.source(step):
+        return max(_expected_items(snapshot, source) - source.count("failed", "skipped", "rejected"), step.total)
+    return step.total or snapshot.run.profile.get(bare(step.spec.for_each), {}).get("count", 0)
 
 
-def _progress(board: Board, step: StepRecord) -> resources.StepProgress:
+def _progress(snapshot: Snapshot, step: StepRecord) -> resources.StepProgress:
     return resources.StepProgress(
         id=step.id,
         status=step.status,
         action=step.spec.action,
         strategy=step.spec.strategy,
-        depends_on=[need.id for need in board.needs(step)],
+        depends_on=[need.id for need in snapshot.needs(step)],
         parent=step.parent,
         version=step.version,
-        total=step.total if board.source(step) else _expected_items(board, step),
+        total=step.total if snapshot.source(step) else _expected_items(snapshot, step),
         **step.counts,
     )
 
 
-def _seconds_left(board: Board) -> float | None:
-    done = sum(step.count("succeeded", "failed") for step in board.steps.values())
-    ended = done + sum(step.count("skipped", "rejected") for step in board.steps.values())
-    left = sum(_expected_items(board, step) for step in board.steps.values()) - ended
-    return round(board.run.usage.get("seconds", 0) * left / done, 1) if done and board.run.status == "running" else None
+def _seconds_left(snapshot: Snapshot) -> float | None:
+    done = sum(step.count("succeeded", "failed") for step in snapshot.steps.values())
+    ended = done + sum(step.count("skipped", "rejected") for step in snapshot.steps.values())
+    left = sum(_expected_items(snapshot, step) for step in snapshot.steps.values()) - ended
+    return (
+        round(snapshot.run.usage.get("seconds", 0) * left / done, 1)
+        if done and snapshot.run.status == "running"
+        else None
+    )
 
 
-def _view(board: Board, artifacts: list[Row], services: Services) -> resources.Run:
-    run = board.run
+def _view(snapshot: Snapshot, artifacts: list[Row], services: Services) -> resources.Run:
+    run = snapshot.run
     brief = run.brief or run.job.brief
     budget = run.budget.over(services.settings.default_budget).model_dump()
     if run.budget.max_cost_usd is None and run.usage.get("calls") and run.usage["cost_usd"] is None:
@@ -60,10 +66,10 @@ def _view(board: Board, artifacts: list[Row], services: Services) -> resources.R
         **brief.model_dump(),
         inputs={name: profile["count"] for name, profile in run.profile.items()},
         plan=run.plan,
-        steps=[_progress(board, step) for step in board.steps.values()],
+        steps=[_progress(snapshot, step) for step in snapshot.steps.values()],
         usage=resources.Usage(**run.usage),
         budget=budget,
-        seconds_left=_seconds_left(board),
+        seconds_left=_seconds_left(snapshot),
         result=run.result,
         artifacts=[resources.Artifact(**row) for row in artifacts if row["run_id"] == run.id],
         forked_from=run.parent,
@@ -77,7 +83,7 @@ def _view(board: Board, artifacts: list[Row], services: Services) -> resources.R
 async def run_views(conn: Connection, services: Services, records: list[RunRecord]) -> list[resources.Run]:
     ids = [record.id for record in records]
     found, artifacts = await steps.of_runs(conn, ids), await files.artifacts(conn, ids)
-    return [_view(Board(run, {step.id: step for step in found[run.id]}), artifacts, services) for run in records]
+    return [_view(Snapshot(run, {step.id: step for step in found[run.id]}), artifacts, services) for run in records]
 
 
 async def run_view(conn: Connection, services: Services, run_id: int) -> resources.Run:

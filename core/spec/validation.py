@@ -9,14 +9,13 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 
 from . import references
-from .documents.tables import TABLE_SUFFIXES
 from .errors import Failure, Invalid
 from .expressions import as_template, bare, is_template, names_in, templates_in
 from .job import Grant, Plan, Probe, Step
-from .jsons import show
-from .records import Row
+from .jsons import Row, show
 from .shapes import Shape, columns_of
-from .tools.base import Toolbox
+from .tabular import TABLE_SUFFIXES
+from .tools import Toolbox
 
 MAX_SUBPLAN_DEPTH = 3
 

@@ -5,30 +5,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from .job import Brief, Budget, Job, Step
+from ..spec.job import Brief, Budget, Job, Step
+from ..spec.jsons import Row
+from ..spec.states import ItemStatus, RunStatus, StepState
 
-Row = dict[str, Any]
-RunStatus = Literal["queued", "running", "waiting", "paused", "succeeded", "partial", "failed", "cancelled"]
-ItemStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "skipped", "rejected"]
-StepState = Literal["pending", "open", "review", "done", "rejected", "skipped"]
 PlanAuthor = Literal["caller", "model", "person", "parent"]  # parent: a model wrote it for the run that was forked
 
-ENDED = ("succeeded", "partial", "failed", "cancelled")
 DEFAULT_WORKSPACE = "default"
-
-
-@dataclass(frozen=True)
-class Stop:
-    """Why a worker lets go of a run, and the status that the run is left in."""
-
-    status: RunStatus
-    code: str | None = None
-    message: str = ""
-    sleep_seconds: float = 0
-
-    @property
-    def reason(self) -> Row | None:
-        return {"code": self.code, "message": self.message} if self.code else None
 
 
 @dataclass

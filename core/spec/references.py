@@ -1,9 +1,8 @@
 """What a step refers to. A reference to another step implies the dependency."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from .compute.sql import tables_named
 from .expressions import as_template, bare, names_in, templates_in
 from .job import Step
 
@@ -63,3 +62,9 @@ def needs(step: Step, visible: Sequence[str]) -> list[str]:
 def tool_reads(step: Step, name: str) -> bool:
     """Whether the arguments of the step's tool name that step as a whole."""
     return bool(step.tool and needs(step.model_copy(update={"for_each": None, "depends_on": []}), [name]))
+
+
+def tables_named(sql: str, candidates: Iterable[str]) -> list[str]:
+    """The candidates that the query may read: all that it has as a word, even in a comment or a string."""
+    sql = sql.replace('""', '"')
+    return [name for name in candidates if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE)]

@@ -7,11 +7,11 @@ document's text cannot become a standing instruction.
 import re
 from typing import Literal
 
-from .job import Plan, Step
-from .jsons import clip, digest
-from .records import Row, RunRecord
-from .store import memories
-from .store.database import Connection
+from ..spec.job import Plan, Step
+from ..spec.jsons import Row, clip, digest
+from ..store import memories
+from ..store.database import Connection
+from ..store.records import RunRecord
 
 Kind = Literal["plan", "lesson", "correction", "answer"]
 

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ..errors import Failure
-from ..job import Grant, OutputField
-from ..settings import Settings
+from .errors import Failure
+from .job import Grant, OutputField
+from .settings import Settings
 
 Args = dict[str, Any]
 

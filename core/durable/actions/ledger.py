@@ -10,19 +10,18 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .. import telemetry
-from ..errors import Failure, Halted, Rejected, Suspended
-from ..jsons import digest
-from ..records import Row
-from ..store import approvals, effects, items, runs
-from ..store.database import Connection
-from ..tools.base import Args, NotDone, Tool, ToolCall
-from ..tools.calling import run_tool
-from . import people
-from .data import StoredData
-from .deadline import clock_stopped
+from ...spec.errors import Failure, Halted, Rejected, Suspended
+from ...spec.jsons import Row, digest
+from ...spec.tools import Args, NotDone, Tool, ToolCall
+from ...store import approvals, effects, items, runs
+from ...store.database import Connection
+from ...system import telemetry
+from ...tools.calling import run_tool
+from .. import people
+from ..data import StoredData
+from ..deadline import clock_stopped
+from ..probes import probe_problem
 from .precedents import Precedents
-from .probes import probe_problem
 
 DOUBTS_IN_A_ROW = 3  # items whose action a host leaves in doubt, before it gets no more
 REST = 20  # back-offs: what a failing host is given to recover, and a slow one to finish

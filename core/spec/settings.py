@@ -10,9 +10,9 @@ import pydantic
 from pydantic import AliasChoices, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from .documents.limits import FileLimits
 from .errors import Invalid
 from .job import Budget, Strict, explain
+from .limits import FileLimits
 
 DEFAULT_BUDGET = Budget(
     max_tokens=500_000_000,

@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from .records import ItemStatus, RunStatus
+from .states import ItemStatus, RunStatus
 
 T = TypeVar("T")
 ApprovalStatus = Literal["pending", "decided", "expired", "void"]

@@ -24,7 +24,7 @@ from contextlib import ExitStack
 from typing import IO, Any, Literal
 from weakref import WeakKeyDictionary
 
-from .errors import Failure, Unreadable
+from ..spec.errors import Failure, Unreadable
 
 MAX_CHILDREN = min(max(os.cpu_count() or 2, 2), 8)
 MAX_FILES = 250  # what one message on a socket can carry

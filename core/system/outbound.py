@@ -16,10 +16,10 @@ import aiohttp
 import httpx
 from yarl import URL
 
-from .errors import Failure
-from .job import Grant
-from .settings import Settings
-from .tools.base import NotDone
+from ..spec.errors import Failure
+from ..spec.job import Grant
+from ..spec.settings import Settings
+from ..spec.tools import NotDone
 
 READING_METHODS = ("GET", "HEAD")
 MAX_REDIRECTS = 10

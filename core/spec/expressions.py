@@ -8,9 +8,9 @@ from typing import Any
 
 from minijinja import Environment, TemplateError
 
-from .documents.tables import markdown_table
 from .errors import Failure
 from .jsons import show
+from .tabular import markdown_table
 
 Scope = Mapping[str, Any]
 Escape = Callable[[Any, str], str]  # a value and the template's text before it, to what is inserted

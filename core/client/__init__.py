@@ -1,0 +1,1 @@
+"""The HTTP client that the commands and the SDK share."""

@@ -1,0 +1,62 @@
+"""What the gateway needs of whoever a call is made for. It knows no more of runs than this."""
+
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from dataclasses import dataclass
+from typing import NoReturn, Protocol
+
+from ..spec.states import Stop
+from .catalog import Price
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What the provider bills for one answered call."""
+
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+class Reservation(Protocol):
+    """The share of a budget that is held for one call, until just one of these is called."""
+
+    @property
+    def output_tokens(self) -> int:
+        """The cap that the budget allows."""
+        ...
+
+    def settle(self, spent: Spent) -> None: ...
+
+    def release(self) -> None:
+        """The call was surely not billed."""
+
+    def lose(self) -> None:
+        """The call may have been billed, so it stays charged."""
+
+
+class Payer(Protocol):
+    @property
+    def thread_id(self) -> str: ...
+
+    @property
+    def is_short_of_money(self) -> bool:
+        """Whether to use the fallback model."""
+        ...
+
+    @property
+    def call_slots(self) -> AbstractAsyncContextManager[object]:
+        """Held for each call in flight."""
+        ...
+
+    async def reserve(self, input_tokens: int, cap: int, price: Price | None) -> Reservation: ...
+
+    async def pace(self, name: str, seconds: float) -> None: ...
+
+    async def sleep(self, seconds: float) -> None: ...
+
+    def off_the_clock(self) -> AbstractContextManager[object]:
+        """Time spent in here does not count against the item's limit."""
+        ...
+
+    def halt(self, stop: Stop) -> NoReturn: ...
