@@ -86,7 +86,7 @@ class Gateway:
                     case "cut_off":
                         raise cut_off() from None
                     case "too_long":
-                        await self._lower_window(model, fault, complaint)
+                        await self._lower_window(model, request, fault, complaint)
                     case "refused":
                         adapted = _adapt(dialect, fault, complaint)
                         for_this_request = for_this_request or is_about_one_schema(complaint)
@@ -146,13 +146,15 @@ class Gateway:
                     raise self._go_down(model, self._complaint(fault), fault.retry_after) from None
                 health.succeeded()  # it is up; the real request will meet the same objection, and treat it
 
-    async def _lower_window(self, model: Model, fault: Fault, complaint: str) -> None:
-        window = fault.window if fault.window and fault.window < fault.size else fault.size * 3 // 4
-        if window < SMALLEST_WINDOW:
-            raise Failure(
-                "input", "too_long", f"The server calls even a short prompt too long. {complaint}", final=True
-            )
-        model.window = min(model.window, window)
+    async def _lower_window(self, model: Model, request: Request, fault: Fault, complaint: str) -> None:
+        """Only a window that the server states holds for other requests. Without one, just this request is split."""
+        stated = fault.window if fault.window and fault.window < fault.size else None
+        if (stated or request.weight) < SMALLEST_WINDOW:
+            message = f"The server calls even a short prompt too long. {complaint}"
+            raise Failure("input", "too_long", message, final=True)
+        if stated is None:
+            raise TooLong(request.weight, request.weight * 3 // 4)
+        model.window = min(model.window, stated)
         await self._catalog.remember(model)
 
     async def _take_turn(self, model: Model, tokens: float) -> None:

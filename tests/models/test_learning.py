@@ -101,7 +101,7 @@ def reads_the_end_only(_):
 
 
 @pytest.mark.parametrize("too_long", [complains, names_no_window, reads_the_end_only])
-async def test_a_prompt_over_the_real_window_is_split_and_the_window_is_lowered(api, outside, too_long):
+async def test_a_prompt_over_the_real_window_is_split_and_a_stated_window_is_kept(api, outside, too_long):
     marks = [f"mark{number}x" for number in range(60)]
     document = "\n\n".join(f"{mark} " + "The goods came in at the north gate. " * 12 for mark in marks)
     step = EXTRACT | {"fields": [{"name": "marks", "type": "list"}], "max_attempts": 1}
@@ -120,4 +120,20 @@ async def test_a_prompt_over_the_real_window_is_split_and_the_window_is_lowered(
 
     outside.asked.clear()
     await api.finish(work | {"thread_id": "again"})
-    assert max(asked.prompt_tokens for asked in outside.asked) <= 4096
+    assert (max(asked.prompt_tokens for asked in outside.asked) <= 4096) == (too_long is not names_no_window)
+
+
+async def test_a_refusal_that_states_no_window_splits_that_request_only(launch, outside):
+    def document(thread_id, words):
+        return job(0, thread_id=thread_id, inputs={"notes": {"items": ["word " * words]}})
+
+    outside.script = lambda asked: names_no_window(asked) if len(outside.asked) == 1 else None
+    api = await launch()
+    await api.finish(document("refused", 3000))
+    assert len(outside.answered) > 1
+
+    outside.script = None
+    outside.asked.clear()
+    await api.finish(document("larger", 9000))
+    assert len(outside.asked) == 1
+    assert (await (await launch(worker=False)).services.models.get(MODEL)).window == 128_000
