@@ -13,10 +13,16 @@ x-perdure: &perdure
   stop_grace_period: 130s # over PERDURE_DRAIN_SECONDS, in which the model calls under way land
   depends_on:
     postgres: {condition: service_healthy}
+  # This folder is the working directory, so a perdure.toml and your own tools beside this file are found.
+  working_dir: /config
+  volumes:
+    - {type: bind, source: "${CONFIG_FOLDER:-.}", target: /config, read_only: true}
+  env_file:
+    - {path: .env, required: false} # any setting, also one with a name of your own, such as a credential's secret
   environment:
     PERDURE_DATABASE_URL: postgresql://perdure@postgres/perdure
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?choose a password for the database} # outside the URL, it needs no escaping
-    # These pass through only where they are set.
+    # These pass through from the shell too, where they are set.
     OPENAI_API_KEY:
     OPENAI_BASE_URL:
     PERDURE_MODEL:
@@ -28,7 +34,22 @@ x-perdure: &perdure
     PERDURE_HTTP_ALLOW:
     PERDURE_WEBHOOK_SECRET:
     PERDURE_RETENTION_DAYS:
+    PERDURE_SMTP__HOST:
+    PERDURE_SMTP__PORT:
+    PERDURE_SMTP__SENDER:
+    PERDURE_SMTP__USERNAME:
+    PERDURE_SMTP__PASSWORD:
+    PERDURE_SMTP__SECURITY:
     OTEL_EXPORTER_OTLP_ENDPOINT:
+    FORWARDED_ALLOW_IPS:
+    HTTP_PROXY:
+    HTTPS_PROXY:
+    ALL_PROXY:
+    NO_PROXY:
+    http_proxy:
+    https_proxy:
+    all_proxy:
+    no_proxy:
 
 services:
   postgres:
@@ -52,7 +73,11 @@ services:
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/ready')"]
+      test:
+        - CMD
+        - python
+        - -Ic
+        - from urllib.request import *; build_opener(ProxyHandler({})).open('http://127.0.0.1:8000/ready')
       interval: 10s
       start_period: 30s
 

@@ -21,6 +21,23 @@ cli = typer.Typer(
 )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"perdure {version('perdure')}")
+        raise typer.Exit
+
+
+@cli.callback()
+def common_options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
 @cli.command()
 def run(
     target: Annotated[str, typer.Argument(metavar="JOB.yaml|GOAL", help="A job file, or a goal in words.")],
