@@ -80,6 +80,10 @@ class Tool:
     destination: Callable[[Args], str] = lambda _: ""
     # A hash of what the arguments only name, such as attachments. With other contents it is a changed action.
     contents: Callable[[ToolCall], Awaitable[str]] | None = None
+    # For code that cannot be stopped. Whether a call with this idempotency key still runs in this process:
+    under_way: Callable[[str], bool] = lambda _: False
+    # Waits for such a call and gives its result, without acting. Raises Failure if there is none.
+    late_result: Callable[[ToolCall], Awaitable[Any]] | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from typing_extensions import TypedDict, is_typeddict
 from ..spec.errors import Failure, Invalid
 from ..spec.job import explain
 from ..spec.tools import Args, NotDone, Tool, ToolCall
+from .flights import Flight, Flights, current_flight
 
 MAX_THREADS = 2048
 _KEY = "idempotency_key"
@@ -56,8 +57,10 @@ class _DaemonThreads(concurrent.futures.ThreadPoolExecutor):
                 except BaseException as error:
                     future.set_exception(error)
 
-        self.unfinished.add(future)
-        future.add_done_callback(self.unfinished.discard)
+        flight = current_flight.get()
+        for running in (self.unfinished, flight.parts) if flight else (self.unfinished,):
+            running.add(future)
+            future.add_done_callback(running.discard)
         threading.Thread(target=work, name="own-tool", daemon=True).start()
         return future
 
@@ -92,13 +95,16 @@ class Runner:
         if len(self._threads.unfinished) >= MAX_THREADS:
             raise NotDone("tool_busy", f"{MAX_THREADS} calls of this module's tools have not returned. Do they hang?")
 
-    async def call(self, function: Callable[[], Any]) -> Any:
+    async def call(self, function: Callable[[], Any], flight: Flight | None = None) -> Any:
         """The result of a sync or async function. Whatever it raises arrives as a `Failure`."""
-        abandoned = threading.Event()
+        abandoned, flight = threading.Event(), flight or Flight()
+        context = Context()  # an empty one, or a user's graph would take the run's own graph for its parent
+        context.run(current_flight.set, flight)
 
         def start() -> Any:
             try:
-                return function()
+                result = function()
+                return result if inspect.isawaitable(result) else flight.land(result)
             except Failure:
                 raise
             except BaseException as error:
@@ -106,19 +112,19 @@ class Runner:
 
         async def finish(awaitable: Awaitable[Any]) -> Any:
             try:
-                # A call that timed out while the loop was blocked must not begin to act afterwards.
-                return None if abandoned.is_set() else await awaitable
+                with flight.running():
+                    # A call that timed out while the loop was blocked must not begin to act afterwards.
+                    return None if abandoned.is_set() else flight.land(await awaitable)
             except Failure:
                 raise
             except BaseException as error:
                 raise _failure(error) from error
 
         try:
-            result = await asyncio.wrap_future(self._threads.submit(start))
+            result = await asyncio.wrap_future(context.run(self._threads.submit, start))
             if not inspect.isawaitable(result):
                 return result
-            # In an empty context, or a user's graph would take the run's own graph for its parent.
-            running = Context().run(asyncio.run_coroutine_threadsafe, finish(result), self._loop)
+            running = context.run(asyncio.run_coroutine_threadsafe, finish(result), self._loop)
             return await asyncio.wrap_future(running)
         finally:
             abandoned.set()
@@ -165,7 +171,7 @@ def as_tool(own: OwnTool, variable: str, runner: Runner) -> Tool:
     adapt = _langchain_tool if _is_langchain_tool(own.target) else _graph if _is_graph(own.target) else _function
     target = adapt(own.target)
     name = own.name or target.name or variable
-    verify = own.verify
+    verify, flights = own.verify, Flights()
     verify_takes = list(inspect.signature(verify).parameters) if verify else []
     if unknown := set(verify_takes) - {_KEY, *target.parameters.get("properties", {})}:
         raise Invalid(f"The verify of {name} takes {', '.join(sorted(unknown))}, which {name} does not.")
@@ -180,16 +186,32 @@ def as_tool(own: OwnTool, variable: str, runner: Runner) -> Tool:
         # For an action, text is better than an error, which would put in doubt what is known to be done.
         return to_json(result, inf_nan_mode="null", bytes_mode="base64", fallback=None if own.reads else str)
 
-    async def run(call: ToolCall) -> Any:
-        runner.check_room()
-        result = await runner.call(lambda: target.invoke(converted(call), call.idempotency_key))
+    async def as_json(result: Any) -> Any:
         return await runner.call(lambda: from_json(encoded(result)))
+
+    async def run(call: ToolCall) -> Any:
+        if earlier := await flights.returned(call.idempotency_key):
+            return await as_json(earlier.result)
+        runner.check_room()
+        with flights.new(call.idempotency_key) as flight:
+            return await as_json(
+                await runner.call(lambda: target.invoke(converted(call), call.idempotency_key), flight)
+            )
+
+    async def late_result(call: ToolCall) -> Any:
+        if earlier := await flights.returned(call.idempotency_key):
+            return await as_json(earlier.result)
+        raise Failure(
+            "tool", "tool_failed", f"No call of {name} in this process has returned a result for this action."
+        )
 
     async def happened(check: Callable[..., Any], call: ToolCall) -> bool:
         def ask() -> Any:
             known = converted(call) | {_KEY: call.idempotency_key}
             return check(**{parameter: known[parameter] for parameter in verify_takes if parameter in known})
 
+        if await flights.returned(call.idempotency_key):  # while it runs, a "no" would mean only "not yet"
+            return True
         answer = await runner.call(ask)
         if not isinstance(answer, bool):  # a forgotten `return` must not repeat the action
             raise Failure("tool", "tool_failed", f"The verify of {name} must return True or False, not {answer!r:.80}.")
@@ -204,6 +226,8 @@ def as_tool(own: OwnTool, variable: str, runner: Runner) -> Tool:
         idempotent=own.idempotent,
         verify=partial(happened, verify) if verify else None,
         destination=lambda _: name,
+        under_way=flights.under_way,
+        late_result=late_result,
     )
 
 

@@ -257,3 +257,36 @@ async def test_graphs_work_as_they_are(load, use):
     for name, cause in (("asks", "interrupt"), ("exits", "SystemExit")):
         with pytest.raises(Failure, match=cause):
             await use(tools[name], args)
+
+
+LATE = """
+    from langchain_core.tools import StructuredTool
+    released, acted = threading.Event(), []
+    def slowly(): released.wait(); acted.append(1); return len(acted)
+    @tool(verify=lambda: False)
+    def plain(): return slowly()
+    @tool(verify=lambda: bool(acted))
+    async def threaded(): return await asyncio.to_thread(slowly)
+    wrapped = tool(StructuredTool.from_function(slowly, description="Act."), name="wrapped", verify=lambda: bool(acted))
+    @tool(verify=lambda: bool(acted))
+    async def blocking(): return slowly()
+    @tool
+    def release(): released.set()
+"""
+
+
+@pytest.mark.parametrize("name", ["plain", "threaded", "wrapped", "blocking"])
+async def test_while_a_given_up_call_runs_it_is_neither_denied_nor_sent_again(load, use, name):
+    tools = (await load(late=LATE)).tools
+    late, call = tools[name], call_of({})
+    for ask, seconds in ((late.run, 0.5), (late.verify, 0.05), (late.run, 0.05), (late.late_result, 0.05)):
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(ask(call), seconds)
+        assert late.under_way("key-1") and not late.under_way("key-2")
+
+    await use(tools["release"], {})
+    assert await late.verify(call) is True
+    assert not late.under_way("key-1")
+    if name == "plain":
+        assert [await late.late_result(call), await late.run(call)] == [1, 1]
+    assert await late.run(call_of({}, "key-2")) == 2
