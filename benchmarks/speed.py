@@ -18,7 +18,7 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from speed_parts import crowd, one_run, report, side_by_side
+from speed_parts import crowd, one_run, report, side_by_side, streams
 from speed_parts.contenders import CONTENDERS
 from speed_parts.plan import Plan
 from speed_parts.rig import Rig, open_rig
@@ -31,6 +31,7 @@ MEASURES = {
     "cpu": (side_by_side.cpu, 3),
     "crash": (side_by_side.crash, 1),
     "crowd": (crowd.crowd, 1),
+    "streams": (streams.streams, 1),
     "size": (one_run.size, 1),
     "wall": (side_by_side.wall, 2),
 }

@@ -1,7 +1,9 @@
 """The process itself, and who is calling it."""
 
+from ...core.spec.errors import Unavailable
 from ...core.spec.resources import Identity
 from ...core.store.database import ping
+from ...core.store.disk import FULL_CODE, FULL_MESSAGE
 from .routing import App, Viewer, new_router
 
 router = new_router("server", prefix="")
@@ -17,6 +19,8 @@ async def health() -> dict[str, str]:
 async def ready(app: App) -> dict[str, str]:
     """It can take work."""
     await app.db.read(ping)
+    if await app.db.read(app.db.disk.is_full):
+        raise Unavailable(FULL_MESSAGE, FULL_CODE)
     return {"status": "ready"}
 
 

@@ -13,7 +13,8 @@ from ...core.spec.errors import Conflict, NotFound, Refusal, TooLarge, Unavailab
 from ...core.spec.job import explain
 from ...core.spec.jsons import clean
 from ...core.spec.resources import Problem
-from ...core.store.database import is_away
+from ...core.store.database import is_away, is_timeout
+from ...core.store.disk import FULL_CODE, FULL_MESSAGE, is_full_disk
 
 _STATUSES: dict[type[Refusal], int] = {NotFound: 404, Conflict: 409, TooLarge: 413, Unavailable: 503}
 _CODES = {400: "bad_request", 401: "unauthorized", 403: "forbidden", 404: "not_found", 413: "too_large"}
@@ -51,6 +52,12 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(psycopg.Error)
     async def database(_: Request, error: psycopg.Error) -> JSONResponse:
+        if is_full_disk(error):
+            return problem(503, FULL_MESSAGE, FULL_CODE)
+        if is_timeout(error):
+            return problem(
+                503, "The database's statement_timeout cut this request off. Try again, or raise it.", "unavailable"
+            )
         if not is_away(error):
             raise error
         return database_away()

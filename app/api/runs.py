@@ -7,6 +7,7 @@ from fastapi import Body, Response
 from pydantic import Field
 
 from ...core.control import steer, submit
+from ...core.control.intake import intake, names_files
 from ...core.control.views import run_view, run_views
 from ...core.spec.job import Budget, Job, Prose, Strict
 from ...core.spec.resources import Page, Run
@@ -35,7 +36,7 @@ class Replan(Strict):
 
 @router.post("/runs", status_code=201, responses=_OR_KNOWN)
 async def start_run(who: Operator, job: Job, app: App, response: Response) -> Run:
-    async with app.db.transaction() as conn:
+    async with intake(app, who, reads_files=names_files(job)) as conn:
         run, created = await submit.start(conn, app, who, job)
         response.status_code = 201 if created else 200
         return await run_view(conn, app, run.id)
@@ -97,7 +98,7 @@ async def fork_run(
     changes: Annotated[dict[str, Any] | None, Body()] = None,
 ) -> Run:
     """Each field of the job that is given replaces the parent's, and null removes it."""
-    async with app.db.transaction() as conn:
+    async with intake(app, who, reads_files="inputs" in (changes or {})) as conn:
         run, created = await submit.fork(conn, app, who, parent, changes or {})
         response.status_code = 201 if created else 200
         return await run_view(conn, app, run.id)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import Response
 
+from ...core.control.intake import intake, names_files
 from ...core.control.schedules import NewSchedule, create
 from ...core.spec.resources import Page, Schedule
 from ...core.store import schedules
@@ -17,7 +18,8 @@ _OR_KNOWN: Any = {200: {"model": Schedule, "description": "The schedule that the
 @router.post("/schedules", status_code=201, responses=_OR_KNOWN)
 async def create_schedule(who: Operator, new: NewSchedule, app: App, response: Response) -> Schedule:
     """The job is checked now, as if it were started."""
-    schedule, created = await app.db.write(create, app, who, new)
+    async with intake(app, who, reads_files=names_files(new.job)) as conn:
+        schedule, created = await create(conn, app, who, new)
     response.status_code = 201 if created else 200
     return Schedule(**schedule)
 

@@ -46,7 +46,8 @@ def launch(command: Callable[["Settings"], Awaitable[T]], log_level: str | None 
 
     from ...core.spec.errors import Unavailable
     from ...core.spec.settings import load_settings
-    from ...core.store.database import is_away
+    from ...core.store.database import is_away, is_timeout
+    from ...core.store.disk import FULL_MESSAGE, is_full_disk
     from ..logs import configure_logs
 
     async def main() -> T:
@@ -55,6 +56,10 @@ def launch(command: Callable[["Settings"], Awaitable[T]], log_level: str | None 
         try:
             return await command(settings)
         except psycopg.Error as error:
+            if is_full_disk(error):
+                raise Unavailable(FULL_MESSAGE) from None
+            if is_timeout(error):
+                raise Unavailable("The database's statement_timeout cut this command off. Raise it.") from None
             if is_away(error):
                 raise Unavailable(f"The database went away: {error}. Run the command again once it is back.") from None
             raise

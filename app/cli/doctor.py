@@ -10,6 +10,7 @@ from ...core.spec.errors import Refusal
 from ...core.spec.jsons import clip
 from ...core.spec.settings import Settings
 from ...core.store.database import ping
+from ...core.store.disk import FULL_MESSAGE, has_room
 from ..wiring import home_of, open_services
 from .common import FAILED, printable
 
@@ -32,7 +33,10 @@ async def examine(settings: Settings) -> int:
 
 
 async def _database(services: Services) -> bool:
-    found = await services.db.read(ping)
+    db = services.db
+    if await db.read(db.disk.is_full) or not await db.read(has_room):
+        return _tell(False, f"database: {FULL_MESSAGE}")
+    found = await db.read(ping)
     where = "at PERDURE_DATABASE_URL" if services.settings.database_url else f"private, in {home_of(services.settings)}"
     if found["fsync"] != "on":
         return _tell(False, f"database: fsync is off ({where}), so a power cut can lose what was paid for. Turn it on.")

@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Header, Query, Response
 
 from ...core.control import steer
+from ...core.control.access import Principal
+from ...core.control.intake import intake
+from ...core.services import Services
 from ...core.spec.jsons import Row
 from ...core.store import threads
 from ...core.store.database import Connection
@@ -18,12 +21,18 @@ router = new_router("langgraph", PREFIX)
 _EVENTS: Any = {"response_class": Response, "responses": {200: {"content": {"text/event-stream": {}}}}}
 
 
+async def _begin(app: Services, who: Principal, thread_id: str | None, asked: RunRequest) -> Row:
+    job = asked.input
+    async with app.db.transaction() if job is None else intake(app, who, reads_files="inputs" in job) as conn:
+        return await begin(conn, app, who, thread_id, asked)
+
+
 async def _turn_of_thread(who: Approver, thread_id: str, app: App, asked: RunRequest) -> Row:
-    return await app.db.write(begin, app, who, thread_id, asked)
+    return await _begin(app, who, thread_id, asked)
 
 
 async def _turn_of_new_thread(who: Operator, app: App, asked: RunRequest) -> Row:
-    return await app.db.write(begin, app, who, None, asked)
+    return await _begin(app, who, None, asked)
 
 
 def _add_starting_routes(path: str, suffix: str, new_turn: Any) -> None:

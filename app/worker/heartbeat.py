@@ -2,15 +2,20 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 import psycopg
+import structlog
 
 from ...core.spec.jsons import Row
 from ...core.spec.settings import Settings
 from ...core.store import dispatch
 from ...core.store.database import SESSION, connection_options
+from ...core.store.disk import is_full_disk
 
 STUCK_SECONDS = 60  # an event loop that is blocked for this long is as good as dead
+
+log = structlog.get_logger()
 
 
 def _now() -> float:
@@ -19,10 +24,10 @@ def _now() -> float:
 
 
 class Heartbeat:
-    def __init__(self, url: str, settings: Settings, worker_id: int) -> None:
+    def __init__(self, url: str, settings: Settings, worker_id: int, on_full_disk: Callable[[], object]) -> None:
         self.worker_id = worker_id
         self.pruned = False
-        self._url, self._settings = url, settings
+        self._url, self._settings, self._on_full_disk = url, settings, on_full_disk
         self._beaten, self._loop_seen = _now(), time.monotonic()
         self._steady_from = 0.0
         self._stopped = threading.Event()
@@ -48,7 +53,11 @@ class Heartbeat:
                 with psycopg.Connection[Row].connect(self._url, **connection_options()) as conn:
                     conn.execute(SESSION + "; SET synchronous_commit = off")
                     self._beat_on(conn)
-            except psycopg.Error:
+            except Exception as error:
+                if is_full_disk(error):
+                    self._on_full_disk()
+                elif not isinstance(error, psycopg.Error):
+                    log.exception("heartbeat_failed")
                 self._steady_from = float("inf")
                 self._stopped.wait(0.1)
 

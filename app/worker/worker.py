@@ -4,20 +4,24 @@ import asyncio
 import contextlib
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
 import psycopg
 import structlog
 
-from ...core.durable.lease import Lease, WriteFailed
+from ...core.durable.lease import Lease
 from ...core.services import Services
-from ...core.spec.errors import LeaseLost, NotFound
+from ...core.spec.errors import Interruption, LeaseLost, NotFound
 from ...core.spec.jsons import Row
 from ...core.store import dispatch
+from ...core.store.database import Connection, is_away, lift_timeout
 from .driver import Driver
 from .heartbeat import Heartbeat
 from .sweeper import rescue, sweep
 
 SUSPECT = 2  # take-overs without progress, after which a run may be the one that kills its workers
+REST_SECONDS = 1  # after an error that may well come again
+_ERRORS = (Exception, Interruption, BaseExceptionGroup)  # all but cancellation and exit
 
 log = structlog.get_logger()
 
@@ -38,7 +42,7 @@ class Worker:
         self._shared_queues = queues
         self._jobs: dict[int, _Job] = {}
         self._nudge = asyncio.Event()
-        self._draining = False
+        self._draining = self._poll_is_broken = False
 
     @property
     def id(self) -> int:
@@ -70,11 +74,14 @@ class Worker:
                 await self._db.read(dispatch.unregister, self.id)
 
     async def _register(self) -> None:
-        self._heartbeat = Heartbeat(self._db.url, self._settings, await self._db.read(dispatch.register))
+        on_full_disk = partial(asyncio.get_running_loop().call_soon_threadsafe, self._db.disk.note_refusal)
+        self._heartbeat = Heartbeat(self._db.url, self._settings, await self._db.read(dispatch.register), on_full_disk)
 
     async def _show_life(self) -> None:
+        """A worker that cannot poll hears no cancel and starts no job, so in the end it lets others take its runs."""
         while True:
-            self._heartbeat.loop_is_alive()
+            if not self._poll_is_broken:
+                self._heartbeat.loop_is_alive()
             await asyncio.sleep(1)
 
     async def _poll(self) -> None:
@@ -82,8 +89,14 @@ class Worker:
             self._nudge.clear()
             try:
                 await self._reconcile()
-            except psycopg.Error as error:
-                log.warning("database_away", error=str(error).partition("\n")[0])
+                self._poll_is_broken = False
+            except _ERRORS as error:
+                self._poll_is_broken = not is_away(error)
+                if self._poll_is_broken:
+                    log.exception("poll_failed")
+                    await asyncio.sleep(REST_SECONDS)
+                else:
+                    log.warning("database_away", error=str(error).partition("\n")[0])
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self._settings.poll_seconds):
                     await self._nudge.wait()
@@ -93,8 +106,10 @@ class Worker:
             try:
                 if await sweep(self._services, self._heartbeat.is_steady):
                     self.nudge()
-            except (psycopg.Error, NotFound) as error:
-                log.debug("sweep_failed", error=str(error))
+            except _ERRORS as error:
+                if not (is_away(error) or isinstance(error, NotFound)):
+                    log.exception("sweep_failed")
+                    await asyncio.sleep(REST_SECONDS)
             await asyncio.sleep(self._settings.heartbeat_seconds)
 
     async def _reconcile(self) -> None:
@@ -137,13 +152,28 @@ class Worker:
         lease = driver.lease
         try:
             await driver.drive()
-        except (LeaseLost, NotFound):
+        except LeaseLost:
             log.info("run_lost")
-        except (Exception, WriteFailed) as error:
+        except NotFound as error:
+            log.info("run_lost")
+            await self._give_up(lease, error)  # in case it was something other than the run that was missing
+        except _ERRORS as error:
             log.exception("run_crashed")
-            cause = self._settings.redact(f"Perdure itself failed on it: {error!r}")[:500]
-            await self._db.patiently(lambda: self._db.write(rescue, lease.run_id, lease.job_id, cause))
+            await self._give_up(lease, error)
         finally:
             lease.close()
             del self._jobs[lease.job_id]
             self.nudge()
+
+    async def _give_up(self, lease: Lease, error: BaseException) -> None:
+        cause = self._settings.redact(f"Perdure itself failed on it: {error!r}")[:500]
+
+        async def record(conn: Connection) -> None:
+            await lift_timeout(conn)
+            await rescue(conn, lease.run_id, lease.job_id, cause)
+
+        try:
+            await self._db.patiently(lambda: self._db.write(record))
+        except Exception:
+            log.exception("rescue_failed")
+            await asyncio.sleep(REST_SECONDS)  # the job is still this worker's, and starts again

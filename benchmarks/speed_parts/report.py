@@ -20,6 +20,7 @@ GOALS = {
     "starved_runs": 0,
     "status_p95_ms": 100,
     "items_p95_ms": 100,
+    "idle_streams_cpu_percent": 5,
     "first_call_seconds": 3,
     "added_tokens": 150,
 }

@@ -32,7 +32,13 @@ async def run_python(code: str, variables: Mapping[str, Any]) -> dict[str, Any]:
     # for a list that holds another twice, a hundred levels deep.
     try:
         return await run_isolated(
-            _run, code, dict(variables), MAX_SECONDS, seconds=2 * MAX_SECONDS, memory_bytes=2 * MAX_MEMORY_BYTES
+            _run,
+            code,
+            dict(variables),
+            MAX_SECONDS,
+            seconds=2 * MAX_SECONDS,
+            memory_bytes=2 * MAX_MEMORY_BYTES,
+            lane="computing",
         )
     except Stopped as stopped:
         if stopped.reason == "crash":

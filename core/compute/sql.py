@@ -42,7 +42,15 @@ async def run_query(
             await _spool(rows, spool)
         try:
             return await run_isolated(
-                _query, sql, named, max_rows, memory, seconds=seconds, memory_bytes=memory, files=spools
+                _query,
+                sql,
+                named,
+                max_rows,
+                memory,
+                seconds=seconds,
+                memory_bytes=memory,
+                files=spools,
+                lane="computing",
             )
         except Stopped as stopped:
             if stopped.reason == "crash":

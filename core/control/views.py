@@ -1,21 +1,13 @@
 """Reading runs as users see them."""
 
-import asyncio
-import time
-from collections.abc import AsyncIterator
-
 from ..runs.snapshot import Snapshot
 from ..services import Services
 from ..spec import resources
 from ..spec.expressions import bare
 from ..spec.jsons import Row
-from ..spec.states import ENDED
-from ..store import events, files, runs, steps
+from ..store import files, runs, steps
 from ..store.database import Connection
 from ..store.records import RunRecord, StepRecord
-
-EVENT_PAGE = 1000
-QUIET_SECONDS = 10
 
 
 def _expected_items(snapshot: Snapshot, step: StepRecord) -> int:
@@ -88,17 +80,3 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
 
 async def run_view(conn: Connection, services: Services, run_id: int) -> resources.Run:
     return (await run_views(conn, services, [await runs.get(conn, run_id)]))[0]
-
-
-async def follow(services: Services, run_id: int, after: int) -> AsyncIterator[list[resources.Event]]:
-    """The run's events in order, until it has ended. An empty list now and then lets a stream show that it lives."""
-    db, spoke = services.db, time.monotonic()
-    while pulse := await db.patiently(lambda: db.read(runs.pulse, run_id)):
-        rows = await db.read(events.after, run_id, after, EVENT_PAGE) if pulse["last_event"] > after else []
-        if rows or time.monotonic() - spoke > QUIET_SECONDS:
-            yield [resources.Event(**row) for row in rows]
-            after, spoke = rows[-1]["id"] if rows else after, time.monotonic()
-        if len(rows) < EVENT_PAGE:
-            if pulse["status"] in ENDED:
-                return
-            await asyncio.sleep(services.settings.poll_seconds)

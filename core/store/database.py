@@ -14,6 +14,7 @@ from psycopg.types.string import StrDumperUnknown
 from psycopg_pool import AsyncConnectionPool
 
 from ..spec.jsons import Row, clean, encode
+from .disk import Disk, is_full_disk
 
 Connection = psycopg.AsyncConnection[Row]
 P = ParamSpec("P")
@@ -26,6 +27,8 @@ SESSION = (
     "SET search_path = perdure; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC'; "
     "SET idle_in_transaction_session_timeout = '60s'"  # a client that was suspended must not hold a run for good
 )
+TIMEOUT_TRIES = 3  # a statement that was cut off may only have waited for a lock
+_PAST_A_LIMIT = ("54", "53400", "57014")  # PostgreSQL's own limits, temp_file_limit, statement_timeout
 
 log = structlog.get_logger()
 
@@ -55,12 +58,18 @@ def connection_options() -> dict[str, Any]:
 def is_away(error: BaseException) -> bool:
     """Whether the same statement may well work in a moment: a lost connection, a restart, a deadlock, a full disk."""
     state = getattr(error, "sqlstate", None) or "08"
-    return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError) and not state.startswith("54")
+    return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError) and not state.startswith(_PAST_A_LIMIT)
+
+
+def is_timeout(error: BaseException) -> bool:
+    """Whether the role's or the database's `statement_timeout` cut the statement off."""
+    return isinstance(error, psycopg.errors.QueryCanceled)
 
 
 class Database:
     def __init__(self, url: str, pool_size: int = 10) -> None:
         self.url = url
+        self.disk = Disk(lambda: Connection.connect(url, **connection_options()))
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
             kwargs=connection_options(),
@@ -82,6 +91,7 @@ class Database:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.disk.close()
         await self.pool.close(timeout=1)
 
     @asynccontextmanager
@@ -90,7 +100,9 @@ class Database:
             async with self.pool.connection() as conn:
                 yield conn
         except psycopg.Error as error:
-            if is_away(error):
+            if is_full_disk(error):
+                self.disk.note_refusal()
+            elif is_away(error):
                 await self.pool.check()  # the idle connections most likely died with this one
             raise
 
@@ -111,12 +123,13 @@ class Database:
 
     async def patiently(self, operation: Callable[[], Awaitable[T]]) -> T:
         """Repeat the operation until the database is back. Workers hold paid replies this way."""
-        pause = 0.05
+        pause, timeouts = 0.05, 0
         while True:
             try:
                 return await operation()
             except psycopg.Error as error:
-                if not is_away(error):
+                timeouts += is_timeout(error)
+                if not (is_away(error) or (is_timeout(error) and timeouts < TIMEOUT_TRIES)):
                     raise
                 log.debug("database_away", error=str(error))
             await asyncio.sleep(pause)
@@ -143,6 +156,11 @@ async def change(conn: Connection, sql: LiteralString, *params: Any, **named: An
 async def allow_idling(conn: Connection) -> None:
     """For a transaction that waits for a file to be parsed."""
     await change(conn, "SET LOCAL idle_in_transaction_session_timeout = 0")
+
+
+async def lift_timeout(conn: Connection) -> None:
+    """For a transaction that records why others failed."""
+    await change(conn, "SET LOCAL statement_timeout = 0")
 
 
 async def ping(conn: Connection) -> Row:

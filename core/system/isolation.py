@@ -3,6 +3,9 @@
 A child runs one function at a time and is kept for the next, since starting Python costs more than parsing most files.
 It has no secrets in its environment, is killed when its caller is cancelled, and dies with its parent. Requests are
 pickled, but replies are JSON: a child that has read a hostile file cannot make the parent run code.
+
+Reading files and computing have children of their own, so that no query keeps a file waiting. In each lane the runs and
+workspaces take turns.
 """
 
 import asyncio
@@ -19,18 +22,26 @@ import struct
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
+from contextvars import ContextVar
 from typing import IO, Any, Literal
 from weakref import WeakKeyDictionary
 
 from ..spec.errors import Failure, Unreadable
+from .slots import FairSlots
 
-MAX_CHILDREN = min(max(os.cpu_count() or 2, 2), 8)
+Lane = Literal["reading", "computing"]
+
+MAX_CHILDREN = min(max(os.cpu_count() or 2, 2), 8)  # in a lane
+SPARE_CHILDREN = 4  # beyond those, one each for owners that have none
 MAX_FILES = 250  # what one message on a socket can carry
 _RETIRE_AFTER_SECONDS = 3  # a long call leaves a large heap behind, and beside it a new start costs little
 _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR")
 _LENGTH = struct.Struct("!Q")
+
+# Whose turn the current task's calls take.
+working_for: ContextVar[Hashable] = ContextVar("working_for", default=None)
 
 
 class Stopped(Exception):
@@ -86,18 +97,24 @@ class _Child:
 
 
 _idle: list[_Child] = []
-_slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+_lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Lane, FairSlots]] = WeakKeyDictionary()
 
 
 async def run_isolated(
-    function: Callable[..., Any], *args: Any, seconds: float, memory_bytes: int, files: Sequence[IO[bytes]] = ()
+    function: Callable[..., Any],
+    *args: Any,
+    seconds: float,
+    memory_bytes: int,
+    files: Sequence[IO[bytes]] = (),
+    lane: Lane = "reading",
 ) -> Any:
     """The JSON-shaped result of `function(*args, *files)`, which must be importable by its name.
 
     `files` are open files shared with the child, for data too large for a message. A `Failure` raised there is raised
     here; every other way of not returning is `Stopped`. The wait for a free child does not count against `seconds`.
     """
-    async with _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(MAX_CHILDREN)):
+    lanes = _lanes.setdefault(asyncio.get_running_loop(), {})
+    async with lanes.setdefault(lane, FairSlots(MAX_CHILDREN, SPARE_CHILDREN)).taken_by(working_for.get()):
         request = pickle.dumps((function, args, memory_bytes))
         child, began, reusable = _take_child(), time.monotonic(), False
         try:
@@ -111,7 +128,7 @@ async def run_isolated(
             reason = "memory" if status == -signal.SIGABRT else "crash"
             raise Stopped(reason, f"the process ended with status {status}") from None
         finally:
-            if reusable:
+            if reusable and len(_idle) < MAX_CHILDREN + SPARE_CHILDREN:
                 _idle.append(child)
             else:
                 child.kill()

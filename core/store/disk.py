@@ -1,0 +1,89 @@
+"""Whether the database's disk is full.
+
+That cannot be written down. So a process whose write is refused holds an advisory lock for as long as it lasts, which
+takes no disk, shows in every other process, and goes when its holder dies.
+"""
+
+import asyncio
+import contextlib
+import math
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from contextvars import Context
+
+import psycopg
+import structlog
+from psycopg import sql
+
+from ..spec.jsons import Row
+
+Connection = psycopg.AsyncConnection[Row]
+
+FULL_CODE = "database_full"
+FULL_MESSAGE = (
+    "The database's disk is full, so nothing can be recorded. Give it more room: runs then go on by themselves."
+)
+LOOK_SECONDS = 1
+_QUIET_SECONDS = 2  # a worker repeats a refused write more often than this
+_FLAG = (0x70657264, 53100)  # "perd", and the SQLSTATE
+
+log = structlog.get_logger()
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, psycopg.errors.DiskFull)
+
+
+async def has_room(conn: Connection) -> bool:
+    """Tries a megabyte in a new table, since an old one may have free pages. The rollback removes its file."""
+    trial = sql.SQL("CREATE TABLE perdure.{} AS SELECT repeat('x', 1000) FROM generate_series(1, 1000)")
+    try:
+        async with conn.transaction(force_rollback=True):
+            await conn.execute(trial.format(sql.Identifier(f"room_{uuid.uuid4().hex}")))
+    except psycopg.errors.DiskFull:
+        return False
+    except psycopg.errors.InsufficientPrivilege:
+        pass  # then only refused writes tell
+    return True
+
+
+class Disk:
+    def __init__(self, connect: Callable[[], Awaitable[Connection]]) -> None:
+        self._connect = connect
+        self._refused_at = self._looked_at = -math.inf
+        self._flagged = False
+        self._flagging: asyncio.Task[None] | None = None
+
+    def note_refusal(self) -> None:
+        self._refused_at = time.monotonic()
+        if self._flagging is None:
+            log.error(FULL_CODE)
+            self._flagging = asyncio.create_task(self._flag_while_full(), context=Context())
+
+    async def is_full(self, conn: Connection) -> bool:
+        """As this process or any other has found."""
+        if time.monotonic() - self._looked_at >= LOOK_SECONDS:
+            holders = await conn.execute(
+                """SELECT FROM pg_locks WHERE locktype = 'advisory' AND (classid, objid, objsubid) = (%s, %s, 2)
+                AND database = (SELECT oid FROM pg_database WHERE datname = current_database())""",
+                _FLAG,
+            )
+            self._flagged, self._looked_at = holders.rowcount > 0, time.monotonic()
+        return self._flagged or self._flagging is not None
+
+    async def close(self) -> None:
+        if flagging := self._flagging:
+            flagging.cancel()
+            await asyncio.wait([flagging], timeout=1)
+
+    async def _flag_while_full(self) -> None:
+        try:
+            with contextlib.suppress(psycopg.Error):  # the next refusal starts it again
+                async with await self._connect() as conn:
+                    await conn.execute("SELECT pg_advisory_lock_shared(%s, %s)", _FLAG)
+                    while time.monotonic() - self._refused_at < _QUIET_SECONDS or not await has_room(conn):  # noqa: ASYNC110
+                        await asyncio.sleep(LOOK_SECONDS)
+                    log.info("database_has_room")
+        finally:
+            self._flagging = None

@@ -1,0 +1,60 @@
+"""Slow queries and slow submissions hold up nobody else."""
+
+import asyncio
+
+from perdure.core.control import submit
+from perdure.core.system.slots import FairSlots
+from support.api import eventually
+from support.jobs import job
+
+
+async def test_a_free_slot_goes_to_the_owner_that_holds_the_fewest():
+    slots, holding = FairSlots(2, spare=1), []
+
+    async def hold(name):
+        async with slots.taken_by(name[0]):
+            holding.append(name)
+            await asyncio.Future()
+
+    tasks = {name: asyncio.create_task(hold(name)) for name in ("a1", "a2", "a3", "a4", "b1", "b2", "c1", "d1")}
+
+    async def end(*names):
+        for name in names:
+            tasks[name].cancel()
+        await asyncio.wait([tasks[name] for name in names])
+        await asyncio.sleep(0)
+
+    await asyncio.sleep(0)
+    await asyncio.sleep(0)
+    assert holding == ["a1", "a2", "b1"]
+    await end("c1", "a1")
+    assert holding[3:] == ["d1"]
+    await end("b1")
+    assert holding[4:] == ["b2"]
+    await end("a2", "a3")  # one that is cancelled just as its turn comes passes the slot on
+    assert holding[5:] == ["a4"]
+    await end("a4", "b2", "d1")
+    async with asyncio.timeout(5), slots.taken_by("e"), slots.taken_by("e"), slots.taken_by("f"):
+        pass
+
+
+async def test_slow_submissions_leave_connections_for_the_worker_for_cancel_and_for_other_jobs(api, monkeypatch):
+    start, reading, read = submit.start, [], asyncio.Event()
+
+    async def slow_start(conn, services, who, job):
+        if job.thread_id.startswith("slow"):
+            reading.append(job.thread_id)
+            await read.wait()
+        return await start(conn, services, who, job)
+
+    monkeypatch.setattr(submit, "start", slow_start)
+    inputs = {"notes": {"rows": await api.upload("notes.csv", b"text,n\nfirst,1\nsecond,2\n")}}
+    slow = asyncio.gather(*(api.start(job(0, thread_id=f"slow{n}", inputs=inputs)) for n in range(12)))
+    await eventually(lambda: len(reading) >= 3)
+
+    await api.finish(job(2))
+    await api.finish(job(1, thread_id="asks", approve_plan=True), "waiting")
+    assert (await api.control("cancel", thread="asks"))["status"] == "cancelled"
+    assert len(reading) == 3
+    read.set()
+    assert len(await slow) == 12
