@@ -17,6 +17,7 @@ from ..core.store.database import Database
 from ..core.store.schema import migrate
 from ..core.tools.builtin import BUILTIN
 from ..core.tools.loading import open_toolbox
+from ..graphs.strategies import STRATEGIES
 from .local.home import default_home
 from .local.model import is_local, serve_local
 from .local.postgres import ensure_postgres
@@ -83,4 +84,4 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         toolbox = await stack.enter_async_context(open_toolbox(settings, BUILTIN))
         models = Catalog(settings, db, start_if_local)
         stack.push_async_callback(models.close)
-        yield Services(settings, db, toolbox, models)
+        yield Services(settings, db, toolbox, STRATEGIES, models)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from .models.catalog import Catalog
 from .spec.settings import Settings
+from .spec.strategies import Strategies
 from .spec.tools import Toolbox
 from .store.database import Database
 from .store.pulses import Pulses
@@ -16,6 +17,7 @@ class Services:
     settings: Settings
     db: Database
     toolbox: Toolbox
+    strategies: Strategies
     models: Catalog
 
     @cached_property

@@ -24,13 +24,13 @@ from ..core.durable.window import Window
 from ..core.spec.errors import Failure, Halted, Waiting
 from ..core.spec.states import ENDED, Stop
 from ..nodes.execute.node import execute
+from ..nodes.execute.slot import work_on
 from ..nodes.finish import finish
 from ..nodes.plan import plan
 from ..nodes.reflect import reflect
 from ..nodes.replan import replan
 from ..nodes.state import STATE_VERSION, Drive, Next, RunState
 from ..nodes.wait import wait
-from .strategies import STRATEGIES
 
 Node = Callable[[Drive], Awaitable[RunState]]
 
@@ -57,14 +57,14 @@ def _as_node(node: Node) -> Any:
         try:
             return await node(runtime.context)
         except Waiting:
-            run.request_stop(Stop("waiting"))
+            run.signal.request(Stop("waiting"))
         except Failure as failure:
-            run.request_stop(_stop_for(failure))
+            run.signal.request(_stop_for(failure))
         except Halted:
             runtime.context.window.raise_error()
-        assert run.stop
-        stop = {"status": run.stop.status, "reason": run.stop.reason}
-        return {"stop": stop, "next": "finish" if run.stop.status in ENDED else "wait"}
+        assert run.signal.stop
+        stop = {"status": run.signal.stop.status, "reason": run.signal.stop.reason}
+        return {"stop": stop, "next": "finish" if run.signal.stop.status in ENDED else "wait"}
 
     return step
 
@@ -93,10 +93,10 @@ async def advance(run: ActiveRun) -> None:
         entry = Command(resume=True)
     elif not saved.tasks:  # no checkpoint yet, or an ended run that has been given more to do
         entry = {"version": STATE_VERSION, "goal": run.record.job.goal, "stop": None}
-    window = Window(run, STRATEGIES.work)
+    window = Window(run, work_on)
     try:
         await graph.ainvoke(entry, config, context=Drive(run, window), durability="sync")
-        if run.stop:
+        if run.signal.stop:
             await window.drain()
     finally:
         await window.close()

@@ -16,8 +16,8 @@ async def finish(drive: Drive) -> RunState:
         snapshot = await load_snapshot(conn, run.record.id)
         step = _result_step(snapshot, await effects.steps_that_acted(conn, snapshot.run.lineage))
         found = await items.page(conn, snapshot.run.id, step.id, None, 0, 1, "succeeded") if step else []
-        await runs.set_result(conn, snapshot.run.id, found[0]["output"] if found else None)
-        if run.stop and run.stop.status == "succeeded" and snapshot.run.plan_author == "model":
+        await runs.set_result(conn, snapshot.run.id, found[0].output if found else None)
+        if run.signal.stop and run.signal.stop.status == "succeeded" and snapshot.run.plan_author == "model":
             await memory.remember(conn, snapshot.run, "plan", memory.outline(snapshot.plan))
 
     await run.lease.write("result", save)

@@ -16,8 +16,8 @@ from .state import Drive, RunState, plan_state
 
 async def plan(drive: Drive) -> RunState:
     run = drive.run
-    run.proceed()
-    await check_reality(run)
+    run.signal.proceed()
+    await drive.once(check_reality)
     if run.record.plan is None:
         if run.record.brief is None:
             await settle_brief(run)
@@ -31,7 +31,7 @@ async def plan(drive: Drive) -> RunState:
 async def _adopt_first(run: ActiveRun) -> None:
     written, recalled = await write_plan(run)
     if len(written.steps) > (run.meter.budget.max_steps or 0):
-        run.halt(over_budget("max_steps", run.meter.budget))
+        run.signal.halt(over_budget("max_steps", run.meter.budget))
 
     async def save(conn: Connection) -> None:
         await revisions.adopt(conn, run.record.id, written, "model")
@@ -44,13 +44,13 @@ async def _adopt_first(run: ActiveRun) -> None:
 
 async def _have_approved(run: ActiveRun) -> None:
     decided = await people.ask(run, "plan", "first plan", {"plan": run.record.plan})
-    if decided["decision"] == "reject":
-        run.halt(Stop("cancelled", "rejected", f"{decided['decided_by']} rejected the plan."))
-    approved = Plan.model_validate(decided["args"] or run.record.plan)
+    if decided.decision == "reject":
+        run.signal.halt(Stop("cancelled", "rejected", f"{decided.decided_by} rejected the plan."))
+    approved = Plan.model_validate(decided.args or run.record.plan)
 
     async def save(conn: Connection) -> None:
-        if decided["args"]:
-            await revisions.adopt(conn, run.record.id, approved, "person", f"Edited by {decided['decided_by']}.")
+        if decided.args:
+            await revisions.adopt(conn, run.record.id, approved, "person", f"Edited by {decided.decided_by}.")
         await steps.set_trusted(conn, run.record.id, [step.id for step in approved.steps])
 
     await run.lease.write("plan", save)

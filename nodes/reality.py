@@ -9,24 +9,25 @@ from ..core.spec.errors import Failure
 from ..core.spec.job import Probe
 from ..core.spec.jsons import Row
 from ..core.spec.states import Stop
-from ..core.store import files, items, notes
+from ..core.spec.transitions import ITEM_REDO
+from ..core.store import files, notes
 from ..core.store.database import Connection
+from ..core.store.moves import item_moves
 
 TRIES = 3
 
 
 async def check_reality(run: ActiveRun) -> None:
-    if run.reality_checked:
-        return
     for number, probe in enumerate(run.record.job.requires, 1):
         if problem := await _unmet(run, probe):
             what = f"Requirement {number} of the job ({probe.tool})"
             noted = f"{what} did not hold at one point, and the run paused until it did."
             await run.lease.write("redo", notes.add, run.record.id, "difference", "perdure", noted)
-            run.halt(Stop("paused", "requires", f"{what} does not hold: {problem}. Put that right, then resume."))
+            run.signal.halt(
+                Stop("paused", "requires", f"{what} does not hold: {problem}. Put that right, then resume.")
+            )
     for artifact in await run.lease.read(files.damaged_artifacts, run.record.id):
         await run.lease.write("redo", _write_again, artifact)
-    run.reality_checked = True
 
 
 async def _unmet(run: ActiveRun, probe: Probe, tries: int = TRIES) -> str | None:
@@ -35,7 +36,7 @@ async def _unmet(run: ActiveRun, probe: Probe, tries: int = TRIES) -> str | None
     except Failure as failure:
         if failure.final or tries == 1:
             return str(failure)
-    await run.sleep(run.services.settings.backoff_seconds)
+    await run.signal.sleep(run.services.settings.backoff_seconds)
     return await _unmet(run, probe, tries - 1)
 
 
@@ -43,8 +44,8 @@ async def _write_again(conn: Connection, artifact: Row) -> None:
     snapshot = await load_snapshot(conn, artifact["run_id"])
     await files.drop_damaged(conn, artifact["blob"])
     step = snapshot.steps.get(artifact["step"])
-    positions = step and await items.start_over(
-        conn, snapshot.run.id, step.id, ["succeeded"], positions=[artifact["position"]]
+    positions = step and await item_moves.start_over(
+        conn, snapshot.run.id, step.id, ITEM_REDO, positions=[artifact["position"]]
     )
     if step and positions:
         await revisions.reopen(conn, snapshot, step, positions)

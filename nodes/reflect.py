@@ -3,12 +3,16 @@
 import contextlib
 
 from ..core.durable.active import ActiveRun
+from ..core.runs import doubts
 from ..core.spec.errors import Waiting
 from ..core.spec.states import Stop
-from ..core.store import approvals
+from ..core.store import approvals, items
+from ..core.store.database import Connection
 from .reviewing.final import check_result
 from .reviewing.steps import review_step
 from .state import Drive, Next, RunState
+
+LONGEST_SLEEP = 3600
 
 
 async def reflect(drive: Drive) -> RunState:
@@ -17,29 +21,38 @@ async def reflect(drive: Drive) -> RunState:
 
 async def _decide(drive: Drive) -> Next:
     run, snapshot = drive.run, drive.run.snapshot
-    run.proceed()
+    run.signal.proceed()
     if snapshot.open_replans:
         return "replan"
     if snapshot.to_review:
         with contextlib.suppress(Waiting):  # only this step waits for the answer
             await review_step(run, snapshot, snapshot.to_review[0])
         return "replan" if (await run.refresh()).open_replans else "execute"
-    if not run.idle:
+    if not drive.idle:
         return "execute"
     if not all(step.settled for step in snapshot.top):
-        run.halt(await _why_idle(drive))
+        run.signal.halt(await _why_idle(run))
+    if run.record.job.tools and await run.lease.write("approval", _still_asks, run.record.id):
+        run.signal.halt(Stop("waiting"))
     if not await check_result(run, snapshot):
         return "replan"
-    run.halt(_ending(run))
+    run.signal.halt(_ending(run))
 
 
-async def _why_idle(drive: Drive) -> Stop:
-    for feed in drive.window.feeds.values():
-        if feed.suspended and feed.suspended.seconds:
-            return Stop("queued", "destination", f"{feed.suspended} The run goes on by itself.", feed.suspended.seconds)
-    if await drive.run.lease.read(approvals.any_pending, drive.run.record.id):
-        return Stop("waiting")
-    return Stop("queued", sleep_seconds=1)  # an answer has just come in
+async def _why_idle(run: ActiveRun) -> Stop:
+    """Whoever ends a wait wakes the run, so it sleeps no longer than it must."""
+    wait = await run.lease.read(items.own_wait, run.record.id)
+    if wait is None:
+        asks = await run.lease.read(approvals.page, run.record.workspace, run.record.id, "pending", 0, 1)
+        return Stop("waiting") if asks else Stop("queued", sleep_seconds=1)  # an answer has just come in
+    seconds = LONGEST_SLEEP if wait.seconds is None else max(wait.seconds, 0)
+    return Stop("queued", wait.kind, f"{wait.reason} The run goes on by itself.", seconds)
+
+
+async def _still_asks(conn: Connection, run_id: int) -> bool:
+    """A run does not succeed over an action of unknown outcome, even one whose step is gone."""
+    await doubts.ask_about_loose_ends(conn, run_id)
+    return await approvals.any_pending(conn, run_id)
 
 
 def _ending(run: ActiveRun) -> Stop:

@@ -10,18 +10,21 @@ from ..core.durable.caller import Caller
 from ..core.durable.meter import over_budget
 from ..core.models.requests import system, user
 from ..core.runs import memory, revisions
+from ..core.runs.rules import rules_of
 from ..core.runs.snapshot import Snapshot, load_snapshot
+from ..core.runs.stepping import go_on_with
 from ..core.spec import references
 from ..core.spec.errors import Failure
 from ..core.spec.job import Plan, Step
 from ..core.spec.jsons import Row, clip, show
 from ..core.spec.shapes import Lenient, listing, text
 from ..core.spec.states import Stop
+from ..core.spec.transitions import ITEM_RETRY
+from ..core.spec.validation import Rules
 from ..core.store import items, notes, steps
 from ..core.store.database import Connection
-from ..core.store.records import PlanAuthor
+from ..core.store.records import PlanAuthor, ReplanRequest
 from ..core.tools.artifacts import WRITES
-from .execute.transitions import go_on_with
 from .planning import plan_format
 from .planning.overview import describe_job, written_out
 from .state import Drive, RunState, plan_state
@@ -40,19 +43,6 @@ _SCOPES = {
     "person": "Follow the person's instruction. Change a finished step only if you must: it is then redone.",
 }
 _REDO = " `redo`: the ids of changed steps whose succeeded items the instruction wants done again."
-_PATCH = Lenient(
-    {
-        "type": "object",
-        "properties": {
-            "reason": text(),
-            "steps": listing(plan_format.STEP),
-            "remove": listing(text()),
-            "redo": listing(text()),
-            "impossible": text(),
-        },
-        "required": ["reason", "steps", "remove"],
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -62,69 +52,81 @@ class Revision:
     redo: list[str]
 
 
-def _by_person(note: Row) -> bool:
-    return note["author"].startswith("person")
+def _patch_shape(rules: Rules) -> Lenient:
+    return Lenient(
+        {
+            "type": "object",
+            "properties": {
+                "reason": text(),
+                "steps": listing(plan_format.step_schema(rules)),
+                "remove": listing(text()),
+                "redo": listing(text()),
+                "impossible": text(),
+            },
+            "required": ["reason", "steps", "remove"],
+        }
+    )
 
 
 async def replan(drive: Drive) -> RunState:
     run = drive.run
     await drive.window.drain()  # so that the model is shown a state that stands still
-    run.proceed()
+    run.signal.proceed()
     snapshot = await run.refresh()
     if snapshot.open_replans:
         await _carry_out(run, snapshot, snapshot.open_replans[0])
     return plan_state(await run.refresh()) | {"next": "execute"}
 
 
-async def _carry_out(run: ActiveRun, snapshot: Snapshot, note: Row) -> None:
+async def _carry_out(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest) -> None:
     budget = run.meter.budget
-    made = sum(other["kind"] == "replan" and not other["open"] and not _by_person(other) for other in snapshot.notes)
-    if not _by_person(note) and made >= (budget.max_replans or 0):
-        run.halt(over_budget("max_replans", budget))
-    subject = f"replan {note['id']} of plan {snapshot.run.plan_version}"
+    made = sum(not other.open and other.asked_by != "person" for other in snapshot.replans)
+    if note.asked_by != "person" and made >= (budget.max_replans or 0):
+        run.signal.halt(over_budget("max_replans", budget))
+    subject = f"replan {note.id} of plan {snapshot.run.plan_version}"
     try:
         revision: Revision | None = await _revise(run, snapshot, note, subject)
     except Failure as failure:
-        if not _by_person(note):
+        if note.asked_by != "person":
             raise
         # The run is as sound as it was, but must not go on as if the instruction had been followed.
         await run.change(snapshot, "replan", lambda conn: _close(conn, snapshot, note))
         message = f"The instruction could not be followed. {failure} Give another, or resume with the plan as it is."
-        run.halt(Stop("paused", "failures", message))
+        run.signal.halt(Stop("paused", "failures", message))
     author: PlanAuthor = "model"
     if len(snapshot.steps) - len(snapshot.top) + len(revision.plan.steps) > (budget.max_steps or 0):
-        run.halt(over_budget("max_steps", budget))
+        run.signal.halt(over_budget("max_steps", budget))
     if snapshot.run.job.approve_plan:
         request = {"plan": revision.plan.written(), "reason": revision.reason}
         decided = await people.ask(run, "plan", subject, request)
-        approved = Plan.model_validate(decided["args"] or decided["request"]["plan"])
-        revision = None if decided["decision"] == "reject" else Revision(approved, revision.reason, revision.redo)
+        approved = Plan.model_validate(decided.args or decided.request["plan"])
+        revision = None if decided.decision == "reject" else Revision(approved, revision.reason, revision.redo)
         author = "person"
 
     async def save(conn: Connection) -> None:
         await _close(conn, snapshot, note)
-        troubled = snapshot.steps.get(note["step"] or "")
+        troubled = snapshot.steps.get(note.step or "")
         if revision:
             await _learn(conn, snapshot, troubled and troubled.spec, revision.plan)
             await revisions.adopt(conn, snapshot.run.id, revision.plan, author, revision.reason, revision.redo)
-        if revision and _by_person(note):
-            await notes.add(conn, snapshot.run.id, "decision", note["author"], note["text"])
+        if revision and note.asked_by == "person":
+            await notes.add(conn, snapshot.run.id, "decision", note.author, note.text)
         now = await load_snapshot(conn, snapshot.run.id)
-        step = now.steps.get(note["step"] or "")
+        step = now.steps.get(note.step or "")
         if (
             step
             and step.state == "review"
-            and not (revision and await revisions.retry_items(conn, now, step, ["failed"]))
+            and not (revision and await revisions.retry_items(conn, now, step, ITEM_RETRY))
         ):
             await go_on_with(conn, now, step)
 
     await run.change(snapshot, "replan", save)
 
 
-async def _close(conn: Connection, snapshot: Snapshot, note: Row) -> None:
-    await notes.close(conn, snapshot.run.id, note["id"])
-    if note["step"]:
-        await steps.count_review(conn, snapshot.run.id, note["step"])
+async def _close(conn: Connection, snapshot: Snapshot, note: ReplanRequest) -> None:
+    await notes.close_replan(conn, snapshot.run.id, note.id)
+    if note.step:
+        await steps.count_review(conn, snapshot.run.id, note.step)
 
 
 async def _learn(conn: Connection, snapshot: Snapshot, failed: Step | None, plan: Plan) -> None:
@@ -133,7 +135,7 @@ async def _learn(conn: Connection, snapshot: Snapshot, failed: Step | None, plan
         new = next((step.written() for step in plan.steps if step.id == failed.id), None)
         changed = new and [name for name in new if new[name] != failed.written().get(name)]
         repair = f"changing its {', '.join(changed)}" if changed else "changing other steps" if new else "replacing it"
-        codes = ", ".join(kind["error"]["code"] for kind in kinds)
+        codes = ", ".join(kind.error["code"] for kind in kinds)
         await memory.remember(
             conn,
             snapshot.run,
@@ -142,24 +144,24 @@ async def _learn(conn: Connection, snapshot: Snapshot, failed: Step | None, plan
         )
 
 
-async def _revise(run: ActiveRun, snapshot: Snapshot, note: Row, subject: str) -> Revision:
+async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subject: str) -> Revision:
     caller = await Caller.for_node(run, "replan", subject)
-    rules, room, by_person = snapshot.rules(run.services.toolbox), await caller.room(), _by_person(note)
+    rules, room, by_person = rules_of(run.services, run.record), await caller.room(), note.asked_by == "person"
     finished = [step for step in snapshot.top if step.settled or (step.state == "review" and step.count("succeeded"))][
         -12:
     ]
     results = [await summarise(run, step, share_of(room // 3, len(finished))) for step in finished]
     prompt = _PROMPT.format(
-        scope=_SCOPES["person" if by_person else note["scope"]],
+        scope=_SCOPES["person" if by_person else note.scope],
         manual=plan_format.manual(rules),
         redo=_REDO * by_person,
     )
     shown = user(
         describe_job(snapshot, room),
         tagged(plan_format.describe_sources(rules, room // 4), "inputs"),
-        f"The plan:\n{written_out(snapshot, room // 2, note['step'])}",
+        f"The plan:\n{written_out(snapshot, room // 2, note.step)}",
         tagged("\n".join(results), "results so far") if results else None,
-        f"The person's instruction: {note['text']}" if by_person else tagged(note["text"], "why the plan must change"),
+        f"The person's instruction: {note.text}" if by_person else tagged(note.text, "why the plan must change"),
     )
 
     def read(answer: Row) -> Revision:
@@ -180,11 +182,9 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: Row, subject: str) -
             )
         if plan == snapshot.plan and not by_person:
             raise plan_format.invalid("That changes nothing. Change the plan, or say why the goal is impossible.")
-        return Revision(
-            plan, clip(show(answer.get("reason") or note["text"]), 500), touched + redo if by_person else []
-        )
+        return Revision(plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else [])
 
-    return await caller.answer("replan", [system(prompt, GUARD), shown], _PATCH, tries=4, check=read)
+    return await caller.answer("replan", [system(prompt, GUARD), shown], _patch_shape(rules), tries=4, check=read)
 
 
 def _overwritten(snapshot: Snapshot, step: Step) -> list[str]:

@@ -3,7 +3,8 @@
 The checkpoint is a small record of the way that the run took. No node decides from it: the tables are the truth.
 """
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from ..core.durable.active import ActiveRun
@@ -12,6 +13,7 @@ from ..core.runs.snapshot import Snapshot
 from ..core.spec.jsons import Row
 
 STATE_VERSION = 1
+STEPS_SAVED = 50  # or the checkpoints of a long plan would grow by its square
 
 Next = Literal["plan", "execute", "reflect", "replan", "wait", "finish"]
 
@@ -29,10 +31,19 @@ class RunState(TypedDict, total=False):
     next: Next
 
 
-@dataclass(frozen=True)
+@dataclass
 class Drive:
+    """What the nodes share while a worker takes the graph to its next rest."""
+
     run: ActiveRun
     window: Window
+    idle: bool = False  # execute found nothing that can be done until somebody acts
+    _done: set[object] = field(default_factory=set)
+
+    async def once(self, chore: Callable[[ActiveRun], Awaitable[object]]) -> None:
+        if chore not in self._done:
+            await chore(self.run)
+            self._done.add(chore)
 
 
 def plan_state(snapshot: Snapshot) -> RunState:
@@ -41,5 +52,7 @@ def plan_state(snapshot: Snapshot) -> RunState:
 
 
 def progress_state(run: ActiveRun) -> RunState:
-    steps = {step.id: {"status": step.status, **step.counts} for step in run.snapshot.top if step.state != "pending"}
-    return {"steps": steps, "decisions": run.snapshot.noted("decision")[-20:], "usage": run.meter.usage}
+    begun = [step for step in run.snapshot.top if step.state != "pending"][-STEPS_SAVED:]
+    steps = {step.id: {"status": step.status, **step.counts} for step in begun}
+    usage = run.meter.usage.model_dump(exclude={"by_model"})
+    return {"steps": steps, "decisions": run.snapshot.noted("decision")[-20:], "usage": usage}

@@ -6,7 +6,7 @@ from .state import Drive, RunState
 
 
 async def wait(drive: Drive) -> RunState:
-    stop = drive.run.stop
+    stop = drive.run.signal.stop
     if stop is not None:
         await drive.window.drain()
     # The value that resumes it is ignored: decisions are read from their records.

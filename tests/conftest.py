@@ -13,6 +13,7 @@ from psycopg.conninfo import make_conninfo
 
 from perdure.app.local.postgres import ensure_postgres, stop_postgres
 from perdure.core.store.schema import migrate
+from support.fleet import Fleet
 from support.outside import Outside
 from support.site import Processes, in_process, quick_settings
 
@@ -89,3 +90,9 @@ async def processes(database, outside, tmp_path):
     started = Processes(quick_settings(database, outside) | {"lease_seconds": 1.5}, tmp_path)
     yield started
     await started.close()
+
+
+@pytest.fixture
+async def fleet(database, outside, tmp_path):
+    async with Fleet(quick_settings(database, outside), tmp_path) as workers:
+        yield workers

@@ -1,13 +1,14 @@
 """What runs ask of people, and their decisions."""
 
-from operator import itemgetter
+from operator import attrgetter
 from typing import Annotated
 
 from pydantic import Field
 
 from ...core.control.decide import Decision, decide
 from ...core.spec.errors import NotFound
-from ...core.spec.resources import Approval, ApprovalStatus, Page, Run
+from ...core.spec.resources import Approval, Page, Run
+from ...core.spec.states import ApprovalStatus
 from ...core.store import approvals
 from .routing import LARGEST_ID, After, App, Approver, Limit, NamedRun, Viewer, control, new_router, page
 
@@ -23,7 +24,7 @@ async def list_all_approvals(
     who: Viewer, app: App, status: ApprovalStatus | None = None, after: After = 0, limit: Limit = 100
 ) -> Page[Approval]:
     return page(
-        await app.db.read(approvals.page, who.workspace, None, status, after, limit + 1), limit, itemgetter("id")
+        await app.db.read(approvals.page, who.workspace, None, status, after, limit + 1), limit, attrgetter("id")
     )
 
 
@@ -32,7 +33,7 @@ async def list_approvals(
     run: NamedRun, app: App, status: ApprovalStatus | None = None, after: After = 0, limit: Limit = 100
 ) -> Page[Approval]:
     return page(
-        await app.db.read(approvals.page, run.workspace, run.id, status, after, limit + 1), limit, itemgetter("id")
+        await app.db.read(approvals.page, run.workspace, run.id, status, after, limit + 1), limit, attrgetter("id")
     )
 
 

@@ -1,7 +1,7 @@
 """What a run did: its calls, actions, plans, notes, checkpoints and events."""
 
 from collections.abc import AsyncIterator
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Annotated
 
 from fastapi import Header
@@ -26,7 +26,7 @@ async def list_calls(
 
 @router.get("/runs/{thread_id}/actions")
 async def list_actions(run: NamedRun, app: App, after: After = 0, limit: Limit = 100) -> Page[Action]:
-    return page(await app.db.read(effects.page, run.id, after, limit + 1), limit, _ID)
+    return page(await app.db.read(effects.page, run, after, limit + 1), limit, _ID)
 
 
 @router.get("/runs/{thread_id}/plans")
@@ -38,7 +38,7 @@ async def list_plans(run: NamedRun, app: App, after: After = 0, limit: Limit = 1
 @router.get("/runs/{thread_id}/notes")
 async def list_notes(run: NamedRun, app: App, after: After = 0, limit: Limit = 100) -> Page[Note]:
     """Key decisions, requests to replan, differences found on resume, and the memories that were recalled."""
-    return page([note for note in await app.db.read(notes.of_run, run.id) if note["id"] > after], limit, _ID)
+    return page([note for note in await app.db.read(notes.of_run, run.id) if note.id > after], limit, attrgetter("id"))
 
 
 @router.get("/runs/{thread_id}/history")

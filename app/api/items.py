@@ -9,10 +9,11 @@ from ...core.documents.text import read_document
 from ...core.runs.snapshot import load_snapshot
 from ...core.spec.errors import Invalid, NotFound, Unreadable
 from ...core.spec.job import Strict
-from ...core.spec.jsons import Row, clean, quotable
+from ...core.spec.jsons import clean, quotable
 from ...core.spec.resources import Document, Item, Page, Run
 from ...core.spec.states import ItemStatus
 from ...core.store import files, items
+from ...core.store.records import ItemRecord
 from .routing import App, Limit, NamedRun, Operator, control, new_router, page
 
 router = new_router("items")
@@ -31,7 +32,7 @@ async def list_items(
 ) -> Page[Item]:  # fmt: skip
     """By step, then in input order."""
     position, _, from_step = (after or "0:").partition(":")
-    rows: list[Row] = []
+    rows: list[ItemRecord] = []
     async with app.db.connection() as conn:
         snapshot = await load_snapshot(conn, run.id)
         names = list(snapshot.steps) if step is None or not snapshot.steps else [steer.find_step(snapshot, step).id]
@@ -39,7 +40,7 @@ async def list_items(
             if len(rows) <= limit and (status is None or snapshot.steps[name].count(status)):
                 start = int(position) if name == from_step else 0
                 rows += await items.page(conn, run.id, name, None, start, limit + 1 - len(rows), status, key)
-    return page(rows, limit, lambda row: f"{row['position']}:{row['step']}")
+    return page(rows, limit, lambda row: f"{row.position}:{row.step}")
 
 
 @router.patch("/runs/{thread_id}/items")
@@ -59,9 +60,9 @@ async def get_document(run: NamedRun, app: App, step: str, key: str) -> Document
         found = await items.page(conn, run.id, step, origin, 0, 1, key=key) if origin else []
         if not found:
             raise NotFound(f"The step '{step}' has no item '{key}' that came from an input.")
-        content = await files.content(conn, found[0]["blob"]) if found[0]["blob"] else None
+        content = await files.content(conn, found[0].blob) if found[0].blob else None
     if content is None:
-        return Document(name=key, text=quotable(found[0]["input"]), page_starts=[])
+        return Document(name=key, text=quotable(found[0].input), page_starts=[])
     try:
         document = await read_document(key, content, app.settings.limits)
     except Unreadable as error:

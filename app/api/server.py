@@ -1,7 +1,9 @@
 """The FastAPI application."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 
@@ -32,4 +34,12 @@ def create_app(
         app.include_router(module.router)
     console.install(app)
     mount(app)
+    app.openapi = partial(_with_strategies, app.openapi, list(services.strategies))
     return app
+
+
+def _with_strategies(describe: Callable[[], dict[str, Any]], names: list[str]) -> dict[str, Any]:
+    """The job format does not know which strategies there are, and its readers should."""
+    described = describe()
+    described["components"]["schemas"]["Step"]["properties"]["strategy"]["enum"] = names
+    return described

@@ -11,6 +11,7 @@ from ...core.spec.errors import Refusal
 from ...core.spec.job import parse
 from ...core.spec.jsons import Row
 from ...core.store import approvals, runs
+from ...core.store.records import ApprovalRecord
 from .common import say
 
 _TITLES = {
@@ -36,9 +37,9 @@ async def _line(prompt: str) -> str:
     return line.strip()
 
 
-async def _decision(approval: Row, others: int) -> tuple[Row, bool] | None:
+async def _decision(approval: ApprovalRecord, others: int) -> tuple[Row, bool] | None:
     """What was decided and whether it goes for all like it, or None to leave it for later."""
-    options = [*DECISIONS[approval["kind"]], "later", *(["all"] if others and approval["kind"] == "tool" else [])]
+    options = [*DECISIONS[approval.kind], "later", *(["all"] if others and approval.kind == "tool" else [])]
     hint = f" (all: approve this and {others} more of its step)" if "all" in options else ""
     while True:
         typed = (await _line(f"{' / '.join(options)}{hint}: ")).lower()
@@ -66,15 +67,15 @@ async def ask_next(services: Services, run_id: int) -> bool:
     if not pending:
         return True
     first = pending[0]
-    alike = [each["id"] for each in pending if (each["kind"], each["step"]) == (first["kind"], first["step"])]
-    place = " ".join(filter(None, [first["step"], first["key"]]))
-    say(f"\n{_TITLES[first['kind']]} {place}\n{json.dumps(first['request'], indent=2, ensure_ascii=False)}")
+    alike = [each.id for each in pending if (each.kind, each.step) == (first.kind, first.step)]
+    place = " ".join(filter(None, [first.step, first.key]))
+    say(f"\n{_TITLES[first.kind]} {place}\n{json.dumps(first.request, indent=2, ensure_ascii=False)}")
     try:
         if (chosen := await _decision(first, len(alike) - 1)) is None:
             return False
         async with services.db.transaction() as conn:
             run = await runs.get(conn, run_id, lock=True)
-            await decide(conn, services, run, LOCAL, alike if chosen[1] else [first["id"]], parse(Decision, chosen[0]))
+            await decide(conn, services, run, LOCAL, alike if chosen[1] else [first.id], parse(Decision, chosen[0]))
     except EOFError:
         return False
     except (Refusal, ValueError) as error:

@@ -50,7 +50,7 @@ def _ask(url: str | None, key: str | None, request: Callable[["AsyncClient"], Aw
 def _steer(
     url: str | None, key: str | None, as_json: bool, change: Callable[["AsyncClient"], Awaitable["Run"]]
 ) -> None:
-    from .showing import headline, print_json, print_lines
+    from .showing import headline, notice_lines, print_json, print_lines
 
     async def change_and_tell(client: "AsyncClient") -> "Run":
         run = await change(client)
@@ -58,6 +58,8 @@ def _steer(
             print_json(run)
         else:
             print_lines([headline(run)])
+            for line in notice_lines(run):
+                say(line)
         return run
 
     _ask(url, key, change_and_tell)

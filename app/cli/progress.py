@@ -54,6 +54,7 @@ class Bar:
 def closing_lines(run: Run) -> list[str]:
     lines = [f"{run.thread_id}: {run.status}. {_standing(run)[2]}"]
     lines += [run.reason.message] if run.reason else []
+    lines += [f"Note: {notice.message}" for notice in run.notices]
     advice = {
         "partial": f"Try the failed items again with `perdure retry {run.thread_id}`, then this command.",
         "waiting": f"It waits for a person: see `perdure status {run.thread_id}`, decide, then run this command again.",

@@ -65,7 +65,7 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
 def _for_model(settings: Settings, job: Job) -> Job:
     """This process is the run's worker, so what it lacks can be told before there is a run."""
     name = job.model or settings.model
-    if name is None or (job.plan and all(step.strategy == "tool" for step in job.plan.steps)):
+    if name is None or (job.plan and all(step.tool for step in job.plan.steps)):
         return job
     if is_local(name):
         require_extra()
@@ -125,7 +125,8 @@ async def _watch(services: Services, worker: Worker, run_id: int, placement: Pla
 async def _tell_failures(services: Services, run_id: int, run: Run) -> None:
     for step in [step for step in run.steps if step.failed][:FAILURES_SHOWN]:
         for item in await services.db.read(items.page, run_id, step.id, None, 0, FAILURES_SHOWN, "failed"):
-            say(f"Failed: {step.id} {item['key']} ({item['error']['code']}): {item['error']['message']}")
+            assert item.error
+            say(f"Failed: {step.id} {item.key} ({item.error['code']}): {item.error['message']}")
 
 
 async def _save_artifacts(services: Services, run_id: int, out: Path) -> None:

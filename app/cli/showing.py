@@ -55,6 +55,10 @@ def headline(run: Run) -> str:
     return f"{run.thread_id}: {run.status}{reason}"
 
 
+def notice_lines(run: Run) -> list[str]:
+    return [f"Note: {_one_line(notice.message)}" for notice in run.notices]
+
+
 def _step_row(step: StepProgress) -> tuple[str, ...]:
     others = [f"{count:,} {name}" for name in _COUNTS if (count := getattr(step, name))]
     return f"  {step.id}", step.status, ", ".join([f"{step.succeeded:,}/{step.total:,} succeeded", *others])
@@ -72,7 +76,7 @@ def _approval_lines(approval: Approval) -> list[str]:
 
 
 def status_lines(run: Run, failed: Sequence[Item], pending: Sequence[Approval]) -> list[str]:
-    lines = [headline(run), f"Goal: {_one_line(run.goal)}", f"Spent: {spending(run)}"]
+    lines = [headline(run), f"Goal: {_one_line(run.goal)}", f"Spent: {spending(run)}", *notice_lines(run)]
     if run.steps:
         lines += ["Steps:", *_columns([_step_row(step) for step in run.steps])]
     if run.artifacts:

@@ -10,6 +10,7 @@ from ...core.control.decide import Decision
 from ...core.spec.errors import Invalid
 from ...core.spec.job import parse
 from ...core.spec.jsons import Row
+from ...core.store.records import ApprovalRecord
 
 _PROMPTS = {
     "tool": "May this be done?",
@@ -20,16 +21,16 @@ _PROMPTS = {
 _IN_WORDS = ("in_doubt", "question")
 
 
-def _action(approval: Row) -> tuple[str, Row]:
+def _action(approval: ApprovalRecord) -> tuple[str, Row]:
     """Its name, and the arguments that an edit replaces."""
-    request = approval["request"]
+    request = approval.request
     if "tool" in request:
         return request["tool"], request["args"]
-    return approval["kind"], request.get("plan") or request.get("step") or request
+    return approval.kind, request.get("plan") or request.get("step") or request
 
 
-def interrupt_of(approval: Row) -> Row:
-    kind, request = approval["kind"], approval["request"]
+def interrupt_of(approval: ApprovalRecord) -> Row:
+    kind, request = approval.kind, approval.request
     name, args = _action(approval)
     description = request["question"] if kind == "question" else _PROMPTS[kind]
     if "already_done" in request:
@@ -40,7 +41,10 @@ def interrupt_of(approval: Row) -> Row:
         "action_requests": [{"name": name, "args": args, "arguments": args, "description": description}],
         "review_configs": [{"action_name": name, "allowed_decisions": allowed}],
     }
-    return {"id": str(approval["id"]), "value": value | {n: approval[n] for n in ("kind", "step", "key", "request")}}
+    return {
+        "id": str(approval.id),
+        "value": value | {n: getattr(approval, n) for n in ("kind", "step", "key", "request")},
+    }
 
 
 def answers_by_id(resume: Any) -> dict[int, Any] | None:
@@ -49,7 +53,7 @@ def answers_by_id(resume: Any) -> dict[int, Any] | None:
     return {int(name): answer for name, answer in resume.items()} if named else None
 
 
-def decision_of(approval: Row, answer: Any) -> Decision:
+def decision_of(approval: ApprovalRecord, answer: Any) -> Decision:
     match answer:
         case {"decisions": [only]} | [only]:
             answer = only
@@ -66,12 +70,12 @@ def decision_of(approval: Row, answer: Any) -> Decision:
         case {"type": "reject" | "ignore"}:
             given = {"decision": "reject", "comment": answer.get("message")}
         case {"type": "respond", "message": str(text)} | {"type": "response", "args": str(text)}:
-            given = _in_words(approval["kind"], text)
-        case str() if approval["kind"] in _IN_WORDS:
-            given = _in_words(approval["kind"], answer)
+            given = _in_words(approval.kind, text)
+        case str() if approval.kind in _IN_WORDS:
+            given = _in_words(approval.kind, answer)
         case _:
             raise Invalid(
-                f"The interrupt {approval['id']} takes exactly one decision, of type approve, edit, reject or respond, "
+                f"The interrupt {approval.id} takes exactly one decision, of type approve, edit, reject or respond, "
                 'such as {"decisions": [{"type": "approve"}]}.'
             )
     return parse(Decision, given)

@@ -97,10 +97,10 @@ async def _answer(conn: Connection, services: Services, who: Principal, run: Run
             )
         if len(pending) > 1:
             raise Conflict('Several interrupts wait. Name each that you answer: {"resume": {"ID": answer}}.')
-        answers = {pending[0]["id"]: resume}
-    found = await approvals.by_ids(conn, run.id, list(answers))
-    if unknown := answers.keys() - {approval["id"] for approval in found}:
+        answers = {pending[0].id: resume}
+    found = await approvals.by_ids(conn, run, list(answers))
+    if unknown := answers.keys() - {approval.id for approval in found}:
         raise Conflict(f"The thread '{run.thread_id}' has no interrupt {min(unknown)}.", "unknown_interrupt")
     for approval in found:
-        await decide(conn, services, run, who, [approval["id"]], decision_of(approval, answers[approval["id"]]))
+        await decide(conn, services, run, who, [approval.id], decision_of(approval, answers[approval.id]))
         run = await runs.get(conn, run.id)  # the first decision wakes it, and the others need not

@@ -4,15 +4,17 @@ import time
 
 import structlog
 
-from ...core.control.steer import PAUSED, come_to_rest
 from ...core.durable.active import ActiveRun
 from ...core.durable.lease import Lease
 from ...core.durable.meter import over_budget
+from ...core.runs.resting import come_to_rest
 from ...core.runs.snapshot import Snapshot, load_snapshot
 from ...core.services import Services
-from ...core.spec.states import Stop
-from ...core.store import runs
+from ...core.spec.resources import Usage
+from ...core.spec.states import PAUSED, Stop
+from ...core.store import runs, usage
 from ...core.store.database import Connection
+from ...core.store.moves import run_moves
 from ...core.system import telemetry
 from ...graphs.run import advance
 
@@ -38,28 +40,28 @@ class Driver:
             return
         if time.monotonic() >= self._clock_due:  # the working time is otherwise saved only with a call
             self._clock_due = time.monotonic() + CLOCK_SECONDS
-            self.lease.put_usage(None, run.meter.usage)
+            run.meter.save_time()
         if pause_requested and wake >= run.seen_wake:
-            run.request_stop(PAUSED)
+            run.signal.request(PAUSED)
         elif run.meter.out_of_time and wake == run.seen_wake:
-            run.request_stop(over_budget("max_seconds", run.meter.budget))
+            run.signal.request(over_budget("max_seconds", run.meter.budget))
         elif self.handing_over:
-            run.request_stop(HAND_OVER)
+            run.signal.request(HAND_OVER)
         elif wake > self._heard_wake:
             self._heard_wake = wake
-            run.changed.set()
+            run.signal.notify()
 
     def hand_over(self) -> None:
         self.handing_over = True
         if self._run:
-            self._run.request_stop(HAND_OVER)
+            self._run.signal.request(HAND_OVER)
 
     async def drive(self) -> None:
         await self.lease.open()
         while True:
-            snapshot = await self.lease.write("claim", self._claim)
+            snapshot, spent = await self.lease.write("claim", self._claim)
             structlog.contextvars.bind_contextvars(thread_id=snapshot.run.thread_id)
-            run = self._run = ActiveRun(self._services, self.lease, snapshot)
+            run = self._run = ActiveRun(self._services, self.lease, snapshot, spent)
             self.hear(snapshot.run.wake, snapshot.run.pause_requested)
             with telemetry.run_span(snapshot.run.thread_id):
                 await advance(run)
@@ -67,16 +69,16 @@ class Driver:
                 log.info("run_released", status=stop.status, reason=stop.code)
                 return
 
-    async def _claim(self, conn: Connection) -> Snapshot:
+    async def _claim(self, conn: Connection) -> tuple[Snapshot, Usage]:
         snapshot = await load_snapshot(conn, self.lease.run_id)
         if snapshot.run.status != "running":
-            await runs.set_status(conn, snapshot.run.id, "running")
-        return snapshot
+            await run_moves.move(conn, snapshot.run.id, "running")
+        return snapshot, (await usage.of_runs(conn, [snapshot.run.id]))[snapshot.run.id]
 
     async def _release(self, conn: Connection, run: ActiveRun) -> Stop | None:
         """Let go, unless a person has acted since the run last looked: no wake-up is lost."""
-        record, stop = await runs.get(conn, run.record.id), run.stop
-        await runs.set_usage(conn, record.id, run.meter.usage)
+        record, stop = await runs.get(conn, run.record.id), run.signal.stop
+        await runs.set_seconds(conn, record.id, run.meter.seconds)
         if stop is None or (record.wake != run.seen_wake and stop is not HAND_OVER):
             return None
         if stop is PAUSED and not record.pause_requested:

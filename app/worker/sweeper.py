@@ -5,9 +5,9 @@ from collections.abc import Callable
 import structlog
 
 from ...core.control.decide import expire
-from ...core.control.steer import PAUSED, come_to_rest
+from ...core.runs.resting import come_to_rest
 from ...core.services import Services
-from ...core.spec.states import Stop
+from ...core.spec.states import PAUSED, Stop
 from ...core.store import approvals, dispatch, runs
 from ...core.store.database import Connection
 from ...core.system import telemetry

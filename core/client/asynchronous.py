@@ -12,8 +12,8 @@ import httpx
 from httpx_sse import aconnect_sse
 from pydantic import BaseModel, ValidationError
 
-from ..spec.resources import Approval, ApprovalStatus, Event, Item, Memory, Page, Problem, Run, Upload
-from ..spec.states import ENDED, ItemStatus, RunStatus
+from ..spec.resources import Approval, Event, Item, Memory, Page, Problem, Run, Upload
+from ..spec.states import ENDED, ApprovalStatus, ItemStatus, RunStatus
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -1,5 +1,6 @@
 """Any amount of text into one answer, through a tree of calls that each fit the window."""
 
+from collections import Counter
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,9 @@ from ..durable.attempt import Attempt
 from ..models.requests import Request
 from ..models.tokens import chars_for, weigh
 from ..spec.errors import Failure, TooLong
+from ..spec.jsons import digest
 from ..spec.shapes import Shape, record, text
+from ..store.entries import Chosen
 from .prompts import Prompt
 
 LEVELS = 12
@@ -31,17 +34,39 @@ async def stream(pieces: Iterable[str]) -> AsyncIterator[str]:
         yield piece
 
 
-async def _groups(pieces: AsyncIterable[str], room: int) -> AsyncIterator[list[str]]:
+class _Cuts:
+    """Where a level's groups part. An earlier round's places are kept, so that a changed piece changes one group."""
+
+    def __init__(self, earlier: Iterable[str] = ()) -> None:
+        self.made: list[str] = []
+        self._earlier, self._seen, self._last = set(earlier), Counter[str](), ""
+
+    def _sides(self, mark: str) -> list[str]:
+        return [f"after {self._last}", f"before {mark}"]  # either is enough, since one piece may be the changed one
+
+    def mark(self, piece: str) -> str:
+        content = digest(piece)[:12]
+        self._seen[content] += 1
+        return f"{content}#{self._seen[content]}"
+
+    def parts_before(self, mark: str, *, is_full: bool) -> bool:
+        parts = bool(self._last) and (is_full or not self._earlier.isdisjoint(self._sides(mark)))
+        self.made += self._sides(mark) if parts else []
+        self._last = mark
+        return parts
+
+
+async def _groups(pieces: AsyncIterable[str], room: int, cuts: _Cuts, most: int) -> AsyncIterator[list[str]]:
     group: list[str] = []
     size = 0
     async for whole in pieces:
         spans = split_text(whole, chars_for(whole, room * 9 // 10)) if weigh(whole) > room else [(0, len(whole))]
-        for start, end in spans:
-            weight = weigh(whole[start:end]) + 1
-            if group and size + weight > room:
+        for piece in (whole[start:end] for start, end in spans):
+            weight = weigh(piece) + 1
+            if cuts.parts_before(cuts.mark(piece), is_full=size + weight > most):
                 yield group
                 group, size = [], 0
-            group.append(whole[start:end])
+            group.append(piece)
             size += weight
     yield group
 
@@ -56,7 +81,8 @@ async def _notes(attempt: Attempt, prompt: Prompt, group: list[str], level: int,
         size = sum(map(weigh, group))
         if size < SMALLEST_PIECE:
             raise
-        halves = [half async for half in _groups(stream(group), size // 2 + len(group))]
+        room = size // 2 + len(group)
+        halves = [half async for half in _groups(stream(group), room, _Cuts(), room)]
         return [note for half in halves for note in await _notes(attempt, prompt, half, level, words // 2)]
 
 
@@ -73,13 +99,25 @@ async def _level(
         notes.extend(note for taken in await attempt.together(jobs) for note in taken)
         wave.clear()
 
-    async for group in _groups(pieces, room):
+    name = f"groups of {prompt.label} at level {level}"
+    filed_under = digest(name, attempt.item.step, attempt.item.key, room)
+
+    async def earlier_cuts() -> list[str]:
+        found = await attempt.journal.earlier(filed_under)
+        return found.value if isinstance(found, Chosen) else []
+
+    earlier = await attempt.choose(name, earlier_cuts)
+    cuts = _Cuts(earlier)
+    async for group in _groups(pieces, room, cuts, room * 21 // 20 if earlier else room):  # a correction may be longer
         wave.append(group)
         if len(wave) > 4 * attempt.run.record.job.concurrency:
             await take_notes()
-    if len(wave) == 1 and not notes:
-        return wave[0], True
+    whole = [piece for group in wave for piece in group]
+    if not notes and (len(wave) == 1 or sum(weigh(piece) + 1 for piece in whole) <= room):
+        return whole, True
     await take_notes()
+    if not attempt.journal.replay(filed_under):
+        attempt.journal.put("cuts", filed_under, Chosen(cuts.made))
     return notes, False
 
 

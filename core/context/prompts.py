@@ -46,18 +46,19 @@ class Prompt:
 async def _pinned(attempt: Attempt) -> list[str | None]:
     """The job around a step. Items of plain calls go without, or an edit of the goal would pay for them all again."""
     snapshot = attempt.run.snapshot
-    if attempt.spec.for_each and attempt.spec.strategy != "react":
+    if attempt.spec.for_each and not attempt.step.strategy.sees_plan:
         return []
 
     async def so_far() -> list[list[str]]:
         decisions = snapshot.noted("decision") + snapshot.noted("difference")
-        return [[step.id for step in snapshot.top], [clip(text, 300) for text in decisions[-8:]]]
+        ids = [step.id for step in snapshot.top] if attempt.step.strategy.sees_plan else []
+        return [ids, [clip(text, 300) for text in decisions[-8:]]]
 
     plan, decisions = await attempt.choose("pinned", so_far)
     place = f"Its steps: {clip(', '.join(plan), 400)}. You do only this one: {attempt.item.step}."
     return [
         f"You do one step of a larger job, whose goal is: {snapshot.run.job.goal}",
-        place if attempt.spec.strategy == "react" else None,
+        place if attempt.step.strategy.sees_plan else None,
         bullets("Known or decided so far", decisions),
     ]
 

@@ -34,16 +34,16 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
         return f"{head} was {step.state}."
     if not step.spec.for_each:
         found = await run.lease.read(items.page, run.record.id, step.id, None, 0, 1)
-        if found and found[0]["status"] == "succeeded":
-            return f"{head} gave: {preview(found[0]['output'], chars)}"
-        error = found[0]["error"] if found else None
+        if found and found[0].status == "succeeded":
+            return f"{head} gave: {preview(found[0].output, chars)}"
+        error = found[0].error if found else None
         return f"{head}: {counts_in_words(step)}. {clip(error['message'] if error else '', 300)}"
     most = max(SAMPLES, chars // 60)
     found = await run.lease.read(items.page, run.record.id, step.id, None, 0, most + 1, "succeeded")
-    lines = [f"[{row['key']}] {show(row['output'])}" for row in found]
+    lines = [f"[{row.key}] {show(row.output)}" for row in found]
     if len(lines) <= most and sum(map(len, lines)) <= chars:
         return "\n".join([f"{head}: {counts_in_words(step)}. All results:", *lines])
-    samples = [f"[{row['key']}] {preview(row['output'], chars // SAMPLES)}" for row in found[:SAMPLES]]
+    samples = [f"[{row.key}] {preview(row.output, chars // SAMPLES)}" for row in found[:SAMPLES]]
     return "\n".join(
         [f"{head}: {counts_in_words(step)}. Samples only; all are stored under '{step.spec.id}':", *samples]
     )
@@ -52,8 +52,8 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
 async def in_full(run: ActiveRun, step: StepRecord) -> str:
     lines, after = [f"Step {step.spec.id} ({clip(step.spec.action, 160)}): {counts_in_words(step)}."], 0
     while page := await run.lease.read(items.page, run.record.id, step.id, None, after, _PAGE, "succeeded"):
-        lines += [f"[{row['key']}] {show(row['output'])}" for row in page]
-        after = page[-1]["position"]
+        lines += [f"[{row.key}] {show(row.output)}" for row in page]
+        after = page[-1].position
     return "\n".join(lines)
 
 

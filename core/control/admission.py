@@ -2,7 +2,7 @@
 
 from ..services import Services
 from ..spec.errors import Failure, Invalid
-from ..spec.job import Budget, Job, Plan
+from ..spec.job import Budget, Job, Plan, Step
 from ..spec.settings import Settings
 from ..spec.validation import Rules
 from ..store.records import RunRecord
@@ -30,10 +30,14 @@ def check_grants(job: Job, rules: Rules, settings: Settings) -> None:
         rules.check_probe(f"requires.{number}", probe, {"today"})
 
 
+def needs_model(step: Step, services: Services) -> bool:
+    return step.judge or step.strategy not in services.strategies or services.strategies[step.strategy].calls_model
+
+
 def check_models(run: RunRecord, budget: Budget, services: Services) -> None:
     steps = Plan.model_validate(run.plan).steps if run.plan else None
     default = run.job.model or services.settings.model
-    asked = {default} if steps is None else {s.model or default for s in steps if s.strategy != "tool" or s.judge}
+    asked = {default} if steps is None else {step.model or default for step in steps if needs_model(step, services)}
     if None in asked:
         raise Invalid(
             "No model is configured. Set PERDURE_MODEL and OPENAI_API_KEY (and OPENAI_BASE_URL for another server), "

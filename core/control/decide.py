@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ..runs import memory
+from ..runs.resting import wake
+from ..runs.rules import rules_inside
 from ..runs.snapshot import Snapshot, load_snapshot
 from ..services import Services
 from ..spec.errors import Conflict, Failure, Invalid, NotFound
@@ -13,11 +15,11 @@ from ..spec.job import Grant, Plan, Step, Strict, parse
 from ..spec.jsons import Row, clean, too_deep
 from ..store import approvals, events, items, runs
 from ..store.database import Connection
-from ..store.records import RunRecord
+from ..store.moves import action_moves, approval_moves, item_moves
+from ..store.records import ApprovalRecord, RunRecord
 from ..tools.calling import check_call
 from .access import Principal
 from .admission import check_models
-from .steer import wake
 
 DECISIONS = {
     "tool": ("approve", "edit", "reject"),
@@ -39,57 +41,61 @@ async def decide(
     conn: Connection, services: Services, run: RunRecord, who: Principal, ids: list[int], decision: Decision
 ) -> None:
     """All of them or none. The caller holds the run's row lock."""
-    found = await approvals.by_ids(conn, run.id, ids)
-    if missing := set(ids) - {approval["id"] for approval in found}:
+    found = await approvals.by_ids(conn, run, ids, lock=True)
+    if missing := set(ids) - {approval.id for approval in found}:
         raise NotFound(f"The run '{run.thread_id}' has no approval {min(missing)}.")
     if too_deep(decision.args):
         raise Invalid("`args` nests too deeply.")
     given = clean(decision.model_dump(include={"decision", "args", "answer", "comment"}))
     undecided = [approval for approval in found if _is_open(approval, given)]
+    if not undecided:
+        return
     for approval in undecided:
         _check_form(approval, decision)
-        if decision.args is not None:
-            _check_edit(await load_snapshot(conn, run.id), services, approval, decision.args)
-        await approvals.decide(conn, approval["id"], given, who.name)
-        await _release(conn, approval, "approval.decided", {"decision": decision.decision, "by": who.name})
-    if undecided:
-        if decision.answer:
-            await memory.remember(conn, run, "answer", f"Asked about this job, a person answered: {given['answer']}")
-        await wake(conn, run)
+    if decision.args is not None:
+        snapshot = await load_snapshot(conn, run.id)
+        for approval in undecided:
+            _check_edit(snapshot, services, approval, decision.args)
+    await approval_moves.decide(conn, [approval.id for approval in undecided], given, who.name)
+    concerned = {run.id, *(approval.run_id for approval in undecided)}
+    if doubts := [approval.subject for approval in undecided if approval.kind == "in_doubt"]:
+        await action_moves.answer(conn, doubts, decision.decision, who.name)
+        concerned.update(await items.runs_awaiting(conn, run.lineage, "person", doubts))
+    if decision.answer:
+        await memory.remember(conn, run, "answer", f"Asked about this job, a person answered: {given['answer']}")
+    for run_id in sorted(concerned):
+        each = run if run_id == run.id else await runs.get(conn, run_id, lock=True)
+        await _release(conn, each, undecided, "approval.decided", {"decision": decision.decision, "by": who.name})
 
 
 async def expire(conn: Connection, run_id: int) -> None:
     run = await runs.get(conn, run_id, lock=True)
-    expired = await approvals.expire(conn, run_id)
-    for approval in expired:
-        await _release(conn, approval, "approval.expired", {})
-    if expired:
-        await wake(conn, run)
+    if expired := await approval_moves.expire(conn, run_id):
+        await _release(conn, run, await approvals.by_ids(conn, run, expired), "approval.expired", {})
 
 
-async def _release(conn: Connection, approval: Row, event: str, details: Row) -> None:
-    if approval["position"] is not None:
-        await items.release(conn, approval["run_id"], approval["step"], approval["position"])
-    await events.add(
-        conn, approval["run_id"], event, {name: approval[name] for name in ("id", "step", "key")} | details
-    )
+async def _release(conn: Connection, run: RunRecord, ended: list[ApprovalRecord], event: str, details: Row) -> None:
+    ours = [approval for approval in ended if approval.run_id == run.id or approval.kind == "in_doubt"]
+    await item_moves.release(conn, run.id, "person", [approval.subject for approval in ours])
+    await events.add(conn, run.id, event, *({"id": a.id, "step": a.step, "key": a.key} | details for a in ours))
+    await wake(conn, run)
 
 
-def _is_open(approval: Row, given: Row) -> bool:
-    if approval["status"] == "pending":
+def _is_open(approval: ApprovalRecord, given: Row) -> bool:
+    if approval.status == "pending":
         return True
-    if approval["status"] != "decided":
-        raise Conflict(f"The approval {approval['id']} is {approval['status']}, and can no longer be decided.")
-    if any(approval[name] != given[name] for name in ("decision", "args", "answer")):
-        was = f"'{approval['decision']}' by {approval['decided_by']}"
-        raise Conflict(f"The approval {approval['id']} has been decided otherwise: {was}.")
+    if approval.status != "decided":
+        raise Conflict(f"The approval {approval.id} is {approval.status}, and can no longer be decided.")
+    if any(getattr(approval, name) != given[name] for name in ("decision", "args", "answer")):
+        was = f"'{approval.decision}' by {approval.decided_by}"
+        raise Conflict(f"The approval {approval.id} has been decided otherwise: {was}.")
     return False
 
 
-def _check_form(approval: Row, decision: Decision) -> None:
-    allowed = DECISIONS[approval["kind"]]
+def _check_form(approval: ApprovalRecord, decision: Decision) -> None:
+    allowed = DECISIONS[approval.kind]
     if decision.decision not in allowed:
-        kind = f"The approval {approval['id']} is of kind '{approval['kind']}'"
+        kind = f"The approval {approval.id} is of kind '{approval.kind}'"
         raise Invalid(f"{kind}, which takes {', '.join(allowed)}; not '{decision.decision}'.")
     if (decision.decision == "edit") != (decision.args is not None):
         raise Invalid("The decision 'edit' needs `args`, and no other decision takes them.")
@@ -106,21 +112,21 @@ def edited_plan(snapshot: Snapshot, step_id: str, step: Step) -> Plan:
     return Plan(steps=[sibling.spec for sibling in siblings]).replacing(old.spec.id, step)
 
 
-def _check_edit(snapshot: Snapshot, services: Services, approval: Row, args: Row) -> None:
-    if approval["kind"] == "tool":
-        name = approval["request"]["tool"]
+def _check_edit(snapshot: Snapshot, services: Services, approval: ApprovalRecord, args: Row) -> None:
+    if approval.kind == "tool":
+        name = approval.request["tool"]
         try:
             check_call(services.toolbox, services.settings, name, args, snapshot.run.job.tools.get(name, Grant()))
         except Failure as error:
             raise Invalid(f"The edited arguments are invalid: {error}") from None
         return
-    if approval["step"] is None:
+    if approval.step is None:
         plan = parse(Plan, args)
-        snapshot.rules(services.toolbox).check(plan)
+        rules_inside(services, snapshot, None).check(plan)
     else:
-        old, step = snapshot.steps[approval["step"]], parse(Step, args)
+        old, step = snapshot.steps[approval.step], parse(Step, args)
         if step.id != old.spec.id:
             raise Invalid(f"The edited step must keep its id, '{old.spec.id}'.")
         plan = edited_plan(snapshot, old.id, step)
-        snapshot.rules(services.toolbox, snapshot.steps.get(old.parent or "")).check(plan)
+        rules_inside(services, snapshot, snapshot.steps.get(old.parent or "")).check(plan)
     check_models(replace(snapshot.run, plan=plan.written()), snapshot.run.budget, services)

@@ -3,49 +3,32 @@
 from typing import Any
 
 from ..runs import memory, revisions
+from ..runs.resting import come_to_rest, wake
 from ..runs.snapshot import Snapshot, load_snapshot
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, NotFound
 from ..spec.job import Budget
 from ..spec.jsons import show
 from ..spec.shapes import shape_of
-from ..spec.states import ENDED, Stop
-from ..store import approvals, dispatch, events, files, items, notes, runs
+from ..spec.states import ENDED, PAUSED, Stop
+from ..spec.transitions import ITEM_REDO, ITEM_RETRY
+from ..store import approvals, deletion, dispatch, events, files, items, notes, runs
 from ..store.database import Connection
+from ..store.moves import approval_moves, item_moves
 from ..store.records import RunRecord, StepRecord
 from .access import Principal
 from .admission import check_models
-
-PAUSED = Stop("paused", "requested", "A person paused the run.")
-
-
-async def come_to_rest(conn: Connection, run_id: int, stop: Stop) -> None:
-    """Take the run from its worker, if it has one, and leave it in the stop's status."""
-    await dispatch.withdraw(conn, run_id)
-    await items.shelve(conn, run_id, ["running", "waiting"] if stop.status in ENDED else ["running"])
-    if stop.status in ENDED:
-        await approvals.void_pending(conn, run_id)
-    await runs.set_status(conn, run_id, stop.status, stop.reason)
-    if stop.status == "queued":
-        await dispatch.defer(conn, run_id, stop.sleep_seconds)
-
-
-async def wake(conn: Connection, run: RunRecord) -> None:
-    """There is something new to do. A paused run will see it when it is resumed."""
-    await runs.raise_wake(conn, run.id)
-    if run.status == "waiting" or run.status in ENDED:
-        await come_to_rest(conn, run.id, Stop("queued"))
 
 
 async def _send_on(conn: Connection, run: RunRecord) -> None:
     """Wake the run with new directions, also where it had failed or given up."""
     gave_up = run.status == "paused" and (run.reason or {}).get("code") == "failures"
     if run.status == "failed":
-        await approvals.void_unattached(conn, run.id)
+        await approval_moves.withdraw_unattached(conn, run.id)
     if gave_up or run.status == "failed":
         await runs.restart(conn, run.id)
     await wake(conn, run)
-    if gave_up:
+    if gave_up or run.status in ENDED:
         await come_to_rest(conn, run.id, Stop("queued"))
 
 
@@ -69,9 +52,13 @@ async def pause(conn: Connection, run: RunRecord) -> None:
 
 
 async def resume(
-    conn: Connection, services: Services, run: RunRecord, budget: Budget | None = None,
-    queue: str = dispatch.ANY_WORKER, attached_to: int | None = None,
-) -> None:  # fmt: skip
+    conn: Connection,
+    services: Services,
+    run: RunRecord,
+    budget: Budget | None = None,
+    queue: str = dispatch.ANY_WORKER,
+    attached_to: int | None = None,
+) -> None:
     _refuse(run, ENDED, "resumed")
     if budget is not None:
         check_models(run, budget.over(run.budget), services)
@@ -100,9 +87,14 @@ async def cancel(conn: Connection, run: RunRecord, who: Principal) -> None:
 
 
 async def retry(
-    conn: Connection, run: RunRecord, step_id: str | None = None, keys: list[str] | None = None,
-    hint: str | None = None, *, redo: bool = False,
-) -> None:  # fmt: skip
+    conn: Connection,
+    run: RunRecord,
+    step_id: str | None = None,
+    keys: list[str] | None = None,
+    hint: str | None = None,
+    *,
+    redo: bool = False,
+) -> None:
     """Run failed items again; with `redo`, succeeded ones of that step as well."""
     _refuse(run, ("cancelled",), "retried")
     if redo and step_id is None:
@@ -111,11 +103,11 @@ async def retry(
     chosen = list(snapshot.steps.values()) if step_id is None else [find_step(snapshot, step_id)]
     if keys and (unknown := await items.unknown_keys(conn, run.id, [step.id for step in chosen], keys)):
         raise NotFound(f"There is no item '{unknown[0]}' in {f'the step {step_id}' if step_id else 'any step'}.")
-    statuses = ["failed", "succeeded"] if redo else ["failed"]
+    move = ITEM_REDO if redo else ITEM_RETRY
     retried = 0
     for step in chosen:
         if redo or step.count("failed"):
-            retried += await revisions.retry_items(conn, snapshot, step, statuses, keys, hint)
+            retried += await revisions.retry_items(conn, snapshot, step, move, keys, hint)
     if retried and hint:
         await memory.remember(conn, run, "correction", f"A person's hint for failed items: {hint}")
     if retried or run.status == "failed":
@@ -124,8 +116,11 @@ async def retry(
 
 async def replan(conn: Connection, run: RunRecord, who: Principal, instruction: str) -> None:
     _refuse(run, ("cancelled",), "replanned")
-    # Before there is a plan, the instruction is simply one more thing for the planner to know.
-    await notes.add(conn, run.id, "replan" if run.plan else "decision", f"person:{who.name}", instruction, scope="all")
+    asker = notes.Asker("person", f"person:{who.name}")
+    if run.plan:
+        await notes.request_replan(conn, run.id, asker, instruction)
+    else:  # the instruction is simply one more thing for the planner to know
+        await notes.add(conn, run.id, "decision", asker.author, instruction)
     await memory.remember(conn, run, "correction", f"A person redirected the plan: {instruction}")
     await _send_on(conn, run)
 
@@ -138,21 +133,22 @@ async def correct(conn: Connection, run: RunRecord, who: Principal, step_id: str
     if not found:
         raise NotFound(f"The step '{step_id}' has no item '{key}'.")
     item = found[0]
-    if item["status"] not in ("succeeded", "failed"):
-        raise Conflict(f"The item '{key}' is {item['status']}. Only a succeeded or a failed item can be corrected.")
-    shaped = step.spec.strategy != "tool" or step.spec.fields or step.spec.output_schema
+    if item.status not in ("succeeded", "failed"):
+        raise Conflict(f"The item '{key}' is {item.status}. Only a succeeded or a failed item can be corrected.")
+    shaped = not step.spec.tool or step.spec.fields or step.spec.output_schema
     if problem := "it is null" if output is None else shaped and shape_of(step.spec).problem(output):
         raise Invalid(f"The output does not have the step's shape: {problem}.")
-    if item["status"] == "succeeded" and item["output"] == output:
+    if item.status == "succeeded" and item.output == output:
         return
     changed = output
-    if isinstance(output, dict) and isinstance(item["output"], dict):
-        changed = {name: value for name, value in output.items() if item["output"].get(name) != value}
-        if item["evidence"]:
-            item["evidence"] |= {name: {"corrected_by": who.name} for name in changed}
+    if isinstance(output, dict) and isinstance(item.output, dict):
+        changed = {name: value for name, value in output.items() if item.output.get(name) != value}
+        if item.evidence:
+            item.evidence |= {name: {"corrected_by": who.name} for name in changed}
     source = snapshot.item_source(step)
-    await items.correct(conn, run.id, item, snapshot.origin(step), source and source.id, output, who.name)
-    await revisions.reopen(conn, snapshot, step, [item["position"]])
+    await item_moves.correct(conn, run.id, (step.id, item.position), output, item.evidence)
+    await items.correct(conn, run.id, item, snapshot.origin(step), source and source.id, who.name)
+    await revisions.reopen(conn, snapshot, step, [item.position])
     await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": key, "by": who.name})
     await memory.remember(conn, run, "correction", f"A person corrected one result to {show(changed)}")
     await _send_on(conn, run)
@@ -161,6 +157,10 @@ async def correct(conn: Connection, run: RunRecord, who: Principal, step_id: str
 async def delete(conn: Connection, run: RunRecord) -> None:
     if run.status not in ENDED:
         raise Conflict(f"The run '{run.thread_id}' is {run.status}. Cancel it, or let it end, before deleting it.")
+    if await approvals.any_pending(conn, run.id):
+        asks = f"The run '{run.thread_id}' still asks whether an action happened"
+        raise Conflict(f"{asks}. Answer or reject that before deleting it: see `perdure status {run.thread_id}`.")
+    await deletion.lock(conn, run)
     blobs = await files.artifact_blobs(conn, run.id)
-    await runs.delete(conn, run)
+    await deletion.delete(conn, run)
     await files.sweep_blobs(conn, blobs + await files.remove_unused(conn, run.file_ids))

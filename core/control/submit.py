@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from ..runs import revisions
 from ..runs.freezing import MAX_KEY_CHARS, freeze
+from ..runs.rules import rules_of
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, TooLarge
 from ..spec.job import Job, Plan, read_job
 from ..spec.jsons import Row, clean, digest
+from ..spec.states import ENDED
 from ..spec.validation import Rules
-from ..store import dispatch, events, files, inputs, items, notes, runs, steps
+from ..store import dispatch, events, files, inputs, items, notes, notices, runs, steps
 from ..store.database import Connection
 from ..store.records import RunRecord
 from .access import Principal
@@ -54,6 +56,7 @@ async def fork(
     conn: Connection, services: Services, who: Principal, parent: RunRecord, changes: Row
 ) -> tuple[RunRecord, bool]:
     """Each field of `changes` replaces the parent's, and None removes it."""
+    parent = await runs.keep(conn, parent.id)
     request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()} | changes
     job = read_job(
         {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}
@@ -77,9 +80,16 @@ async def rebudget(conn: Connection, services: Services, run: RunRecord, job: Jo
 
 
 async def _create(
-    conn: Connection, services: Services, who: Principal, job: Job, fingerprint: str, placement: Placement,
-    parent: RunRecord | None, *, keep_inputs: bool = False,
-) -> tuple[RunRecord, bool]:  # fmt: skip
+    conn: Connection,
+    services: Services,
+    who: Principal,
+    job: Job,
+    fingerprint: str,
+    placement: Placement,
+    parent: RunRecord | None,
+    *,
+    keep_inputs: bool = False,
+) -> tuple[RunRecord, bool]:
     thread_id = job.thread_id or str(uuid.uuid4())
     file_ids = [file_id for source in job.inputs.values() for file_id in source.file_ids]
     run = await runs.insert(
@@ -111,7 +121,7 @@ async def _create(
     await runs.set_profile(conn, run.id, run.profile)
     await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
 
-    rules = Rules(run.profile, services.toolbox, job.tools)
+    rules = rules_of(services, run)
     check_grants(job, rules, services.settings)
     if not (parent and await _inherit(conn, run, parent, rules)) and job.plan:
         rules.check(job.plan)
@@ -119,7 +129,17 @@ async def _create(
     await dispatch.defer(conn, run.id)
     run = await runs.get(conn, run.id)
     check_models(run, run.budget, services)
+    if parent and parent.status not in ENDED:
+        await _tell_of_company(conn, run, await runs.get(conn, parent.id, lock=True))
     return run, True
+
+
+async def _tell_of_company(conn: Connection, fork: RunRecord, parent: RunRecord) -> None:
+    shared = "A call or an action that is the same in both is made once; what differs is paid for by each."
+    cancel = f"If only the fork is wanted: `perdure cancel {parent.thread_id}`."
+    await notices.add(conn, fork.id, "parent_unfinished", f"{parent.thread_id} has not ended. {shared} {cancel}")
+    await notices.add(conn, parent.id, "forked", f"It was forked as {fork.thread_id} before it had ended. {shared}")
+    await runs.raise_wake(conn, parent.id)
 
 
 async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: Rules) -> bool:

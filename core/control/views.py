@@ -5,7 +5,7 @@ from ..services import Services
 from ..spec import resources
 from ..spec.expressions import bare
 from ..spec.jsons import Row
-from ..store import files, runs, steps
+from ..store import files, notices, runs, steps, usage
 from ..store.database import Connection
 from ..store.records import RunRecord, StepRecord
 
@@ -33,35 +33,38 @@ def _progress(snapshot: Snapshot, step: StepRecord) -> resources.StepProgress:
     )
 
 
-def _seconds_left(snapshot: Snapshot) -> float | None:
+def _seconds_left(snapshot: Snapshot, seconds: float) -> float | None:
     done = sum(step.count("succeeded", "failed") for step in snapshot.steps.values())
     ended = done + sum(step.count("skipped", "rejected") for step in snapshot.steps.values())
     left = sum(_expected_items(snapshot, step) for step in snapshot.steps.values()) - ended
-    return (
-        round(snapshot.run.usage.get("seconds", 0) * left / done, 1)
-        if done and snapshot.run.status == "running"
-        else None
-    )
+    return round(seconds * left / done, 1) if done and snapshot.run.status == "running" else None
 
 
-def _view(snapshot: Snapshot, artifacts: list[Row], services: Services) -> resources.Run:
+def _view(
+    snapshot: Snapshot,
+    artifacts: list[Row],
+    spent: resources.Usage,
+    noticed: list[resources.Notice],
+    services: Services,
+) -> resources.Run:
     run = snapshot.run
     brief = run.brief or run.job.brief
     budget = run.budget.over(services.settings.default_budget).model_dump()
-    if run.budget.max_cost_usd is None and run.usage.get("calls") and run.usage["cost_usd"] is None:
+    if run.budget.max_cost_usd is None and spent.calls and spent.cost_usd is None:
         budget["max_cost_usd"] = None  # the model has no known price
     return resources.Run(
         thread_id=run.thread_id,
         status=run.status,
         reason=resources.Reason(**run.reason) if run.reason else None,
+        notices=noticed,
         goal=run.job.goal,
         **brief.model_dump(),
         inputs={name: profile["count"] for name, profile in run.profile.items()},
         plan=run.plan,
         steps=[_progress(snapshot, step) for step in snapshot.steps.values()],
-        usage=resources.Usage(**run.usage),
+        usage=spent,
         budget=budget,
-        seconds_left=_seconds_left(snapshot),
+        seconds_left=_seconds_left(snapshot, spent.seconds),
         result=run.result,
         artifacts=[resources.Artifact(**row) for row in artifacts if row["run_id"] == run.id],
         forked_from=run.parent,
@@ -75,7 +78,8 @@ def _view(snapshot: Snapshot, artifacts: list[Row], services: Services) -> resou
 async def run_views(conn: Connection, services: Services, records: list[RunRecord]) -> list[resources.Run]:
     ids = [record.id for record in records]
     found, artifacts = await steps.of_runs(conn, ids), await files.artifacts(conn, ids)
-    return [_view(Snapshot(run, {step.id: step for step in found[run.id]}), artifacts, services) for run in records]
+    spent, noticed = await usage.of_runs(conn, ids), await notices.of_runs(conn, ids)
+    return [_view(Snapshot(run, found[run.id]), artifacts, spent[run.id], noticed[run.id], services) for run in records]
 
 
 async def run_view(conn: Connection, services: Services, run_id: int) -> resources.Run:

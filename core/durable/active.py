@@ -1,43 +1,49 @@
-"""A run while a worker drives it: the live things that nodes and items share, none of which is saved."""
+"""A run while a worker drives it. Each piece of its live state has one owner here, and none of it is saved."""
 
 import asyncio
-import contextlib
-from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 from weakref import WeakValueDictionary
 
-from ..runs.snapshot import Snapshot, load_snapshot
+from ..runs.snapshot import Snapshot, renew_snapshot
 from ..services import Services
-from ..spec.errors import Halted
+from ..spec.errors import Halted, Waiting
 from ..spec.job import Budget
-from ..spec.states import Stop
+from ..spec.resources import Usage
+from ..spec.states import Wait
 from ..store import models, runs
 from ..store.database import Connection
-from ..store.records import RunRecord
+from ..store.moves.item_moves import Progress
+from ..store.records import Item, RunRecord
 from .crash_points import Write
+from .hosts import HostBreaker
 from .lease import Lease
 from .meter import Meter
+from .stopping import StopSignal
 
 
 class ActiveRun:
-    def __init__(self, services: Services, lease: Lease, snapshot: Snapshot) -> None:
-        self.services, self.lease, self.snapshot = services, lease, snapshot
-        self.stop: Stop | None = None
-        self.seen_wake = snapshot.run.wake  # what people did up to here has been taken into account
-        self.idle = False  # nothing can be done until somebody acts
-        self.reality_checked = False
-        self.changed = asyncio.Event()
-        self.interrupted = asyncio.Event()
-        self.meter = Meter(lease, snapshot.run.usage, self._budget(snapshot.run), self.proceed, self.halt)
+    def __init__(self, services: Services, lease: Lease, snapshot: Snapshot, usage: Usage) -> None:
+        self.services, self.lease = services, lease
+        self.signal = StopSignal()
+        self.meter = Meter(lease, self.signal, usage, self._budget(snapshot.run))
+        self.hosts = HostBreaker(lease)
         self.call_slots = asyncio.Semaphore(snapshot.run.job.concurrency)
-        self.doubted: dict[str, set[tuple[str, int]]] = defaultdict(set)  # by host, since its last clear answer
-        self.host_was_failing = (snapshot.run.reason or {}).get("code") == "destination"
+        self._snapshot, self._seen_wake = snapshot, snapshot.run.wake
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @property
+    def snapshot(self) -> Snapshot:
+        return self._snapshot
+
+    @property
     def record(self) -> RunRecord:
-        return self.snapshot.run
+        return self._snapshot.run
+
+    @property
+    def seen_wake(self) -> int:
+        """What people did up to this count has been taken into account."""
+        return self._seen_wake
 
     @property
     def model_name(self) -> str | None:
@@ -47,10 +53,18 @@ class ActiveRun:
         return record.budget.over(self.services.settings.default_budget)
 
     async def refresh(self) -> Snapshot:
-        self.snapshot = await self.lease.read(load_snapshot, self.record.id)
-        if self.stop is None:
+        self._snapshot = await self.lease.read(renew_snapshot, self._snapshot)
+        if self.signal.stop is None:
             self.meter.budget = self._budget(self.record)
-        return self.snapshot
+        return self._snapshot
+
+    async def take_in_wake(self) -> bool:
+        """Whether somebody has changed the run since this was last asked, as of the present snapshot."""
+        if (wake := self.record.wake) == self._seen_wake:
+            return False
+        await self.meter.reload()
+        self._seen_wake = wake
+        return True
 
     async def change(self, snapshot: Snapshot, name: Write, query: Callable[[Connection], Awaitable[object]]) -> bool:
         """Make a move that was derived from this snapshot, unless a person has changed the run since."""
@@ -63,28 +77,13 @@ class ActiveRun:
 
         return await self.lease.write(name, guarded)
 
-    def request_stop(self, stop: Stop) -> None:
-        """Start nothing new. The first reason stands, but any other outranks a mere hand-over."""
-        if self.stop is None or (self.stop.status == "queued" and stop.status != "queued"):
-            self.stop = stop
-        self.interrupted.set()
-        self.changed.set()
-
-    def halt(self, stop: Stop) -> NoReturn:
-        self.request_stop(stop)
-        raise Halted
-
-    def proceed(self) -> None:
-        """Called before anything new is started."""
-        if self.interrupted.is_set():
-            raise Halted
-
-    async def sleep(self, seconds: float) -> None:
-        if seconds > 0:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self.interrupted.wait()
-        self.proceed()
+    async def park(self, item: Item, wait: Wait) -> NoReturn:
+        """For a wait that needs no record of its own. Others use `item_moves.park` in their transaction."""
+        self.lease.put_item("parking", Progress.of(item, wait.status, wait=wait))
+        await self.lease.flush(item)
+        if wait.seconds is not None:
+            self.signal.notify()
+        raise Waiting
 
     def lock(self, name: str) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())
@@ -92,10 +91,10 @@ class ActiveRun:
     async def pace(self, name: str, seconds: float) -> None:
         """Take a share of a rate that all workers keep. A run books one turn at a time, so runs alternate."""
         async with self.lock(f"pace {name}"):
-            self.proceed()
-            wait = await self.lease.read(models.take_turn, name, seconds)
+            self.signal.proceed()
+            wait = await self.lease.write_shared(models.take_turn, name, seconds)
             try:
-                await self.sleep(wait)
+                await self.signal.sleep(wait)
             except Halted:  # given back, or the turns that nobody used would push all others ever further off
-                await self.lease.read(models.take_turn, name, -seconds)
+                await self.lease.write_shared(models.take_turn, name, -seconds)
                 raise

@@ -1,6 +1,6 @@
 """One try at one item: all that a strategy may use. Durability lives here, so strategies have none of their own."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,9 @@ from ..spec.expressions import as_template, bare, evaluate, names_in, render
 from ..spec.job import Grant, Step
 from ..spec.jsons import Row, digest
 from ..spec.shapes import Shape, shape_of
+from ..spec.strategies import Strategy
 from ..spec.tools import Args, NotDone, ToolCall
+from ..store.entries import ToolFailed, ToolRejected, ToolReturned
 from ..store.records import Item, StepRecord
 from ..system import telemetry
 from ..tools.calling import check_call, run_tool
@@ -27,6 +29,7 @@ class OpenStep:
     """What all the items of a step share, loaded once."""
 
     record: StepRecord
+    strategy: Strategy
     origin: str | None
     source: str | None  # the step whose output is `item`
     followers: list[str]
@@ -49,9 +52,9 @@ def _names_text(paths: Iterable[tuple[str, ...]], *, follows: bool) -> bool:
     return any(path[0] in roots and path[1:2] != ("name",) for path in paths)
 
 
-def reads_document(step: Step, *, follows: bool) -> bool:
+def reads_document(step: Step, strategy: Strategy, *, follows: bool) -> bool:
     named = _names_text(references.paths_read(step), follows=follows)
-    return named or step.evidence or (not follows and (step.strategy != "tool" or step.judge))
+    return named or step.evidence or (not follows and (strategy.calls_model or step.judge))
 
 
 @dataclass(frozen=True)
@@ -106,25 +109,28 @@ class Attempt(Caller):
     async def use(self, name: str, args: Args) -> Any:
         """The one way to a tool."""
         request_hash = digest("tool", name, args)
-        entry: Row | None = self.journal.replay(request_hash)
+        entry = self.journal.replay(request_hash)
         if entry is None:
             try:
-                entry = {"result": await self._call(name, args)}
+                entry = ToolReturned(args, await self._call(name, args))
+            except NotDone as refusal:
+                entry = ToolFailed(args, refusal.written(), True, refusal.retry_after)
             except Failure as failure:
-                not_done = isinstance(failure, NotDone)
-                entry = {"error": failure.written(), "not_done": not_done, "wait": not_done and failure.retry_after}
+                entry = ToolFailed(args, failure.written(), False, None)
             except Rejected as rejected:
-                entry = {"rejected": str(rejected)}
-            self.journal.put("tool", name, request_hash, entry | {"args": args})
-        if "rejected" in entry:
-            raise Rejected(entry["rejected"])
-        if error := entry.get("error"):
-            if entry["not_done"]:
-                raise NotDone(error["code"], error["message"], final=error["final"], retry_after=entry["wait"])
-            raise Failure(error["kind"], error["code"], error["message"], final=error["final"])
+                entry = ToolRejected(args, str(rejected))
+            self.journal.put(name, request_hash, entry)
+        match entry:
+            case ToolRejected(_, reason):
+                raise Rejected(reason)
+            case ToolFailed(_, error, True, retry_after):
+                raise NotDone(error["code"], error["message"], final=error["final"], retry_after=retry_after)
+            case ToolFailed(_, error):
+                raise Failure(error["kind"], error["code"], error["message"], final=error["final"])
+        assert isinstance(entry, ToolReturned)
         if self.acts(name, args):
             self.ledger.count(name, args)
-        return entry["result"]
+        return entry.result
 
     def acts(self, name: str, args: Args) -> bool:
         tool = self.run.services.toolbox.tools.get(name)
@@ -141,9 +147,6 @@ class Attempt(Caller):
             return await self.ledger.perform(tool, call)
         if grant.rpm:
             await run.pace(f"tool {run.record.lineage} {name}", 60 / grant.rpm)
-        run.proceed()
+        run.signal.proceed()
         with telemetry.tool_span(name, run.record.thread_id):
             return await run_tool(tool, call)
-
-
-Strategy = Callable[[Attempt], Awaitable[Outcome]]

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from ..models.requests import Message, Request, assistant, read_json, usable_message, user
 from ..spec.errors import Failure, Interruption, TooLong
-from ..spec.jsons import Row, clip, digest, show
+from ..spec.jsons import clip, digest, show
 from ..spec.shapes import Shape
+from ..store.entries import Chosen, Entry, Overlong, Replied
 from ..store.records import Item
 from .active import ActiveRun
 from .journal import Journal
@@ -32,27 +33,32 @@ class Caller:
 
     async def ask(self, request: Request) -> Message:
         request_hash = digest(self.model, request.messages, request.schema, request.tools)
-        reply = self.journal.replay(request_hash) or await self._inherit(request, request_hash)
-        if reply is None:
-            try:
-                paid = await gateway_for(self.run).call(self.model, request)
-            except TooLong as error:  # recorded, so that a replay splits the text at the same places
-                reply = {"room": error.room, "window": await self._stated_window()}
-                self.journal.put("choice", "split", request_hash, reply)
-            else:
-                reply = paid.reply
-                self.journal.put("model", request.purpose, request_hash, reply, **paid.bill)
-                await self.run.lease.flush()
-        if "room" in reply:
-            raise TooLong(request.weight, reply["room"])
-        return usable_message(reply)
+        entry = self.journal.replay(request_hash) or await self._inherit(request, request_hash)
+        if entry is None:
+            async with self.journal.alone_with(request_hash) as look_again:
+                entry = await self._inherit(request, request_hash) if look_again else None
+                entry = entry or await self._pay(request, request_hash)
+        if isinstance(entry, Overlong):
+            raise TooLong(request.weight, entry.room)
+        assert isinstance(entry, Replied)
+        return usable_message(entry.reply)
 
-    async def _inherit(self, request: Request, request_hash: str) -> Row | None:
-        reply = await self.journal.earlier(request_hash)
-        if reply is None or ("room" in reply and reply["window"] != await self._stated_window()):
+    async def _pay(self, request: Request, request_hash: str) -> Entry:
+        try:
+            paid = await gateway_for(self.run, request_hash).call(self.model, request)
+        except TooLong as error:
+            self.journal.put("split", request_hash, entry := Overlong(error.room, await self._stated_window()))
+            return entry
+        self.journal.put(request.purpose, request_hash, entry := Replied(paid.reply), **paid.bill)
+        await self.run.lease.flush(self.item)
+        return entry
+
+    async def _inherit(self, request: Request, request_hash: str) -> Entry | None:
+        entry = await self.journal.earlier(request_hash)
+        if entry is None or (isinstance(entry, Overlong) and entry.window != await self._stated_window()):
             return None
-        self.journal.put("choice" if "room" in reply else "model", request.purpose, request_hash, reply, reused=True)
-        return reply
+        self.journal.put(request.purpose, request_hash, entry, reused=True)
+        return entry
 
     async def _stated_window(self) -> int:
         return (await gateway_for(self.run).open(self.model)).stated_window
@@ -98,10 +104,9 @@ class Caller:
         if name not in self._choices:
             choice_hash = digest("choice", name, lasting)
             made = await self.journal.recall(name, choice_hash) if lasting else self.journal.replay(choice_hash)
-            if made is None:
-                made = {"value": await decide()}
-                self.journal.put("choice", name, choice_hash, made)
-            self._choices[name] = made["value"]
+            if not isinstance(made, Chosen):
+                self.journal.put(name, choice_hash, made := Chosen(await decide()))
+            self._choices[name] = made.value
         return self._choices[name]
 
     async def room(self) -> int:

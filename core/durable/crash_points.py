@@ -1,7 +1,7 @@
 """Named points on both sides of every durable write of a worker, at which a test can kill or freeze the process.
 
 `PERDURE_CRASH_AT=after:reply:3` kills it just after the third write that holds a model's reply;
-`inside:intent:1:STOP` freezes it within that transaction. Several points are separated by commas.
+`inside:approval:1:STOP` freezes it within that transaction. Several points are separated by commas.
 """
 
 import os
@@ -15,7 +15,7 @@ from typing import Literal
 Write = Literal[
     "claim", "checkpoint", "brief", "plan", "step_open", "step_close", "item_start", "reservation", "reply",
     "tool_result", "item_outcome", "approval", "intent", "action_outcome", "artifact", "children", "verdict",
-    "replan", "redo", "result", "release",
+    "parking", "waking", "replan", "redo", "result", "release",
 ]  # fmt: skip
 
 _passed: Counter[str] = Counter()

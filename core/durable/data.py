@@ -15,7 +15,7 @@ from ..spec.shapes import columns_of
 from ..spec.tools import Entry, as_row
 from ..store import events, files, inputs, items
 from ..store.database import Connection
-from ..store.records import Item, StepRecord
+from ..store.records import Item, ItemRecord, StepRecord
 from .active import ActiveRun
 
 PAGE = 1000
@@ -26,30 +26,31 @@ def _refused(code: str, message: str) -> Failure:
     return Failure("tool", code, message, final=True)
 
 
-def _result(item: Row) -> Entry:
-    error = item["error"]["message"] if item["status"] == "failed" else None
-    return Entry(item["key"], item["output"], item["input"], item["evidence"], error)
+def _result(item: ItemRecord) -> Entry:
+    error = item.error["message"] if item.error and item.status == "failed" else None
+    return Entry(item.key, item.output, item.input, item.evidence, error)
 
 
 class StoredData:
     def __init__(self, run: ActiveRun, step: StepRecord | None = None, item: Item | None = None) -> None:
         self._run, self._step, self._item = run, step, item
 
-    def _steps(self) -> dict[str, StepRecord]:
-        visible = self._run.snapshot.visible(self._step) if self._step else {}
-        return {name: step for name, step in visible.items() if step.settled}
+    def _settled(self, name: str) -> StepRecord | None:
+        step = self._step and self._run.snapshot.named(self._step, name)
+        return step if step and step.settled else None
 
     def names(self) -> list[str]:
-        return [*self._run.record.profile, *self._steps()]
+        visible = self._run.snapshot.visible(self._step) if self._step else {}
+        return [*self._run.record.profile, *(name for name, step in visible.items() if step.settled)]
 
     def columns(self, source: str) -> list[str] | None:
-        if step := self._steps().get(source):
+        if step := self._settled(source):
             return columns_of(step.spec) if step.spec.for_each else None
         return self._run.record.profile.get(source, {}).get("columns")
 
     def fields(self, source: str) -> list[OutputField]:
         """The columns that the plan gives a step's table."""
-        step = self._steps().get(source)
+        step = self._settled(source)
         fields = (step and step.spec.fields) or []
         return fields[0].fields if step and not step.spec.for_each and len(fields) == 1 and fields[0].fields else fields
 
@@ -61,11 +62,11 @@ class StoredData:
     async def output_of(self, step: StepRecord) -> Row:
         """`{name: output}` of a one-item step. A failed one has no output, so that reading it is an error."""
         found = await self._run.lease.read(items.page, self._run.record.id, step.id, None, 0, 1)
-        return {} if found and found[0]["status"] == "failed" else {step.spec.id: found[0]["output"] if found else None}
+        return {} if found and found[0].status == "failed" else {step.spec.id: found[0].output if found else None}
 
     async def outputs(self, names: list[str]) -> Row:
-        visible = self._run.snapshot.visible(self._step) if self._step else {}
-        return {k: v for name in names if name in visible for k, v in (await self.output_of(visible[name])).items()}
+        named = filter(None, (self._step and self._run.snapshot.named(self._step, name) for name in names))
+        return {name: output for step in named for name, output in (await self.output_of(step)).items()}
 
     async def listed(self, expression: str) -> list[Any]:
         read = [path[1] for path in names_in(f"{{{{ {expression} }}}}") if path[0] == "steps" and path[1:]]
@@ -77,13 +78,13 @@ class StoredData:
     async def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator[Entry]:
         """In input order. A step gives its succeeded and its failed items. With `texts`, files are read."""
         source = bare(source)
-        if source not in self.names():
+        if source not in self._run.record.profile and not self._settled(source):
             if not references.is_expression(source):
                 raise _refused("unknown_source", f"There is no '{source}'. There are: {', '.join(self.names())}.")
             for listed in computed_entries(source, await self.listed(source)):
                 if key in (None, listed["key"]):
                     yield Entry(listed["key"], listed["value"], listed["value"])
-        elif step := self._steps().get(source):
+        elif step := self._settled(source):
             async for entry in self._results(step, key):
                 yield entry
         else:
@@ -93,22 +94,22 @@ class StoredData:
                     yield await self._input_entry(row, texts)
                 after = page[-1]["position"]
 
-    async def _items(self, step: StepRecord, status: str | None, key: str | None) -> AsyncIterator[Row]:
+    async def _items(self, step: StepRecord, status: str | None, key: str | None) -> AsyncIterator[ItemRecord]:
         run, origin, after = self._run, self._run.snapshot.origin(step), 0
         while page := await run.lease.read(items.page, run.record.id, step.id, origin, after, PAGE, status, key):
             for row in page:
                 yield row
-            after = page[-1]["position"]
+            after = page[-1].position
 
     async def _results(self, step: StepRecord, key: str | None) -> AsyncIterator[Entry]:
         """An item that failed in an earlier step never reached this one, and is given with that failure."""
         failed_steps = [earlier for earlier in self._run.snapshot.upstream(step) if earlier.count("failed")]
         lost = [row for earlier in failed_steps async for row in self._items(earlier, "failed", key)]
-        lost.sort(key=lambda row: -row["position"])
+        lost.sort(key=lambda row: -row.position)
         async for row in self._items(step, None, key):
-            while lost and lost[-1]["position"] < row["position"]:
+            while lost and lost[-1].position < row.position:
                 yield _result(lost.pop())
-            if row["status"] in ("succeeded", "failed"):
+            if row.status in ("succeeded", "failed"):
                 yield _result(row)
         for row in reversed(lost):
             yield _result(row)
@@ -129,7 +130,7 @@ class StoredData:
                 yield as_row(entry.value) | {"key": as_row(entry.value).get("key", entry.key)}
 
     async def table(self, source: str) -> AsyncIterator[Entry]:
-        step = self._steps().get(bare(source))
+        step = self._settled(bare(source))
         async for entry in self.entries(source, texts=True):
             lone = list(as_row(entry.value).values()) if step and not step.spec.for_each else []
             if len(lone) == 1 and isinstance(lone[0], list) and all(isinstance(row, dict) for row in lone[0]):
@@ -186,4 +187,4 @@ class StoredData:
             return artifact["position"] == item.position
         if snapshot.steps[artifact["step"]].state == "pending":
             return True  # it has been started over, and will write again after this
-        return step.spec.strategy == "tool" and artifact["step"] in snapshot.ancestors(step)
+        return step.spec.tool is not None and artifact["step"] in snapshot.ancestors(step)

@@ -3,16 +3,18 @@
 An attempt that is taken up again runs from its start, and whatever is recorded here is answered from here.
 """
 
+import contextlib
 from collections import defaultdict, deque
-from typing import Any, Literal
+from collections.abc import AsyncIterator
+from typing import Any
 
-from ..spec.jsons import Row
-from ..store import calls
+from ..store import calls, entries
+from ..store.entries import Chosen, Entry, Kind
 from ..store.records import Item
 from .active import ActiveRun
 from .crash_points import Write
+from .deadline import clock_stopped
 
-Kind = Literal["model", "tool", "choice"]
 _WRITES: dict[Kind, Write | None] = {"model": "reply", "tool": "tool_result", "choice": None}
 
 
@@ -20,37 +22,56 @@ class Journal:
     def __init__(self, run: ActiveRun, item: Item) -> None:
         self._run, self._item = run, item
         self._attempt = item.attempt
-        self._recorded: dict[str, deque[Row]] = defaultdict(deque)
+        self._recorded: dict[str, deque[Entry]] = defaultdict(deque)
 
     async def load(self) -> None:
-        for row in await self._run.lease.read(calls.of_attempt, self._run.record.id, self._item):
-            self._recorded[row["hash"].hex].append(row["reply"])
+        for request_hash, entry in await self._run.lease.read(calls.of_attempt, self._run.record.id, self._item):
+            self._recorded[request_hash].append(entry)
 
-    def replay(self, request_hash: str) -> Row | None:
+    def replay(self, request_hash: str) -> Entry | None:
         """Equal requests get their replies in the order recorded."""
-        replies = self._recorded.get(request_hash)
-        return replies.popleft() if replies else None
+        recorded = self._recorded.get(request_hash)
+        return recorded.popleft() if recorded else None
 
-    async def earlier(self, request_hash: str) -> Row | None:
-        """The reply to the same request in an earlier round or a forked run, if this item may take it."""
-        if not self._item.reuse:
+    @property
+    def may_reuse(self) -> bool:
+        """An item that was started over is meant to ask anew. Any other may take what a fork has paid for."""
+        return self._item.reuse or (self._run.snapshot.vitals.has_forks and not self._item.earlier)
+
+    async def earlier(self, request_hash: str) -> Entry | None:
+        """The answer to the same request in an earlier round or elsewhere in the lineage, if this item may take it."""
+        if not self.may_reuse:
             return None
-        record = self._run.record
-        row = await self._run.lease.read(calls.earlier_reply, record.id, record.ancestors, self._item, request_hash)
-        return row and row["reply"]
+        return await self._run.lease.read(calls.earlier, self._run.record, self._item, request_hash)
 
-    async def recall(self, name: str, choice_hash: str) -> Row | None:
+    @contextlib.asynccontextmanager
+    async def alone_with(self, request_hash: str) -> AsyncIterator[bool]:
+        """Keep the lineage's other runs from making this request meanwhile. Gives whether one may just have."""
+        run = self._run
+        if not (self.may_reuse and run.snapshot.vitals.has_company):
+            yield False
+            return
+        with clock_stopped():
+            while not await run.lease.write_shared(calls.claim, run.record, run.lease.job_id, request_hash):
+                await run.signal.sleep(run.services.settings.poll_seconds / 2)
+        try:
+            yield True
+        except Exception:  # otherwise the job is ending, and its claims lapse with it
+            await run.lease.write_shared(calls.unclaim, run.record, request_hash)
+            raise
+        await run.lease.write_shared(calls.unclaim, run.record, request_hash)
+
+    async def recall(self, name: str, choice_hash: str) -> Chosen | None:
         """A choice of this attempt or, taken over into it, an earlier one."""
         made = self.replay(choice_hash)
         if made is None and (made := await self.earlier(choice_hash)):
-            self.put("choice", name, choice_hash, made, reused=True)
-        return made
+            self.put(name, choice_hash, made, reused=True)
+        return made if isinstance(made, Chosen) else None
 
-    def put(
-        self, kind: Kind, purpose: str, request_hash: str, reply: Row, *, reused: bool = False, **bill: Any
-    ) -> None:
+    def put(self, purpose: str, request_hash: str, entry: Entry, *, reused: bool = False, **bill: Any) -> None:
         """Committed ahead of everything that the run writes later."""
-        item = self._item
-        place = {"step": item.step, "position": item.position, "key": item.key, "round": item.round}
-        entry = {"attempt": self._attempt, "kind": kind, "purpose": purpose, "hash": request_hash, "reused": reused}
-        self._run.lease.put_call(_WRITES[kind], place | entry | bill | {"reply": reply})
+        item, (kind, stored) = self._item, entries.spell(entry)
+        call = calls.Call(
+            *item.place, item.key, item.round, self._attempt, kind, purpose, request_hash, stored, reused, **bill
+        )
+        self._run.lease.put_call(_WRITES[kind], call)

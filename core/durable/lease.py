@@ -8,16 +8,27 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from ..spec.errors import Interruption, LeaseLost
-from ..spec.jsons import Row
+import psycopg
+
+from ..spec.errors import Failure, Interruption, LeaseLost
+from ..spec.jsons import clip
 from ..store import fence
+from ..store.calls import Call
 from ..store.database import Connection, Database
+from ..store.moves.action_moves import Intent, Settlement
+from ..store.moves.item_moves import Progress
+from ..store.records import Effect, Item, Place
+from ..store.usage import Increments
 from . import crash_points
 from .crash_points import Write
 from .deadline import clock_stopped
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+class WriteFailed(Interruption):
+    """The database turned down for good what is no single item's, so this passes their handlers."""
 
 
 class Lease:
@@ -27,11 +38,13 @@ class Lease:
         self._is_fresh = is_fresh
         self._number = 0
         self._turn = asyncio.Lock()
-        self._batch = fence.Batch()
+        self._group = fence.Group()
         self._contents: set[Write] = set()
-        self._gathering: asyncio.Task[None] | None = None  # will write `_batch`
+        self._gathering: asyncio.Task[None] | None = None  # will write `_group`
         self._newest: asyncio.Task[None] | None = None
         self._broken: BaseException | None = None
+        self._refused: dict[Place, Failure] = {}  # until the item has been told
+        self._begun: set[tuple[str, Place]] = set()  # likewise
 
     async def open(self) -> None:
         last = await self.read(fence.last_write, self.run_id, self.job_id)
@@ -48,6 +61,9 @@ class Lease:
     async def read(self, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kw: P.kwargs) -> T:
         with clock_stopped():
             return await self.db.patiently(lambda: self.db.read(query, *args, **kw))
+
+    # One statement, outside the fence: for what runs share, and a late or repeated write cannot harm.
+    write_shared = read
 
     async def write(
         self, name: Write, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kw: P.kwargs
@@ -70,64 +86,101 @@ class Lease:
                 crash_points.passing("before", [name])
                 await self.db.patiently(once)
                 crash_points.passing("after", [name])
-        self.progressed = self.progressed or name == "action_outcome"
         return results[-1]
 
-    def put_item(self, name: Write, row: Row) -> None:
-        self._batch.items[row["step"], row["position"]] = row
-        self._gather(name)
+    def put_item(self, name: Write, progress: Progress) -> None:
+        self._gather(name).items[progress.step, progress.position] = progress
 
-    def put_call(self, name: Write | None, row: Row) -> None:
-        self._batch.calls.append(row)
-        self._gather(name)
+    def put_call(self, name: Write | None, call: Call) -> None:
+        self._gather(name).calls.append(call)
 
-    def put_usage(self, name: Write | None, usage: Row) -> None:
-        self._batch.usage = usage
-        self._gather(name)
+    def put_usage(self, name: Write | None, seconds: float) -> Increments:
+        """The increments to add to."""
+        self._gather(name).seconds = seconds
+        return self._group.usage
 
-    async def flush(self) -> None:
-        """Return once all that was put is committed."""
+    @property
+    def unwritten_usage(self) -> Increments:
+        """Inside `write`, all that the tables lack."""
+        return self._group.usage
+
+    async def begin_action(self, item: Item, effect: Effect) -> bool:
+        """Whether the try is on record, and may be sent."""
+        intents = self._gather("intent").intents
+        if all(other.effect.key != effect.key for others in intents.values() for other in others):
+            intents.setdefault(item.place, []).append(Intent(effect, item.position, item.round))
+        await self.flush(item)
+        begun = (effect.key, item.place) in self._begun
+        self._begun.discard((effect.key, item.place))
+        return begun
+
+    async def settle_action(self, item: Item, settlement: Settlement) -> None:
+        self._gather("action_outcome").settlements.setdefault(item.place, []).append(settlement)
+        await self.flush(item)
+
+    async def flush(self, item: Item | None = None) -> None:
+        """Return once all that was put is committed. Raises Failure if the database refused what this item put."""
         if self._newest is not None and not self._newest.done():
             with clock_stopped():
                 await asyncio.shield(self._newest)
         if self._broken:
             raise self._broken
+        if item and (refusal := self._refused.pop(item.place, None)):
+            raise refusal
 
     def close(self) -> None:
         self._broken = self._broken or LeaseLost()
         if self._newest is not None:
             self._newest.cancel()
 
-    def _gather(self, name: Write | None) -> None:
+    def _gather(self, name: Write | None) -> fence.Group:
         if name:
             self._contents.add(name)
         if self._gathering is None:
-            self._gathering = self._newest = asyncio.create_task(self._write_batch())
+            self._gathering = self._newest = asyncio.create_task(self._write_group())
+        return self._group
 
-    async def _write_batch(self) -> None:
+    async def _write_group(self) -> None:
         async with self._turn:
-            batch, contents = self._batch, self._contents
-            self._batch, self._contents, self._gathering = fence.Batch(), set(), None
+            group, contents = self._group, self._contents
+            self._group, self._contents, self._gathering = fence.Group(), set(), None
             if self._broken:
                 return
-            self._number += 1
             crash_points.passing("before", contents)
             try:
-                await self.db.patiently(lambda: self.db.read(self._send, batch))
+                try:
+                    await self._commit(group)
+                except psycopg.Error:
+                    await self._commit_by_item(group)
             except (Exception, LeaseLost) as error:
                 self._broken = error if isinstance(error, LeaseLost) else WriteFailed(repr(error))
                 return
-            self.progressed = self.progressed or bool(batch.calls) or "item_outcome" in contents
+            self.progressed = self.progressed or group.is_progress
             crash_points.passing("after", contents)
 
-    async def _send(self, conn: Connection, batch: fence.Batch) -> None:
-        while not await fence.write_batch(conn, self.run_id, self.job_id, self._number, batch):
+    async def _commit_by_item(self, group: fence.Group) -> None:
+        """So that what the database refuses fails its own item, and no other."""
+        for place, part in group.by_item().items():
+            try:
+                await self._commit(part)
+            except psycopg.Error as error:
+                if place is None:
+                    raise
+                cause = clip(error.diag.message_primary or type(error).__name__, 300)
+                message = f"The database refused to store this item's work: {cause}"
+                self._refused[place] = Failure("input", "not_stored", message, final=True)
+
+    async def _commit(self, group: fence.Group) -> None:
+        self._number += 1
+        begun = set(await self.db.patiently(lambda: self.db.read(self._send, group)))
+        for place, intents in group.intents.items():
+            self._begun.update((intent.effect.key, place) for intent in intents if intent.effect.key in begun)
+
+    async def _send(self, conn: Connection, group: fence.Group) -> list[str]:
+        while (begun := await fence.write_group(conn, self.run_id, self.job_id, self._number, group)) is None:
             last = await fence.last_write(conn, self.run_id, self.job_id)
             if last is None:
                 raise LeaseLost
             if last == self._number:
-                return
-
-
-class WriteFailed(Interruption):
-    """The database turned a batch down for good. That is no single item's failure, so it passes their handlers."""
+                return await fence.begun_by(conn, self.run_id, group)
+        return begun

@@ -1,40 +1,23 @@
 """The budget. A call is reserved durably before it is sent, and settled from its usage; a lost one stays charged."""
 
 import asyncio
+import secrets
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NoReturn
+from dataclasses import dataclass, replace
 
 from ..models.catalog import Price
 from ..models.payer import Spent
 from ..spec.job import Budget
-from ..spec.jsons import Row
+from ..spec.resources import Usage
 from ..spec.states import Stop
+from ..store import usage as stored
+from ..store.database import Connection
+from ..store.usage import Charge, Increments, Reserved, add_charge
+from .crash_points import Write
 from .lease import Lease
+from .stopping import StopSignal
 
 SMALLEST_OUTPUT = 256
-NO_USAGE: Row = {
-    "calls": 0, "input_tokens": 0, "output_tokens": 0, "cost_usd": None, "seconds": 0.0,
-    "unconfirmed_calls": 0, "unconfirmed_tokens": 0, "unconfirmed_cost_usd": 0.0,
-}  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Hold:
-    meter: "Meter"
-    input_tokens: int
-    output_tokens: int
-    cost: float
-
-    def settle(self, spent: Spent) -> None:
-        self.meter.settle(self, spent.input_tokens, spent.output_tokens, spent.cost_usd)
-
-    def release(self) -> None:
-        self.meter.release(self)
-
-    def lose(self) -> None:
-        self.meter.lose()
 
 
 def over_budget(limit: str, budget: Budget) -> Stop:
@@ -43,25 +26,49 @@ def over_budget(limit: str, budget: Budget) -> Stop:
     )
 
 
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """The reservation of a call that this worker has in flight."""
+
+    meter: "Meter"
+    reserved: Reserved
+    output_tokens: int
+
+    def settle(self, spent: Spent) -> None:
+        self.meter.charge(Charge(spent.model, 1, spent.input_tokens, spent.output_tokens, spent.cost_usd))
+        self.release()
+
+    def release(self) -> None:
+        self.meter.free(self.reserved)
+        self.meter.landed()
+
+    def lose(self) -> None:
+        self.meter.write_off(self.reserved)
+        self.meter.landed()
+
+
 class Meter:
-    def __init__(
-        self, lease: Lease, usage: Row, budget: Budget, proceed: Callable[[], None], halt: Callable[[Stop], NoReturn]
-    ) -> None:
+    """Keeps the stored totals in memory, and writes each change to them as an increment."""
+
+    def __init__(self, lease: Lease, signal: StopSignal, usage: Usage, budget: Budget) -> None:
         self.budget = budget
-        self._lease, self._proceed, self._halt = lease, proceed, halt
-        self._usage = NO_USAGE | usage
-        self._started = time.monotonic() - self._usage["seconds"]
-        self._holds = 0
+        self._lease, self._signal, self._usage = lease, signal, usage
+        self._started = time.monotonic() - usage.seconds
+        self._in_flight = 0
         self._queue = asyncio.Lock()
-        self._freed = asyncio.Event()
+        self._landed = asyncio.Event()
 
     @property
-    def usage(self) -> Row:
-        return self._usage | {"seconds": round(time.monotonic() - self._started, 3)}
+    def seconds(self) -> float:
+        return round(time.monotonic() - self._started, 3)
+
+    @property
+    def usage(self) -> Usage:
+        return self._usage.model_copy(update={"seconds": self.seconds})
 
     @property
     def out_of_time(self) -> bool:
-        return time.monotonic() - self._started >= (self.budget.max_seconds or float("inf"))
+        return self.seconds >= (self.budget.max_seconds or float("inf"))
 
     @property
     def degraded(self) -> bool:
@@ -69,72 +76,93 @@ class Meter:
         limits = self.budget.model_dump()
         return any(limits[name] and spent >= share * limits[name] for name, spent in self._confirmed().items())
 
+    def save_time(self) -> None:
+        self._increments(None)
+
+    async def reload(self) -> None:
+        """Take in what has been settled from outside."""
+
+        async def read(conn: Connection) -> None:
+            self._usage = (await stored.of_runs(conn, [self._lease.run_id]))[self._lease.run_id]
+            unwritten = self._lease.unwritten_usage
+            for charge in unwritten.charges:
+                add_charge(self._usage, charge)
+            for reserved in unwritten.reserved.values():
+                self._count(reserved, 1)
+            for reserved in unwritten.freed:
+                self._count(reserved, -1)
+
+        await self._lease.write("waking", read)
+
+    def _increments(self, name: Write | None) -> Increments:
+        return self._lease.put_usage(name, self.seconds)
+
     def _confirmed(self) -> dict[str, float]:
         usage = self._usage
-        tokens = usage["input_tokens"] + usage["output_tokens"]
-        return {"max_calls": usage["calls"], "max_tokens": tokens, "max_cost_usd": usage["cost_usd"] or 0}
+        tokens = usage.input_tokens + usage.output_tokens
+        return {"max_calls": usage.calls, "max_tokens": tokens, "max_cost_usd": usage.cost_usd or 0}
 
-    def _exceeded_by(self, hold: Hold) -> str | None:
+    def _exceeded_by(self, tokens: int, cost: float) -> str | None:
         usage = self._usage
         more = {
-            "max_calls": usage["unconfirmed_calls"] + 1,
-            "max_tokens": usage["unconfirmed_tokens"] + hold.input_tokens + hold.output_tokens,
-            "max_cost_usd": usage["unconfirmed_cost_usd"] + hold.cost,
+            "max_calls": usage.unconfirmed_calls + 1,
+            "max_tokens": usage.unconfirmed_tokens + tokens,
+            "max_cost_usd": usage.unconfirmed_cost_usd + cost,
         }
         for name, spent in self._confirmed().items():
             if (limit := getattr(self.budget, name)) is not None and spent + more[name] > limit:
                 return name
         return None
 
-    async def reserve(self, input_tokens: int, cap: int, price: Price | None) -> Hold:
+    async def reserve(self, input_tokens: int, cap: int, price: Price | None, request: str | None) -> Hold:
         """Wait for calls in flight if the budget is short. The last calls may get a lower output cap."""
         async with self._queue:
             while True:
-                self._proceed()
-                hold = Hold(self, input_tokens, cap, price.of(input_tokens, cap) if price else 0)
-                limit = self._exceeded_by(hold)
+                self._signal.proceed()
+                cost = price.of(input_tokens, cap) if price else 0
+                limit = self._exceeded_by(input_tokens + cap, cost)
                 if limit is None:
                     break
-                if self._holds:
-                    self._freed.clear()
-                    await self._freed.wait()
+                if self._in_flight:
+                    self._landed.clear()
+                    await self._landed.wait()
                 elif cap // 2 >= SMALLEST_OUTPUT:
                     cap //= 2
                 else:
-                    self._halt(over_budget(limit, self.budget))
-        self._holds += 1
-        self._charge(hold, 1)
-        self._lease.put_usage("reservation", self.usage)
+                    self._signal.halt(over_budget(limit, self.budget))
+        reserved = Reserved(secrets.randbits(63), self._lease.job_id, request, input_tokens + cap, cost)
+        hold = Hold(self, reserved, cap)
+        self._in_flight += 1
+        self._count(reserved, 1)
+        self._increments("reservation").reserved[reserved.id] = reserved
         try:
             await self._lease.flush()
             await self._lease.confirm()
         except BaseException:
-            self.release(hold)
+            hold.release()
             raise
         return hold
 
-    def settle(self, hold: Hold, input_tokens: int, output_tokens: int, cost: float | None) -> None:
+    def charge(self, charge: Charge) -> None:
+        add_charge(self._usage, charge)
+        self._increments(None).charges.append(charge)
+
+    def free(self, reserved: Reserved) -> None:
+        self._count(reserved, -1)
+        self._increments(None).free(reserved)
+
+    def write_off(self, reserved: Reserved) -> None:
+        """It stays charged, but no longer as a call in flight, for which a fork would wait."""
+        lost, increments = replace(reserved, id=secrets.randbits(63), job_id=None), self._increments(None)
+        increments.free(reserved)
+        increments.reserved[lost.id] = lost
+
+    def landed(self) -> None:
+        self._in_flight -= 1
+        self._landed.set()
+
+    def _count(self, reserved: Reserved, sign: int) -> None:
         usage = self._usage
-        usage["calls"] += 1
-        usage["input_tokens"] += input_tokens
-        usage["output_tokens"] += output_tokens
-        if cost is not None:
-            usage["cost_usd"] = round((usage["cost_usd"] or 0) + cost, 12)
-        self.release(hold)
-
-    def release(self, hold: Hold) -> None:
-        """The call is answered, or was surely not billed."""
-        self._charge(hold, -1)
-        self._lease.put_usage(None, self.usage)
-        self.lose()
-
-    def lose(self) -> None:
-        """The call may have been billed, so its reservation stays."""
-        self._holds -= 1
-        self._freed.set()
-
-    def _charge(self, hold: Hold, sign: int) -> None:
-        usage = self._usage
-        usage["unconfirmed_calls"] += sign
-        usage["unconfirmed_tokens"] += sign * (hold.input_tokens + hold.output_tokens)
-        usage["unconfirmed_cost_usd"] = max(round(usage["unconfirmed_cost_usd"] + sign * hold.cost, 12), 0)
+        usage.unconfirmed_calls += sign
+        usage.unconfirmed_tokens += sign * reserved.tokens
+        usage.unconfirmed_cost_usd = max(round(usage.unconfirmed_cost_usd + sign * reserved.cost_usd, 12), 0)

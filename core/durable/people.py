@@ -1,40 +1,56 @@
 """Asking a person. The question is a record, so asking again after a crash finds it, or its answer."""
 
-from typing import Literal
-
 from ..spec.errors import Failure, Waiting
 from ..spec.jsons import Row
-from ..store import approvals, events, items
+from ..spec.states import ApprovalKind, Wait
+from ..store import approvals
 from ..store.database import Connection
-from ..store.records import Item
+from ..store.moves import approval_moves, item_moves
+from ..store.records import ApprovalRecord, Item, Question
 from .active import ActiveRun
-
-Kind = Literal["tool", "in_doubt", "plan", "pilot", "question"]
 
 
 async def ask(
-    run: ActiveRun, kind: Kind, subject: str, request: Row, *, step: str | None = None, item: Item | None = None
-) -> Row:
-    """The decided approval. Until there is one this raises Waiting, with the item marked in the same transaction."""
-    place = {"step": item.step if item else step, "position": item and item.position, "key": item and item.key}
+    run: ActiveRun,
+    kind: ApprovalKind,
+    subject: str,
+    request: Row,
+    *,
+    step: str | None = None,
+    item: Item | None = None,
+    covers: str | None = None,
+) -> ApprovalRecord:
+    """The decided approval. Until there is one this raises Waiting, with the item parked in the same transaction.
 
-    async def find_or_add(conn: Connection) -> Row | None:
-        approval = await approvals.about(conn, run.record.id, subject)
-        if approval and approval["status"] != "pending":
+    `covers` is a hash of what the request only names. An approval that was given for something else does not count.
+    """
+    run_id, place = run.record.id, (*item.place, item.key) if item else (step, None, None)
+
+    def stands(approval: ApprovalRecord) -> bool:
+        return approval.covers in (None, covers) or approval.decision not in ("approve", "edit")
+
+    async def find_or_add(conn: Connection) -> ApprovalRecord | None:
+        approval = await approvals.about(conn, run_id, subject)
+        if approval and not stands(approval):
+            await approval_moves.retire(conn, approval.id)
+            approval = None
+        if approval and approval.status != "pending":
             return approval
-        if item and not await items.hold(conn, run.record.id, item):
+        if item and not await item_moves.park(conn, run_id, item, Wait("person", subject)):
             return None  # it has been started over, and will ask for itself
         if approval is None:
-            question = place | {"subject": subject, "kind": kind, "request": request}
-            number = await approvals.add(conn, run.record.id, question, run.record.job.approval_timeout_seconds)
-            announced = {"id": number, "kind": kind, "step": place["step"], "key": place["key"]}
-            await events.add(conn, run.record.id, "approval.requested", announced)
+            question = Question(kind, subject, request, *place, covers=covers)
+            await approval_moves.ask(conn, run_id, question, run.record.job.approval_timeout_seconds)
         return None
 
-    approval = await run.lease.write("approval", find_or_add)
+    # A decision is final, so finding one needs no turn at the run's lock.
+    approval = await run.lease.read(approvals.about, run_id, subject)
+    if approval is None or approval.status != "decided" or not stands(approval):
+        approval = await run.lease.write("approval", find_or_add)
     if approval is None:
         raise Waiting
-    if approval["status"] == "expired":
-        message = f"Nobody decided approval {approval['id']} ({kind}) in time."
-        raise Failure("goal", "approval_expired", message, final=True)
+    if approval.status == "expired":
+        raise Failure(
+            "goal", "approval_expired", f"Nobody decided approval {approval.id} ({kind}) in time.", final=True
+        )
     return approval

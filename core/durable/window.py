@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import structlog
 from opentelemetry import context as tracing
 
-from ..spec.errors import Halted, Suspended, Waiting
+from ..spec.errors import Halted, Waiting
 from ..spec.states import ItemStatus
 from ..store import items
 from ..store.records import Item
@@ -23,9 +23,7 @@ PAGE = 256
 NO_END = 2**31 - 1
 FAILURES_IN_A_ROW = 20
 
-# Works on the items of one slot, and tells each outcome once it is committed.
-Settled = Callable[[Item, ItemStatus], None]
-Worker = Callable[[ActiveRun, OpenStep, list[Item], Settled], Awaitable[None]]
+Worker = Callable[[ActiveRun, "Slot"], Awaitable[None]]
 
 
 @dataclass
@@ -38,7 +36,7 @@ class Feed:
     buffer: deque[Item] = field(default_factory=deque)
     after: int | None = 0  # where to look next; None if there is nothing more to find
     failures_in_a_row: int = 0
-    suspended: Suspended | None = None
+    gathering: bool = False  # a slot is taking items for its batch
     reported: bool = False
 
     @property
@@ -47,18 +45,76 @@ class Feed:
 
     @property
     def has_more(self) -> bool:
-        return (bool(self.buffer) or self.after is not None) and not self.failing and not self.suspended
+        return (bool(self.buffer) or self.after is not None) and not self.failing
 
     def rewind(self, position: int) -> None:
         self.after = position - 1 if self.after is None else min(self.after, position - 1)
 
+    @property
+    def is_sifted(self) -> bool:
+        """Whether `where` decides what a batch holds. Otherwise positions do, so that a replay forms the same ones."""
+        return self.step.spec.batch > 1 and self.step.spec.where is not None
+
     def take(self) -> list[Item]:
-        """One item, or those of one batch. Batches are fixed by position, so a replay forms the same ones."""
-        size = self.step.spec.batch
+        size = 1 if self.is_sifted else self.step.spec.batch
         taken = [self.buffer.popleft()]
         while self.buffer and (self.buffer[0].position - 1) // size == (taken[0].position - 1) // size:
             taken.append(self.buffer.popleft())
         return taken
+
+
+class Slot:
+    """One place in the window: an item, or those of one batch."""
+
+    def __init__(self, window: "Window", feed: Feed) -> None:
+        self.step, self.taken = feed.step, feed.take()
+        self._window, self._feed = window, feed
+        self._busy = window.busy[feed.step.record.id]
+        self._held = {item.position for item in self.taken}
+        self._ended: set[int] = set()
+        self._busy |= self._held
+        self._gathers = feed.gathering = feed.is_sifted
+
+    @property
+    def _is_current(self) -> bool:
+        return self._window.feeds.get(self.step.record.id) is self._feed
+
+    async def take_next(self) -> Item | None:
+        """One more for a batch that `where` sifts. After a crash, a batch that had been formed gets its own again."""
+        feed = self._feed
+        while self._gathers and self._is_current and not feed.buffer and feed.after is not None:
+            await self._window.fetch(feed)
+        item = feed.buffer[0] if self._gathers and self._is_current and feed.buffer else None
+        if item is None or item.batch_leader != self.taken[0].batch_leader:
+            return None
+        self._held.add(item.position)
+        self._busy.add(item.position)
+        return feed.buffer.popleft()
+
+    def stop_gathering(self) -> None:
+        if self._gathers:
+            self._gathers = self._feed.gathering = False
+            self._window.nudge()
+
+    def settled(self, item: Item, status: ItemStatus) -> None:
+        """Told of each outcome, once it is committed."""
+        feed = self._feed
+        if status != "waiting":
+            self._ended.add(item.position)
+        if status == "succeeded":
+            for follower in self.step.followers:
+                self._window.rewind(follower, item.position)
+        if status == "succeeded" and not feed.failing:
+            feed.failures_in_a_row = 0
+        elif status in ("failed", "waiting") and not (item.error and item.error["kind"] == "input"):
+            feed.failures_in_a_row += 1
+
+    def free(self) -> None:
+        self.stop_gathering()
+        self._busy -= self._held
+        # A search made meanwhile passed over these, and a person may have answered or started them over.
+        if self._held - self._ended or not self._is_current:
+            self._window.rewind(self.step.record.id, min(self._held))
 
 
 class Window:
@@ -66,10 +122,10 @@ class Window:
         self.feeds: dict[str, Feed] = {}
         self.activity = 0  # grows whenever a slot is taken or freed
         self._run, self._worker = run, worker
-        self._busy: dict[str, set[int]] = defaultdict(set)
+        self.busy: dict[str, set[int]] = defaultdict(set)
         self._slots: set[asyncio.Task[None]] = set()
         self._nudge = asyncio.Event()
-        self._fetching = False
+        self._fetching = 0
         self._error: BaseException | None = None
         # Items outlive the node that starts them, and must not inherit its LangGraph configuration.
         self._context = contextvars.Context()
@@ -81,8 +137,8 @@ class Window:
     def quiet(self) -> bool:
         return not (self._slots or self._fetching or any(feed.has_more for feed in self.feeds.values()))
 
-    def busy(self, step_id: str) -> bool:
-        return bool(self._busy[step_id])
+    def nudge(self) -> None:
+        self._nudge.set()
 
     def offer(self, feeds: dict[str, Feed]) -> None:
         self.feeds = feeds
@@ -93,6 +149,10 @@ class Window:
             feed.rewind(position)
             self._nudge.set()
 
+    def rewind_all(self) -> None:
+        for step_id in self.feeds:
+            self.rewind(step_id, 1)
+
     def raise_error(self) -> None:
         """Raise what went wrong in the background."""
         if self._error:
@@ -100,14 +160,12 @@ class Window:
 
     async def drain(self) -> None:
         """Start nothing new, and let the calls under way land."""
-        self._run.interrupted.set()
-        self.feeds = {}
-        while self._slots:
-            await asyncio.wait(self._slots)
-        self.raise_error()
-        await self._run.lease.flush()
-        if self._run.stop is None:
-            self._run.interrupted.clear()
+        with self._run.signal.holding_back():
+            self.feeds = {}
+            while self._slots:
+                await asyncio.wait(self._slots)
+            self.raise_error()
+            await self._run.lease.flush()
 
     async def close(self) -> None:
         tasks = {self._filler, *self._slots}
@@ -126,39 +184,38 @@ class Window:
         self._nudge.set()
         if not task.cancelled() and (error := task.exception()):
             self._error = self._error or error
-            self._run.interrupted.set()
-            self._run.changed.set()
+            self._run.signal.interrupt()
 
     async def _keep_full(self) -> None:
         run = self._run
         while True:
             await self._nudge.wait()
             self._nudge.clear()
-            while len(self._slots) < run.record.job.concurrency and not run.interrupted.is_set():
-                ready = (feed for feed in self.feeds.values() if feed.has_more)
-                feed = min(ready, key=lambda feed: len(self._busy[feed.step.record.id]), default=None)
+            while len(self._slots) < run.record.job.concurrency and not run.signal.is_raised:
+                ready = (feed for feed in self.feeds.values() if feed.has_more and not feed.gathering)
+                feed = min(ready, key=lambda feed: len(self.busy[feed.step.record.id]), default=None)
                 if feed is None:
                     break
                 if feed.buffer:
                     self._start(feed)
                 else:
-                    await self._fetch(feed)
+                    await self.fetch(feed)
             self._report()
 
     def _report(self) -> None:
         """Wake the execute node only when a step may have ended, never for each item."""
         for step_id, feed in self.feeds.items():
-            if (feed.sealed or feed.failing) and not (feed.reported or feed.has_more or self._busy[step_id]):
+            if (feed.sealed or feed.failing) and not (feed.reported or feed.has_more or self.busy[step_id]):
                 feed.reported = True
-                self._run.changed.set()
+                self._run.signal.notify()
         if self.quiet:
-            self._run.changed.set()
+            self._run.signal.notify()
 
-    async def _fetch(self, feed: Feed) -> None:
-        step, size = feed.step, feed.step.spec.batch
+    async def fetch(self, feed: Feed) -> None:
+        step, size = feed.step, 1 if feed.is_sifted else feed.step.spec.batch
         after, feed.after = feed.after or 0, None  # a rewind during the query sets it again
-        busy = list(self._busy[step.record.id])
-        self._fetching = True
+        busy = list(self.busy[step.record.id])
+        self._fetching += 1
         try:
             found = await self._run.lease.read(
                 items.ready,
@@ -172,7 +229,7 @@ class Window:
                 PAGE,
             )
         finally:
-            self._fetching = False
+            self._fetching -= 1
         if len(found) == PAGE:
             last_batch = (found[-1].position - 1) // size
             found = found if size == 1 else [item for item in found if (item.position - 1) // size < last_batch]
@@ -180,48 +237,14 @@ class Window:
         feed.buffer.extend(found)
 
     def _start(self, feed: Feed) -> None:
-        taken = feed.take()
         feed.reported = False
         self.activity += 1
-        self._busy[feed.step.record.id].update(item.position for item in taken)
-        self._slots.add(self._spawn(self._work(feed, taken)))
+        self._slots.add(self._spawn(self._work(Slot(self, feed))))
 
-    async def _work(self, feed: Feed, taken: list[Item]) -> None:
-        step_id = feed.step.record.id
-        unsettled = {item.position for item in taken}
-
-        def settled(item: Item, status: ItemStatus) -> None:
-            if status != "waiting":
-                unsettled.discard(item.position)
-            if status == "succeeded":
-                for follower in feed.step.followers:
-                    self.rewind(follower, item.position)
-            if status == "succeeded" and not feed.failing:
-                feed.failures_in_a_row = 0
-            elif status in ("failed", "waiting") and (item.error or {}).get("kind") != "input":
-                feed.failures_in_a_row += 1
-
+    async def _work(self, slot: Slot) -> None:
         try:
-            await self._worker(self._run, feed.step, taken, settled)
-        except Suspended as suspension:
-            self._suspend(step_id, suspension)
+            await self._worker(self._run, slot)
         except (Halted, Waiting):
             pass
         finally:
-            self._busy[step_id].difference_update(item.position for item in taken)
-            # A search made meanwhile passed over these, and a person may have answered or started them over.
-            if unsettled or self.feeds.get(step_id) is not feed:
-                self.rewind(step_id, taken[0].position)
-
-    def _suspend(self, step_id: str, suspension: Suspended) -> None:
-        feed = self.feeds.get(step_id)
-        if feed is None or feed.suspended:
-            return
-        feed.suspended = suspension
-
-        def go_on() -> None:
-            feed.suspended = None
-            self._nudge.set()
-
-        if suspension.seconds is not None:
-            asyncio.get_running_loop().call_later(suspension.seconds, go_on)
+            slot.free()

@@ -3,19 +3,19 @@
 from collections.abc import Collection
 
 from ..spec.job import Plan, Step
-from ..store import approvals, events, inputs, items, steps
+from ..spec.transitions import ITEM_REVISE, Move
+from ..store import events, inputs, items, steps
 from ..store.database import Connection
+from ..store.moves import approval_moves, item_moves, step_moves
 from ..store.records import PlanAuthor, StepRecord
 from .snapshot import Snapshot, load_snapshot, own_list
-
-UNFINISHED = ["pending", "running", "waiting", "failed", "skipped"]
 
 
 async def remove_steps(conn: Connection, run_id: int, gone: list[StepRecord]) -> None:
     if gone:
         ids = [step.id for step in gone]
-        await approvals.void(conn, run_id, ids)
-        await items.remove(conn, run_id, ids)
+        await approval_moves.withdraw(conn, run_id, ids)
+        await item_moves.remove(conn, run_id, ids)
         await inputs.remove(conn, run_id, [own_list(step) for step in gone])
         await steps.remove(conn, run_id, ids)
 
@@ -23,8 +23,8 @@ async def remove_steps(conn: Connection, run_id: int, gone: list[StepRecord]) ->
 async def reopen(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None) -> None:
     """These items of the step, or all, have changed or will: start over whatever was made from them."""
     run_id = snapshot.run.id
-    await approvals.void(conn, run_id, [step.id], positions)
-    await steps.reopen(conn, run_id, step.id)
+    await approval_moves.withdraw(conn, run_id, [step.id], positions)
+    await step_moves.reopen(conn, run_id, step.id)
     await remove_steps(conn, run_id, snapshot.descendants(step, positions))
     # A step can be reached by many paths. None, for all its items, outranks positions and is visited once.
     stale: dict[str, list[int] | None] = {}
@@ -38,36 +38,39 @@ async def reopen(conn: Connection, snapshot: Snapshot, step: StepRecord, positio
                 frontier.append((dependant, affected))
     for step_id, affected in stale.items():
         dependant = snapshot.steps[step_id]
-        await approvals.void(conn, run_id, [step_id], affected)
+        await approval_moves.withdraw(conn, run_id, [step_id], affected)
         await _drop_items(conn, snapshot, dependant, affected)
         if dependant.spec.for_each is None and dependant.parent is None:  # it was made from what has changed
             await items.drop_corrections(conn, run_id, step_id)
         await remove_steps(conn, run_id, snapshot.descendants(dependant, affected))
-        await steps.reopen(conn, run_id, step_id)
+        await step_moves.reopen(conn, run_id, step_id)
     if step.parent is not None and step.parent_position is not None:
         await _recombine(conn, snapshot, snapshot.steps[step.parent], step.parent_position)
 
 
 async def _recombine(conn: Connection, snapshot: Snapshot, parent: StepRecord, position: int) -> None:
     """A child's result has changed, so its supervisor combines them again. The children stay."""
-    await items.recombine(conn, snapshot.run.id, parent.id, position)
-    kept = {
-        step.id: step for step in snapshot.steps.values() if not step.id.startswith((f"{parent.id}/", f"{parent.id}["))
-    }
+    await item_moves.recombine(conn, snapshot.run.id, parent.id, position)
+    below = {step.id for step in snapshot.descendants(parent)}
+    kept = [step for step in snapshot.steps.values() if step.id not in below]
     await reopen(conn, Snapshot(snapshot.run, kept), parent, [position])
 
 
 async def _drop_items(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None) -> None:
-    await items.remove(conn, snapshot.run.id, [step.id], positions)
+    await item_moves.remove(conn, snapshot.run.id, [step.id], positions)
     if positions is None:
         await inputs.remove(conn, snapshot.run.id, [own_list(step)])
 
 
 async def retry_items(
-    conn: Connection, snapshot: Snapshot, step: StepRecord, statuses: list[str],
-    keys: list[str] | None = None, hint: str | None = None,
-) -> int:  # fmt: skip
-    positions = await items.start_over(conn, snapshot.run.id, step.id, statuses, keys=keys, hint=hint)
+    conn: Connection,
+    snapshot: Snapshot,
+    step: StepRecord,
+    move: Move,
+    keys: list[str] | None = None,
+    hint: str | None = None,
+) -> int:
+    positions = await item_moves.start_over(conn, snapshot.run.id, step.id, move, keys=keys, hint=hint)
     if positions:
         await reopen(conn, snapshot, step, positions)
     return len(positions)
@@ -76,7 +79,7 @@ async def retry_items(
 def _output_of(step: Step) -> tuple[object, ...]:
     """What must stay the same for earlier results to stand."""
     fields = step.fields and [(field.name, field.type, field.fields) for field in step.fields]
-    return step.for_each, step.over, fields, step.output_schema, step.evidence, step.strategy == "tool" and step.tool
+    return step.for_each, step.over, fields, step.output_schema, step.evidence, step.tool
 
 
 async def revise_step(
@@ -90,7 +93,7 @@ async def revise_step(
         await _drop_items(conn, snapshot, old, None)
         await reopen(conn, snapshot, old, None)
     else:
-        await reopen(conn, snapshot, old, await items.start_over(conn, snapshot.run.id, old.id, UNFINISHED))
+        await reopen(conn, snapshot, old, await item_moves.start_over(conn, snapshot.run.id, old.id, ITEM_REVISE))
 
 
 async def adopt(

@@ -1,86 +1,130 @@
 """A snapshot of a run's steps and how they hang together. Every move is derived from one."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from ..spec import references
 from ..spec.expressions import bare
 from ..spec.job import Plan
-from ..spec.jsons import Row
-from ..spec.tools import Toolbox
-from ..spec.validation import Rules
 from ..store import notes, runs, steps
 from ..store.database import Connection
-from ..store.records import RunRecord, StepRecord
+from ..store.records import Note, NoteKind, ReplanRequest, RunRecord, StepRecord, Vitals
+
+Family = tuple[str | None, int | None]  # the subplan step and item that made these steps; None for the plan's own
 
 
-@dataclass
+class _Links:
+    """Which step needs which, by id. It is worked out once, and serves every snapshot with the same steps or more."""
+
+    def __init__(self) -> None:
+        self.families: dict[Family, dict[str, str]] = defaultdict(dict)  # each id, under the name that siblings use
+        self.needs: dict[str, list[str]] = {}
+        self.dependants: dict[Family, dict[str, list[str]]] = {}
+
+    def add(self, new: Iterable[StepRecord]) -> None:
+        for step in new:
+            self.families[step.parent, step.parent_position][step.spec.id] = step.id
+
+
 class Snapshot:
-    run: RunRecord
-    steps: dict[str, StepRecord]
-    notes: list[Row] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self._needs: dict[str, list[StepRecord]] = {}
-        self._families: dict[tuple[str | None, int | None], dict[str, StepRecord]] = defaultdict(dict)
-        for step in self.steps.values():
-            self._families[step.parent, step.parent_position][step.spec.id] = step
+    def __init__(
+        self,
+        run: RunRecord,
+        found: Iterable[StepRecord],
+        noted: Sequence[Note] = (),
+        vitals: Vitals | None = None,
+        earlier: "Snapshot | None" = None,
+    ) -> None:
+        """With `earlier`, `found` is only the steps that have changed or come since."""
+        self.run, self.notes, self.vitals = run, noted, vitals or Vitals()
+        changed = {step.id: step for step in found}
+        self.steps: dict[str, StepRecord] = earlier.steps | changed if earlier else changed
+        self.stamp: int = max([earlier.stamp if earlier else 0, *(step.stamp for step in changed.values())])
+        self._links: _Links = earlier._links if earlier else _Links()
+        self._links.add(changed.values())
 
     @cached_property
     def plan(self) -> Plan:
         return Plan.model_validate(self.run.plan)
 
-    @property
+    @cached_property
     def top(self) -> list[StepRecord]:
-        return list(self._families[None, None].values())
+        return self._family((None, None))
+
+    @cached_property
+    def unsettled(self) -> list[StepRecord]:
+        """As of the snapshot's making."""
+        return [step for step in self.steps.values() if step.state in ("pending", "open", "review")]
 
     @property
-    def open_replans(self) -> list[Row]:
-        return [note for note in self.notes if note["open"]]
+    def replans(self) -> list[ReplanRequest]:
+        return [note for note in self.notes if isinstance(note, ReplanRequest)]
+
+    @property
+    def open_replans(self) -> list[ReplanRequest]:
+        return [request for request in self.replans if request.open]
 
     @property
     def to_review(self) -> list[StepRecord]:
-        return [step for step in self.steps.values() if step.state == "review" and not step.asking]
+        return [step for step in self.unsettled if step.state == "review" and not step.asking]
 
-    def noted(self, kind: str) -> list[str]:
-        return [note["text"] for note in self.notes if note["kind"] == kind]
+    def noted(self, kind: NoteKind) -> list[str]:
+        return [note.text for note in self.notes if note.kind == kind]
+
+    def _family(self, family: Family) -> list[StepRecord]:
+        return [self.steps[each] for each in self._links.families.get(family, {}).values() if each in self.steps]
 
     def children(self, step: StepRecord, position: int) -> list[StepRecord]:
-        return list(self._families.get((step.id, position), {}).values())
+        return self._family((step.id, position))
 
     def descendants(self, step: StepRecord, positions: list[int] | None = None) -> list[StepRecord]:
-        if step.spec.strategy != "subplan":
-            return []
-        wanted = None if positions is None else set(positions)
-        found = [
-            s for s in self.steps.values() if s.parent == step.id and (wanted is None or s.parent_position in wanted)
-        ]
-        return found + [deeper for child in found for deeper in self.descendants(child)]
+        if positions is None:
+            positions = [at or 0 for parent, at in self._links.families if parent == step.id]
+        found = [child for position in positions for child in self.children(step, position)]
+        return found + [deeper for child in found if child.id in self._parents for deeper in self.descendants(child)]
+
+    @cached_property
+    def _parents(self) -> set[str | None]:
+        return {parent for parent, _ in self._links.families}
 
     def outer(self, step: StepRecord) -> dict[str, StepRecord]:
         """What the step's children may read: the whole steps that it depends on."""
         whole = [need for need in self.needs(step) if need is not self.source(step)]
         return {need.spec.id: need for need in whole}
 
+    def _visible_ids(self, step: StepRecord) -> dict[str, str]:
+        siblings = self._links.families[step.parent, step.parent_position]
+        if step.parent is None:
+            return siblings
+        return {name: need.id for name, need in self.outer(self.steps[step.parent]).items()} | siblings
+
     def visible(self, step: StepRecord) -> dict[str, StepRecord]:
         """The steps that this one can name, by those names."""
-        siblings = self._families[step.parent, step.parent_position]
-        return siblings if step.parent is None else self.outer(self.steps[step.parent]) | siblings
+        return {name: self.steps[each] for name, each in self._visible_ids(step).items() if each in self.steps}
+
+    def named(self, step: StepRecord, name: str) -> StepRecord | None:
+        return self.steps.get(self._visible_ids(step).get(name, ""))
 
     def needs(self, step: StepRecord) -> list[StepRecord]:
-        if step.id not in self._needs:
-            visible = self.visible(step)
-            self._needs[step.id] = [visible[name] for name in references.needs(step.spec, list(visible))]
-        return self._needs[step.id]
+        known = self._links.needs
+        if step.id not in known:
+            visible = self._visible_ids(step)
+            known[step.id] = [visible[name] for name in references.needs(step.spec, list(visible))]
+        return [self.steps[each] for each in known[step.id]]
 
     def dependants(self, step: StepRecord) -> list[StepRecord]:
-        siblings = self._families[step.parent, step.parent_position].values()
-        return [other for other in siblings if any(need is step for need in self.needs(other))]
+        family, known = (step.parent, step.parent_position), self._links.dependants
+        if family not in known:
+            known[family] = defaultdict(list)
+            for sibling in self._family(family):
+                for need in self.needs(sibling):
+                    known[family][need.id].append(sibling.id)
+        return [self.steps[each] for each in known[family][step.id]]
 
     def source(self, step: StepRecord) -> StepRecord | None:
         """The step whose outputs this one visits."""
-        return None if step.spec.for_each is None else self.visible(step).get(bare(step.spec.for_each))
+        return None if step.spec.for_each is None else self.named(step, bare(step.spec.for_each))
 
     def follows(self, step: StepRecord, need: StepRecord) -> bool:
         """Whether each item needs only the one under its own key, and no tool reads the rest."""
@@ -88,8 +132,10 @@ class Snapshot:
 
     def upstream(self, step: StepRecord) -> list[StepRecord]:
         """The steps that its items have come through, nearest first."""
-        source = self.source(step)
-        return [source, *self.upstream(source)] if source else []
+        found = []
+        while source := self.source(step):
+            found.append(step := source)
+        return found
 
     def ancestors(self, step: StepRecord) -> set[str]:
         """The ids of all the steps that must come before it."""
@@ -106,19 +152,11 @@ class Snapshot:
 
     def origin(self, step: StepRecord) -> str | None:
         """The name of the input that the step's items came from."""
+        step = [step, *self.upstream(step)][-1]
         if step.spec.for_each is None:
             return None if step.parent is None else self.origin(self.steps[step.parent])
-        if source := self.source(step):
-            return self.origin(source)
         name = bare(step.spec.for_each)
         return name if name in self.run.profile else own_list(step)
-
-    def rules(self, toolbox: Toolbox, inside: StepRecord | None = None) -> Rules:
-        """What the plan may use, or the subplan of a step."""
-        if inside is None:
-            return Rules(self.run.profile, toolbox, self.run.job.tools)
-        around = self.rules(toolbox, self.steps.get(inside.parent or ""))
-        return around.for_children(inside.spec, {name: need.spec for name, need in self.outer(inside).items()})
 
 
 def own_list(step: StepRecord) -> str:
@@ -128,4 +166,16 @@ def own_list(step: StepRecord) -> str:
 async def load_snapshot(conn: Connection, run_id: int) -> Snapshot:
     run = await runs.get(conn, run_id)  # first, so that its `wake` is no newer than the rest
     found = (await steps.of_runs(conn, [run_id]))[run_id]
-    return Snapshot(run, {step.id: step for step in found}, await notes.of_run(conn, run_id))
+    return Snapshot(run, found, await notes.of_run(conn, run_id), await runs.vitals(conn, run_id))
+
+
+async def renew_snapshot(conn: Connection, old: Snapshot) -> Snapshot:
+    """Reads only what the worker itself has changed, unless a person has acted or the steps are not the same."""
+    run, vitals = old.run, await runs.vitals(conn, old.run.id)
+    if run.plan is not None and (vitals.wake, vitals.plan_version) == (run.wake, run.plan_version):
+        changed = await steps.changed_since(conn, run.id, old.stamp)
+        known = [(step, old.steps[step.id]) for step in changed if step.id in old.steps]
+        same_steps = all((new.version, new.parent_attempt) == (was.version, was.parent_attempt) for new, was in known)
+        if same_steps and len(old.steps) + len(changed) - len(known) == vitals.steps:
+            return Snapshot(run, changed, await notes.of_run(conn, run.id), vitals, old)
+    return await load_snapshot(conn, run.id)

@@ -1,6 +1,6 @@
 """Errors, sorted by who acts next: the caller, the model or the retry loop, a person, or another worker."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 FailureKind = Literal["tool", "parse", "logic", "goal", "input"]
 
@@ -39,6 +39,15 @@ class Unavailable(Refusal):
     code = "unavailable"
 
 
+class WrittenFailure(TypedDict):
+    """A `Failure` as it is stored."""
+
+    kind: FailureKind
+    code: str
+    message: str
+    final: bool
+
+
 class Failure(Exception):
     """One attempt at an item went wrong. Unless it is `final`, the next attempt is told why."""
 
@@ -48,7 +57,7 @@ class Failure(Exception):
         self.code = code
         self.final = final
 
-    def written(self) -> dict[str, str | bool]:
+    def written(self) -> WrittenFailure:
         return {"kind": self.kind, "code": self.code, "message": str(self), "final": self.final}
 
 
@@ -67,16 +76,8 @@ class Halted(Interruption):
     """The worker is letting go of the run, or draining it for a replan."""
 
 
-class Suspended(Interruption):
-    """The item's step must rest: for some seconds or, without them, until a person answers."""
-
-    def __init__(self, message: str, seconds: float | None = None) -> None:
-        super().__init__(message)
-        self.seconds = seconds
-
-
 class Waiting(Interruption):
-    """A person, or a subplan's children, must come first."""
+    """The item has been parked, or the step or the run has asked a person."""
 
 
 class LeaseLost(Interruption):

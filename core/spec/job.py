@@ -15,7 +15,6 @@ ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@+=-]{0,199}$
 Prose = Annotated[str, Field(min_length=1, max_length=50_000, pattern=r"\S")]
 Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86_400)]
 Count = Annotated[int, Field(ge=0, le=10**15)]
-Strategy = Literal["call", "tool", "react", "reduce", "review", "debate", "tree_search", "subplan"]
 
 
 def _listed(value: Any) -> Any:
@@ -70,7 +69,7 @@ class OutputField(Strict):
 class Step(Strict):
     id: Name
     action: Prose
-    strategy: Strategy = "call"
+    strategy: Annotated[str, Field(max_length=100)] = "call"
     depends_on: Lines = []
     for_each: Prose | None = None
     over: Prose | None = None

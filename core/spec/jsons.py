@@ -1,5 +1,6 @@
 """JSON as Perdure stores, shows and hashes it."""
 
+import dataclasses
 import hashlib
 import json
 import re
@@ -17,6 +18,8 @@ def clean(value: Any) -> Any:
     """The value without NUL and lone surrogates, which Postgres and UTF-8 cannot hold."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: clean(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, dict):
         return {clean(name): clean(part) for name, part in value.items()}
     return [clean(part) for part in value] if isinstance(value, list | tuple) else value

@@ -67,4 +67,6 @@ def tool_reads(step: Step, name: str) -> bool:
 def tables_named(sql: str, candidates: Iterable[str]) -> list[str]:
     """The candidates that the query may read: all that it has as a word, even in a comment or a string."""
     sql = sql.replace('""', '"')
+    lowered = sql.lower()
+    candidates = [name for name in candidates if name.lower() in lowered]  # a pattern costs far more
     return [name for name in candidates if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE)]

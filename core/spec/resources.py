@@ -5,10 +5,9 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from .states import ItemStatus, RunStatus
+from .states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus
 
 T = TypeVar("T")
-ApprovalStatus = Literal["pending", "decided", "expired", "void"]
 
 
 class Page(BaseModel, Generic[T]):
@@ -34,6 +33,11 @@ class Reason(BaseModel):
     message: str
 
 
+class Notice(BaseModel):
+    code: str
+    message: str
+
+
 class StepProgress(BaseModel):
     id: str
     status: str
@@ -52,11 +56,15 @@ class StepProgress(BaseModel):
     rejected: int = 0
 
 
-class Usage(BaseModel):
+class Spending(BaseModel):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
+
+
+class Usage(Spending):
+    by_model: dict[str, Spending] = {}
     seconds: float = Field(default=0, description="Working time.")
     unconfirmed_calls: int = Field(
         default=0, description="In flight, or lost in a crash; they count toward the budget."
@@ -75,6 +83,7 @@ class Run(BaseModel):
     thread_id: str
     status: RunStatus
     reason: Reason | None
+    notices: list[Notice] = Field(default=[], description="What a person should know, although nothing failed.")
     goal: str
     deliverable: str | None
     success_criteria: list[str]
@@ -134,6 +143,19 @@ class Call(BaseModel):
     created_at: datetime
 
 
+class Try(BaseModel):
+    """One sending of an action."""
+
+    number: int
+    args: dict[str, Any]
+    status: ActionStatus
+    result: Any
+    allowed_by: str
+    settled_by: str | None = Field(description="With the status `begun`: who gave the action up.")
+    begun_at: datetime
+    settled_at: datetime | None
+
+
 class Action(BaseModel):
     id: int
     idempotency_key: str
@@ -141,11 +163,12 @@ class Action(BaseModel):
     key: str
     tool: str
     args: dict[str, Any]
-    status: Literal["begun", "done", "not_done"] = Field(description="`begun`: under way, or its outcome is unknown.")
+    status: ActionStatus = Field(description="`begun`: under way, or its outcome is unknown.")
     tries: int
     result: Any
     allowed_by: str
-    settled_by: str | None
+    settled_by: str | None = Field(description="With the status `begun`: who gave the action up.")
+    history: list[Try] = Field(description="Each try, oldest first.")
     created_at: datetime
     settled_at: datetime | None
 
@@ -153,7 +176,7 @@ class Action(BaseModel):
 class Approval(BaseModel):
     id: int
     thread_id: str
-    kind: Literal["tool", "in_doubt", "plan", "pilot", "question"]
+    kind: ApprovalKind
     status: ApprovalStatus
     step: str | None
     key: str | None

@@ -62,6 +62,7 @@ class ToolCall:
     settings: Settings
     data: RunData
     idempotency_key: str | None = None  # set for an action, and the same on every try
+    contents: str | None = None  # what `Tool.contents` gave when the action was allowed
 
 
 @dataclass(frozen=True)

@@ -14,26 +14,12 @@ from .expressions import as_template, bare, is_template, names_in, templates_in
 from .job import Grant, Plan, Probe, Step
 from .jsons import Row, show
 from .shapes import Shape, columns_of
+from .strategies import Strategies
 from .tabular import TABLE_SUFFIXES
 from .tools import Toolbox
 
 MAX_SUBPLAN_DEPTH = 3
 
-_ONLY_FOR = {
-    "tool": ("tool",),
-    "args": ("tool",),
-    "fallback_tool": ("tool",),
-    "tools": ("react", "subplan"),
-    "over": ("reduce",),
-    "batch": ("call",),
-    "evidence": ("call",),
-    "roles": ("review", "debate"),
-    "rounds": ("review", "debate"),
-    "width": ("tree_search",),
-    "depth": ("tree_search",),
-    "max_calls": ("tree_search",),
-}
-_NEEDS = {"tool": "tool", "react": "tools", "reduce": "over"}
 _BLANK = Step(id="blank", action="blank")
 
 
@@ -47,6 +33,7 @@ class Rules:
 
     inputs: Mapping[str, Row]  # the profile of each
     toolbox: Toolbox
+    strategies: Strategies
     grants: Mapping[str, Grant]
     outer: Mapping[str, Step] = field(default_factory=dict)  # for a subplan: the earlier steps that it may read
     only_tools: list[str] | None = None  # for a subplan: the granted tools that its step lists
@@ -86,10 +73,12 @@ class Rules:
 
     def _plan_problems(self, plan: Plan) -> Iterator[str]:
         steps = dict(self.outer)
+        taken = {name.lower() for name in (*steps, *self.inputs)}
         for step in plan.steps:
-            if step.id.lower() in map(str.lower, (*steps, *self.inputs)):
+            if step.id.lower() in taken:
                 yield f"duplicate id '{step.id}': another step or an input has that name"
             steps[step.id] = step
+            taken.add(step.id.lower())
         needs: dict[str, list[str]] = {}
         for step in plan.steps:
             try:
@@ -105,9 +94,8 @@ class Rules:
             yield f"result: '{plan.result}' must be the id of a step without for_each"
 
     def _step_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
-        yield from _option_problems(step)
-        if step.strategy == "subplan" and self.depth + 1 >= MAX_SUBPLAN_DEPTH:
-            yield f"plans nest at most {MAX_SUBPLAN_DEPTH} levels deep, so this step cannot be a subplan"
+        yield from self._strategy_problems(step)
+        yield from _shape_problems(step)
         if step.evidence and not (step.fields and (step.for_each or self.has_item)):
             yield "evidence needs `fields`, and a document to quote from: `for_each`"
         for name in step.depends_on:
@@ -124,6 +112,24 @@ class Rules:
         yield from self._name_problems(step, steps)
         if step.tool == "write_table":
             yield from self._table_problems(step, steps)
+
+    @property
+    def may_nest(self) -> bool:
+        return self.depth + 1 < MAX_SUBPLAN_DEPTH
+
+    def _strategy_problems(self, step: Step) -> Iterator[str]:
+        strategy = self.strategies.get(step.strategy)
+        if strategy is None:
+            yield f"strategy must be one of {_among(self.strategies)}, not {step.strategy[:80]!r}"
+            return
+        for option in sorted(step.model_fields_set - {*strategy.takes, *strategy.needs}):
+            owners = [other.name for other in self.strategies.values() if option in (*other.takes, *other.needs)]
+            if owners and getattr(step, option) != getattr(_BLANK, option):
+                yield f"`{option}` needs strategy {' or '.join(owners)}, not {step.strategy}"
+        yield from (f"strategy {step.strategy} needs `{name}`" for name in strategy.needs if not getattr(step, name))
+        yield from strategy.problems(step)
+        if strategy.nests and not self.may_nest:
+            yield f"plans nest at most {MAX_SUBPLAN_DEPTH} levels deep, so this step cannot be a {step.strategy}"
 
     def _call_problems(self, name: str, args: Row) -> Iterator[str]:
         if problem := self.tool_problem(name):
@@ -181,18 +187,13 @@ def _origin(source: str | None, steps: dict[str, Step]) -> str:
     """What a source's items came from in the first place."""
     name = bare(source or "")
     for _ in steps:  # bounded, since the plan may have a cycle
-        name = bare(steps[name].for_each or "") if name in steps else name
+        if name not in steps:
+            break
+        name = bare(steps[name].for_each or "")
     return name
 
 
-def _option_problems(step: Step) -> Iterator[str]:
-    for option, strategies in _ONLY_FOR.items():
-        if step.strategy not in strategies and getattr(step, option) != getattr(_BLANK, option):
-            yield f"`{option}` needs strategy {' or '.join(strategies)}, not {step.strategy}"
-    if (option := _NEEDS.get(step.strategy)) and not getattr(step, option):
-        yield f"strategy {step.strategy} needs `{option}`"
-    if step.over and step.for_each:
-        yield "a reduce step takes `over`, not `for_each`"
+def _shape_problems(step: Step) -> Iterator[str]:
     if step.fields and step.output_schema is not None:
         yield "give `fields` or `schema`, not both"
     names = [each.name for each in step.fields or []]

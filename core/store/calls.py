@@ -1,35 +1,100 @@
-"""Reading the journal. It is written by `fence.write_batch`."""
+"""The journal. A reply belongs to the lineage: every run of it may take it, also when its own run is deleted."""
+
+from dataclasses import dataclass
 
 from ..spec.jsons import Row
-from .database import Connection, many, maybe, one
-from .records import Item
-
-# `+ 0` keeps the planner to the index by request. Many items may have made one request, so not all are read.
-_SAME_REQUEST = """SELECT id, key, reply FROM calls WHERE hash = %(hash)s AND kind <> 'tool' AND (
-    run_id + 0 = ANY(%(ancestors)s::bigint[])
-    OR run_id + 0 = %(run)s AND (step, key, round) <> (%(step)s, %(key)s, %(round)s))"""
+from . import entries
+from .database import Connection, change, many, maybe, one
+from .entries import Entry, Kind
+from .records import Item, RunRecord
 
 
-async def of_attempt(conn: Connection, run_id: int, item: Item) -> list[Row]:
-    rows = await many(
+@dataclass(slots=True)
+class Call:
+    step: str
+    position: int
+    key: str
+    round: int
+    attempt: int
+    kind: Kind
+    purpose: str
+    hash: str
+    reply: Row
+    reused: bool = False
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float | None = None
+
+
+# Part of the group commit.
+RECORD_CALLS = """, journalled AS (
+    INSERT INTO calls (run_id, lineage, step, position, key, round, attempt, kind, purpose, hash, reply, reused, model,
+                       input_tokens, output_tokens, cost_usd, seconds)
+    SELECT run.id, run.lineage::uuid, c.* FROM run, json_to_recordset(%(calls)s) AS c (
+        step text, position int, key text, round bigint, attempt int, kind text, purpose text, hash uuid, reply json,
+        reused bool, model text, input_tokens int, output_tokens int, cost_usd float8, seconds real)
+)"""
+
+
+async def of_attempt(conn: Connection, run_id: int, item: Item) -> list[tuple[str, Entry]]:
+    """Each entry with the hash of its request, in the order recorded."""
+    sql = """SELECT id, hash, kind, reply FROM calls
+        WHERE (run_id, step, position) = (%s, %s, %s) AND key = %s AND round = %s AND attempt = %s"""
+    rows = await many(conn, sql, run_id, *item.place, item.key, item.round, item.attempt)
+    rows.sort(key=lambda row: row["id"])  # here, so that the order cannot tempt the planner to another index
+    return [(row["hash"].hex, entries.read(row["kind"], row["reply"])) for row in rows]
+
+
+# `+ 0` keeps the planner to the index by request. Many items and runs may have made one request, so few are read.
+_SAME_REQUEST = """SELECT id, run_id, key, kind, reply FROM calls
+    WHERE lineage = %(lineage)s AND hash = %(hash)s AND kind <> 'tool'
+      AND (run_id + 0, step, key, round) <> (%(run)s, %(step)s, %(key)s, %(round)s)"""
+_SAME_ITEM = _SAME_REQUEST + " AND hashtext(key) = hashtext(%(key)s)"
+
+
+async def earlier(conn: Connection, run: RunRecord, item: Item, request_hash: str) -> Entry | None:
+    """The answer to the same request in the lineage: the item's before another's, and the nearest run's first."""
+    row = await maybe(
         conn,
-        """SELECT id, hash, reply FROM calls
-        WHERE (run_id, step, position) = (%s, %s, %s) AND key = %s AND round = %s AND attempt = %s""",
-        run_id, item.step, item.position, item.key, item.round, item.attempt,
-    )  # fmt: skip
-    return sorted(rows, key=lambda row: row["id"])  # here, so that the order cannot tempt the planner to another index
+        f"""SELECT kind, reply FROM (
+            ({_SAME_ITEM} ORDER BY run_id DESC LIMIT 20) UNION ALL ({_SAME_REQUEST} LIMIT 20) UNION ALL
+            ({_SAME_ITEM} AND (hashtext(key), run_id) <= (hashtext(%(key)s), %(run)s) ORDER BY run_id DESC LIMIT 20)
+        ) same
+        ORDER BY key = %(key)s DESC, array_position(%(line)s::bigint[], run_id) DESC NULLS LAST, id DESC LIMIT 1""",
+        lineage=run.lineage,
+        hash=request_hash,
+        run=run.id,
+        line=[*run.ancestors, run.id],
+        step=item.step,
+        key=item.key,
+        round=item.round,
+    )
+    return None if row is None else entries.read(row["kind"], row["reply"])
 
 
-async def earlier_reply(
-    conn: Connection, run_id: int, ancestors: list[int], item: Item, request_hash: str
-) -> Row | None:
-    """The newest reply to the same request in an earlier round or a run that this one was forked from."""
-    return await maybe(
+async def claim(conn: Connection, run: RunRecord, job_id: int, request_hash: str) -> bool:
+    """Whether this run may make the request: no other of its lineage has it in flight, or is about to."""
+    claimed = await change(
         conn,
-        f"""SELECT reply FROM (({_SAME_REQUEST} AND key = %(key)s) UNION ALL ({_SAME_REQUEST} LIMIT 20)) same
-        ORDER BY key = %(key)s DESC, id DESC LIMIT 1""",
-        hash=request_hash, run=run_id, ancestors=ancestors, step=item.step, key=item.key, round=item.round,
-    )  # fmt: skip
+        """INSERT INTO claims SELECT %(lineage)s, %(request)s, %(run)s, %(job)s WHERE NOT EXISTS (
+            SELECT FROM runs r JOIN reservations h ON (h.run_id, h.job_id) = (r.id, r.job_id)
+            WHERE r.lineage = %(lineage)s AND r.id <> %(run)s AND h.request = %(request)s)
+        ON CONFLICT (lineage, request) DO UPDATE SET run_id = excluded.run_id, job_id = excluded.job_id
+        WHERE claims.run_id = excluded.run_id
+           OR NOT EXISTS (SELECT FROM runs WHERE (id, job_id) = (claims.run_id, claims.job_id))""",
+        lineage=run.lineage,
+        request=request_hash,
+        run=run.id,
+        job=job_id,
+    )
+    return claimed == 1
+
+
+async def unclaim(conn: Connection, run: RunRecord, request_hash: str) -> None:
+    sql = "DELETE FROM claims WHERE (lineage, request, run_id) = (%s, %s, %s)"
+    await change(conn, sql, run.lineage, request_hash, run.id)
 
 
 async def page(conn: Connection, run_id: int, step: str | None, key: str | None, after: int, limit: int) -> list[Row]:

@@ -140,6 +140,11 @@ async def many(conn: Connection, sql: LiteralString, *params: Any, **named: Any)
     return await (await conn.execute(sql, named or params)).fetchall()
 
 
+async def records(conn: Connection, kind: type[T], sql: LiteralString, *params: Any, **named: Any) -> list[T]:
+    """The rows as instances of a dataclass whose fields are the selected columns."""
+    return [kind(**row) for row in await many(conn, sql, *params, **named)]
+
+
 async def maybe(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> Row | None:
     return await (await conn.execute(sql, named or params)).fetchone()
 

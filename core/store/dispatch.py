@@ -35,6 +35,13 @@ async def defer(conn: Connection, run_id: int, delay: float = 0) -> None:
     )  # fmt: skip
 
 
+async def hasten(conn: Connection, run_id: int) -> None:
+    """End the run's sleep, if it sleeps. Otherwise it keeps its place in the queue."""
+    sql = "SELECT FROM procrastinate_jobs WHERE id = (SELECT job_id FROM runs WHERE id = %s) AND scheduled_at > now()"
+    if await change(conn, sql, run_id):
+        await defer(conn, run_id)
+
+
 async def fetch(conn: Connection, queues: list[str], worker_id: int) -> bool:
     row = await one(conn, "SELECT id FROM procrastinate_fetch_job_v2(%s::varchar[], %s)", queues, worker_id)
     return row["id"] is not None

@@ -6,13 +6,18 @@ from ..spec.jsons import Row
 from .database import Connection, change, many
 
 
-async def add(conn: Connection, run_id: int, kind: str, data: Row) -> None:
+async def add(conn: Connection, run_id: int, kind: str, *data: Row) -> None:
+    """One event for each of `data`."""
     await change(
         conn,
-        """WITH run AS (UPDATE runs SET last_event = last_event + 1 WHERE id = %s RETURNING id, last_event)
-        INSERT INTO events (run_id, id, type, data) SELECT id, last_event, %s, %s FROM run""",
-        run_id, kind, Json(data),
-    )  # fmt: skip
+        """WITH run AS (UPDATE runs SET last_event = last_event + %(count)s WHERE id = %(run)s RETURNING id, last_event)
+        INSERT INTO events (run_id, id, type, data) SELECT id, last_event - %(count)s + number, %(kind)s, data
+        FROM run, json_array_elements(%(data)s) WITH ORDINALITY AS e (data, number)""",
+        run=run_id,
+        kind=kind,
+        data=Json(data),
+        count=len(data),
+    )
 
 
 async def after(conn: Connection, run_id: int, event_id: int, limit: int) -> list[Row]:

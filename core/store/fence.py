@@ -4,87 +4,93 @@ from dataclasses import dataclass, field
 
 from psycopg.types.json import Json
 
-from ..spec.jsons import Row
-from .database import Connection, change, maybe
+from ..spec.transitions import ITEM_AT_WORK
+from .calls import RECORD_CALLS, Call
+from .database import Connection, change, many, maybe
+from .moves.action_moves import RECORD_ACTIONS, Intent, Settlement, action_params
+from .moves.item_moves import RECORD_PROGRESS, Progress
+from .records import Place
+from .usage import RECORD_USAGE, Increments
 
 
 @dataclass
-class Batch:
-    """What all the items of a run have to record, written by one statement."""
+class Group:
+    """What all the items of a run have to record at about the same time, written by one statement."""
 
-    usage: Row | None = None
-    calls: list[Row] = field(default_factory=list)
-    items: dict[tuple[str, int], Row] = field(default_factory=dict)
+    seconds: float | None = None
+    usage: Increments = field(default_factory=Increments)
+    calls: list[Call] = field(default_factory=list)
+    items: dict[Place, Progress] = field(default_factory=dict)
+    intents: dict[Place, list[Intent]] = field(default_factory=dict)
+    settlements: dict[Place, list[Settlement]] = field(default_factory=dict)
+
+    @property
+    def is_progress(self) -> bool:
+        return bool(self.calls or self.settlements) or any(item.is_outcome for item in self.items.values())
+
+    def by_item(self) -> dict[Place | None, "Group"]:
+        """The same in parts: the run's own under None, then each item's."""
+        parts: dict[Place | None, Group] = {None: Group(self.seconds, self.usage)}
+        for call in self.calls:
+            parts.setdefault((call.step, call.position), Group()).calls.append(call)
+        for name in ("items", "intents", "settlements"):
+            for place, written in getattr(self, name).items():
+                getattr(parts.setdefault(place, Group()), name)[place] = written
+        return parts
 
 
 async def last_write(conn: Connection, run_id: int, job_id: int) -> int | None:
     """The number of the run's last write, or None if the job no longer has the run."""
-    row = await maybe(conn, "SELECT batch FROM runs WHERE id = %s AND job_id = %s", run_id, job_id)
-    return None if row is None else row["batch"]
+    row = await maybe(conn, "SELECT last_write FROM runs WHERE id = %s AND job_id = %s", run_id, job_id)
+    return None if row is None else row["last_write"]
 
 
 async def begin_write(conn: Connection, run_id: int, job_id: int, number: int) -> bool:
-    sql = "UPDATE runs SET batch = %(number)s WHERE id = %(run)s AND job_id = %(job)s AND batch < %(number)s"
+    sql = """UPDATE runs SET last_write = %(number)s
+        WHERE id = %(run)s AND job_id = %(job)s AND last_write < %(number)s"""
     return await change(conn, sql, number=number, run=run_id, job=job_id) == 1
 
 
 # The test of `wake` fails if a person changed the run while this statement waited for the row, since the statement's
-# snapshot would then be out of date. Items are upserted, because that always goes by the key, whatever the statistics.
-_WRITE_BATCH = """
-WITH run AS (
-    UPDATE runs SET batch = %(number)s, usage = coalesce(%(usage)s, usage), last_event = last_event + %(outcomes)s,
-        takeovers = CASE WHEN %(progress)s THEN 0 ELSE takeovers END
-    WHERE id = %(run)s AND job_id = %(job)s AND batch < %(number)s
+# snapshot would then be out of date.
+_FENCE = """WITH run AS (
+    UPDATE runs SET last_write = %(number)s, seconds = coalesce(%(seconds)s, seconds),
+        last_event = last_event + %(outcomes)s, takeovers = CASE WHEN %(progress)s THEN 0 ELSE takeovers END
+    WHERE id = %(run)s AND job_id = %(job)s AND last_write < %(number)s
       AND wake = (SELECT wake FROM runs WHERE id = %(run)s)
-    RETURNING id, last_event - %(outcomes)s AS last_event
-), journalled AS (
-    INSERT INTO calls (run_id, step, position, key, round, attempt, kind, purpose, hash, reply, reused, model,
-                       input_tokens, output_tokens, cost_usd, seconds)
-    SELECT run.id, c.* FROM run, json_to_recordset(%(calls)s) AS c (
-        step text, position int, key text, round bigint, attempt int, kind text, purpose text, hash uuid, reply json,
-        reused bool, model text, input_tokens int, output_tokens int, cost_usd float8, seconds real)
-), current AS (
-    SELECT run.id AS run_id, b.* FROM run, json_to_recordset(%(items)s) AS b (
-        step text, position int, key text, status text, round bigint, attempts int, earlier int, failures int,
-        version int, output json, evidence json, error json, hint text, followers text[])
-    WHERE b.round = (SELECT round FROM items i WHERE (i.run_id, i.step, i.position) = (run.id, b.step, b.position))
-), changed AS (
-    INSERT INTO items (run_id, step, position, key, status, round, reuse, attempts, earlier, failures, version,
-                       output, evidence, error, hint)
-    SELECT run_id, step, position, key, status, round, false, attempts, earlier, failures, version,
-           output, evidence, error, hint FROM current
-    ON CONFLICT (run_id, step, position) DO UPDATE SET status = excluded.status, attempts = excluded.attempts,
-        earlier = excluded.earlier, failures = excluded.failures, version = excluded.version, output = excluded.output,
-        evidence = excluded.evidence, error = excluded.error, hint = excluded.hint
-), followed AS (
-    INSERT INTO items (run_id, step, position, key, round, reuse)
-    SELECT c.run_id, s.id, c.position, c.key, s.round, s.reuse
-    FROM current c, unnest(c.followers) follower,
-         LATERAL (SELECT * FROM steps WHERE run_id = c.run_id AND id = follower AND state = 'open' LIMIT 1) s
-    ON CONFLICT DO NOTHING
-), announced AS (
-    INSERT INTO events (run_id, id, type, data)
-    SELECT run.id, run.last_event + row_number() OVER (), 'item.' || status, json_build_object('step', step, 'key', key)
-    FROM run, current WHERE status <> 'running'
-)
-SELECT 1 FROM run
-"""
+    RETURNING id, lineage, last_event - %(outcomes)s AS last_event
+)"""
+_CALLS = _FENCE + RECORD_USAGE + RECORD_CALLS + RECORD_PROGRESS
+_WITHOUT_ACTIONS = _CALLS + " SELECT '{}'::text[] AS begun FROM run"
+_WITH_ACTIONS = _CALLS + RECORD_ACTIONS + " SELECT ARRAY(TABLE begun) AS begun FROM run"
 
 
-async def write_batch(conn: Connection, run_id: int, job_id: int, number: int, batch: Batch) -> bool:
-    outcomes = sum(item["status"] != "running" for item in batch.items.values())
-    written = await conn.execute(
-        _WRITE_BATCH,
-        {
-            "run": run_id,
-            "job": job_id,
-            "number": number,
-            "usage": batch.usage and Json(batch.usage),
-            "outcomes": outcomes,
-            "progress": bool(outcomes or batch.calls),
-            "calls": Json(batch.calls),
-            "items": Json(list(batch.items.values())),
-        },
-        prepare=True,
-    )
-    return written.rowcount == 1
+async def write_group(conn: Connection, run_id: int, job_id: int, number: int, group: Group) -> list[str] | None:
+    """The keys of the actions that may now be sent, or None if nothing was written."""
+    intents = [intent for each in group.intents.values() for intent in each]
+    settlements = [settlement for each in group.settlements.values() for settlement in each]
+    params = group.usage.params | {
+        "run": run_id,
+        "job": job_id,
+        "number": number,
+        "seconds": group.seconds,
+        "outcomes": sum(item.is_outcome for item in group.items.values()),
+        "progress": group.is_progress,
+        "calls": Json(group.calls),
+        "items": Json(list(group.items.values())),
+        "at_work": list(ITEM_AT_WORK),
+    }
+    if intents or settlements:
+        written = await conn.execute(_WITH_ACTIONS, params | action_params(intents, settlements), prepare=True)
+    else:
+        written = await conn.execute(_WITHOUT_ACTIONS, params, prepare=True)
+    row = await written.fetchone()
+    return None if row is None else row["begun"]
+
+
+async def begun_by(conn: Connection, run_id: int, group: Group) -> list[str]:
+    """The same keys, for a group that was written although its answer was lost."""
+    ours = {each.effect.key: (each.effect.tries, each.effect.step) for some in group.intents.values() for each in some}
+    sql = "SELECT key, tries, step FROM effects WHERE key = ANY(%s::text[]) AND run_id + 0 = %s AND status = 'begun'"
+    found = await many(conn, sql, list(ours), run_id)
+    return [row["key"] for row in found if (row["tries"], row["step"]) == ours[row["key"]]]

@@ -1,40 +1,52 @@
-"""What a run keeps in mind: requests to replan, key decisions, differences found on resume, recalled memories."""
+"""What a run keeps in mind (decisions, differences found on resume, recalled memories), and its requests to replan."""
 
-from typing import Literal
+from dataclasses import dataclass
 
-from ..spec.jsons import Row
 from .database import Connection, change, many
-
-NoteKind = Literal["replan", "decision", "difference", "recalled"]
-
-
-async def add(
-    conn: Connection, run_id: int, kind: NoteKind, author: str, text: str,
-    step: str | None = None, scope: Literal["step", "all"] | None = None,
-) -> None:  # fmt: skip
-    """Adds nothing if the same note stands already, or the same replan is still open."""
-    await change(
-        conn,
-        """INSERT INTO notes (run_id, kind, author, step, text, scope, open)
-        SELECT %(run)s, %(kind)s, %(author)s, %(step)s, %(text)s, %(scope)s, %(open)s WHERE NOT EXISTS (
-            SELECT FROM notes WHERE run_id = %(run)s AND kind = %(kind)s AND text = %(text)s AND open = %(open)s
-              AND step IS NOT DISTINCT FROM %(step)s)""",
-        run=run_id, kind=kind, author=author, step=step, text=text, scope=scope, open=kind == "replan",
-    )  # fmt: skip
+from .records import Note, NoteKind, ReplanAsker, ReplanRequest, ReplanScope
 
 
-async def of_run(conn: Connection, run_id: int) -> list[Row]:
-    return await many(conn, "SELECT * FROM notes WHERE run_id = %s ORDER BY id", run_id)
+@dataclass(frozen=True)
+class Asker:
+    kind: ReplanAsker
+    author: str  # as the notes show it
 
 
-async def close(conn: Connection, run_id: int, note_id: int) -> None:
-    await change(conn, "UPDATE notes SET open = false WHERE run_id = %s AND id = %s", run_id, note_id)
+async def add(conn: Connection, run_id: int, kind: NoteKind, author: str, text: str) -> None:
+    """Adds nothing if the same note stands already."""
+    sql = """INSERT INTO notes (run_id, kind, author, text) SELECT %(run)s, %(kind)s, %(author)s, %(text)s
+        WHERE NOT EXISTS (SELECT FROM notes WHERE run_id = %(run)s AND kind = %(kind)s AND text = %(text)s)"""
+    await change(conn, sql, run=run_id, kind=kind, author=author, text=text)
+
+
+async def request_replan(
+    conn: Connection, run_id: int, asker: Asker, text: str, step: str | None = None, scope: ReplanScope = "all"
+) -> None:
+    """Adds nothing if the same request is still open."""
+    sql = """WITH note AS (
+            INSERT INTO notes (run_id, kind, author, step, text)
+            SELECT %(run)s, 'replan', %(author)s, %(step)s, %(text)s
+            WHERE NOT EXISTS (SELECT FROM notes JOIN replans USING (run_id, id)
+                WHERE run_id = %(run)s AND open AND text = %(text)s AND step IS NOT DISTINCT FROM %(step)s)
+            RETURNING run_id, id)
+        INSERT INTO replans SELECT run_id, id, %(kind)s, %(scope)s, true FROM note"""
+    await change(conn, sql, **vars(asker), run=run_id, step=step, text=text, scope=scope)
+
+
+async def close_replan(conn: Connection, run_id: int, request_id: int) -> None:
+    await change(conn, "UPDATE replans SET open = false WHERE run_id = %s AND id = %s", run_id, request_id)
+
+
+async def of_run(conn: Connection, run_id: int) -> list[Note]:
+    """A request to replan comes with its place in the queue."""
+    sql = """SELECT id, kind, author, step, text, (SELECT json_build_object('asked_by', asked_by, 'scope', scope,
+            'open', open) FROM replans r WHERE (r.run_id, r.id) = (n.run_id, n.id)) AS queued
+        FROM notes n WHERE run_id = %s ORDER BY id"""
+    rows = await many(conn, sql, run_id)
+    return [ReplanRequest(**row, **queued) if (queued := row.pop("queued")) else Note(**row) for row in rows]
 
 
 async def copy_decisions(conn: Connection, source_run: int, run_id: int) -> None:
-    await change(
-        conn,
-        """INSERT INTO notes (run_id, kind, author, step, text, open) SELECT %s, kind, author, step, text, false
-        FROM notes WHERE run_id = %s AND kind = 'decision' ORDER BY id""",
-        run_id, source_run,
-    )  # fmt: skip
+    sql = """INSERT INTO notes (run_id, kind, author, step, text) SELECT %s, kind, author, step, text
+        FROM notes WHERE run_id = %s AND kind = 'decision' ORDER BY id"""
+    await change(conn, sql, run_id, source_run)

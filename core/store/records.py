@@ -1,15 +1,21 @@
-"""The rows that the engine thinks in: a run, its steps and their items."""
+"""The rows that the engine thinks in."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from ..spec.errors import WrittenFailure
 from ..spec.job import Brief, Budget, Job, Step
 from ..spec.jsons import Row
-from ..spec.states import ItemStatus, RunStatus, StepState
+from ..spec.states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus, StepState
 
 PlanAuthor = Literal["caller", "model", "person", "parent"]  # parent: a model wrote it for the run that was forked
+
+NoteKind = Literal["replan", "decision", "difference", "recalled"]
+ReplanAsker = Literal["person", "supervisor", "final_check"]
+ReplanScope = Literal["step", "all"]
+Place = tuple[str, int]  # of an item: its step and position
 
 DEFAULT_WORKSPACE = "default"
 
@@ -35,11 +41,9 @@ class RunRecord:
     status: RunStatus
     reason: Row | None
     result: Any
-    usage: Row
     job_id: int | None
     queue: str
     attached_to: int | None
-    batch: int
     wake: int
     pause_requested: bool
     takeovers: int
@@ -56,6 +60,18 @@ class RunRecord:
     @cached_property
     def today(self) -> str:
         return self.created_at.date().isoformat()
+
+
+@dataclass(frozen=True)
+class Vitals:
+    """What a worker reads of its run on every look. It is cheap, however large the run."""
+
+    wake: int = 0
+    plan_version: int = 0
+    steps: int = 0
+    next_wake: float | None = None  # in how many seconds a parked item is due
+    has_company: bool = False  # another run of its lineage has not ended
+    has_forks: bool = False
 
 
 @dataclass
@@ -75,6 +91,7 @@ class StepRecord:
     parent: str | None
     parent_position: int | None
     parent_attempt: str | None
+    stamp: int  # grows with each change of the row
     asking: bool  # it waits for a person as a whole, not through one of its items
     counts: dict[str, int]
 
@@ -113,15 +130,121 @@ class Item:
     attempts: int = 0
     earlier: int = 0
     failures: int = 0
-    error: Row | None = None
+    error: WrittenFailure | None = None
     hint: str | None = None
     identity: str = ""  # what action keys and corrections know it by
     input: Any = None
     blob: str | None = None  # the input is a file with this content
     source_output: Any = None
+    batch_leader: int | None = None
     correction: Row | None = None  # a person's `output`, with its `evidence`
+
+    @property
+    def place(self) -> Place:
+        return self.step, self.position
 
     @property
     def attempt(self) -> int:
         """The number of the attempt that is under way or next."""
         return self.earlier + self.failures + 1
+
+
+@dataclass(slots=True)
+class ItemRecord:
+    """An item as it is stored, with the input that it came from."""
+
+    step: str
+    position: int
+    key: str
+    status: ItemStatus
+    attempts: int
+    version: int | None
+    output: Any
+    evidence: Row | None
+    error: WrittenFailure | None
+    identity: str
+    input: Any
+    blob: str | None
+
+
+@dataclass(frozen=True)
+class FailureGroup:
+    """The failed items of a step that share an error code, by the first of them."""
+
+    key: str
+    error: WrittenFailure
+    items: int
+
+
+@dataclass(frozen=True)
+class Question:
+    kind: ApprovalKind
+    subject: str  # derived from what is asked, so that asking again finds the answer
+    request: Row
+    step: str | None = None
+    position: int | None = None
+    key: str | None = None
+    covers: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalRecord(Question):
+    id: int
+    run_id: int
+    thread_id: str
+    status: ApprovalStatus
+    decision: str | None
+    args: Row | None
+    answer: str | None
+    comment: str | None
+    decided_by: str | None
+    created_at: datetime
+    expires_at: datetime | None
+    decided_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """An action in the ledger, as of its newest try."""
+
+    key: str
+    identity: str
+    tool: str
+    proposal: str  # a hash of the arguments before any edit
+    contents: str | None
+    run_id: int
+    step: str
+    item_key: str
+    args: Row
+    tries: int
+    allowed_by: str
+    id: int = 0
+    status: ActionStatus = "begun"
+    result: Any = None
+    settled_by: str | None = None
+    send_again: bool = False  # `settled_by` has said so
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.status == "begun" and self.settled_by is not None
+
+    @property
+    def doubt(self) -> str:
+        """The subject of the question whether this try happened."""
+        return f"{self.key}:{self.tries}"
+
+
+@dataclass(frozen=True)
+class Note:
+    id: int
+    kind: NoteKind
+    author: str
+    step: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class ReplanRequest(Note):
+    asked_by: ReplanAsker
+    scope: ReplanScope
+    open: bool

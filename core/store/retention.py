@@ -6,7 +6,10 @@ from .database import Connection, many, maybe
 
 
 async def lock_expired_run(conn: Connection, age: timedelta) -> int | None:
-    sql = "SELECT id FROM runs WHERE ended_at < now() - %s ORDER BY ended_at LIMIT 1 FOR UPDATE SKIP LOCKED"
+    """A run that still asks whether an action happened is spared."""
+    sql = """SELECT id FROM runs r WHERE ended_at < now() - %s
+        AND NOT EXISTS (SELECT FROM approvals WHERE run_id = r.id AND kind = 'in_doubt' AND status = 'pending')
+        ORDER BY ended_at LIMIT 1 FOR UPDATE SKIP LOCKED"""
     row = await maybe(conn, sql, age)
     return None if row is None else row["id"]
 

@@ -1,4 +1,4 @@
-"""The row of a run, and its changes of status."""
+"""The row of a run. Its status is changed in `moves/run_moves.py`."""
 
 from typing import Any
 
@@ -7,10 +7,8 @@ from psycopg.types.json import Json
 from ..spec.errors import NotFound
 from ..spec.job import Brief, Budget, Job
 from ..spec.jsons import Row
-from ..spec.states import ENDED, RunStatus
-from . import events
-from .database import Connection, change, many, maybe, one
-from .records import RunRecord
+from .database import Connection, change, many, maybe, one, records
+from .records import RunRecord, Vitals
 
 
 def _record(row: Row) -> RunRecord:
@@ -73,21 +71,6 @@ async def pulse(conn: Connection, run_id: int) -> Row | None:
     return await maybe(conn, "SELECT status, last_event FROM runs WHERE id = %s", run_id)
 
 
-async def set_status(conn: Connection, run_id: int, status: RunStatus, reason: Row | None = None) -> None:
-    await change(
-        conn,
-        """UPDATE runs SET status = %(status)s, reason = %(reason)s, ended_at = CASE WHEN %(ended)s THEN now() END,
-            job_id = CASE WHEN %(active)s THEN job_id END, pause_requested = pause_requested AND %(active)s
-        WHERE id = %(id)s""",
-        id=run_id,
-        status=status,
-        reason=reason and Json(reason),
-        ended=status in ENDED,
-        active=status in ("queued", "running"),
-    )
-    await events.add(conn, run_id, f"run.{status}", {"status": status, "reason": reason})
-
-
 async def set_profile(conn: Connection, run_id: int, profile: Row) -> None:
     await change(conn, "UPDATE runs SET profile = %s WHERE id = %s", Json(profile), run_id)
 
@@ -109,8 +92,8 @@ async def set_result(conn: Connection, run_id: int, result: Any) -> None:
     await change(conn, "UPDATE runs SET result = %s WHERE id = %s", Json(result), run_id)
 
 
-async def set_usage(conn: Connection, run_id: int, usage: Row) -> None:
-    await change(conn, "UPDATE runs SET usage = %s WHERE id = %s", Json(usage), run_id)
+async def set_seconds(conn: Connection, run_id: int, seconds: float) -> None:
+    await change(conn, "UPDATE runs SET seconds = %s WHERE id = %s", seconds, run_id)
 
 
 async def request_pause(conn: Connection, run_id: int, wanted: bool) -> None:
@@ -138,18 +121,27 @@ async def assign(conn: Connection, run_id: int, queue: str, attached_to: int | N
     await change(conn, "UPDATE runs SET queue = %s, attached_to = %s WHERE id = %s", queue, attached_to, run_id)
 
 
-async def delete(conn: Connection, run: RunRecord) -> None:
-    await change(conn, "DELETE FROM items WHERE run_id = %s", run.id)
-    for table in ("item_counts", "inputs", "calls", "events"):
-        await change(conn, "DELETE FROM " + table + " WHERE run_id = %s", run.id)
-    for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
-        await change(conn, "DELETE FROM " + table + " WHERE thread_id = %s", run.checkpoint_thread)
-    await change(conn, "DELETE FROM runs WHERE id = %s", run.id)
-    await change(
+async def keep(conn: Connection, run_id: int) -> RunRecord:
+    """The run, which cannot be deleted until this transaction ends. Its worker is not held up."""
+    await change(conn, "SELECT FROM runs WHERE id = %s FOR KEY SHARE", run_id)
+    return await get(conn, run_id)
+
+
+async def vitals(conn: Connection, run_id: int) -> Vitals:
+    found = await records(
         conn,
-        "DELETE FROM effects WHERE lineage = %(of)s AND NOT EXISTS (SELECT FROM runs WHERE lineage = %(of)s)",
-        of=run.lineage,
+        Vitals,
+        """SELECT wake, plan_version, (SELECT count(*) FROM steps WHERE run_id = r.id) AS steps,
+            (SELECT extract(epoch FROM min(wake_at) - now())::float8 FROM items
+             WHERE run_id = r.id AND wake_at IS NOT NULL) AS next_wake,
+            EXISTS (SELECT FROM runs WHERE lineage = r.lineage AND id <> r.id AND ended_at IS NULL) AS has_company,
+            EXISTS (SELECT FROM runs WHERE lineage = r.lineage AND id > r.id) AS has_forks
+        FROM runs r WHERE id = %s""",
+        run_id,
     )
+    if not found:
+        raise NotFound("The run has been deleted.")
+    return found[0]
 
 
 async def wake_count(conn: Connection, run_id: int) -> int:

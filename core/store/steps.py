@@ -6,26 +6,39 @@ from psycopg.types.json import Json
 
 from ..spec.job import Plan, Step
 from ..spec.jsons import Row
-from ..spec.states import StepState
 from .database import Connection, change, many, one
 from .records import PlanAuthor, StepRecord
 
+_STEPS = """SELECT s.*, coalesce((SELECT json_object_agg(status, n) FROM item_counts
+                                 WHERE run_id = s.run_id AND step = s.id AND n <> 0), '{}') AS counts,
+    (SELECT true FROM approvals WHERE run_id = s.run_id AND step = s.id AND status = 'pending' AND position IS NULL
+        AND kind <> 'in_doubt' LIMIT 1) IS NOT NULL AS asking
+    FROM steps s"""
+_IN_ORDER = " ORDER BY parent_position NULLS FIRST, position, id"
+
+
+def _record(row: Row) -> StepRecord:
+    typed: Row = {"spec": Step.model_validate(row["spec"])}
+    return StepRecord(**{name: row[name] for name in StepRecord.__dataclass_fields__} | typed)
+
 
 async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[StepRecord]]:
-    rows = await many(
-        conn,
-        """SELECT s.*, coalesce((SELECT json_object_agg(status, n) FROM item_counts
-                                 WHERE run_id = s.run_id AND step = s.id AND n <> 0), '{}') AS counts,
-            (SELECT true FROM approvals WHERE run_id = s.run_id AND step = s.id AND status = 'pending'
-                AND position IS NULL LIMIT 1) IS NOT NULL AS asking
-        FROM steps s WHERE run_id = ANY(%s::bigint[]) ORDER BY parent_position NULLS FIRST, position, id""",
-        run_ids,
-    )
     found: dict[int, list[StepRecord]] = defaultdict(list)
-    for row in rows:
-        row["spec"] = Step.model_validate(row["spec"])
-        found[row.pop("run_id")].append(StepRecord(**row))
+    for row in await many(conn, _STEPS + " WHERE run_id = ANY(%s::bigint[])" + _IN_ORDER, run_ids):
+        found[row["run_id"]].append(_record(row))
     return found
+
+
+async def changed_since(conn: Connection, run_id: int, stamp: int) -> list[StepRecord]:
+    """Also the steps whose counts or questions change without their own row."""
+    sql = """ WHERE run_id = %(run)s AND (stamp > %(stamp)s OR state IN ('open', 'review') OR id = ANY(ARRAY(
+        SELECT step FROM approvals WHERE run_id = %(run)s AND status = 'pending' AND position IS NULL)))"""
+    return [_record(row) for row in await many(conn, _STEPS + sql + _IN_ORDER, run=run_id, stamp=stamp)]
+
+
+async def children(conn: Connection, run_id: int, parent: str, position: int) -> list[StepRecord]:
+    sql = _STEPS + " WHERE run_id = %s AND parent = %s AND parent_position = %s" + _IN_ORDER
+    return [_record(row) for row in await many(conn, sql, run_id, parent, position)]
 
 
 async def add(
@@ -60,20 +73,6 @@ async def reorder(conn: Connection, run_id: int, step_ids: list[str]) -> None:
 
 async def remove(conn: Connection, run_id: int, step_ids: list[str]) -> None:
     await change(conn, "DELETE FROM steps WHERE run_id = %s AND id = ANY(%s::text[])", run_id, step_ids)
-
-
-async def set_state(conn: Connection, run_id: int, step_id: str, state: StepState) -> None:
-    await change(conn, "UPDATE steps SET state = %s WHERE run_id = %s AND id = %s", state, run_id, step_id)
-
-
-async def reopen(conn: Connection, run_id: int, step_id: str) -> None:
-    """Back to pending. Items that it gets from now on are in a new round, and may reuse earlier replies."""
-    await change(
-        conn,
-        """UPDATE steps SET state = 'pending', round = nextval('rounds'), reuse = reuse OR state <> 'pending'
-        WHERE run_id = %s AND id = %s""",
-        run_id, step_id,
-    )  # fmt: skip
 
 
 async def confirm(conn: Connection, run_id: int, step_id: str) -> None:

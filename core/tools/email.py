@@ -98,8 +98,12 @@ async def _attachments(call: ToolCall) -> dict[str, bytes]:
     return attachments
 
 
+def _hashed(attachments: dict[str, bytes]) -> str:
+    return digest([hashlib.sha256(content).hexdigest() for content in attachments.values()])
+
+
 async def _contents(call: ToolCall) -> str:
-    return digest([hashlib.sha256(content).hexdigest() for content in (await _attachments(call)).values()])
+    return _hashed(await _attachments(call))
 
 
 def _compose(args: Args, sender: str, message_id: str, attachments: dict[str, bytes]) -> bytes:
@@ -145,7 +149,10 @@ async def _run(call: ToolCall) -> dict[str, Any]:
     sender = parseaddr(server.sender)[1]
     unique = hashlib.sha256(str(call.idempotency_key).encode()).hexdigest()[:32]
     message_id = f"<{unique}@{sender.rpartition('@')[2]}>"
-    mail = await asyncio.to_thread(_compose, call.args, server.sender, message_id, await _attachments(call))
+    attachments = await _attachments(call)
+    if call.contents not in (None, _hashed(attachments)):
+        raise NotDone("attachment_changed", "An attachment was written again after the mail was allowed.")
+    mail = await asyncio.to_thread(_compose, call.args, server.sender, message_id, attachments)
     client = aiosmtplib.SMTP(
         hostname=server.host,
         port=server.port,

@@ -9,6 +9,7 @@ from ...core.durable.attempt import Attempt
 from ...core.spec.errors import Failure, TooLong
 from ...core.spec.jsons import digest, show
 from ...core.spec.shapes import Lenient, Shape, listing, record
+from ...core.store.entries import Chosen
 from . import evidence
 
 _HOW = (
@@ -28,14 +29,14 @@ async def share_out(attempts: list[Attempt]) -> None:
         except Failure:
             continue  # it will meet that again on its own
         if recorded := await attempt.journal.recall("share", request):
-            attempt.batched = recorded["value"]
+            attempt.batched = recorded.value
         else:
             groups[prompt.tail or "", show(attempt.shape.schema)].append((attempt, prompt))
     shares = [share for group in groups.values() for share in zip(group, await _ask(group), strict=True)]
     # Recorded together, so that a crash leaves all of the batch with a share, or none.
     for (attempt, prompt), share in shares:
         attempt.batched = share
-        attempt.journal.put("choice", "share", _own_request(attempt, prompt), {"value": share})
+        attempt.journal.put("share", _own_request(attempt, prompt), Chosen(share))
 
 
 def _own_request(attempt: Attempt, prompt: Prompt) -> str:

@@ -3,7 +3,9 @@
 from ...core.context.prompts import prompt_for
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.errors import TooLong
+from ...core.spec.strategies import Strategy
 from . import evidence
+from .batch import share_out
 from .parts import read_in_parts
 
 
@@ -19,3 +21,12 @@ async def call(attempt: Attempt) -> Outcome:
     except TooLong as error:
         outcome = await read_in_parts(attempt, prompt, error)
     return Outcome(shape.accept(outcome.output), outcome.evidence if attempt.spec.evidence else None)
+
+
+STRATEGY = Strategy(
+    "call",
+    call,
+    "one model call without tools. Reads a document of any length.",
+    takes=("batch", "evidence"),
+    share_out=share_out,
+)

@@ -8,6 +8,7 @@ from ...core.context.prompts import Prompt, prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.shapes import Shape, listing, record, text
+from ...core.spec.strategies import Strategy
 from .loop import DONE, Loop
 
 ROLES = [
@@ -82,3 +83,11 @@ async def debate(attempt: Attempt) -> Outcome:
     floor = await _LOOP.run(Floor(attempt, await fitted(attempt, await prompt_for(attempt)), roles, chars))
     assert floor.outcome
     return floor.outcome
+
+
+STRATEGY = Strategy(
+    "debate",
+    debate,
+    "several views and a judge, for a contested call that no check can settle.",
+    takes=("roles", "rounds"),
+)

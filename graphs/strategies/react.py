@@ -10,6 +10,7 @@ from ...core.models.tokens import weigh
 from ...core.spec.errors import Failure, Rejected, TooLong
 from ...core.spec.jsons import Row, clip, digest, show
 from ...core.spec.shapes import Shape, choice, record, text
+from ...core.spec.strategies import Strategy
 from ...core.spec.tools import arguments
 from ...core.tools.artifacts import WRITES
 from .loop import DONE, Loop
@@ -217,3 +218,13 @@ async def react(attempt: Attempt) -> Outcome:
     agent = await _LOOP.run(Agent(attempt, history, tools))
     assert agent.outcome
     return agent.outcome
+
+
+STRATEGY = Strategy(
+    "react",
+    react,
+    "an agent that uses its `tools` in a loop, where the way is not known in advance. With read, find or query it "
+    "can search every input.",
+    needs=("tools",),
+    sees_plan=True,
+)

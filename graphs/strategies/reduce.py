@@ -7,6 +7,7 @@ from ...core.context.folding import fold
 from ...core.context.prompts import prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.jsons import show
+from ...core.spec.strategies import Strategy
 
 
 async def reduce(attempt: Attempt) -> Outcome:
@@ -21,3 +22,13 @@ async def reduce(attempt: Attempt) -> Outcome:
     context = prompt.material and tagged(prompt.material, "results of earlier steps")
     prompt = replace(prompt, context=context, label=f"items of {over}")
     return Outcome(await fold(attempt, prompt, lines(), attempt.shape))
+
+
+STRATEGY = Strategy(
+    "reduce",
+    reduce,
+    "folds all items of `over` (an input or a for_each step) into one output. It takes no for_each, and cannot "
+    "count exactly.",
+    needs=("over",),
+    problems=lambda step: ["a reduce step takes `over`, not `for_each`"] if step.for_each else [],
+)

@@ -9,6 +9,7 @@ from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.errors import Failure
 from ...core.spec.jsons import clip, show
 from ...core.spec.shapes import Shape, listing, record, text
+from ...core.spec.strategies import Strategy
 from .loop import DONE, Loop
 
 ROLES = (
@@ -63,3 +64,12 @@ _LOOP = Loop(write, check)
 
 async def review(attempt: Attempt) -> Outcome:
     return Outcome((await _LOOP.run(Desk(attempt, await fitted(attempt, await prompt_for(attempt))))).draft)
+
+
+STRATEGY = Strategy(
+    "review",
+    review,
+    "a writer and a reviewer, without tools, for work that must meet criteria or that goes out and cannot be "
+    "taken back.",
+    takes=("roles", "rounds"),
+)

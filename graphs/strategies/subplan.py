@@ -6,17 +6,21 @@ The children are steps of the run like any other. While they work, the superviso
 from dataclasses import replace
 
 from ...core.context.folding import fold, stream
-from ...core.context.prompts import prompt_for
+from ...core.context.prompts import Prompt, prompt_for
 from ...core.context.summaries import share_of, summarise
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.meter import over_budget
 from ...core.runs import revisions
+from ...core.runs.rules import rules_inside
 from ...core.runs.snapshot import load_snapshot
-from ...core.spec.errors import Waiting
+from ...core.spec.errors import Halted, Waiting
 from ...core.spec.job import Plan
-from ...core.spec.jsons import clip
-from ...core.store import items, steps
+from ...core.spec.jsons import clip, digest
+from ...core.spec.states import Wait
+from ...core.spec.strategies import Strategy
+from ...core.store import items, runs, steps
 from ...core.store.database import Connection
+from ...core.store.moves import item_moves
 from ...core.store.records import StepRecord
 from ...nodes.planning import plan_format
 
@@ -32,36 +36,49 @@ _COMBINE = "You are a supervisor. The material is the results of the child steps
 
 async def subplan(attempt: Attempt) -> Outcome:
     prompt, room = await prompt_for(attempt), await attempt.room()
-    rules = attempt.run.snapshot.rules(attempt.run.services.toolbox, attempt.step.record)
-    messages = replace(prompt, material=clip(prompt.material, room // 2)).messages(
-        role=_EXPAND.format(item=_ITEM if attempt.has_item else ""),
-        answer=plan_format.manual(rules) + plan_format.ANSWER_WITH_STEPS,
-        more=plan_format.describe_sources(rules, room // 2),
-    )
-    plan = await attempt.answer(
-        "subplan", messages, plan_format.PLAN, check=lambda answer: plan_format.read_plan(answer, rules)
-    )
-    children = await _children(attempt, plan)
+    children = await attempt.run.lease.read(steps.children, attempt.run.record.id, *attempt.item.place)
+    planned = bool(children) and children[0].parent_attempt == _token(attempt)
+    if not (planned and all(child.settled for child in children)):
+        children = await _children(attempt, None if planned else await _plan(attempt, prompt, room))
     summaries = [await summarise(attempt.run, child, share_of(3 * room, len(children))) for child in children]
     prompt = replace(prompt, task=f"{_COMBINE}\n\n{prompt.task}", label="results")
     return Outcome(await fold(attempt, prompt, stream(summaries), attempt.shape))
 
 
-async def _children(attempt: Attempt, plan: Plan) -> list[StepRecord]:
-    """This attempt's children once they have all ended. Until then it raises Waiting."""
+def _token(attempt: Attempt) -> str:
+    return f"{attempt.item.round}:{attempt.item.attempt}"
+
+
+async def _plan(attempt: Attempt, prompt: Prompt, room: int) -> Plan:
+    rules = rules_inside(attempt.run.services, attempt.run.snapshot, attempt.step.record)
+    messages = replace(prompt, material=clip(prompt.material, room // 2)).messages(
+        role=_EXPAND.format(item=_ITEM if attempt.has_item else ""),
+        answer=plan_format.manual(rules) + plan_format.ANSWER_WITH_STEPS,
+        more=plan_format.describe_sources(rules, room // 2),
+    )
+    return await attempt.answer(
+        "subplan", messages, plan_format.plan_shape(rules), check=lambda answer: plan_format.read_plan(answer, rules)
+    )
+
+
+async def _children(attempt: Attempt, plan: Plan | None) -> list[StepRecord]:
+    """This attempt's children once they have all ended. Until then it raises Waiting. `plan` makes them."""
     run, item, parent = attempt.run, attempt.item, attempt.step.record
-    token, run_id = f"{item.round}:{item.attempt}", run.record.id
-    path = f"{parent.id}[{item.key}]" if parent.spec.for_each else parent.id
+    token, run_id = _token(attempt), run.record.id
+    # A step's id is part of several indexes, whose entries are shorter than a key may be.
+    name = item.key if len(item.key.encode()) <= 500 else f"{item.key[:100]}~{digest(item.key)[:12]}"
+    path = f"{parent.id}[{name}]" if parent.spec.for_each else parent.id
 
     async def find_or_add(conn: Connection) -> list[StepRecord] | None:
         if not await items.is_current(conn, run_id, item):
             return None
-        snapshot = await load_snapshot(conn, run_id)
-        children = snapshot.children(parent, item.position)
-        if not children or children[0].parent_attempt != token:
-            earlier = snapshot.descendants(parent, [item.position])
-            if len(snapshot.steps) - len(earlier) + len(plan.steps) > (run.meter.budget.max_steps or 0):
-                run.halt(over_budget("max_steps", run.meter.budget))
+        children = await steps.children(conn, run_id, parent.id, item.position)
+        if plan and not (children and children[0].parent_attempt == token):
+            earlier = (await load_snapshot(conn, run_id)).descendants(parent, [item.position]) if children else []
+            if (await runs.vitals(conn, run_id)).steps - len(earlier) + len(plan.steps) > (
+                run.meter.budget.max_steps or 0
+            ):
+                run.signal.halt(over_budget("max_steps", run.meter.budget))
             await revisions.remove_steps(conn, run_id, earlier)
             for position, step in enumerate(plan.steps):
                 # A child's failure is for its supervisor to judge.
@@ -72,13 +89,24 @@ async def _children(attempt: Attempt, plan: Plan) -> list[StepRecord]:
                 await steps.add(
                     conn, run_id, f"{path}/{step.id}", position, spec, reuse=item.reuse, trusted=False, parent=origin
                 )
+        elif not children:
+            raise Halted  # a person has removed them, and the item plans anew
         elif all(child.settled for child in children):
             return children
-        await items.hold(conn, run_id, item)
+        await item_moves.park(conn, run_id, item, Wait("children"))
         return None
 
     children = await run.lease.write("children", find_or_add)
     if children is None:
-        run.changed.set()
+        run.signal.notify()
         raise Waiting
     return children
+
+
+STRATEGY = Strategy(
+    "subplan",
+    subplan,
+    "a supervisor splits it into child steps, with its `tools`, when it is reached. For a large, vague step.",
+    takes=("tools",),
+    nests=True,
+)

@@ -3,6 +3,7 @@
 from ...core.durable.actions.ledger import is_assumed
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.errors import Failure
+from ...core.spec.strategies import Strategy
 from ...core.spec.tools import NotDone
 from ...core.tools.calling import render_args
 
@@ -29,3 +30,13 @@ async def _use(attempt: Attempt, name: str) -> Outcome:
         return Outcome(result, checkable=False)
     shaped = attempt.spec.fields or attempt.spec.output_schema is not None
     return Outcome(attempt.shape.accept(result) if shaped else result)
+
+
+STRATEGY = Strategy(
+    "tool",
+    tool,
+    "one call of `tool` with `args`, and no model.",
+    takes=("args", "fallback_tool"),
+    needs=("tool",),
+    calls_model=False,
+)

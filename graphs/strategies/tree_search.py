@@ -9,6 +9,7 @@ from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.errors import Failure
 from ...core.spec.jsons import clip
 from ...core.spec.shapes import Shape, listing, record, text
+from ...core.spec.strategies import Strategy
 from .loop import DONE, Loop
 
 DEAD_END = 3  # a score of this or less is not followed
@@ -118,3 +119,11 @@ async def tree_search(attempt: Attempt) -> Outcome:
     )
     assert search.outcome
     return search.outcome
+
+
+STRATEGY = Strategy(
+    "tree_search",
+    tree_search,
+    "tries and scores approaches, where partial solutions can be judged.",
+    takes=("width", "depth", "max_calls"),
+)

@@ -24,7 +24,7 @@ async def check(attempt: Attempt, outcome: Outcome) -> None:
     if not outcome.checkable:
         return
     # An action is not done again, so another attempt would get the same result.
-    final = spec.strategy == "tool" and attempt.ledger.has_acted
+    final = spec.tool is not None and attempt.ledger.has_acted
     try:
         broken = failed_check(spec.checks, attempt.scope | {"output": outcome.output})
     except Failure as failure:  # most often a null in the output

@@ -4,23 +4,24 @@ from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.runs import revisions
 from ...core.runs.snapshot import Snapshot
+from ...core.runs.stepping import add_items, settle
 from ...core.spec.job import Step
 from ...core.spec.jsons import Row
 from ...core.spec.states import Stop
 from ...core.store import calls, inputs, items, steps
 from ...core.store.database import Connection
-from ...core.store.records import StepRecord
-from .transitions import add_items, settle
+from ...core.store.moves import item_moves
+from ...core.store.records import ApprovalRecord, StepRecord
 
 SHOWN = 50
 
 
-async def _edit(conn: Connection, snapshot: Snapshot, step: StepRecord, decided: Row, *, redo: bool) -> None:
-    edited = Step.model_validate(decided["args"])
+async def _edit(conn: Connection, snapshot: Snapshot, step: StepRecord, decided: ApprovalRecord, *, redo: bool) -> None:
+    edited = Step.model_validate(decided.args)
     if step.parent is not None:
         await revisions.revise_step(conn, snapshot, step, edited, trusted=True, redo=redo)
         return
-    plan, reason = snapshot.plan.replacing(step.id, edited), f"Edited by {decided['decided_by']}."
+    plan, reason = snapshot.plan.replacing(step.id, edited), f"Edited by {decided.decided_by}."
     await revisions.adopt(conn, snapshot.run.id, plan, "person", reason, [step.id] if redo else [])
 
 
@@ -29,12 +30,12 @@ async def confirm(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:
     decided = await people.ask(run, "plan", subject, {"step": step.spec.written()}, step=step.id)
 
     async def save(conn: Connection) -> None:
-        if decided["decision"] == "reject":
+        if decided.decision == "reject":
             await add_items(conn, snapshot, step)
-            await items.reject_all(conn, snapshot.run.id, step.id)
+            await item_moves.reject_all(conn, snapshot.run.id, step.id)
             await settle(conn, snapshot, step, "rejected")
             return
-        if decided["args"]:
+        if decided.args:
             await _edit(conn, snapshot, step, decided, redo=False)
         await steps.confirm(conn, snapshot.run.id, step.id)
 
@@ -62,11 +63,11 @@ def pilot_is_done(snapshot: Snapshot, step: StepRecord) -> bool:
 async def show_pilot(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:
     subject = f"pilot {step.id}, version {step.version}, round {step.round}"
     decided = await people.ask(run, "pilot", subject, await run.lease.read(_report, snapshot, step), step=step.id)
-    if decided["decision"] == "reject":
-        run.halt(Stop("cancelled", "rejected", f"{decided['decided_by']} rejected the pilot of '{step.id}'."))
+    if decided.decision == "reject":
+        run.signal.halt(Stop("cancelled", "rejected", f"{decided.decided_by} rejected the pilot of '{step.id}'."))
 
     async def save(conn: Connection) -> None:
-        if decided["args"] and Step.model_validate(decided["args"]) != step.spec:
+        if decided.args and Step.model_validate(decided.args) != step.spec:
             await _edit(conn, snapshot, step, decided, redo=True)
         else:
             await steps.end_pilot(conn, snapshot.run.id, step.id)
@@ -76,9 +77,7 @@ async def show_pilot(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> No
 
 async def _report(conn: Connection, snapshot: Snapshot, step: StepRecord) -> Row:
     end, left = pilot_end(snapshot, step) or 0, step.count("pending")
-    tried = [
-        row for row in await items.page(conn, snapshot.run.id, step.id, None, 0, end) if row["status"] != "skipped"
-    ]
+    tried = [row for row in await items.page(conn, snapshot.run.id, step.id, None, 0, end) if row.status != "skipped"]
     spent = await calls.totals(conn, snapshot.run.id, step.id, step.round)
     sizes = await inputs.sizes(conn, snapshot.run.id, snapshot.origin(step) or "", end)
     scale = left / end
@@ -93,5 +92,7 @@ async def _report(conn: Connection, snapshot: Snapshot, step: StepRecord) -> Row
         "cost_usd": spent["cost_usd"] and round(spent["cost_usd"] * (read + written) / tokens_so_far, 6),
         "seconds": round(spent["seconds"] * scale / max(min(snapshot.run.job.concurrency, left), 1), 1),
     }
-    shown = [{name: row[name] for name in ("key", "status", "output", "evidence", "error")} for row in tried[:SHOWN]]
+    shown = [
+        {name: getattr(row, name) for name in ("key", "status", "output", "evidence", "error")} for row in tried[:SHOWN]
+    ]
     return {"step": step.spec.written(), "items": shown, "forecast": forecast}

@@ -1,68 +1,53 @@
 """One item from its first attempt to its outcome."""
 
-import asyncio
+import contextlib
 import random
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 
 import structlog
 
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
-from ...core.durable.attempt import Attempt, OpenStep, Outcome, Strategy
+from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.deadline import deadline
-from ...core.durable.window import Settled
+from ...core.durable.window import Slot
 from ...core.spec.errors import Failure, Interruption, Rejected, Waiting
 from ...core.spec.jsons import clip
-from ...core.spec.states import ItemStatus
+from ...core.spec.states import ItemStatus, Wait
 from ...core.spec.tools import NotDone
+from ...core.store.moves.item_moves import Progress
 from ...core.store.records import Item
 from ...core.system import telemetry
 from .checking import check
 
 LONGEST_BACKOFF = 300
+LONGEST_NAP = 40  # back-offs; for a longer wait the item gives up its slot
+LONGEST_WAIT = 10 * 365 * 86_400
 
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
-class Strategies:
-    by_name: Mapping[str, Strategy]
-    share_out: Callable[[list[Attempt]], Awaitable[None]]
+class Work:
+    def __init__(self, run: ActiveRun, slot: Slot, item: Item) -> None:
+        self.run, self.step, self.item, self.settled = run, slot.step, item, slot.settled
+        self.begun: Attempt | None = None
+        self._is_skipped = False
 
-    async def work(self, run: ActiveRun, step: OpenStep, taken: list[Item], settled: Settled) -> None:
-        works = [_Work(run, step, item, self.by_name[step.spec.strategy], settled) for item in taken]
-        if step.spec.batch == 1:
-            await works[0].see_through()
-            return
-        firsts = [await work.for_batch() for work in works]
-        await self.share_out([attempt for attempt in firsts if attempt])
-        outcomes = await asyncio.gather(*(work.see_through() for work in works), return_exceptions=True)
-        for error in sorted(filter(None, outcomes), key=lambda error: isinstance(error, Waiting)):
-            raise error
+    async def begin_in_batch(self) -> bool:
+        """Begin the item's first attempt, if a batch can answer for it. False if `where` skips the item."""
+        if not self.item.failures and self.item.correction is None:
+            with contextlib.suppress(Failure):  # it will meet that again on its own
+                self.begun = await self._begin()
+                self._is_skipped = self.begun is None
+        return not self._is_skipped
 
-
-@dataclass
-class _Work:
-    run: ActiveRun
-    step: OpenStep
-    item: Item
-    strategy: Strategy
-    settled: Settled
-    begun: Attempt | None = None
-
-    async def for_batch(self) -> Attempt | None:
-        """The item's first attempt, begun, if a batch can answer for it."""
-        if self.item.failures or self.item.correction is not None:
-            return None
-        try:
-            self.begun = await self._begin()
-        except Failure:
-            return None  # it will meet that again on its own
-        return self.begun
+    def join(self, leader: int) -> None:
+        self.item.batch_leader = leader
+        self._put("running")
 
     async def see_through(self) -> None:
         item = self.item
+        if self._is_skipped:
+            return await self._end("skipped")
         if item.correction is not None:
             return await self._end("succeeded", Outcome(**item.correction))
         while True:
@@ -82,7 +67,7 @@ class _Work:
 
     async def _begin(self) -> Attempt | None:
         """None if `where` skips the item."""
-        self.run.proceed()
+        self.run.signal.proceed()
         item = self.item
         attempt = Attempt(self.run, self.step, item)
         if item.attempts == item.attempt:
@@ -97,7 +82,7 @@ class _Work:
                 attempt, self.begun = self.begun or await self._begin(), None
                 if attempt is None:
                     return None
-                outcome = await self.strategy(attempt)
+                outcome = await self.step.strategy.run(attempt)
                 await check(attempt, outcome)
                 return outcome
         except (Failure, Rejected, Interruption):
@@ -115,7 +100,11 @@ class _Work:
         if failure.kind == "tool" and not failure.final and item.failures < self.step.spec.max_attempts:
             backoff = self.run.services.settings.backoff_seconds * 2**item.failures * random.uniform(0.5, 1)
             asked = failure.retry_after if isinstance(failure, NotDone) else None
-            await self.run.sleep(min(max(backoff, asked or 0), LONGEST_BACKOFF))
+            seconds = min(max(min(backoff, LONGEST_BACKOFF), asked or 0), LONGEST_WAIT)
+            if seconds > LONGEST_NAP * self.run.services.settings.backoff_seconds:
+                reason = f"'{clip(item.key, 100)}' is tried again after {seconds:,.0f} s: {clip(str(failure), 300)}"
+                await self.run.park(item, Wait("retry_after", None, reason, seconds))
+            await self.run.signal.sleep(seconds)
 
     async def _ask_for_help(self) -> bool:
         """Whether a person has given the item a hint and new attempts."""
@@ -132,31 +121,31 @@ class _Work:
         except Failure as expired:
             item.error = expired.written()
             return False
-        if decided["decision"] == "reject":
+        if decided.decision == "reject":
             return False
-        item.earlier, item.failures, item.error, item.hint = item.earlier + item.failures, 0, None, decided["answer"]
+        item.earlier, item.failures, item.error, item.hint = item.earlier + item.failures, 0, None, decided.answer
         return True
 
     def _put(self, status: ItemStatus, outcome: Outcome | None = None) -> None:
-        item = self.item
-        row = {
-            "step": item.step, "position": item.position, "key": item.key, "round": item.round, "status": status,
-            "attempts": item.attempts, "earlier": item.earlier, "failures": item.failures, "error": item.error,
-            "hint": item.hint, "version": self.step.record.version,
-        }  # fmt: skip
+        progress = Progress.of(self.item, status, version=self.step.record.version)
         if outcome:
-            row |= {"output": outcome.output, "evidence": outcome.evidence, "followers": self.step.followers}
-        self.run.lease.put_item("item_start" if status == "running" else "item_outcome", row)
+            progress.output, progress.evidence = outcome.output, outcome.evidence
+            progress.followers = self.step.followers
+        self.run.lease.put_item("item_start" if status == "running" else "item_outcome", progress)
 
     async def _end(self, status: ItemStatus, outcome: Outcome | None = None) -> None:
-        if self.step.spec.tool_names:
-            try:
-                await self.step.ledger(self.run, self.item).leave_no_doubt()
-            except Failure as failure:
-                status, outcome, self.item.error = "failed", None, failure.written()
-        self._put(status, outcome)
-        await self.run.lease.flush()
+        try:
+            await self._record(status, outcome)
+        except Failure as failure:
+            self.item.error, status = failure.written(), "failed"
+            await self._record(status, None)
         telemetry.ITEMS.labels(status).inc()
         self.settled(self.item, status)
         if status == "failed" and self.step.spec.on_failure == "abort":
-            self.run.changed.set()
+            self.run.signal.notify()
+
+    async def _record(self, status: ItemStatus, outcome: Outcome | None) -> None:
+        if self.step.spec.tool_names:
+            await self.step.ledger(self.run, self.item).leave_no_doubt()
+        self._put(status, outcome)
+        await self.run.lease.flush(self.item)

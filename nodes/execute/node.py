@@ -6,50 +6,70 @@ It returns to the graph when a step ends or needs judgement, or when nothing is 
 from ...core.durable.active import ActiveRun
 from ...core.durable.window import FAILURES_IN_A_ROW, NO_END, Feed, Window
 from ...core.runs.snapshot import Snapshot
+from ...core.runs.stepping import add_items, has_ended, is_review_point, open_step, settle
 from ...core.spec.errors import Waiting
 from ...core.spec.states import StepState, Stop
-from ...core.store import items, steps
+from ...core.store import items
+from ...core.store.moves import item_moves, step_moves
 from ...core.store.records import StepRecord
 from ..reality import check_reality
 from ..state import Drive, RunState, progress_state
 from . import gates
 from .opening import list_for, load_step
-from .transitions import add_items, has_ended, is_review_point, open_step, settle
 
 
 async def execute(drive: Drive) -> RunState:
-    run, window = drive.run, drive.window
-    await check_reality(run)
-    run.idle = ended = False
+    run, window, signal = drive.run, drive.window, drive.run.signal
+    await drive.once(check_reality)
+    await drive.once(_review_hosts)
+    drive.idle = ended = False
     while True:
-        run.changed.clear()
+        signal.take_notice()
         window.raise_error()
-        run.proceed()
+        signal.proceed()
         activity = window.activity if window.quiet else None
         snapshot = await run.refresh()
-        run.proceed()
-        if snapshot.run.wake != run.seen_wake:  # a person may have changed any item, so every search starts anew
+        signal.proceed()
+        woken = await run.take_in_wake()
+        if woken:  # a person may have changed any item, so every search starts anew
             window.offer({})
-            run.seen_wake = snapshot.run.wake
         if snapshot.open_replans:
             break
-        before = {step.id: step.settled for step in snapshot.top}
+        if await _release_parked(run, snapshot, woken=woken):
+            window.rewind_all()
+            continue
+        unsettled = [step for step in snapshot.unsettled if step.parent is None]
         if await _advance(run, window, snapshot):
-            ended = ended or any(step.settled != before[step.id] for step in snapshot.top)
+            ended = ended or any(step.settled for step in unsettled)
             continue
         await _supply(run, window, snapshot)
-        run.idle = window.quiet and window.activity == activity
-        if ended or run.idle or snapshot.to_review:
+        drive.idle = window.quiet and window.activity == activity
+        if drive.idle and await _review_hosts(run):
+            window.rewind_all()
+            continue
+        if ended or drive.idle or snapshot.to_review:
             break
         if not window.quiet:
-            await run.changed.wait()
+            await signal.until_notified(snapshot.vitals.next_wake)
     return progress_state(run) | {"next": "reflect"}
+
+
+async def _review_hosts(run: ActiveRun) -> bool:
+    return bool(run.record.job.tools) and await run.hosts.review(at_rest=True)
+
+
+async def _release_parked(run: ActiveRun, snapshot: Snapshot, *, woken: bool) -> bool:
+    """Those whose time has come, and those whose host is open again. Returns whether there were any."""
+    released = bool(run.record.job.tools) and (woken or run.hosts.wants_review) and await run.hosts.review()
+    if is_due := (snapshot.vitals.next_wake is not None and snapshot.vitals.next_wake <= 0):
+        await run.lease.write("waking", item_moves.release_due, run.record.id)
+    return released or is_due
 
 
 async def _advance(run: ActiveRun, window: Window, snapshot: Snapshot) -> bool:
     """Make the moves that this snapshot allows. Returns whether there were any."""
     moved = False
-    for step in snapshot.steps.values():
+    for step in snapshot.unsettled:
         if step.asking or step.state not in ("pending", "open"):
             continue
         move = _start if step.state == "pending" else _watch
@@ -97,12 +117,14 @@ async def _start(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepR
 async def _watch(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepRecord) -> bool:
     spec, feed, source = step.spec, window.feeds.get(step.id), snapshot.source(step)
     if spec.on_failure == "abort" and step.count("failed"):
-        run.halt(Stop("failed", "aborted", f"The step '{step.id}' failed: {await _first_error(run, step)}"))
+        run.signal.halt(Stop("failed", "aborted", f"The step '{step.id}' failed: {await _first_error(run, step)}"))
     if feed and feed.failing and (step.count("pending") or (source and not source.settled)):
         if spec.on_failure != "reflect" or not run.model_name:
             cause = await _first_error(run, step)
-            run.halt(Stop("paused", "failures", f"{FAILURES_IN_A_ROW} items of '{step.id}' failed in a row: {cause}"))
-        if window.busy(step.id):
+            run.signal.halt(
+                Stop("paused", "failures", f"{FAILURES_IN_A_ROW} items of '{step.id}' failed in a row: {cause}")
+            )
+        if window.busy[step.id]:
             return False
         await _send_to_review(run, snapshot, step)
     elif gates.pilot_is_done(snapshot, step):
@@ -120,7 +142,7 @@ async def _watch(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepR
 
 
 async def _send_to_review(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:
-    await run.change(snapshot, "step_close", lambda conn: steps.set_state(conn, snapshot.run.id, step.id, "review"))
+    await run.change(snapshot, "step_close", lambda conn: step_moves.move(conn, snapshot.run.id, step.id, "review"))
 
 
 async def _settle(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepRecord, state: StepState) -> None:
@@ -131,12 +153,12 @@ async def _settle(run: ActiveRun, window: Window, snapshot: Snapshot, step: Step
 
 async def _first_error(run: ActiveRun, step: StepRecord) -> str:
     failures = await run.lease.read(items.failure_kinds, run.record.id, step.id)
-    return max(failures, key=lambda failure: failure["items"])["error"]["message"] if failures else "see its items"
+    return max(failures, key=lambda failure: failure.items).error["message"] if failures else "see its items"
 
 
 async def _supply(run: ActiveRun, window: Window, snapshot: Snapshot) -> None:
     feeds: dict[str, Feed] = {}
-    for step in snapshot.steps.values():
+    for step in snapshot.unsettled:
         if step.state != "open" or step.asking:
             continue
         feed, until, source = (
@@ -144,9 +166,11 @@ async def _supply(run: ActiveRun, window: Window, snapshot: Snapshot) -> None:
             gates.pilot_end(snapshot, step) or NO_END,
             snapshot.source(step),
         )
+        sealed = source is None or source.settled
+        if feed is None and sealed and not step.count("pending", "running"):
+            continue  # its items all wait
         if feed is None or (feed.step.record.round, feed.until) != (step.round, until):
             feed = Feed(await load_step(run, snapshot, step), until)
-        sealed = source is None or source.settled
         feed.reported = feed.reported and feed.sealed == sealed
         feed.sealed = sealed
         feeds[step.id] = feed

@@ -8,6 +8,7 @@ from ...core.durable.data import StoredData
 from ...core.durable.paying import gateway_for
 from ...core.runs.freezing import computed_entries
 from ...core.runs.snapshot import Snapshot, own_list
+from ...core.runs.stepping import Listed
 from ...core.spec import references
 from ...core.spec.errors import Failure, Invalid
 from ...core.spec.expressions import bare, names_in, templates_in
@@ -17,7 +18,7 @@ from ...core.store import inputs
 from ...core.store.records import StepRecord
 
 
-async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> list[Row] | Row | None:
+async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Listed | None:
     """The entries of a `for_each` that is an expression, or its error. None if the step needs no new list."""
     if snapshot.origin(step) != own_list(step) or await run.lease.read(
         inputs.page, snapshot.run.id, own_list(step), 0, 1
@@ -27,25 +28,26 @@ async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> list
         values = await StoredData(run, step).listed(bare(step.spec.for_each or ""))
         if len(values) > run.services.settings.limits.max_rows:
             raise Invalid(f"The list has {len(values):,} items, which is past the limit.", "too_large")
-        return computed_entries(step.spec.for_each or "", values)
+        return Listed(computed_entries(step.spec.for_each or "", values))
     except Failure as failure:
-        return failure.written()
+        return Listed([], failure.written())
     except Invalid as error:
-        return Failure("logic", error.code, str(error), final=True).written()
+        return Listed([], Failure("logic", error.code, str(error), final=True).written())
 
 
 async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> OpenStep:
-    source = snapshot.item_source(step)
+    source, strategy = snapshot.item_source(step), run.services.strategies[step.spec.strategy]
     outputs = await StoredData(run, step).outputs(references.outputs_read(step.spec))
     return OpenStep(
         record=step,
+        strategy=strategy,
         origin=snapshot.origin(step),
         source=source and source.id,
         followers=[other.id for other in snapshot.dependants(step) if snapshot.source(other) is step],
         outputs=outputs,
         context=await _context(run, snapshot, step),
         shape=_shared_shape(step, {"steps": outputs, "today": snapshot.run.today}),
-        reads_document=reads_document(step.spec, follows=source is not None),
+        reads_document=reads_document(step.spec, strategy, follows=source is not None),
         departed=await Departed.load(run, step),
     )
 
@@ -67,7 +69,7 @@ async def _context(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> str:
     if spec.context is None:
         shown |= {path[1] for action in templates_in(spec.action) for path in names_in(action) if len(path) > 1}
     needs = [need for need in snapshot.needs(step) if need.spec.id not in shown]
-    if mode == "none" or not needs or (spec.strategy == "tool" and not spec.judge):
+    if mode == "none" or not needs or not (run.services.strategies[spec.strategy].calls_model or spec.judge):
         return ""
     if mode == "full":
         return "\n\n".join([await in_full(run, need) for need in needs])

@@ -5,6 +5,7 @@ from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.models.requests import system, user
+from ...core.runs.rules import rules_of
 from ...core.spec.job import Brief
 from ...core.spec.jsons import clip
 from ...core.spec.shapes import Shape, listing, record, text
@@ -45,17 +46,19 @@ async def settle_brief(run: ActiveRun) -> None:
         return
     caller = await Caller.for_node(run, "plan", "brief")
     room = await caller.room()
-    sources = plan_format.describe_sources(run.snapshot.rules(run.services.toolbox), room)
+    sources = plan_format.describe_sources(rules_of(run.services, run.record), room)
     while True:
         messages = [system(_PROMPT, GUARD), user(describe_job(run.snapshot, room), tagged(sources, "inputs"), *asked)]
         read = await caller.answer("brief", messages, _BRIEF)
         if read["clear"] or not read["question"].strip() or len(asked) == QUESTIONS:
             break
         answered = await people.ask(run, "question", f"goal:{len(asked)}", {"question": read["question"]})
-        if answered["decision"] == "reject":
-            run.halt(Stop("cancelled", "rejected", f"{answered['decided_by']} declined to say what the goal means."))
-        question = clip(answered["request"]["question"], 300)
-        asked.append(f"Asked “{question}”, the person answered: {answered['answer']}")
+        if answered.decision == "reject":
+            run.signal.halt(
+                Stop("cancelled", "rejected", f"{answered.decided_by} declined to say what the goal means.")
+            )
+        question = clip(answered.request["question"], 300)
+        asked.append(f"Asked “{question}”, the person answered: {answered.answer}")
     brief = Brief(
         deliverable=job.deliverable or read["deliverable"],
         success_criteria=job.success_criteria or read["success_criteria"][:8],

@@ -1,12 +1,12 @@
 """The plan format as a model learns it, for the planner, the replanner and supervisors."""
 
-from typing import Any, get_args
+from typing import Any
 
 from ...core.spec.errors import Failure, Invalid
-from ...core.spec.job import Plan, Step, Strategy, parse
+from ...core.spec.job import Plan, Step, parse
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.shapes import Lenient, Schema, choice, columns_of, listing, text
-from ...core.spec.validation import MAX_SUBPLAN_DEPTH, Rules
+from ...core.spec.validation import Rules
 
 _DATA = """A plan is a list of steps. Each has an `id`, an `action` in words, a `strategy`, an `expected_output` and \
 `success_criteria`. Whoever does a step sees its action and its data but not the plan, so make each action complete.
@@ -23,19 +23,8 @@ A tool step's output is what its tool returns.
 {{ steps.ID.rows | table }} for Markdown. To put a for_each step's results into a text, `query` them first. Naming a \
 step makes it a dependency.
 - In SQL and as a `source`, a step whose output is just one list of objects, as a query's is, is the table of those."""
-_STRATEGIES = """Strategies, cheapest first; take the first that fits
-- tool: one call of `tool` with `args`, and no model.
-- call: one model call without tools. Reads a document of any length.
-- reduce: folds all items of `over` (an input or a for_each step) into one output. It takes no for_each, and cannot \
-count exactly.
-- react: an agent that uses its `tools` in a loop, where the way is not known in advance. With read, find or query it \
-can search every input.
-- review: a writer and a reviewer, without tools, for work that must meet criteria or that goes out and cannot be \
-taken back.
-- debate: several views and a judge, for a contested call that no check can settle.
-- tree_search: tries and scores approaches, where partial solutions can be judged."""
-_SUBPLAN = """
-- subplan: a supervisor splits it into child steps, with its `tools`, when it is reached. For a large, vague step."""
+_CHOOSING = "Strategies, cheapest first; take the first that fits"
+
 _OPTIONS = """Options: `where` (a bare Jinja test; other items are skipped), `checks` (bare Jinja tests on `output`), \
 `judge: true` (a second model holds each result to its criteria), `evidence: true` (each value must be quoted from the \
 item's document, so not for summaries or counts), `batch: 20` (many short items in one call), `on_failure: "continue"` \
@@ -59,30 +48,36 @@ _FIELD: Schema = {
     },
     "required": ["name", "type"],
 }
-STEP: Schema = {
-    "type": "object",
-    "properties": {
-        "id": text(),
-        "action": text(),
-        "strategy": choice(*get_args(Strategy)),
-        "expected_output": text(),
-        "success_criteria": listing(text()),
-        **dict.fromkeys(("for_each", "over", "where", "tool", "context", "on_failure"), text()),
-        "args": {"type": "object"},
-        "fields": listing(_FIELD),
-        **dict.fromkeys(("depends_on", "tools", "checks"), listing(text())),
-        **{name: {"type": "boolean"} for name in ("evidence", "judge", "reflect_after", "confirm")},
-        **{name: {"type": "integer"} for name in ("batch", "max_turns")},
-    },
-    "required": ["id", "action", "strategy", "expected_output", "success_criteria"],
-}
-PLAN = Lenient(
-    {
+
+
+def step_schema(rules: Rules) -> Schema:
+    return {
         "type": "object",
-        "properties": {"steps": listing(STEP), "result": text(), "impossible": text()},
-        "required": ["steps"],
+        "properties": {
+            "id": text(),
+            "action": text(),
+            "strategy": choice(*rules.strategies),
+            "expected_output": text(),
+            "success_criteria": listing(text()),
+            **dict.fromkeys(("for_each", "over", "where", "tool", "context", "on_failure"), text()),
+            "args": {"type": "object"},
+            "fields": listing(_FIELD),
+            **dict.fromkeys(("depends_on", "tools", "checks"), listing(text())),
+            **{name: {"type": "boolean"} for name in ("evidence", "judge", "reflect_after", "confirm")},
+            **{name: {"type": "integer"} for name in ("batch", "max_turns")},
+        },
+        "required": ["id", "action", "strategy", "expected_output", "success_criteria"],
     }
-)
+
+
+def plan_shape(rules: Rules) -> Lenient:
+    return Lenient(
+        {
+            "type": "object",
+            "properties": {"steps": listing(step_schema(rules)), "result": text(), "impossible": text()},
+            "required": ["steps"],
+        }
+    )
 
 
 def manual(rules: Rules) -> str:
@@ -96,7 +91,8 @@ def manual(rules: Rules) -> str:
             if arg != "replaces"
         ]
         lines.append(f"- {name}({clip('; '.join(described), 400)}): {clip(tool.description, 300)}")
-    strategies = _STRATEGIES + (_SUBPLAN if rules.depth + 1 < MAX_SUBPLAN_DEPTH else "")
+    usable = [each for each in rules.strategies.values() if rules.may_nest or not each.nests]
+    strategies = "\n".join([_CHOOSING, *(f"- {each.name}: {each.manual}" for each in usable)])
     return "\n\n".join([_DATA, strategies, _OPTIONS, "\n".join(lines)])
 
 

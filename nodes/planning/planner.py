@@ -6,6 +6,7 @@ from ...core.durable.caller import Caller
 from ...core.durable.data import StoredData
 from ...core.models.requests import system, user
 from ...core.runs import memory
+from ...core.runs.rules import rules_of
 from ...core.spec import references
 from ...core.spec.errors import Failure, Unreadable
 from ...core.spec.job import Plan
@@ -39,7 +40,7 @@ _MISSING = Shape(record({"missing": listing(record({"step": text(), "needs": tex
 async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
     """The plan, and the memories that the planner was shown."""
     caller = await Caller.for_node(run, "plan", "plan")
-    rules, room = run.snapshot.rules(run.services.toolbox), await caller.room()
+    rules, room = rules_of(run.services, run.record), await caller.room()
     recalled = await caller.choose("memories", lambda: run.lease.read(memory.recall, run.record))
     sources = [plan_format.describe_sources(rules, room // 2), *await _openings(run, room // 8)]
     messages = [
@@ -57,7 +58,7 @@ async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
     def read(answer: Row) -> Plan:
         return plan_format.read_plan(answer, rules)
 
-    plan = await caller.answer("plan", messages, plan_format.PLAN, tries=TRIES, check=read)
+    plan = await caller.answer("plan", messages, plan_format.plan_shape(rules), tries=TRIES, check=read)
     return await _with_missing_dependencies(caller, plan, rules), recalled
 
 

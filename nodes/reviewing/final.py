@@ -19,7 +19,7 @@ from ..planning.overview import describe_job
 REPAIRS = 2
 FILES_SHOWN = 3
 _PLAIN_TEXT = (".md", ".txt", ".csv", ".tsv", ".json", ".jsonl", ".html")
-_AUTHOR = "final check"
+_ASKER = notes.Asker("final_check", "final check")
 _SHAPE = Shape(record({"reason": text(), "verdict": choice("met", "not_met", "impossible")}))
 _PROMPT = """A job has run all its steps. Check what it made against its success criteria. You see summaries and \
 samples, and the full data is stored, so judge only by what they show. A few failed items are reported apart, and \
@@ -59,15 +59,16 @@ async def check_result(run: ActiveRun, snapshot: Snapshot) -> bool:
     try:
         answer = await caller.answer("final check", [system(_PROMPT, GUARD), shown], _SHAPE)
     except Failure as failure:
-        await run.lease.write("verdict", events.add, snapshot.run.id, "result.unchecked", failure.written())
+        await run.lease.write("verdict", events.add, snapshot.run.id, "result.unchecked", dict(failure.written()))
         return True
     if answer["verdict"] == "met":
         return True
     reason = clip(answer["reason"], 1000)
-    if answer["verdict"] == "impossible" or sum(note["author"] == _AUTHOR for note in snapshot.notes) >= REPAIRS:
-        run.halt(Stop("failed", "goal_not_met", f"The result does not meet the success criteria: {reason}"))
+    if (
+        answer["verdict"] == "impossible"
+        or sum(request.asked_by == _ASKER.kind for request in snapshot.replans) >= REPAIRS
+    ):
+        run.signal.halt(Stop("failed", "goal_not_met", f"The result does not meet the success criteria: {reason}"))
     why = f"All steps have run, but the result does not meet the success criteria: {reason}"
-    await run.change(
-        snapshot, "verdict", lambda conn: notes.add(conn, snapshot.run.id, "replan", _AUTHOR, why, scope="all")
-    )
+    await run.change(snapshot, "verdict", lambda conn: notes.request_replan(conn, snapshot.run.id, _ASKER, why))
     return False

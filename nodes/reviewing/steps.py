@@ -10,14 +10,15 @@ from ...core.durable.caller import Caller
 from ...core.models.requests import system, user
 from ...core.runs import revisions
 from ...core.runs.snapshot import Snapshot
-from ...core.spec.errors import Failure
-from ...core.spec.jsons import Row, clip, show
+from ...core.runs.stepping import go_on_with, has_ended, is_review_point
+from ...core.spec.errors import Failure, WrittenFailure
+from ...core.spec.jsons import clip, show
 from ...core.spec.shapes import Shape, choice, record, text
 from ...core.spec.states import Stop
+from ...core.spec.transitions import ITEM_RETRY
 from ...core.store import approvals, events, items, notes, steps
 from ...core.store.database import Connection
-from ...core.store.records import StepRecord
-from ..execute.transitions import go_on_with, has_ended, is_review_point
+from ...core.store.records import FailureGroup, StepRecord
 from ..planning.overview import describe_job, outline
 
 Verdict = Literal["go_on", "retry", "replan_step", "replan_all", "ask", "impossible"]
@@ -43,20 +44,20 @@ _FAILED = (
 _ENDED = "A step has ended. Given its result, does the rest of the plan still reach the goal?"
 
 
-def _beyond_repair(error: Row) -> bool:
+def _beyond_repair(error: WrittenFailure) -> bool:
     unreadable = error["kind"] == "input" and error["code"] != "too_long"
     return unreadable or error["code"] in ("content_filter", "refusal", "approval_expired")
 
 
 async def _judge(
-    run: ActiveRun, snapshot: Snapshot, step: StepRecord, failures: list[Row], subject: str
+    run: ActiveRun, snapshot: Snapshot, step: StepRecord, failures: list[FailureGroup], subject: str
 ) -> tuple[Verdict, str, bool]:
     """The verdict, its message, and whether it is about the step's result. Failures come first."""
     if asked := await run.lease.read(approvals.about, snapshot.run.id, subject):
-        return "ask", asked["request"]["question"], not failures
-    if not all(_beyond_repair(failure["error"]) for failure in failures):
+        return "ask", asked.request["question"], not failures
+    if not all(_beyond_repair(failure.error) for failure in failures):
         if not run.model_name:
-            return "go_on" if step.count("succeeded") else "impossible", failures[0]["error"]["message"], False
+            return "go_on" if step.count("succeeded") else "impossible", failures[0].error["message"], False
         verdict, message = await _consult(run, snapshot, step, failures, subject)
         if verdict != "go_on":
             return verdict, message, False
@@ -70,18 +71,18 @@ async def review_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> N
     failures = await run.lease.read(items.failure_kinds, snapshot.run.id, step.id) if repairs else []
     subject = f"review {step.reviews} of {step.id}, version {step.version}, round {step.round}"
     verdict, message, of_result = await _judge(run, snapshot, step, failures, subject)
-    author = "model"
+    asker = notes.Asker("supervisor", "model")
     if verdict == "ask":
         decided = await people.ask(
             run, "question", subject, {"question": message, "failures": failures[:5]}, step=step.id
         )
-        if decided["decision"] == "answer":
-            verdict, author = "replan_all", "person"
-            message = f"Asked “{message}”, a person answered: {decided['answer']}"
+        if decided.decision == "answer":
+            verdict, asker = "replan_all", notes.Asker("person", "person")
+            message = f"Asked “{message}”, a person answered: {decided.answer}"
         else:
             verdict = "go_on" if step.count("succeeded") else "impossible"
     if verdict == "impossible":
-        run.halt(Stop("failed", "impossible", f"The step '{step.id}' cannot be done: {message}"))
+        run.signal.halt(Stop("failed", "impossible", f"The step '{step.id}' cannot be done: {message}"))
 
     async def save(conn: Connection) -> None:
         await events.add(
@@ -91,29 +92,28 @@ async def review_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> N
             await steps.mark_result_reviewed(conn, snapshot.run.id, step.id)
         if verdict in ("replan_step", "replan_all"):
             why = "\n".join([f"Step {step.id}: {message}", *_in_words(failures)])
-            await notes.add(
-                conn, snapshot.run.id, "replan", author, why, step.id, "step" if verdict == "replan_step" else "all"
+            await notes.request_replan(
+                conn, snapshot.run.id, asker, why, step.id, "step" if verdict == "replan_step" else "all"
             )
             return
         await steps.count_review(conn, snapshot.run.id, step.id)
         if verdict == "retry":
-            await revisions.retry_items(conn, snapshot, step, ["failed"], hint=message)
+            await revisions.retry_items(conn, snapshot, step, ITEM_RETRY, hint=message)
         else:
             await go_on_with(conn, snapshot, step)
 
     await run.change(snapshot, "verdict", save)
 
 
-def _in_words(failures: list[Row]) -> list[str]:
+def _in_words(failures: list[FailureGroup]) -> list[str]:
     return [
-        f"{each['items']} failed ({each['error']['kind']}), such as '{each['key']}': "
-        + clip(each["error"]["message"], 500)
+        f"{each.items} failed ({each.error['kind']}), such as '{each.key}': " + clip(each.error["message"], 500)
         for each in failures[:4]
     ]
 
 
 async def _consult(
-    run: ActiveRun, snapshot: Snapshot, step: StepRecord, failures: list[Row], subject: str
+    run: ActiveRun, snapshot: Snapshot, step: StepRecord, failures: list[FailureGroup], subject: str
 ) -> tuple[Verdict, str]:
     caller = await Caller.for_node(run, "reflect", subject)
     room = await caller.room()
@@ -121,7 +121,9 @@ async def _consult(
     if failures:
         # A hint reaches no tool, and a step without any result leaves the rest nothing to go on with.
         rungs: list[Verdict] = [
-            rung for rung in _LADDER[step.reviews :] if rung != "retry" or step.spec.strategy != "tool"
+            rung
+            for rung in _LADDER[step.reviews :]
+            if rung != "retry" or run.services.strategies[step.spec.strategy].calls_model
         ]
         allowed = [*rungs, *(["go_on"] if step.count("succeeded") else []), "ask", "impossible"]
     prompt = _PROMPT.format(

@@ -88,8 +88,8 @@ async def test_ctrl_c_pauses_after_the_calls_under_way_and_fresh_refuses(process
     await running.logs("Stopping")
     gate.set()
     assert await running.exit_code() == 4
-    (run,) = sql(database, "SELECT status, usage FROM runs")
-    assert (run["status"], run["usage"]["calls"]) == ("paused", len(outside.asked))
+    (run,) = sql(database, "SELECT status, calls FROM runs, spending")
+    assert (run["status"], run["calls"]) == ("paused", len(outside.asked))
     assert "Finish it" in (await processes.command("run", "job.yaml", "--fresh", expect=2)).stderr
 
 

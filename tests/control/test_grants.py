@@ -184,3 +184,23 @@ async def test_a_mail_is_approved_sent_with_its_artifact_and_in_doubt_if_unconfi
     await api.decide(again, "approve")
     await api.rests("succeeded")
     assert "oak" in next(office.mails[2].iter_attachments()).get_content()
+
+
+async def test_an_approval_does_not_cover_an_attachment_that_has_changed_since(launch, office, outside):
+    api = await launch(smtp=office.smtp)
+    save = {"id": "save", "action": "Save.", "for_each": "extract", "strategy": "tool", "tool": "write_file"}
+    save["args"] = {"name": "note.txt", "content": "{{ item.about }}"}
+    args = {"to": "ada@example.com", "subject": "Notes", "body": "Attached.", "attachments": ["note.txt"]}
+    mail = {"id": "mail", "action": "Mail it.", "strategy": "tool", "tool": "send_email", "args": args}
+    await api.start(job(1, EXTRACT, save, mail | {"depends_on": ["save"]}, tools={"send_email": {}}))
+    first = await the_question(api, "tool")
+    await api.control("pause")
+    await api.decide(first, "approve")
+    await correct(api, "n0", "oak")
+    await api.control("resume")
+
+    second = await the_question(api, "tool")
+    assert second["id"] != first["id"] and office.mails == []
+    await api.decide(second, "approve")
+    await api.rests("succeeded")
+    assert next(office.mails[0].iter_attachments()).get_content() == "oak"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from perdure.core.durable.actions.ledger import DOUBTS_IN_A_ROW
+from perdure.core.durable.hosts import DOUBTS_IN_A_ROW
 from perdure.core.store import events
 from support.acting import keys_sent, replans, send, sending, statuses, the_question
 from support.api import eventually
@@ -112,15 +112,15 @@ async def test_an_item_that_does_not_come_back_to_its_action_in_doubt_still_asks
     outside.receiver = failing(502)
     outside.script = replans(send(outside, args={"url": outside.url}))
     await api.start(sending(outside))
-    voided = await the_question(api, "in_doubt")
+    first = await the_question(api, "in_doubt")
 
     await api.control("replan", {"instruction": "Only look."})
     question = await the_question(api, "in_doubt")
     await api.decide(question, decision)
     await api.rests("succeeded")
 
-    assert question["id"] != voided["id"]
-    assert [each.key for each in outside.actions] == [voided["request"]["idempotency_key"]] * sent
+    assert question["id"] == first["id"]
+    assert [each.key for each in outside.actions] == [first["request"]["idempotency_key"]] * sent
     assert [each["status"] for each in await api.list("actions")] == ["done"]
 
 

@@ -7,7 +7,7 @@ import sys
 
 import psycopg
 
-from perdure.core.context import prompts as briefing
+from perdure.core.context import prompts
 from perdure.core.durable.lease import Lease
 from perdure.core.store.database import Database
 
@@ -15,7 +15,7 @@ NEW_WORDS = "Be brief."
 
 
 def change_the_prompts():
-    briefing.GUARD += f" {NEW_WORDS}"
+    prompts.GUARD += f" {NEW_WORDS}"
 
 
 def lose_every_acknowledgement():
@@ -32,14 +32,15 @@ def lose_every_acknowledgement():
     async def unacknowledged_transaction(self):
         async with transaction(self) as conn:
             yield conn
-            numbers = await (await conn.execute("SELECT sum(batch) AS number FROM runs")).fetchone()
+            numbers = await (await conn.execute("SELECT sum(last_write) AS number FROM runs")).fetchone()
         break_once(numbers["number"])
 
-    async def unacknowledged_batch(self, conn, batch):
-        await send(self, conn, batch)
+    async def unacknowledged_group(self, conn, group):
+        begun = await send(self, conn, group)
         break_once((self.job_id, self._number))
+        return begun
 
-    Database.transaction, Lease._send = unacknowledged_transaction, unacknowledged_batch
+    Database.transaction, Lease._send = unacknowledged_transaction, unacknowledged_group
 
 
 def freeze_on_removing_a_dead_worker():

@@ -9,7 +9,7 @@ from support.api import eventually
 from support.endings import ENDED, answer_truthfully, assert_as_undisturbed, ending_of
 from support.fleet import BATCHED
 from support.jobs import EXTRACT, SAVE, granted, job, post
-from support.outside import call_tool, fitting, note
+from support.outside import call_tool, fitting, http_error, note
 
 CHILDREN = {"steps": [{"id": "first", "action": "Look."}, {"id": "second", "action": "Add.", "depends_on": ["first"]}]}
 
@@ -63,7 +63,12 @@ async def test_a_run_killed_at_every_kind_of_write_ends_as_an_undisturbed_one(ap
     def damage_the_table():
         fleet.sql("UPDATE blobs SET content = 'damaged'")
 
-    outside.script = plan_and_replan(outside)
+    def put_off(received):
+        if received.body["key"] == "n0" and f"{side}:parking" in unfired:
+            outside.received.pop()
+            return http_error(429, "Later", {"Retry-After": "1"})
+
+    outside.script, outside.receiver = plan_and_replan(outside), put_off
     whole = job(3, plan=None, tools=granted("always"), concurrency=2, memory=False)
     points = [f"{side}:{write}" for write in get_args(Write) if side != "inside" or write not in BATCHED]
     endings = []

@@ -33,7 +33,14 @@ async def stop_cleanly(worker):
 
 @pytest.mark.parametrize(
     "point",
-    ["after:reservation:1", "before:reply:1", "inside:intent:1", "after:intent:1", "inside:checkpoint:4"],
+    [
+        "after:reservation:1",
+        "before:reply:1",
+        "before:intent:1",
+        "inside:step_open:2",
+        "after:intent:1",
+        "inside:checkpoint:4",
+    ],
 )
 async def test_a_frozen_worker_is_taken_over_and_then_writes_and_starts_nothing(api, outside, fleet, point):
     await api.start(job(2, EXTRACT, post(outside), tools=granted(), concurrency=1))

@@ -5,6 +5,7 @@ from perdure.core.spec.job import read_job
 from perdure.core.spec.tools import Toolbox
 from perdure.core.spec.validation import Rules
 from perdure.core.tools.builtin import BUILTIN
+from perdure.graphs.strategies import STRATEGIES
 from support.jobs import EXTRACT, SAVE, job
 
 RULES = Rules(
@@ -13,6 +14,7 @@ RULES = Rules(
         "papers": {"kind": "files", "count": 1, "columns": ["name", "text"]},
     },
     Toolbox({tool.name: tool for tool in BUILTIN}, {"crm": "No module named 'crm'"}),
+    STRATEGIES,
     {},
 )
 ONE = {"id": "one", "action": "Do it."}

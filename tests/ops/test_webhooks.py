@@ -9,6 +9,7 @@ from perdure.app.ops import webhooks
 from perdure.core.spec.errors import Invalid
 from perdure.core.spec.settings import Settings
 from perdure.core.store import runs
+from perdure.core.store.moves import run_moves
 from support.api import eventually
 from support.jobs import EXTRACT, granted, job, post
 from support.outside import Outside, never
@@ -54,7 +55,7 @@ async def test_a_webhook_is_stored_with_the_end_of_its_run_or_not_at_all(launch,
     await api.start(told(outside))
     await api.start(job(1, thread_id="untold"))
     async with api.services.db.connection() as conn, conn.transaction(force_rollback=True):
-        await runs.set_status(conn, (await runs.find(conn, "default", "job")).id, "failed")
+        await run_moves.move(conn, (await runs.find(conn, "default", "job")).id, "cancelled")
     assert outbox(database) == []
 
     for thread in ("job", "job", "untold"):

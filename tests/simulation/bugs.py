@@ -9,7 +9,7 @@ def forget_the_journal():
 
 
 def send_again_when_in_doubt():
-    ledger._is_idempotent = lambda _: True
+    ledger._Try.is_idempotent = True
 
 
 def assume_done_when_in_doubt():

@@ -17,7 +17,7 @@ from .api import eventually
 from .site import sql
 
 # These writes are gathered into one statement, which has no inside.
-BATCHED = {"item_start", "reservation", "reply", "tool_result", "item_outcome"}
+BATCHED = {"item_start", "reservation", "reply", "tool_result", "item_outcome", "intent", "action_outcome", "parking"}
 
 
 @cache

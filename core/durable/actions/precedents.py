@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ...spec.jsons import Row
 from ...store import effects
-from ...store.records import Item, StepRecord
+from ...store.records import Effect, Item, StepRecord
 from ..active import ActiveRun
+from .deciding import Past
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Departed:
         record, origin, departed = run.record, run.snapshot.origin(step), cls()
         can_change = record.ancestors or origin not in record.profile
         if origin and can_change and any(name in record.job.tools for name in step.spec.tool_names):
-            for row in await run.lease.read(effects.of_departed, record.lineage, record.id, origin):
-                departed.by_key[row["item_key"]].add(row["identity"])
-                departed.by_proposal[row["proposal"]] = row["identity"]
+            for effect in await run.lease.read(effects.of_departed, record.lineage, record.id, origin):
+                departed.by_key[effect.item_key].add(effect.identity)
+                departed.by_proposal[effect.proposal] = effect.identity
         return departed
 
 
@@ -34,19 +34,21 @@ class Precedents:
     item: Item
     departed: Departed
 
-    async def _of(self, identity: str, tool_name: str) -> list[Row]:
+    async def _of(self, identity: str, tool_name: str) -> list[Effect]:
         return await self.run.lease.read(effects.of_item, self.run.record.lineage, identity, tool_name)
 
-    async def of_item(self, tool_name: str) -> list[Row]:
+    async def of_item(self, tool_name: str) -> list[Effect]:
         """The item's own records, then those of a departed item in whose place it stands."""
         identities = [self.item.identity, *sorted(self.departed.by_key.get(self.item.key, ()))]
-        return [row for identity in identities for row in await self._of(identity, tool_name)]
+        return [effect for identity in identities for effect in await self._of(identity, tool_name)]
 
-    async def of_moved(self, tool_name: str, proposal: str) -> list[Row]:
-        """The same action by an item that has departed, such as a file under its old name."""
-        identity = self.departed.by_proposal.get(proposal)
-        return [row for row in await self._of(identity, tool_name) if row["proposal"] == proposal] if identity else []
-
-    def is_ours(self, row: Row) -> bool:
-        """What another step of the present plan did is that step's own. Anything else may be this action's past."""
-        return row["step"] == self.step.id or row["step"] not in self.run.snapshot.steps
+    async def of_proposal(self, tool_name: str, proposal: str) -> Past:
+        spec, mover = self.step.spec, self.departed.by_proposal.get(proposal)
+        moved = await self._of(mover, tool_name) if mover else []
+        twin = spec.fallback_tool and (spec.tool if tool_name == spec.fallback_tool else spec.fallback_tool)
+        return Past(
+            self.run.snapshot.steps,
+            await self.of_item(tool_name),
+            [effect for effect in moved if effect.proposal == proposal],
+            await self.of_item(twin) if twin else (),
+        )

@@ -1,0 +1,109 @@
+"""What to do about an action that an item proposes, from what the ledger holds. No input or output here.
+
+An action's key is derived from the run's lineage, the item, the tool, the arguments and their occurrence. It names
+no step, attempt or position, so a retry, a renamed step, a moved row or a fork finds the action already done.
+"""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from ...spec.job import Grant
+from ...spec.jsons import digest
+from ...store.records import Effect
+
+
+@dataclass(frozen=True)
+class Proposal:
+    lineage: str
+    identity: str
+    step: str
+    tool: str
+    hash: str  # of the arguments
+    contents: str | None
+    grant: Grant
+    trusted: bool  # a person wrote or approved the step
+    as_written: bool  # and no model chose the arguments
+    done_before: Counter[tuple[str, str]]  # in this attempt, by tool and hash
+
+
+@dataclass(frozen=True)
+class Past:
+    steps: Container[str]  # of the present plan
+    own: Sequence[Effect] = ()  # with this tool: the item's, then those of a departed item in whose place it stands
+    moved: Sequence[Effect] = ()  # the same action by an item that has departed, such as a file under its old name
+    of_twin_tool: Sequence[Effect] = ()  # a tool and its fallback do the same thing
+
+
+@dataclass(frozen=True)
+class Done:
+    effect: Effect
+
+
+@dataclass(frozen=True)
+class InDoubt:
+    effect: Effect
+
+
+@dataclass(frozen=True)
+class GivenUp:
+    effect: Effect
+
+
+@dataclass(frozen=True)
+class SendAgain:
+    """A person has seen these very arguments, and said so."""
+
+    effect: Effect
+
+
+@dataclass(frozen=True)
+class Send:
+    key: str
+    tries: int  # so far
+    allowed_by: str
+
+
+@dataclass(frozen=True)
+class Ask:
+    key: str
+    tries: int
+    earlier: Effect | None  # a like action that was done, because of which no grant covers this one
+
+
+Verdict = Done | InDoubt | GivenUp | SendAgain | Send | Ask
+
+
+def is_ours(effect: Effect, step: str, steps: Container[str]) -> bool:
+    """What another step of the present plan did is that step's own. Anything else may be this action's past."""
+    return effect.step == step or effect.step not in steps
+
+
+def decide(proposal: Proposal, past: Past) -> Verdict:
+    def ours(effects: Sequence[Effect]) -> list[Effect]:
+        return [effect for effect in effects if is_ours(effect, proposal.step, past.steps)]
+
+    own = ours(past.own)
+    proposed = [effect for effect in past.own if effect.proposal == proposal.hash]
+    same = [e for e in proposed if e in own and (e.contents == proposal.contents or e.status == "not_done")]
+    if (repeat := proposal.done_before[proposal.tool, proposal.hash]) < len(same):
+        effect = same[repeat]
+        if effect.status == "done":
+            return Done(effect)
+        if effect.status == "begun":
+            return GivenUp(effect) if effect.is_given_up else InDoubt(effect)
+        if effect.send_again and effect.contents == proposal.contents:
+            return SendAgain(effect)
+        key, tries = effect.key, effect.tries
+    else:
+        occurrence = sum(effect.identity == proposal.identity for effect in proposed)
+        key, tries = digest(proposal.lineage, proposal.identity, proposal.tool, proposal.hash, occurrence), 0
+
+    changed = [e for e in own if e not in same and not proposal.done_before[proposal.tool, e.proposal]]
+    moved = [effect for effect in ours(past.moved) if effect not in own]
+    of_other_steps = [] if proposal.trusted else [effect for effect in proposed if effect not in own]
+    alike = [e for e in (*changed, *ours(past.of_twin_tool), *moved, *of_other_steps) if e.status != "not_done"]
+    earlier, approval = max(alike, key=lambda effect: effect.id, default=None), proposal.grant.approval
+    if earlier is None and (approval == "unattended" or (approval == "never" and proposal.as_written)):
+        return Send(key, tries, f"grant:{approval}")
+    return Ask(key, tries, earlier)

@@ -1,0 +1,17 @@
+"""What a run's plan, or the subplan of one of its steps, may use."""
+
+from ..services import Services
+from ..spec.validation import Rules
+from ..store.records import RunRecord, StepRecord
+from .snapshot import Snapshot
+
+
+def rules_of(services: Services, run: RunRecord) -> Rules:
+    return Rules(run.profile, services.toolbox, services.strategies, run.job.tools)
+
+
+def rules_inside(services: Services, snapshot: Snapshot, step: StepRecord | None) -> Rules:
+    if step is None:
+        return rules_of(services, snapshot.run)
+    around = rules_inside(services, snapshot, snapshot.steps.get(step.parent or ""))
+    return around.for_children(step.spec, {name: need.spec for name, need in snapshot.outer(step).items()})

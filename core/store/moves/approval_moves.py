@@ -1,0 +1,71 @@
+"""An approval's changes of status. A question about an action in doubt can only be decided."""
+
+from datetime import timedelta
+
+from psycopg.types.json import Json
+
+from ...spec.jsons import Row
+from ...spec.transitions import APPROVAL_DECIDE, APPROVAL_EXPIRE, APPROVAL_WITHDRAW
+from .. import events
+from ..database import Connection, change, many, one
+from ..records import Question
+
+_GUARD = "status = ANY(%(leaves)s::text[])"
+
+
+async def ask(conn: Connection, run_id: int, question: Question, timeout_seconds: float | None = None) -> None:
+    row = await one(
+        conn,
+        """INSERT INTO approvals (run_id, subject, kind, step, position, key, request, covers, expires_at)
+        VALUES (%(run)s, %(subject)s, %(kind)s, %(step)s, %(position)s, %(key)s, %(request)s, %(covers)s,
+                now() + %(timeout)s)
+        RETURNING id, kind, step, key""",
+        **vars(question) | {"request": Json(question.request)},
+        run=run_id,
+        timeout=timeout_seconds and timedelta(seconds=timeout_seconds),
+    )
+    await events.add(conn, run_id, "approval.requested", row)
+
+
+async def decide(conn: Connection, ids: list[int], decision: Row, who: str) -> None:
+    await change(
+        conn,
+        f"""UPDATE approvals SET status = %(reaches)s, decision = %(decision)s, args = %(args)s, answer = %(answer)s,
+            comment = %(comment)s, decided_by = %(who)s, decided_at = now()
+        WHERE id = ANY(%(ids)s::bigint[]) AND {_GUARD}""",
+        **APPROVAL_DECIDE.params,
+        **decision | {"args": None if decision["args"] is None else Json(decision["args"])},
+        who=who,
+        ids=ids,
+    )
+
+
+async def expire(conn: Connection, run_id: int) -> list[int]:
+    sql = f"UPDATE approvals SET status = %(reaches)s WHERE run_id = %(run)s AND {_GUARD} AND expires_at < now()"
+    return [row["id"] for row in await many(conn, sql + " RETURNING id", **APPROVAL_EXPIRE.params, run=run_id)]
+
+
+# One that has expired stays so, and is retired.
+_WITHDRAW = f"""UPDATE approvals SET status = CASE WHEN {_GUARD} THEN %(reaches)s ELSE status END, retired = true
+    WHERE run_id = %(run)s AND kind <> 'in_doubt' AND NOT retired AND ({_GUARD} OR status = 'expired')"""
+
+
+async def withdraw(conn: Connection, run_id: int, steps: list[str], positions: list[int] | None = None) -> None:
+    """The questions of these steps, or of these of their items, which can then be asked anew."""
+    sql = """ AND step = ANY(%(steps)s::text[])
+        AND (%(positions)s::int[] IS NULL OR position IS NULL OR position = ANY(%(positions)s::int[]))"""
+    await change(conn, _WITHDRAW + sql, **APPROVAL_WITHDRAW.params, run=run_id, steps=steps, positions=positions)
+
+
+async def withdraw_unattached(conn: Connection, run_id: int) -> None:
+    """The questions that belong to no item."""
+    await change(conn, _WITHDRAW + " AND position IS NULL", **APPROVAL_WITHDRAW.params, run=run_id)
+
+
+async def withdraw_pending(conn: Connection, run_id: int) -> None:
+    await change(conn, f"{_WITHDRAW} AND {_GUARD}", **APPROVAL_WITHDRAW.params, run=run_id)
+
+
+async def retire(conn: Connection, approval_id: int) -> None:
+    """Keep the decision on record, and let its question be asked anew."""
+    await change(conn, "UPDATE approvals SET retired = true WHERE id = %s", approval_id)

@@ -1,0 +1,237 @@
+"""Every change of an item's state: making it, a worker's progress, waiting, and starting over."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg.types.json import Json
+
+from ...spec import transitions
+from ...spec.errors import WrittenFailure
+from ...spec.jsons import Row
+from ...spec.states import ItemStatus, Wait, WaitKind
+from ...spec.transitions import Move
+from ..database import Connection, change, many
+from ..records import Item, Place, StepRecord
+
+_GUARD = "run_id = %(run)s AND status = ANY(%(leaves)s::text[])"
+_NO_WAIT = "waits_for = NULL, wait_subject = NULL, wait_reason = NULL, wake_at = NULL"
+
+
+async def add_one(conn: Connection, run_id: int, step: StepRecord) -> None:
+    await change(
+        conn,
+        """INSERT INTO items (run_id, step, position, key, round, reuse) VALUES (%s, %s, %s, %s, %s, %s)
+        ON CONFLICT DO NOTHING""",
+        run_id, step.id, step.parent_position or 1, step.spec.id, step.round, step.reuse,
+    )  # fmt: skip
+
+
+async def add_from_input(conn: Connection, run_id: int, step: StepRecord, name: str) -> None:
+    await change(
+        conn,
+        """INSERT INTO items (run_id, step, position, key, round, reuse)
+        SELECT run_id, %s, position, key, %s, %s FROM inputs WHERE run_id = %s AND name = %s ON CONFLICT DO NOTHING""",
+        step.id, step.round, step.reuse, run_id, name,
+    )  # fmt: skip
+
+
+async def add_from_step(conn: Connection, run_id: int, step: StepRecord, source: str) -> None:
+    await change(
+        conn,
+        """INSERT INTO items (run_id, step, position, key, round, reuse)
+        SELECT run_id, %s, position, key, %s, %s FROM items WHERE run_id = %s AND step = %s AND status = 'succeeded'
+        ON CONFLICT DO NOTHING""",
+        step.id, step.round, step.reuse, run_id, source,
+    )  # fmt: skip
+
+
+async def add_failed(conn: Connection, run_id: int, step: StepRecord, error: WrittenFailure) -> None:
+    """The one item of a step whose list of items could not be made."""
+    await change(
+        conn,
+        """INSERT INTO items (run_id, step, position, key, status, round, reuse, error)
+        VALUES (%s, %s, 1, %s, 'failed', %s, false, %s)""",
+        run_id, step.id, step.spec.id, step.round, Json(error),
+    )  # fmt: skip
+
+
+async def remove(conn: Connection, run_id: int, steps: list[str], positions: list[int] | None = None) -> None:
+    await change(
+        conn,
+        """DELETE FROM items WHERE run_id = %(run)s AND step = ANY(%(steps)s::text[])
+        AND (%(positions)s::int[] IS NULL OR position = ANY(%(positions)s::int[]))""",
+        run=run_id, steps=steps, positions=positions,
+    )  # fmt: skip
+
+
+@dataclass(slots=True)
+class Progress:
+    """How far a worker has got with an item: begun, parked or ended."""
+
+    step: str
+    position: int
+    key: str
+    round: int
+    status: ItemStatus
+    attempts: int
+    earlier: int
+    failures: int
+    error: WrittenFailure | None
+    hint: str | None
+    batch_leader: int | None
+    version: int | None = None
+    output: Any = None
+    evidence: Row | None = None
+    followers: list[str] | None = None  # the steps that get an item for this result
+    wait: Wait | None = None
+
+    @classmethod
+    def of(cls, item: Item, status: ItemStatus, **more: Any) -> "Progress":
+        counts = item.attempts, item.earlier, item.failures
+        return cls(*item.place, item.key, item.round, status, *counts, item.error, item.hint, item.batch_leader, **more)
+
+    @property
+    def is_outcome(self) -> bool:
+        return self.status != "running" and self.wait is None
+
+
+# Part of the group commit. Items are upserted, because that always goes by the key, whatever the statistics.
+RECORD_PROGRESS = """, current AS (
+    SELECT run.id AS run_id, b.* FROM run, json_to_recordset(%(items)s) AS b (
+        step text, position int, key text, status text, round bigint, attempts int, earlier int, failures int,
+        version int, output json, evidence json, error json, hint text, followers text[], batch_leader int, wait json)
+    WHERE (SELECT i.round = b.round AND i.status = ANY(%(at_work)s::text[]) FROM items i
+           WHERE (i.run_id, i.step, i.position) = (run.id, b.step, b.position))
+), changed AS (
+    INSERT INTO items (run_id, step, position, key, status, round, reuse, attempts, earlier, failures, version, output,
+                       evidence, error, hint, batch_leader, waits_for, wait_subject, wait_reason, wake_at)
+    SELECT run_id, step, position, key, status, round, false, attempts, earlier, failures, version, output,
+           evidence, error, hint, batch_leader, wait->>'kind', wait->>'subject', wait->>'reason',
+           now() + make_interval(secs => (wait->>'seconds')::float8) FROM current
+    ON CONFLICT (run_id, step, position) DO UPDATE SET status = excluded.status, attempts = excluded.attempts,
+        earlier = excluded.earlier, failures = excluded.failures, version = coalesce(excluded.version, items.version),
+        output = excluded.output, evidence = excluded.evidence, error = excluded.error, hint = excluded.hint,
+        batch_leader = excluded.batch_leader, waits_for = excluded.waits_for, wait_subject = excluded.wait_subject,
+        wait_reason = excluded.wait_reason, wake_at = excluded.wake_at
+), followed AS (
+    INSERT INTO items (run_id, step, position, key, round, reuse)
+    SELECT c.run_id, s.id, c.position, c.key, s.round, s.reuse
+    FROM current c, unnest(c.followers) follower,
+         LATERAL (SELECT * FROM steps WHERE run_id = c.run_id AND id = follower AND state = 'open' LIMIT 1) s
+    ON CONFLICT DO NOTHING
+), announced AS (
+    INSERT INTO events (run_id, id, type, data)
+    SELECT run.id, run.last_event + row_number() OVER (), 'item.' || status, json_build_object('step', step, 'key', key)
+    FROM run, current WHERE status <> 'running' AND wait IS NULL
+)"""
+
+
+async def park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
+    """In one transaction with whatever will wake it. False if the item has been started over meanwhile."""
+    parked = await change(
+        conn,
+        f"""UPDATE items SET status = %(reaches)s, waits_for = %(kind)s, wait_subject = %(subject)s,
+            wait_reason = %(reason)s, wake_at = now() + make_interval(secs => %(seconds)s)
+        WHERE {_GUARD} AND (step, position, round) = (%(step)s, %(position)s, %(round)s)""",
+        **Move(transitions.ITEM_AT_WORK, wait.status).params,
+        **vars(wait),
+        run=run_id,
+        step=item.step,
+        position=item.position,
+        round=item.round,
+    )
+    return parked == 1
+
+
+_RELEASE = f"UPDATE items SET status = %(reaches)s, {_NO_WAIT} WHERE {_GUARD}"
+_RELEASING = transitions.ITEM_RELEASE.params
+
+
+async def release(conn: Connection, run_id: int, kind: WaitKind, subjects: list[str]) -> int:
+    """Let the items that wait for these go on with their attempts."""
+    sql = _RELEASE + " AND waits_for = %(kind)s AND wait_subject = ANY(%(subjects)s::text[])"
+    return await change(conn, sql, **_RELEASING, run=run_id, kind=kind, subjects=subjects)
+
+
+async def release_at(conn: Connection, run_id: int, kind: WaitKind, place: Place) -> None:
+    # `|| ''` keeps the planner to the item's key, however many others wait for the same kind of thing.
+    sql = _RELEASE + " AND (step, position) = (%(step)s, %(position)s) AND waits_for || '' = %(kind)s"
+    await change(conn, sql, **_RELEASING, run=run_id, kind=kind, step=place[0], position=place[1])
+
+
+async def release_due(conn: Connection, run_id: int) -> None:
+    await change(conn, _RELEASE + " AND wake_at <= now()", **_RELEASING, run=run_id)
+
+
+async def release_all(conn: Connection, run_id: int) -> None:
+    """For a run that has ended. A time that a receiver asked for still holds if the run is retried."""
+    await change(conn, _RELEASE + " AND waits_for <> 'retry_after'", **_RELEASING, run=run_id)
+
+
+async def shelve(conn: Connection, run_id: int) -> None:
+    """Show as pending what nobody is working on any more."""
+    sql = f"""UPDATE items SET status = %(reaches)s WHERE {_GUARD} AND ready AND step = ANY(ARRAY(
+        SELECT step FROM item_counts WHERE {_GUARD} AND n > 0))"""
+    await change(conn, sql, **transitions.ITEM_SHELVE.params, run=run_id)
+
+
+async def start_over(
+    conn: Connection,
+    run_id: int,
+    step: str,
+    move: Move,
+    *,
+    keys: list[str] | None = None,
+    positions: list[int] | None = None,
+    hint: str | None = None,
+) -> list[int]:
+    """Retry, redo or revise: give the items a new round, in which they make new calls. Returns their positions."""
+    rows = await many(
+        conn,
+        f"""UPDATE items SET status = %(reaches)s, round = (SELECT nextval('rounds')), reuse = false,
+            earlier = attempts, failures = 0, output = NULL, evidence = NULL, error = NULL, batch_leader = NULL,
+            hint = coalesce(%(hint)s, hint), {_NO_WAIT}
+        WHERE {_GUARD} AND step = %(step)s
+          AND (%(keys)s::text[] IS NULL OR key = ANY(%(keys)s::text[]))
+          AND (%(positions)s::int[] IS NULL OR position = ANY(%(positions)s::int[]))
+        RETURNING position""",
+        **move.params,
+        run=run_id,
+        step=step,
+        keys=keys,
+        positions=positions,
+        hint=hint,
+    )
+    return [row["position"] for row in rows]
+
+
+async def recombine(conn: Connection, run_id: int, step: str, position: int) -> None:
+    """Have a finished subplan item wait for its children again, in the attempt that made them."""
+    sql = f"""UPDATE items SET status = %(reaches)s, waits_for = 'children', output = NULL, error = NULL,
+            failures = greatest(attempts - earlier - 1, 0)
+        WHERE {_GUARD} AND (step, position) = (%(step)s, %(position)s)"""
+    await change(conn, sql, **transitions.ITEM_RECOMBINE.params, run=run_id, step=step, position=position)
+
+
+async def reject_all(conn: Connection, run_id: int, step: str) -> None:
+    sql = f"UPDATE items SET status = %(reaches)s, {_NO_WAIT} WHERE {_GUARD} AND step = %(step)s"
+    await change(conn, sql, **transitions.ITEM_REJECT.params, run=run_id, step=step)
+
+
+async def correct(conn: Connection, run_id: int, place: Place, output: Any, evidence: Row | None) -> None:
+    await change(
+        conn,
+        f"""UPDATE items SET status = %(reaches)s, round = nextval('rounds'), output = %(output)s, error = NULL,
+            evidence = %(evidence)s
+        WHERE {_GUARD} AND (step, position) = (%(step)s, %(position)s)""",
+        **transitions.ITEM_CORRECT.params,
+        run=run_id,
+        step=place[0],
+        position=place[1],
+        output=Json(output),
+        evidence=evidence and Json(evidence),
+    )
+
+
+async def remove_all(conn: Connection, run_id: int) -> None:
+    await change(conn, "DELETE FROM items WHERE run_id = %s", run_id)

@@ -1,0 +1,14 @@
+"""One way for an item to wait, usage as increments, replies and doubts that belong to a family of forks."""
+
+from pathlib import Path
+
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    op.get_bind().exec_driver_sql(
+        Path(__file__).with_suffix(".sql").read_text(), execution_options={"no_parameters": True}
+    )

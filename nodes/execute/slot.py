@@ -1,0 +1,41 @@
+"""The work of one slot of the window: an item, or a batch of them."""
+
+import asyncio
+
+from ...core.durable.active import ActiveRun
+from ...core.durable.window import PAGE, Slot
+from ...core.spec.errors import Waiting
+from .item import Work
+
+
+async def work_on(run: ActiveRun, slot: Slot) -> None:
+    share_out = slot.step.strategy.share_out
+    if slot.step.spec.batch == 1 or share_out is None:
+        return await Work(run, slot, slot.taken[0]).see_through()
+    batch = await _gather(run, slot)
+    await share_out([work.begun for work in batch if work.begun])
+    await _see_through(batch)
+
+
+async def _gather(run: ActiveRun, slot: Slot) -> list[Work]:
+    """The items of the batch, begun. Those that `where` skips take no place in it."""
+    batch: list[Work] = []
+    skipped: list[Work] = []
+    given = iter(slot.taken)
+    while len(batch) < slot.step.spec.batch and (item := next(given, None) or await slot.take_next()):
+        work = Work(run, slot, item)
+        (batch if await work.begin_in_batch() else skipped).append(work)
+        if len(skipped) == PAGE:
+            await _see_through(skipped)
+            skipped.clear()
+    slot.stop_gathering()
+    for work in batch:  # recorded before the call, so that a replay forms the same batch
+        work.join(batch[0].item.position)
+    await _see_through(skipped)
+    return batch
+
+
+async def _see_through(works: list[Work]) -> None:
+    outcomes = await asyncio.gather(*(work.see_through() for work in works), return_exceptions=True)
+    for error in sorted(filter(None, outcomes), key=lambda error: isinstance(error, Waiting)):
+        raise error
