@@ -4,14 +4,20 @@ import contextlib
 import itertools
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
+
+# Container images often forbid the bytecode cache. Each process that a test starts would then compile all it imports.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from perdure.app.local.postgres import ensure_postgres, stop_postgres
+from perdure.app.local.postgres import SETTINGS, ensure_postgres, stop_postgres
 from perdure.core.store.schema import migrate
 from support.fleet import Fleet
 from support.outside import Outside
@@ -32,7 +38,8 @@ def postgres():
     """The URL of a server that holds a migrated template."""
     home = Path(tempfile.mkdtemp(prefix="perdure-tests-"))
     home.chmod(0o755)  # as root, PostgreSQL runs as nobody
-    url = ensure_postgres(home / "home")
+    with mock.patch.dict(SETTINGS, fsync="off", full_page_writes="off"):  # no test cuts this machine's power
+        url = ensure_postgres(home / "home")
     with psycopg.connect(url, autocommit=True) as conn:
         conn.execute("CREATE DATABASE migrated")
     migrate(make_conninfo(url, dbname="migrated"))
