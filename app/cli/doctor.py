@@ -1,18 +1,13 @@
 """`perdure doctor`."""
 
-import asyncio
-
-from ...core.models.catalog import CALL_TIMEOUT
-from ...core.models.faults import Fault
-from ...core.models.gateway import PROBE
 from ...core.services import Services
 from ...core.spec.errors import Refusal
-from ...core.spec.jsons import clip
 from ...core.spec.settings import Settings
 from ...core.store.database import ping
 from ...core.store.disk import FULL_MESSAGE, has_room
 from ..wiring import home_of, open_services
 from .common import FAILED, printable
+from .model_check import describe_working
 
 
 def _tell(holds: bool, what: str) -> bool:
@@ -47,19 +42,6 @@ async def _model(services: Services, name: str | None) -> bool:
     if name is None:
         return _tell(False, "model: none is set. Set PERDURE_MODEL and OPENAI_API_KEY, or PERDURE_MODEL=local.")
     try:
-        model = await services.models.get(name)
+        return _tell(True, f"model: {await describe_working(services, name)}")
     except Refusal as error:
         return _tell(False, f"model: {error}")
-    seconds = min(model.settings.call_timeout or CALL_TIMEOUT, 60)
-    try:
-        async with asyncio.timeout(seconds):
-            await model.chat.complete(model.dialect.body(PROBE, 16, {}))
-    except TimeoutError:
-        return _tell(False, f"model: {name} did not answer in {seconds:g} s. Check OPENAI_BASE_URL.")
-    except Fault as fault:
-        if fault.kind not in ("refused", "cut_off"):  # a run would adapt to that
-            advice = "OPENAI_API_KEY, the quota and PERDURE_MODEL" if fault.kind == "unusable" else "OPENAI_BASE_URL"
-            return _tell(False, f"model: {name}: {clip(services.settings.redact(str(fault)), 400)} Check {advice}.")
-    price = "known" if model.price else "unknown, so there is no cost limit"
-    window = "" if model.settings.context_tokens else " (assumed: set PERDURE_CONTEXT_TOKENS)"
-    return _tell(True, f"model: {name} answers; its window is {model.window:,} tokens{window}; its price is {price}")

@@ -2,43 +2,55 @@
 
 import contextlib
 import json
+import re
+import ssl
+from collections.abc import Iterator
 from typing import Any
 
 import aiohttp
 import httpx2
 import openai
-from langchain_core.messages import AIMessage, BaseMessage, ChatMessage
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
 from ..spec.jsons import Row
-from .faults import Fault, classify
+from ..spec.settings import Api, ModelSettings
+from .faults import Fault, classify, proxy_refuses
+from .profiles import OPENAI, Profile
+from .requests import Message, Received
+from .tokens import THOUGHT, message_text
+from .wire import PATHS, read_answer
 
 
 class _WholeReplyChat(ChatOpenAI):
     """The stock class drops a provider's own message fields, and raises on a cut-off reply without its usage."""
 
+    def responses_payload(self, messages: list[BaseMessage], params: Row) -> Row:
+        payload = self._get_request_payload(messages, **params)
+        payload.pop("stream", None)
+        return payload
+
     async def _agenerate(
-        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **body: Any
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **sent: Any
     ) -> ChatResult:
-        sent = [message.additional_kwargs for message in messages]
-        response = await self.root_async_client.post(
-            "/chat/completions", cast_to=httpx2.Response, body={"model": self.model_name, "messages": sent} | body
-        )
-        received = _body(response)
-        try:
-            choice = received["choices"][0]
-            message = dict(choice["message"])
-            if choice.get("finish_reason") == "error" or not all(
-                isinstance(c, dict) for c in message.get("tool_calls") or []
-            ):
-                raise ValueError
-        except (KeyError, IndexError, TypeError, ValueError):
-            raise classify(response.status_code, received, response.headers) from None
-        whole = {"message": message, "finish": choice.get("finish_reason"), "usage": received.get("usage")}
-        reply = AIMessage(str(message.get("content") or ""), additional_kwargs=whole)
+        response = await self.root_async_client.post(sent["url"], cast_to=httpx2.Response, body=sent["payload"]())
+        reply = AIMessage("", additional_kwargs={"response": response})
         return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def _for_langchain(message: Message) -> BaseMessage:
+    if message["role"] == "tool":
+        return ToolMessage(message["content"], tool_call_id=message["tool_call_id"])
+    if message["role"] != "assistant":
+        return ChatMessage(role=message["role"], content=message["content"])
+    blocks: list[str | Row] = list(message.get(THOUGHT, {}).get("items", ()))
+    calls = message.get("tool_calls", [])
+    if (text := message_text({"content": message.get("content")})) or not calls:
+        blocks.append({"type": "text", "text": text} | ({"phase": "commentary"} if calls else {}))
+    blocks += [{"type": "function_call", "call_id": call["id"]} | call["function"] for call in calls]
+    return AIMessage(blocks)
 
 
 def _body(response: httpx2.Response) -> Any:
@@ -47,35 +59,85 @@ def _body(response: httpx2.Response) -> Any:
     return response.text
 
 
+def _connection_fault(error: BaseException) -> Fault:
+    """The transport calls every broken connection a ConnectTimeout. Only aiohttp's own error tells them apart."""
+    cause = error
+    while cause.__cause__ and not isinstance(cause, aiohttp.ClientError):
+        cause = cause.__cause__
+    if isinstance(cause, aiohttp.ClientHttpProxyError):
+        return (
+            proxy_refuses(cause.status)
+            if cause.status < 500
+            else Fault("broken", f"HTTP {cause.status} from the proxy.")
+        )
+    if isinstance(cause, aiohttp.ClientConnectorCertificateError):
+        why = cause.certificate_error
+        why = why.verify_message if isinstance(why, ssl.SSLCertVerificationError) else why
+        return Fault("unusable", f"Its certificate is not trusted: {why}. SSL_CERT_FILE names a private authority.")
+    sent = not isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+    return Fault("broken", f"The connection failed: {error.__cause__ or error}", maybe_billed=sent)
+
+
 class Chat:
-    def __init__(self, name: str, base_url: str, api_key: SecretStr | None) -> None:
-        self._http = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=16_384, keepalive_expiry=4))
+    def __init__(self, name: str, settings: ModelSettings, profile: Profile, *, direct: bool = False) -> None:
+        """With `direct`, no proxy is used."""
+        self._name, self._profile = name, profile
+        address = httpx2.URL(settings.base_url or OPENAI)
+        self._base = str(address.copy_with(query=None)).rstrip("/")
+        # An Azure deployment has chat completions only. All else is the resource's.
+        self._root = re.sub(r"/openai/deployments/[^/]+$", "/openai", self._base)
+        key = settings.api_key or SecretStr("none")
+        limits = httpx2.Limits(max_connections=16_384, keepalive_expiry=4)
+        self._http = openai.DefaultAioHttpClient(limits=limits, trust_env=not direct)
         self._chat = _WholeReplyChat(
             model=name,
-            base_url=base_url,
-            api_key=api_key or SecretStr("none"),
+            base_url=self._root,
+            api_key=key,
+            default_query=dict(address.params) or None,
+            default_headers={profile.key_header: key.get_secret_value()} if profile.key_header else None,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),  # the gateway sets the total deadline
             http_async_client=self._http,
             disable_streaming=True,
+            use_responses_api=True,
+            store=False,
         )
 
-    async def complete(self, body: Row) -> Row:
-        """`{message, finish, usage}` as the server sent them, or a Fault."""
-        messages = [
-            ChatMessage(role=message["role"], content=message.get("content") or "", additional_kwargs=message)
-            for message in body["messages"]
+    @property
+    def client(self) -> openai.AsyncOpenAI:
+        """For files and batches. Use it inside `faults`."""
+        return self._chat.root_async_client
+
+    @property
+    def is_deprecated(self) -> bool:
+        return (self._chat.profile or {}).get("status") == "deprecated"
+
+    def payload(self, api: Api, body: Row) -> Row:
+        """What goes over the wire for a body that a Dialect made."""
+        if api == "chat":
+            return {"model": self._name} | body
+        params = {name: value for name, value in body.items() if name != "messages"}
+        return self._chat.responses_payload([_for_langchain(message) for message in body["messages"]], params)
+
+    async def complete(self, api: Api, body: Row) -> Received:
+        """Raises a Fault for anything but an answer."""
+        url = (self._base if api == "chat" else self._root) + PATHS[api]
+        shown = [
+            ChatMessage(role=message["role"], content=message.get("content") or "") for message in body["messages"]
         ]
+        with self.faults():
+            reply = await self._chat.ainvoke(shown, url=url, payload=lambda: self.payload(api, body))
+        response = reply.additional_kwargs["response"]
+        return read_answer(api, response.status_code, _body(response), response.headers, self._profile)
+
+    @contextlib.contextmanager
+    def faults(self) -> Iterator[None]:
         try:
-            reply = await self._chat.ainvoke(messages, **{name: body[name] for name in body if name != "messages"})
+            yield
         except openai.APIStatusError as error:
-            raise classify(error.status_code, _body(error.response), error.response.headers) from None
-        except openai.APIConnectionError as error:
-            # The transport calls every broken connection a ConnectTimeout. Only aiohttp's own error tells them apart.
-            cause = error.__cause__ and error.__cause__.__cause__
-            sent = not isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-            raise Fault("broken", f"The connection failed: {error.__cause__ or error}", maybe_billed=sent) from None
-        return reply.additional_kwargs
+            raise classify(error.status_code, _body(error.response), error.response.headers, self._profile) from None
+        except (openai.APIConnectionError, httpx2.TransportError) as error:
+            raise _connection_fault(error) from None
 
     async def close(self) -> None:
         await self._http.aclose()

@@ -1,57 +1,82 @@
 """How one server wants a request put. It starts from the strongest form, and gives up what the server turns down."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..spec.errors import Failure
 from ..spec.jsons import Row, show
+from ..spec.settings import Api
 from ..spec.shapes import Schema, choice, record
-from .requests import Message, Request, assistant, read_json, user
+from .requests import Message, Request, assistant, read_json, user, with_text
+from .tokens import THOUGHT, message_text
 
 MODES = ("json_schema", "tool", "json_object", "text")
-_ABOUT_MODE = r"response_format|json.schema|json_object|json mode|structured output|grammar|guided"
-_ABOUT_TOOLS = r"\btools?\b|tool_choice|function.call"
-_ABOUT_OUR_SCHEMA = r"invalid (json )?schema|schema (conversion|contains)"
 
 
 @dataclass(frozen=True)
 class Dialect:
+    api: Api = "chat"
     mode: str = MODES[0]
+    modes: dict[str, str] = field(default_factory=dict)  # by `Request.form`, for schemas that the server refuses
     native_tools: bool = True
+    tools_as_text: list[str] = field(default_factory=list)  # each `Request.form` whose tools the server refuses
     system_role: bool = True
-    cap_name: str = "max_tokens"  # Ollama ignores max_completion_tokens without a word
+    cap_name: str = "max_tokens"
     cap_swapped: bool = False
     max_output: int | None = None
+    cache_marks: bool = False
+    returns_thought: bool = True
+    pads_reasoning: bool = False  # each assistant message must have `reasoning_content`
     dropped: list[str] = field(default_factory=list)
+    added: Row = field(default_factory=dict)
+
+    def mode_for(self, request: Request) -> str:
+        return max(self.mode, self.modes.get(request.form, self.mode), key=MODES.index)
+
+    def offers_tools(self, request: Request) -> bool:
+        return self.native_tools and request.form not in self.tools_as_text
 
     def body(self, request: Request, cap: int, params: Row) -> Row:
-        messages, schema = request.messages, request.schema
-        body: Row = {name: value for name, value in params.items() if name not in self.dropped}
+        """In the terms of chat completions, from which the other API's is made."""
+        messages, schema, mode = (
+            [self._earlier(each) for each in request.messages],
+            request.schema,
+            self.mode_for(request),
+        )
+        body: Row = {name: value for name, value in params.items() if name not in self.dropped} | self.added
         body[self.cap_name] = min(cap, self.max_output or cap)
-        if request.tools and self.native_tools:
+        if self.api == "responses" and "include" not in self.dropped:
+            body["include"] = ["reasoning.encrypted_content"]
+        if request.tools and self.offers_tools(request):
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+            if request.tool_choice and "tool_choice" not in self.dropped:
+                body["tool_choice"] = _tool_choice(request.tool_choice)
         elif request.tools:
-            messages = _tools_as_text(request)
+            messages = _tools_as_text(request.tools, messages)
             schema = record(
                 {"tool": choice(*(tool["name"] for tool in request.tools)), "arguments": {"type": "object"}}
             )
-        if schema is not None and self.mode == "json_schema":
-            described = {"name": "answer", "schema": schema, "strict": _is_strict(schema)}
+        if schema is not None and mode == "json_schema":
+            described = {"name": "answer", "schema": schema, "strict": is_strict(schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
-        elif schema is not None and self.mode == "tool" and not request.tools:
+        elif schema is not None and mode == "tool" and not request.tools:
             body["tools"] = [{"type": "function", "function": {"name": "answer", "parameters": schema}}]
-            body["tool_choice"] = {"type": "function", "function": {"name": "answer"}}
+            body["tool_choice"] = _tool_choice("answer")
         elif schema is not None:
-            first = messages[0] | {
-                "content": f"{messages[0]['content']}\n\nThe JSON Schema of the answer: {show(schema)}"
-            }
-            messages = [first, *messages[1:]]
-            if self.mode == "json_object":
+            messages = [with_text(messages[0], f"The JSON Schema of the answer: {show(schema)}"), *messages[1:]]
+            if mode == "json_object":
                 body["response_format"] = {"type": "json_object"}
         if not self.system_role and messages[0]["role"] == "system":
-            messages = [user(messages[0]["content"], messages[1]["content"]), *messages[2:]]
+            messages = _without_system_role(messages)
         return body | {"messages": messages}
+
+    def _earlier(self, message: Message) -> Message:
+        """An earlier reply may be another model's: the fallback's, or that of the run which was forked."""
+        if THOUGHT in message and not (self.api == "responses" and self.returns_thought):
+            message = {name: value for name, value in message.items() if name != THOUGHT}
+        return (
+            {"reasoning_content": ""} | message if self.pads_reasoning and message["role"] == "assistant" else message
+        )
 
     def message(self, request: Request, received: Message) -> Message:
         """The reply as if the server had every feature. Fields of the provider's own are kept."""
@@ -65,7 +90,7 @@ class Dialect:
         calls = [_tool_call(number, call) for number, call in enumerate(message.pop("tool_calls", []))]
         if not request.tools:
             return message | {"content": calls[0]["function"]["arguments"]} if calls else message
-        if not self.native_tools:
+        if not self.offers_tools(request):
             try:
                 chosen = read_json(message.get("content"))
                 calls = [_tool_call(0, {"function": {"name": chosen["tool"], "arguments": chosen["arguments"]}})]
@@ -74,32 +99,19 @@ class Dialect:
                 pass  # the strategy treats it as a turn without a tool call
         return message | {"tool_calls": calls} if calls else message
 
-    def changes_after(self, complaint: str, body: Row) -> Row | None:
-        """What to do differently after the server refused this body, or None if it is not about a feature."""
 
-        def says(pattern: str) -> bool:
-            return re.search(pattern, complaint, re.IGNORECASE) is not None
-
-        if says(r"max_(completion_)?tokens"):
-            if says(r"too large|at most|less than|maximum|range|exceed|<=") and body[self.cap_name] > 256:
-                return {"max_output": body[self.cap_name] // 2}
-            if not self.cap_swapped:
-                other = "max_completion_tokens" if self.cap_name == "max_tokens" else "max_tokens"
-                return {"cap_name": other, "cap_swapped": True}
-        if ("response_format" in body and says(_ABOUT_MODE)) or ("tool_choice" in body and says(_ABOUT_TOOLS)):
-            return {"mode": MODES[MODES.index(self.mode) + 1]}
-        if "tools" in body and says(_ABOUT_TOOLS):
-            return {"native_tools": False}
-        if self.system_role and says(r"system.{0,30}(not supported|unsupported)|not support.{0,30}system"):
-            return {"system_role": False}
-        ours = ("messages", "tools", "tool_choice", "response_format", self.cap_name)
-        named = [name for name in body if name not in ours and says(re.escape(name))]
-        return {"dropped": [*self.dropped, *named]} if named else None
+def _tool_choice(wanted: str) -> str | Row:
+    return wanted if wanted in ("auto", "required", "none") else {"type": "function", "function": {"name": wanted}}
 
 
-def is_about_one_schema(complaint: str) -> bool:
-    """The server has the feature, and objects to this request's schema only."""
-    return re.search(_ABOUT_OUR_SCHEMA, complaint, re.IGNORECASE) is not None
+def _without_system_role(messages: list[Message]) -> list[Message]:
+    instructions, *rest = messages
+    text = message_text(instructions)
+    if not rest or rest[0]["role"] != "user":
+        return [user(text), *rest]
+    if isinstance(content := rest[0]["content"], list):
+        return [rest[0] | {"content": [{"type": "text", "text": text}, *content]}, *rest[1:]]
+    return [user(text, content), *rest[1:]]
 
 
 def _tool_call(number: int, call: Row) -> Row:
@@ -109,22 +121,23 @@ def _tool_call(number: int, call: Row) -> Row:
     return kept | {"id": call.get("id") or f"call_{number}", "type": "function", "function": named}
 
 
-def _tools_as_text(request: Request) -> list[Message]:
+def _tools_as_text(tools: list[Row], given: list[Message]) -> list[Message]:
     how = 'Call one tool a turn, by answering in JSON: {"tool": name, "arguments": {...}}.'
-    first, *rest = request.messages
-    messages = [first | {"content": f"{first['content']}\n\n{how} Tools: {show(request.tools)}"}]
+    first, *rest = given
+    messages = [with_text(first, f"{how} Tools: {show(tools)}")]
     for message in rest:
         if calls := message.get("tool_calls"):
             function = calls[0]["function"]
+            written = f'{{"tool":{show([function["name"]])[1:-1]},"arguments":{function["arguments"]}}}'
             messages.append(
-                assistant(f'{{"tool":{show([function["name"]])[1:-1]},"arguments":{function["arguments"]}}}')
+                {name: value for name, value in message.items() if name != "tool_calls"} | assistant(written)
             )
         else:
             messages.append(user(f"Result: {message['content']}") if message["role"] == "tool" else message)
     return messages
 
 
-def _is_strict(schema: Schema | Any) -> bool:
+def is_strict(schema: Schema | Any) -> bool:
     """Whether the schema keeps to the subset that OpenAI's strict mode takes."""
     keywords = {
         "type",
@@ -146,4 +159,4 @@ def _is_strict(schema: Schema | Any) -> bool:
         *schema.get("anyOf", ()),
         *([schema.get("items")] if schema.get("type") == "array" else ()),
     ]
-    return (closed or schema.get("type") != "object") and all(map(_is_strict, parts))
+    return (closed or schema.get("type") != "object") and all(map(is_strict, parts))

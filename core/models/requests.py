@@ -1,13 +1,15 @@
 """What is asked of a model and what comes back, apart from how a given server wants it put."""
 
+import base64
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from ..spec.errors import Failure
-from ..spec.jsons import Row, clean, clip, show, too_deep
+from ..spec.jsons import Row, clean, clip, digest, show, too_deep
 from ..spec.shapes import Schema
 from .tokens import weigh, weigh_messages
 
@@ -22,6 +24,20 @@ def user(*parts: str | None) -> Message:
     return {"role": "user", "content": "\n\n".join(filter(None, parts))}
 
 
+def user_with_images(text: str, *images: tuple[str, bytes]) -> Message:
+    """Each image is its media type, such as `image/png`, and its content."""
+    urls = [f"data:{media_type};base64,{base64.b64encode(content).decode()}" for media_type, content in images]
+    parts = [{"type": "image_url", "image_url": {"url": url, "detail": "high"}} for url in urls]
+    return {"role": "user", "content": [{"type": "text", "text": text}, *parts]}
+
+
+def with_text(message: Message, text: str) -> Message:
+    """The message with one more paragraph."""
+    content = message["content"]
+    longer = [*content, {"type": "text", "text": text}] if isinstance(content, list) else f"{content}\n\n{text}"
+    return message | {"content": longer}
+
+
 def assistant(content: Any) -> Message:
     return {"role": "assistant", "content": show(content)}
 
@@ -33,10 +49,31 @@ class Request:
     schema: Schema | None = None
     tools: list[Row] = field(default_factory=list)  # {name, description, parameters}
     cut_offs: int = 0  # earlier replies that ran out of room; each doubles the output cap
+    tool_choice: str | None = None  # `auto`, `required`, `none` or a tool's name
 
     @cached_property
     def weight(self) -> int:
-        return weigh_messages(self.messages) + weigh(show(self.tools or self.schema or ""))
+        return weigh_messages(self.messages) + self.form_weight
+
+    @cached_property
+    def form_weight(self) -> int:
+        return weigh("".join(show(part) for part in (self.tools, self.schema) if part))
+
+    @cached_property
+    def form(self) -> str:
+        """Names the schema and the tools, which a server may refuse whatever the messages are."""
+        return digest(self.schema, self.tools)
+
+
+@dataclass(frozen=True)
+class Received:
+    """A server's answer, in the terms of chat completions whichever API gave it."""
+
+    message: Message
+    finish: str | None
+    usage: Any = None
+    tier: str | None = None  # the one that was billed, if the server says
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -91,10 +91,13 @@ class Rejected(Exception):
 class TooLong(Failure):
     """A prompt does not fit the model's window. Whoever can split it catches this."""
 
-    def __init__(self, weight: int, room: int) -> None:
+    def __init__(self, weight: int, room: int, complaint: str | None = None) -> None:
         message = (
             f"The prompt is about {weight:,} tokens, and the model's window leaves room for {room:,}. "
             "Shorten the step's own text or `context`, or use a model with a larger window."
+        )
+        message = (
+            f"The model server rejected the request, perhaps for its length. {complaint}" if complaint else message
         )
         super().__init__("input", "too_long", message, final=True)
         self.weight, self.room = weight, room

@@ -15,6 +15,7 @@ ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@+=-]{0,199}$
 Prose = Annotated[str, Field(min_length=1, max_length=50_000, pattern=r"\S")]
 Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86_400)]
 Count = Annotated[int, Field(ge=0, le=10**15)]
+Tier = Literal["standard", "flex", "batch"]
 
 
 def _listed(value: Any) -> Any:

@@ -31,11 +31,20 @@ def _split(value: Any) -> Any:
 
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 WindowTokens = Annotated[int, Field(ge=512)]
+Api = Literal["chat", "responses"]
+Provider = Literal[
+    "openai", "azure", "anthropic", "gemini", "bedrock", "openrouter", "groq", "deepseek", "dashscope", "together",
+    "ollama", "vllm", "llama.cpp", "other",
+]  # fmt: skip
+ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class ModelSettings(Strict):
     base_url: str | None = None
     api_key: SecretStr | None = None
+    provider: Provider | None = None
+    api: Api | None = None
+    reasoning_effort: ReasoningEffort | None = None
     context_tokens: WindowTokens | None = None
     output_tokens: PositiveInt | None = None
     rpm: PositiveFloat | None = None
@@ -44,6 +53,7 @@ class ModelSettings(Strict):
     call_timeout: PositiveFloat | None = None
     input_usd_per_million: Annotated[float, Field(ge=0)] | None = None
     output_usd_per_million: Annotated[float, Field(ge=0)] | None = None
+    cached_input_usd_per_million: Annotated[float, Field(ge=0)] | None = None
     params: dict[str, Any] = {}
 
 
@@ -79,6 +89,7 @@ class Settings(BaseSettings):
     openai_base_url: str | None = Field(None, validation_alias=AliasChoices("openai_base_url"))
     model: str | None = None
     fallback_model: str | None = None
+    reasoning_effort: ReasoningEffort | None = None
     context_tokens: WindowTokens | None = None
     call_timeout: PositiveFloat | None = None
     rpm: PositiveFloat | None = None

@@ -5,6 +5,7 @@ has a connection of its own, since a kept one that the server has just closed wo
 sets the deadline, by cancelling.
 """
 
+import asyncio
 import ipaddress
 import re
 import socket
@@ -20,6 +21,7 @@ from ..spec.errors import Failure
 from ..spec.job import Grant
 from ..spec.settings import Settings
 from ..spec.tools import NotDone
+from .proxies import proxy_for
 
 READING_METHODS = ("GET", "HEAD")
 MAX_REDIRECTS = 10
@@ -175,6 +177,19 @@ def _public_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
+async def _check_name(url: URL) -> None:
+    """The proxy picks the address. Where this machine can resolve the name too, it must not be a private one."""
+    with suppress(OSError, UnicodeError):  # behind a proxy, outside names often resolve only there
+        found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+        if not all(is_public(str(address[0])) for *_, address in found):
+            raise _private(url)
+
+
+def _proxy_refuses(url: URL, status: int) -> NotDone:
+    message = f"The proxy answered {status} for {url.host}. Check HTTPS_PROXY, its user and password, and NO_PROXY."
+    return NotDone("proxy_refused", message)
+
+
 async def _send_once(outgoing: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     """Hides the two errors on which aiohttp would send a PUT or a DELETE a second time."""
     try:
@@ -188,18 +203,27 @@ async def _send_once(outgoing: aiohttp.ClientRequest, send: aiohttp.ClientHandle
 async def _exchange(
     method: str, url: URL, headers: Mapping[str, str], body: bytes | None, settings: Settings, max_bytes: int
 ) -> Response:
-    connector = aiohttp.TCPConnector(socket_factory=None if _listed_by_name(url, settings) else _public_socket)
+    proxy, must_be_public = proxy_for(url), not _listed_by_name(url, settings)
+    if proxy and must_be_public:
+        await _check_name(url)
+    connector = aiohttp.TCPConnector(socket_factory=_public_socket if must_be_public and not proxy else None)
     # A host that never accepts must be found out before the call's deadline, which would leave an action in doubt.
     timeout = aiohttp.ClientTimeout(total=None, connect=min(_CONNECT_SECONDS, settings.tool_timeout / 2))
     try:
         async with (
             aiohttp.ClientSession(connector=connector, timeout=timeout, middlewares=[_send_once]) as session,
-            session.request(method, url, headers=headers, data=body, allow_redirects=False) as answer,
+            session.request(method, url, headers=headers, data=body, allow_redirects=False, proxy=proxy) as answer,
         ):
+            if proxy and answer.status == 407:
+                raise _proxy_refuses(url, answer.status)
             content = await _read(answer, max_bytes)
             return Response(url, answer.status, answer.headers, answer.content_type, answer.charset, content)
     except (aiohttp.InvalidURL, UnicodeError):  # raised while resolving the name
         raise NotDone("bad_url", f"{url.host} is not a valid host name or address.", final=True) from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise _proxy_refuses(url, error.status) from None
+    except aiohttp.ClientProxyConnectionError as error:
+        raise NotDone("unreachable", f"No connection to the proxy at {error.host}:{error.port}.") from None
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         if isinstance(error.__cause__, _PrivateAddress):
             raise _private(url) from None

@@ -60,7 +60,7 @@ class _Connection:
             parameters = StdioServerParameters(command=server.command[0], args=server.command[1:], env=env)
             return stdio_client(parameters, stack.enter_context(self._kept_stderr()))
         headers = {name: value.get_secret_value() for name, value in server.headers.items()}
-        http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False))
+        http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=None))
         return streamable_http_client(
             str(server.url),
             http_client=http,

@@ -5,8 +5,10 @@ from email.utils import format_datetime
 
 import pytest
 
+from perdure.core.models.adapting import as_told
 from perdure.core.models.dialect import Dialect
 from perdure.core.models.faults import classify, retry_after
+from perdure.core.models.profiles import PROFILES
 from perdure.core.models.requests import Request, system, user
 from perdure.core.models.usage import Used, was_cut
 from perdure.core.spec.shapes import record, text
@@ -35,6 +37,19 @@ KINDS = {
     "a flagged prompt": (403, error("This model requires moderation. Your input was flagged."), "filtered"),
     "a 429 inside a 200": (200, error("Slow down", code=429), "throttled"),
     "an answer that broke off": (200, broke_off(), "broken"),
+    "Gemini's quota of nothing": (
+        429,
+        [error("Quota exceeded for requests, limit: 0. Please retry in 9s.")],
+        "unusable",
+    ),
+    "Gemini's quota a minute": (429, [error("You exceeded your current quota, limit: 10. Retry in 9s.")], "throttled"),
+    "Groq's bad JSON": (400, error("Failed", code="json_validate_failed", failed_generation="rate limit"), "garbled"),
+    "Groq's bad tool call": (400, error("Failed to call a function.", code="tool_use_failed"), "garbled"),
+    "Groq's flex without capacity": (498, error("Capacity exceeded"), "throttled"),
+    "Bedrock's long input": (400, {"message": "Input is too long for requested model."}, "too_long"),
+    "a model of the other API": (404, error("This model is only supported in v1/responses."), "refused"),
+    "a firewall's page": (403, "<html>Blocked</html>", "refused"),
+    "a proxy that wants a password": (407, "", "unusable"),
     "an error inside a choice": (200, broke_off(error={"code": 402, "message": "Pay first"}), "unusable"),
 }
 
@@ -52,12 +67,42 @@ def test_an_error_is_classed_by_what_it_says(status, body, kind):
         (400, error("request (9031 tokens) exceeds the available context size (8192 tokens), try increasing it")),
         (500, error("the request exceeds the available context size.", n_prompt_tokens=9031, n_ctx=8192)),
         (400, error("prompt is too long: 9031 tokens > 8192 maximum")),
+        (400, error("<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, 8192]")),
+        (400, error("Provider returned error", metadata={"raw": "The maximum context length is 8192 tokens."})),
         (429, error("Request too large for gpt-4o on tokens per min (TPM): Limit 8192, Requested 9031.")),
     ],
 )
 def test_the_window_is_read_from_a_complaint_about_length(status, body):
     fault = classify(status, body, {})
     assert (fault.kind, fault.window) == ("too_long", 8192)
+
+
+@pytest.mark.parametrize(
+    ("body", "seconds"),
+    [
+        ([error("Resource exhausted.", details=[{"@type": "google.rpc.RetryInfo", "retryDelay": "37s"}])], 37),
+        (error("Rate limit reached. Please try again in 1m2.5s."), 62.5),
+        (error("Rate limit reached. Please try again in 250ms."), 0.25),
+        (error("Please retry after 20 seconds."), 20),
+        (error("Try again in a while."), None),
+    ],
+)
+def test_a_wait_is_read_from_the_body(body, seconds):
+    assert classify(429, body, {}).retry_after == seconds
+
+
+def test_insufficient_quota_only_throttles_at_the_provider_that_uses_it_so():
+    body = error("You exceeded your current quota.", code="insufficient_quota")
+    assert [classify(429, body, {}, PROFILES[name]).kind for name in ("dashscope", "openai")] == [
+        "throttled",
+        "unusable",
+    ]
+
+
+def test_a_gateway_shows_the_words_of_the_server_behind_it():
+    assert "no such voice" in str(
+        classify(400, error("Provider returned error", metadata={"raw": "no such voice"}), {})
+    )
 
 
 def test_retry_after_is_read_in_seconds_milliseconds_and_dates():
@@ -79,7 +124,7 @@ def test_retry_after_is_read_in_seconds_milliseconds_and_dates():
 def test_tools_are_described_in_the_prompt_for_a_server_without_them(complaint):
     tools = [{"name": "look", "description": "Look it up.", "parameters": record({"word": text()})}]
     request = Request("turn", [system("Work."), user("Go.")], tools=tools)
-    dialect = Dialect(**Dialect().changes_after(complaint, Dialect().body(request, 100, {})))
+    dialect = as_told(Dialect(), request, Dialect().body(request, 100, {}), complaint, proven=False)
 
     body = dialect.body(request, 100, {})
     reply = dialect.message(request, {"content": '{"tool": "look", "arguments": {"word": "oak"}}'})
@@ -102,3 +147,9 @@ def test_tools_are_described_in_the_prompt_for_a_server_without_them(complaint):
 def test_a_cut_prompt_is_told_from_one_that_only_has_a_round_length(words, read, longest_read, cut):
     request = Request("call", [user("goods " * words)])
     assert was_cut(request, Used(read, 1, 0, reported=True), longest_read) is cut
+
+
+@pytest.mark.parametrize(("read", "cut"), [(4096, True), (2500, True), (5500, False), (9000, False)])
+def test_a_cut_is_noticed_in_chinese_too(read, cut):
+    request = Request("call", [user("货物已从北门运入仓库" * 1000)])
+    assert was_cut(request, Used(read, 1), longest_read=0) is cut

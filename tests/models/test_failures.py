@@ -195,7 +195,7 @@ async def test_a_key_that_the_server_echoes_is_stored_and_logged_nowhere(api, ou
         3: (400, f"The maximum context length is 8 tokens for {API_KEY}"),
         4: (401, f"Incorrect API key provided: {API_KEY}"),
     }
-    outside.script = lambda asked: http_error(*said[asked.number])
+    outside.script = lambda asked: None if asked.is_probe else http_error(*said[asked.number])
 
     run = await api.finish(job(5, concurrency=1), "paused")
 

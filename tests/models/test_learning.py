@@ -51,7 +51,7 @@ async def test_parameters_that_a_server_lacks_are_given_up_once(launch, outside)
 
     await api.finish(job(3, EXTRACT | {"max_attempts": 1}, concurrency=1))
 
-    assert [asked.answered for asked in outside.asked] == [False] * 5 + [True] * 3
+    assert [asked.answered for asked in outside.asked] == [False] * 4 + [True] * 3
     assert outside.asked[-1].body["seed"] == 7
     assert EXTRACT["action"] in outside.asked[-1].text
 
@@ -62,20 +62,29 @@ async def test_parameters_that_a_server_lacks_are_given_up_once(launch, outside)
         (400, "Invalid schema for response_format 'answer'"),
         (400, "The provided JSON schema contains features not supported by xgrammar."),
         (500, "JSON schema conversion failed: Unrecognized schema"),
+        (400, "Schemas contains too many parameters with union types (18). The limit is 16."),
+        (400, "response_format.json_schema.strict: Input should be True"),
+        (422, "That is too intricate."),
     ],
-    ids=["OpenAI", "vLLM", "llama.cpp"],
+    ids=["OpenAI", "vLLM", "llama.cpp", "Anthropic", "strict only", "unknown words"],
 )
-async def test_a_schema_that_the_server_cannot_take_lowers_the_mode_for_that_request_only(
+async def test_a_schema_that_the_server_cannot_take_lowers_the_mode_for_that_schema_only(
     api, outside, status, complaint
 ):
     def script(asked):
-        if asked.number == 0:
-            return http_error(status, complaint) if asked.schema else call_tool("answer", **ANSWER)
-        return None
+        if asked.tools:
+            return call_tool("answer", **ANSWER)
+        return http_error(status, complaint) if "about" in asked.wants else None
 
     outside.script = script
     await api.finish(job(2, concurrency=1))
-    assert [mode(asked) for asked in outside.asked] == ["json_schema", "tool", "json_schema"]
+    await api.finish(job(1, EXTRACT | {"fields": [{"name": "topic"}]}, thread_id="other"))
+    assert [mode(asked) for asked in outside.asked if not asked.is_probe] == [
+        "json_schema",
+        "tool",
+        "tool",
+        "json_schema",
+    ]
 
 
 async def test_a_change_that_does_not_help_is_not_remembered(api, outside):
@@ -84,7 +93,7 @@ async def test_a_change_that_does_not_help_is_not_remembered(api, outside):
     await api.finish(job(2, concurrency=1), "partial")
 
     assert (await api.list("items", status="failed"))[0]["error"]["code"] == "model_rejected"
-    assert [mode(asked) for asked in outside.asked] == ["json_schema", "tool", "json_schema"]
+    assert [mode(asked) for asked in outside.asked if asked.number == 1] == ["json_schema"]
 
 
 def complains(asked):

@@ -11,20 +11,20 @@ async def errors(api):
 
 
 @pytest.mark.parametrize(
-    "cut",
+    ("cut", "cap"),
     [
-        lambda: Reply('{"about": "a fragment"}', finish="length"),
-        lambda: http_error(400, "Could not finish the message because max_tokens or model output limit was reached."),
+        (lambda: Reply('{"about": "a fragment"}', finish="length"), 8192),
+        (lambda: http_error(400, "Could not finish because max_tokens or model output limit was reached."), 25_000),
     ],
     ids=["finish_reason", "a reasoning model's 400"],
 )
-async def test_a_cut_off_reply_is_charged_and_asked_for_again_with_more_room(api, outside, cut):
+async def test_a_cut_off_reply_is_charged_and_asked_for_again_with_more_room(api, outside, cut, cap):
     outside.script = lambda _: cut() if len(outside.asked) == 1 else None
 
     usage = (await api.finish(job(1)))["usage"]
 
     first, second = (asked.body["max_tokens"] for asked in outside.asked)
-    assert second == 2 * first
+    assert (first, second) == (4096, cap)
     assert usage["calls"] + usage["unconfirmed_calls"] == 2
     assert await api.outputs("extract") == {"n0": {"about": "answer 0"}}
 
@@ -105,7 +105,7 @@ async def test_nul_and_lone_surrogates_in_replies_and_errors_are_stored_cleaned(
         lambda: http_error(400, dirty),
         lambda: http_error(401, dirty),
     ]
-    outside.script = lambda asked: replies[asked.number]()
+    outside.script = lambda asked: None if asked.is_probe else replies[asked.number]()
 
     run = await api.finish(job(4, concurrency=1), "paused")
 

@@ -15,12 +15,12 @@ import traceback
 from functools import cache
 
 import typer
-from pydantic import SecretStr
 
 from perdure.app.cli.main import cli
 from perdure.core.models.catalog import Catalog
 from perdure.core.models.chat import Chat
-from perdure.core.spec.settings import Settings
+from perdure.core.models.profiles import Profile
+from perdure.core.spec.settings import ModelSettings, Settings
 from perdure.graphs.run import run_graph
 
 from .outside import MODEL
@@ -33,7 +33,7 @@ def warm_up():
     for name in ("uvloop", "perdure.app.logs", "perdure.app.processes", "anyio._backends._asyncio"):
         importlib.import_module(name)
     ssl.create_default_context = cache(ssl.create_default_context)  # reading the certificates is slow
-    Chat(MODEL, "http://127.0.0.1", SecretStr("unused"))
+    Chat(MODEL, ModelSettings(base_url="http://127.0.0.1"), Profile())
     Catalog(Settings(), None).price(MODEL)
     run_graph()
     gc.freeze()

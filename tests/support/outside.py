@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from perdure.core.models.probing import PROBE
+
 MODEL = "gpt-4o-mini"
 
 
@@ -44,7 +46,13 @@ class Asked:
 
     @property
     def text(self):
-        return "\n".join(message.get("content") or "" for message in self.body["messages"])
+        contents = (message.get("content") or "" for message in self.body["messages"])
+        return "\n".join(c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents)
+
+    @property
+    def is_probe(self):
+        """The minimal request by which the gateway finds out whether a fault is the server's."""
+        return self.text == PROBE.messages[0]["content"]
 
     @property
     def number(self):
@@ -145,13 +153,16 @@ class Outside:
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**28)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        app.add_routes(self.model_routes())
         app.router.add_route("*", "/{path:.*}", self._receive)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
         return self
+
+    def model_routes(self):
+        return [web.post("/v1/chat/completions", self._complete)]
 
     async def __aexit__(self, *_):
         await self._runner.cleanup()
@@ -161,7 +172,11 @@ class Outside:
             self._arrived.notify_all()
 
     async def _complete(self, request):
-        asked = Asked(await request.json(), dict(request.headers))
+        reply = await self.complete(Asked(await request.json(), dict(request.headers)))
+        return reply if isinstance(reply, web.StreamResponse) else web.json_response(reply)
+
+    async def complete(self, asked):
+        """The body of the script's answer, or its own response."""
         self.asked.append(asked)
         await self._announce()
         reply = await _called(self.script, asked)
@@ -175,7 +190,7 @@ class Outside:
         asked.answered = True
         await self._announce()
         choice = {"index": 0, "message": message, "finish_reason": reply.finish}
-        return web.json_response({"choices": [choice], "usage": counted if reply.usage == "true" else reply.usage})
+        return {"choices": [choice], "usage": counted if reply.usage == "true" else reply.usage}
 
     async def _receive(self, request):
         text = await request.text()

@@ -119,11 +119,37 @@ async def test_an_unknown_credential_is_named(site):
         await get(site.url(), grant=Grant(credential="crm"))
 
 
-async def test_proxies_in_the_environment_are_ignored(site, other_site, monkeypatch):
-    monkeypatch.setenv("http_proxy", other_site.url())
+@pytest.fixture
+def proxy(other_site, monkeypatch):
+    monkeypatch.setenv("http_proxy", other_site.url().replace("//", "//clerk:open%20sesame@"))
     monkeypatch.setenv("no_proxy", "")
+    return other_site
+
+
+@pytest.mark.parametrize(("exempt", "proxied"), [("", True), ("127.0.0.1", False), ("x.test, 127.0.0.0/8", False)])
+async def test_the_proxy_of_the_environment_is_used_unless_the_host_is_exempt(
+    site, proxy, monkeypatch, exempt, proxied
+):
+    monkeypatch.setenv("no_proxy", exempt)
     await get(site.url())
-    assert (len(site.requests), other_site.requests) == (1, [])
+    assert [request.headers["Proxy-Authorization"] for request in proxy.requests] == [
+        "Basic Y2xlcms6b3BlbiBzZXNhbWU="
+    ] * proxied
+    assert len(site.requests) == (not proxied)
+
+
+@pytest.mark.parametrize("allowed", [["*"], ["127.0.0.1"]])
+async def test_the_allow_list_holds_behind_a_proxy(site, proxy, allowed):
+    with pytest.raises(NotDone) as refused:
+        await get(site.url(host="localhost"), Settings(http_allow=allowed))
+    assert (refused.value.code, proxy.requests) == ("host_not_allowed", [])
+
+
+async def test_a_request_that_the_proxy_turns_away_is_not_done(site, proxy):
+    proxy.answers["/"] = {"status": 407}
+    with pytest.raises(NotDone, match="407") as refused:
+        await get(site.url())
+    assert "sesame" not in str(refused.value)
 
 
 async def test_the_size_limit_counts_unpacked_bytes(site):

@@ -1,0 +1,80 @@
+"""One request as it is put to a server, and what its answer amounts to."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..spec.job import Tier
+from ..spec.jsons import Row, clean
+from .dialect import Dialect
+from .faults import Fault
+from .model import Model
+from .payer import Spent
+from .requests import Paid, Received, Request
+from .tokens import THOUGHT
+from .usage import Used, read_usage, was_cut
+
+
+@dataclass(frozen=True)
+class Call:
+    model: Model
+    dialect: Dialect
+    request: Request
+    tier: Tier
+    estimate: int
+    cap: int
+
+    @classmethod
+    def of(cls, model: Model, dialect: Dialect, request: Request, tier: Tier, wanted: int | None = None) -> "Call":
+        cap = model.cap_for(request, wanted)
+        return cls(model, dialect, request, tier, model.estimate(request), min(cap, dialect.max_output or cap))
+
+    @property
+    def size(self) -> int:
+        return self.estimate + self.cap
+
+    def body(self) -> Row:
+        body = self.dialect.body(self.request, self.cap, self.model.params)
+        body |= {"service_tier": "flex"} if self.tier == "flex" else {}
+        return self.model.openings.marked(self.request, body) if self.dialect.cache_marks else body
+
+
+@dataclass(frozen=True)
+class Answer:
+    call: Call
+    received: Received
+    used: Used
+    spent: Spent
+    seconds: float
+
+    @classmethod
+    def of(cls, call: Call, received: Received, seconds: float, at: datetime | None = None) -> "Answer":
+        used, price = read_usage(received, call.estimate), call.model.price
+        tier = "batch" if call.tier == "batch" else received.tier or "standard"
+        cost = price and price.at(tier).billed(used, at)
+        return cls(call, received, used, Spent(call.model.name, used.input, used.output, cost), seconds)
+
+    def check_read_whole(self) -> None:
+        if was_cut(self.call.request, self.used, self.call.model.longest_read):
+            read = self.used.input
+            raise Fault("too_long", f"The server read only {read} tokens of the prompt.", window=read)
+
+    @property
+    def shows_thought(self) -> bool:
+        message = self.received.message
+        text = str(message.get("content") or "").lstrip()
+        if self.received.finish == "length" and not text and not message.get("tool_calls"):
+            return True
+        named = any(message.get(name) for name in ("reasoning_content", "reasoning", THOUGHT))
+        return named or self.used.reasoning > 0 or text.startswith("<think")
+
+    @property
+    def was_spent_on_thought(self) -> bool:
+        """It was cut off, and not because the answer itself is long."""
+        mostly = not self.used.reasoning or 2 * self.used.reasoning > self.used.output
+        return self.received.finish == "length" and self.shows_thought and mostly
+
+    def paid(self) -> Paid:
+        call, spent = self.call, self.spent
+        reply = {"message": call.dialect.message(call.request, self.received.message), "finish": self.received.finish}
+        tokens = {"input_tokens": spent.input_tokens, "output_tokens": spent.output_tokens}
+        return Paid(clean(reply), tokens | {"model": spent.model, "cost_usd": spent.cost_usd, "seconds": self.seconds})

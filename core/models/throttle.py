@@ -1,0 +1,110 @@
+"""`concurrency: auto`: how many calls a server will take at once, found from its headers, refusals and latency.
+
+It reads no clock and does no waiting, so that it can be tried against simulated servers.
+"""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+START, MOST = 8, 1024
+FIRST_GUESS = 0.5  # seconds for a call, until one is answered
+LEAST = 0.02  # below 1, calls go one at a time with a pause between them
+CALLS_A_PROBE = 100  # answered for each step up once a limit has been met, so that about 1% are refused
+QUEUED = 2  # at this many times the best latency, calls are taken to be queueing at the server
+
+
+@dataclass
+class Allowance:
+    """One limit a minute that the server states in its headers."""
+
+    limit: float | None = None
+    spare: float = 0  # what may still be used without keeping the pace
+
+    def hear(self, headers: Mapping[str, str], unit: str, under_way: float) -> None:
+        with contextlib.suppress(KeyError, ValueError):
+            if 0 < (limit := float(headers[f"x-ratelimit-limit-{unit}"])) < math.inf:
+                self.limit, self.spare = limit, 0
+                # A part is left, since the figure is old and other workers draw on it too.
+                self.spare = float(headers[f"x-ratelimit-remaining-{unit}"]) - limit / 10 - under_way
+
+    def seconds_for(self, amount: float) -> float:
+        self.spare -= amount
+        return 60 * amount / self.limit if self.limit and not self.spare >= 0 else 0
+
+
+class Throttle:
+    def __init__(self) -> None:
+        self.limit = float(START)
+        self.in_flight = 0
+        self.requests, self.tokens = Allowance(), Allowance()
+        self.refused_in_a_row = 0
+        self._latency = 0.0
+        self.next_start = 0.0
+        self._cut_at = -math.inf
+        self._doubling = True
+        self._since_refusal = 0
+        self._strain = 0  # refusals that came close together
+        self._round: list[float] = []  # seconds for each unit of work, of the calls since the last verdict
+        self._round_began = 0.0
+        self._best = math.inf
+        self._before_cut: tuple[float, float] | None = None  # the limit and the latency that led to the last cut
+
+    @property
+    def is_full(self) -> bool:
+        return self.in_flight >= max(int(self.limit), 1)
+
+    @property
+    def width(self) -> int:
+        """How many items keep it full, although some of them are between calls."""
+        return min(int(1.25 * self.limit) + 2, MOST)
+
+    def hear(self, headers: Mapping[str, str], tokens_a_call: float, *, by_day: bool) -> None:
+        if not by_day:
+            self.requests.hear(headers, "requests", self.in_flight)
+        self.tokens.hear(headers, "tokens", self.in_flight * tokens_a_call)
+
+    def start(self, now: float) -> None:
+        """Starts are spread out, so that a refusal is heard before many more calls have gone."""
+        self.in_flight += 1
+        gap = (self._latency or FIRST_GUESS) / self.limit * (0.5 if self._doubling else 0.9)
+        self.next_start = max(now - min(self._since_refusal / 10, 3) * gap, self.next_start) + gap
+
+    def answered(self, now: float, seconds: float, work: float, *, was_full: bool) -> None:
+        """`work` is what the call's time should grow with. The limit rises only while it is what holds calls back."""
+        self._latency += (seconds - self._latency) * (0.1 if self._latency else 1)
+        self.refused_in_a_row = 0
+        self._since_refusal += 1
+        if self._since_refusal % 10 == 0:
+            self._strain //= 2
+        if was_full:
+            boldness = max(1, self._since_refusal / (CALLS_A_PROBE + 2 * self.limit)) ** 3
+            step = min(boldness / CALLS_A_PROBE, 0.5) * min(self.limit / 12, 1)
+            self.limit = min(self.limit + (1 if self._doubling else step), MOST)
+        if now - seconds >= self._round_began:
+            self._round.append(seconds / work)
+            if len(self._round) >= max(self.limit / 2, START):
+                self._judge_latency(now)
+
+    def refused(self, now: float, started: float) -> None:
+        self.refused_in_a_row += 1
+        if started <= self._cut_at:  # it was on its way when the limit was last cut
+            return
+        self._strain += 1
+        share = 0.75 if self._doubling else max(1 - 0.04 * (self._strain - 1), 0.7)
+        self.limit = max(min(self.limit * share, self.limit - min(self.limit / 8, 1)), LEAST)
+        self._cut_at = now
+        self._doubling, self._since_refusal = False, 0
+        self.requests.spare = self.tokens.spare = 0
+
+    def _judge_latency(self, now: float) -> None:
+        latency = sum(self._round) / len(self._round)
+        self._round, self._round_began = [], now
+        before, self._before_cut = self._before_cut, None
+        if before and latency > 0.9 * before[1]:  # fewer calls were no faster, so it is the work that has changed
+            self.limit, self._best = max(self.limit, before[0]), latency
+        elif latency > QUEUED * self._best and self.limit > START:
+            self._before_cut = self.limit, latency
+            self.limit, self._doubling, self._since_refusal = max(self.limit * 0.6, START), False, 0
+        self._best = min(self._best, latency)

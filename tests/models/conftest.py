@@ -1,0 +1,24 @@
+import contextlib
+
+import pytest
+
+from support.hosted import REASONER, Hosted
+from support.site import in_process, quick_settings
+
+
+@pytest.fixture
+async def hosted():
+    async with Hosted() as provider:
+        yield provider
+
+
+@pytest.fixture
+async def use_hosted(database, hosted):
+    """`await use_hosted(**model_settings)` starts Perdure with the stand-in's reasoning model."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(model=REASONER, worker=True, **own):
+            settings = quick_settings(database, hosted) | {"model": model, "models": {model: own}}
+            return await stack.enter_async_context(in_process(settings, worker=worker))
+
+        yield start

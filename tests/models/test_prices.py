@@ -1,0 +1,67 @@
+"""Which provider an address is, and what its calls cost. Nothing here is sent anywhere."""
+
+import pytest
+
+from perdure.core.models.prices import price_of, published_window
+from perdure.core.models.profiles import provider_of
+from perdure.core.models.requests import Received
+from perdure.core.models.usage import Used, read_usage
+from perdure.core.spec.settings import ModelSettings
+
+
+@pytest.mark.parametrize(
+    ("address", "provider"),
+    [
+        (None, "openai"),
+        ("https://acme.openai.azure.com/openai/v1/", "azure"),
+        ("https://llm.acme.test/openai/deployments/luna?api-version=2026-10-01", "azure"),
+        ("https://generativelanguage.googleapis.com/v1beta/openai/", "gemini"),
+        ("https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "dashscope"),
+        ("https://api.groq.com.acme.test/v1", "other"),
+        ("http://localhost:8000/v1", "other"),
+    ],
+)
+def test_the_provider_is_told_from_the_address(address, provider):
+    assert provider_of(ModelSettings(base_url=address)) == provider
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "window"),
+    [
+        ("openai/gpt-6-luna", {"base_url": "https://openrouter.ai/api/v1"}, 1_050_000),
+        ("openai/gpt-oss-120b", {"provider": "groq", "base_url": "http://gateway.test/v1"}, 131_072),
+        ("gpt-6-luna", {"base_url": "http://gateway.test/v1"}, 1_050_000),
+    ],
+)
+def test_a_model_is_found_in_its_providers_list_or_else_by_name(name, settings, window):
+    assert price_of(name, ModelSettings(**settings)).of(1000, 1000) > 0
+    assert published_window(name, ModelSettings(**settings)) == window
+
+
+@pytest.mark.parametrize(
+    ("used", "tier", "dollars"),
+    [
+        (Used(100_000, 10_000, reasoning=9000), "standard", 0.3),
+        (Used(100_000, 0, cached=50_000, cache_written=40_000), "standard", 0.13),
+        (Used(300_000, 10_000, cache_written=300_000), "standard", 1.65),
+        (Used(100_000, 10_000), "flex", 0.15),
+        (Used(100_000, 10_000), "batch", 0.15),
+        (Used(100_000, 10_000), "priority", 0.6),
+    ],
+)
+def test_a_call_is_priced_from_its_whole_usage(used, tier, dollars):
+    price = price_of("gpt-6-sol", ModelSettings()).at(tier)
+    assert price.billed(used) == pytest.approx(dollars)
+    assert price.of(used.input, used.output) >= price.billed(used)
+
+
+@pytest.mark.parametrize(("provider", "tier", "share"), [("azure", "batch", 0.5), ("groq", "flex", 1)])
+def test_a_tier_that_is_not_listed_has_the_providers_discount(provider, tier, share):
+    stated = ModelSettings(provider=provider, input_usd_per_million=2, output_usd_per_million=10)
+    assert price_of("mine", stated).at(tier).per_million() == pytest.approx((2 * share, 10 * share))
+
+
+def test_the_cost_that_openrouter_states_is_the_bill():
+    used = read_usage(Received({}, "stop", {"prompt_tokens": 10, "completion_tokens": 5, "cost": 0.25}), 10)
+    costs = [price_of("gpt-6-sol", ModelSettings(provider=name)).billed(used) for name in ("openrouter", "openai")]
+    assert costs == pytest.approx([0.25, 0.00007])
