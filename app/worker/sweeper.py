@@ -1,15 +1,17 @@
 """What every worker does for all runs: take them from dead workers, and let overdue approvals expire."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import structlog
 
 from ...core.control.decide import expire
 from ...core.runs.resting import come_to_rest
 from ...core.services import Services
+from ...core.spec.errors import NotFound
 from ...core.spec.states import PAUSED, Stop
 from ...core.store import approvals, dispatch, runs
-from ...core.store.database import Connection
+from ...core.store.database import Connection, is_away
 from ...core.system import telemetry
 
 CRASH_LOOP = 5  # take-overs in a row without progress
@@ -27,19 +29,37 @@ async def sweep(services: Services, may_prune: Callable[[], bool]) -> bool:
         if orphans:
             await dispatch.end_frozen(conn, [orphan["id"] for orphan in orphans], lease_seconds)
     for orphan in orphans:
-        await db.write(rescue, orphan["id"], orphan["job_id"], "Its worker died.")
+        with _sparing_the_others():
+            await db.write(rescue, orphan["id"], orphan["job_id"], "Its worker died.")
     for run_id in overdue:
-        await db.write(expire, run_id)
+        with _sparing_the_others():
+            await db.write(expire, run_id)
     return bool(orphans or overdue)
 
 
-async def rescue(conn: Connection, run_id: int, job_id: int | None, cause: str) -> None:
-    """Give the run a new job in place of this one, unless it keeps killing its workers."""
+@contextmanager
+def _sparing_the_others() -> Iterator[None]:
+    """A run that cannot be dealt with would come first in every sweep."""
+    try:
+        yield
+    except NotFound:
+        pass
+    except Exception as error:
+        if is_away(error):
+            raise
+        log.exception("sweep_failed")
+
+
+async def rescue(conn: Connection, run_id: int, job_id: int | None, cause: str, *, failed: bool = False) -> None:
+    """Give the run a new job in place of this one, unless it keeps killing its workers.
+
+    `failed` says that the job itself raised, which counts even if the run never got as far as `running`.
+    """
     run = await dispatch.lock_if_held_by(conn, run_id, job_id)
     if run is None:
         return
     stop = PAUSED if run["pause_requested"] else Stop("queued")
-    if run["status"] == "running":
+    if failed or run["status"] == "running":
         telemetry.TAKEOVERS.inc()
         log.warning("run_taken_over", thread_id=run["thread_id"], cause=cause)
         if await runs.count_takeover(conn, run_id) >= CRASH_LOOP:

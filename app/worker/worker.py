@@ -107,7 +107,7 @@ class Worker:
                 if await sweep(self._services, self._heartbeat.is_steady):
                     self.nudge()
             except _ERRORS as error:
-                if not (is_away(error) or isinstance(error, NotFound)):
+                if not is_away(error):
                     log.exception("sweep_failed")
                     await asyncio.sleep(REST_SECONDS)
             await asyncio.sleep(self._settings.heartbeat_seconds)
@@ -170,7 +170,7 @@ class Worker:
 
         async def record(conn: Connection) -> None:
             await lift_timeout(conn)
-            await rescue(conn, lease.run_id, lease.job_id, cause)
+            await rescue(conn, lease.run_id, lease.job_id, cause, failed=True)
 
         try:
             await self._db.patiently(lambda: self._db.write(record))
