@@ -16,6 +16,7 @@ from ..spec.errors import Halted, Waiting
 from ..spec.states import ItemStatus
 from ..store import items
 from ..store.records import Item
+from ..system.isolation import working_for
 from .active import ActiveRun
 from .attempt import OpenStep
 
@@ -130,6 +131,7 @@ class Window:
         # Items outlive the node that starts them, and must not inherit its LangGraph configuration.
         self._context = contextvars.Context()
         self._context.run(structlog.contextvars.bind_contextvars, thread_id=run.record.thread_id)
+        self._context.run(working_for.set, run.record.id)
         self._context.run(tracing.attach, tracing.get_current())
         self._filler = self._spawn(self._keep_full())
 

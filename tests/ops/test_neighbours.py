@@ -3,6 +3,7 @@
 import asyncio
 
 from perdure.core.control import submit
+from perdure.core.system import isolation
 from perdure.core.system.slots import FairSlots
 from support.api import eventually
 from support.jobs import job
@@ -58,3 +59,28 @@ async def test_slow_submissions_leave_connections_for_the_worker_for_cancel_and_
     assert len(reading) == 3
     read.set()
     assert len(await slow) == 12
+
+
+async def test_endless_queries_hold_up_neither_tables_nor_another_runs_queries(launch, monkeypatch):
+    def querying(sql):
+        return {
+            "id": "q",
+            "action": "Add.",
+            "for_each": "notes",
+            "strategy": "tool",
+            "tool": "query",
+            "args": {"sql": sql},
+        }
+
+    monkeypatch.setattr(isolation, "MAX_CHILDREN", 1)
+    ask, asked = isolation._Child.ask, []
+    monkeypatch.setattr(isolation._Child, "ask", lambda *args: asked.append(args) or ask(*args))
+    api = await launch()
+    endless = "SELECT sum(hash(a.range * b.range)) FROM range(9000000) a, range(9000000) b"
+    await api.start(job(8, querying(endless), thread_id="endless"))
+    await eventually(lambda: asked)
+
+    inputs = {"notes": {"rows": await api.upload("notes.csv", b"text,n\nfirst,1\nsecond,2\n")}}
+    await api.finish(job(0, querying("SELECT sum(n) AS total FROM notes"), inputs=inputs))
+    assert list((await api.outputs("q")).values()) == [{"rows": [{"total": 3}]}] * 2
+    assert (await api.control("cancel", thread="endless"))["steps"][0]["failed"] == 0
