@@ -25,7 +25,7 @@ def _standing(run: Run) -> tuple[int, int, str]:
     parts = [f"{done:,}/{total:,} done, {failed:,} failed" if run.plan else "planning", spending(run)]
     parts += [f"{waiting:,} waiting"] if waiting else []
     parts += [f"{timedelta(seconds=round(run.seconds_left))} left"] if run.seconds_left else []
-    parts += [run.reason.message] if run.reason and run.status == "queued" else []
+    parts += [run.reason.message] if run.reason and run.status in ("queued", "running") else []
     return done + failed, total, printable(" | ".join(parts))
 
 

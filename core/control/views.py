@@ -1,5 +1,7 @@
 """Reading runs as users see them."""
 
+from dataclasses import replace
+
 from ..runs.snapshot import Snapshot
 from ..services import Services
 from ..spec import resources
@@ -7,7 +9,10 @@ from ..spec.expressions import bare
 from ..spec.jsons import Row
 from ..store import files, notices, runs, steps, usage
 from ..store.database import Connection
+from ..store.disk import FULL_CODE, FULL_MESSAGE
 from ..store.records import RunRecord, StepRecord
+
+_WORKING = ("queued", "running")
 
 
 def _expected_items(snapshot: Snapshot, step: StepRecord) -> int:
@@ -79,6 +84,9 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
     ids = [record.id for record in records]
     found, artifacts = await steps.of_runs(conn, ids), await files.artifacts(conn, ids)
     spent, noticed = await usage.of_runs(conn, ids), await notices.of_runs(conn, ids)
+    if any(run.status in _WORKING for run in records) and await services.db.disk.is_full(conn):
+        full = {"code": FULL_CODE, "message": FULL_MESSAGE}  # it cannot have been stored
+        records = [replace(run, reason=full) if run.status in _WORKING else run for run in records]
     return [_view(Snapshot(run, found[run.id]), artifacts, spent[run.id], noticed[run.id], services) for run in records]
 
 

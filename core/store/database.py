@@ -69,7 +69,6 @@ def is_timeout(error: BaseException) -> bool:
 class Database:
     def __init__(self, url: str, pool_size: int = 10) -> None:
         self.url = url
-        self.disk = Disk(lambda: Connection.connect(url, **connection_options()))
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
             kwargs=connection_options(),
@@ -81,6 +80,7 @@ class Database:
             reconnect_failed=AsyncConnectionPool.check,
             open=False,
         )
+        self.disk = Disk(self.pool)
 
     @staticmethod
     async def _configure(conn: Connection) -> None:

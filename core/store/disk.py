@@ -9,12 +9,12 @@ import contextlib
 import math
 import time
 import uuid
-from collections.abc import Awaitable, Callable
 from contextvars import Context
 
 import psycopg
 import structlog
 from psycopg import sql
+from psycopg_pool import AsyncConnectionPool
 
 from ..spec.jsons import Row
 
@@ -27,11 +27,14 @@ FULL_MESSAGE = (
 LOOK_SECONDS = 1
 _QUIET_SECONDS = 2  # a worker repeats a refused write more often than this
 _FLAG = (0x70657264, 53100)  # "perd", and the SQLSTATE
+_AT_CONNECTING = ("could not write init file", "No space left on device")
 
 log = structlog.get_logger()
 
 
 def is_full_disk(error: BaseException) -> bool:
+    if isinstance(error, psycopg.OperationalError) and error.sqlstate is None:  # a refused connection has only words
+        return any(words in str(error) for words in _AT_CONNECTING)
     return isinstance(error, psycopg.errors.DiskFull)
 
 
@@ -49,8 +52,8 @@ async def has_room(conn: Connection) -> bool:
 
 
 class Disk:
-    def __init__(self, connect: Callable[[], Awaitable[Connection]]) -> None:
-        self._connect = connect
+    def __init__(self, pool: AsyncConnectionPool[Connection]) -> None:
+        self._pool = pool
         self._refused_at = self._looked_at = -math.inf
         self._flagged = False
         self._flagging: asyncio.Task[None] | None = None
@@ -78,12 +81,21 @@ class Disk:
             await asyncio.wait([flagging], timeout=1)
 
     async def _flag_while_full(self) -> None:
+        """On a connection of the pool, since PostgreSQL may have no room to open another."""
         try:
             with contextlib.suppress(psycopg.Error):  # the next refusal starts it again
-                async with await self._connect() as conn:
+                async with self._pool.connection() as conn:
                     await conn.execute("SELECT pg_advisory_lock_shared(%s, %s)", _FLAG)
-                    while time.monotonic() - self._refused_at < _QUIET_SECONDS or not await has_room(conn):  # noqa: ASYNC110
-                        await asyncio.sleep(LOOK_SECONDS)
-                    log.info("database_has_room")
+                    try:
+                        await self._until_there_is_room(conn)
+                    finally:
+                        await conn.execute("SELECT pg_advisory_unlock_shared(%s, %s)", _FLAG)
         finally:
             self._flagging = None
+
+    async def _until_there_is_room(self, conn: Connection) -> None:
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            if time.monotonic() - self._refused_at >= _QUIET_SECONDS and await has_room(conn):
+                log.info("database_has_room")
+                return

@@ -10,7 +10,7 @@ from psycopg.rows import dict_row
 from ... import migrations
 from ..spec.errors import Unavailable
 from ..spec.jsons import Row
-from .disk import FULL_CODE, FULL_MESSAGE
+from .disk import FULL_CODE, FULL_MESSAGE, is_full_disk
 
 _LOCK = 0x7065726475  # "perdu"
 _FOLDER = Path(migrations.__file__).parent
@@ -43,9 +43,9 @@ def migrate(url: str) -> None:
         if error.sqlstate is None:  # libpq would quote the URL, password included
             raise Unavailable("PERDURE_DATABASE_URL is not like postgresql://user:password@host/name.") from None
         raise Unavailable(f"The database could not be set up: {error}") from None
-    except psycopg.errors.DiskFull:
-        raise Unavailable(FULL_MESSAGE, FULL_CODE) from None
     except psycopg.OperationalError as error:
+        if is_full_disk(error):
+            raise Unavailable(FULL_MESSAGE, FULL_CODE) from None
         raise Unavailable(
             f"The database cannot be reached: {str(error).splitlines()[0]}. "
             "Start it, correct PERDURE_DATABASE_URL, or unset that to use a private database."
