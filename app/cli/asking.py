@@ -10,6 +10,7 @@ from ...core.services import Services
 from ...core.spec.errors import Refusal
 from ...core.spec.job import parse
 from ...core.spec.jsons import Row
+from ...core.spec.secret_headers import hide_secrets
 from ...core.store import approvals, runs
 from ...core.store.records import ApprovalRecord
 from .common import say
@@ -69,7 +70,7 @@ async def ask_next(services: Services, run_id: int) -> bool:
     first = pending[0]
     alike = [each.id for each in pending if (each.kind, each.step) == (first.kind, first.step)]
     place = " ".join(filter(None, [first.step, first.key]))
-    say(f"\n{_TITLES[first.kind]} {place}\n{json.dumps(first.request, indent=2, ensure_ascii=False)}")
+    say(f"\n{_TITLES[first.kind]} {place}\n{json.dumps(hide_secrets(first.request), indent=2, ensure_ascii=False)}")
     try:
         if (chosen := await _decision(first, len(alike) - 1)) is None:
             return False

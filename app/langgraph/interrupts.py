@@ -4,12 +4,14 @@ Interrupts have the shape of LangChain's HumanInTheLoopMiddleware, with one acti
 middleware's shape, batched or per call, or Agent Inbox's.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from ...core.control.decide import Decision
 from ...core.spec.errors import Invalid
 from ...core.spec.job import parse
 from ...core.spec.jsons import Row
+from ...core.spec.secret_headers import hide_secrets
 from ...core.store.records import ApprovalRecord
 
 _PROMPTS = {
@@ -30,6 +32,7 @@ def _action(approval: ApprovalRecord) -> tuple[str, Row]:
 
 
 def interrupt_of(approval: ApprovalRecord) -> Row:
+    approval = replace(approval, request=hide_secrets(approval.request))
     kind, request = approval.kind, approval.request
     name, args = _action(approval)
     description = request["question"] if kind == "question" else _PROMPTS[kind]

@@ -7,14 +7,19 @@ from ..spec.settings import Settings
 from ..spec.validation import Rules
 from ..store.records import RunRecord
 from ..system.outbound import check_url
+from ..tools.calling import check_credential
 
 
-def check_grants(job: Job, rules: Rules, settings: Settings) -> None:
+def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> None:
     for name, grant in job.tools.items():
         if problem := rules.tool_problem(name):
             raise Invalid(f"tools: {problem}.", "invalid_job")
         if grant.credential is not None and grant.credential not in settings.credentials:
             raise Invalid(f"tools.{name}: the settings have no credential named '{grant.credential}'.", "invalid_job")
+        try:
+            check_credential(settings, grant, workspace)
+        except Failure as error:
+            raise Invalid(f"tools.{name}: {error}", "invalid_job") from None
         if grant.verify:
             if not grant.verify.checks:
                 raise Invalid(f"tools.{name}.verify needs `checks` that tell whether it happened.", "invalid_job")

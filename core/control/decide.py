@@ -13,6 +13,7 @@ from ..services import Services
 from ..spec.errors import Conflict, Failure, Invalid, NotFound
 from ..spec.job import Grant, Plan, Step, Strict, parse
 from ..spec.jsons import Row, clean, too_deep
+from ..spec.secret_headers import restore_secrets
 from ..store import approvals, events, items, runs
 from ..store.database import Connection
 from ..store.moves import action_moves, approval_moves, item_moves
@@ -47,7 +48,8 @@ async def decide(
     if too_deep(decision.args):
         raise Invalid("`args` nests too deeply.")
     given = clean(decision.model_dump(include={"decision", "args", "answer", "comment"}))
-    undecided = [approval for approval in found if _is_open(approval, given)]
+    meant = {approval.id: _with_secrets(given, approval) for approval in found}
+    undecided = [approval for approval in found if _is_open(approval, meant[approval.id])]
     if not undecided:
         return
     for approval in undecided:
@@ -55,8 +57,10 @@ async def decide(
     if decision.args is not None:
         snapshot = await load_snapshot(conn, run.id)
         for approval in undecided:
-            _check_edit(snapshot, services, approval, decision.args)
-    await approval_moves.decide(conn, [approval.id for approval in undecided], given, who.name)
+            _check_edit(snapshot, services, approval, meant[approval.id]["args"])
+    await approval_moves.decide(conn, [each.id for each in undecided if meant[each.id] == given], given, who.name)
+    for approval in (each for each in undecided if meant[each.id] != given):
+        await approval_moves.decide(conn, [approval.id], meant[approval.id], who.name)
     concerned = {run.id, *(approval.run_id for approval in undecided)}
     if doubts := [approval.subject for approval in undecided if approval.kind == "in_doubt"]:
         await action_moves.answer(conn, doubts, decision.decision, who.name)
@@ -79,6 +83,14 @@ async def _release(conn: Connection, run: RunRecord, ended: list[ApprovalRecord]
     await item_moves.release(conn, run.id, "person", [approval.subject for approval in ours])
     await events.add(conn, run.id, event, *({"id": a.id, "step": a.step, "key": a.key} | details for a in ours))
     await wake(conn, run)
+
+
+def _with_secrets(given: Row, approval: ApprovalRecord) -> Row:
+    """An edit may send back the placeholders that its request was shown with."""
+    if given["args"] is None:
+        return given
+    asked = {name: approval.request.get(name) for name in ("args", "plan", "step")}
+    return given | {"args": restore_secrets(given["args"], asked)}
 
 
 def _is_open(approval: ApprovalRecord, given: Row) -> bool:
@@ -115,8 +127,9 @@ def edited_plan(snapshot: Snapshot, step_id: str, step: Step) -> Plan:
 def _check_edit(snapshot: Snapshot, services: Services, approval: ApprovalRecord, args: Row) -> None:
     if approval.kind == "tool":
         name = approval.request["tool"]
+        grant = snapshot.run.job.tools.get(name, Grant())
         try:
-            check_call(services.toolbox, services.settings, name, args, snapshot.run.job.tools.get(name, Grant()))
+            check_call(services.toolbox, services.settings, name, args, grant, snapshot.run.workspace)
         except Failure as error:
             raise Invalid(f"The edited arguments are invalid: {error}") from None
         return

@@ -9,7 +9,8 @@ from ..runs.rules import rules_of
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, TooLarge
 from ..spec.job import Job, Plan, read_job
-from ..spec.jsons import Row, clean, digest
+from ..spec.jsons import Row, clean, digest, too_deep
+from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
 from ..spec.states import ENDED
 from ..spec.validation import Rules
 from ..store import dispatch, events, files, inputs, items, notes, notices, runs, steps
@@ -19,6 +20,7 @@ from .access import Principal
 from .admission import check_grants, check_models
 
 _BRIEF = ("goal", "deliverable", "success_criteria", "constraints")
+_WITH_CALLS = {"plan", "tools", "requires"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ async def fork(
     """Each field of `changes` replaces the parent's, and None removes it."""
     parent = await runs.keep(conn, parent.id)
     request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()} | changes
+    if "plan" in changes and not too_deep(request):
+        request["plan"] = restore_secrets(request["plan"], parent.plan)
     job = read_job(
         {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}
     )
@@ -122,7 +126,11 @@ async def _create(
     await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
 
     rules = rules_of(services, run)
-    check_grants(job, rules, services.settings)
+    check_grants(job, rules, services.settings, who.workspace)
+    calls = job.model_dump(include=_WITH_CALLS)
+    restore_secrets(calls, None)  # refuses a placeholder that was copied from another run
+    for header in secret_names(calls):
+        await notices.add(conn, run.id, NOTICE_CODE, warning_about(header))
     if not (parent and await _inherit(conn, run, parent, rules)) and job.plan:
         rules.check(job.plan)
         await revisions.adopt(conn, run.id, job.plan, "caller")

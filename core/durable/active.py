@@ -11,7 +11,7 @@ from ..spec.errors import Halted, Waiting
 from ..spec.job import Budget
 from ..spec.resources import Usage
 from ..spec.states import Wait
-from ..store import models, runs
+from ..store import models, notices, runs
 from ..store.database import Connection
 from ..store.moves.item_moves import Progress
 from ..store.records import Item, RunRecord
@@ -31,6 +31,7 @@ class ActiveRun:
         self.call_slots = asyncio.Semaphore(snapshot.run.job.concurrency)
         self._snapshot, self._seen_wake = snapshot, snapshot.run.wake
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._noticed: set[str] = set()
 
     @property
     def snapshot(self) -> Snapshot:
@@ -84,6 +85,12 @@ class ActiveRun:
         if wait.seconds is not None:
             self.signal.notify()
         raise Waiting
+
+    async def notice(self, code: str, message: str) -> None:
+        """One write, however many items come upon the same thing."""
+        if message not in self._noticed:
+            self._noticed.add(message)
+            await self.lease.write_shared(notices.add, self.record.id, code, message)
 
     def lock(self, name: str) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())

@@ -10,6 +10,7 @@ from ..spec.errors import Failure, Rejected
 from ..spec.expressions import as_template, bare, evaluate, names_in, render
 from ..spec.job import Grant, Step
 from ..spec.jsons import Row, digest
+from ..spec.secret_headers import NOTICE_CODE, secret_names, warning_about
 from ..spec.shapes import Shape, shape_of
 from ..spec.strategies import Strategy
 from ..spec.tools import Args, NotDone, ToolCall
@@ -139,9 +140,11 @@ class Attempt(Caller):
     async def _call(self, name: str, args: Args) -> Any:
         run, grants = self.run, self.run.record.job.tools
         grant = grants.get(name, Grant())
-        tool = check_call(run.services.toolbox, run.services.settings, name, args, grant)
+        tool = check_call(run.services.toolbox, run.services.settings, name, args, grant, run.record.workspace)
         if name not in self.spec.tool_names or (tool.needs_grant and name not in grants):
             raise NotDone("not_granted", f"This step may not use '{name}'.", final=True)
+        for header in secret_names(args):
+            await run.notice(NOTICE_CODE, warning_about(header))
         call = ToolCall(args, grant, run.services.settings, self.data)
         if tool.acts(args):
             return await self.ledger.perform(tool, call)

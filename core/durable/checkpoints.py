@@ -7,6 +7,7 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from ..spec.jsons import Row
+from ..spec.secret_headers import hide_secrets
 from ..store.database import Connection
 from ..store.records import RunRecord
 from .lease import Lease
@@ -55,7 +56,9 @@ async def history(conn: Connection, run: RunRecord, before: str | None, limit: i
             "step": saved.metadata.get("step"),
             "next": [name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:")],
             "values": {
-                name: value for name, value in channels.items() if ":" not in name and not name.startswith("__")
+                name: hide_secrets(value)
+                for name, value in channels.items()
+                if ":" not in name and not name.startswith("__")
             },
         }
         for saved in found

@@ -18,7 +18,7 @@ async def probe_problem(run: ActiveRun, probe: Probe, scope: Scope, data: RunDat
     """Which check does not hold, or None. Raises Failure if the call itself fails."""
     scope = {"today": run.record.today, **scope}
     args, grant = render_args(probe.tool, probe.args, scope), run.record.job.tools.get(probe.tool, Grant())
-    tool = check_call(run.services.toolbox, run.services.settings, probe.tool, args, grant)
+    tool = check_call(run.services.toolbox, run.services.settings, probe.tool, args, grant, run.record.workspace)
     if tool.acts(args):
         raise Failure("tool", "not_a_read", f"A check may only read, and this use of '{probe.tool}' acts.", final=True)
     with telemetry.tool_span(tool.name, run.record.thread_id):

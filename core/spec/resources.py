@@ -1,13 +1,15 @@
 """What the API answers with. Fields may be added in later releases, and none is taken away."""
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
+from .secret_headers import hide_secrets
 from .states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus
 
 T = TypeVar("T")
+Shown = Annotated[T, AfterValidator(hide_secrets)]  # for whatever may hold a tool's arguments
 
 
 class Page(BaseModel, Generic[T]):
@@ -89,7 +91,7 @@ class Run(BaseModel):
     success_criteria: list[str]
     constraints: list[str]
     inputs: dict[str, int] = Field(description="The number of items in each.")
-    plan: dict[str, Any] | None
+    plan: Shown[dict[str, Any] | None]
     steps: list[StepProgress]
     usage: Usage
     budget: dict[str, int | float | None] = Field(description="The limits in force, defaults included.")
@@ -139,7 +141,7 @@ class Call(BaseModel):
     cost_usd: float | None
     seconds: float | None
     reused: bool = Field(description="Taken from an earlier run or round, and not paid for again.")
-    reply: Any
+    reply: Shown[Any]
     created_at: datetime
 
 
@@ -147,9 +149,9 @@ class Try(BaseModel):
     """One sending of an action."""
 
     number: int
-    args: dict[str, Any]
+    args: Shown[dict[str, Any]]
     status: ActionStatus
-    result: Any
+    result: Shown[Any]
     allowed_by: str
     settled_by: str | None = Field(description="With the status `begun`: who gave the action up.")
     begun_at: datetime
@@ -162,10 +164,10 @@ class Action(BaseModel):
     step: str
     key: str
     tool: str
-    args: dict[str, Any]
+    args: Shown[dict[str, Any]]
     status: ActionStatus = Field(description="`begun`: under way, or its outcome is unknown.")
     tries: int
-    result: Any
+    result: Shown[Any]
     allowed_by: str
     settled_by: str | None = Field(description="With the status `begun`: who gave the action up.")
     history: list[Try] = Field(description="Each try, oldest first.")
@@ -180,9 +182,9 @@ class Approval(BaseModel):
     status: ApprovalStatus
     step: str | None
     key: str | None
-    request: dict[str, Any]
+    request: Shown[dict[str, Any]]
     decision: str | None
-    args: dict[str, Any] | None
+    args: Shown[dict[str, Any] | None]
     answer: str | None
     comment: str | None
     decided_by: str | None
@@ -193,7 +195,7 @@ class Approval(BaseModel):
 
 class PlanVersion(BaseModel):
     version: int
-    plan: dict[str, Any]
+    plan: Shown[dict[str, Any]]
     author: str
     reason: str | None
     changes: dict[str, list[str]]
@@ -237,7 +239,7 @@ class Schedule(BaseModel):
     name: str
     cron: str
     time_zone: str
-    job: dict[str, Any] = Field(description="Without its inputs.")
+    job: Shown[dict[str, Any]] = Field(description="Without its inputs.")
     next_at: datetime
     last_at: datetime | None
     last_thread_id: str | None = Field(description="The run that it started then.")

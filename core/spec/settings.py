@@ -62,6 +62,7 @@ class Credential(Strict):
     hosts: CommaList
     header: str = "Authorization"
     prefix: str = "Bearer "
+    workspaces: Annotated[list[str] | None, NoDecode, BeforeValidator(_split)] = None  # None: all
 
 
 class Smtp(Strict):

@@ -18,13 +18,25 @@ def render_args(tool_name: str, args: Args, scope: Scope) -> Args:
     return {name: render(value, scope, ESCAPES.get((tool_name, name))) for name, value in args.items()}
 
 
-def check_call(toolbox: Toolbox, settings: Settings, name: str, args: Args, grant: Grant) -> Tool:
+def check_credential(settings: Settings, grant: Grant, workspace: str) -> None:
+    """Asked when a job is accepted and at each use, since the settings may have changed between."""
+    credential = settings.credentials.get(grant.credential) if grant.credential is not None else None
+    if credential and credential.workspaces is not None and workspace not in credential.workspaces:
+        message = (
+            f"The workspace '{workspace}' may not use the credential '{grant.credential}'. "
+            "It is missing from that credential's `workspaces` in the settings."
+        )
+        raise NotDone("credential_not_allowed", message, final=True)
+
+
+def check_call(toolbox: Toolbox, settings: Settings, name: str, args: Args, grant: Grant, workspace: str) -> Tool:
     tool = toolbox.tools.get(name)
     if tool is None:
         broken = "".join(f" {source} did not load: {why}" for source, why in toolbox.broken.items())
         raise NotDone("unknown_tool", f"This worker has no tool '{name}'.{broken}", final=True)
     if problem := Shape(tool.parameters).problem(args):
         raise NotDone("bad_arguments", f"The arguments of '{name}' are wrong: {problem}", final=True)
+    check_credential(settings, grant, workspace)
     tool.guard(args, grant, settings)
     return tool
 

@@ -15,7 +15,7 @@ from ...store.moves import approval_moves
 from ...store.moves.action_moves import Settlement
 from ...store.records import Effect
 from ...system import telemetry
-from ...tools.calling import run_tool
+from ...tools.calling import check_credential, run_tool
 from .. import people
 from ..data import StoredData
 from ..deadline import clock_stopped
@@ -52,6 +52,11 @@ class _Try:
     @property
     def is_idempotent(self) -> bool:
         return self.tool.idempotent or self.call.grant.idempotent
+
+    @property
+    def is_under_way(self) -> bool:
+        """It was given up, but its code cannot be stopped."""
+        return self.tool.under_way(self.effect.key)
 
 
 class Ledger:
@@ -173,6 +178,7 @@ class Ledger:
 
     async def _begin(self, following: _Try) -> bool:
         run, item, rpm = self._run, self._item, following.call.grant.rpm
+        check_credential(run.services.settings, following.call.grant, run.record.workspace)
 
         async def unless_closed() -> None:
             if not run.hosts.admits(following.host, tried_before=following.effect.tries > 1):
@@ -218,8 +224,10 @@ class Ledger:
     async def _after_unknown(self, last: _Try, cause: Failure) -> None:
         """Returns only if the outcome is now known or a person has said what to do."""
         run, backoff = self._run, self._run.services.settings.backoff_seconds
+        if await self._returned_late(last):
+            return
         run.hosts.doubt(last.host, self._item.place)
-        if last.is_idempotent:
+        if last.is_idempotent and not last.is_under_way:
             await run.signal.sleep(backoff)  # the receiver may still be at work on it
         elif await self._resolve(last, cause):
             return
@@ -229,6 +237,21 @@ class Ledger:
                 self._item, Wait("destination", last.host, f"{last.host} is failing: {cause}", REST * backoff)
             )
         raise Failure("tool", "action_failed", str(cause), final=cause.final)
+
+    async def _returned_late(self, last: _Try) -> bool:
+        """Waits a while for a call that goes on after its timeout, and records its result if it gives one."""
+        if last.tool.late_result is None:
+            return False
+        settings = last.call.settings
+        patient = settings.model_copy(
+            update={"tool_timeout": max(settings.tool_timeout, REST * settings.backoff_seconds)}
+        )
+        try:
+            result = await run_tool(replace(last.tool, run=last.tool.late_result), replace(last.call, settings=patient))
+        except Failure:
+            return False
+        await self._settle(last, "done", result, "receiver")
+        return True
 
     async def _resolve(self, last: _Try, cause: Failure | None) -> bool:
         """Find out whether a try happened, from a check or else a person. False if a check found that it did not."""
@@ -242,6 +265,7 @@ class Ledger:
             await self._settle(last, "done" if happened else "not_done", {"confirmed_by": "verify"}, "verify")
             return happened
         why = str(cause or "The worker stopped before the outcome was recorded.")
+        why += " Its code was still running then, and may yet act." if last.is_under_way else ""
         blocks = last.host if run.hosts.is_failing(last.host) else None
         if not await run.lease.write("approval", doubts.ask, run.record.id, self._item, last.effect, why, blocks):
             return True
@@ -254,6 +278,8 @@ class Ledger:
         run, call, verify = self._run, last.call, last.tool.verify
         if not (call.grant.verify or verify) or await run.lease.read(approvals.is_in_question, last.effect.doubt):
             return None
+        if last.is_under_way:
+            return None  # a "no" would mean only "not yet"
         try:
             if call.grant.verify:
                 scope = {"args": call.args, "idempotency_key": last.effect.key, "key": self._item.key}
