@@ -55,6 +55,10 @@ def draw_chart(
     from matplotlib.figure import Figure
 
     with _drawing, matplotlib.style.context(["default", _STYLE]):
+        if file_format == "png":  # an SVG keeps its text, for the viewer's fonts
+            matplotlib.rcParams["font.family"] = _fonts_for(
+                "".join([_label(title, 200), *map(_label, [x, *y, *places])])
+            )
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(figsize=(9, 5), layout="constrained")
         axes = figure.add_subplot()
@@ -66,6 +70,38 @@ def draw_chart(
         image = io.BytesIO()
         figure.savefig(image, format=file_format, dpi=150, metadata={"Date": None})
     return image.getvalue()
+
+
+def _fonts_for(text: str) -> list[str]:
+    """The usual font, then those of this machine that have the letters which it lacks."""
+    from matplotlib import font_manager
+
+    def drawn_by(path: str) -> set[str]:
+        try:
+            font = font_manager.get_font(path)
+        except (OSError, RuntimeError):
+            return set()
+        return {letter for letter in missing if font.get_char_index(ord(letter))}
+
+    families, missing = ["DejaVu Sans"], set(filter(str.isalpha, text))
+    missing -= drawn_by(font_manager.findfont(families[0]))
+    # matplotlib's own list is cached on disk, and misses a font that was installed since.
+    for path in sorted(_system_fonts(), key=lambda path: ("Regular" not in path, path)) if missing else ():
+        if drawn := drawn_by(path):
+            font_manager.fontManager.addfont(path)
+            families.append(font_manager.get_font(path).family_name)
+            if not (missing := missing - drawn):
+                break
+    if missing:
+        message = f"No font on this machine has the letters {''.join(sorted(missing)[:10])}."
+        raise _bad_chart(f"{message} Save the chart as .svg, or install a font such as Noto Sans CJK.")
+    return families
+
+
+def _system_fonts() -> list[str]:
+    from matplotlib import font_manager
+
+    return font_manager.findSystemFonts()
 
 
 def _bad_chart(message: str) -> Failure:

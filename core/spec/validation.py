@@ -17,6 +17,7 @@ from .shapes import Shape, columns_of
 from .strategies import Strategies
 from .tabular import TABLE_SUFFIXES
 from .tools import Toolbox
+from .writable import format_problem
 
 MAX_SUBPLAN_DEPTH = 3
 
@@ -112,6 +113,8 @@ class Rules:
         yield from self._name_problems(step, steps)
         if step.tool == "write_table":
             yield from self._table_problems(step, steps)
+        if step.tool == "write_file" and "content" in step.args:
+            yield from filter(None, [format_problem(show(step.args.get("name")))])
 
     @property
     def may_nest(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from ..compute.chart import draw_chart
 from ..documents.tables import write_table
 from ..spec.errors import Failure
-from ..spec.jsons import Row, show
+from ..spec.jsons import Row
 from ..spec.shapes import choice, listing, text
 from ..spec.tools import Entry, ToolCall, arguments, as_row, own_tool
 
@@ -77,16 +77,6 @@ async def _write_table(call: ToolCall) -> Row:
     return await call.data.save(args["name"], content, args.get("replaces")) | {"rows": len(entries)}
 
 
-async def _write_file(call: ToolCall) -> Row:
-    args = call.args
-    if ("content" in args) == ("restore" in args):
-        raise Failure("tool", "bad_arguments", "Give either `content` or `restore`.", final=True)
-    content = (
-        await call.data.artifact(args["name"], args["restore"]) if "restore" in args else show(args["content"]).encode()
-    )
-    return await call.data.save(args["name"], content, args.get("replaces"))
-
-
 async def _write_chart(call: ToolCall) -> Row:
     args = call.args
     rows = [{"key": entry.key} | as_row(entry.value) for entry in await _entries(call) if entry.error is None]
@@ -113,16 +103,6 @@ WRITE_TABLE = own_tool(
         | _REPLACES,
     ),
     _write_table,
-)
-WRITE_FILE = own_tool(
-    "write_file",
-    "Save `content` as a file for the user, or bring back an earlier version with `restore`. Returns {name, version}.",
-    arguments(
-        {"name": _NAME},
-        {"content": {"description": "Text; anything else is saved as JSON"}, "restore": {"type": "integer"}}
-        | _REPLACES,
-    ),
-    _write_file,
 )
 WRITE_CHART = own_tool(
     "write_chart",

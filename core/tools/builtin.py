@@ -1,10 +1,11 @@
 """The tools that come with Perdure."""
 
-from .artifacts import DELETE_FILE, WRITE_CHART, WRITE_FILE, WRITE_TABLE
+from .artifacts import DELETE_FILE, WRITE_CHART, WRITE_TABLE
 from .email import SEND_EMAIL
 from .http import HTTP_REQUEST
 from .lookups import FIND, PYTHON, QUERY, READ
 from .web import WEB_FETCH, WEB_SEARCH
+from .write_file import WRITE_FILE
 
 BUILTIN = (
     WRITE_TABLE, WRITE_FILE, WRITE_CHART, DELETE_FILE, READ, FIND, QUERY, PYTHON,

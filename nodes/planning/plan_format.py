@@ -33,7 +33,8 @@ item's document, so not for summaries or counts), `batch: 20` (many short items 
 
 Every count, sum, ranking or change over the data must come from the `query` tool, never from a model. To count \
 themes: find them with reduce, label each item with `choices: "{{ steps.ID.themes + ['other'] }}"`, then query. Put \
-figures into a report with Jinja, so that no model copies them."""
+figures into a report with Jinja, so that no model copies them. write_file turns Markdown into Word if the name ends \
+in .docx, with a chart of an earlier step as ![](NAME), and makes no other binary format."""
 
 ANSWER_WITH_STEPS = '\n\nAnswer in JSON: {"steps": [...]}. Leave out options that you do not need.'
 

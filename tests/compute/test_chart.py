@@ -55,3 +55,9 @@ def test_a_long_line_labels_only_some_points():
 def test_what_cannot_be_drawn_is_explained(name, rows, y, cause):
     with pytest.raises(Failure, match=cause):
         draw_chart(name, "bar", "Sales", rows, "month", y)
+
+
+def test_a_png_never_shows_boxes_for_letters(monkeypatch):
+    monkeypatch.setattr("perdure.core.compute.chart._system_fonts", list)
+    with pytest.raises(Failure, match=r"letters 售销\. Save the chart as \.svg"):
+        draw_chart("a.png", "bar", "销售", ROWS, "month", ["sales"])

@@ -1,0 +1,49 @@
+"""`write_file`: text as it is, or Markdown as a Word document."""
+
+import asyncio
+
+from ..documents.parsing import suffix_of
+from ..spec.errors import Failure
+from ..spec.jsons import Row, show
+from ..spec.shapes import text
+from ..spec.tools import ToolCall, arguments, own_tool
+from ..spec.writable import format_problem
+
+_REPLACES = {"replaces": {"type": "integer", "description": "The version of another writer that this one replaces"}}
+
+
+async def _word(call: ToolCall, markdown: str) -> bytes:
+    from ..documents.word_output import pictures_in, write_word
+
+    pictures = {name: await call.data.artifact(name) for name in await asyncio.to_thread(pictures_in, markdown)}
+    try:
+        return await asyncio.to_thread(write_word, markdown, pictures)
+    except ValueError as error:
+        raise Failure("tool", "bad_document", str(error), final=True) from None
+
+
+async def _write_file(call: ToolCall) -> Row:
+    args = call.args
+    if ("content" in args) == ("restore" in args):
+        raise Failure("tool", "bad_arguments", "Give either `content` or `restore`.", final=True)
+    if "restore" in args:
+        content = await call.data.artifact(args["name"], args["restore"])
+    elif problem := format_problem(args["name"]):
+        raise Failure("tool", "bad_format", problem, final=True)
+    elif suffix_of(args["name"]) == ".docx":
+        content = await _word(call, show(args["content"]))
+    else:
+        content = show(args["content"]).encode()
+    return await call.data.save(args["name"], content, args.get("replaces"))
+
+
+WRITE_FILE = own_tool(
+    "write_file",
+    "Save `content` as a file for the user, or bring back an earlier version with `restore`. Returns {name, version}.",
+    arguments(
+        {"name": text("A file name")},
+        {"content": {"description": "Text; anything else is saved as JSON"}, "restore": {"type": "integer"}}
+        | _REPLACES,
+    ),
+    _write_file,
+)
