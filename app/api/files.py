@@ -8,8 +8,10 @@ from urllib.parse import quote
 from fastapi import Query, Response, UploadFile
 
 from ...core.control.submit import upload
-from ...core.spec.errors import NotFound
-from ...core.spec.resources import Upload
+from ...core.documents.grids import table_sheets
+from ...core.documents.parsing import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
+from ...core.spec.errors import Invalid, NotFound, Unreadable
+from ...core.spec.resources import Page, Upload
 from ...core.store import files
 from .routing import App, NamedRun, Operator, new_router
 
@@ -20,6 +22,21 @@ router = new_router("files")
 async def upload_file(who: Operator, file: UploadFile, app: App) -> Upload:
     """The file's name, which may hold a sub-folder, becomes its key in a run."""
     return Upload(**await app.db.write(upload, app, who, file.filename or "", await file.read()))
+
+
+@router.get("/files/{file_id}/sheets")
+async def list_sheets(who: Operator, file_id: str, app: App) -> Page[str]:
+    """The sheets of an uploaded workbook that hold a table. Any other file has none."""
+    found = (await app.db.read(files.uploads, who.workspace, [file_id])).get(file_id)
+    content = found and await app.db.read(files.content, found["blob"])
+    if found is None or not isinstance(content, bytes):
+        raise NotFound(f"There is no file '{file_id}'.")
+    if suffix_of(found["name"]) not in WORKBOOK_SUFFIXES:
+        return Page(data=[], next=None)
+    try:
+        return Page(data=await parse_in_child(table_sheets, found["name"], content, app.settings.limits), next=None)
+    except Unreadable as error:
+        raise Invalid(str(error), error.code) from None
 
 
 @router.get(

@@ -64,6 +64,7 @@ Viewer = Annotated[Principal, _with_role("viewer")]
 Approver = Annotated[Principal, _with_role("approver")]
 Operator = Annotated[Principal, _with_role("operator")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
+Search = Annotated[str | None, Query(max_length=1000, description="Words to find, in any letter case.")]
 After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 
 

@@ -13,7 +13,7 @@ from ...core.spec.job import Budget, Job, Prose, Strict
 from ...core.spec.resources import Page, Run
 from ...core.spec.states import RunStatus
 from ...core.store import runs
-from .routing import After, App, Limit, NamedRun, Operator, Viewer, control, new_router, page
+from .routing import After, App, Limit, NamedRun, Operator, Search, Viewer, control, new_router, page
 
 router = new_router("runs")
 _OR_KNOWN: Any = {200: {"model": Run, "description": "The run that the same request made before."}}
@@ -44,11 +44,11 @@ async def start_run(who: Operator, job: Job, app: App, response: Response) -> Ru
 
 @router.get("/runs")
 async def list_runs(
-    who: Viewer, app: App, status: RunStatus | None = None, after: After = 0, limit: Limit = 100
+    who: Viewer, app: App, status: RunStatus | None = None, q: Search = None, after: After = 0, limit: Limit = 100
 ) -> Page[Run]:
-    """Newest first."""
+    """Newest first. `q` is part of the goal, the thread id or the name of whoever started it."""
     async with app.db.connection() as conn:
-        found = page(await runs.page(conn, who.workspace, status, after, limit + 1), limit, attrgetter("id"))
+        found = page(await runs.page(conn, who.workspace, status, after, limit + 1, q), limit, attrgetter("id"))
         return found | {"data": await run_views(conn, app, found["data"])}
 
 

@@ -119,9 +119,9 @@ class AsyncClient:
     async def get(self, thread_id: str) -> Run:
         return await self._fetch(Run, "GET", _path(thread_id))
 
-    def list(self, *, status: RunStatus | None = None) -> AsyncGenerator[Run]:
-        """The workspace's runs, newest first."""
-        return self._pages(Page[Run], "runs", status=status)
+    def list(self, *, status: RunStatus | None = None, q: str | None = None) -> AsyncGenerator[Run]:
+        """The workspace's runs, newest first. `q` is part of the goal, the thread id or the starter's name."""
+        return self._pages(Page[Run], "runs", status=status, q=q)
 
     def items(
         self, thread_id: str, *, step: str | None = None, status: ItemStatus | None = None
@@ -211,11 +211,11 @@ class AsyncClient:
         return await self._fetch(Run, "PATCH", _path(thread_id, "items"), json=body)
 
     def approvals(
-        self, thread_id: str | None = None, *, status: ApprovalStatus | None = "pending"
+        self, thread_id: str | None = None, *, status: ApprovalStatus | None = "pending", q: str | None = None
     ) -> AsyncGenerator[Approval]:
         """Of one run or of the workspace, oldest first. A `status` of None gives all."""
         path = "approvals" if thread_id is None else _path(thread_id, "approvals")
-        return self._pages(Page[Approval], path, status=status, limit=1000)
+        return self._pages(Page[Approval], path, status=status, q=q, limit=1000)
 
     async def decide(
         self,

@@ -39,9 +39,16 @@ class Decision(Strict):
 
 
 async def decide(
-    conn: Connection, services: Services, run: RunRecord, who: Principal, ids: list[int], decision: Decision
-) -> None:
-    """All of them or none. The caller holds the run's row lock."""
+    conn: Connection,
+    services: Services,
+    run: RunRecord,
+    who: Principal,
+    ids: list[int],
+    decision: Decision,
+    *,
+    only_pending: bool = False,
+) -> list[ApprovalRecord]:
+    """All of them or none. Returns those that were no longer pending. The caller holds the run's row lock."""
     found = await approvals.by_ids(conn, run, ids, lock=True)
     if missing := set(ids) - {approval.id for approval in found}:
         raise NotFound(f"The run '{run.thread_id}' has no approval {min(missing)}.")
@@ -49,9 +56,12 @@ async def decide(
         raise Invalid("`args` nests too deeply.")
     given = clean(decision.model_dump(include={"decision", "args", "answer", "comment"}))
     meant = {approval.id: _with_secrets(given, approval) for approval in found}
-    undecided = [approval for approval in found if _is_open(approval, meant[approval.id])]
+    undecided = [approval for approval in found if approval.status == "pending"]
+    passed_over = [approval for approval in found if approval.status != "pending"]
+    for approval in () if only_pending else passed_over:
+        _check_is_repeat(approval, meant[approval.id])
     if not undecided:
-        return
+        return passed_over
     for approval in undecided:
         _check_form(approval, decision)
     if decision.args is not None:
@@ -66,10 +76,12 @@ async def decide(
         await action_moves.answer(conn, doubts, decision.decision, who.name)
         concerned.update(await items.runs_awaiting(conn, run.lineage, "person", doubts))
     if decision.answer:
-        await memory.remember(conn, run, "answer", f"Asked about this job, a person answered: {given['answer']}")
+        text = f"Asked about this job, a person answered: {given['answer']}"
+        await memory.remember(conn, run, "answer", text, undecided[0].request.get("question"))
     for run_id in sorted(concerned):
         each = run if run_id == run.id else await runs.get(conn, run_id, lock=True)
         await _release(conn, each, undecided, "approval.decided", {"decision": decision.decision, "by": who.name})
+    return passed_over
 
 
 async def expire(conn: Connection, run_id: int) -> None:
@@ -93,15 +105,12 @@ def _with_secrets(given: Row, approval: ApprovalRecord) -> Row:
     return given | {"args": restore_secrets(given["args"], asked)}
 
 
-def _is_open(approval: ApprovalRecord, given: Row) -> bool:
-    if approval.status == "pending":
-        return True
+def _check_is_repeat(approval: ApprovalRecord, given: Row) -> None:
     if approval.status != "decided":
         raise Conflict(f"The approval {approval.id} is {approval.status}, and can no longer be decided.")
     if any(getattr(approval, name) != given[name] for name in ("decision", "args", "answer")):
         was = f"'{approval.decision}' by {approval.decided_by}"
         raise Conflict(f"The approval {approval.id} has been decided otherwise: {was}.")
-    return False
 
 
 def _check_form(approval: ApprovalRecord, decision: Decision) -> None:

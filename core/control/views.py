@@ -10,7 +10,7 @@ from ..spec.jsons import Row
 from ..store import files, notices, runs, steps, usage
 from ..store.database import Connection
 from ..store.disk import FULL_CODE, FULL_MESSAGE
-from ..store.records import RunRecord, StepRecord
+from ..store.records import ApprovalRecord, RunRecord, StepRecord
 
 _WORKING = ("queued", "running")
 
@@ -61,6 +61,7 @@ def _view(
         thread_id=run.thread_id,
         status=run.status,
         reason=resources.Reason(**run.reason) if run.reason else None,
+        pausing=run.pause_requested,
         notices=noticed,
         goal=run.job.goal,
         **brief.model_dump(),
@@ -92,3 +93,8 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
 
 async def run_view(conn: Connection, services: Services, run_id: int) -> resources.Run:
     return (await run_views(conn, services, [await runs.get(conn, run_id)]))[0]
+
+
+async def approval_views(conn: Connection, records: list[ApprovalRecord]) -> list[resources.Approval]:
+    goals = await runs.goals(conn, list({record.run_id for record in records}))
+    return [resources.Approval(**vars(record), goal=goals.get(record.run_id, "")) for record in records]

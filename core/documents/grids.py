@@ -111,8 +111,6 @@ def _is_one_column(rows: list[list[str]], separator: str) -> bool:
 
 def sheet_grid(name: str, content: bytes, limits: FileLimits, wanted: str | None) -> Grid:
     """The sheet that was asked for, or else the only one that holds a table."""
-    from python_calamine import SheetVisibleEnum
-
     workbook = _open_workbook(name, content, limits)
     if wanted is not None:
         for title in workbook.sheet_names:
@@ -120,13 +118,24 @@ def sheet_grid(name: str, content: bytes, limits: FileLimits, wanted: str | None
                 return _grid(_open_sheet(name, workbook, title))
         message = f"{name} has no sheet {wanted!r}. Set `sheet` to one of {workbook.sheet_names}."
         raise Unreadable("no_such_sheet", message)
-    shown = {sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
-    sheets = [sheet for sheet in _filled_sheets(name, workbook) if sheet.name in shown]
-    tables = [sheet for sheet in sheets if sheet.width > 1 or sheet.height > _NOTES_SHEET_ROWS] or sheets
+    tables = _tables(name, workbook)
     if len(tables) > 1:
         message = f"{name} has several sheets with data. Set `sheet` to one of {[sheet.name for sheet in tables]}."
         raise Unreadable("ambiguous", message)
     return _grid(tables[0]) if tables else Grid(lambda: iter(()))
+
+
+def table_sheets(name: str, content: bytes, limits: FileLimits) -> list[str]:
+    """The names of the sheets between which `sheet_grid` would have to choose."""
+    return [sheet.name for sheet in _tables(name, _open_workbook(name, content, limits))]
+
+
+def _tables(name: str, workbook: "CalamineWorkbook") -> list["CalamineSheet"]:
+    from python_calamine import SheetVisibleEnum
+
+    shown = {sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
+    sheets = [sheet for sheet in _filled_sheets(name, workbook) if sheet.name in shown]
+    return [sheet for sheet in sheets if sheet.width > 1 or sheet.height > _NOTES_SHEET_ROWS] or sheets
 
 
 def workbook_text(name: str, content: bytes, limits: FileLimits) -> str:

@@ -20,9 +20,12 @@ SEARCHED = 1000
 _COMMON = {"the", "and", "for", "each", "every", "with", "from", "into", "that", "this", "all", "their", "its", "one"}
 
 
-async def remember(conn: Connection, run: RunRecord, kind: Kind, text: str) -> None:
+async def remember(conn: Connection, run: RunRecord, kind: Kind, text: str, question: str | None = None) -> None:
+    """The `question` may be a model's words, so it is kept for people and never recalled."""
     if run.job.memory:
         memory = {"kind": kind, "goal": clip(run.job.goal, 300), "text": clip(text, 600)}
+        if question:
+            memory["question"] = clip(question, 600)
         await memories.put(conn, run.workspace, digest(memory), memory | {"thread_id": run.thread_id})
 
 

@@ -73,6 +73,9 @@ class Usage(Spending):
     )
     unconfirmed_tokens: int = 0
     unconfirmed_cost_usd: float = 0
+    lost_calls: int = Field(default=0, description="The part of the unconfirmed calls whose reply will never come.")
+    lost_tokens: int = 0
+    lost_cost_usd: float = 0
 
 
 class Artifact(BaseModel):
@@ -85,6 +88,7 @@ class Run(BaseModel):
     thread_id: str
     status: RunStatus
     reason: Reason | None
+    pausing: bool = Field(default=False, description="A pause was asked for, and waits for the calls under way.")
     notices: list[Notice] = Field(default=[], description="What a person should know, although nothing failed.")
     goal: str
     deliverable: str | None
@@ -178,6 +182,7 @@ class Action(BaseModel):
 class Approval(BaseModel):
     id: int
     thread_id: str
+    goal: str = Field(default="", description="The start of its run's.")
     kind: ApprovalKind
     status: ApprovalStatus
     step: str | None
@@ -191,6 +196,10 @@ class Approval(BaseModel):
     created_at: datetime
     expires_at: datetime | None
     decided_at: datetime | None
+
+
+class RunAfterDecision(Run):
+    passed_over: list[Approval] = Field(description="Those that were no longer pending, and stay as they were.")
 
 
 class PlanVersion(BaseModel):
@@ -230,6 +239,7 @@ class Memory(BaseModel):
     id: str
     kind: str
     goal: str
+    question: str | None = Field(default=None, description="What an answer was to. The planner is not shown it.")
     text: str
     thread_id: str
     created_at: datetime

@@ -1,11 +1,15 @@
 """Reading approvals. They are changed in `moves/approval_moves.py`."""
 
+from . import runs
 from .database import Connection, many, maybe, records
 from .records import ApprovalRecord, RunRecord
 
 _APPROVALS = """SELECT a.id, a.run_id, r.thread_id, a.subject, a.kind, a.status, a.step, a.position, a.key, a.request,
     a.covers, a.decision, a.args, a.answer, a.comment, a.decided_by, a.created_at, a.expires_at, a.decided_at
     FROM approvals a JOIN runs r ON r.id = a.run_id"""
+_WHEN = "coalesce(a.decided_at, a.created_at)"
+_MENTIONS = f"""(a.run_id IN (SELECT id FROM runs WHERE workspace = %(workspace)s AND {runs.MENTIONS}) OR strpos(
+    lower(concat_ws(' ', a.step, a.key, a.request::jsonb, a.decided_by, a.answer, a.comment)), lower(%(q)s)) > 0)"""
 _OPEN_DOUBT = "kind = 'in_doubt' AND status = 'pending'"
 # An action is asked about once, so an item may wait for a question that another run of its lineage has put.
 _SHARED = f"""ARRAY(SELECT id FROM approvals d WHERE {_OPEN_DOUBT} AND run_id <> %(run)s AND EXISTS (
@@ -30,19 +34,37 @@ async def by_ids(conn: Connection, run: RunRecord, ids: list[int], *, lock: bool
 
 
 async def page(
-    conn: Connection, workspace: str, run_id: int | None, status: str | None, after: int, limit: int
+    conn: Connection,
+    workspace: str,
+    run_id: int | None,
+    status: str | None,
+    after: int,
+    limit: int,
+    *,
+    kind: str | None = None,
+    q: str | None = None,
+    newest: bool = False,
 ) -> list[ApprovalRecord]:
-    sql = _APPROVALS + " WHERE r.workspace = %(workspace)s AND a.id > %(after)s"
+    """Oldest first; or `newest` first, by when each was decided, else asked."""
+    conditions = ["r.workspace = %(workspace)s"]
+    if after:
+        last = f"(SELECT {_WHEN}, a.id FROM approvals a WHERE a.id = %(after)s)"
+        conditions.append(f"({_WHEN}, a.id) < {last}" if newest else "a.id > %(after)s")
     if status is not None:
-        sql += " AND a.status = 'pending'" if status == "pending" else " AND a.status = %(status)s"
-    first = " ORDER BY a.id LIMIT %(limit)s"
+        conditions.append("a.status = 'pending'" if status == "pending" else "a.status = %(status)s")
+    if kind is not None:
+        conditions.append("a.kind = %(of_kind)s")
+    if q:
+        conditions.append(_MENTIONS)
+    sql = f"{_APPROVALS} WHERE {' AND '.join(conditions)}"
+    first = f" ORDER BY {f'{_WHEN} DESC, a.id DESC' if newest else 'a.id'} LIMIT %(limit)s"
     if run_id is None:
         sql += first
     else:
         own, shared = f"{sql} AND a.run_id = %(run)s{first}", f"{sql} AND a.id = ANY({_SHARED})"
         sql = f"SELECT * FROM (({own}) UNION ALL ({shared})) a{first}"
     named = {"workspace": workspace, "run": run_id, "status": status, "after": after, "limit": limit}
-    return await records(conn, ApprovalRecord, sql, **named)
+    return await records(conn, ApprovalRecord, sql, **named, of_kind=kind, q=q)
 
 
 async def any_pending(conn: Connection, run_id: int) -> bool:

@@ -57,14 +57,22 @@ async def newest_named(conn: Connection, workspace: str, job_name: str) -> RunRe
     return None if row is None else _record(row)
 
 
-async def page(conn: Connection, workspace: str, status: str | None, before: int | None, limit: int) -> list[RunRecord]:
-    rows = await many(
-        conn,
-        """SELECT * FROM runs WHERE workspace = %s AND id < %s AND status = coalesce(%s, status)
-        ORDER BY id DESC LIMIT %s""",
-        workspace, before or 2**62, status, limit,
-    )  # fmt: skip
+MENTIONS = "strpos(lower(concat_ws(' ', thread_id, created_by, job->>'goal')), lower(%(q)s)) > 0"
+
+
+async def page(
+    conn: Connection, workspace: str, status: str | None, before: int | None, limit: int, q: str | None = None
+) -> list[RunRecord]:
+    sql = f"""SELECT * FROM runs WHERE workspace = %(workspace)s AND id < %(before)s
+        AND status = coalesce(%(status)s, status) AND {MENTIONS if q else "true"} ORDER BY id DESC LIMIT %(limit)s"""
+    rows = await many(conn, sql, workspace=workspace, before=before or 2**62, status=status, q=q, limit=limit)
     return [_record(row) for row in rows]
+
+
+async def goals(conn: Connection, run_ids: list[int]) -> dict[int, str]:
+    """The start of each."""
+    sql = "SELECT id, left(job->>'goal', 300) AS goal FROM runs WHERE id = ANY(%s::bigint[])"
+    return {row["id"]: row["goal"] for row in await many(conn, sql, run_ids)}
 
 
 async def pulse(conn: Connection, run_id: int) -> Row | None:

@@ -107,6 +107,7 @@ async def test_a_call_that_was_lost_in_a_crash_stays_charged_against_the_budget(
     run = await api.rests("paused")
     assert run["reason"]["code"] == "budget"
     assert (len(outside.asked), run["usage"]["calls"], run["usage"]["unconfirmed_calls"]) == (1, 0, 1)
+    assert run["usage"]["lost_calls"] == 1
 
 
 def strategy_script(outside):
