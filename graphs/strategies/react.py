@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from ...core.context.history import History, Turn
 from ...core.context.prompts import prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
-from ...core.models.requests import Message, Request, read_json, user
+from ...core.models.requests import Message, Request, read_json, user, with_text
 from ...core.models.tokens import weigh
 from ...core.spec.errors import Failure, Rejected, TooLong
 from ...core.spec.jsons import Row, clip, digest, show
@@ -63,6 +63,8 @@ async def think(agent: Agent) -> str:
     if agent.turn >= spec.max_turns:
         raise _stuck("turn_limit", f"There was no answer within {spec.max_turns} turns. Take a shorter way.")
     messages = agent.history.messages()
+    if agent.turn and not agent.reply:
+        messages[-1] = with_text(messages[-1], "Your last reply was cut off at the output limit. Be briefer.")
     if spec.max_turns - agent.turn == 1:
         messages.append(user("This is your last turn: call `finish` or `give_up`."))
     try:
@@ -76,7 +78,7 @@ async def think(agent: Agent) -> str:
         if failure.code != "cut_off":
             raise
         agent.cut_offs += 1
-        agent.reply = {"role": "assistant", "content": "(cut off at the output limit)"}
+        agent.reply = {}
     agent.turn += 1
     return "act"
 
@@ -84,6 +86,8 @@ async def think(agent: Agent) -> str:
 async def act(agent: Agent) -> str:
     calls = agent.reply.get("tool_calls", [])[:CALLS_A_TURN]
     first, known = len(agent.history.results) + 1, len(agent.seen)
+    if not agent.reply:  # it was cut off, and some servers refuse a turn that the model never wrote
+        return _after_cut_off(agent)
     messages = [
         agent.reply | {"tool_calls": calls} if calls else agent.reply | {"content": agent.reply.get("content", "")}
     ]
@@ -111,6 +115,13 @@ async def act(agent: Agent) -> str:
         raise _stuck("repeated_errors", f"{ERRORS_IN_A_ROW} turns in a row went wrong. The last: {problem}")
     if agent.idle >= IDLE_TURNS:
         raise _stuck("no_progress", f"{IDLE_TURNS} turns in a row only repeated earlier calls ({names}).")
+    return "tidy"
+
+
+def _after_cut_off(agent: Agent) -> str:
+    agent.errors += 1
+    if agent.errors >= ERRORS_IN_A_ROW:
+        raise _stuck("repeated_errors", f"{ERRORS_IN_A_ROW} turns in a row went wrong. The last was cut off.")
     return "tidy"
 
 

@@ -164,3 +164,11 @@ async def test_an_answer_given_before_the_turns_results_are_seen_is_not_taken(ap
     ]
     outside.script = turns(Reply(finish="tool_calls", extra={"tool_calls": calls}), DONE)
     assert (await api.finish(agent("query")))["result"] == {"text": "Surveyed."}
+
+
+async def test_a_turn_that_was_cut_off_leaves_no_message_that_the_model_never_wrote(api, outside):
+    outside.script = turns(*looks(outside, 1), Reply("Let me", "length"), DONE)
+    await api.finish(agent())
+    before, after = (asked.body["messages"] for asked in outside.asked[1:])
+    assert [message["role"] for message in after] == [message["role"] for message in before]
+    assert "cut off" in after[-1]["content"]
