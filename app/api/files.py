@@ -9,10 +9,11 @@ from fastapi import Query, Response, UploadFile
 
 from ...core.control.submit import upload
 from ...core.documents.grids import table_sheets
+from ...core.documents.pages import page_png
 from ...core.documents.parsing import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
 from ...core.spec.errors import Invalid, NotFound, Unreadable
 from ...core.spec.resources import Page, Upload
-from ...core.store import files
+from ...core.store import files, inputs
 from .routing import App, NamedRun, Operator, new_router
 
 router = new_router("files")
@@ -56,3 +57,19 @@ async def get_artifact(
         "X-Content-Type-Options": "nosniff",
     }
     return Response(content, headers=headers, media_type=mimetypes.guess_type(name)[0] or "application/octet-stream")
+
+
+@router.get("/runs/{thread_id}/page", response_class=Response, responses={200: {"content": {"image/png": {}}}})
+async def get_page(
+    run: NamedRun, app: App, path: str, page: Annotated[int, Query(ge=1, lt=2**31)] = 1, input: str | None = None
+) -> Response:
+    """A page of a PDF or a picture among the run's files, as a PNG. `path` is the file's key."""
+    blob = await app.db.read(inputs.blob_of, run.id, path, input)
+    content = await app.db.read(files.content, blob) if blob else None
+    if content is None:
+        raise NotFound(f"The run '{run.thread_id}' has no file '{path}'.")
+    try:
+        picture = await page_png(path, content, app.settings.limits, page)
+    except Unreadable as error:
+        raise (NotFound if error.code == "no_such_page" else Invalid)(str(error), error.code) from None
+    return Response(picture, media_type="image/png", headers={"X-Content-Type-Options": "nosniff"})

@@ -13,6 +13,9 @@ from ..spec.limits import FileLimits
 from ..system.isolation import Stopped, run_isolated
 
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+PICTURE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".jp2", ".avif"}
+)
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 

@@ -15,6 +15,8 @@ class FileLimits(BaseModel):
     """What a DOCX or a workbook, both ZIP archives, may unpack to."""
     max_nesting: int = Field(default=200, gt=0, le=250)
     """The depth of HTML elements and of JSON values."""
+    max_pixels: PositiveInt = 150_000_000
+    """Of one page of a picture."""
     parse_seconds: PositiveFloat = 300
     """For reading one file, and for one query."""
     parse_memory_bytes: PositiveInt = 2048 * MB

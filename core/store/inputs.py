@@ -3,7 +3,7 @@
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row
-from .database import Connection, change, many, one
+from .database import Connection, change, many, maybe, one
 
 
 async def add(conn: Connection, run_id: int, name: str, entries: list[Row]) -> None:
@@ -46,3 +46,11 @@ async def sizes(conn: Connection, run_id: int, name: str, split_at: int) -> Row:
         FROM inputs WHERE run_id = %(run)s AND name = %(name)s""",
         run=run_id, name=name, at=split_at,
     )  # fmt: skip
+
+
+async def blob_of(conn: Connection, run_id: int, key: str, name: str | None) -> str | None:
+    """Of the file with that key, in the named input or else in the first that has one."""
+    sql = """SELECT blob FROM inputs WHERE run_id = %s AND key = %s AND name = coalesce(%s, name) AND blob IS NOT NULL
+        ORDER BY name LIMIT 1"""
+    row = await maybe(conn, sql, run_id, key, name)
+    return row and row["blob"]

@@ -1,0 +1,24 @@
+"""A page of a PDF or of a picture, for a person to look at."""
+
+import tempfile
+from typing import IO
+
+from ..spec.errors import Unreadable
+from ..spec.limits import FileLimits
+from .parsing import PICTURE_SUFFIXES, parse_in_child, suffix_of
+from .readers.pictures import is_pdf, render
+
+_SIDE = 1600
+
+
+async def page_png(name: str, content: bytes, limits: FileLimits, page: int) -> bytes:
+    if not is_pdf(content) and suffix_of(name) not in {".pdf", *PICTURE_SUFFIXES}:
+        raise Unreadable("unsupported", f"{name} has no pages to show: only PDFs and pictures do.")
+    with tempfile.TemporaryFile() as spool:
+        await parse_in_child(_draw, name, content, limits, page, files=[spool])
+        spool.seek(0)
+        return spool.read()
+
+
+def _draw(name: str, content: bytes, limits: FileLimits, page: int, spool: IO[bytes]) -> None:
+    render(name, content, limits, page, _SIDE).save(spool, "PNG", compress_level=3)

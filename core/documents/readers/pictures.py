@@ -1,0 +1,109 @@
+"""Pages as pictures: of a PDF, or of a picture file, which may have several."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ...spec.errors import Unreadable
+from ...spec.limits import FileLimits
+from ..parsing import locked, past_limit
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from pypdfium2 import PdfDocument
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of the page as it is shown."""
+
+# Pillow opens more, some of them by starting other programs.
+_FORMATS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "JPEG2000", "AVIF")
+_MAX_DPI = 300
+
+
+def is_pdf(content: bytes) -> bool:
+    return content[:1024].lstrip(b"\xef\xbb\xbf\0\t\r\n ").startswith(b"%PDF-")
+
+
+@contextmanager
+def open_pdf(name: str, content: bytes) -> Iterator["PdfDocument"]:
+    import pypdfium2 as pdfium
+    from pypdfium2 import raw
+
+    try:
+        pdf = pdfium.PdfDocument(content)
+    except pdfium.PdfiumError as error:
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            raise locked(name) from None
+        raise
+    with pdf:
+        if pdf.get_formtype() != raw.FORMTYPE_NONE:
+            pdf.init_forms()
+        yield pdf
+
+
+def open_picture(name: str, content: bytes) -> "Image":
+    """Only its header is read."""
+    from PIL import Image, UnidentifiedImageError
+
+    Image.MAX_IMAGE_PIXELS = None  # `turn_to` holds each page to our own limit
+    try:
+        return Image.open(io.BytesIO(content), formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise Unreadable("corrupt", f"{name} is damaged, or is no picture. Save it again, as PNG or JPEG.") from None
+
+
+def count_pages(picture: "Image") -> int:
+    """The further frames of other formats are an animation or a preview."""
+    return getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
+
+
+def turn_to(name: str, picture: "Image", page: int, limits: FileLimits) -> None:
+    picture.seek(page - 1)
+    if picture.width * picture.height > limits.max_pixels:
+        raise past_limit(name, limits, "max_pixels", "has more than {} pixels on a page")
+
+
+def render(name: str, content: bytes, limits: FileLimits, page: int, side: int, box: Box | None = None) -> "Image":
+    """Upright and on white. The whole page would have at most `side` pixels each way, or as many if it is a strip."""
+    if is_pdf(content) or name.lower().endswith(".pdf"):
+        with open_pdf(name, content) as pdf:
+            _check_page(name, page, len(pdf))
+            width, height = (shown := pdf[page - 1]).get_size()
+            image = shown.render(scale=min(_scale(width, height, side), _MAX_DPI / 72)).to_pil().convert("RGB")  # pyright: ignore[reportArgumentType]
+    else:
+        picture = open_picture(name, content)
+        _check_page(name, page, count_pages(picture))
+        turn_to(name, picture, page, limits)
+        image = _as_shown(picture, side)
+    if box is None:
+        return image
+    left, top, right, bottom = box
+    return image.crop((left * image.width, top * image.height, right * image.width, bottom * image.height))
+
+
+def _check_page(name: str, page: int, pages: int) -> None:
+    if page > pages:
+        raise Unreadable("no_such_page", f"{name} has no page {page}: its last is {pages}.")
+
+
+def _scale(width: float, height: float, side: int) -> float:
+    """A till receipt or a long screenshot keeps the area of a page, or its letters would vanish."""
+    longer, shorter = max(width, height), min(width, height)
+    return min(side / min(longer, (2 * longer * shorter) ** 0.5), 4 * side / longer)
+
+
+def _as_shown(picture: "Image", side: int) -> "Image":
+    from PIL import Image, ImageOps
+
+    across, down = (float(dots) or 1 for dots in picture.info.get("dpi", (1, 1)))
+    stretch = across / down if picture.format == "TIFF" and 1.5 < across / down < 2.5 else 1  # a fax's tall pixels
+    image = ImageOps.exif_transpose(picture)
+    if image.mode.startswith("I;16"):
+        image = image.convert("I").point(lambda value: value / 256)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("L" if image.mode in ("1", "L", "I") else "RGB")
+    scale = min(_scale(image.width, image.height * stretch, side), 1)
+    size = max(round(image.width * scale), 1), max(round(image.height * stretch * scale), 1)
+    return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=2).convert("RGB")
