@@ -15,7 +15,8 @@ from ...core.spec.job import Job, read_job
 from ...core.spec.jsons import digest, show
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson")
+_PACKED_TABLES = (".csv.gz", ".tsv.gz", ".jsonl.gz", ".ndjson.gz", ".json.gz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson", ".parquet", *_PACKED_TABLES)
 MAX_JOB_BYTES = 100_000_000
 MAX_ALIASED_VALUES = 1_000_000
 _CLUTTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
@@ -114,13 +115,13 @@ def _plain(path: Path) -> Path:
 
 
 def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
-    suffixes = (*TABLE_SUFFIXES, ".txt") if rows else TABLE_SUFFIXES
+    suffixes = (*TABLE_SUFFIXES, ".txt", ".json") if rows else TABLE_SUFFIXES
     tables = [path for path in paths if path.lower().endswith(suffixes) and Path(path).is_file()]
     inputs: dict[str, Any] = (
         {"files": {"files": rest}} if (rest := [path for path in paths if path not in tables]) else {}
     )
     for path in tables:
-        stem = re.sub(r"[^A-Za-z0-9_]+", "_", Path(path).stem).strip("_")[:50]
+        stem = re.sub(r"[^A-Za-z0-9_]+", "_", Path(path.removesuffix(".gz")).stem).strip("_")[:50]
         name = stem if re.match(r"[A-Za-z]", stem) else f"table_{stem}".rstrip("_")
         inputs[name if name not in inputs else f"{name}_{len(inputs) + 1}"] = {"rows": path}
     return inputs

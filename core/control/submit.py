@@ -3,8 +3,9 @@
 import uuid
 from dataclasses import dataclass
 
+from ..documents.entries import MAX_KEY_CHARS
 from ..runs import revisions
-from ..runs.freezing import MAX_KEY_CHARS, freeze
+from ..runs.freezing import freeze
 from ..runs.rules import rules_of
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, TooLarge
@@ -119,7 +120,8 @@ async def _create(
         return run, False
     if parent and keep_inputs:
         run.profile = parent.profile
-        await inputs.copy(conn, parent.id, run.id, list(parent.profile))
+        for name in parent.profile:
+            await inputs.share(conn, parent.id, name, run.id, name)
     for name, source in job.inputs.items():
         run.profile[name] = await freeze(conn, run, name, source, services.settings.limits)
     await runs.set_profile(conn, run.id, run.profile)

@@ -5,7 +5,9 @@ Where two remain that give different values, the rest of the table decides, or e
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime, time
+from itertools import repeat
 from typing import Any
 
 from ..spec.errors import Unreadable
@@ -22,6 +24,11 @@ _READINGS: dict[str, Callable[[Cell], Any]] = {
     "mdy": lambda cell: parse_date(str(cell), "mdy"),
 }
 _RIVAL = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
+# Cells as programs write them, one on each line. A batch that has no others is read without a call for each.
+_WHOLE = "-?(?:0|[1-9][0-9]{0,13})"
+_INTEGERS = re.compile(rf"(?:{_WHOLE}\n)*+")
+_DECIMALS = {mark: re.compile(rf"(?:{_WHOLE}(?:[{mark}][0-9]+)?\n)*+") for mark in ".,"}
+_ISO_MOMENTS = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+]\d\d:\d\d)?)?\n)*+", re.ASCII)
 
 
 def is_missing(cell: Cell) -> bool:
@@ -49,17 +56,19 @@ class Column:
 
     def observe(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
         self.is_blank = self.is_blank and not any(cells)
-        if not self.readings or not (distinct := [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]):
+        if not self.readings or not (distinct := _distinct_values(cells)):
             return
         self._has_values = True
-        read = {key: values for key in self.readings if (values := _read_all(_READINGS[key], distinct))}
-        for mark in read.keys() & self.sums.keys():
-            self.sums[mark] += sum(read[mark].get(cell, 0) for cell in cells)
-            self._currencies.update(CURRENCY.findall(" ".join(map(str, distinct))))
+        read = {key: values for key in self.readings if (values := _read_all(key, distinct))}
+        for mark in (marks := read.keys() & self.sums.keys()):
+            self.sums[mark] += sum(map(read[mark].get, cells, repeat(0)))
+        if marks and (words := " ".join(map(str, distinct))).strip("0123456789.,- "):
+            self._currencies.update(CURRENCY.findall(words))
         self.readings = list(read) if len(self._currencies) < 2 else []
         if len(read) == 2 and not self._doubt:
             one, other = read.values()
-            if differing := next((cell for cell in distinct if one[cell] != other[cell]), None):
+            if one != other:
+                differing = next(cell for cell in distinct if one[cell] != other[cell])
                 self._doubt = lines[cells.index(differing)], differing
         for key, values in read.items():
             if float in map(type, values.values()):
@@ -88,20 +97,43 @@ class Column:
 
     def convert(self, cells: Sequence[Cell]) -> Iterable[Any]:
         if not (self.readings and self._has_values):
-            return (str(cell) or None for cell in cells)
-        read = _READINGS[self.readings[0]]
-        return map({cell: self._shaped(read(cell)) for cell in set(cells)}.__getitem__, cells)
+            return [str(cell) or None for cell in cells]
+        key = self.readings[0]
+        read = _read_all(key, _distinct_values(cells)) or {}
+        if key in ("dmy", "mdy"):
+            read = {cell: (value if self._has_times else value.date()).isoformat() for cell, value in read.items()}
+        elif key in self._with_fractions:
+            read = dict(zip(read, map(float, read.values()), strict=True))
+        return map(read.get, cells)
 
-    def _shaped(self, value: Any) -> Any:
-        if isinstance(value, datetime):
-            return (value if self._has_times else value.date()).isoformat()
-        return float(value) if value is not None and self.readings[0] in self._with_fractions else value
+
+def _distinct_values(cells: Sequence[Cell]) -> list[Cell]:
+    return [
+        cell for cell in dict.fromkeys(cells) if not isinstance(cell, str) or cell[:1].isdigit() or not is_missing(cell)
+    ]
 
 
-def _read_all(read: Callable[[Cell], Any], cells: Sequence[Cell]) -> dict[Cell, Any] | None:
-    values = {}
+def _read_all(key: str, cells: Sequence[Cell]) -> dict[Cell, Any] | None:
+    if plain := _read_plain(key, cells):
+        return dict(zip(cells, plain, strict=True))
+    values, read = {}, _READINGS[key]
     for cell in cells:
         if (value := read(cell)) is None:
             return None
         values[cell] = value
     return values
+
+
+def _read_plain(key: str, cells: Sequence[Any]) -> list[Any] | None:
+    """The values that `_READINGS` would give, or None if a cell needs it."""
+    with suppress(TypeError, ValueError):  # a workbook's fraction; a day that no calendar has
+        lines = "\n".join(cells) + "\n"
+        if key == "boolean" or lines.count("\n") != len(cells):
+            return None
+        if key not in _DECIMALS:
+            return list(map(datetime.fromisoformat, cells)) if _ISO_MOMENTS.fullmatch(lines) else None
+        if _INTEGERS.fullmatch(lines):
+            return list(map(int, cells))
+        if _DECIMALS[key].fullmatch(lines):
+            return [int(n) if n.is_integer() else n for n in map(float, lines.replace(",", ".").split())]
+    return None

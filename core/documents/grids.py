@@ -52,7 +52,11 @@ def delimited_grid(name: str, content: bytes) -> Grid:
     data = decode(name, content).encode()  # StringIO would take four bytes a character
     csv.field_size_limit(len(data) + 1)
     declared = re.match(rb'"?sep=([ -~\t])"?\n', data, re.IGNORECASE)
-    separator = declared[1].decode() if declared else _separator(data, "\t" if suffix_of(name) == ".tsv" else ",")
+    separator = (
+        declared[1].decode()
+        if declared
+        else _separator(data, "\t" if suffix_of(name.lower().removesuffix(".gz")) == ".tsv" else ",")
+    )
     # Spreadsheets quote the cells of such files; databases and people do not.
     is_unquoted = separator in ("\t", NO_SEPARATOR) and not _quotes_balance(data, separator)
 

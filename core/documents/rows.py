@@ -5,26 +5,39 @@ a slow consumer holds no child, and the parent holds one batch at a time.
 """
 
 import asyncio
+import gzip
 import io
 import json
+import marshal
 import math
 import tempfile
+import zlib
 from collections.abc import AsyncIterator, Iterable, Iterator
-from itertools import islice, zip_longest
+from itertools import islice, repeat, zip_longest
 from typing import IO, Any, TypeVar
 
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
 from .columns import Column, numbers_in
 from .grids import Grid, Row, delimited_grid, sheet_grid
+from .json_rows import array_rows, line_rows
 from .layout import Table, find_table, unique_names
+from .parquet import parquet_rows
 from .parsing import WORKBOOK_SUFFIXES, check_size, decode, parse_in_child, past_limit, suffix_of
 from .spellings import DateOrder, DecimalMark
 
 _JSON_LINES = frozenset({".jsonl", ".ndjson"})
-ROWS_SUFFIXES = frozenset({".csv", ".tsv", ".txt"}) | _JSON_LINES | WORKBOOK_SUFFIXES
+ROWS_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".json", ".parquet"}) | _JSON_LINES | WORKBOOK_SUFFIXES
 _BATCH_ROWS = 1000
 _T = TypeVar("_T")
+
+
+def check_table(name: str, content: bytes, limits: FileLimits) -> None:
+    """What can be refused without a child process."""
+    if suffix_of(name.lower().removesuffix(".gz")) not in ROWS_SUFFIXES:
+        known = ", ".join(sorted(ROWS_SUFFIXES))
+        raise Unreadable("unsupported", f"{name} is not a table. Rows are read from {known} files, also as .gz.")
+    check_size(name, content, limits)
 
 
 async def read_rows(
@@ -37,10 +50,7 @@ async def read_rows(
     decimal: DecimalMark | None = None,
 ) -> AsyncIterator[dict[str, Any]]:
     """JSON-shaped rows, with their columns in the file's order. `Unreadable` is raised before the first or never."""
-    if suffix_of(name) not in ROWS_SUFFIXES:
-        message = f"{name} is not a table. Rows are read from {', '.join(sorted(ROWS_SUFFIXES))} files."
-        raise Unreadable("unsupported", message)
-    check_size(name, content, limits)
+    check_table(name, content, limits)
     with tempfile.TemporaryFile() as spool:
         await parse_in_child(_spool_rows, name, content, limits, sheet, date_order, decimal, files=[spool])
         spool.seek(0)
@@ -58,19 +68,52 @@ def _spool_rows(
     decimal: DecimalMark | None,
     spool: IO[bytes],
 ) -> None:
-    suffix = suffix_of(name)
+    for batch in row_batches(name, content, limits, sheet, date_order, decimal):
+        spool.write(json.dumps(batch).encode() + b"\n")
+
+
+def row_batches(
+    name: str,
+    content: bytes,
+    limits: FileLimits,
+    sheet: str | None = None,
+    date_order: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+) -> Iterator[list[dict[str, Any]]]:
+    """For a child process."""
+    suffix = suffix_of(name.lower().removesuffix(".gz"))
+    if content.startswith(b"\x1f\x8b"):  # by its content: browsers unpack a download, and leave its name
+        content = _gunzipped(name, content, limits)
     if suffix == ".txt":
         rows = ({"text": line} for _, line in _lines(name, content))
     elif suffix in _JSON_LINES:
-        rows = (_json_row(name, number, line, limits) for number, line in _lines(name, content))
+        rows = line_rows(name, _lines(name, content), limits)
+    elif suffix == ".json":
+        rows = array_rows(name, decode(name, content), limits)
+    elif suffix == ".parquet":
+        rows = parquet_rows(name, content, limits)
     else:
         is_workbook = suffix in WORKBOOK_SUFFIXES or content.startswith(b"PK\3\4")
         grid = sheet_grid(name, content, limits, sheet) if is_workbook else delimited_grid(name, content)
         rows = _typed_rows(name, grid, limits, date_order, decimal)
+    del content
+    batch = None
     for batch in _batches(name, rows, limits):
-        spool.write(json.dumps(batch).encode() + b"\n")
-    if not spool.tell():
+        yield batch
+    if batch is None:
         raise Unreadable("empty", f"{name} has no rows of data. Export it again.")
+
+
+def _gunzipped(name: str, content: bytes, limits: FileLimits) -> bytes:
+    unpacked = io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+            while unpacked.write(file.read(1 << 20)):
+                if unpacked.tell() > limits.max_unpacked_bytes:
+                    raise past_limit(name, limits, "max_unpacked_bytes", "unpacks to more than {} bytes")
+    except (OSError, EOFError, zlib.error) as error:
+        raise Unreadable("corrupt", f"{name} cannot be unpacked ({error}). Export it again.") from None
+    return unpacked.getvalue()
 
 
 def _batches(name: str, rows: Iterable[_T], limits: FileLimits) -> Iterator[list[_T]]:
@@ -86,37 +129,6 @@ def _lines(name: str, content: bytes) -> Iterator[tuple[int, str]]:
     return ((number, text) for number, line in numbered if (text := line.decode().strip()))
 
 
-def _finite(text: str) -> float | None:
-    return number if math.isfinite(number := float(text)) else None
-
-
-_JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=False)
-
-
-def _json_row(name: str, number: int, line: str, limits: FileLimits) -> dict[str, Any]:
-    try:
-        row = _JSON.decode(line)
-        too_deep = line.count("[") + line.count("{") > limits.max_nesting and _depth(row) > limits.max_nesting
-    except RecursionError:
-        row, too_deep = None, True
-    except ValueError as error:
-        cause = error.msg if isinstance(error, json.JSONDecodeError) else "a number is too long"
-        raise Unreadable(
-            "corrupt", f"{name}, line {number}: not JSON ({cause}). Put one object on each line."
-        ) from None
-    if too_deep:
-        raise past_limit(f"{name}, line {number},", limits, "max_nesting", "is nested more than {} deep")
-    if not isinstance(row, dict):
-        raise Unreadable("corrupt", f"{name}, line {number}: not a JSON object. Put one object on each line.")
-    return row
-
-
-def _depth(value: Any) -> int:
-    if isinstance(value, dict | list):
-        return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
-    return 0
-
-
 def _typed_rows(
     name: str, grid: Grid, limits: FileLimits, date_order: DateOrder | None, decimal: DecimalMark | None
 ) -> Iterator[dict[str, Any]]:
@@ -127,29 +139,33 @@ def _typed_rows(
     titles = [" ".join(str(cell).split()) for cell in table.header]
     titles = titles or [""] * max(len(row.cells) for row in islice(table, _BATCH_ROWS))
     columns = [Column(title, date_order, decimal) for title in unique_names(titles)]
-    for batch in _batches(name, table, limits):
-        lines = [row.line for row in batch]
-        for column, cells in zip(columns, _by_column(name, batch, len(columns)), strict=True):
-            column.observe(cells, lines)
-    proven = {column.readings[0] for column in columns if len(column.readings) == 1}
-    for column in columns:
-        column.settle(name, proven, grid.separator)
-    _check_total(name, table, columns)
-    kept = [index for index, column in enumerate(columns) if titles[index] or not column.is_blank]
-    names = [columns[index].name for index in kept]
-    for batch in _batches(name, table, limits):
-        cells = _by_column(name, batch, len(columns))
-        for values in zip(*(columns[index].convert(cells[index]) for index in kept), strict=True):
-            yield dict(zip(names, values, strict=True))
+    with tempfile.TemporaryFile() as parsed:  # types are known only at the end, and parsing twice is slower
+        sizes = []
+        for batch in _batches(name, table, limits):
+            lines, cells = [row.line for row in batch], _by_column(name, batch, len(columns))
+            for column, its_cells in zip(columns, cells, strict=True):
+                column.observe(its_cells, lines)
+            sizes.append(parsed.write(marshal.dumps(cells)))
+        proven = {column.readings[0] for column in columns if len(column.readings) == 1}
+        for column in columns:
+            column.settle(name, proven, grid.separator)
+        _check_total(name, table, columns)
+        kept = [index for index, column in enumerate(columns) if titles[index] or not column.is_blank]
+        names = [columns[index].name for index in kept]
+        parsed.seek(0)
+        for size in sizes:
+            cells = marshal.loads(parsed.read(size))
+            values = zip(*(columns[index].convert(cells[index]) for index in kept), strict=True)
+            yield from map(dict, map(zip, repeat(names), values))
 
 
 def _by_column(name: str, rows: list[Row], width: int) -> list[tuple[Any, ...]]:
-    for row in rows:
-        if any(row.cells[width:]):
-            message = f"{name}, line {row.line}: {len(row.cells)} cells under {width} column names."
-            raise Unreadable("corrupt", f"{message} Name every column, and quote cells that hold the separator.")
-    columns = list(islice(zip_longest(*(row.cells for row in rows), fillvalue=""), width))
-    return columns + [("",) * len(rows)] * (width - len(columns))
+    columns = list(zip_longest(*[row.cells for row in rows], fillvalue=""))
+    if any(map(any, columns[width:])):
+        row = next(row for row in rows if any(row.cells[width:]))
+        message = f"{name}, line {row.line}: {len(row.cells)} cells under {width} column names."
+        raise Unreadable("corrupt", f"{message} Name every column, and quote cells that hold the separator.")
+    return columns[:width] + [("",) * len(rows)] * (width - len(columns))
 
 
 def _check_total(name: str, table: Table, columns: list[Column]) -> None:

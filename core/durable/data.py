@@ -4,8 +4,8 @@ import re
 from collections.abc import AsyncIterator
 from typing import Any
 
+from ..documents.entries import computed_entries
 from ..documents.text import Document, read_document
-from ..runs.freezing import computed_entries
 from ..spec import references
 from ..spec.errors import Failure, Unreadable
 from ..spec.expressions import bare, evaluate, names_in

@@ -1,107 +1,64 @@
-"""Turning an input into stored items with unique keys, and the profile of it that the planner sees."""
+"""Turning an input into a dataset, and the profile of it that the planner sees."""
 
-import re
-from collections import Counter
-from collections.abc import AsyncIterator, Iterable
-from typing import Any
+import asyncio
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO
 
-from ..documents.rows import read_rows
+from ..documents.entries import Entries, Spooling, list_entries, spool_table
+from ..documents.parsing import parse_in_child
+from ..documents.profiles import Profile
+from ..documents.rows import check_table
 from ..spec.errors import Invalid, TooLarge, Unreadable
 from ..spec.job import Input
-from ..spec.jsons import Row, clip, digest, encode, show
+from ..spec.jsons import Row, clip, digest, encode
 from ..spec.limits import FileLimits
-from ..store import files, inputs
+from ..store import datasets, files, inputs
 from ..store.database import Connection, allow_idling
 from ..store.records import RunRecord
 
 _BATCH = 2000
-_SAMPLES = 3
-_DISTINCT = 12  # a column with no more values than this has them listed
-_PROFILED_COLUMNS = 60
-MAX_KEY_CHARS = 1000
+_COPY_BYTES = 2 << 20
+_READER = 1  # raise it when the same file would give other rows
 
 
-class _Entries:
-    """Numbers the items, and gives each a key and an identity that outlasts a change of position."""
+@dataclass(frozen=True)
+class Spools:
+    """The files that a `Spooling` fills."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.count = name, 0
-        self._keys: set[str] = set()
-        self._repeats: Counter[int] = Counter()
+    lines: IO[bytes]
+    shared: IO[bytes]
 
-    def entry(self, value: Any, key: str | None, *, by_id: bool = True) -> Row:
-        self.count += 1
-        identity = None
-        if key is None:
-            content = digest(value)[:20]
-            self._repeats[number := int(content, 16)] += 1
-            key, identity = str(self.count), f"{content}#{self._repeats[number]}"
-        if len(key) > MAX_KEY_CHARS:
-            raise Invalid(f"In '{self.name}', the key of item {self.count} is over {MAX_KEY_CHARS} characters.")
-        if by_id:
-            if key in self._keys:
-                raise Invalid(f"'{self.name}' has a duplicate key '{key}'. Keys must be unique.", "duplicate_key")
-            self._keys.add(key)
-        return {"position": self.count, "key": key, "identity": identity, "value": value, "size": len(encode(value))}
+    @property
+    def files(self) -> list[IO[bytes]]:
+        return [self.lines, self.shared]
 
+    async def parse(self, name: str, file: IO[bytes], source: Input, spooling: Spooling, limits: FileLimits) -> Row:
+        """Fill them from a table, and return its profile."""
+        file.flush()
+        options = source.model_dump(include={"sheet", "date_order", "decimal"})
+        return await parse_in_child(spool_table, name, b"", limits, options, spooling, files=[file, *self.files])
 
-def list_entries(name: str, values: Iterable[Any]) -> list[Row]:
-    entries = _Entries(name)
-    keys = ((value, value.get("id") if isinstance(value, dict) else None) for value in values)
-    return [entries.entry(value, None if key is None else show(key)) for value, key in keys]
+    async def store(self, conn: Connection, dataset: int, lineage: str) -> None:
+        self.lines.seek(0)
+        self.shared.seek(0)
+        while lines := await asyncio.to_thread(lambda: self.lines.read(_COPY_BYTES) + self.lines.readline()):
+            await datasets.copy_rows(conn, dataset, lines)
+        while values := await asyncio.to_thread(self.shared.readline):
+            await datasets.share_rows(conn, lineage, values.decode())
 
 
-def computed_entries(name: str, values: list[Any]) -> list[Row]:
-    """Nobody chose a computed list's ids as keys, so where they repeat, positions serve."""
-    try:
-        return list_entries(name, values)
-    except Invalid:
-        entries = _Entries(name)
-        return [entries.entry(value, None) for value in values]
+@contextmanager
+def open_spools() -> Iterator[Spools]:
+    with tempfile.TemporaryFile() as lines, tempfile.TemporaryFile() as shared:
+        yield Spools(lines, shared)
 
 
-class _Profile:
-    def __init__(self, kind: str) -> None:
-        self.kind, self.count = kind, 0
-        self.samples: list[str] = []
-        self.columns: dict[str, set[Any]] = {}
-        self.ranges: dict[str, tuple[Any, Any]] = {}
-        self.blanks: Counter[str] = Counter()
-
-    def see(self, value: Any) -> None:
-        self.count += 1
-        if len(self.samples) < _SAMPLES:
-            self.samples.append(clip(show(value), 400))
-        for column, cell in value.items() if isinstance(value, dict) else ():
-            seen = self.columns.setdefault(column, set())
-            if cell is None:
-                self.blanks[column] += 1
-            elif not isinstance(cell, dict | list):
-                if len(seen) <= 5 * _DISTINCT:
-                    seen.add(cell)
-                low, high = self.ranges.get(column, (cell, cell))
-                if isinstance(cell, str) == isinstance(low, str):
-                    self.ranges[column] = (min(low, cell), max(high, cell))
-
-    def _describe(self, column: str) -> str:
-        seen, (low, high) = self.columns[column], self.ranges.get(column, (None, None))
-        blanks = f"; {self.blanks[column]} empty" if self.blanks[column] else ""
-        if isinstance(low, str) and re.match(r"\d{4}-\d\d-\d\d", low):
-            return f"date from {low} to {high}{blanks}"
-        if isinstance(low, int | float) and not isinstance(low, bool):
-            return f"number from {low} to {high}{blanks}"
-        values = sorted(clip(show(cell), 70) for cell in seen)
-        if len(values) > 5 * _DISTINCT or len(values) == self.count:
-            return f"text{blanks}" if values else "list or object"
-        more = f" and {len(values) - 2 * _DISTINCT} more" if len(values) > 2 * _DISTINCT else ""
-        return f"one of {show(values[: 2 * _DISTINCT])}{more}{blanks}"
-
-    def summary(self) -> Row:
-        if self.kind == "files":
-            return {"kind": self.kind, "count": self.count, "columns": ["name", "text"], "samples": self.samples}
-        values = {column: self._describe(column) for column in list(self.columns)[:_PROFILED_COLUMNS]}
-        columns = list(self.columns) or None
-        return {"kind": self.kind, "count": self.count, "columns": columns, "values": values, "samples": self.samples}
+def fingerprint_of(source: Input, *versions: str) -> str:
+    """An upload's id names its content. A connection's files need their `versions`."""
+    return digest(_READER, encode(source.written()).decode(), versions)  # as text, since the order of columns counts
 
 
 async def _uploads(conn: Connection, run: RunRecord, name: str, ids: list[str]) -> list[Row]:
@@ -112,39 +69,46 @@ async def _uploads(conn: Connection, run: RunRecord, name: str, ids: list[str]) 
     return [found[file_id] for file_id in ids]
 
 
-async def _entries(
-    conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits
-) -> AsyncIterator[Row]:
-    entries = _Entries(name)
-    if source.rows is not None:
-        (file,) = await _uploads(conn, run, name, [source.rows])
-        content = await files.content(conn, file["blob"]) or b""
-        await allow_idling(conn)
-        options = source.model_dump(include={"sheet", "date_order", "decimal"})
+async def _store(conn: Connection, dataset: int, kind: str, entries: list[Row]) -> Row:
+    profile = Profile(kind)
+    for start in range(0, len(entries), _BATCH):
+        profile.see([entry["value"] for entry in entries[start : start + _BATCH]])
+        await datasets.add_rows(conn, dataset, entries[start : start + _BATCH])
+    return profile.summary()
+
+
+async def store_files(conn: Connection, dataset: int, name: str, found: list[Row]) -> Row:
+    """Of files that are stored already, each with its `name`, `blob` and `size`. Returns the profile."""
+    entries = Entries(name)
+    listed = [entries.entry({"name": f["name"]}, f["name"]) | {"blob": f["blob"], "size": f["size"]} for f in found]
+    return await _store(conn, dataset, "files", listed)
+
+
+async def _store_table(
+    conn: Connection, run: RunRecord, dataset: int, name: str, source: Input, limits: FileLimits
+) -> Row:
+    (upload,) = await _uploads(conn, run, name, source.file_ids)
+    content = await files.content(conn, upload["blob"]) or b""
+    await allow_idling(conn)
+    with tempfile.TemporaryFile() as file, open_spools() as spools:
         try:
-            async for row in read_rows(file["name"], content, limits, **options):
-                yield entries.entry(row, None, by_id=False)
+            check_table(upload["name"], content, limits)
+            await asyncio.to_thread(file.write, content)
+            del content
+            profile = await spools.parse(upload["name"], file, source, Spooling(name, source.key), limits)
         except Unreadable as error:
             raise Invalid(f"The input '{name}' cannot be read: {error}", error.code) from None
-    elif len(source.files or source.items or ()) > limits.max_rows:
-        raise TooLarge(f"The input '{name}' has more than {limits.max_rows:,} items.")
-    elif source.files is not None:
-        for file in await _uploads(conn, run, name, source.files):
-            yield entries.entry({"name": file["name"]}, file["name"]) | {"blob": file["blob"], "size": file["size"]}
-    else:
-        for entry in list_entries(name, source.items or ()):
-            yield entry
+        await spools.store(conn, dataset, run.lineage)
+    return profile
 
 
 async def freeze(conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits) -> Row:
     """Store the input's items, and return its profile."""
-    profile = _Profile("rows" if source.rows is not None else "items" if source.files is None else "files")
-    batch: list[Row] = []
-    async for entry in _entries(conn, run, name, source, limits):
-        profile.see(entry["value"])
-        batch.append(entry)
-        if len(batch) == _BATCH:
-            await inputs.add(conn, run.id, name, batch)
-            batch = []
-    await inputs.add(conn, run.id, name, batch)
-    return profile.summary()
+    if len(source.files or source.items or ()) > limits.max_rows:
+        raise TooLarge(f"The input '{name}' has more than {limits.max_rows:,} items.")
+    dataset = await inputs.create(conn, run.id, name, fingerprint_of(source))
+    if source.rows is not None:
+        return await _store_table(conn, run, dataset, name, source, limits)
+    if source.files is not None:
+        return await store_files(conn, dataset, name, await _uploads(conn, run, name, source.files))
+    return await _store(conn, dataset, "items", list_entries(name, source.items or (), source.key))

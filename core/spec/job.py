@@ -118,6 +118,7 @@ class Input(Strict):
     items: list[Any] | None = None
     files: Annotated[list[str] | None, pydantic.BeforeValidator(_listed)] = None
     rows: str | None = None
+    key: Annotated[str, Field(min_length=1)] | None = None
     sheet: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
@@ -128,6 +129,8 @@ class Input(Strict):
             raise ValueError("an input takes exactly one of items, files and rows")
         if self.rows is None and (self.sheet or self.date_order or self.decimal):
             raise ValueError("sheet, date_order and decimal apply only to rows")
+        if self.key is not None and self.files is not None:
+            raise ValueError("key does not apply to files, which are keyed by their names")
         return self
 
     @property

@@ -1,5 +1,6 @@
 """Deleting a run. Its lineage keeps what another run of it needs: the actions, and replies that are not yet copied."""
 
+from . import inputs
 from .database import Connection, change, one
 from .moves import item_moves
 from .records import RunRecord
@@ -13,7 +14,8 @@ async def lock(conn: Connection, run: RunRecord) -> None:
 
 async def delete(conn: Connection, run: RunRecord) -> None:
     await item_moves.remove_all(conn, run.id)
-    for table in ("item_counts", "inputs", "events", "reservations"):
+    await inputs.remove(conn, run.id, None)
+    for table in ("item_counts", "events", "reservations"):
         await change(conn, "DELETE FROM " + table + " WHERE run_id = %s", run.id)
     for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
         await change(conn, "DELETE FROM " + table + " WHERE thread_id = %s", run.checkpoint_thread)

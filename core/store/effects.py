@@ -33,7 +33,7 @@ async def of_departed(conn: Connection, lineage: str, run_id: int, origin: str) 
     """The actions of items that the run's input no longer has."""
     sql = f"""WITH departed AS MATERIALIZED (
             SELECT identity FROM effects WHERE lineage = %(lineage)s AND identity <> ''
-            EXCEPT SELECT coalesce(identity, key) FROM inputs WHERE run_id = %(run)s AND name = %(origin)s)
+            EXCEPT SELECT coalesce(identity, key) FROM input_rows(%(run)s, %(origin)s))
         SELECT e.* FROM departed d, LATERAL ({_EFFECTS} WHERE lineage = %(lineage)s AND status <> 'not_done'
             AND hashtext(identity) = hashtext(d.identity) AND identity = d.identity OFFSET 0) e"""
     return await records(conn, Effect, sql, lineage=lineage, run=run_id, origin=origin)

@@ -59,7 +59,8 @@ async def sweep_blobs(conn: Connection, candidates: list[str]) -> None:
     await change(
         conn,
         """DELETE FROM blobs b WHERE hash = ANY(%s::text[]) AND NOT EXISTS (SELECT FROM files WHERE blob = b.hash)
-        AND NOT EXISTS (SELECT FROM inputs WHERE blob = b.hash)
+        AND NOT EXISTS (SELECT FROM dataset_rows WHERE blob = b.hash)
+        AND NOT EXISTS (SELECT FROM fetched_files WHERE blob = b.hash)
         AND NOT EXISTS (SELECT FROM artifacts WHERE blob = b.hash)""",
         [row["hash"] for row in locked],
     )

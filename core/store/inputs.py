@@ -1,38 +1,52 @@
-"""The frozen inputs of a run. A list that an expression gave is kept the same way, under `@` and its step's id."""
+"""The datasets that a run holds, by name. A list that an expression gave is kept under `@` and its step's id.
 
-from psycopg.types.json import Json
+In SQL, `input_rows(run, name)` gives the rows of one.
+"""
 
 from ..spec.jsons import Row
+from . import datasets
 from .database import Connection, change, many, maybe, one
 
 
+async def create(conn: Connection, run_id: int, name: str, fingerprint: str | None = None) -> int:
+    """An empty dataset, in place of any that had the name."""
+    await remove(conn, run_id, [name])
+    dataset = await datasets.create(conn, run_id, fingerprint)
+    await change(conn, "INSERT INTO run_inputs VALUES (%s, %s, %s)", run_id, name, dataset)
+    return dataset
+
+
 async def add(conn: Connection, run_id: int, name: str, entries: list[Row]) -> None:
-    await change(
-        conn,
-        """INSERT INTO inputs SELECT %s, %s, position, key, identity, coalesce(value, 'null'), blob, size
-        FROM json_to_recordset(%s) AS e (position int, key text, identity text, value json, blob text, size int)""",
-        run_id, name, Json(entries),
-    )  # fmt: skip
+    await datasets.add_rows(conn, await create(conn, run_id, name), entries)
 
 
-async def copy(conn: Connection, source_run: int, run_id: int, names: list[str]) -> None:
-    await change(
-        conn,
-        """INSERT INTO inputs SELECT %s, name, position, key, identity, value, blob, size
-        FROM inputs WHERE run_id = %s AND name = ANY(%s::text[])""",
-        run_id, source_run, names,
-    )  # fmt: skip
+async def share(conn: Connection, holder: int, held_as: str, run_id: int, name: str) -> bool:
+    """Let the run hold what `holder` does. False if that is nothing."""
+    await remove(conn, run_id, [name])
+    sql = """INSERT INTO run_inputs SELECT %s, %s, id FROM datasets
+        WHERE id = (SELECT dataset FROM run_inputs WHERE run_id = %s AND name = %s) FOR KEY SHARE"""
+    return await change(conn, sql, run_id, name, holder, held_as) == 1
 
 
-async def remove(conn: Connection, run_id: int, names: list[str]) -> None:
-    await change(conn, "DELETE FROM inputs WHERE run_id = %s AND name = ANY(%s::text[])", run_id, names)
+async def fingerprint(conn: Connection, run_id: int, name: str) -> str | None:
+    sql = "SELECT fingerprint FROM datasets WHERE id = (SELECT dataset FROM run_inputs WHERE run_id = %s AND name = %s)"
+    row = await maybe(conn, sql, run_id, name)
+    return None if row is None else row["fingerprint"]
+
+
+async def remove(conn: Connection, run_id: int, names: list[str] | None) -> None:
+    """None stands for all of the run's."""
+    sql = """DELETE FROM run_inputs WHERE run_id = %(run)s
+        AND (%(names)s::text[] IS NULL OR name = ANY(%(names)s::text[])) RETURNING dataset"""
+    if held := await many(conn, sql, run=run_id, names=names):
+        await datasets.drop_unheld(conn, [row["dataset"] for row in held])
 
 
 async def page(conn: Connection, run_id: int, name: str, after: int, limit: int, key: str | None = None) -> list[Row]:
     return await many(
         conn,
-        """SELECT position, key, value, blob FROM inputs
-        WHERE run_id = %s AND name = %s AND position > %s AND key = coalesce(%s, key) ORDER BY position LIMIT %s""",
+        """SELECT position, key, value, blob FROM input_rows(%s, %s)
+        WHERE position > %s AND key = coalesce(%s, key) ORDER BY position LIMIT %s""",
         run_id, name, after, key, limit,
     )  # fmt: skip
 
@@ -43,14 +57,26 @@ async def sizes(conn: Connection, run_id: int, name: str, split_at: int) -> Row:
         conn,
         """SELECT coalesce(sum(size) FILTER (WHERE position <= %(at)s), 0) AS first,
                   coalesce(sum(size) FILTER (WHERE position > %(at)s), 0) AS rest
-        FROM inputs WHERE run_id = %(run)s AND name = %(name)s""",
+        FROM input_rows(%(run)s, %(name)s)""",
         run=run_id, name=name, at=split_at,
     )  # fmt: skip
 
 
 async def blob_of(conn: Connection, run_id: int, key: str, name: str | None) -> str | None:
     """Of the file with that key, in the named input or else in the first that has one."""
-    sql = """SELECT blob FROM inputs WHERE run_id = %s AND key = %s AND name = coalesce(%s, name) AND blob IS NOT NULL
-        ORDER BY name LIMIT 1"""
+    sql = """SELECT blob FROM run_inputs n, input_rows(n.run_id, n.name)
+        WHERE run_id = %s AND key = %s AND name = coalesce(%s, name) AND blob > '' ORDER BY name LIMIT 1"""
     row = await maybe(conn, sql, run_id, key, name)
     return row and row["blob"]
+
+
+async def changes(conn: Connection, run_id: int, name: str, earlier_run: int, earlier_name: str) -> Row:
+    """How many rows are `new`, `changed` and `gone`. A row without a key of its own cannot change, only be replaced."""
+    side = "SELECT md5(coalesce(identity, key))::uuid, md5(concat(value, blob))::uuid FROM input_rows(%s, %s)"
+    return await one(
+        conn,
+        f"""SELECT count(*) FILTER (WHERE was.id IS NULL) AS new, count(*) FILTER (WHERE now.id IS NULL) AS gone,
+            count(*) FILTER (WHERE was.content <> now.content) AS changed
+        FROM ({side} OFFSET 0) now (id, content) FULL JOIN ({side} OFFSET 0) was (id, content) USING (id)""",
+        run_id, name, earlier_run, earlier_name,
+    )  # fmt: skip

@@ -6,7 +6,7 @@ from .records import FailureGroup, Item, ItemRecord
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
 _ORIGIN = """LEFT JOIN LATERAL (
-    SELECT * FROM inputs WHERE (run_id, name, position) = (i.run_id, %(origin)s, i.position) LIMIT 1) o ON true"""
+    SELECT * FROM input_rows(%(run)s, %(origin)s) WHERE position = i.position LIMIT 1) o ON true"""
 _IDENTITY = "coalesce(o.identity, o.key, '')"
 _SOURCE_OUTPUT = "(SELECT output FROM items WHERE (run_id, step, position) = (i.run_id, %(source)s, i.position))"
 _MADE_FROM = f"md5(concat(o.value, o.blob, {_SOURCE_OUTPUT}))"

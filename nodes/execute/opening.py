@@ -1,12 +1,12 @@
 """Loading what all the items of a step share."""
 
 from ...core.context.summaries import in_full, share_of, summarise
+from ...core.documents.entries import computed_entries
 from ...core.durable.actions.precedents import Departed
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import OpenStep, reads_document
 from ...core.durable.data import StoredData
 from ...core.durable.paying import gateway_for
-from ...core.runs.freezing import computed_entries
 from ...core.runs.snapshot import Snapshot, own_list
 from ...core.runs.stepping import Listed
 from ...core.spec import references

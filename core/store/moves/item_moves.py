@@ -27,12 +27,12 @@ async def add_one(conn: Connection, run_id: int, step: StepRecord) -> None:
 
 
 async def add_from_input(conn: Connection, run_id: int, step: StepRecord, name: str) -> None:
-    await change(
-        conn,
-        """INSERT INTO items (run_id, step, position, key, round, reuse)
-        SELECT run_id, %s, position, key, %s, %s FROM inputs WHERE run_id = %s AND name = %s ON CONFLICT DO NOTHING""",
-        step.id, step.round, step.reuse, run_id, name,
-    )  # fmt: skip
+    sql = """INSERT INTO items (run_id, step, position, key, round, reuse)
+        SELECT %(run)s, %(step)s, position, key, %(round)s, %(reuse)s FROM input_rows(%(run)s, %(name)s)"""
+    # Allowing for conflicts doubles the time, which shows with a million rows.
+    if await change(conn, "SELECT FROM items WHERE run_id = %s AND step = %s LIMIT 1", run_id, step.id):
+        sql += " ON CONFLICT DO NOTHING"
+    await change(conn, sql, run=run_id, step=step.id, round=step.round, reuse=step.reuse, name=name)
 
 
 async def add_from_step(conn: Connection, run_id: int, step: StepRecord, source: str) -> None:

@@ -1,0 +1,135 @@
+"""An input's items as they are stored: numbered, each with a key and an identity that outlasts a change of position."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import IO, Any
+
+from ..spec.errors import Invalid, Unreadable
+from ..spec.jsons import Row, clean, clip, digest, encode, show
+from ..spec.limits import FileLimits
+from .profiles import Profile
+from .rows import row_batches
+
+MAX_KEY_CHARS = 1000
+_SHARED_FROM_BYTES = 100  # a shorter row takes less room than a reference to it
+_NULL = b"\\N"
+
+
+class _Repeats:
+    """Counts hashes in 10 bytes each, where a set would take 100."""
+
+    def __init__(self) -> None:
+        self._buckets: dict[str, bytearray] = defaultdict(bytearray)
+        self._repeated: dict[str, int] = {}
+
+    def count(self, hashed: str) -> int:
+        bucket, packed = self._buckets[hashed[:4]], bytes.fromhex(hashed)
+        if packed not in bucket:
+            bucket += packed
+            return 1
+        self._repeated[hashed] = self._repeated.get(hashed, 1) + 1
+        return self._repeated[hashed]
+
+
+class Entries:
+    def __init__(self, name: str) -> None:
+        self.name, self.count = name, 0
+        self._contents, self._keys = _Repeats(), _Repeats()
+
+    def name_next(self, value: Any, key: str | None) -> tuple[str, str | None]:
+        """The key and the identity of the next item."""
+        self.count += 1
+        if key is None:
+            content = digest(value)[:20]
+            return str(self.count), f"{content}#{self._contents.count(content)}"
+        if len(key) > MAX_KEY_CHARS:
+            raise Invalid(f"In '{self.name}', the key of item {self.count} is over {MAX_KEY_CHARS} characters.")
+        self.claim(key)
+        return key, None
+
+    def claim(self, key: str) -> None:
+        if self._keys.count(digest(key)[:20]) > 1:
+            message = f"'{self.name}' has a duplicate key '{key}', in row {self.count}. Keys must be unique."
+            raise Invalid(message, "duplicate_key")
+
+    def key_in(self, row: Any, column: str) -> str:
+        """The next item's value in the column that the input is keyed by."""
+        key = row.get(column) if isinstance(row, dict) else None
+        if key is not None and key != "":
+            return show(int(key) if isinstance(key, float) and key.is_integer() else key)
+        lacks = f"In '{self.name}', row {self.count + 1} has no value in the key column '{column}'."
+        if isinstance(row, dict) and column not in row:
+            lacks += f" Its columns are: {clip(', '.join(row), 500)}."
+        raise Invalid(lacks, "missing_key")
+
+    def entry(self, value: Any, key: str | None) -> Row:
+        key, identity = self.name_next(value, key)
+        if identity:
+            self.claim(key)  # another item may have this position as its id
+        return {"position": self.count, "key": key, "identity": identity, "value": value, "size": len(encode(value))}
+
+
+def list_entries(name: str, values: Iterable[Any], column: str | None = None) -> list[Row]:
+    entries = Entries(name)
+    if column is not None:
+        return [entries.entry(value, entries.key_in(value, column)) for value in values]
+    keys = ((value, value.get("id") if isinstance(value, dict) else None) for value in values)
+    return [entries.entry(value, None if key is None else show(key)) for value, key in keys]
+
+
+def computed_entries(name: str, values: list[Any]) -> list[Row]:
+    """Nobody chose a computed list's ids as keys, so where they repeat, positions serve."""
+    try:
+        return list_entries(name, values)
+    except Invalid:
+        entries = Entries(name)
+        return [entries.entry(value, None) for value in values]
+
+
+@dataclass(frozen=True)
+class Spooling:
+    """How a child process writes an input's rows, so that its parent has only to pass them on to the database."""
+
+    name: str
+    key: str | None = None
+    lineage: str | None = None  # with this, long rows are shared with the lineage's other datasets
+
+    def write(self, batches: Iterable[list[Row]], lines: IO[bytes], shared: IO[bytes]) -> Row:
+        """Returns the profile. `lines` gets COPY's text format, and `shared` one JSON object of rows for each batch."""
+        entries, profile = Entries(self.name), Profile("rows")
+        try:
+            for batch in batches:
+                profile.see(batch)
+                long_rows: list[bytes] = []
+                lines.writelines([self._line(entries, row, long_rows) for row in batch])
+                if long_rows:
+                    shared.write(b"{%b}\n" % b",".join(long_rows))
+                lines.flush()
+        except Invalid as error:
+            raise Unreadable(error.code, str(error)) from None
+        return profile.summary()
+
+    def _line(self, entries: Entries, row: Row, long_rows: list[bytes]) -> bytes:
+        key, identity = entries.name_next(row, None if self.key is None else entries.key_in(row, self.key))
+        value = encode(row)
+        if self.lineage and len(value) >= _SHARED_FROM_BYTES:
+            stored = b"\\N\t" + (content := digest(self.lineage, value.decode()).encode())
+            long_rows.append(b'"%b":%b' % (content, value))
+        else:
+            stored = value.replace(b"\\", b"\\\\") + b"\t\\N"
+        named = f"{key}\t{identity}".encode() if identity else _escaped(key) + b"\t" + _NULL
+        return b"%d\t%b\t%b\t%d\n" % (entries.count, named, stored, len(value))
+
+
+def _escaped(key: str) -> bytes:
+    text = key if key.isprintable() else clean(key)
+    return text.encode().replace(b"\\", b"\\\\").replace(b"\t", b"\\t").replace(b"\n", b"\\n").replace(b"\r", b"\\r")
+
+
+def spool_table(
+    file_name: str, _: bytes, limits: FileLimits, options: Row, spooling: Spooling, file: IO[bytes], *spools: IO[bytes]
+) -> Row:
+    """For `parse_in_child`. The content comes as a file, since as an argument it would be in memory four times."""
+    file.seek(0)
+    return spooling.write(row_batches(file_name, file.read(), limits, **options), *spools)

@@ -1,0 +1,66 @@
+"""Datasets: rows that are written once, and go when no run holds them any more. `inputs.py` has their names."""
+
+from psycopg.types.json import Json
+
+from ..spec.jsons import Row
+from . import files
+from .database import Connection, change, many, one
+
+_SHARING = "hashtextextended(%s, 1)"  # the advisory lock on a lineage's shared rows
+
+
+async def create(conn: Connection, run_id: int, fingerprint: str | None = None) -> int:
+    sql = "INSERT INTO datasets (lineage, fingerprint) SELECT lineage, %s FROM runs WHERE id = %s RETURNING id"
+    return (await one(conn, sql, fingerprint, run_id))["id"]
+
+
+async def add_rows(conn: Connection, dataset: int, entries: list[Row]) -> None:
+    await change(
+        conn,
+        """INSERT INTO dataset_rows (dataset, position, key, identity, value, blob, size)
+        SELECT %s, position, key, identity, coalesce(value, 'null'), blob, size
+        FROM json_to_recordset(%s) AS e (position int, key text, identity text, value json, blob text, size int)""",
+        dataset, Json(entries),
+    )  # fmt: skip
+
+
+async def copy_rows(conn: Connection, dataset: int, lines: bytes) -> None:
+    """`lines` are whole lines in COPY's text format, without the dataset."""
+    sql = "COPY dataset_rows (position, key, identity, value, shared, size, dataset) FROM STDIN"
+    async with conn.cursor() as cursor, cursor.copy(sql) as copy:
+        await copy.write(lines.replace(b"\n", b"\t%d\n" % dataset))
+
+
+async def share_rows(conn: Connection, lineage: str, values_by_hash: str) -> None:
+    """In the transaction that adds the rows which refer to them. `values_by_hash` is a JSON object."""
+    await change(conn, f"SELECT pg_advisory_xact_lock_shared({_SHARING})", lineage)
+    sql = "INSERT INTO shared_rows SELECT key::uuid, value FROM json_each(%s::json) ON CONFLICT DO NOTHING"
+    await change(conn, sql, values_by_hash)
+
+
+async def drop_unheld(conn: Connection, ids: list[int]) -> None:
+    # Locked first, so that the next statement sees every run that has just taken one.
+    await change(conn, "SELECT FROM datasets WHERE id = ANY(%s::bigint[]) ORDER BY id FOR UPDATE", ids)
+    sql = """DELETE FROM datasets d WHERE id = ANY(%s::bigint[])
+        AND NOT EXISTS (SELECT FROM run_inputs WHERE dataset = d.id) RETURNING id, lineage"""
+    for dataset in await many(conn, sql, ids):
+        await _drop_rows(conn, dataset["id"], dataset["lineage"])
+
+
+async def _drop_rows(conn: Connection, dataset: int, lineage: str) -> None:
+    # Unlike IS NOT NULL, `::text > ''` cannot tempt the planner to the index of all datasets' shared rows.
+    if await change(conn, "SELECT FROM dataset_rows WHERE dataset = %s AND shared::text > '' LIMIT 1", dataset):
+        await change(conn, f"SELECT pg_advisory_xact_lock({_SHARING})", lineage)
+        sql = """DELETE FROM shared_rows WHERE hash = ANY(ARRAY(
+            SELECT shared FROM dataset_rows r WHERE dataset = %(id)s AND shared::text > '' AND NOT EXISTS (
+                SELECT FROM dataset_rows WHERE shared = r.shared AND dataset <> %(id)s OFFSET 0)))"""
+        await change(conn, sql, id=dataset)
+    blobs = await many(
+        conn,
+        """WITH rows AS (DELETE FROM dataset_rows WHERE dataset = %(id)s RETURNING blob),
+            fetched AS (DELETE FROM fetched_files WHERE dataset = %(id)s RETURNING blob)
+        SELECT blob FROM rows WHERE blob IS NOT NULL UNION TABLE fetched""",
+        id=dataset,
+    )
+    if blobs:
+        await files.sweep_blobs(conn, [row["blob"] for row in blobs])

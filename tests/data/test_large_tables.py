@@ -1,0 +1,131 @@
+"""Tables as inputs: their formats, their keys, and the short cuts that make a large one quick."""
+
+import gzip
+import json
+
+import duckdb
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from perdure.core.documents import columns
+from perdure.core.documents.rows import read_rows
+from perdure.core.spec.errors import Unreadable
+from perdure.core.spec.jsons import digest
+from perdure.core.spec.limits import FileLimits
+from support.jobs import job
+from support.site import sql
+
+ROWS = [{"id": 1, "text": "Tür klemmt"}, {"id": 2, "text": None}]
+CSV = "id,text\n1,Tür klemmt\n2,\n".encode()
+LINES = "\n".join(map(json.dumps, ROWS)).encode()
+
+
+async def rows_of(name, content, **limits):
+    return [row async for row in read_rows(name, content, FileLimits(**limits))]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.json", json.dumps(ROWS, indent=2).encode("utf-16")),
+        ("t.json", json.dumps({"count": 2, "tags": ["a"], "data": ROWS}).encode()),
+        ("t.json", LINES),
+        ("t.json.gz", gzip.compress(json.dumps(ROWS).encode())),
+        ("T.CSV.GZ", gzip.compress(CSV[:12]) + gzip.compress(CSV[12:])),
+        ("t.csv.gz", CSV),
+        ("t.jsonl.gz", gzip.compress(LINES)),
+    ],
+    ids=range(7),
+)
+async def test_arrays_and_packed_files_give_their_rows(name, content):
+    assert await rows_of(name, content) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.json", b'[{"a": 1},\n{"a": 2},\n{"a": ]', "line 3: not JSON"),
+        ("t.json", b'[{"a": 1} {"a": 2}]', "follows row 1"),
+        ("t.json", b'[{"a": 1}', "follows row 1"),
+        ("t.json", b'[{"a": 1}, 5]', "row 2: not a JSON object"),
+        ("t.json", b'[{"a": 1}] [{"a": 2}]', "goes on after"),
+        ("t.json", b"[]", "no rows"),
+        ("t.json", b'{"a": [{"x": 1}], "b": [{"x": 2}]}', "several arrays of objects: a, b"),
+        ("t.json", b"[" * 100_000, "nested more than"),
+        ("t.csv.gz", gzip.compress(CSV)[:-9], "cannot be unpacked"),
+        ("t.csv.gz", gzip.compress(b"a\n" * 2_000_000), "unpacks to more than"),
+        ("t.parquet", b"PAR1 cut short", "t.parquet cannot be read as Parquet"),
+        ("t.pdf.gz", gzip.compress(CSV), "not a table"),
+    ],
+    ids=range(12),
+)
+async def test_a_bad_file_is_refused_with_its_cause(name, content, cause):
+    with pytest.raises(Unreadable, match=cause):
+        await rows_of(name, content, max_unpacked_bytes=1_000_000)
+
+
+async def test_parquet_keeps_its_types_and_rounds_nothing(tmp_path):
+    duckdb.sql(
+        """SELECT '007' AS code, 12.50::DECIMAL(9, 2) AS price, 12345678901234567.891::DECIMAL(30, 3) AS exact,
+            0.1::FLOAT AS small, 'NaN'::DOUBLE AS missing, DATE '2026-03-01' AS day,
+            TIMESTAMPTZ '2026-03-01 10:00:00.5+02' AS sent, [1, 2] AS sizes, {'at': DATE '2026-01-02'} AS more"""
+    ).write_parquet(str(tmp_path / "t.parquet"))
+    assert await rows_of("t.parquet", (tmp_path / "t.parquet").read_bytes()) == [
+        {"code": "007", "price": 12.5, "exact": "12345678901234567.891", "small": 0.1, "missing": None}
+        | {"day": "2026-03-01", "sent": "2026-03-01T08:00:00.5+00:00", "sizes": [1, 2], "more": {"at": "2026-01-02"}}
+    ]
+
+
+NUMBER = r"-?[0-9]{1,16}([.,][0-9]{1,4})?\n?"
+MOMENT = r"[12][0-9]{3}-[01][0-9]-[0-3][0-9]([T ][0-2][0-9]:[0-6][0-9]:[0-6][0-9](\.[0-9]{1,7})?(Z|\+0[0-9]:30)?)?"
+
+
+@settings(max_examples=100, deadline=None, database=None)
+@given(st.lists(st.from_regex(NUMBER, fullmatch=True) | st.from_regex(MOMENT, fullmatch=True), min_size=1, max_size=2))
+def test_the_short_cut_for_plain_cells_reads_what_the_long_way_does(cells):
+    for key, read in columns._READINGS.items():
+        if plain := columns._read_plain(key, cells):
+            assert repr(plain) == repr([read(cell) for cell in cells])
+
+
+async def test_rows_are_keyed_by_a_column_and_keep_every_character(api, database):
+    rows = [{"ref": key, "text": 'a\\tb\t"c"\n\\N'} for key in ("x\\y", "tab\there", "\\N", "line\r\nbreak", 7.0)]
+    upload = await api.upload("t.json", json.dumps(rows).encode())
+    await api.finish(job(0, inputs={"notes": {"rows": upload, "key": "ref"}}))
+    assert list(await api.outputs("extract")) == ["x\\y", "tab\there", "\\N", "line\r\nbreak", "7"]
+    assert [row["value"] for row in sql(database, "SELECT value FROM dataset_rows ORDER BY position")] == rows
+
+
+async def test_equal_rows_without_a_key_are_told_apart_as_the_release_did(launch, database):
+    api = await launch(worker=False)
+    await api.start(job(0, inputs={"notes": {"rows": await api.upload("t.csv", b"text\na\nb\na\na\n")}}))
+    a, b = (digest({"text": text})[:20] for text in "ab")
+    stored = sql(database, "SELECT identity FROM dataset_rows ORDER BY position")
+    assert [row["identity"] for row in stored] == [f"{a}#1", f"{b}#1", f"{a}#2", f"{a}#3"]
+
+
+async def test_a_missing_or_repeated_key_is_refused_by_its_row(launch, database):
+    api = await launch(worker=False)
+    upload = await api.upload("t.csv", b"ref,text,city\nA,x,Ulm\nB,y,\nA,z,Graz\n")
+    causes = {
+        "duplicate key 'A', in row 3": {"rows": upload, "key": "ref"},
+        "row 2 has no value in the key column 'city'": {"rows": upload, "key": "city"},
+        "Its columns are: ref, text, city": {"rows": upload, "key": "Ref"},
+        "row 2 has no value in the key column 'n'": {"items": [{"n": 1}, {"id": 2}], "key": "n"},
+        "keyed by their names": {"files": [upload], "key": "ref"},
+    }
+    for cause, source in causes.items():
+        response = await api.http.post("/v1/runs", json=job(0, inputs={"notes": source}))
+        assert response.status_code == 422 and cause in response.json()["detail"], response.text
+    assert sql(database, "SELECT 1 FROM datasets") == []
+
+
+async def test_a_fork_shares_its_parents_rows_and_they_go_with_the_last_run(api, database):
+    await api.finish(job(3))
+    await api.control("fork", {"thread_id": "fork"})
+    await api.rests("succeeded", "fork")
+    for thread in ("job", "fork"):
+        assert len(sql(database, "SELECT 1 FROM dataset_rows")) == 3
+        await api.ok("DELETE", f"/v1/runs/{thread}")
+    assert sql(database, "SELECT 1 FROM dataset_rows UNION ALL SELECT 1 FROM datasets") == []
