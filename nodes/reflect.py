@@ -44,8 +44,11 @@ async def _why_idle(run: ActiveRun) -> Stop:
     wait = await run.lease.read(items.own_wait, run.record.id)
     if wait is None:
         asks = await run.lease.read(approvals.page, run.record.workspace, run.record.id, "pending", 0, 1)
+        if not asks and (name := await run.lease.read(items.awaited_signal, run.record.id)):
+            return Stop("waiting", "signal", f"Items wait for the signal '{name}'.")
         return Stop("waiting") if asks else Stop("queued", sleep_seconds=1)  # an answer has just come in
-    seconds = LONGEST_SLEEP if wait.seconds is None else max(wait.seconds, 0)
+    due = [seconds for seconds in (wait.seconds, run.snapshot.vitals.next_wake) if seconds is not None]
+    seconds = max(min(due), 0) if due else LONGEST_SLEEP
     return Stop("queued", wait.kind, f"{wait.reason} The run goes on by itself.", seconds)
 
 

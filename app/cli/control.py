@@ -75,12 +75,17 @@ async def _first(found: AsyncGenerator[T], limit: int | None = None) -> list[T]:
     return taken
 
 
-def _json_object(text: str) -> dict[str, Any]:
+def json_value(text: str) -> Any:
     try:
         value = json.loads(text)
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise typer.BadParameter(f"it is not JSON: {error}") from None
+    return value
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    value = json_value(text)
     if not isinstance(value, dict):
         raise typer.BadParameter('it must be a JSON object, such as {"name": "value"}')
     return value
@@ -224,17 +229,19 @@ def approve(
         Any, Option(parser=_json_object, metavar="JSON", help="Replaces the whole of the arguments, plan or step.")
     ] = None,
     answer: Annotated[str | None, Option(help="Answers a question.")] = None,
+    data: Annotated[Any, Option(parser=json_value, metavar="JSON", help="Answers an `interrupt` with JSON.")] = None,
     done: Annotated[bool, Option("--done", help="The action in doubt did happen.")] = False,
     redo: Annotated[bool, Option("--redo", help="Send the action in doubt again.")] = False,
     comment: Comment = None,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Approve, edit or answer what a run waits for."""
-    options: dict[Verdict, bool] = {"edit": args is not None, "answer": answer is not None, "done": done, "redo": redo}
+    answers = answer is not None or data is not None
+    options: dict[Verdict, bool] = {"edit": args is not None, "answer": answers, "done": done, "redo": redo}
     given: list[Verdict] = [verdict for verdict, chosen in options.items() if chosen] or ["approve"]
     if len(given) > 1:
         raise typer.BadParameter("give only one of --args, --answer, --done and --redo")
-    details = {"args": args, "answer": answer, "comment": comment}
+    details = {"args": args, "answer": answer, "data": data, "comment": comment}
     _steer(url, key, as_json, lambda client: _decide(client, thread, ids, every, given[0], **details))
 
 

@@ -60,4 +60,6 @@ def closing_lines(run: Run) -> list[str]:
         "waiting": f"It waits for a person: see `perdure status {run.thread_id}`, decide, then run this command again.",
         "paused": "The same command continues it.",
     }
+    if run.reason and run.reason.code == "signal":
+        advice["waiting"] = f"Send it with `perdure signal {run.thread_id} NAME`, then run this command again."
     return [*lines, advice[run.status]] if run.status in advice else lines

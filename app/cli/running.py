@@ -108,7 +108,8 @@ async def _watch(services: Services, worker: Worker, run_id: int, placement: Pla
             return
         if run.status == "waiting":
             bar.hide()
-            if not (sys.stdin.isatty() and await ask_next(services, run_id)):
+            for_signal = run.reason is not None and run.reason.code == "signal"
+            if for_signal or not (sys.stdin.isatty() and await ask_next(services, run_id)):
                 return
             worker.nudge()
             continue

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ...core.spec.jsons import clip
-from ...core.spec.resources import Approval, Item, Memory, Run, StepProgress
+from ...core.spec.jsons import clip, show
+from ...core.spec.resources import Approval, Item, Memory, Run, StepProgress, TranscriptEntry
 from .common import printable
 from .progress import spending
 
@@ -24,7 +24,7 @@ def print_json(value: Any) -> None:
 
 def print_lines(lines: Sequence[str]) -> None:
     for line in lines:
-        print(printable(line))
+        print(printable(line), flush=True)
 
 
 def _one_line(text: str, limit: int = 1000) -> str:
@@ -85,3 +85,15 @@ def status_lines(run: Run, failed: Sequence[Item], pending: Sequence[Approval]) 
         if item.error:
             lines.append(_one_line(f"Failed: {item.step} {item.key} ({item.error.code}): {item.error.message}"))
     return lines + [line for approval in pending for line in _approval_lines(approval)]
+
+
+def transcript_lines(entry: TranscriptEntry) -> list[str]:
+    match entry.kind:
+        case "turn":
+            said = [("thinks", entry.reasoning), ("says" if entry.purpose == "turn" else entry.purpose, entry.text)]
+            said += [("calls", f"{call.tool} {show(call.args)}") for call in entry.calls]
+        case "result":
+            said = [("fails" if entry.error else "sees", f"{entry.tool}: {entry.error or show(entry.result)}")]
+        case _:
+            said = [("asks", entry.question), ("hears", f"{entry.by}: {entry.text}")]
+    return [f"{entry.created_at.astimezone():%H:%M:%S}  {verb:7} {_one_line(text)}" for verb, text in said if text]

@@ -1,4 +1,4 @@
-"""What every worker does for all runs: take them from dead workers, and let overdue approvals expire."""
+"""What every worker does for all runs: take them from dead workers, let overdue approvals expire, and end waits."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import structlog
 
 from ...core.control.decide import expire
-from ...core.runs.resting import come_to_rest
+from ...core.runs.resting import come_to_rest, wake_if_due
 from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.spec.states import PAUSED, Stop
-from ...core.store import approvals, dispatch, runs
+from ...core.store import approvals, dispatch, runs, signals
 from ...core.store.database import Connection, is_away
 from ...core.system import telemetry
 
@@ -26,6 +26,7 @@ async def sweep(services: Services, may_prune: Callable[[], bool]) -> bool:
         if may_prune():  # asked only now, since the wait for a connection may have spanned an outage
             await dispatch.prune(conn, lease_seconds)
         orphans, overdue = await dispatch.orphans(conn), await approvals.runs_overdue(conn)
+        ringing = await signals.runs_ringing(conn)
         if orphans:
             await dispatch.end_frozen(conn, [orphan["id"] for orphan in orphans], lease_seconds)
     for orphan in orphans:
@@ -34,7 +35,10 @@ async def sweep(services: Services, may_prune: Callable[[], bool]) -> bool:
     for run_id in overdue:
         with _sparing_the_others():
             await db.write(expire, run_id)
-    return bool(orphans or overdue)
+    for run_id in ringing:
+        with _sparing_the_others():
+            await db.write(wake_if_due, run_id)
+    return bool(orphans or overdue or ringing)
 
 
 @contextmanager

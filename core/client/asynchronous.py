@@ -12,7 +12,7 @@ import httpx
 from httpx_sse import aconnect_sse
 from pydantic import BaseModel, ValidationError
 
-from ..spec.resources import Approval, Event, Item, Memory, Page, Problem, Run, Upload
+from ..spec.resources import Approval, Event, Item, Memory, Page, Problem, Run, Transcript, TranscriptEntry, Upload
 from ..spec.states import ENDED, ApprovalStatus, ItemStatus, RunStatus
 
 M = TypeVar("M", bound=BaseModel)
@@ -225,13 +225,54 @@ class AsyncClient:
         *,
         args: Mapping[str, Any] | None = None,
         answer: str | None = None,
+        data: Any = None,
         comment: str | None = None,
     ) -> Run:
-        """Decide one approval or several: all of them, or none. `edit` takes `args`, and `answer` takes `answer`."""
+        """Decide one approval or several: all of them, or none. `edit` takes `args`; `answer`, `answer` or `data`."""
         chosen, edited = [ids] if isinstance(ids, int) else [*ids], None if args is None else dict(args)
         return await self._control(
-            thread_id, "approvals", ids=chosen, decision=decision, args=edited, answer=answer, comment=comment
+            thread_id,
+            "approvals",
+            ids=chosen,
+            decision=decision,
+            args=edited,
+            answer=answer,
+            data=data,
+            comment=comment,
         )
+
+    async def signal(
+        self, thread_id: str, name: str, *, key: str | None = None, data: Any = None, id: str | None = None
+    ) -> Run:
+        """End the wait of the item with that key, or of all. With an `id`, the same call again does nothing."""
+        return await self._control(thread_id, "signals", name=name, key=key, data=data, id=id)
+
+    async def tell(self, thread_id: str, step: str, text: str, *, key: str | None = None) -> Run:
+        """Send a message to the agent of one item, or of all. It reads it at its next turn."""
+        return await self._control(thread_id, "messages", step=step, key=key, text=text)
+
+    async def transcript(
+        self, thread_id: str, step: str, key: str | None = None, *, follow: bool = False
+    ) -> AsyncGenerator[TranscriptEntry]:
+        """What an item's agent thought, called and saw, and was told. With `follow`, until the item has ended."""
+        patience, after, path = _Patience(), 0, _path(thread_id, "transcript")
+        while True:
+            try:
+                ended = not follow or (await self.get(thread_id)).status in ENDED
+                page = await self._fetch(Transcript, "GET", path, params=_given(step=step, key=key, after=after))
+                patience.answered()
+            except (ApiError, httpx.TransportError) as error:
+                if not (follow and patience.bears(error)):
+                    raise
+                await patience.pause()
+                continue
+            for entry in page.data:
+                after = entry.id
+                yield entry
+            if page.next is None:
+                if ended or page.status not in ("pending", "running", "waiting"):
+                    return
+                await patience.pause()
 
     async def download(self, thread_id: str, name: str, *, version: int | None = None) -> bytes:
         """An artifact's content: the newest version, unless another is named."""

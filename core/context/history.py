@@ -9,6 +9,7 @@ from ..models.tokens import chars_for, message_text, weigh, weigh_messages
 from ..spec.errors import Failure
 from ..spec.jsons import clip, show
 from ..spec.shapes import Shape, listing, record, text
+from .inbox import as_told
 from .prompts import GUARD, bullets, tagged
 
 COMPRESS_AT = 0.65
@@ -36,6 +37,7 @@ class Turn:
 
     messages: list[Message]
     line: str  # what it was, for when it is dropped
+    told: list[str] = field(default_factory=list)  # people's messages that came after it
 
 
 @dataclass
@@ -48,18 +50,21 @@ class History:
     abandoned: list[str] = field(default_factory=list)
     unsummarised: list[str] = field(default_factory=list)
     results: list[str] = field(default_factory=list)
+    told: list[str] = field(default_factory=list)  # people's messages, which are never summarised or dropped
 
     def messages(self) -> list[Message]:
         def newest(title: str, lines: list[str]) -> str | None:
             kept = max(min(LOGGED, self.room // 500), 2)
             return bullets(title + (f" (the last {kept} of {len(lines)})" if len(lines) > kept else ""), lines[-kept:])
 
+        in_turns = [text for turn in self.recent for text in turn.told]
         summary = user(
             self.pinned[1]["content"],
             self.notes and f"Your notes on earlier turns (`recall` has any call's full result):\n{self.notes}",
             newest("Earlier calls that are not in the notes", self.unsummarised),
             newest("Already done; do not repeat", self.changes),
             newest("Tried and given up", self.abandoned),
+            *(as_told(text) for text in self.told if text not in in_turns),
         )
         return [self.pinned[0], summary, *(message for turn in self.recent for message in turn.messages)]
 
@@ -88,6 +93,12 @@ class History:
             return f"[call {number}] {rest}"
         pointer = f"[{len(whole):,} characters in all: recall(call={number}, offset={end})]"
         return f"[call {number}] {whole[offset:end]}\n{pointer}"
+
+    def hear(self, texts: list[str]) -> None:
+        self.told += texts
+        if self.recent:
+            self.recent[-1].told += texts
+            self.recent[-1].messages.append(user(*map(as_told, texts)))
 
     def abandon(self, line: str, turns: int) -> None:
         self.abandoned.append(clip(line, 200))

@@ -14,6 +14,7 @@ from ..spec.errors import Conflict, Failure, Invalid, NotFound
 from ..spec.job import Grant, Plan, Step, Strict, parse
 from ..spec.jsons import Row, clean, too_deep
 from ..spec.secret_headers import restore_secrets
+from ..spec.shapes import Shape
 from ..store import approvals, events, items, runs
 from ..store.database import Connection
 from ..store.moves import action_moves, approval_moves, item_moves
@@ -21,6 +22,7 @@ from ..store.records import ApprovalRecord, RunRecord
 from ..tools.calling import check_call
 from .access import Principal
 from .admission import check_models
+from .telling import check_data
 
 DECISIONS = {
     "tool": ("approve", "edit", "reject"),
@@ -35,6 +37,7 @@ class Decision(Strict):
     decision: Literal["approve", "edit", "reject", "done", "redo", "answer"]
     args: dict[str, Any] | None = None
     answer: Annotated[str, Field(max_length=10_000)] | None = None
+    data: Any = Field(default=None, description="In place of `answer`, for an `interrupt` in your own code.")
     comment: Annotated[str, Field(max_length=10_000)] | None = None
 
 
@@ -54,7 +57,8 @@ async def decide(
         raise NotFound(f"The run '{run.thread_id}' has no approval {min(missing)}.")
     if too_deep(decision.args):
         raise Invalid("`args` nests too deeply.")
-    given = clean(decision.model_dump(include={"decision", "args", "answer", "comment"}))
+    check_data(decision.data)
+    given = clean(decision.model_dump(include={"decision", "args", "answer", "data", "comment"}))
     meant = {approval.id: _with_secrets(given, approval) for approval in found}
     undecided = [approval for approval in found if approval.status == "pending"]
     passed_over = [approval for approval in found if approval.status != "pending"]
@@ -75,9 +79,9 @@ async def decide(
     if doubts := [approval.subject for approval in undecided if approval.kind == "in_doubt"]:
         await action_moves.answer(conn, doubts, decision.decision, who.name)
         concerned.update(await items.runs_awaiting(conn, run.lineage, "person", doubts))
-    if decision.answer:
+    if decision.answer and (asked := [approval for approval in undecided if not approval.from_code]):
         text = f"Asked about this job, a person answered: {given['answer']}"
-        await memory.remember(conn, run, "answer", text, undecided[0].request.get("question"))
+        await memory.remember(conn, run, "answer", text, asked[0].request.get("question"))
     for run_id in sorted(concerned):
         each = run if run_id == run.id else await runs.get(conn, run_id, lock=True)
         await _release(conn, each, undecided, "approval.decided", {"decision": decision.decision, "by": who.name})
@@ -93,6 +97,8 @@ async def expire(conn: Connection, run_id: int) -> None:
 async def _release(conn: Connection, run: RunRecord, ended: list[ApprovalRecord], event: str, details: Row) -> None:
     ours = [approval for approval in ended if approval.run_id == run.id or approval.kind == "in_doubt"]
     await item_moves.release(conn, run.id, "person", [approval.subject for approval in ours])
+    if places := [(a.step, a.position) for a in ours if a.run_id == run.id and a.step and a.position]:
+        await item_moves.release_beside(conn, run.id, places)
     await events.add(conn, run.id, event, *({"id": a.id, "step": a.step, "key": a.key} | details for a in ours))
     await wake(conn, run)
 
@@ -108,7 +114,7 @@ def _with_secrets(given: Row, approval: ApprovalRecord) -> Row:
 def _check_is_repeat(approval: ApprovalRecord, given: Row) -> None:
     if approval.status != "decided":
         raise Conflict(f"The approval {approval.id} is {approval.status}, and can no longer be decided.")
-    if any(getattr(approval, name) != given[name] for name in ("decision", "args", "answer")):
+    if any(getattr(approval, name) != given[name] for name in ("decision", "args", "answer", "data")):
         was = f"'{approval.decision}' by {approval.decided_by}"
         raise Conflict(f"The approval {approval.id} has been decided otherwise: {was}.")
 
@@ -120,8 +126,14 @@ def _check_form(approval: ApprovalRecord, decision: Decision) -> None:
         raise Invalid(f"{kind}, which takes {', '.join(allowed)}; not '{decision.decision}'.")
     if (decision.decision == "edit") != (decision.args is not None):
         raise Invalid("The decision 'edit' needs `args`, and no other decision takes them.")
-    if (decision.decision == "answer") != bool(decision.answer and decision.answer.strip()):
+    if decision.data is not None:
+        if not approval.from_code or decision.decision != "answer" or decision.answer is not None:
+            raise Invalid("`data` takes the place of `answer`, and only where your own code asked with `interrupt`.")
+    elif (decision.decision == "answer") != bool(decision.answer and decision.answer.strip()):
         raise Invalid("The decision 'answer' needs an `answer` that is not empty, and no other decision takes one.")
+    schema = approval.request.get("schema") if decision.decision == "answer" else None
+    if problem := schema and Shape(schema).problem(decision.answer if decision.data is None else decision.data):
+        raise Invalid(f"The answer does not fit the `schema` of the approval {approval.id}: {problem}.")
 
 
 def edited_plan(snapshot: Snapshot, step_id: str, step: Step) -> Plan:

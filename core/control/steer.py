@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..runs import memory, revisions
-from ..runs.resting import come_to_rest, wake
+from ..runs.resting import come_to_rest, wake, wake_if_due
 from ..runs.snapshot import Snapshot, load_snapshot
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, NotFound
@@ -71,6 +71,8 @@ async def resume(
     if run.status == "paused":
         await runs.clear_takeovers(conn, run.id)
         await come_to_rest(conn, run.id, Stop("queued"))
+    elif run.status == "waiting":
+        await wake_if_due(conn, run.id)
 
 
 async def attach(conn: Connection, run: RunRecord, queue: str, worker_id: int | None) -> None:

@@ -14,8 +14,9 @@ from ..spec.jsons import Row, clean, digest, too_deep
 from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
 from ..spec.states import ENDED
 from ..spec.validation import Rules
-from ..store import dispatch, events, files, inputs, items, notes, notices, runs, steps
+from ..store import dispatch, events, files, inputs, items, messages, notes, notices, runs, signals, steps
 from ..store.database import Connection
+from ..store.moves import approval_moves
 from ..store.records import RunRecord
 from .access import Principal
 from .admission import check_grants, check_models
@@ -122,6 +123,9 @@ async def _create(
         run.profile = parent.profile
         for name in parent.profile:
             await inputs.share(conn, parent.id, name, run.id, name)
+    if parent:
+        for copy in (signals.copy, messages.copy, approval_moves.copy_answers):
+            await copy(conn, parent.id, run.id)
     for name, source in job.inputs.items():
         run.profile[name] = await freeze(conn, run, name, source, services.settings.limits)
     await runs.set_profile(conn, run.id, run.profile)

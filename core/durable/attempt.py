@@ -18,11 +18,13 @@ from ..store.entries import ToolFailed, ToolRejected, ToolReturned
 from ..store.records import Item, StepRecord
 from ..system import telemetry
 from ..tools.calling import check_call, run_tool
+from ..tools.wait import WAIT
 from .actions.ledger import Ledger
 from .actions.precedents import Departed, Precedents
 from .active import ActiveRun
 from .caller import Caller
 from .data import StoredData
+from .waiting import Waits
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Attempt(Caller):
         self.step, self.spec = step, step.spec
         self.data = StoredData(run, step.record, item)
         self.ledger = step.ledger(run, item)
+        self.waits = Waits(run, item)
         self.document: Document | None = None
         self.scope: Row = {}
         self.batched: Any = None  # this item's share of an answer about several
@@ -107,13 +110,13 @@ class Attempt(Caller):
     def action(self) -> str:
         return str(render(self.spec.action, self.scope))
 
-    async def use(self, name: str, args: Args) -> Any:
-        """The one way to a tool."""
-        request_hash = digest("tool", name, args)
+    async def use(self, name: str, args: Args, occurrence: int | None = None) -> Any:
+        """The one way to a tool. Equal calls are told apart by their order or, side by side, by `occurrence`."""
+        request_hash = digest("tool", name, args, *([occurrence] if occurrence else []))
         entry = self.journal.replay(request_hash)
         if entry is None:
             try:
-                entry = ToolReturned(args, await self._call(name, args))
+                entry = ToolReturned(args, await self._call(name, args, occurrence))
             except NotDone as refusal:
                 entry = ToolFailed(args, refusal.written(), True, refusal.retry_after)
             except Failure as failure:
@@ -131,13 +134,18 @@ class Attempt(Caller):
         assert isinstance(entry, ToolReturned)
         if self.acts(name, args):
             self.ledger.count(name, args)
+        elif self.is_wait(name):
+            self.waits.count(args)
         return entry.result
 
     def acts(self, name: str, args: Args) -> bool:
         tool = self.run.services.toolbox.tools.get(name)
         return tool is not None and tool.acts(args)
 
-    async def _call(self, name: str, args: Args) -> Any:
+    def is_wait(self, name: str) -> bool:
+        return self.run.services.toolbox.tools.get(name) is WAIT
+
+    async def _call(self, name: str, args: Args, occurrence: int | None) -> Any:
         run, grants = self.run, self.run.record.job.tools
         grant = grants.get(name, Grant())
         tool = check_call(run.services.toolbox, run.services.settings, name, args, grant, run.record.workspace)
@@ -145,6 +153,8 @@ class Attempt(Caller):
             raise NotDone("not_granted", f"This step may not use '{name}'.", final=True)
         for header in secret_names(args):
             await run.notice(NOTICE_CODE, warning_about(header))
+        if tool is WAIT:
+            return await self.waits.serve(args, occurrence)
         call = ToolCall(args, grant, run.services.settings, self.data)
         if tool.acts(args):
             return await self.ledger.perform(tool, call)

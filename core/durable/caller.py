@@ -31,8 +31,21 @@ class Caller:
         await caller.journal.load()
         return caller
 
+    def hash_of(self, request: Request) -> str:
+        plain = digest(self.model, request.messages, request.schema, request.tools)
+        return (
+            digest(plain, request.tool_choice, request.occurrence)
+            if request.tool_choice or request.occurrence
+            else plain
+        )
+
+    async def has_answer(self, request: Request) -> bool:
+        """Whether asking would cost nothing."""
+        request_hash = self.hash_of(request)
+        return bool(self.journal.peek(request_hash) or await self.journal.earlier(request_hash))
+
     async def ask(self, request: Request) -> Message:
-        request_hash = digest(self.model, request.messages, request.schema, request.tools)
+        request_hash = self.hash_of(request)
         entry = self.journal.replay(request_hash) or await self._inherit(request, request_hash)
         if entry is None:
             async with self.journal.alone_with(request_hash) as look_again:

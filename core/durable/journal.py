@@ -33,6 +33,14 @@ class Journal:
         recorded = self._recorded.get(request_hash)
         return recorded.popleft() if recorded else None
 
+    def peek(self, request_hash: str) -> list[Entry]:
+        return list(self._recorded.get(request_hash, ()))
+
+    @property
+    def choices(self) -> list[Any]:
+        """Those that were recorded before this attempt was taken up again, and have not been replayed."""
+        return [entry.value for each in self._recorded.values() for entry in each if isinstance(entry, Chosen)]
+
     @property
     def may_reuse(self) -> bool:
         """An item that was started over is meant to ask anew. Any other may take what a fork has paid for."""

@@ -15,6 +15,7 @@ from ..spec.jsons import clip
 from ..store import fence
 from ..store.calls import Call
 from ..store.database import Connection, Database
+from ..store.item_states import Parts, StateChanges
 from ..store.moves.action_moves import Intent, Settlement
 from ..store.moves.item_moves import Progress
 from ..store.records import Effect, Item, Place
@@ -45,6 +46,7 @@ class Lease:
         self._broken: BaseException | None = None
         self._refused: dict[Place, Failure] = {}  # until the item has been told
         self._begun: set[tuple[str, Place]] = set()  # likewise
+        self._with_state: set[Place] = set()
 
     async def open(self) -> None:
         last = await self.read(fence.last_write, self.run_id, self.job_id)
@@ -89,10 +91,26 @@ class Lease:
         return results[-1]
 
     def put_item(self, name: Write, progress: Progress) -> None:
-        self._gather(name).items[progress.step, progress.position] = progress
+        group, place = self._gather(name), (progress.step, progress.position)
+        group.items[place] = progress
+        if place in self._with_state and progress.is_outcome:  # in one commit, so that no crash finds neither
+            self._with_state.remove(place)
+            group.states[place] = StateChanges(ended=True)
 
     def put_call(self, name: Write | None, call: Call) -> None:
-        self._gather(name).calls.append(call)
+        group = self._gather(name)
+        group.calls.append(call)
+        if call.purpose == "turn" and not call.reused:
+            group.turns.append({"step": call.step, "key": call.key})
+
+    def put_state(self, item: Item, parts: Parts) -> None:
+        """A change to the checkpoint of the item's own graph, which is kept until the item ends."""
+        self._with_state.add(item.place)
+        if parts:
+            states = self._gather("item_state").states
+            if item.place not in states or states[item.place].ended:
+                states[item.place] = StateChanges()
+            states[item.place].parts |= parts
 
     def put_usage(self, name: Write | None, seconds: float) -> Increments:
         """The increments to add to."""

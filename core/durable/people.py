@@ -3,7 +3,7 @@
 from ..spec.errors import Failure, Waiting
 from ..spec.jsons import Row
 from ..spec.states import ApprovalKind, Wait
-from ..store import approvals
+from ..store import approvals, items
 from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves
 from ..store.records import ApprovalRecord, Item, Question
@@ -19,6 +19,7 @@ async def ask(
     step: str | None = None,
     item: Item | None = None,
     covers: str | None = None,
+    from_code: bool = False,
 ) -> ApprovalRecord:
     """The decided approval. Until there is one this raises Waiting, with the item parked in the same transaction.
 
@@ -36,10 +37,11 @@ async def ask(
             approval = None
         if approval and approval.status != "pending":
             return approval
-        if item and not await item_moves.park(conn, run_id, item, Wait("person", subject)):
+        is_parked = item is None or await item_moves.park(conn, run_id, item, Wait("person", subject))
+        if item and not is_parked and not await items.is_waiting(conn, run_id, item):  # as another branch left it
             return None  # it has been started over, and will ask for itself
         if approval is None:
-            question = Question(kind, subject, request, *place, covers=covers)
+            question = Question(kind, subject, request, *place, covers=covers, from_code=from_code)
             await approval_moves.ask(conn, run_id, question, run.record.job.approval_timeout_seconds)
         return None
 

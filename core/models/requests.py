@@ -50,6 +50,7 @@ class Request:
     tools: list[Row] = field(default_factory=list)  # {name, description, parameters}
     cut_offs: int = 0  # earlier replies that ran out of room; each doubles the output cap
     tool_choice: str | None = None  # `auto`, `required`, `none` or a tool's name
+    occurrence: int = 0  # tells equal requests of one attempt apart, where they are made side by side
 
     @cached_property
     def weight(self) -> int:

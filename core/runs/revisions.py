@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from ..spec.job import Plan, Step
-from ..spec.transitions import ITEM_REVISE, Move
-from ..store import events, inputs, items, steps
+from ..spec.transitions import ITEM_REDO, ITEM_REVISE, Move
+from ..store import events, inputs, items, signals, steps
 from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves, step_moves
 from ..store.records import PlanAuthor, StepRecord
@@ -71,6 +71,9 @@ async def retry_items(
     hint: str | None = None,
 ) -> int:
     positions = await item_moves.start_over(conn, snapshot.run.id, step.id, move, keys=keys, hint=hint)
+    if positions and move is ITEM_REDO:  # it waits and asks anew, as it pays anew
+        await signals.forget_waits(conn, snapshot.run.id, step.id, positions)
+        await approval_moves.retire_answers(conn, snapshot.run.id, step.id, positions)
     if positions:
         await reopen(conn, snapshot, step, positions)
     return len(positions)

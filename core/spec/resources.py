@@ -149,6 +149,51 @@ class Call(BaseModel):
     created_at: datetime
 
 
+class ProposedCall(BaseModel):
+    tool: str
+    args: Shown[Any]
+
+
+class TranscriptEntry(BaseModel):
+    """A model's `turn`, a tool's `result`, a person's `message`, or their `answer` to a question."""
+
+    id: int
+    attempt: int
+    kind: str
+    purpose: str = Field(description="Of a turn: `turn`, or a call on the side, such as `summary` or `judge`.")
+    text: str | None = None
+    reasoning: str | None = None
+    calls: list[ProposedCall] = []
+    tool: str | None = None
+    args: Shown[dict[str, Any] | None] = None
+    result: Shown[Any] = None
+    error: str | None = None
+    question: str | None = None
+    by: str | None = None
+    reused: bool
+    created_at: datetime
+
+
+class UnreadMessage(BaseModel):
+    text: str
+    by: str
+
+
+class Transcript(Page[TranscriptEntry]):
+    status: ItemStatus = Field(description="The item's.")
+    unread: list[UnreadMessage]
+
+
+class ReceivedSignal(BaseModel):
+    number: int
+    name: str
+    key: str | None
+    id: str | None
+    data: Any
+    sent_by: str
+    created_at: datetime
+
+
 class Try(BaseModel):
     """One sending of an action."""
 
@@ -191,6 +236,7 @@ class Approval(BaseModel):
     decision: str | None
     args: Shown[dict[str, Any] | None]
     answer: str | None
+    data: Any = Field(default=None, description="An answer in JSON, to an `interrupt`.")
     comment: str | None
     decided_by: str | None
     created_at: datetime

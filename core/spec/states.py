@@ -11,7 +11,7 @@ StepState = Literal["pending", "open", "review", "done", "rejected", "skipped"]
 ApprovalStatus = Literal["pending", "decided", "expired", "void"]
 ApprovalKind = Literal["tool", "in_doubt", "plan", "pilot", "question"]
 ActionStatus = Literal["begun", "done", "not_done"]
-WaitKind = Literal["person", "children", "retry_after", "destination"]
+WaitKind = Literal["person", "children", "retry_after", "destination", "time", "signal"]
 
 ENDED = ("succeeded", "partial", "failed", "cancelled")
 
@@ -47,4 +47,4 @@ class Wait:
 
     @property
     def status(self) -> ItemStatus:
-        return "waiting" if self.kind in ("person", "children") else "pending"
+        return "waiting" if self.kind in ("person", "children", "signal") else "pending"

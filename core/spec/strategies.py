@@ -17,6 +17,7 @@ class Strategy:
     problems: Callable[[Step], Iterable[str]] = lambda _: ()
     calls_model: bool = True  # if not, it does just what the plan says: it is shown nothing, and no hint reaches it
     sees_plan: bool = False  # each item is told the goal and the other steps
+    listens: bool = False  # it reads people's messages while it works
     nests: bool = False  # it makes child steps
     # Answers for the items of one `batch` together, before each is run on its own.
     share_out: Callable[[list[Any]], Awaitable[None]] | None = None

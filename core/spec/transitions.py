@@ -6,7 +6,7 @@ The statements in `store/moves/` are guarded by this table, and no other stateme
 from dataclasses import dataclass
 from typing import Any
 
-from .states import ItemStatus, RunStatus, StepState
+from .states import ItemStatus, RunStatus, StepState, WaitKind
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ STEP_REOPEN = Move(("pending", "open", "review", "done", "rejected", "skipped"),
 # A worker starts, parks and ends the items that it is at work on, and only in the round in which it took them.
 ITEM_AT_WORK: tuple[ItemStatus, ...] = ("pending", "running")
 ITEM_RELEASE = Move(("pending", "waiting"), "pending")
+# Branches of one item can wait for several of these at once, and whichever ends first lets the item go on.
+WAITS_SIDE_BY_SIDE: tuple[WaitKind, ...] = ("person", "signal", "time")
 ITEM_SHELVE = Move(("running",), "pending")
 ITEM_REJECT = Move(("pending",), "rejected")
 ITEM_RETRY = Move(("failed",), "pending")

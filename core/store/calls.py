@@ -108,6 +108,25 @@ async def page(conn: Connection, run_id: int, step: str | None, key: str | None,
     )  # fmt: skip
 
 
+_OF_ITEM = "FROM calls WHERE (run_id, step, position) = (%s, %s, %s) AND key = %s"
+
+
+async def of_item(
+    conn: Connection, run_id: int, step: str, position: int, key: str, after: int, limit: int
+) -> list[Row]:
+    """What a transcript shows, over all the item's attempts. `+ 0` keeps the planner to the index by item."""
+    sql = f"""SELECT id, attempt, kind, purpose, reply, reused, created_at {_OF_ITEM} AND id + 0 > %s
+        AND (kind <> 'choice' OR purpose IN ('message', 'answer')) ORDER BY id + 0 LIMIT %s"""
+    return await many(conn, sql, run_id, step, position, key, after, limit)
+
+
+async def messages_heard(conn: Connection, run_id: int, step: str, position: int, key: str) -> int:
+    """The id of the newest message that the item's agent has read."""
+    sql = f"""SELECT coalesce(max((reply->'value'->'messages'->-1->>'id')::bigint), 0) AS id {_OF_ITEM}
+        AND kind = 'choice' AND purpose = 'message'"""
+    return (await one(conn, sql, run_id, step, position, key))["id"]
+
+
 async def totals(conn: Connection, run_id: int, step: str, since_round: int) -> Row:
     return await one(
         conn,

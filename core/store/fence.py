@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 from psycopg.types.json import Json
 
+from ..spec.jsons import Row
 from ..spec.transitions import ITEM_AT_WORK
 from .calls import RECORD_CALLS, Call
 from .database import Connection, change, many, maybe
+from .item_states import RECORD_STATES, StateChanges, state_params
 from .moves.action_moves import RECORD_ACTIONS, Intent, Settlement, action_params
 from .moves.item_moves import RECORD_PROGRESS, Progress
 from .records import Place
@@ -23,17 +25,21 @@ class Group:
     items: dict[Place, Progress] = field(default_factory=dict)
     intents: dict[Place, list[Intent]] = field(default_factory=dict)
     settlements: dict[Place, list[Settlement]] = field(default_factory=dict)
+    states: dict[Place, StateChanges] = field(default_factory=dict)
+    turns: list[Row] = field(default_factory=list)  # for `item.turn` events
 
     @property
     def is_progress(self) -> bool:
-        return bool(self.calls or self.settlements) or any(item.is_outcome for item in self.items.values())
+        return bool(self.calls or self.settlements or self.states) or any(
+            item.is_outcome for item in self.items.values()
+        )
 
     def by_item(self) -> dict[Place | None, "Group"]:
         """The same in parts: the run's own under None, then each item's."""
-        parts: dict[Place | None, Group] = {None: Group(self.seconds, self.usage)}
+        parts: dict[Place | None, Group] = {None: Group(self.seconds, self.usage, turns=self.turns)}
         for call in self.calls:
             parts.setdefault((call.step, call.position), Group()).calls.append(call)
-        for name in ("items", "intents", "settlements"):
+        for name in ("items", "intents", "settlements", "states"):
             for place, written in getattr(self, name).items():
                 getattr(parts.setdefault(place, Group()), name)[place] = written
         return parts
@@ -55,14 +61,17 @@ async def begin_write(conn: Connection, run_id: int, job_id: int, number: int) -
 # snapshot would then be out of date.
 _FENCE = """WITH run AS (
     UPDATE runs SET last_write = %(number)s, seconds = coalesce(%(seconds)s, seconds),
-        last_event = last_event + %(outcomes)s, takeovers = CASE WHEN %(progress)s THEN 0 ELSE takeovers END
+        last_event = last_event + %(turn_count)s + %(outcomes)s,
+        takeovers = CASE WHEN %(progress)s THEN 0 ELSE takeovers END
     WHERE id = %(run)s AND job_id = %(job)s AND last_write < %(number)s
       AND wake = (SELECT wake FROM runs WHERE id = %(run)s)
     RETURNING id, lineage, last_event - %(outcomes)s AS last_event
 )"""
 _CALLS = _FENCE + RECORD_USAGE + RECORD_CALLS + RECORD_PROGRESS
-_WITHOUT_ACTIONS = _CALLS + " SELECT '{}'::text[] AS begun FROM run"
-_WITH_ACTIONS = _CALLS + RECORD_ACTIONS + " SELECT ARRAY(TABLE begun) AS begun FROM run"
+_RECORD_TURNS = """, turned AS (
+    INSERT INTO events (run_id, id, type, data) SELECT id, last_event - %(turn_count)s + number, 'item.turn', data
+    FROM run, json_array_elements(%(turns)s) WITH ORDINALITY AS e (data, number)
+)"""
 
 
 async def write_group(conn: Connection, run_id: int, job_id: int, number: int, group: Group) -> list[str] | None:
@@ -75,15 +84,21 @@ async def write_group(conn: Connection, run_id: int, job_id: int, number: int, g
         "number": number,
         "seconds": group.seconds,
         "outcomes": sum(item.is_outcome for item in group.items.values()),
+        "turn_count": len(group.turns),
         "progress": group.is_progress,
         "calls": Json(group.calls),
         "items": Json(list(group.items.values())),
         "at_work": list(ITEM_AT_WORK),
     }
+    sql, answer = _CALLS, " SELECT '{}'::text[] AS begun FROM run"
+    if group.turns:
+        sql, params = sql + _RECORD_TURNS, params | {"turns": Json(group.turns)}
+    if group.states:
+        sql, params = sql + RECORD_STATES, params | state_params(group.states)
     if intents or settlements:
-        written = await conn.execute(_WITH_ACTIONS, params | action_params(intents, settlements), prepare=True)
-    else:
-        written = await conn.execute(_WITHOUT_ACTIONS, params, prepare=True)
+        sql, params = sql + RECORD_ACTIONS, params | action_params(intents, settlements)
+        answer = " SELECT ARRAY(TABLE begun) AS begun FROM run"
+    written = await conn.execute(sql + answer, params, prepare=True)
     row = await written.fetchone()
     return None if row is None else row["begun"]
 

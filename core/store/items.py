@@ -71,6 +71,11 @@ async def unknown_keys(conn: Connection, run_id: int, steps: list[str], keys: li
     return [row["key"] for row in await many(conn, sql, keys, run_id, steps)]
 
 
+async def is_waiting(conn: Connection, run_id: int, item: Item) -> bool:
+    sql = "SELECT 1 FROM items WHERE (run_id, step, position, round) = (%s, %s, %s, %s) AND status = 'waiting'"
+    return await maybe(conn, sql, run_id, item.step, item.position, item.round) is not None
+
+
 async def is_current(conn: Connection, run_id: int, item: Item) -> bool:
     sql = "SELECT 1 FROM items WHERE (run_id, step, position, round) = (%s, %s, %s, %s)"
     return await maybe(conn, sql, run_id, item.step, item.position, item.round) is not None
@@ -108,11 +113,18 @@ async def own_wait(conn: Connection, run_id: int) -> Wait | None:
         Wait,
         """SELECT waits_for AS kind, wait_subject AS subject, wait_reason AS reason,
             extract(epoch FROM wake_at - now())::float8 AS seconds
-        FROM items WHERE run_id = %s AND waits_for NOT IN ('person', 'children') AND wait_reason IS NOT NULL
+        FROM items WHERE run_id = %s AND wait_reason IS NOT NULL
+          AND (waits_for < 'person' OR waits_for > 'person' AND waits_for < 'signal' OR waits_for > 'signal')
         ORDER BY wake_at LIMIT 1""",
         run_id,
     )
     return found[0] if found else None
+
+
+async def awaited_signal(conn: Connection, run_id: int) -> str | None:
+    """The name of one."""
+    row = await maybe(conn, "SELECT wait_subject FROM items WHERE run_id = %s AND waits_for = 'signal' LIMIT 1", run_id)
+    return None if row is None else row["wait_subject"]
 
 
 async def awaited(conn: Connection, run_id: int, kind: WaitKind) -> dict[str, bool]:

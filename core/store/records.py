@@ -52,6 +52,7 @@ class RunRecord:
     created_by: str
     created_at: datetime
     ended_at: datetime | None
+    code: dict[str, str] | None  # the version of each of the user's own tools and steps that it may use
 
     @property
     def checkpoint_thread(self) -> str:
@@ -185,6 +186,7 @@ class Question:
     position: int | None = None
     key: str | None = None
     covers: str | None = None
+    from_code: bool = False  # an `interrupt`: its answer may be JSON, and is the item's alone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,6 +198,7 @@ class ApprovalRecord(Question):
     decision: str | None
     args: Row | None
     answer: str | None
+    data: Any
     comment: str | None
     decided_by: str | None
     created_at: datetime

@@ -56,7 +56,8 @@ def _add(found: Found, taken: dict[str, tuple[object, Tool]]) -> str | None:
     for origin, tool in found:
         if not _NAME.fullmatch(tool.name):
             return f"{tool.name!r} cannot name a tool. Use up to 64 of A-Z, a-z, 0-9, _ and -."
-        if added.setdefault(tool.name, taken.get(tool.name, (origin, tool)))[0] is not origin:
+        holder = taken.get(tool.name, (origin, tool))
+        if added.setdefault(tool.name, (origin, tool) if holder[1].yields_name else holder)[0] is not origin:
             return f"There is already a tool named {tool.name}. Give this one another name."
         try:
             validator_for(tool.parameters, Draft202012Validator).check_schema(tool.parameters)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from ...core.context.history import History, Turn
+from ...core.context.inbox import Inbox
 from ...core.context.prompts import prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.models.requests import Message, Request, read_json, user, with_text
@@ -43,7 +44,9 @@ class Agent:
     attempt: Attempt
     history: History
     tools: list[Row]
+    inbox: Inbox
     turn: int = 0
+    request: Request | None = None
     reply: Message = field(default_factory=dict)
     errors: int = 0
     cut_offs: int = 0
@@ -58,17 +61,25 @@ def _stuck(code: str, message: str) -> Failure:
     return Failure("logic", code, message)
 
 
+def _next_request(agent: Agent) -> Request:
+    messages = agent.history.messages()
+    if agent.turn and not agent.reply:
+        messages[-1] = with_text(messages[-1], "Your last reply was cut off at the output limit. Be briefer.")
+    if agent.attempt.spec.max_turns - agent.turn == 1:
+        messages.append(user("This is your last turn: call `finish` or `give_up`."))
+    return Request("turn", messages, tools=agent.tools, cut_offs=agent.cut_offs)
+
+
 async def think(agent: Agent) -> str:
     spec = agent.attempt.spec
     if agent.turn >= spec.max_turns:
         raise _stuck("turn_limit", f"There was no answer within {spec.max_turns} turns. Take a shorter way.")
-    messages = agent.history.messages()
-    if agent.turn and not agent.reply:
-        messages[-1] = with_text(messages[-1], "Your last reply was cut off at the output limit. Be briefer.")
-    if spec.max_turns - agent.turn == 1:
-        messages.append(user("This is your last turn: call `finish` or `give_up`."))
+    agent.request = _next_request(agent)
+    while told := await agent.inbox.read_before(agent.request):
+        agent.history.hear(told)
+        agent.request = _next_request(agent)
     try:
-        agent.reply = await agent.attempt.ask(Request("turn", messages, tools=agent.tools, cut_offs=agent.cut_offs))
+        agent.reply = await agent.attempt.ask(agent.request)
     except TooLong as error:
         agent.history.room = min(agent.history.room, error.room - weigh(show(agent.tools)))
         if not agent.history.shed():
@@ -98,13 +109,15 @@ async def act(agent: Agent) -> str:
         try:
             shown = await _call(agent, call["function"]["name"], call["function"]["arguments"], len(calls))
         except _GaveUp as reason:
+            if len(calls) == 1 and await _is_called_back(agent, call):
+                return "tidy"
             raise Failure("goal", "gave_up", f"The agent gave up: {reason}", final=True) from None
         except Failure as failure:
             if failure.code == "approval_expired":
                 raise
             shown = problem = f"Error: {clip(str(failure), 800)}"
         if agent.outcome:
-            return DONE
+            return "tidy" if await _is_called_back(agent, call) else DONE
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": shown})
     names = ", ".join(call["function"]["name"] for call in calls) or "no tool"
     agent.history.recent.append(Turn(messages, f"from call {first}: {names}"))
@@ -116,6 +129,22 @@ async def act(agent: Agent) -> str:
     if agent.idle >= IDLE_TURNS:
         raise _stuck("no_progress", f"{IDLE_TURNS} turns in a row only repeated earlier calls ({names}).")
     return "tidy"
+
+
+async def _is_called_back(agent: Agent, call: Row) -> bool:
+    """An agent does not end over a message that came during its last turn, while it has turns left."""
+    assert agent.request
+    told = agent.turn < agent.attempt.spec.max_turns and await agent.inbox.read_after(agent.request)
+    if told:
+        later = {
+            "role": "tool",
+            "tool_call_id": call["id"],
+            "content": "Not yet: first read the message that has come.",
+        }
+        agent.history.recent.append(Turn([agent.reply | {"tool_calls": [call]}, later], "an end that was put off"))
+        agent.history.hear(told)
+        agent.outcome = None
+    return bool(told)
 
 
 def _after_cut_off(agent: Agent) -> str:
@@ -158,7 +187,7 @@ async def _call(agent: Agent, name: str, written: str, among: int) -> str:
     except Rejected as rejection:
         result = {"rejected": f"{rejection} Do not try it again in another way."}
     shown = history.store(result, among)
-    agent.seen.add(digest(signature, result))
+    agent.seen.add(digest(signature, result, len(history.results) if attempt.is_wait(name) else None))
     if acts:
         agent.acted[signature] = len(history.results)
     if acts or name in WRITES:
@@ -226,7 +255,7 @@ async def react(attempt: Attempt) -> Outcome:
         more = "\n\n".join(filter(None, [tagged(history.store(prompt.material), prompt.label), more]))
         prompt = replace(prompt, material="")
     history.pinned = prompt.messages(answer=_HOW.format(turns=attempt.spec.max_turns), more=more)
-    agent = await _LOOP.run(Agent(attempt, history, tools))
+    agent = await _LOOP.run(Agent(attempt, history, tools, Inbox(attempt)))
     assert agent.outcome
     return agent.outcome
 
@@ -238,4 +267,5 @@ STRATEGY = Strategy(
     "can search every input.",
     needs=("tools",),
     sees_plan=True,
+    listens=True,
 )

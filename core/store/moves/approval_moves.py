@@ -16,9 +16,9 @@ _GUARD = "status = ANY(%(leaves)s::text[])"
 async def ask(conn: Connection, run_id: int, question: Question, timeout_seconds: float | None = None) -> None:
     row = await one(
         conn,
-        """INSERT INTO approvals (run_id, subject, kind, step, position, key, request, covers, expires_at)
+        """INSERT INTO approvals (run_id, subject, kind, step, position, key, request, covers, from_code, expires_at)
         VALUES (%(run)s, %(subject)s, %(kind)s, %(step)s, %(position)s, %(key)s, %(request)s, %(covers)s,
-                now() + %(timeout)s)
+                %(from_code)s, now() + %(timeout)s)
         RETURNING id, kind, step, key""",
         **vars(question) | {"request": Json(question.request)},
         run=run_id,
@@ -31,10 +31,10 @@ async def decide(conn: Connection, ids: list[int], decision: Row, who: str) -> N
     await change(
         conn,
         f"""UPDATE approvals SET status = %(reaches)s, decision = %(decision)s, args = %(args)s, answer = %(answer)s,
-            comment = %(comment)s, decided_by = %(who)s, decided_at = now()
+            data = %(data)s, comment = %(comment)s, decided_by = %(who)s, decided_at = now()
         WHERE id = ANY(%(ids)s::bigint[]) AND {_GUARD}""",
         **APPROVAL_DECIDE.params,
-        **decision | {"args": None if decision["args"] is None else Json(decision["args"])},
+        **decision | {name: None if decision[name] is None else Json(decision[name]) for name in ("args", "data")},
         who=who,
         ids=ids,
     )
@@ -69,3 +69,20 @@ async def withdraw_pending(conn: Connection, run_id: int) -> None:
 async def retire(conn: Connection, approval_id: int) -> None:
     """Keep the decision on record, and let its question be asked anew."""
     await change(conn, "UPDATE approvals SET retired = true WHERE id = %s", approval_id)
+
+
+async def retire_answers(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:
+    """To the questions that the code of these items has asked."""
+    sql = """UPDATE approvals SET retired = true WHERE run_id = %(run)s AND step = %(step)s AND from_code
+        AND decision = 'answer' AND key IN (SELECT key FROM items WHERE (run_id, step) = (%(run)s, %(step)s)
+            AND position = ANY(%(positions)s::int[]))"""
+    await change(conn, sql, run=run_id, step=step, positions=positions)
+
+
+async def copy_answers(conn: Connection, source_run: int, run_id: int) -> None:
+    """To the questions of users' code. The copies have no position, since the fork's rows may have moved."""
+    columns = """subject, kind, status, step, key, request, decision, answer, data, comment, decided_by, created_at,
+        decided_at, from_code"""
+    sql = f"""INSERT INTO approvals (run_id, {columns}) SELECT %s, {columns} FROM approvals
+        WHERE run_id = %s AND from_code AND decision = 'answer' AND NOT retired ORDER BY id"""
+    await change(conn, sql, run_id, source_run)

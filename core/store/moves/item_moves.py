@@ -131,7 +131,8 @@ async def park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
     parked = await change(
         conn,
         f"""UPDATE items SET status = %(reaches)s, waits_for = %(kind)s, wait_subject = %(subject)s,
-            wait_reason = %(reason)s, wake_at = now() + make_interval(secs => %(seconds)s)
+            wait_reason = %(reason)s, wake_at = least(now() + make_interval(secs => %(seconds)s),
+                CASE WHEN waits_for = 'time' AND %(kind)s = 'person' THEN wake_at END)
         WHERE {_GUARD} AND (step, position, round) = (%(step)s, %(position)s, %(round)s)""",
         **Move(transitions.ITEM_AT_WORK, wait.status).params,
         **vars(wait),
@@ -141,6 +142,28 @@ async def park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
         round=item.round,
     )
     return parked == 1
+
+
+async def park_beside(conn: Connection, run_id: int, item: Item, wait: Wait) -> None:
+    """Like `park`, and another branch may have parked the item already. If it has been released since, it stays so."""
+    kept = "waits_for IN ('person', 'signal')"
+    await change(
+        conn,
+        f"""UPDATE items SET status = CASE WHEN {kept} THEN status ELSE %(reaches)s END,
+            waits_for = CASE WHEN {kept} THEN waits_for ELSE %(kind)s END,
+            wait_subject = CASE WHEN {kept} THEN wait_subject ELSE %(subject)s END,
+            wait_reason = CASE WHEN {kept} THEN wait_reason ELSE %(reason)s END,
+            wake_at = least(wake_at, now() + make_interval(secs => %(seconds)s))
+        WHERE (run_id, step, position, round) = (%(run)s, %(step)s, %(position)s, %(round)s)
+          AND (status = 'running' OR waits_for || '' = ANY(%(beside)s::text[]))""",
+        **vars(wait),
+        reaches=wait.status,
+        beside=list(transitions.WAITS_SIDE_BY_SIDE),
+        run=run_id,
+        step=item.step,
+        position=item.position,
+        round=item.round,
+    )
 
 
 _RELEASE = f"UPDATE items SET status = %(reaches)s, {_NO_WAIT} WHERE {_GUARD}"
@@ -157,6 +180,22 @@ async def release_at(conn: Connection, run_id: int, kind: WaitKind, place: Place
     # `|| ''` keeps the planner to the item's key, however many others wait for the same kind of thing.
     sql = _RELEASE + " AND (step, position) = (%(step)s, %(position)s) AND waits_for || '' = %(kind)s"
     await change(conn, sql, **_RELEASING, run=run_id, kind=kind, step=place[0], position=place[1])
+
+
+async def release_beside(conn: Connection, run_id: int, places: list[Place]) -> int:
+    """One of the things that these items wait for has come, whichever of them they were parked with."""
+    return await change(
+        conn,
+        f"""UPDATE items SET status = %(reaches)s, {_NO_WAIT} WHERE ctid = ANY(ARRAY(
+            SELECT (SELECT ctid FROM items WHERE (run_id, step, position) = (%(run)s, p.step, p.position))
+            FROM unnest(%(steps)s::text[], %(positions)s::int[]) AS p (step, position)))
+          AND status = ANY(%(leaves)s::text[]) AND waits_for || '' = ANY(%(beside)s::text[])""",
+        **_RELEASING,
+        beside=list(transitions.WAITS_SIDE_BY_SIDE),
+        run=run_id,
+        steps=[step for step, _ in places],
+        positions=[position for _, position in places],
+    )
 
 
 async def release_due(conn: Connection, run_id: int) -> None:

@@ -1,0 +1,120 @@
+"""Signals from outside, and the waits that they or time end.
+
+A run's signals are a log. Each wait takes the oldest one for its item that none of the item's other waits has taken.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from psycopg.types.json import Json
+
+from ..spec.jsons import Row
+from .database import Connection, change, many, maybe, records
+from .records import Item, Place
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Of one wait. Without a signal for it, `number` and `sent_at` are None."""
+
+    now: datetime
+    began_at: datetime
+    is_taken: bool
+    number: int | None
+    sent_at: datetime | None
+    data: Any
+
+
+async def add(conn: Connection, run_id: int, name: str, key: str | None, data: Any, id: str | None, who: str) -> None:
+    sql = "INSERT INTO signals (run_id, name, key, data, id, sent_by) VALUES (%s, %s, %s, %s, %s, %s)"
+    await change(conn, sql, run_id, name, key or "", Json(data), id, who)
+
+
+async def is_known(conn: Connection, run_id: int, id: str) -> bool:
+    return await maybe(conn, "SELECT 1 FROM signals WHERE run_id = %s AND id = %s", run_id, id) is not None
+
+
+async def page(conn: Connection, run_id: int, after: int, limit: int) -> list[Row]:
+    sql = """SELECT number, name, nullif(key, '') AS key, id, data, sent_by, created_at FROM signals
+        WHERE run_id = %s AND number > %s ORDER BY number LIMIT %s"""
+    return await many(conn, sql, run_id, after, limit)
+
+
+async def listeners(conn: Connection, run_id: int, name: str, key: str | None) -> list[Place]:
+    sql = "SELECT step, position FROM waits WHERE run_id = %(run)s AND listens_for = %(name)s"
+    keyed = " AND hashtext(key) = hashtext(%(key)s) AND key = %(key)s" if key else ""
+    return [(row["step"], row["position"]) for row in await many(conn, sql + keyed, run=run_id, name=name, key=key)]
+
+
+async def standing(conn: Connection, run_id: int, series: str, ordinal: int, signal: str | None, key: str) -> Standing:
+    (found,) = await records(
+        conn,
+        Standing,
+        """WITH series AS MATERIALIZED (SELECT * FROM waits WHERE run_id = %(run)s AND series = %(series)s)
+        SELECT now(), coalesce(w.began_at, now()) AS began_at, w.taken IS NOT NULL AS is_taken,
+            s.number, s.created_at AS sent_at, s.data
+        FROM (SELECT) always LEFT JOIN series w ON w.ordinal = %(ordinal)s LEFT JOIN LATERAL (
+            SELECT * FROM signals WHERE run_id = %(run)s AND name = %(signal)s
+                AND hashtext(key) IN (hashtext(%(key)s), hashtext('')) AND key IN (%(key)s, '')
+                AND coalesce(number = w.taken, NOT EXISTS (SELECT FROM series WHERE taken = number))
+            ORDER BY number + 0 LIMIT 1) s ON true""",
+        run=run_id,
+        series=series,
+        ordinal=ordinal,
+        signal=signal,
+        key=key,
+    )
+    return found
+
+
+async def note_wait(
+    conn: Connection, run_id: int, series: str, ordinal: int, item: Item, listens_for: str | None, taken: int | None
+) -> None:
+    await change(
+        conn,
+        """INSERT INTO waits (run_id, series, ordinal, step, position, key, listens_for, taken)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (run_id, series, ordinal) DO UPDATE
+        SET position = excluded.position, key = excluded.key, listens_for = excluded.listens_for, taken = excluded.taken
+        """,
+        *(run_id, series, ordinal, *item.place, item.key, listens_for, taken),
+    )
+
+
+async def forget_waits(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:
+    sql = """DELETE FROM waits WHERE run_id = %(run)s AND step = %(step)s
+        AND key IN (SELECT key FROM items WHERE (run_id, step) = (%(run)s, %(step)s)
+            AND position = ANY(%(positions)s::int[]))"""
+    await change(conn, sql, run=run_id, step=step, positions=positions)
+
+
+async def copy(conn: Connection, source_run: int, run_id: int) -> None:
+    """One statement, so that no wait is copied without the signal that it took."""
+    await change(
+        conn,
+        """WITH copied AS (
+            INSERT INTO signals SELECT %(run)s, number, name, key, id, data, sent_by, created_at
+            FROM signals WHERE run_id = %(source)s)
+        INSERT INTO waits SELECT %(run)s, series, ordinal, step, position, key, began_at, NULL, taken
+        FROM waits WHERE run_id = %(source)s""",
+        run=run_id,
+        source=source_run,
+    )
+
+
+async def set_alarm(conn: Connection, run_id: int) -> None:
+    """A run that is `waiting` has no job, so the sweeper sees to its timeouts."""
+    sql = """UPDATE runs r SET alarm_at = (SELECT min(wake_at) FROM items WHERE run_id = r.id AND wake_at IS NOT NULL)
+        WHERE id = %s"""
+    await change(conn, sql, run_id)
+
+
+_RINGING = "SELECT id FROM runs WHERE status = 'waiting' AND alarm_at <= now()"
+
+
+async def runs_ringing(conn: Connection) -> list[int]:
+    return [row["id"] for row in await many(conn, _RINGING + " LIMIT 100")]
+
+
+async def is_ringing(conn: Connection, run_id: int) -> bool:
+    return await maybe(conn, _RINGING + " AND id = %s", run_id) is not None
