@@ -18,7 +18,7 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from speed_parts import crowd, one_run, report, side_by_side, streams
+from speed_parts import crowd, far, growth, one_run, report, side_by_side, streams
 from speed_parts.contenders import CONTENDERS
 from speed_parts.plan import Plan
 from speed_parts.rig import Rig, open_rig
@@ -32,6 +32,9 @@ MEASURES = {
     "crash": (side_by_side.crash, 1),
     "crowd": (crowd.crowd, 1),
     "streams": (streams.streams, 1),
+    "growth": (growth.growth, 1),
+    "calls": (growth.calls, 1),
+    "far": (far.far, 3),
     "size": (one_run.size, 1),
     "wall": (side_by_side.wall, 2),
 }

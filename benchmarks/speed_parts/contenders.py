@@ -4,10 +4,12 @@ import contextlib
 import dataclasses
 import json
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import httpx
+import psycopg
 
 from .rig import PERDURE, Process, Rig, Trial, until
 from .workload import WARM_UP, Load, Row
@@ -18,9 +20,10 @@ CONTENDERS = ("perdure", "loop", "loop-aiohttp", "langgraph", "langgraph-semapho
 class Perdure:
     """`perdure serve` with its default settings, driven over HTTP."""
 
-    def __init__(self, trial: Trial, *options: str) -> None:
+    def __init__(self, trial: Trial, *options: str, **settings: object) -> None:
         self.trial = trial
-        self.process = trial.spawn(PERDURE, "serve", "--port", "0", *options, database_url=trial.url)
+        settings = {"database_url": trial.url, "http_allow": "127.0.0.1"} | settings
+        self.process = trial.spawn(PERDURE, "serve", "--port", "0", *options, **settings)
         self._http = httpx.Client(base_url=self.process.logged("listening")["url"], timeout=300, trust_env=False)
 
     def add_workers(self, count: int, **settings: object) -> dict[int, Process]:
@@ -43,6 +46,21 @@ class Perdure:
             return None if run["status"] in ("queued", "running") else run
 
         return until(look)
+
+    def expect(self, thread_id: str, status: str) -> None:
+        """Wait for the run's rest. The table is asked, since a status with many steps would cost the server CPU."""
+        sql = "SELECT status, reason FROM perdure.runs WHERE thread_id = %s"
+        with psycopg.connect(self.trial.url, autocommit=True) as conn:
+            while (found := conn.execute(sql, [thread_id]).fetchall()[0])[0] in ("queued", "running"):
+                self.process.check()
+                time.sleep(0.02)
+        if found[0] != status:
+            failed = self.call("GET", f"/runs/{thread_id}/items", params={"status": "failed", "limit": 1})["data"]
+            raise RuntimeError(f"The run {thread_id} is {found}: {failed}")
+
+    def run_through(self, job: Row, status: str = "succeeded") -> None:
+        self.call("POST", "/runs", json=job)
+        self.expect(job["thread_id"], status)
 
     def finish(self, load: Load) -> None:
         run = self.at_rest(load.name)
@@ -75,6 +93,15 @@ def warmed_up(rig: Rig, name: str) -> Iterator[Perdure | Peer]:
         contender.begin(WARM_UP)
         contender.finish(WARM_UP)
         yield contender
+
+
+@contextlib.contextmanager
+def perdure_warmed_up(rig: Rig, **settings: object) -> Iterator[Perdure]:
+    with rig.trial() as trial:
+        perdure = Perdure(trial, **settings)
+        rig.script(0)
+        perdure.run_through(WARM_UP.job())
+        yield perdure
 
 
 def timed(contender: Perdure | Peer, load: Load) -> Row:

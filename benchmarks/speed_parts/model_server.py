@@ -8,7 +8,7 @@ import time
 import uvloop
 from aiohttp import web
 
-from .workload import MODEL, answer, latency, number_in
+from .workload import MODEL, answer_to, latency, number_in
 
 
 class Script:
@@ -38,7 +38,7 @@ class Script:
             self.samples.append(json.loads(request))
         await asyncio.sleep(latency(number, self.typical_latency))
         self.note("answered", number)
-        message = {"role": "assistant", "content": json.dumps(answer(number))}
+        message = {"role": "assistant", "content": json.dumps(answer_to(request))}
         read = len(request) // 4
         return {
             "id": f"chatcmpl-{number}",
@@ -58,6 +58,8 @@ async def main() -> None:
         match request.path:
             case "/v1/chat/completions":
                 return web.json_response(await script.complete(await request.read()))
+            case "/action":
+                return web.json_response({"ok": True})
             case "/reset":
                 script = Script(float(request.query["latency"]))
                 return web.json_response(None)

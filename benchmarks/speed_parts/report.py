@@ -21,6 +21,10 @@ GOALS = {
     "status_p95_ms": 100,
     "items_p95_ms": 100,
     "idle_streams_cpu_percent": 5,
+    **{f"{shape}_growth": 12 for shape in ("subplan", "chain", "side_by_side", "where", "wake")},
+    "sifted_batch_calls": 1,
+    "far_actions_over_calls": 2.5,
+    "far_deciding_seconds": 1,
     "first_call_seconds": 3,
     "added_tokens": 150,
 }

@@ -98,6 +98,7 @@ class Rig:
         server = self.spawn([sys.executable, "-m", f"{__package__}.model_server"])
         stack.callback(server.kill)
         model_url = server.logged("listening")["url"]
+        self.receiver_url = f"{model_url}/action"
         self._model = stack.enter_context(httpx.Client(base_url=model_url, timeout=60, trust_env=False))
         self._env |= {"OPENAI_BASE_URL": f"{model_url}/v1", "OPENAI_API_KEY": "none", "PERDURE_MODEL": MODEL}
 

@@ -3,6 +3,7 @@
 import heapq
 import random
 import re
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,12 +20,32 @@ def message(number: int) -> str:
 
 
 def number_in(request: bytes) -> int:
-    (found,) = _ORDER.findall(request)
-    return int(found)
+    """-1 unless the request is about just one message."""
+    found = _ORDER.findall(request)
+    return int(found[0]) if len(found) == 1 else -1
 
 
 def answer(number: int) -> Row:
     return {"order": number, "mood": "calm"}
+
+
+def answer_to(request: bytes) -> Row:
+    """By what the request's schema has at its top."""
+    if b'"answers":{' in request:
+        numbers = map(int, _ORDER.findall(request))
+        return {"answers": [{"item": at, "answer": answer(number)} for at, number in enumerate(numbers, 1)]}
+    if b'"mood":{' in request:
+        return answer(number_in(request))
+    if b'"steps":{' in request:
+        return {"steps": [{"id": "look", "action": "Look."}, {"id": "say", "action": "Say.", "depends_on": ["look"]}]}
+    if listing := re.search(rb"List (\d+) keys", request):
+        return {"wanted": [str(100 * number) for number in range(1, int(listing[1]) + 1)]}
+    return {"notes" if b'"notes":{' in request else "text": f"All is well in {zlib.crc32(request)}."}
+
+
+def action_step(url: str) -> Row:
+    step = {"id": "tell", "action": "Pass it on.", "for_each": "messages", "strategy": "tool", "tool": "http_request"}
+    return step | {"args": {"method": "POST", "url": url, "json": {"key": "{{ key }}"}}}
 
 
 def plain_prompt(text: str) -> list[Row]:
