@@ -38,6 +38,7 @@ class Drive:
     run: ActiveRun
     window: Window
     idle: bool = False  # execute found nothing that can be done until somebody acts
+    looked: int = 0  # execute has made every move that the snapshot with this stamp allowed
     _done: set[object] = field(default_factory=set)
 
     async def once(self, chore: Callable[[ActiveRun], Awaitable[object]]) -> None:

@@ -1,6 +1,7 @@
 """What a request for a run does to the thread's job: start it, answer its interrupts, or continue it."""
 
 import uuid
+from collections import defaultdict
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -101,6 +102,10 @@ async def _answer(conn: Connection, services: Services, who: Principal, run: Run
     found = await approvals.by_ids(conn, run, list(answers))
     if unknown := answers.keys() - {approval.id for approval in found}:
         raise Conflict(f"The thread '{run.thread_id}' has no interrupt {min(unknown)}.", "unknown_interrupt")
-    for approval in found:
-        await decide(conn, services, run, who, [approval.id], decision_of(approval, answers[approval.id]))
+    decisions = {approval.id: decision_of(approval, answers[approval.id]) for approval in found}
+    alike: dict[str, list[int]] = defaultdict(list)  # a decision costs several round trips, however many it covers
+    for approval_id, decision in decisions.items():
+        alike[repr(decision)].append(approval_id)
+    for ids in alike.values():
+        await decide(conn, services, run, who, ids, decisions[ids[0]])
         run = await runs.get(conn, run.id)  # the first decision wakes it, and the others need not

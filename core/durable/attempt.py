@@ -6,8 +6,9 @@ from typing import Any
 
 from ..documents.text import Document
 from ..spec import references
+from ..spec.conditions import Condition
 from ..spec.errors import Failure, Rejected
-from ..spec.expressions import as_template, bare, evaluate, names_in, render
+from ..spec.expressions import as_template, names_in, render
 from ..spec.job import Grant, Step
 from ..spec.jsons import Row, digest
 from ..spec.secret_headers import NOTICE_CODE, secret_names, warning_about
@@ -38,6 +39,7 @@ class OpenStep:
     followers: list[str]
     outputs: Row  # `steps.ID`
     context: str
+    where: Condition | None
     shape: Shape | None  # None where it differs by item
     reads_document: bool
     departed: Departed
@@ -96,7 +98,7 @@ class Attempt(Caller):
             self.scope |= {"item": origin if self.step.source is None else self.item.source_output, "input": origin}
 
     def _is_wanted(self) -> bool:
-        return self.spec.where is None or bool(evaluate(bare(self.spec.where), self.scope))
+        return self.step.where is None or self.step.where.holds(self.scope)
 
     @property
     def has_item(self) -> bool:

@@ -50,7 +50,8 @@ async def reopen(conn: Connection, snapshot: Snapshot, step: StepRecord, positio
 
 async def _recombine(conn: Connection, snapshot: Snapshot, parent: StepRecord, position: int) -> None:
     """A child's result has changed, so its supervisor combines them again. The children stay."""
-    await item_moves.recombine(conn, snapshot.run.id, parent.id, position)
+    if attempt := await item_moves.recombine(conn, snapshot.run.id, parent.id, position):
+        await steps.hand_children_to(conn, snapshot.run.id, parent.id, position, attempt)
     below = {step.id for step in snapshot.descendants(parent)}
     kept = [step for step in snapshot.steps.values() if step.id not in below]
     await reopen(conn, Snapshot(snapshot.run, kept), parent, [position])

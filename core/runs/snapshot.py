@@ -40,7 +40,8 @@ class Snapshot:
         self.run, self.notes, self.vitals = run, noted, vitals or Vitals()
         changed = {step.id: step for step in found}
         self.steps: dict[str, StepRecord] = earlier.steps | changed if earlier else changed
-        self.stamp: int = max([earlier.stamp if earlier else 0, *(step.stamp for step in changed.values())])
+        stamps = (max(step.stamp, step.counts_stamp) for step in changed.values())
+        self.stamp: int = max([earlier.stamp if earlier else 0, *stamps])
         self._links: _Links = earlier._links if earlier else _Links()
         self._links.add(changed.values())
 
@@ -56,6 +57,13 @@ class Snapshot:
     def unsettled(self) -> list[StepRecord]:
         """As of the snapshot's making."""
         return [step for step in self.steps.values() if step.state in ("pending", "open", "review")]
+
+    def affected_since(self, stamp: int) -> set[str]:
+        """The ids of the steps that may have a move now which they did not have then."""
+        changed = [step for step in self.steps.values() if step.stamp > stamp or step.counts_stamp > stamp]
+        dependants = [dependant for step in changed for dependant in self.dependants(step)]
+        moved = (step for step in changed if step.stamp > stamp and step.id in self._parents)
+        return {step.id for step in (*changed, *dependants, *(child for s in moved for child in self.descendants(s)))}
 
     @property
     def replans(self) -> list[ReplanRequest]:

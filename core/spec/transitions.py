@@ -50,7 +50,7 @@ ITEM_REJECT = Move(("pending",), "rejected")
 ITEM_RETRY = Move(("failed",), "pending")
 ITEM_REDO = Move(("failed", "succeeded"), "pending")
 ITEM_REVISE = Move(("pending", "running", "waiting", "failed", "skipped"), "pending")
-ITEM_RECOMBINE = Move(("succeeded", "failed"), "waiting")
+ITEM_RECOMBINE = Move(("pending", "running", "waiting", "succeeded", "failed"), "waiting")
 ITEM_CORRECT = Move(("succeeded", "failed"), "succeeded")
 
 APPROVAL_DECIDE = Move(("pending",), "decided")

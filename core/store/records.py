@@ -93,6 +93,7 @@ class StepRecord:
     parent_position: int | None
     parent_attempt: str | None
     stamp: int  # grows with each change of the row
+    counts_stamp: int  # likewise of its counts, from the same sequence
     asking: bool  # it waits for a person as a whole, not through one of its items
     counts: dict[str, int]
 
@@ -148,6 +149,11 @@ class Item:
     def attempt(self) -> int:
         """The number of the attempt that is under way or next."""
         return self.earlier + self.failures + 1
+
+
+def attempt_name(item_round: int, attempt: int) -> str:
+    """How a child step names the attempt that it belongs to."""
+    return f"{item_round}:{attempt}"
 
 
 @dataclass(slots=True)

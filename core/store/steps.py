@@ -11,6 +11,7 @@ from .records import PlanAuthor, StepRecord
 
 _STEPS = """SELECT s.*, coalesce((SELECT json_object_agg(status, n) FROM item_counts
                                  WHERE run_id = s.run_id AND step = s.id AND n <> 0), '{}') AS counts,
+    coalesce((SELECT max(stamp) FROM item_counts WHERE run_id = s.run_id AND step = s.id), 0) AS counts_stamp,
     (SELECT true FROM approvals WHERE run_id = s.run_id AND step = s.id AND status = 'pending' AND position IS NULL
         AND kind <> 'in_doubt' LIMIT 1) IS NOT NULL AS asking
     FROM steps s"""
@@ -30,10 +31,13 @@ async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[StepRe
 
 
 async def changed_since(conn: Connection, run_id: int, stamp: int) -> list[StepRecord]:
-    """Also the steps whose counts or questions change without their own row."""
-    sql = """ WHERE run_id = %(run)s AND (stamp > %(stamp)s OR state IN ('open', 'review') OR id = ANY(ARRAY(
-        SELECT step FROM approvals WHERE run_id = %(run)s AND status = 'pending' AND position IS NULL)))"""
-    return [_record(row) for row in await many(conn, _STEPS + sql + _IN_ORDER, run=run_id, stamp=stamp)]
+    """The steps whose row or counts have changed, and those that ask, which changes neither."""
+    sql = f"""SELECT s.* FROM (
+            SELECT id FROM steps WHERE run_id + 0 = %(run)s AND stamp > %(stamp)s
+            UNION SELECT step FROM item_counts WHERE run_id + 0 = %(run)s AND stamp > %(stamp)s
+            UNION SELECT step FROM approvals WHERE run_id = %(run)s AND status = 'pending' AND position IS NULL
+        ) changed (name), LATERAL ({_STEPS} WHERE run_id = %(run)s AND id = name OFFSET 0) s"""
+    return [_record(row) for row in await many(conn, sql + _IN_ORDER, run=run_id, stamp=stamp)]
 
 
 async def children(conn: Connection, run_id: int, parent: str, position: int) -> list[StepRecord]:
@@ -60,6 +64,11 @@ async def rewrite(conn: Connection, run_id: int, step_id: str, spec: Step, *, tr
         WHERE run_id = %s AND id = %s""",
         Json(spec.written()), trusted, run_id, step_id,
     )  # fmt: skip
+
+
+async def hand_children_to(conn: Connection, run_id: int, parent: str, position: int, attempt: str) -> None:
+    sql = "UPDATE steps SET parent_attempt = %s WHERE run_id = %s AND parent = %s AND parent_position = %s"
+    await change(conn, sql, attempt, run_id, parent, position)
 
 
 async def reorder(conn: Connection, run_id: int, step_ids: list[str]) -> None:

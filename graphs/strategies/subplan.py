@@ -21,7 +21,7 @@ from ...core.spec.strategies import Strategy
 from ...core.store import items, runs, steps
 from ...core.store.database import Connection
 from ...core.store.moves import item_moves
-from ...core.store.records import StepRecord
+from ...core.store.records import StepRecord, attempt_name
 from ...nodes.planning import plan_format
 
 _EXPAND = (
@@ -46,7 +46,7 @@ async def subplan(attempt: Attempt) -> Outcome:
 
 
 def _token(attempt: Attempt) -> str:
-    return f"{attempt.item.round}:{attempt.item.attempt}"
+    return attempt_name(attempt.item.round, attempt.item.attempt)
 
 
 async def _plan(attempt: Attempt, prompt: Prompt, room: int) -> Plan:

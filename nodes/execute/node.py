@@ -33,17 +33,22 @@ async def execute(drive: Drive) -> RunState:
         woken = await run.take_in_wake()
         if woken:  # a person may have changed any item, so every search starts anew
             window.offer({})
+            drive.looked = 0
         if snapshot.open_replans:
             break
         if await _release_parked(run, snapshot, woken=woken):
             window.rewind_all()
             continue
         unsettled = [step for step in snapshot.unsettled if step.parent is None]
-        if await _advance(run, window, snapshot):
+        saw_all = not drive.looked
+        if await _advance(drive, snapshot):
             ended = ended or any(step.settled for step in unsettled)
             continue
         await _supply(run, window, snapshot)
         drive.idle = window.quiet and window.activity == activity
+        if drive.idle and not saw_all:  # a run rests on the strength of a look at every step
+            drive.looked = 0
+            continue
         if drive.idle and await _review_hosts(run):
             window.rewind_all()
             continue
@@ -66,10 +71,17 @@ async def _release_parked(run: ActiveRun, snapshot: Snapshot, *, woken: bool) ->
     return released or is_due
 
 
-async def _advance(run: ActiveRun, window: Window, snapshot: Snapshot) -> bool:
+def _worth_a_look(drive: Drive, snapshot: Snapshot) -> list[StepRecord]:
+    if not drive.looked:
+        return snapshot.unsettled
+    ids = snapshot.affected_since(drive.looked) | {name for name, feed in drive.window.feeds.items() if feed.failing}
+    return [step for step in snapshot.unsettled if step.id in ids]
+
+
+async def _advance(drive: Drive, snapshot: Snapshot) -> bool:
     """Make the moves that this snapshot allows. Returns whether there were any."""
-    moved = False
-    for step in snapshot.unsettled:
+    run, window, moved = drive.run, drive.window, False
+    for step in _worth_a_look(drive, snapshot):
         if step.asking or step.state not in ("pending", "open"):
             continue
         move = _start if step.state == "pending" else _watch
@@ -80,7 +92,8 @@ async def _advance(run: ActiveRun, window: Window, snapshot: Snapshot) -> bool:
             pass
         moved = True
         if step.spec.confirm or gates.pilot_size(snapshot, step):
-            break  # a person's edit may have changed other steps
+            return True  # a person's edit may have changed other steps
+    drive.looked = snapshot.stamp
     return moved
 
 

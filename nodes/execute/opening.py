@@ -10,6 +10,7 @@ from ...core.durable.paying import gateway_for
 from ...core.runs.snapshot import Snapshot, own_list
 from ...core.runs.stepping import Listed
 from ...core.spec import references
+from ...core.spec.conditions import Condition
 from ...core.spec.errors import Failure, Invalid
 from ...core.spec.expressions import bare, names_in, templates_in
 from ...core.spec.jsons import Row
@@ -38,6 +39,7 @@ async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> List
 async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> OpenStep:
     source, strategy = snapshot.item_source(step), run.services.strategies[step.spec.strategy]
     outputs = await StoredData(run, step).outputs(references.outputs_read(step.spec))
+    shared = {"steps": outputs, "today": snapshot.run.today}
     return OpenStep(
         record=step,
         strategy=strategy,
@@ -46,7 +48,8 @@ async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Ope
         followers=[other.id for other in snapshot.dependants(step) if snapshot.source(other) is step],
         outputs=outputs,
         context=await _context(run, snapshot, step),
-        shape=_shared_shape(step, {"steps": outputs, "today": snapshot.run.today}),
+        where=Condition(step.spec.where, shared) if step.spec.where else None,
+        shape=_shared_shape(step, shared),
         reads_document=reads_document(step.spec, strategy, follows=source is not None),
         departed=await Departed.load(run, step),
     )

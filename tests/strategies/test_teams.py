@@ -1,5 +1,6 @@
 """review, debate, tree_search and subplan."""
 
+import asyncio
 import re
 
 from support.api import step_of
@@ -138,6 +139,38 @@ async def test_a_retried_child_is_combined_again(api, outside):
     await api.control("retry")
     await api.rests("succeeded")
     assert len(outside.asked) == before + 3 and "Use True." in outside.asked[-1].text
+
+
+async def test_a_child_that_is_corrected_while_its_supervisor_combines_is_combined_again(api, outside):
+    corrected = asyncio.Event()
+
+    async def script(asked):
+        if "You are a supervisor. The material" in asked.text:
+            await corrected.wait()
+            return {"text": str("a heron" in asked.text)}
+        return {"steps": CHILDREN[:1]} if "steps" in asked.wants else None
+
+    outside.script = script
+    await api.start(job(0, step("subplan")))
+    await outside.until(lambda: len(outside.asked) == 3)
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "work/left", "key": "left", "output": {"text": "a heron"}})
+    await api.until(lambda run: step_of(run, "work/left")["status"] == "succeeded")
+    corrected.set()
+    await api.rests("succeeded")
+    assert (await api.outputs("work"), len(outside.asked)) == ({"work": {"text": "True"}}, 4)
+
+
+async def test_a_supervisor_that_asks_for_help_goes_on_once_its_child_is_corrected(api, outside):
+    def script(asked):
+        if "You are a supervisor. The material" in asked.text:
+            return {"text": "Seen."} if "a heron" in asked.text else "junk"
+        return {"steps": CHILDREN[:1]} if "steps" in asked.wants else None
+
+    outside.script = script
+    await api.finish(job(0, step("subplan", on_failure="ask", max_attempts=1)), "waiting")
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "work/left", "key": "left", "output": {"text": "a heron"}})
+    await api.rests("succeeded")
+    assert await api.outputs("work") == {"work": {"text": "Seen."}}
 
 
 async def test_an_agent_resolves_a_conflict_over_an_artifact(api, outside):

@@ -10,8 +10,8 @@ from ...spec.errors import WrittenFailure
 from ...spec.jsons import Row
 from ...spec.states import ItemStatus, Wait, WaitKind
 from ...spec.transitions import Move
-from ..database import Connection, change, many
-from ..records import Item, Place, StepRecord
+from ..database import Connection, change, many, maybe
+from ..records import Item, Place, StepRecord, attempt_name
 
 _GUARD = "run_id = %(run)s AND status = ANY(%(leaves)s::text[])"
 _NO_WAIT = "waits_for = NULL, wait_subject = NULL, wait_reason = NULL, wake_at = NULL"
@@ -244,12 +244,18 @@ async def start_over(
     return [row["position"] for row in rows]
 
 
-async def recombine(conn: Connection, run_id: int, step: str, position: int) -> None:
-    """Have a finished subplan item wait for its children again, in the attempt that made them."""
-    sql = f"""UPDATE items SET status = %(reaches)s, waits_for = 'children', output = NULL, error = NULL,
-            failures = greatest(attempts - earlier - 1, 0)
-        WHERE {_GUARD} AND (step, position) = (%(step)s, %(position)s)"""
-    await change(conn, sql, **transitions.ITEM_RECOMBINE.params, run=run_id, step=step, position=position)
+async def recombine(conn: Connection, run_id: int, step: str, position: int) -> str | None:
+    """Have a subplan item wait for its children again, in its last attempt. Returns that attempt's name.
+
+    The round is new, so that what a worker is combining just now is dropped.
+    """
+    sql = f"""UPDATE items SET status = %(reaches)s, round = nextval('rounds'), reuse = true, output = NULL,
+            error = NULL, failures = greatest(attempts - earlier - 1, 0), waits_for = 'children', wait_subject = NULL,
+            wait_reason = NULL, wake_at = NULL
+        WHERE {_GUARD} AND (step, position) = (%(step)s, %(position)s)
+        RETURNING round, earlier + failures + 1 AS attempt"""
+    row = await maybe(conn, sql, **transitions.ITEM_RECOMBINE.params, run=run_id, step=step, position=position)
+    return None if row is None else attempt_name(row["round"], row["attempt"])
 
 
 async def reject_all(conn: Connection, run_id: int, step: str) -> None:
