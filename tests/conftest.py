@@ -1,72 +1,70 @@
 """Every test that needs one gets an empty database of its own, on one real PostgreSQL for the session."""
 
 import contextlib
-import itertools
+import gc
 import os
-import shutil
 import sys
-import tempfile
-from pathlib import Path
-from unittest import mock
 
 # Container images often forbid the bytecode cache. Each process that a test starts would then compile all it imports.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
+import uvloop
 
-from perdure.app.local.postgres import SETTINGS, ensure_postgres, stop_postgres
 from perdure.core.store.schema import migrate
+from support.certificates import read_certificates_once
+from support.databases import TEMPLATE, Databases, keep_sessions
 from support.fleet import Fleet
 from support.outside import Outside
+from support.scratch import forget_settings, hasty_postgres, set_fsync
 from support.site import Processes, in_process, quick_settings
-
-_numbers = itertools.count()
 
 
 def pytest_configure():
-    """No test may pick up the developer's own key or database."""
-    for name in [name for name in os.environ if name.startswith(("PERDURE_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_"))]:
-        del os.environ[name]
-    os.environ["PERDURE_CONFIG"] = os.devnull
+    forget_settings()
+    gc.set_threshold(20_000)
+    read_certificates_once()
+    keep_sessions()
+
+
+def pytest_asyncio_loop_factories():
+    return {"uvloop": uvloop.new_event_loop}  # as the commands do
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all that was imported
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def databases():
+    with hasty_postgres() as url, contextlib.closing(Databases(url)) as server:
+        migrate(server.create("template0", TEMPLATE))
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres(databases):
     """The URL of a server that holds a migrated template."""
-    home = Path(tempfile.mkdtemp(prefix="perdure-tests-"))
-    home.chmod(0o755)  # as root, PostgreSQL runs as nobody
-    with mock.patch.dict(SETTINGS, fsync="off", full_page_writes="off"):  # no test cuts this machine's power
-        url = ensure_postgres(home / "home")
-    with psycopg.connect(url, autocommit=True) as conn:
-        conn.execute("CREATE DATABASE migrated")
-    migrate(make_conninfo(url, dbname="migrated"))
-    yield url
-    stop_postgres(home / "home")
-    shutil.rmtree(home)
+    return databases.url
 
 
 @pytest.fixture
-def new_database(postgres):
-    names = []
+def new_database(databases):
+    """Makes databases that no test has used, for one that needs a second, an unmigrated one, or true statistics."""
+    with contextlib.ExitStack() as stack:
 
-    def create(template="migrated"):
-        names.append(f"test_{next(_numbers)}")
-        with psycopg.connect(postgres, autocommit=True) as conn:
-            conn.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template}")
-        return make_conninfo(postgres, dbname=names[-1])
+        def create(template=TEMPLATE):
+            stack.callback(databases.drop, url := databases.create(template))
+            return url
 
-    yield create
-    with psycopg.connect(postgres, autocommit=True) as conn:
-        for name in names:
-            conn.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        yield create
 
 
 @pytest.fixture
-def database(new_database):
-    return new_database()
+def database(databases):
+    with databases.lend() as url:
+        yield url
 
 
 @pytest.fixture
@@ -93,10 +91,12 @@ async def api(launch):
 
 
 @pytest.fixture
-async def processes(database, outside, tmp_path):
+async def processes(databases, database, outside, tmp_path):
+    set_fsync(databases.admin, "on")  # or `perdure doctor` objects
     started = Processes(quick_settings(database, outside) | {"lease_seconds": 1.5}, tmp_path)
     yield started
     await started.close()
+    set_fsync(databases.admin, "off")
 
 
 @pytest.fixture

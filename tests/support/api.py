@@ -4,23 +4,28 @@ import asyncio
 import inspect
 
 import httpx
+import psycopg
+
+from perdure.core.store.database import one
 
 AT_REST = ("waiting", "paused", "succeeded", "partial", "failed", "cancelled")
 
 
 async def eventually(look, seconds=60):
     """The first true result of looking at state that announces no change."""
+    pause = 0.01
     async with asyncio.timeout(seconds):
         while True:
             found = look()
             if found := await found if inspect.isawaitable(found) else found:
                 return found
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(pause := min(pause * 1.2, 0.1))
 
 
 class Api:
     def __init__(self, http: httpx.AsyncClient):
         self.http = http
+        self.services = None  # if it is in this process
 
     async def ok(self, method, path, body=None, **options):
         response = await self.http.request(method, path, json=body, **options)
@@ -46,7 +51,17 @@ class Api:
 
         return await eventually(look)
 
+    async def _may_rest(self, thread):
+        """A tenth of the cost of asking the API, which then has the last word."""
+        statement = "SELECT bool_or(status = ANY(%s)) IS NOT false AS rests FROM runs WHERE thread_id = %s"
+        try:
+            return (await self.services.db.read(one, statement, list(AT_REST), thread))["rests"]
+        except psycopg.Error:
+            return True
+
     async def rests(self, status, thread="job"):
+        if self.services:
+            await eventually(lambda: self._may_rest(thread))
         run = await self.until(lambda run: run["status"] in AT_REST, thread)
         failed = await self.list("items", thread, status="failed") if run["status"] != status else []
         assert run["status"] == status, (run["status"], run["reason"], failed[:3])

@@ -1,49 +1,19 @@
 """Real worker processes that are cheap enough to kill by the hundred."""
 
-import atexit
-import json
-import os
 import re
 import signal
-import subprocess
-import sys
 from datetime import timedelta
-from functools import cache
-from pathlib import Path
-
-import psutil
 
 from .api import eventually
+from .forking import Forked, environment
 from .site import sql
 
 # These writes are gathered into one statement, which has no inside.
 BATCHED = {"item_start", "reservation", "reply", "tool_result", "item_outcome", "intent", "action_outcome", "parking"}
 
 
-@cache
-def _fork_server():
-    command = [sys.executable, "-m", "support.fork_server"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    server = subprocess.Popen(command, cwd=Path(__file__).parents[1], text=True, **pipes)
-    atexit.register(server.communicate)
-    return server
-
-
-def _ask(**request):
-    server = _fork_server()
-    print(json.dumps(request), file=server.stdin, flush=True)
-    return int(server.stdout.readline())
-
-
-class Forked:
-    def __init__(self, env, log, patch):
-        log.touch()
-        self._log, self._exit_code = log, None
-        self._process = psutil.Process(_ask(env=env, log=str(log), patch=patch))
-
-    @property
-    def log(self):
-        return self._log.read_text()
+class Worker(Forked):
+    log = Forked.stderr
 
     @property
     def id(self):
@@ -56,39 +26,6 @@ class Forked:
         """The crash point that stopped it, such as `after:reply`."""
         found = re.search(r"crash point (\S+) fired", self.log)
         return found and found[1]
-
-    @property
-    def dead(self):
-        return self._exit_code is not None or self._process.status() == psutil.STATUS_ZOMBIE
-
-    @property
-    def frozen(self):
-        return self._exit_code is None and self._process.status() == psutil.STATUS_STOPPED
-
-    def signal(self, number):
-        if self._exit_code is None:  # until it is reaped, the id can be no other process's
-            os.kill(self._process.pid, number)
-
-    async def exit_code(self):
-        if self._exit_code is None:
-            await eventually(lambda: self.dead)
-            self._exit_code = _ask(reap=self._process.pid)
-        return self._exit_code
-
-    async def kill(self):
-        self.signal(signal.SIGKILL)
-        await self.exit_code()
-
-    async def freeze(self):
-        self.signal(signal.SIGSTOP)
-        await eventually(lambda: self.frozen)
-
-    def thaw(self):
-        self.signal(signal.SIGCONT)
-
-    async def logs(self, words):
-        await eventually(lambda: words in self.log or self.dead)
-        assert words in self.log, self.log
 
 
 class Fleet:
@@ -106,11 +43,8 @@ class Fleet:
 
     def spawn(self, patch=None, **settings):
         """`crash_at` arms crash points. `patch` names a function that the new process calls first."""
-        env = {
-            (name if name.startswith("openai") else f"perdure_{name}").upper(): str(value)
-            for name, value in (self.settings | settings).items()
-        }
-        self.started.append(Forked(env, self.folder / f"worker-{len(self.started)}.log", patch))
+        env, log = environment(self.settings | settings), self.folder / f"worker-{len(self.started)}.log"
+        self.started.append(Worker(["worker"], env, self.folder, out=log, err=log, patch=patch))
         return self.started[-1]
 
     async def start(self, patch=None, **settings):

@@ -1,18 +1,17 @@
-"""Imports a worker once, then forks real `perdure worker` processes on request, which saves seconds for each.
+"""Imports Perdure once, then forks real `perdure` processes on request, which saves seconds for each.
 
 It reads one JSON request a line and answers each with one line. Children that are left die with it.
 """
 
+import atexit
 import gc
 import importlib
 import json
 import os
 import pkgutil
 import signal
-import ssl
 import sys
 import traceback
-from functools import cache
 
 import typer
 
@@ -23,37 +22,45 @@ from perdure.core.models.profiles import Profile
 from perdure.core.spec.settings import ModelSettings, Settings
 from perdure.graphs.run import run_graph
 
+from .certificates import read_certificates_once
 from .outside import MODEL
 
 PERDURE = typer.main.get_command(cli)
+LOADED_LATE = ("logs", "processes", "cli.running", "cli.doctor")
 
 
 def warm_up():
     """What a worker would otherwise load on first use."""
-    for name in ("uvloop", "perdure.app.logs", "perdure.app.processes", "anyio._backends._asyncio"):
+    for name in ("uvloop", "anyio._backends._asyncio", *(f"perdure.app.{name}" for name in LOADED_LATE)):
         importlib.import_module(name)
-    ssl.create_default_context = cache(ssl.create_default_context)  # reading the certificates is slow
+    read_certificates_once()
     Chat(MODEL, ModelSettings(base_url="http://127.0.0.1"), Profile())
     Catalog(Settings(), None).price(MODEL)
     run_graph()
     gc.freeze()
 
 
-def be_worker(env, log, patch):
+def be_perdure(arguments, env, folder, streams, patch):
+    code = 1
     try:
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
-        os.dup2(2, 1)
+        for number, path in enumerate(streams):
+            os.dup2(os.open(path, os.O_NOCTTY | (os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY)), number)
+        sys.stdin = open(0, closefd=False)  # noqa: SIM115
+        os.chdir(folder)
+        os.environ.clear()
         os.environ.update(env)
+        sys.argv[:] = ["perdure", *arguments]
         if patch:
             pkgutil.resolve_name(patch)()
-        PERDURE(["worker"])
+        PERDURE(arguments, prog_name="perdure")
     except SystemExit as leaving:
-        os._exit(leaving.code or 0)
+        code = leaving.code or 0
     except BaseException:
         traceback.print_exc()
     finally:
-        os._exit(1)
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        os._exit(code)
 
 
 def main():
@@ -65,7 +72,7 @@ def main():
             children.remove(request["reap"])
             answer = os.waitstatus_to_exitcode(os.waitpid(request["reap"], 0)[1])
         else:
-            children.add(answer := os.fork() or be_worker(**request))
+            children.add(answer := os.fork() or be_perdure(**request))
         print(answer, flush=True)
     for pid in children:
         os.kill(pid, signal.SIGKILL)

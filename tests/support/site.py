@@ -1,11 +1,8 @@
 """Perdure under test: in this process, where that is enough, or as real processes, where one is to be killed."""
 
-import asyncio
 import contextlib
 import os
-import signal
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -18,11 +15,21 @@ from perdure.app.wiring import open_services, shared_queues
 from perdure.app.worker.worker import Worker
 from perdure.core.spec.settings import Settings
 
-from .api import Api, eventually
+from .api import Api
+from .forking import Forked, environment
 from .outside import MODEL
 
 PERDURE = str(Path(sys.executable).with_name("perdure"))
 API_KEY = "sk-a-key-that-must-not-leak"
+_SQL_OPTIONS = {
+    "autocommit": True,
+    "row_factory": dict_row,
+    "prepare_threshold": None,
+    "application_name": "spare",
+    "options": "-c search_path=perdure",
+}
+
+_last_connection, _warm_routes = {}, {}
 
 
 def quick_settings(database_url, outside):
@@ -43,9 +50,27 @@ def quick_settings(database_url, outside):
 
 
 def sql(database_url, statement, *params):
-    with psycopg.connect(database_url, autocommit=True, row_factory=dict_row, options="-c search_path=perdure") as conn:
-        cursor = conn.execute(statement, params or None)
-        return cursor.fetchall() if cursor.description else None
+    """Keeps its last connection, since tests poll with it and a new one costs fifty such statements."""
+    if conn := _last_connection.get(database_url):
+        try:
+            conn.execute("RESET ALL")
+        except psycopg.OperationalError:
+            conn = None
+    if conn is None:
+        while _last_connection:
+            _last_connection.popitem()[1].close()
+        conn = _last_connection[database_url] = psycopg.connect(database_url, **_SQL_OPTIONS)
+    cursor = conn.execute(statement, params or None)
+    return cursor.fetchall() if cursor.description else None
+
+
+def _with_warm_routes(app):
+    """FastAPI analyses a router's signatures anew in each application, which costs as much as a small run."""
+    routes = app.router.routes
+    for place, route in enumerate(routes):
+        if router := getattr(route, "original_router", None):
+            routes[place] = _warm_routes.setdefault(id(router), route)
+    return app
 
 
 @contextlib.asynccontextmanager
@@ -55,42 +80,11 @@ async def in_process(settings, *, worker=True):
         working = (
             await stack.enter_async_context(Worker(services, shared_queues(services.settings))) if worker else None
         )
-        app = create_app(services, on_change=working and working.nudge)
+        app = _with_warm_routes(create_app(services, on_change=working and working.nudge))
         http = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
         api = Api(await stack.enter_async_context(http))
         api.services, api.app = services, app
         yield api
-
-
-class Process:
-    def __init__(self, arguments, env, folder, number, stdin):
-        self._out, self._err = folder / f"process-{number}.out", folder / f"process-{number}.err"
-        with self._out.open("wb") as out, self._err.open("wb") as err:
-            self.popen = subprocess.Popen(
-                [PERDURE, *map(str, arguments)], env=env, cwd=folder, stdin=stdin, stdout=out, stderr=err
-            )
-
-    @property
-    def stdout(self):
-        return self._out.read_text()
-
-    @property
-    def stderr(self):
-        return self._err.read_text()
-
-    def signal(self, number):
-        self.popen.send_signal(number)
-
-    async def exit_code(self):
-        return await asyncio.to_thread(self.popen.wait, 120)
-
-    async def kill(self):
-        self.signal(signal.SIGKILL)
-        await self.exit_code()
-
-    async def logs(self, words):
-        await eventually(lambda: words in self.stderr or self.popen.poll() is not None)
-        assert words in self.stderr, self.stderr
 
 
 class Processes:
@@ -100,14 +94,12 @@ class Processes:
         self.settings, self.folder, self.started = settings, folder, []
         self._clients = contextlib.AsyncExitStack()
 
-    def spawn(self, *arguments, stdin=subprocess.DEVNULL, **settings):
-        """A setting of None is left unset. `crash_at` arms a crash point."""
-        named = {
-            name if name.startswith("openai") else f"perdure_{name}": v
-            for name, v in (self.settings | settings).items()
-        }
-        env = os.environ | {name.upper(): str(value) for name, value in named.items() if value is not None}
-        self.started.append(Process(arguments, env, self.folder, len(self.started), stdin))
+    def spawn(self, *arguments, stdin=os.devnull, **settings):
+        """A setting of None is left unset. `crash_at` arms a crash point. `stdin` is a path, or a terminal's number."""
+        out, err = (self.folder / f"process-{len(self.started)}.{stream}" for stream in ("out", "err"))
+        stdin = os.ttyname(stdin) if isinstance(stdin, int) else stdin
+        env = environment(self.settings | settings)
+        self.started.append(Forked(arguments, env, self.folder, stdin=stdin, out=out, err=err))
         return self.started[-1]
 
     async def command(self, *arguments, expect=0, **settings):
