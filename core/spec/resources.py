@@ -82,6 +82,7 @@ class Artifact(BaseModel):
     name: str
     size: int
     version: int
+    current: bool = Field(default=True, description="False while the item that wrote it has to run again, or failed.")
 
 
 class Run(BaseModel):

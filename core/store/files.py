@@ -93,7 +93,9 @@ _NEWEST = """SELECT * FROM (SELECT DISTINCT ON (run_id, name) * FROM artifacts W
 
 
 async def artifacts(conn: Connection, run_ids: list[int]) -> list[Row]:
-    return await many(conn, _NEWEST, run_ids)
+    writer = "SELECT status FROM items i WHERE (i.run_id, i.step, i.position) = (n.run_id, n.step, n.position)"
+    sql = f"SELECT n.*, (({writer}) = 'succeeded') IS TRUE AS current FROM ({_NEWEST}) n ORDER BY run_id, name"
+    return await many(conn, sql, run_ids)
 
 
 async def artifact_blobs(conn: Connection, run_id: int) -> list[str]:

@@ -6,6 +6,7 @@ import json
 from playwright.async_api import expect
 
 from perdure.core.control.access import Principal, create_key
+from support.browser import button, downloaded, link, text_file
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import http_error
 
@@ -17,24 +18,6 @@ LEASE = {
     "evidence": True,
 }
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>bold</b>'
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-def link(within, name):
-    return within.get_by_role("link", name=name, exact=True)
-
-
-def text_file(name, text):
-    return {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
-
-
-async def downloaded(page, name):
-    async with page.expect_download() as download:
-        await button(page, f"Download {name}").click()
-    return (await (await download.value).path()).read_text("utf-8-sig").splitlines()
 
 
 async def lease_job(api, outside, text, answer, name="lease.txt", **more):
@@ -69,7 +52,8 @@ async def test_a_person_starts_a_run_watches_it_edits_an_action_and_downloads_th
     await link(page, "Review").click()
     await expect(page.get_by_role("article")).to_contain_text('"about": "answer 1"')
     await button(page, "Edit").click()
-    arguments = page.get_by_label("Arguments").last
+    await button(page, "Edit as JSON").click()
+    arguments = page.get_by_role("textbox", name="Action")
     edited = (await arguments.input_value()).replace('"answer 1"', str(2**64 + 1))
     await arguments.fill(edited[:-1])
     await button(page, "Approve with edits").click()
@@ -144,7 +128,7 @@ async def test_a_key_signs_in_and_its_role_decides_what_is_offered(page, api, ou
     await sign_in("pd_wrong")
     await expect(page.get_by_role("alert")).to_contain_text("unknown")
     await sign_in(keys["viewer"])
-    await expect(page.get_by_text("Allow http_request?")).to_be_visible()
+    await expect(page.get_by_text("Allow this web request?")).to_be_visible()
     await expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
 
     await button(page, "Sign out").click()
@@ -152,7 +136,7 @@ async def test_a_key_signs_in_and_its_role_decides_what_is_offered(page, api, ou
     await expect(page.get_by_role("main").get_by_role("button")).to_have_text(["Approve", "Edit", "Reject"])
     await button(page, "Approve").click()
     await link(page, "Activity").click()
-    await expect(page.get_by_role("listitem").filter(has_text="Approval decided")).to_contain_text("the-approver")
+    await expect(page.get_by_role("listitem").filter(has_text="Approved by the-approver")).to_be_visible()
     await page.reload()
     await link(page, "Overview").click()
     assert await downloaded(page, "notes.csv") == ["key,about", "n0,answer 0"]
@@ -239,20 +223,28 @@ async def test_a_plan_a_pilot_a_question_and_a_doubt_are_each_decided_in_their_o
 
     await page.goto("/#/runs/job/approvals")
     await button(request("Approve this plan?"), "Edit").click()
-    plan = page.get_by_role("textbox", name="Plan")
-    await plan.fill((await plan.input_value()).replace("Report it.", "Report the second."))
+    await page.get_by_role("group", name="Step post").get_by_label("Instruction").fill("Report the second.")
     await button(page, "Approve with edits").click()
     await expect(request("first results")).to_contain_text("answer 0")
+    await button(request("first results"), "Edit").click()
+    await page.get_by_label("What to ask").fill('Its "topic",\nin a word.')
+    await button(page, "Try again with edits").click()
+    await outside.until(lambda: "in a word." in outside.asked[-1].text)
+    await link(page, "Overview").click()
+    await expect(page.locator("ins").first).to_have_text('about (text): Its "topic", in a word.')
+    await page.go_back()
     await button(request("first results"), "Approve").click()
     await button(request("A question"), "Answer").click()
     await page.get_by_label("Your answer").fill("Hint!")
     await button(page, "Send answer").click()
-    await button(request("Did http_request happen?"), "It happened").click()
+    await button(request("Did this web request arrive?"), "It happened").click()
 
     await expect(page.locator(".heading .badge")).to_have_text("Succeeded")
     assert len(outside.actions) == 1
     await link(page, "Overview").click()
-    await expect(page.locator("del, ins")).to_have_text(["Report it.", "Report the second."])
+    await expect(page.locator("del, ins")).to_contain_text(["Report it.", "Report the second."])
+    await link(page, "Memory").click()
+    await expect(page.get_by_role("listitem").filter(has_text="Hint!")).to_contain_text("Asked: ")
 
 
 async def test_a_lost_connection_is_shown_over_the_last_state_until_it_returns(page, api):
@@ -270,6 +262,7 @@ async def test_a_run_is_resumed_with_more_budget_paused_forked_cancelled_and_del
     await api.finish(job(2, EXTRACT, post(outside), tools=granted("always"), budget={"max_calls": 1}), "paused")
     status, dialog = page.locator(".heading .badge"), page.get_by_role("dialog")
     await page.goto("/#/runs/job")
+    await expect(page.get_by_text("stopped short of its model call limit (1)")).to_be_visible()
     await button(page, "Resume").click()
     await page.get_by_label("Model call limit").fill("10")
     await button(dialog, "Resume").click()

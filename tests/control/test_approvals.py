@@ -122,6 +122,7 @@ async def test_an_approval_that_expires_fails_its_item_and_a_retry_asks_anew(api
     assert await answer(api, question["id"], {"decision": "approve"}) == 409
     await api.control("retry")
     assert (await the_question(api, "tool"))["id"] != question["id"]
+    assert [approval["status"] for approval in await api.list("approvals")] == ["expired", "pending"]
     assert outside.actions == []
 
 

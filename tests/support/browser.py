@@ -59,3 +59,21 @@ async def tab(browser, url, **options):
         page.on("request", lambda request: url in request.url or faults.append(request.url))
         yield page
         assert not faults
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def link(within, name):
+    return within.get_by_role("link", name=name, exact=True)
+
+
+def text_file(name, text):
+    return {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
+
+
+async def downloaded(page, name):
+    async with page.expect_download() as download:
+        await button(page, f"Download {name}").click()
+    return (await (await download.value).path()).read_text("utf-8-sig").splitlines()

@@ -1,11 +1,13 @@
 // The decisions that each kind of approval takes, and the dialogs that go with them.
 
-import { given, runPath, send } from "../lib/api.js";
-import { ask, codeBox } from "../lib/dialogs.js";
+import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
+import { switchable } from "../lib/editors.js";
 import { plural } from "../lib/format.js";
-import { parseRecord, pretty } from "../lib/json.js";
-import { button, field, toast } from "../lib/widgets.js";
+import { button, field, notice } from "../lib/widgets.js";
+import { countsByRun, decide } from "./deciding.js";
+import { argumentsEditor, planEditor, stepEditor } from "./forms.js";
+import { actionName } from "./request.js";
 
 const TAKES = {
   tool: ["approve", "edit", "reject"],
@@ -22,42 +24,25 @@ const LABELS = {
   redo: "Send again",
   answer: "Answer",
 };
-export const DECIDED = {
-  approve: "Approved",
-  edit: "Edited and approved",
-  reject: "Rejected",
-  done: "Marked as done",
-  redo: "Sent again",
-  answer: "Answered",
-};
-
-/** A run's approvals are decided all or none, and one run after another. */
-async function decide(approvals, decision, after) {
-  try {
-    for (const [threadId, ofRun] of Map.groupBy(approvals, (approval) => approval.thread_id)) {
-      await send("POST", `${runPath(threadId)}/approvals`, { ids: ofRun.map(({ id }) => id), ...given(decision) });
-    }
-    toast(`${DECIDED[decision.decision]}${approvals.length > 1 ? `: ${plural(approvals.length, "request")}` : ""}.`);
-  } finally {
-    after();
-  }
-}
 
 const commentField = () => field("Comment", h("input", { name: "comment", placeholder: "Optional" }));
 
+function editorOf({ tool, args, plan, step }) {
+  if (args) return [actionName(tool), switchable("action", args, (now) => argumentsEditor(tool, now))];
+  return plan ? ["plan", switchable("plan", plan, planEditor)] : ["step", switchable("step", step, stepEditor)];
+}
+
 function edit(approval, after) {
-  const { args, plan, step } = approval.request;
-  const [what, shown] = args ? ["Arguments", args] : plan ? ["Plan", plan] : ["Step", step];
+  const [what, editor] = editorOf(approval.request);
+  const isPilot = approval.kind === "pilot";
   ask({
-    title: `Edit the ${what.toLowerCase()}`,
-    about:
-      approval.kind === "pilot"
-        ? "The pilot runs again with the edited step."
-        : "This replaces what was proposed, and is used exactly as written.",
-    body: [field(what, codeBox("args", pretty(shown))), commentField()],
-    action: "Approve with edits",
-    submit: ({ args, comment }) =>
-      decide([approval], { decision: "edit", args: parseRecord(args, "The edit"), comment }, after),
+    title: `Edit the ${what}`,
+    about: isPilot
+      ? "The pilot runs again with the edited step."
+      : "This replaces what was proposed, and is used exactly as written.",
+    body: [editor.element, commentField()],
+    action: isPilot ? "Try again with edits" : "Approve with edits",
+    submit: ({ comment }) => decide([approval], { decision: "edit", args: editor.read(), comment }, after),
   });
 }
 
@@ -70,19 +55,29 @@ const answer = (approval, after) =>
     submit: (values) => decide([approval], { decision: "answer", ...values }, after),
   });
 
-function consequence(approvals, decision) {
-  if (decision === "redo") return "If the first try did arrive, the action will have been done twice.";
-  if (decision !== "reject") return "Each run continues by itself.";
-  if (approvals.every((approval) => approval.key != null))
-    return "What is rejected is left undone, and the run goes on.";
-  return "Rejecting a first plan, a pilot or a question about the goal cancels its run.";
+function consequences(approvals, decision) {
+  if (decision === "redo") return notice("warn", "If the first try did arrive, the action will have been done twice.");
+  if (decision !== "reject") return h("p.muted", "Each run continues by itself, unless it is paused.");
+  const [doubts, others] = [true, false].map((wanted) =>
+    approvals.filter(({ kind }) => (kind === "in_doubt") === wanted),
+  );
+  return [
+    doubts.length > 0 &&
+      notice(
+        "warn",
+        "An action of unknown outcome may have happened. Rejecting gives it up: it is neither undone nor sent again.",
+      ),
+    others.some(({ key }) => key == null) &&
+      notice("warn", "Rejecting a first plan, a pilot or a question about the goal cancels its run."),
+    others.some(({ key }) => key != null) &&
+      h("p.muted", "An item that is rejected is left undone, and its run goes on."),
+  ];
 }
 
 const confirm = (approvals, decision, after) =>
   ask({
     title: `${LABELS[decision]}: ${plural(approvals.length, "request")}`,
-    about: consequence(approvals, decision),
-    body: commentField(),
+    body: [approvals.length > 1 && countsByRun(approvals), consequences(approvals, decision), commentField()],
     action: LABELS[decision],
     kind: decision === "reject" ? "danger" : "primary",
     submit: ({ comment }) => decide(approvals, { decision, comment }, after),

@@ -2,13 +2,14 @@
 
 import { getAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, words } from "../lib/format.js";
-import { go, runLink } from "../lib/links.js";
+import { clip, count, words } from "../lib/format.js";
+import { filterBy, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
 import { may } from "../lib/session.js";
-import { badge, button, checkbox, empty, json, meta, select, time } from "../lib/widgets.js";
-import { bulkButtons, DECIDED, decisionButtons } from "./decisions.js";
-import { REQUESTS } from "./request.js";
+import { badge, button, checkbox, empty, folded, json, meta, searchBox, select, time } from "../lib/widgets.js";
+import { decidedAs } from "./deciding.js";
+import { bulkButtons, decisionButtons } from "./decisions.js";
+import { argumentsView, KINDS, REQUESTS } from "./request.js";
 
 const PAGE_SIZE = 25;
 const MOST_AT_ONCE = 10_000;
@@ -19,20 +20,21 @@ const STATUSES = [
   ["void", "Withdrawn"],
 ];
 
-function outcome({ status, decision, decided_by, decided_at, args, answer, comment }) {
+function outcome({ kind, status, decision, decided_by, decided_at, args, answer, comment }) {
   if (status !== "decided") return h("div.row", badge(status, status === "void" ? "Withdrawn" : words(status)));
   return [
-    h("div.row", badge(decision, DECIDED[decision]), meta(`by ${decided_by}`, time(decided_at))),
-    args && json(args),
+    h("div.row", badge(decision, decidedAs({ kind, decision })), meta(`by ${decided_by}`, time(decided_at))),
+    args && (kind === "tool" ? argumentsView(args) : folded("As it was edited", json(args))),
     [answer, comment].map((text) => text && h("p.prose", h("q", text))),
   ];
 }
 
 function approvalCard(approval, tick, after) {
-  const { id, thread_id, kind, status, step, key, request, created_at, expires_at } = approval;
-  const [title, ...body] = REQUESTS[kind](request);
+  const { id, thread_id, goal, kind, status, step, key, request, created_at, expires_at } = approval;
+  const [title, ...body] = REQUESTS[kind](request, thread_id);
   const facts = meta(
-    h("a", { href: runLink(thread_id) }, thread_id),
+    h("a", { href: runLink(thread_id) }, clip(goal, 80)),
+    thread_id,
     step && `step ${step}`,
     key !== step && key,
     time(created_at),
@@ -47,9 +49,11 @@ function approvalCard(approval, tick, after) {
   );
 }
 
-export function approvalList(view, path, linkTo) {
+export function approvalList(view, path) {
   const pages = pager(view, PAGE_SIZE);
   const status = view.query.status ?? "pending";
+  const { kind, q } = view.query;
+  const wanted = { status, kind, q, order: status === "pending" ? "oldest" : "newest" };
   const deciding = status === "pending" && may("approver");
   const selected = new Map();
 
@@ -62,9 +66,9 @@ export function approvalList(view, path, linkTo) {
   }
 
   async function load() {
-    const page = await pages.load(path, { status });
+    const page = await pages.load(path, wanted);
     // What is missing from the range of ids that this page covers has been decided meanwhile.
-    const [first, last] = [Number(page.trail.at(-1) ?? 0), Number(page.next ?? Infinity)];
+    const [first, last] = [Number(page.after ?? 0), Number(page.next ?? Infinity)];
     const present = new Set(page.data.map(({ id }) => id));
     for (const id of selected.keys()) if (id > first && id <= last && !present.has(id)) selected.delete(id);
     return page;
@@ -79,7 +83,7 @@ export function approvalList(view, path, linkTo) {
     const all = page.data.every(({ id }) => selected.has(id));
     const onchange = (event) =>
       event.target.checked ? choose(page.data, true) : choose([...selected.values()], false);
-    const chooseEvery = async () => choose(await getAll(path, { status }, MOST_AT_ONCE), true);
+    const chooseEvery = async () => choose(await getAll(path, wanted, MOST_AT_ONCE), true);
     return [
       checkbox(selected.size ? `${count(selected.size)} selected` : "Select all", { checked: all, onchange }),
       all &&
@@ -101,27 +105,32 @@ export function approvalList(view, path, linkTo) {
   const card = (approval) => approvalCard(approval, deciding && tick(approval), view.refresh);
 
   const nothing = () =>
-    status === "pending"
-      ? empty("check", "Nothing is waiting", "Actions, plans, pilots and questions that need a person appear here.")
-      : empty("table", "Nothing here", "No request has ended this way.");
+    kind || q
+      ? empty("table", "No request matches", "Try other words, or another kind.")
+      : status === "pending"
+        ? empty("check", "Nothing is waiting", "Actions, plans, pilots and questions that need a person appear here.")
+        : empty("table", "Nothing here", "No request has ended this way.");
 
   const draw = (page) =>
     h(
       "div.stack",
       h(
-        "div.toolbar.sticky",
-        h(
-          "div.row",
-          page.data.length > 0 &&
-            status === "pending" &&
-            (deciding ? bulkTools(page) : h("span.muted", "Deciding takes the approver role.")),
-        ),
+        "div.toolbar",
         select(
-          { "aria-label": "Show", onchange: (event) => go(linkTo({ status: event.target.value })) },
+          { "aria-label": "Show", onchange: (event) => filterBy({ status: event.target.value }) },
           STATUSES,
           status,
         ),
+        select(
+          { "aria-label": "Kind", onchange: (event) => filterBy({ kind: event.target.value }) },
+          [["", "Any kind"], ...Object.entries(KINDS).map(([each, noun]) => [each, `${words(noun)}s`])],
+          kind ?? "",
+        ),
+        searchBox("Search requests", q, (q) => filterBy({ q })),
       ),
+      page.data.length > 0 &&
+        status === "pending" &&
+        h("div.row.sticky", deciding ? bulkTools(page) : h("span.muted", "Deciding takes the approver role.")),
       page.data.length ? h("div.stack", page.data.map(card)) : nothing(),
       pages.draw(page),
     );

@@ -1,29 +1,49 @@
 // What each kind of approval asks, shown in full.
 
 import { h } from "../lib/dom.js";
-import { compact, count, duration, money } from "../lib/format.js";
-import { folded, json, meta, notice } from "../lib/widgets.js";
+import { compact, count, duration, money, plural, words } from "../lib/format.js";
+import { isRecord, pretty, visible } from "../lib/json.js";
+import { runLink } from "../lib/links.js";
+import { bullets, facts, folded, json, meta, notice } from "../lib/widgets.js";
+import { columnInWords } from "../run/columns.js";
 import { itemTable } from "../run/table.js";
+
+const TOOLS = { send_email: "mail", http_request: "web request" };
+const ARGUMENTS = { url: "Address", json: "Content", params: "Query", sql: "Query" };
+
+export const argumentName = (name) => (Object.hasOwn(ARGUMENTS, name) ? ARGUMENTS[name] : words(name));
+export const actionName = (tool) => (Object.hasOwn(TOOLS, tool) ? TOOLS[tool] : `call of ${tool}`);
+
+/** Text as it will be read. Anything deeper stays JSON, since that is what its receiver gets. */
+export function argumentsView(args) {
+  function shown(value) {
+    if (typeof value === "string" && value) return h("p.prose", visible(value));
+    if (Array.isArray(value) && value.length && value.every((each) => typeof each === "string"))
+      return bullets(value.map(visible));
+    return Array.isArray(value) || isRecord(value) ? json(value) : pretty(value);
+  }
+  return facts(Object.entries(args).map(([name, value]) => [visible(argumentName(name)), shown(value)]));
+}
 
 function stepView(step) {
   const tools = [step.tool, step.fallback_tool, ...(step.tools ?? [])].filter(Boolean);
   return h(
-    "li",
+    "li.step",
     h("p.prose", h("strong", `${step.id}: `), step.action),
     meta(
       step.for_each && `for each of ${step.for_each}`,
       step.over && `over ${step.over}`,
       step.where && `where ${step.where}`,
-      step.fields && `gives ${step.fields.map(({ name }) => name).join(", ")}`,
       tools.length > 0 && `uses ${tools.join(", ")}`,
     ),
-    step.args && json(step.args), // an approved plan may act with these, and not ask again
+    step.fields && bullets(step.fields.map(columnInWords)),
+    step.args && argumentsView(step.args), // an approved plan may act with these, and not ask again
   );
 }
 
 const stepsView = (steps, whole) => [h("ol.steps", steps.map(stepView)), folded("As JSON", json(whole))];
 
-function pilotView({ step, items, forecast }) {
+function pilotView({ step, items, forecast }, threadId) {
   const figures = [
     ["Items left", count(forecast.items)],
     ["Forecast cost", forecast.cost_usd == null ? "–" : money(forecast.cost_usd)],
@@ -31,7 +51,9 @@ function pilotView({ step, items, forecast }) {
     ["Forecast time", duration(forecast.seconds)],
   ];
   return [
+    h("p.prose", step.action),
     itemTable(items, step.fields),
+    h("a", { href: runLink(threadId, "results", { step: step.id }) }, "See the results beside their documents"),
     h(
       "dl.figures",
       figures.map(([name, value]) => h("div.figure", h("dt", name), h("dd", h("strong", value)))),
@@ -43,21 +65,21 @@ function pilotView({ step, items, forecast }) {
 /** For each kind, a title and a body. */
 export const REQUESTS = {
   tool: ({ tool, args, already_done }) => [
-    `Allow ${tool}?`,
+    `Allow this ${actionName(tool)}?`,
     already_done && [
       notice(
         "warn",
         `The step ${already_done.step} ${already_done.status === "begun" ? "may have" : "has"} acted for this item before. Approving acts again.`,
       ),
-      folded("The earlier action", json(already_done)),
+      folded("The earlier action", argumentsView(already_done.args ?? {})),
     ],
-    json(args),
+    argumentsView(args),
   ],
   in_doubt: ({ tool, args, cause, idempotency_key }) => [
-    `Did ${tool} happen?`,
+    `Did this ${actionName(tool)} arrive?`,
     notice("warn", `It was begun, and its outcome is unknown. Check with the receiver before you decide. ${cause}`),
-    json(args),
-    meta(`Idempotency key ${idempotency_key}`),
+    argumentsView(args),
+    meta(`Its idempotency key, which the receiver may have logged: ${idempotency_key}`),
   ],
   plan: ({ plan, step, reason }) =>
     plan
@@ -67,11 +89,22 @@ export const REQUESTS = {
           stepsView(plan.steps, plan),
         ]
       : ["Start this step?", stepsView([step], step)],
-  pilot: (request) => ["These are the first results. Go on?", pilotView(request)],
+  pilot: (request, threadId) => ["These are the first results. Go on?", pilotView(request, threadId)],
   question: ({ question, error, failures = [] }) => [
     "A question",
     h("p.prose", question),
     error && notice("warn", error.message),
-    failures.map((failure) => notice("warn", `${count(failure.items)} like ${failure.key}: ${failure.error.message}`)),
+    failures.map((failure) =>
+      notice("warn", `${plural(failure.items, "item")}, such as ${failure.key}: ${failure.error.message}`),
+    ),
   ],
+};
+
+/** For each kind, what one of them is called. */
+export const KINDS = {
+  tool: "action",
+  in_doubt: "unknown outcome",
+  plan: "plan",
+  pilot: "pilot",
+  question: "question",
 };

@@ -1,7 +1,7 @@
 // Forms and dialogs. They stand outside what is redrawn, and a refusal leaves what was typed in place.
 
 import { h, patch } from "./dom.js";
-import { button, notice, whileBusy } from "./widgets.js";
+import { button, notice, toast, whileBusy } from "./widgets.js";
 
 /** `submit` gets the values by name. What it throws is shown above the buttons. */
 export function form(body, buttons, submit) {
@@ -13,7 +13,10 @@ export function form(body, buttons, submit) {
     whileBusy(
       element,
       () => submit(values),
-      (error) => patch(refusal, notice("bad", error.message)),
+      (error) => {
+        patch(refusal, notice("bad", error.message));
+        refusal.scrollIntoView({ block: "center" });
+      },
     );
   }
   const element = h("form.stack", { onsubmit }, body, refusal, h("div.buttons", buttons));
@@ -29,6 +32,7 @@ export function openDialog(selector, name, ...body) {
   return dialog;
 }
 
+/** Once something has been typed, Escape no longer closes it. */
 export function ask({ title, about, body, action, kind, submit }) {
   const buttons = [button("Close", () => dialog.close()), submitButton(action, kind)];
   const content = form([h("h2", title), about && h("p.muted", about), body], buttons, async (values) => {
@@ -36,6 +40,19 @@ export function ask({ title, about, body, action, kind, submit }) {
     dialog.close();
   });
   const dialog = openDialog("dialog.modal", title, content);
+  function keep(event) {
+    event.preventDefault();
+    toast("Your changes are still here. Choose Close to discard them.");
+  }
+  dialog.oninput = () => {
+    dialog.oncancel = keep;
+    dialog.onkeydown = (event) => void (event.key === "Escape" && keep(event)); // a browser cancels only one `cancel`
+  };
+}
+
+export function tell(title, ...body) {
+  const close = button("Close", () => dialog.close(), { kind: "primary" });
+  const dialog = openDialog("dialog.modal", title, h("div.stack", h("h2", title), body, h("div.buttons", close)));
 }
 
 export function codeBox(name, text = "", props = {}) {

@@ -12,7 +12,8 @@ export const count = new Intl.NumberFormat(LOCALE).format;
 export const compact = new Intl.NumberFormat(LOCALE, { notation: "compact", maximumSignificantDigits: 3 }).format;
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
-export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).replace(/[_.]/g, " ");
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const words = (name) => capital(name.replace(/(?!^)[_.]/g, " "));
 
 export function money(usd) {
   const digits = usd > 0 && usd < 0.01 ? { maximumSignificantDigits: 2 } : {};

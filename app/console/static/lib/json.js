@@ -10,7 +10,11 @@ export const isRecord = (value) => value != null && Object.getPrototypeOf(value)
 const escaped = (text) => text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /** Zero-width and direction marks are spelled out, since they could make one address look like another. */
-export const pretty = (value) => JSON.stringify(value, null, 2).replace(/\p{Cf}/gu, escaped);
+export const visible = (text) => text.replace(/\p{Cf}/gu, escaped);
+
+export const pretty = (value) => visible(JSON.stringify(value, null, 2));
+
+export const same = (one, other) => JSON.stringify(one ?? null) === JSON.stringify(other ?? null);
 
 /** What a person typed. `what` names it in the error. */
 export function parseTyped(text, what) {

@@ -17,3 +17,9 @@ export function here() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
   return { parts: path.split("/"), query: Object.fromEntries(new URLSearchParams(search)) };
 }
+
+/** This view, with these entries of its query changed. */
+export const changed = (changes) => link(here().parts, { ...here().query, ...changes });
+
+/** Other filters start at the first page. */
+export const filterBy = (changes) => go(changed({ ...changes, after: null, skipped: null }));

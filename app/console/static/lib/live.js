@@ -17,8 +17,11 @@ export function live(region, signal, create) {
     signal,
     redraw() {
       if (signal.aborted) return;
+      // While another view of the same page loads, the last one stays, and so does the focus.
+      region.classList.toggle("leaving", !loaded && !failure && region.hasChildNodes());
       if (loaded) patch(region, failure && retrying(failure), part.draw(loaded.data));
-      else patch(region, failure ? unavailable(failure) : h("p.loading", "Loading…"));
+      else if (failure) patch(region, unavailable(failure));
+      else if (!region.hasChildNodes()) patch(region, h("p.loading", "Loading…"));
     },
     refresh() {
       stale = true;

@@ -3,33 +3,43 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { count } from "./format.js";
+import { changed, go } from "./links.js";
 import { button } from "./widgets.js";
 
-export function pager(view, limit) {
-  let trail = []; // the cursors that led to the page that is wanted
+const earlier = new Map(); // the API's cursors only lead forward
+
+/** The page is part of the address, unless `inAddress` is false, as for a second list in one view. */
+export function pager(view, limit, { inAddress = true } = {}) {
+  let place = inAddress ? { after: view.query.after, skipped: Number(view.query.skipped) || 0 } : { skipped: 0 };
+  const before = ({ list, after }) => earlier.get(`${list} ${after}`);
+  const address = ({ after, skipped }) => changed({ after, skipped: skipped || null });
 
   async function load(path, query) {
-    const asked = trail;
-    const page = await get(path, { ...query, limit, after: asked.at(-1) });
-    if (page.data.length || !asked.length) return { ...page, trail: asked };
-    trail = asked.slice(0, -1); // its rows are gone, as when all of them have been decided
+    const asked = { ...place, list: JSON.stringify([path, query]) };
+    const page = await get(path, { ...query, limit, after: asked.after });
+    if (page.next) earlier.set(`${asked.list} ${page.next}`, place);
+    if (page.data.length || !asked.after) return { ...page, ...asked };
+    place = before(asked) ?? { skipped: 0 }; // its rows are gone, as when all of them have been decided
+    if (inAddress && !view.signal.aborted) history.replaceState(null, "", address(place));
     return load(path, query);
   }
 
   function draw(page, total) {
-    if (!page.next && !page.trail.length) return null;
-    const before = page.trail.length * limit;
-    const turnTo = (cursors) => (pressed) => {
+    if (!page.next && !page.after) return null;
+    const turnTo = (wanted) => (pressed) => {
       pressed.closest(".pager").previousElementSibling.scrollIntoView();
-      trail = cursors;
+      if (inAddress) return go(address(wanted));
+      place = wanted;
       view.refresh();
     };
+    const last = page.skipped + page.data.length;
+    const back = page.after && !before(page) ? "First page" : "Previous";
     return h(
       "nav.pager",
       { "aria-label": "Pages" },
-      h("span.muted", `${count(before + 1)}–${count(before + page.data.length)}`, total ? ` of ${count(total)}` : ""),
-      button("Previous", turnTo(page.trail.slice(0, -1)), { disabled: !page.trail.length }),
-      button("Next", turnTo([...page.trail, page.next]), { disabled: !page.next }),
+      h("span.muted", `${count(page.skipped + 1)}–${count(last)}`, total >= last && ` of ${count(total)}`),
+      button(back, turnTo(before(page) ?? { skipped: 0 }), { disabled: !page.after }),
+      button("Next", turnTo({ after: page.next, skipped: last }), { disabled: !page.next }),
     );
   }
 

@@ -7,10 +7,10 @@ import { pretty } from "./json.js";
 
 const TOAST_MS = 6000;
 const TONES = {
-  good: ["succeeded", "done", "approve", "edit", "answer", "added"],
-  busy: ["running", "begun", "redo", "changed"],
-  warn: ["waiting", "paused", "partial", "expired"],
-  bad: ["failed", "not_done", "reject", "removed"],
+  good: ["succeeded", "done", "approve", "edit", "answer", "added", "proven"],
+  busy: ["running", "begun", "redo", "changed", "corrected", "confirmed"],
+  warn: ["waiting", "paused", "partial", "expired", "pausing", "given_up", "inferred"],
+  bad: ["failed", "not_done", "reject", "removed", "unproven"],
 };
 const FINISHED = ["succeeded", "failed", "skipped", "rejected"];
 
@@ -45,6 +45,30 @@ export const select = (props, options, chosen) =>
     "select",
     props,
     options.map(([value, label]) => h("option", { key: value, value, selected: value === chosen }, label)),
+  );
+
+/** Searches on Enter, and when it is cleared. */
+export function searchBox(label, value, search) {
+  function onsubmit(event) {
+    event.preventDefault();
+    search(event.target.elements.q.value.trim());
+  }
+  const oninput = (event) => void (value && !event.target.value && search(""));
+  const props = { name: "q", type: "search", value, maxlength: 1000, placeholder: label, "aria-label": label, oninput };
+  return h("form", { role: "search", onsubmit }, h("input", props));
+}
+
+/** Pairs of a name and what to show for it. One with nothing to show is left out. */
+export const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([name, shown]) => shown && [h("dt", name), h("dd", shown)]),
+  );
+
+export const bullets = (lines) =>
+  h(
+    "ul.bullets",
+    lines.map((line) => h("li", line)),
   );
 
 /** `links` are triples of label, address and whether it is the current one. */
@@ -85,8 +109,6 @@ export function button(label, work, { kind, ...props } = {}) {
 export const sum = (steps, ...statuses) =>
   steps.reduce((total, step) => total + statuses.reduce((part, status) => part + step[status], 0), 0);
 
-export const finished = (steps) => sum(steps, ...FINISHED);
-
 /** `parts` are pairs of a status and its amount. */
 export function bar(label, parts, whole) {
   const width = (amount) => `${(100 * amount) / Math.max(whole, amount)}%`;
@@ -95,8 +117,14 @@ export function bar(label, parts, whole) {
   return h("div.bar", { role: "img", "aria-label": label }, parts.map(part));
 }
 
-export function progress(steps) {
-  const parts = [...FINISHED, "waiting", "running"].map((status) => [status, sum(steps, status)]);
-  const total = sum(steps, "total");
-  return bar(`${count(finished(steps))} of ${count(total)} items done`, parts, total);
+export function progress(step) {
+  const parts = [...FINISHED, "waiting", "running"].map((status) => [status, step[status]]);
+  return bar(tally(step), parts, step.total);
+}
+
+/** "55 of 60 done, 5 failed": only what succeeded is done. */
+export function tally(step) {
+  const others = ["failed", "rejected", "skipped"].filter((status) => step[status]);
+  const done = `${count(step.succeeded)} of ${count(step.total)} done`;
+  return [done, ...others.map((status) => `${count(step[status])} ${status}`)].join(", ");
 }

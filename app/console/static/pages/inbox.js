@@ -1,11 +1,10 @@
 // The approvals of all runs.
 
 import { approvalList } from "../approvals/list.js";
-import { link } from "../lib/links.js";
 import { heading } from "../lib/widgets.js";
 
 export function inboxPage(view) {
-  const list = approvalList(view, "v1/approvals", (query) => link(["inbox"], query));
+  const list = approvalList(view, "v1/approvals");
   return {
     title: "Inbox",
     load: list.load,

@@ -22,7 +22,12 @@ function entry(memory, view) {
   return h(
     "li.spread",
     { key: memory.id },
-    h("div", h("p.prose", memory.text), meta(words(memory.kind), source, time(memory.created_at))),
+    h(
+      "div",
+      memory.question && h("p.prose.muted", "Asked: ", h("q", memory.question)),
+      h("p.prose", memory.text),
+      meta(words(memory.kind), source, time(memory.created_at)),
+    ),
     may("operator") && button("Forget", forget),
   );
 }

@@ -5,18 +5,19 @@ import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clip, compact, count, duration, money, plural } from "../lib/format.js";
 import { runLink } from "../lib/links.js";
-import { badge, bar, finished, folded, meta, notice, progress, sum, tabs, time, tone } from "../lib/widgets.js";
+import { bar, folded, meta, notice, progress, tabs, tally, time, tone } from "../lib/widgets.js";
 import { actionsTab } from "../run/actions.js";
 import { activityTab } from "../run/activity.js";
-import { controls, hasEnded } from "../run/controls.js";
+import { controls } from "../run/controls.js";
 import { overviewTab } from "../run/overview.js";
 import { resultsTab } from "../run/results.js";
+import { hasEnded, mainStep, runBadge, sentence, troubledSteps } from "../run/status.js";
 
 const LONGEST_TITLE = 200;
 const NEARLY_SPENT = 0.8;
 
 function approvalsTab(view, threadId) {
-  const list = approvalList(view, `${runPath(threadId)}/approvals`, (query) => runLink(threadId, "approvals", query));
+  const list = approvalList(view, `${runPath(threadId)}/approvals`);
   return { load: list.load, draw: (_, page) => list.draw(page) };
 }
 
@@ -31,29 +32,60 @@ const TABS = [
 const figure = (label, value, beside, picture) =>
   h("div.figure", h("dt", label), h("dd", h("p", h("strong", value), " ", h("span.muted", beside)), picture));
 
-function spending(label, used, limit, format, beside = `of ${format(limit)}`) {
-  const part = [used >= limit * NEARLY_SPENT ? "paused" : "running", used];
-  return figure(label, format(used), beside, bar(`${format(used)} of ${format(limit)}`, [part], limit));
+function spending(label, used, lost, limit, format, beside = `of ${format(limit)}`) {
+  const parts = [
+    [used + lost >= limit * NEARLY_SPENT ? "paused" : "running", used],
+    ["unconfirmed", lost],
+  ];
+  const picture = bar(`${format(used + lost)} of ${format(limit)}`, parts, limit);
+  return figure(label, format(used), lost ? `+ ${format(lost)} unconfirmed, ${beside}` : beside, picture);
 }
 
-function figures({ steps, usage, budget, seconds_left }) {
-  const failed = sum(steps, "failed");
-  const ofTotal = `of ${count(sum(steps, "total"))}${failed ? `, ${count(failed)} failed` : ""}`;
+function items(run) {
+  const step = mainStep(run);
+  if (!step) return figure("Items", "–", "no plan yet");
+  const [, done, rest] = tally(step).match(/(\S+) (.*)/);
+  return figure(`Step ${step.id}`, done, rest, progress(step));
+}
+
+function footnotes(run) {
+  const { lost_calls, lost_tokens, lost_cost_usd } = run.usage;
+  const lost = `${compact(lost_tokens)} tokens${lost_cost_usd ? ` and ${money(lost_cost_usd)}` : ""}`;
+  const ofStep = (step) =>
+    h(
+      "p",
+      h("a", { href: runLink(run.thread_id, "results", { step: step.id }) }, `Step ${step.id}`),
+      `: ${tally(step)}.`,
+    );
+  return [
+    troubledSteps(run).map(ofStep),
+    lost_calls > 0 &&
+      h(
+        "p",
+        `Unconfirmed: up to ${lost} in ${plural(lost_calls, "call")} whose reply was lost. This counts against the limits too.`,
+      ),
+  ];
+}
+
+function figures(run) {
+  const { usage, budget, seconds_left } = run;
   const left = seconds_left ? `about ${duration(seconds_left)} left` : undefined;
-  return h(
-    "dl.card.figures",
-    figure("Items done", count(finished(steps)), ofTotal, progress(steps)),
+  const all = h(
+    "dl.figures",
+    items(run),
     budget.max_cost_usd == null
       ? figure("Cost", "–", "no known price")
-      : spending("Cost", usage.cost_usd ?? 0, budget.max_cost_usd, money),
+      : spending("Cost", usage.cost_usd ?? 0, usage.lost_cost_usd, budget.max_cost_usd, money),
     spending(
       `Tokens in ${plural(usage.calls, "call")}`,
       usage.input_tokens + usage.output_tokens,
+      usage.lost_tokens,
       budget.max_tokens,
       compact,
     ),
-    spending("Working time", usage.seconds, budget.max_seconds, duration, left),
+    spending("Working time", usage.seconds, 0, budget.max_seconds, duration, left),
   );
+  return h("div.card.stack.tight.footnoted", all, footnotes(run));
 }
 
 function header(run, view) {
@@ -63,11 +95,7 @@ function header(run, view) {
     h(
       "div",
       h("h1", clip(run.goal, LONGEST_TITLE)),
-      h(
-        "div.row",
-        badge(run.status),
-        meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent),
-      ),
+      h("div.row", runBadge(run), meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent)),
       run.goal.length > LONGEST_TITLE && folded("The whole goal", h("p.prose", run.goal)),
     ),
     h("div.row.controls", controls(run, view)),
@@ -90,7 +118,9 @@ export function runPage(view) {
     },
     draw: ({ run, data, asks }) => [
       header(run, view),
-      run.reason?.message && run.status !== "waiting" && notice(tone(run.status), run.reason.message),
+      run.reason?.message && run.status !== "waiting" && notice(tone(run.status), sentence(run.reason.message)),
+      run.pausing && run.status === "running" && notice("warn", "Pausing. The calls under way are finished first."),
+      run.notices.map(({ message }) => notice("plain", sentence(message))),
       asks && name !== "approvals" && notice("warn", "This run needs a decision.", review()),
       figures(run),
       tabs(

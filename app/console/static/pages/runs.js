@@ -1,12 +1,13 @@
 // The list of runs.
 
 import { h } from "../lib/dom.js";
-import { clip, compact, count, money, words } from "../lib/format.js";
+import { clip, compact, money, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { go, link, runLink } from "../lib/links.js";
+import { filterBy, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
 import { may } from "../lib/session.js";
-import { badge, empty, finished, heading, meta, progress, select, sum, time } from "../lib/widgets.js";
+import { empty, heading, meta, progress, searchBox, select, tally, time } from "../lib/widgets.js";
+import { mainStep, runBadge, troubledSteps } from "../run/status.js";
 
 const STATUSES = ["queued", "running", "waiting", "paused", "succeeded", "partial", "failed", "cancelled"];
 
@@ -18,7 +19,7 @@ function spent({ cost_usd, input_tokens, output_tokens }) {
 }
 
 function entry(run) {
-  const done = run.steps.length ? `${count(finished(run.steps))} of ${count(sum(run.steps, "total"))}` : "No plan yet";
+  const step = mainStep(run);
   return h(
     "li",
     { key: run.thread_id },
@@ -26,13 +27,19 @@ function entry(run) {
       "a.run-entry",
       { href: runLink(run.thread_id) },
       h("div", h("strong.one-line", clip(run.goal, 300)), meta(run.thread_id, run.created_by, time(run.created_at))),
-      badge(run.status),
-      h("div.done", progress(run.steps), h("p.spread", h("span", done), h("span", spent(run.usage)))),
+      runBadge(run),
+      h(
+        "div.done",
+        step && progress(step),
+        h("p.spread", h("span", step ? tally(step) : "No plan yet"), h("span", spent(run.usage))),
+        troubledSteps(run).map((each) => h("p", `${each.id}: ${tally(each)}`)),
+      ),
     ),
   );
 }
 
-function nothing(status) {
+function nothing({ status, q }) {
+  if (q) return empty("table", "No run matches", "The search looks at goals, ids and who started each run.");
   if (status) return empty("table", `No run is ${status}`, "Choose another status to see the others.");
   return empty(
     "plan",
@@ -43,20 +50,21 @@ function nothing(status) {
 
 export function runsPage(view) {
   const pages = pager(view, 25);
-  const { status } = view.query;
+  const { status, q } = view.query;
   const options = [["", "Any status"], ...STATUSES.map((each) => [each, words(each)])];
-  const onchange = (event) => go(link([], { status: event.target.value }));
+  const onchange = (event) => filterBy({ status: event.target.value });
   return {
     title: "Runs",
-    load: () => pages.load("v1/runs", { status }),
+    load: () => pages.load("v1/runs", { status, q }),
     draw: (page) => [
       heading(
         "Runs",
         "Jobs that carry on until they are done.",
+        searchBox("Search runs", q, (q) => filterBy({ q })),
         select({ "aria-label": "Status", onchange }, options, status ?? ""),
         newRun(),
       ),
-      page.data.length ? h("ul.card.list", page.data.map(entry)) : nothing(status),
+      page.data.length ? h("ul.card.list", page.data.map(entry)) : nothing(view.query),
       pages.draw(page),
     ],
   };

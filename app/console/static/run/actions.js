@@ -1,20 +1,46 @@
-// What a run did to the outside world, and who allowed it.
+// What a run did to the outside world: each try, who allowed it, and who settled it.
 
+import { actionName, argumentsView } from "../approvals/request.js";
 import { runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { capital } from "../lib/format.js";
 import { pager } from "../lib/pager.js";
 import { badge, empty, folded, json, meta, time } from "../lib/widgets.js";
 
-const STATUSES = { begun: "Under way or in doubt", done: "Done", not_done: "Not done" };
+const allower = (name) => (name.startsWith("grant:") ? "the job's grant" : name.replace(/^person:/, ""));
 
-function entry({ id, tool, step, key, status, args, result, tries, allowed_by, idempotency_key, created_at }) {
-  const who = allowed_by.startsWith("grant:") ? "the job's grant" : allowed_by.replace(/^person:/, "");
-  const facts = meta(`step ${step}`, `allowed by ${who}`, tries > 1 && `${tries} tries`, time(created_at));
+/** A tone, a label, and how the try ended. */
+function outcome({ status, settled_by: who, result }, isLast) {
+  const byPerson = who && result?.confirmed_by === who && who !== "verify";
+  if (status === "begun") {
+    if (who) return ["given_up", "Given up", `${who} gave it up. It may have happened.`];
+    return ["begun", "Under way or in doubt", isLast ? "No answer so far." : "No clear answer came."];
+  }
+  if (status === "done") {
+    if (byPerson) return ["done", "Done", `No clear answer came, and ${who} said that it happened.`];
+    return ["done", "Done", who === "verify" ? "A check found that it happened." : "The receiver took it."];
+  }
+  if (byPerson) return ["redo", "To be sent again", `No clear answer came, and ${who} chose to send it again.`];
+  if (who === "verify") return ["not_done", "Not done", "A check found that it did not happen."];
+  return ["not_done", "Not done", result?.message ?? "It did not arrive."];
+}
+
+function entry({ id, tool, step, key, args, result, history, idempotency_key, created_at }) {
+  const [status, label] = outcome(history.at(-1), true);
+  const line = (each) =>
+    h(
+      "li",
+      history.length > 1 && `Try ${each.number}: `,
+      `Allowed by ${allower(each.allowed_by)}. ${outcome(each, each === history.at(-1))[2]} `,
+      h("span.muted", time(each.settled_at ?? each.begun_at)),
+    );
+  const title = h("strong", `${capital(actionName(tool))} for ${key}`);
   return h(
     "li.stack.tight",
     { key: id },
-    h("div.spread", h("div", h("strong", `${tool} for ${key}`), facts), badge(status, STATUSES[status])),
-    folded("Arguments and result", json({ args, result, idempotency_key })),
+    h("div.spread", h("div", title, meta(`step ${step}`, time(created_at))), badge(status, label)),
+    h("ul", history.map(line)),
+    folded("What was sent, and the answer", argumentsView(args), json({ result, idempotency_key })),
   );
 }
 

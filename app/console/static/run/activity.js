@@ -1,22 +1,57 @@
 // A run's latest events, as they happen.
 
+import { decidedAs } from "../approvals/deciding.js";
+import { KINDS } from "../approvals/request.js";
 import { events } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { clip, words } from "../lib/format.js";
-import { asText } from "../lib/json.js";
+import { clip, count, words } from "../lib/format.js";
 import { meta, time } from "../lib/widgets.js";
+import { sentence } from "./status.js";
 
 const MOST_KEPT = 200;
 const ROUTINE = ["item.succeeded", "item.skipped"]; // the results show these
+const STATUSES = ["succeeded", "failed", "rejected", "skipped"];
+const VERDICTS = {
+  go_on: "go on",
+  retry: "try the failed items again",
+  replan_step: "change the step",
+  replan_all: "change the plan",
+  ask: "ask a person",
+  impossible: "it cannot be done",
+};
+
+const about = ({ step, key }) => [step && `step ${step}`, key !== step && key];
+const counts = (data) => STATUSES.map((status) => data[status] > 0 && `${count(data[status])} ${status}`);
+const steps = (data) =>
+  ["added", "changed", "removed"].map((how) => data[how]?.length && `${how} ${data[how].join(", ")}`);
+
+/** For each type, a title and what else is known. */
+const EVENTS = {
+  "plan.adopted": (data) => [`Version ${data.version} of the plan was adopted`, data.reason, ...steps(data)],
+  "step.started": ({ step }) => [`Step ${step} started`],
+  "step.reviewed": ({ step, verdict, message }) => [
+    `Step ${step} was reviewed: ${VERDICTS[verdict] ?? verdict}`,
+    message,
+  ],
+  "step.ended": (data) => [`Step ${data.step} ended`, ...counts(data)],
+  "item.corrected": (data) => [`${data.by} reviewed a result`, ...about(data)],
+  "approval.requested": (data) => [`A decision was asked for: ${KINDS[data.kind]}`, ...about(data)],
+  "approval.decided": (data) => [`${decidedAs(data)} by ${data.by}`, ...about(data)],
+  "approval.expired": (data) => ["A request expired", ...about(data)],
+  "artifact.written": ({ name, version }) => [`${name} was written`, version > 1 && `version ${version}`],
+  "result.unchecked": ({ message }) => ["The result could not be checked", message],
+};
 
 function entry({ id, type, data, created_at }) {
-  const facts = Object.entries(data)
-    .filter(([name, value]) => value && asText(value) && !(name === "status" && type.startsWith("run.")))
-    .map(([name, value]) => clip(value.message ?? `${name}: ${asText(value)}`, 300));
+  const [title, ...details] = EVENTS[type]?.(data) ?? [
+    words(type),
+    ...about(data),
+    data.reason?.message ?? data.message,
+  ];
   return h(
     "li.spread",
     { key: id },
-    h("div", h("strong", words(type)), meta(...facts)),
+    h("div", h("strong", title), meta(...details.map((detail) => detail && sentence(clip(detail, 300))))),
     h("span.muted", time(created_at)),
   );
 }

@@ -9,21 +9,17 @@ import { go, runLink } from "../lib/links.js";
 import { may } from "../lib/session.js";
 import { button, field, sum, toast } from "../lib/widgets.js";
 import { budgetFields, budgetFrom, LIMITS } from "./budget.js";
-
-export const hasEnded = (run) => ["succeeded", "partial", "failed", "cancelled"].includes(run.status);
+import { hasEnded, sentence } from "./status.js";
 
 const steer = (run, view, verb, body) => send("POST", `${runPath(run.thread_id)}/${verb}`, body).then(view.refresh);
 
-async function pause(run, view) {
-  await steer(run, view, "pause");
-  if (run.status === "running") toast("Pausing. The calls under way are finished first.");
-}
+const pause = (run, view) => steer(run, view, "pause");
 
 function resume(run, view) {
   if (run.reason?.code !== "budget") return steer(run, view, "resume");
   return ask({
     title: "Raise the budget and resume",
-    about: run.reason.message,
+    about: sentence(run.reason.message),
     body: h("div.columns", budgetFields(Object.keys(LIMITS), run.budget)),
     action: "Resume",
     submit: (values) => steer(run, view, "resume", { budget: budgetFrom(values) }),
@@ -100,7 +96,7 @@ export function controls(run, view) {
   return (
     may("operator") && [
       paused && offer("Resume", resume, "primary"),
-      !ended && !paused && offer("Pause", pause),
+      !ended && !paused && (run.pausing ? offer("Keep running", resume) : offer("Pause", pause)),
       !cancelled && (run.status === "failed" || sum(run.steps, "failed") > 0) && offer("Retry", retry),
       !cancelled && offer("Replan", replan),
       offer("Fork", fork),

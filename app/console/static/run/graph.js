@@ -1,11 +1,12 @@
 // Steps as a graph: each stands one column after the last step that it depends on.
 
 import { h } from "../lib/dom.js";
-import { clip, count } from "../lib/format.js";
+import { clip } from "../lib/format.js";
 import { runLink } from "../lib/links.js";
-import { badge, finished, progress } from "../lib/widgets.js";
+import { badge, progress, tally } from "../lib/widgets.js";
+import { stepStatus } from "./status.js";
 
-const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP] = [220, 124, 62, 20];
+const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP] = [240, 136, 62, 20];
 
 /** Each step with its column and row, after the steps that it needs. */
 function layOut(steps) {
@@ -47,25 +48,21 @@ function edge(from, to) {
   return h("path", { d: `M${start},${out} ${route} m-5,-4 l5,4 l-5,4` });
 }
 
-function node(threadId, { step, column, row }) {
-  const href = runLink(threadId, "results", { step: step.id });
+function node(run, { step, column, row }) {
+  const href = runLink(run.thread_id, "results", { step: step.id });
   const name = step.id.slice(step.parent?.length).replace(/^\//, ""); // of `parent/child` or `parent[3]/child`
   return h(
     "a.node",
     { key: step.id, href, title: clip(step.action, 1000), style: { gridArea: `${row + 1} / ${column + 1}` } },
-    h("div.spread", h("strong.one-line", name), badge(step.status)),
+    h("div.spread", h("strong.one-line", name), badge(stepStatus(run, step))),
     h("p.action", clip(step.action, 200)),
     step.depends_on.length > 0 && h("p.after", `After ${step.depends_on.join(", ")}`),
-    progress([step]),
-    h(
-      "p.spread",
-      h("span", `${count(finished([step]))} of ${count(step.total)}`),
-      h("span", step.strategy.replace("_", " ")),
-    ),
+    progress(step),
+    h("p", tally(step)),
   );
 }
 
-export function graph(threadId, steps) {
+export function graph(run, steps) {
   const places = layOut(steps);
   const style = { gridAutoColumns: `${WIDTH}px`, gridAutoRows: `${HEIGHT}px`, gap: `${ROW_GAP}px ${COLUMN_GAP}px` };
   const edges = h(
@@ -79,7 +76,7 @@ export function graph(threadId, steps) {
       "div.graph",
       { style },
       edges,
-      places.map((place) => node(threadId, place)),
+      places.map((place) => node(run, place)),
     ),
   );
 }

@@ -107,7 +107,7 @@ export function openItem(run, item, chosen, tableView) {
   reveal.observe(side, { childList: true });
 
   live(side, closing.signal, (view) => {
-    const pages = pager(view, 25);
+    const pages = pager(view, 25, { inAddress: false });
     const both = { refresh: () => [view, tableView].forEach((each) => each.refresh()) };
     return {
       load: () => Promise.all([get(`${path}/items`, place), pages.load(`${path}/calls`, place)]),

@@ -5,9 +5,10 @@ import { h } from "../lib/dom.js";
 import { bytes, count, plural, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { asText, isRecord } from "../lib/json.js";
-import { badge, button, card, empty, folded, json, meta, time } from "../lib/widgets.js";
-import { hasEnded } from "./controls.js";
+import { badge, bullets, button, card, empty, facts, folded, json, meta, time } from "../lib/widgets.js";
+import { columnInWords } from "./columns.js";
 import { graph } from "./graph.js";
+import { hasEnded } from "./status.js";
 import { valueView } from "./values.js";
 
 const MOST_CHILDREN = 60;
@@ -18,6 +19,7 @@ const AUTHORS = {
   person: "Approved or edited by a person",
   parent: "From the forked run",
 };
+const OPTIONS = { action: "Instruction", fields: "Columns", args: "Arguments", where: "Only where" };
 const NOTES = {
   replan: "Request to replan",
   decision: "Decision",
@@ -29,7 +31,7 @@ function subplan(run, parent, children) {
   const shown = children.slice(0, MOST_CHILDREN);
   const more =
     shown.length < children.length && h("p.muted", `The first ${count(shown.length)}. All are under Results.`);
-  return folded(`${plural(children.length, "step")} inside ${parent}`, graph(run.thread_id, shown), more);
+  return folded(`${plural(children.length, "step")} inside ${parent}`, graph(run, shown), more);
 }
 
 function plan(run) {
@@ -40,16 +42,24 @@ function plan(run) {
   const families = [...Map.groupBy(run.steps, (step) => step.parent)].slice(0, MOST_CHILDREN);
   return card(
     "Plan",
-    families.map(([parent, steps]) => (parent ? subplan(run, parent, steps) : graph(run.thread_id, steps))),
+    families.map(([parent, steps]) => (parent ? subplan(run, parent, steps) : graph(run, steps))),
   );
 }
 
-function artifact(run, { name, size, version }) {
+const outdated = (run) =>
+  h(
+    "p.warning",
+    "It may lack later results and corrections: its step has not written it again. ",
+    h("a", { href: runLink(run.thread_id, "results") }, "Results"),
+    " exports the table as it stands.",
+  );
+
+function artifact(run, { name, size, version, current }) {
   const props = { key: "download", "aria-label": `Download ${name}` };
   return h(
     "li.spread",
     { key: name },
-    h("div", h("strong", name), meta(bytes(size), version > 1 && `version ${version}`)),
+    h("div", h("strong", name), meta(bytes(size), version > 1 && `version ${version}`), !current && outdated(run)),
     button([icon("download"), "Download"], () => download(run.thread_id, name), props),
   );
 }
@@ -57,51 +67,34 @@ function artifact(run, { name, size, version }) {
 function result(value) {
   if (isRecord(value) && Object.keys(value).join() === "text") return valueView(value.text);
   if (!isRecord(value)) return valueView(value);
-  return h(
-    "dl.facts",
-    Object.entries(value).map(([name, each]) => [h("dt", name), h("dd", valueView(each))]),
-  );
+  return facts(Object.entries(value).map(([name, each]) => [name, valueView(each)]));
 }
 
 function brief(run) {
-  const list = (lines) =>
-    lines.length > 0 &&
-    h(
-      "ul.bullets",
-      lines.map((line) => h("li", line)),
-    );
-  const facts = [
-    [
-      "Inputs",
-      Object.entries(run.inputs)
-        .map(([name, items]) => `${name}: ${plural(items, "item")}`)
-        .join(", "),
-    ],
+  const list = (lines) => lines.length > 0 && bullets(lines);
+  const inputs = Object.entries(run.inputs).map(([name, items]) => `${name}: ${plural(items, "item")}`);
+  const known = [
+    ["Inputs", inputs.join(", ")],
     ["Deliverable", run.deliverable],
     ["Success", list(run.success_criteria)],
     ["Constraints", list(run.constraints)],
-  ].filter(([, value]) => value);
-  return (
-    facts.length > 0 &&
-    card(
-      "Brief",
-      h(
-        "dl.facts",
-        facts.map(([name, value]) => [h("dt", name), h("dd", value)]),
-      ),
-    )
-  );
+  ];
+  return known.some(([, value]) => value) && card("Brief", facts(known));
 }
 
 /** The options of a step that differ between two plans. */
 function differences(id, before, after) {
   const [old, now] = [before, after].map((plan) => plan.steps.find((step) => step.id === id) ?? {});
+  const lines = (step, name) =>
+    name in step ? (name === "fields" ? step.fields.map(columnInWords) : [asText(step[name])]) : [];
+  const only = (tag, one, other, name) =>
+    lines(one, name)
+      .filter((line) => !lines(other, name).includes(line))
+      .map((line) => h(tag, line));
   const differing = Object.keys({ ...old, ...now }).filter((name) => asText(old[name]) !== asText(now[name]));
-  const line = (name) => [
-    h("dt", name),
-    h("dd", name in old && h("del", asText(old[name])), name in now && h("ins", asText(now[name]))),
-  ];
-  return h("dl.facts", differing.map(line));
+  return facts(
+    differing.map((name) => [OPTIONS[name] ?? words(name), [only("del", old, now, name), only("ins", now, old, name)]]),
+  );
 }
 
 function planVersion(version, previous) {

@@ -8,7 +8,7 @@ import { columnsOf, standing, valuesOf } from "./values.js";
 
 const LONGEST_CELL = 200;
 
-const cellText = (value) => (value == null ? "–" : clip(asText(value), LONGEST_CELL) || "(empty)");
+const cellText = (value, most) => (value == null ? "–" : clip(asText(value), most) || "(empty)");
 
 function row(item, columns, open) {
   const values = valuesOf(item);
@@ -21,7 +21,7 @@ function row(item, columns, open) {
     return h(
       "td",
       { "data-label": name, "data-standing": mark },
-      content(name, h("span", cellText(values.get(name))), label),
+      content(name, h("span", cellText(values.get(name), open ? LONGEST_CELL : Infinity)), label),
     );
   }
   const failure = item.status === "failed" && item.error && clip(item.error.message, LONGEST_CELL);

@@ -1,28 +1,43 @@
 // From chosen files to a job's inputs, by the same rules as the command line.
 
-import { upload } from "../lib/api.js";
+import { get, upload } from "../lib/api.js";
 
 const UPLOADS_AT_ONCE = 4;
-const uploaded = new WeakMap(); // so that mending a refused job does not send its files again
+const uploads = new WeakMap(); // so that mending a refused job does not send its files again
 
-export const isTable = (name) => /\.(csv|tsv|xlsx|xls|ods|jsonl|ndjson)$/i.test(name);
+export const isWorkbook = (name) => /\.(xlsx|xlsm|xlsb|xls|ods)$/i.test(name);
+export const isTable = (name) => isWorkbook(name) || /\.(csv|tsv|jsonl|ndjson)$/i.test(name);
 
-/** Each name with its file's id, in order of name. */
-export async function uploadAll(files, onProgress) {
-  const left = [...files].filter(([, file]) => !uploaded.has(file));
+async function idOf(name, file) {
+  if (!uploads.has(file)) uploads.set(file, upload(name, file));
+  try {
+    return (await uploads.get(file)).id;
+  } catch (error) {
+    uploads.delete(file);
+    throw new Error(`${name} was not uploaded. ${error.message}`);
+  }
+}
+
+export const sheetsOf = async (name, file) => (await get(`v1/files/${await idOf(name, file)}/sheets`)).data;
+
+/** The picker's choices, each with its file's `id`, in order of name. */
+export async function uploadAll(chosen, onProgress) {
+  const left = [...chosen];
+  const ids = new Map();
   async function work() {
     while (left.length) {
-      onProgress(files.size - left.length + 1);
-      const [name, file] = left.shift();
-      const { id } = await upload(name, file).catch((error) => {
+      onProgress(chosen.size - left.length + 1);
+      const [name, { file }] = left.shift();
+      try {
+        ids.set(name, await idOf(name, file));
+      } catch (error) {
         left.length = 0;
-        throw new Error(`${name} was not uploaded. ${error.message}`);
-      });
-      uploaded.set(file, id);
+        throw error;
+      }
     }
   }
   await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, work));
-  return new Map([...files.keys()].sort().map((name) => [name, uploaded.get(files.get(name))]));
+  return new Map([...chosen.keys()].sort().map((name) => [name, { ...chosen.get(name), id: ids.get(name) }]));
 }
 
 function tableName(fileName) {
@@ -35,20 +50,25 @@ function tableName(fileName) {
 }
 
 /** The inputs that a job wrote, with ids for the files that it names, and further inputs for the other files. */
-export function inputsFor(written, ids) {
-  const unnamed = new Set(ids.keys());
-  const idOf = (name) => {
+export function inputsFor(written, chosen) {
+  const unnamed = new Set(chosen.keys());
+  const take = (name) => {
     unnamed.delete(name);
-    return ids.get(name) ?? name;
+    return chosen.get(name)?.id ?? name;
   };
+  function rowsOf(name, source = {}) {
+    const { sheets = [], sheet = source.sheet } = chosen.get(name) ?? {};
+    if (sheets.length > 1 && !sheet) throw new Error(`${name} has several sheets. Choose one in the list of files.`);
+    return { ...source, rows: take(name), sheet };
+  }
   const inputs = new Map();
   for (const [name, source] of Object.entries(written ?? {})) {
-    if (Array.isArray(source?.files)) inputs.set(name, { ...source, files: source.files.map(idOf) });
-    else inputs.set(name, source?.rows ? { ...source, rows: idOf(source.rows) } : source);
+    if (Array.isArray(source?.files)) inputs.set(name, { ...source, files: source.files.map(take) });
+    else inputs.set(name, source?.rows ? rowsOf(source.rows, source) : source);
   }
   const add = (name, source) => inputs.set(inputs.has(name) ? `${name}_${inputs.size + 1}` : name, source);
-  const documents = [...unnamed].filter((name) => !isTable(name));
-  if (documents.length) add("files", { files: documents.map(idOf) });
-  for (const name of unnamed) add(tableName(name), { rows: ids.get(name) });
+  const documents = [...unnamed].filter((name) => !chosen.get(name).asRows);
+  if (documents.length) add("files", { files: documents.map(take) });
+  for (const name of unnamed) add(tableName(name), rowsOf(name));
   return Object.fromEntries(inputs);
 }

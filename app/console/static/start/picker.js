@@ -1,12 +1,12 @@
 // Choosing files and folders, by dropping them or in the browser's dialog.
 
 import { h, patch } from "../lib/dom.js";
-import { bytes, count, plural } from "../lib/format.js";
+import { bytes, plural } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { button, toast } from "../lib/widgets.js";
-import { isTable } from "./inputs.js";
+import { button, select, toast } from "../lib/widgets.js";
+import { isTable, isWorkbook, sheetsOf } from "./inputs.js";
 
-const MOST_LISTED = 8;
+const MOST_ASKED_ABOUT = 10; // among more text files than this, each is taken for a document
 const CLUTTER = /^(\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx)$/i;
 
 /** Pairs of a name, with its folders, and a file. */
@@ -21,24 +21,72 @@ async function filesUnder(entry) {
   return found.flat(2);
 }
 
-/** `files` maps each name to its file. */
+async function sameContent(one, other) {
+  if (one.size !== other.size) return false;
+  const [a, b] = await Promise.all([one, other].map(async (file) => new Uint8Array(await file.arrayBuffer())));
+  return a.every((byte, at) => byte === b[at]);
+}
+
+/** `files` maps each name to its `file`, whether it is read `asRows`, and a workbook's `sheets` and chosen `sheet`. */
 export function filePicker() {
   const files = new Map();
   const listing = h("div.picked");
 
   function change(work) {
-    work();
+    work?.();
     patch(listing, files.size > 0 && drawFiles());
   }
 
-  const add = (pairs) => change(() => pairs.forEach(([name, file]) => files.set(name, file)));
+  /** Another file of the same name is numbered. The very same file is there already. */
+  async function freeName(name, file) {
+    for (let number = 1; ; number++) {
+      const numbered = number === 1 ? name : name.replace(/(\.[^./]*)?$/, ` (${number})$1`);
+      if (!files.has(numbered)) return numbered;
+      if (await sameContent(files.get(numbered).file, file)) return null;
+    }
+  }
 
-  function drawFile([name, file]) {
+  async function add(pairs) {
+    const workbooks = [];
+    for (const [wanted, file] of pairs) {
+      const name = await freeName(wanted, file);
+      if (name) files.set(name, { file, asRows: isTable(name) });
+      if (name && isWorkbook(name)) workbooks.push([name, files.get(name)]);
+    }
+    change();
+    for (const [name, choice] of workbooks) {
+      await sheetsOf(name, choice.file).then(
+        (sheets) => change(() => (choice.sheets = sheets)),
+        (error) => change(() => (choice.problem = error.message)),
+      );
+    }
+  }
+
+  function reading(name, choice) {
+    if (choice.sheets?.length > 1) {
+      const onchange = (event) => change(() => (choice.sheet = event.target.value || undefined));
+      const options = [["", "Choose a sheet"], ...choice.sheets.map((sheet) => [sheet, sheet])];
+      return select({ "aria-label": `Sheet of ${name}`, onchange }, options, choice.sheet ?? "");
+    }
+    if (/\.txt$/i.test(name) && (choice.asRows || files.size <= MOST_ASKED_ABOUT)) {
+      const onchange = (event) => change(() => (choice.asRows = Boolean(event.target.value)));
+      const options = [
+        ["", "One document"],
+        ["rows", "An item on each line"],
+      ];
+      return select({ "aria-label": `How to read ${name}`, onchange }, options, choice.asRows ? "rows" : "");
+    }
+    return choice.asRows && h("span.muted", "Rows");
+  }
+
+  function drawFile([name, choice]) {
+    const label = h("div", h("span.one-line", { title: name }, name), choice.problem && h("p.warning", choice.problem));
     return h(
       "li.spread",
       { key: name },
-      h("span.row", icon(isTable(name) ? "table" : "file"), h("span.one-line", name)),
-      h("span.muted", isTable(name) ? "Rows · " : "", bytes(file.size)),
+      h("div.row", icon(choice.asRows ? "table" : "file"), label),
+      reading(name, choice),
+      h("span.muted.size", bytes(choice.file.size)),
       button(icon("close"), () => change(() => files.delete(name)), {
         key: "remove",
         kind: "quiet",
@@ -47,17 +95,14 @@ export function filePicker() {
     );
   }
 
-  function drawFiles() {
-    const unlisted = files.size - MOST_LISTED;
-    return [
-      h("ul", [...files].slice(0, MOST_LISTED).map(drawFile)),
-      h(
-        "p.spread",
-        h("span.muted", plural(files.size, "file"), unlisted > 0 && `, ${count(unlisted)} of them not listed`),
-        button("Remove all", () => change(() => files.clear()), { kind: "quiet" }),
-      ),
-    ];
-  }
+  const drawFiles = () => [
+    h("ul.capped", [...files].map(drawFile)),
+    h(
+      "p.spread",
+      h("span.muted", plural(files.size, "file")),
+      button("Remove all", () => change(() => files.clear()), { kind: "quiet" }),
+    ),
+  ];
 
   function onchange({ target }) {
     add([...target.files].map((file) => [file.name, file]));

@@ -1,0 +1,44 @@
+// The columns that a step gives: in words, and as fields to edit.
+
+import { h } from "../lib/dom.js";
+import { choiceEditor, editor, flagEditor, linesEditor, recordEditor, textEditor } from "../lib/editors.js";
+
+const TYPES = {
+  string: "Text",
+  integer: "Whole number",
+  number: "Number",
+  boolean: "Yes or no",
+  date: "Date",
+  list: "List",
+};
+
+export function columnInWords({ name, type = "string", description, choices }) {
+  const among = choices && `one of ${[choices].flat().join(", ")}`;
+  return `${name} (${[TYPES[type].toLowerCase(), among].filter(Boolean).join("; ")})${description ? `: ${description}` : ""}`;
+}
+
+/** `proved` says whether the step asks for quotes, which a column follows unless it says otherwise. */
+export function columnEditor(column, proved = false) {
+  const name = h("input", { value: column.name, required: true, maxlength: 200 });
+  const type = choiceEditor("Kind of value", column.type ?? "string", Object.entries(TYPES));
+  const choices = linesEditor("Allowed values", column.choices, "Optional. One on each line.");
+  const evidence = flagEditor("Prove each value with a quote", column.evidence ?? proved);
+  function readChoices() {
+    const lines = choices.read();
+    if (lines === column.choices || !["integer", "number"].includes(type.read())) return lines;
+    return lines.map((line) => (Number.isFinite(Number(line)) ? Number(line) : line));
+  }
+  const editors = {
+    name: editor("Name", name, column.name, (typed) => typed.trim()),
+    type: { ...type, read: () => (type.read() === "string" && !column.type ? undefined : type.read()) },
+    description: textEditor("What to ask", column.description, { rows: 2 }),
+    ...(typeof column.choices !== "string" && { choices: { ...choices, read: readChoices } }), // else an expression
+    evidence: {
+      ...evidence,
+      read: () => (evidence.read() === (column.evidence ?? proved) ? column.evidence : evidence.read()),
+    },
+  };
+  const whole = recordEditor(column, editors, { dropEmpty: true });
+  whole.element.classList.add("column-fields");
+  return whole;
+}

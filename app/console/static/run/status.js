@@ -1,0 +1,38 @@
+// Where a run and its steps really stand, in words.
+
+import { h } from "../lib/dom.js";
+import { badge } from "../lib/widgets.js";
+import { LIMITS } from "./budget.js";
+
+export const hasEnded = (run) => ["succeeded", "partial", "failed", "cancelled"].includes(run.status);
+
+export const runBadge = (run) => badge(run.pausing && run.status === "running" ? "pausing" : run.status);
+
+/** The API gives a step's own state, which stays as it was when its run stops. */
+export function stepStatus(run, { status }) {
+  if (!["pending", "running", "waiting"].includes(status)) return status;
+  if (hasEnded(run)) return status === "pending" ? "not_started" : "stopped";
+  if (status !== "running") return status;
+  if (["paused", "queued"].includes(run.status)) return run.status;
+  return run.pausing ? "pausing" : status;
+}
+
+/** The step that stands for the run: the first of those with most items. */
+export const mainStep = (run) =>
+  run.steps
+    .filter((step) => !step.parent)
+    .reduce((most, step) => (step.total > most.total ? step : most), run.steps[0]);
+
+/** The other steps in which something failed or was rejected. */
+export function troubledSteps(run) {
+  const main = mainStep(run);
+  return run.steps.filter((step) => step !== main && !step.parent && step.failed + step.rejected > 0);
+}
+
+/** The server's messages are also read in a terminal, so they name limits as a job does, and quote commands. */
+export function sentence(message) {
+  const limitInWords = (name) =>
+    LIMITS[name] ? `its ${LIMITS[name].replace(/^./, (first) => first.toLowerCase())}` : name;
+  const parts = message.replace(/\bmax_\w+/g, limitInWords).split(/`([^`]+)`/);
+  return parts.map((part, at) => (at % 2 ? h("code", part) : part));
+}
