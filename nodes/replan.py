@@ -200,7 +200,7 @@ def _merged(snapshot: Snapshot, changed: dict[str, Step], removed: list[str]) ->
     lost_a_gate = any(old[name].confirm and not snapshot.steps[name].settled for name in removed if name in old)
     for name, step in changed.items():
         confirm = step.confirm or (old[name].confirm if name in old else lost_a_gate)
-        kept = {"confirm": confirm, "model": old[name].model if name in old else None}
+        kept = {"confirm": confirm} | (old[name].payment if name in old else {})
         changed[name] = step.model_copy(update=kept | {"depends_on": step.depends_on + _overwritten(snapshot, step)})
     by_id = {name: step for name, step in (old | changed).items() if name in changed or name not in removed}
     ordered: dict[str, Step] = {}

@@ -10,6 +10,7 @@ from ...core.models.model import Model
 from ...core.models.payer import Spent
 from ...core.models.prices import Price
 from ...core.models.requests import Request, read_json, system, usable_message, user
+from ...core.models.throttle import Throttle
 from ...core.services import Services
 from ...core.spec.errors import Failure, Unavailable
 from ...core.spec.shapes import Shape, record, text
@@ -45,8 +46,10 @@ class _OperatorPays:
     is_short_of_money = False
     call_slots = contextlib.nullcontext()
 
-    async def reserve(self, input_tokens: int, cap: int, price: Price | None) -> _Unlimited:
+    async def reserve(self, input_tokens: int, cap: int, least: int, price: Price | None) -> _Unlimited:
         return _Unlimited(cap)
+
+    def heed(self, throttle: Throttle) -> None: ...
 
     async def pace(self, name: str, seconds: float) -> None: ...
 

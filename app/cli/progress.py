@@ -6,14 +6,18 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from ...core.spec.resources import Run
+from ...core.spec.resources import Run, Spending
+from ...core.spec.states import ENDED
 from .common import printable, say
 
 LINE_EVERY = 30  # seconds, where there is no terminal to draw a bar on
 
 
 def spending(run: Run) -> str:
-    usage = run.usage
+    return amounts(run.usage)
+
+
+def amounts(usage: Spending) -> str:
     cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
     return f"{usage.calls:,} calls, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
 
@@ -55,6 +59,10 @@ def closing_lines(run: Run) -> list[str]:
     lines = [f"{run.thread_id}: {run.status}. {_standing(run)[2]}"]
     lines += [run.reason.message] if run.reason else []
     lines += [f"Note: {notice.message}" for notice in run.notices]
+    if len(run.usage.by_model) > 1:
+        lines += [f"{name}: {amounts(spent)}" for name, spent in run.usage.by_model.items()]
+    if run.status not in ENDED and (out := sum(batch.requests for batch in run.batches if batch.id)):
+        lines.append(f"The provider goes on with {out:,} requests meanwhile. The same command collects them.")
     advice = {
         "partial": f"Try the failed items again with `perdure retry {run.thread_id}`, then this command.",
         "waiting": f"It waits for a person: see `perdure status {run.thread_id}`, decide, then run this command again.",

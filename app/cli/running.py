@@ -101,7 +101,7 @@ async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int,
 
 
 async def _watch(services: Services, worker: Worker, run_id: int, placement: Placement, bar: Bar) -> None:
-    db, attached = services.db, placement.attached_to
+    db, attached, told_of_batch = services.db, placement.attached_to, False
     while True:
         run = await db.patiently(lambda: db.read(run_view, services, run_id))
         if run.status in (*ENDED, "paused"):
@@ -119,8 +119,14 @@ async def _watch(services: Services, worker: Worker, run_id: int, placement: Pla
             attached = worker.id
             async with db.transaction() as conn:
                 await steer.attach(conn, await runs.get(conn, run_id, lock=True), placement.queue, attached)
+        is_out = run.status == "queued" and bool(run.batches) and all(batch.id for batch in run.batches)
+        if is_out and not told_of_batch:
+            told_of_batch = True
+            bar.hide()
+            say("The provider has the batch, and may take a day. Ctrl-C leaves, and this command comes back to it.")
         bar.show(run)
-        await asyncio.sleep(services.settings.poll_seconds)
+        settings = services.settings
+        await asyncio.sleep(min(settings.batch_poll_seconds, 2) if is_out else settings.poll_seconds)
 
 
 async def _tell_failures(services: Services, run_id: int, run: Run) -> None:

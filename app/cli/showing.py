@@ -7,9 +7,9 @@ from typing import Any
 from pydantic_core import to_json
 
 from ...core.spec.jsons import clip, show
-from ...core.spec.resources import Approval, Item, Memory, Run, StepProgress, TranscriptEntry
+from ...core.spec.resources import Approval, Batch, Item, Memory, Run, StepProgress, TranscriptEntry
 from .common import printable
-from .progress import spending
+from .progress import amounts, spending
 
 _COUNTS = ("running", "waiting", "failed", "skipped", "rejected")
 _HOW_TO_DECIDE = {
@@ -59,6 +59,17 @@ def notice_lines(run: Run) -> list[str]:
     return [f"Note: {_one_line(notice.message)}" for notice in run.notices]
 
 
+def _model_lines(run: Run) -> list[str]:
+    models = run.usage.by_model
+    return [f"  {_one_line(name)}: {amounts(spent)}" for name, spent in models.items()] if len(models) > 1 else []
+
+
+def _batch_line(batch: Batch) -> str:
+    since = f"{batch.since.astimezone():%Y-%m-%d %H:%M}"
+    state = f"{batch.status} since {since}, {batch.finished:,}/{batch.requests:,} requests finished"
+    return _one_line(f"Batch {batch.id or 'to come'} for {batch.model}: {state}. {batch.problem or ''}")
+
+
 def _step_row(step: StepProgress) -> tuple[str, ...]:
     others = [f"{count:,} {name}" for name in _COUNTS if (count := getattr(step, name))]
     return f"  {step.id}", step.status, ", ".join([f"{step.succeeded:,}/{step.total:,} succeeded", *others])
@@ -76,7 +87,8 @@ def _approval_lines(approval: Approval) -> list[str]:
 
 
 def status_lines(run: Run, failed: Sequence[Item], pending: Sequence[Approval]) -> list[str]:
-    lines = [headline(run), f"Goal: {_one_line(run.goal)}", f"Spent: {spending(run)}", *notice_lines(run)]
+    lines = [headline(run), f"Goal: {_one_line(run.goal)}", f"Spent: {spending(run)}", *_model_lines(run)]
+    lines += [*map(_batch_line, run.batches), *notice_lines(run)]
     if run.steps:
         lines += ["Steps:", *_columns([_step_row(step) for step in run.steps])]
     if run.artifacts:

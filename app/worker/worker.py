@@ -15,6 +15,7 @@ from ...core.spec.errors import Interruption, LeaseLost, NotFound
 from ...core.spec.jsons import Row
 from ...core.store import dispatch
 from ...core.store.database import Connection, is_away, lift_timeout
+from .batch_rounds import BatchRounds
 from .driver import Driver
 from .heartbeat import Heartbeat
 from .sweeper import rescue, sweep
@@ -43,6 +44,7 @@ class Worker:
         self._jobs: dict[int, _Job] = {}
         self._nudge = asyncio.Event()
         self._draining = self._poll_is_broken = False
+        self._batches = BatchRounds(services, lambda: self.id, attached_only=not queues)
 
     @property
     def id(self) -> int:
@@ -54,18 +56,19 @@ class Worker:
 
     async def __aenter__(self) -> "Worker":
         await self._register()
-        self._loops = [asyncio.create_task(loop) for loop in (self._poll(), self._sweep(), self._show_life())]
+        loops = self._poll(), self._sweep(), self._show_life(), self._batches.go_round()
+        self._loops = [asyncio.create_task(loop) for loop in loops]
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._draining = True
+        self._draining, turns = True, self._batches.stop()
         try:
             for job in self._jobs.values():
                 job.driver.hand_over()
-            if self._jobs:
-                await asyncio.wait([job.task for job in self._jobs.values()], timeout=self._settings.drain_seconds)
+            if under_way := [*turns, *(job.task for job in self._jobs.values())]:
+                await asyncio.wait(under_way, timeout=self._settings.drain_seconds)
         finally:
-            tasks = [*self._loops, *(job.task for job in self._jobs.values())]
+            tasks = [*self._loops, *turns, *(job.task for job in self._jobs.values())]
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=5)

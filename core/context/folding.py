@@ -10,7 +10,7 @@ from ..documents.split import split_text
 from ..durable.attempt import Attempt
 from ..models.requests import Request
 from ..models.tokens import chars_for, weigh
-from ..spec.errors import Failure, TooLong
+from ..spec.errors import Deferred, Failure, TooLong
 from ..spec.jsons import digest
 from ..spec.shapes import Shape, record, text
 from ..store.entries import Chosen
@@ -92,11 +92,15 @@ async def _level(
     """The pieces themselves if they make one group, else notes on each group; and which of the two it is."""
     notes: list[str] = []
     wave: list[list[str]] = []
+    deferred: list[Deferred] = []
     words = max(min(room // 8, 600), 30)
 
     async def take_notes() -> None:
         jobs = (partial(_notes, attempt, prompt, group, level, words) for group in wave)
-        notes.extend(note for taken in await attempt.together(jobs) for note in taken)
+        try:
+            notes.extend(note for taken in await attempt.together(jobs) for note in taken)
+        except Deferred as wait:  # the later waves go into the same batch
+            deferred[:] = [wait]
         wave.clear()
 
     name = f"groups of {prompt.label} at level {level}"
@@ -110,12 +114,14 @@ async def _level(
     cuts = _Cuts(earlier)
     async for group in _groups(pieces, room, cuts, room * 21 // 20 if earlier else room):  # a correction may be longer
         wave.append(group)
-        if len(wave) > 4 * attempt.run.record.job.concurrency:
+        if len(wave) > 4 * attempt.run.concurrency:
             await take_notes()
     whole = [piece for group in wave for piece in group]
-    if not notes and (len(wave) == 1 or sum(weigh(piece) + 1 for piece in whole) <= room):
+    if not (notes or deferred) and (len(wave) == 1 or sum(weigh(piece) + 1 for piece in whole) <= room):
         return whole, True
     await take_notes()
+    if deferred:
+        raise deferred[0]
     if not attempt.journal.replay(filed_under):
         attempt.journal.put("cuts", filed_under, Chosen(cuts.made))
     return notes, False

@@ -7,7 +7,7 @@ from ..services import Services
 from ..spec import resources
 from ..spec.expressions import bare
 from ..spec.jsons import Row
-from ..store import files, notices, runs, steps, usage
+from ..store import batches, files, notices, runs, steps, usage
 from ..store.database import Connection
 from ..store.disk import FULL_CODE, FULL_MESSAGE
 from ..store.records import ApprovalRecord, RunRecord, StepRecord
@@ -45,11 +45,28 @@ def _seconds_left(snapshot: Snapshot, seconds: float) -> float | None:
     return round(seconds * left / done, 1) if done and snapshot.run.status == "running" else None
 
 
+def _reason(run: RunRecord, out: list[resources.Batch]) -> resources.Reason | None:
+    """Batches are sent after the run has gone to sleep, so what is out is told from their records."""
+    if not (run.reason and run.reason["code"] == "batch" and out):
+        return resources.Reason(**run.reason) if run.reason else None
+    sent = [batch for batch in out if batch.id]
+    parts = []
+    if sent:
+        requests, finished = sum(batch.requests for batch in sent), sum(batch.finished for batch in sent)
+        since = f"{sent[0].since:%Y-%m-%d %H:%M} UTC"
+        parts.append(f"Requests in the provider's batches since {since}: {requests:,}, with {finished:,} finished.")
+    if unsent := sum(batch.requests for batch in out if not batch.id):
+        parts.append(f"Requests still to be sent in a batch: {unsent:,}.")
+    parts += [f"The last try met: {batch.problem}" for batch in out if batch.problem][:1]
+    return resources.Reason(code="batch", message=" ".join([*parts, "The run goes on by itself."]))
+
+
 def _view(
     snapshot: Snapshot,
     artifacts: list[Row],
     spent: resources.Usage,
     noticed: list[resources.Notice],
+    out: list[resources.Batch],
     services: Services,
 ) -> resources.Run:
     run = snapshot.run
@@ -60,7 +77,7 @@ def _view(
     return resources.Run(
         thread_id=run.thread_id,
         status=run.status,
-        reason=resources.Reason(**run.reason) if run.reason else None,
+        reason=_reason(run, out),
         pausing=run.pause_requested,
         notices=noticed,
         goal=run.job.goal,
@@ -69,6 +86,7 @@ def _view(
         plan=run.plan,
         steps=[_progress(snapshot, step) for step in snapshot.steps.values()],
         usage=spent,
+        batches=out,
         budget=budget,
         seconds_left=_seconds_left(snapshot, spent.seconds),
         result=run.result,
@@ -85,10 +103,14 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
     ids = [record.id for record in records]
     found, artifacts = await steps.of_runs(conn, ids), await files.artifacts(conn, ids)
     spent, noticed = await usage.of_runs(conn, ids), await notices.of_runs(conn, ids)
+    out = await batches.of_runs(conn, ids)
     if any(run.status in _WORKING for run in records) and await services.db.disk.is_full(conn):
         full = {"code": FULL_CODE, "message": FULL_MESSAGE}  # it cannot have been stored
         records = [replace(run, reason=full) if run.status in _WORKING else run for run in records]
-    return [_view(Snapshot(run, found[run.id]), artifacts, spent[run.id], noticed[run.id], services) for run in records]
+    return [
+        _view(Snapshot(run, found[run.id]), artifacts, spent[run.id], noticed[run.id], out[run.id], services)
+        for run in records
+    ]
 
 
 async def run_view(conn: Connection, services: Services, run_id: int) -> resources.Run:

@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable
 from typing import NoReturn
 from weakref import WeakValueDictionary
 
+from ..models.throttle import Throttle
 from ..runs.snapshot import Snapshot, renew_snapshot
 from ..services import Services
 from ..spec.errors import Halted, Waiting
-from ..spec.job import Budget
+from ..spec.job import MAX_CONCURRENCY, USUAL_CONCURRENCY, Budget
 from ..spec.resources import Usage
 from ..spec.states import Wait
 from ..store import models, notices, runs
@@ -28,7 +29,11 @@ class ActiveRun:
         self.signal = StopSignal()
         self.meter = Meter(lease, self.signal, usage, self._budget(snapshot.run))
         self.hosts = HostBreaker(lease)
-        self.call_slots = asyncio.Semaphore(snapshot.run.job.concurrency)
+        self.follows_limits = (concurrency := snapshot.run.job.concurrency) == "auto"
+        self.call_slots = asyncio.Semaphore(MAX_CONCURRENCY if concurrency == "auto" else concurrency)
+        self.throttles: set[Throttle] = set()  # of the models that it calls, while it follows their limits
+        self.tiers_checked = False
+        self.tried_steps: dict[str, int] = {}  # those that may send batches, each with its longest answer so far
         self._snapshot, self._seen_wake = snapshot, snapshot.run.wake
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._noticed: set[str] = set()
@@ -49,6 +54,16 @@ class ActiveRun:
     @property
     def model_name(self) -> str | None:
         return self.record.job.model or self.services.settings.model
+
+    @property
+    def concurrency(self) -> int:
+        """How many items may be in flight now."""
+        stated = self.record.job.concurrency
+        return max([USUAL_CONCURRENCY, *(each.width for each in self.throttles)]) if stated == "auto" else stated
+
+    @property
+    def uses_batches(self) -> bool:
+        return self.record.job.tier == "batch" or "batch" in self._snapshot.tiers
 
     def _budget(self, record: RunRecord) -> Budget:
         return record.budget.over(self.services.settings.default_budget)

@@ -71,7 +71,7 @@ class Outcome:
 
 class Attempt(Caller):
     def __init__(self, run: ActiveRun, step: OpenStep, item: Item) -> None:
-        super().__init__(run, item, step.spec.model)
+        super().__init__(run, item, step.spec.model, step.spec.tier)
         self.step, self.spec = step, step.spec
         self.data = StoredData(run, step.record, item)
         self.ledger = step.ledger(run, item)

@@ -5,21 +5,26 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
 from ..models.requests import Message, Request, assistant, read_json, usable_message, user
-from ..spec.errors import Failure, Interruption, TooLong
+from ..spec.errors import Deferred, Failure, Interruption, TooLong
+from ..spec.job import Tier
 from ..spec.jsons import clip, digest, show
 from ..spec.shapes import Shape
+from ..spec.states import Stop
 from ..store.entries import Chosen, Entry, Overlong, Replied
 from ..store.records import Item
 from .active import ActiveRun
+from .batches.deferring import Deferral, park, tier_for_next_call
 from .journal import Journal
-from .paying import gateway_for
+from .meter import HeldForBatches
+from .paying import ensure_tiers, gateway_for
 
 T = TypeVar("T")
 
 
 class Caller:
-    def __init__(self, run: ActiveRun, item: Item, model: str | None = None) -> None:
+    def __init__(self, run: ActiveRun, item: Item, model: str | None = None, tier: Tier | None = None) -> None:
         self.run, self.item, self.model = run, item, model or run.model_name
+        self.tier: Tier = tier or run.record.job.tier
         self.journal = Journal(run, item)
         self._choices: dict[str, Any] = {}
 
@@ -27,7 +32,8 @@ class Caller:
     async def for_node(cls, run: ActiveRun, node: str, subject: str) -> "Caller":
         record = run.record
         reuse = bool(record.ancestors) and not record.restarts
-        caller = cls(run, Item(f"@{node}", 0, subject, record.restarts, reuse=reuse))
+        tier = "standard" if record.job.tier == "batch" else None  # the whole run would wait a day for each call
+        caller = cls(run, Item(f"@{node}", 0, subject, record.restarts, reuse=reuse), tier=tier)
         await caller.journal.load()
         return caller
 
@@ -49,21 +55,34 @@ class Caller:
         entry = self.journal.replay(request_hash) or await self._inherit(request, request_hash)
         if entry is None:
             async with self.journal.alone_with(request_hash) as look_again:
-                entry = await self._inherit(request, request_hash) if look_again else None
-                entry = entry or await self._pay(request, request_hash)
+                deferral = None
+                if self.tier == "batch":
+                    deferral = Deferral(self.run, self.item, self.journal, self.model, request_hash)
+                    await deferral.wait_if_out()
+                entry = await self._inherit(request, request_hash) if look_again or deferral else None
+                entry = entry or await self._pay(request, request_hash, deferral)
         if isinstance(entry, Overlong):
             raise TooLong(request.weight, entry.room)
         assert isinstance(entry, Replied)
         return usable_message(entry.reply)
 
-    async def _pay(self, request: Request, request_hash: str) -> Entry:
+    async def _pay(self, request: Request, request_hash: str, deferral: Deferral | None) -> Entry:
+        run = self.run
         try:
-            paid = await gateway_for(self.run, request_hash).call(self.model, request)
+            await ensure_tiers(run)
+            async with tier_for_next_call(run, self.item, self.tier) as tier:
+                if deferral and tier == "batch":
+                    await deferral.defer(request)
+                paid = await gateway_for(run, request_hash).call(self.model, request, tier)
+                self.journal.put(request.purpose, request_hash, entry := Replied(paid.reply), **paid.bill)
+                await run.lease.flush(self.item)
         except TooLong as error:
             self.journal.put("split", request_hash, entry := Overlong(error.room, await self._stated_window()))
-            return entry
-        self.journal.put(request.purpose, request_hash, entry := Replied(paid.reply), **paid.bill)
-        await self.run.lease.flush(self.item)
+        except HeldForBatches:
+            wait = run.meter.wait_for_money
+            if self.item.step.startswith("@"):  # a node, which cannot be parked
+                run.signal.halt(Stop("queued", wait.kind, f"{wait.reason} The run goes on by itself.", 3600))
+            await park(run, self.item, wait)
         return entry
 
     async def _inherit(self, request: Request, request_hash: str) -> Entry | None:
@@ -135,10 +154,14 @@ class Caller:
             )
 
     async def together(self, jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
-        """Run side by side, in order. After one fails no more start, and those under way land before it is raised."""
+        """Run side by side, in order. After one fails no more start, and those under way land before it is raised.
+
+        One that is deferred stops no other, so that all their requests go into the same batch.
+        """
         waiting = enumerate(jobs)
         results: dict[int, T] = {}
         errors: dict[int, BaseException] = {}
+        deferred: dict[int, BaseException] = {}
 
         async def lane(number: int, job: Callable[[], Awaitable[T]]) -> None:
             following: tuple[int, Callable[[], Awaitable[T]]] | None = (number, job)
@@ -146,14 +169,17 @@ class Caller:
                 number, job = following
                 try:
                     results[number] = await job()
+                except Deferred as wait:
+                    deferred[number] = wait.with_traceback(None)
                 except (Exception, Interruption) as error:
                     errors[number] = error
                 following = next(waiting, None)
 
-        first = [entry for _, entry in zip(range(self.run.record.job.concurrency), waiting, strict=False)]
+        first = [entry for _, entry in zip(range(self.run.concurrency), waiting, strict=False)]
         async with asyncio.TaskGroup() as lanes:
             for number, job in first:
                 lanes.create_task(lane(number, job))
+        errors |= deferred
         if errors:  # an interruption comes first: the attempt is not over, and will meet any failure again
             raise min(errors.items(), key=lambda entry: (isinstance(entry[1], Exception), entry[0]))[1]
         return [results[number] for number in sorted(results)]

@@ -18,6 +18,8 @@ Write = Literal[
     "parking", "waking", "replan", "redo", "result", "release", "item_state", "wait",
 ]  # fmt: skip
 
+BatchWrite = Literal["batch_pack", "batch_take", "batch_intent", "batch_id", "batch_replies", "batch_end", "batch_gone"]
+
 _passed: Counter[str] = Counter()
 
 
@@ -26,7 +28,7 @@ def _armed() -> list[str]:
     return [point for point in os.environ.get("PERDURE_CRASH_AT", "").split(",") if point]
 
 
-def passing(side: Literal["before", "inside", "after"], writes: Collection[Write]) -> None:
+def passing(side: Literal["before", "inside", "after"], writes: Collection[Write | BatchWrite]) -> None:
     for point in _armed():
         armed_side, write, count, *how = point.split(":")
         if armed_side != side or write not in writes:

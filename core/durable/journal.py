@@ -8,7 +8,9 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from typing import Any
 
-from ..store import calls, entries
+from ..spec.errors import Waiting
+from ..store import batch_lines, calls, entries
+from ..store.batch_lines import Line
 from ..store.entries import Chosen, Entry, Kind
 from ..store.records import Item
 from .active import ActiveRun
@@ -23,8 +25,12 @@ class Journal:
         self._run, self._item = run, item
         self._attempt = item.attempt
         self._recorded: dict[str, deque[Entry]] = defaultdict(deque)
+        self.lines: dict[str, deque[Line]] = defaultdict(deque)  # requests that are in a batch, or were returned
 
     async def load(self) -> None:
+        if self._run.uses_batches:  # first: a line that is answered meanwhile is then found in one place or in both
+            for line in await self._run.lease.read(batch_lines.of_attempt, self._run.record.id, self._item):
+                self.lines[line.hash].append(line)
         for request_hash, entry in await self._run.lease.read(calls.of_attempt, self._run.record.id, self._item):
             self._recorded[request_hash].append(entry)
 
@@ -64,7 +70,7 @@ class Journal:
                 await run.signal.sleep(run.services.settings.poll_seconds / 2)
         try:
             yield True
-        except Exception:  # otherwise the job is ending, and its claims lapse with it
+        except (Exception, Waiting):  # otherwise the job is ending, and its claims lapse with it
             await run.lease.write_shared(calls.unclaim, run.record, request_hash)
             raise
         await run.lease.write_shared(calls.unclaim, run.record, request_hash)

@@ -13,6 +13,7 @@ import psycopg
 from ..spec.errors import Failure, Interruption, LeaseLost
 from ..spec.jsons import clip
 from ..store import fence
+from ..store.batch_lines import NewLine
 from ..store.calls import Call
 from ..store.database import Connection, Database
 from ..store.item_states import Parts, StateChanges
@@ -111,6 +112,9 @@ class Lease:
             if item.place not in states or states[item.place].ended:
                 states[item.place] = StateChanges()
             states[item.place].parts |= parts
+
+    def put_line(self, line: NewLine) -> None:
+        self._gather("reservation").lines.append(line)
 
     def put_usage(self, name: Write | None, seconds: float) -> Increments:
         """The increments to add to."""

@@ -1,15 +1,19 @@
 """The budget. A call is reserved durably before it is sent, and settled from its usage; a lost one stays charged."""
 
 import asyncio
+import math
 import secrets
 import time
 from dataclasses import dataclass, replace
 
 from ..models.catalog import Price
 from ..models.payer import Spent
+from ..spec.errors import Interruption
 from ..spec.job import Budget
+from ..spec.jsons import digest
 from ..spec.resources import Usage
-from ..spec.states import Stop
+from ..spec.states import Stop, Wait
+from ..store import batch_lines
 from ..store import usage as stored
 from ..store.database import Connection
 from ..store.usage import Charge, Increments, Reserved, add_charge
@@ -18,6 +22,10 @@ from .lease import Lease
 from .stopping import StopSignal
 
 SMALLEST_OUTPUT = 256
+
+
+class HeldForBatches(Interruption):
+    """The budget is short only by what is reserved for batches, most of which will come back."""
 
 
 def over_budget(limit: str, budget: Budget) -> Stop:
@@ -114,27 +122,64 @@ class Meter:
                 return name
         return None
 
-    async def reserve(self, input_tokens: int, cap: int, price: Price | None, request: str | None) -> Hold:
-        """Wait for calls in flight if the budget is short. The last calls may get a lower output cap."""
+    @property
+    def wait_for_money(self) -> Wait:
+        reason = "The rest of the budget is reserved for batches that are out."
+        return Wait("batch", f"budget {digest(self.budget.written())}", reason)
+
+    async def _admit(self, input_tokens: int, cap: int, least: int, price: Price | None) -> int:
+        """The cap that the budget allows. If it is short, what is out comes back first, and then the cap is lowered."""
         async with self._queue:
+            reloaded = False
             while True:
                 self._signal.proceed()
-                cost = price.of(input_tokens, cap) if price else 0
-                limit = self._exceeded_by(input_tokens + cap, cost)
+                limit = self._exceeded_by(input_tokens + cap, price.of(input_tokens, cap) if price else 0)
                 if limit is None:
-                    break
+                    return cap
                 if self._in_flight:
                     self._landed.clear()
                     await self._landed.wait()
-                elif cap // 2 >= SMALLEST_OUTPUT:
-                    cap //= 2
+                elif self._usage.unconfirmed_calls and not reloaded:
+                    await self._lease.flush()
+                    if await self._lease.read(batch_lines.any_unanswered, self._lease.run_id):
+                        raise HeldForBatches
+                    await self.reload()  # a batch may just have been settled
+                    reloaded = True
+                elif cap > least:
+                    cap = max(cap // 2, least)
                 else:
                     self._signal.halt(over_budget(limit, self.budget))
-        reserved = Reserved(secrets.randbits(63), self._lease.job_id, request, input_tokens + cap, cost)
-        hold = Hold(self, reserved, cap)
-        self._in_flight += 1
+
+    def _book(
+        self, input_tokens: int, cap: int, price: Price | None, job_id: int | None, request: str | None
+    ) -> Reserved:
+        cost = price.of(input_tokens, cap) if price else 0
+        reserved = Reserved(secrets.randbits(63), job_id, request, input_tokens + cap, cost)
         self._count(reserved, 1)
         self._increments("reservation").reserved[reserved.id] = reserved
+        return reserved
+
+    async def set_aside(
+        self, input_tokens: int, cap: int, least: int, price: Price | None, among: int
+    ) -> tuple[int, int]:
+        """For a line of a batch, which is to be put before the next await. Returns the reservation and its cap.
+
+        Whole caps for all would send a job in many waves, a day each, so a short budget is shared `among` the items.
+        """
+        spent, budget = self._confirmed(), self.budget
+        tokens, money = (
+            math.inf if limit is None else (limit - spent[name]) / among
+            for name, limit in (("max_tokens", budget.max_tokens), ("max_cost_usd", budget.max_cost_usd))
+        )
+        while cap > least and (input_tokens + cap > tokens or (price and price.of(input_tokens, cap) > money)):
+            cap = max(cap // 2, least)
+        cap = await self._admit(input_tokens, cap, least, price)
+        return self._book(input_tokens, cap, price, None, None).id, cap
+
+    async def reserve(self, input_tokens: int, cap: int, least: int, price: Price | None, request: str | None) -> Hold:
+        cap = await self._admit(input_tokens, cap, max(least, SMALLEST_OUTPUT), price)
+        hold = Hold(self, self._book(input_tokens, cap, price, self._lease.job_id, request), cap)
+        self._in_flight += 1
         try:
             await self._lease.flush()
             await self._lease.confirm()

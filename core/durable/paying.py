@@ -8,13 +8,32 @@ from typing import NoReturn
 from ..models.catalog import Price
 from ..models.gateway import Gateway
 from ..models.payer import Reservation
+from ..models.throttle import Throttle
+from ..spec.job import Tier
 from ..spec.states import Stop
 from .active import ActiveRun
 from .deadline import clock_stopped
 
 
 def gateway_for(run: ActiveRun, request_hash: str | None = None) -> Gateway:
-    return Gateway(run.services.models, run.services.settings, _RunPays(run, request_hash))
+    return Gateway(
+        run.services.models, run.services.settings, _RunPays(run, request_hash), follows_limits=run.follows_limits
+    )
+
+
+async def ensure_tiers(run: ActiveRun) -> None:
+    """Before the run's first call, so that it pays for nothing if a later step could not be done."""
+    if run.tiers_checked:
+        return
+    job, strategies = run.record.job, run.services.strategies
+    wanted: list[tuple[str | None, Tier]] = [] if run.record.plan else [(run.model_name, job.tier)]
+    for spec in (step.spec for step in run.snapshot.top if not step.settled):
+        if spec.judge or (spec.strategy in strategies and strategies[spec.strategy].calls_model):
+            wanted.append((spec.model or run.model_name, spec.tier or job.tier))
+    for model, tier in dict.fromkeys(wanted):
+        if tier != "standard":
+            await gateway_for(run).ensure_tier(model, tier)
+    run.tiers_checked = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +53,11 @@ class _RunPays:
     def call_slots(self) -> asyncio.Semaphore:
         return self.run.call_slots
 
-    async def reserve(self, input_tokens: int, cap: int, price: Price | None) -> Reservation:
-        return await self.run.meter.reserve(input_tokens, cap, price, self.request_hash)
+    async def reserve(self, input_tokens: int, cap: int, least: int, price: Price | None) -> Reservation:
+        return await self.run.meter.reserve(input_tokens, cap, least, price, self.request_hash)
+
+    def heed(self, throttle: Throttle) -> None:
+        self.run.throttles.add(throttle)
 
     async def pace(self, name: str, seconds: float) -> None:
         await self.run.pace(name, seconds)

@@ -13,6 +13,7 @@ import structlog
 from opentelemetry import context as tracing
 
 from ..spec.errors import Halted, Waiting
+from ..spec.job import USUAL_CONCURRENCY
 from ..spec.states import ItemStatus
 from ..store import items
 from ..store.records import Item
@@ -193,8 +194,8 @@ class Window:
         while True:
             await self._nudge.wait()
             self._nudge.clear()
-            while len(self._slots) < run.record.job.concurrency and not run.signal.is_raised:
-                ready = (feed for feed in self.feeds.values() if feed.has_more and not feed.gathering)
+            while len(self._slots) < run.concurrency and not run.signal.is_raised:
+                ready = (feed for feed in self.feeds.values() if feed.has_more and self._may_take(feed))
                 feed = min(ready, key=lambda feed: len(self.busy[feed.step.record.id]), default=None)
                 if feed is None:
                     break
@@ -203,6 +204,11 @@ class Window:
                 else:
                     await self.fetch(feed)
             self._report()
+
+    def _may_take(self, feed: Feed) -> bool:
+        """What a model's server will take says nothing of those that a tool step calls."""
+        is_held = self._run.follows_limits and not feed.step.strategy.calls_model
+        return not (feed.gathering or (is_held and len(self.busy[feed.step.record.id]) >= USUAL_CONCURRENCY))
 
     def _report(self) -> None:
         """Wake the execute node only when a step may have ended, never for each item."""

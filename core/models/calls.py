@@ -1,10 +1,9 @@
 """One request as it is put to a server, and what its answer amounts to."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from ..spec.job import Tier
-from ..spec.jsons import Row, clean
+from ..spec.jsons import Row, clean, clip
 from .dialect import Dialect
 from .faults import Fault
 from .model import Model
@@ -44,14 +43,16 @@ class Answer:
     received: Received
     used: Used
     spent: Spent
-    seconds: float
+    seconds: float | None  # unknown in a batch
+    tier: str  # the one that was billed
 
     @classmethod
-    def of(cls, call: Call, received: Received, seconds: float, at: datetime | None = None) -> "Answer":
+    def of(cls, call: Call, received: Received, seconds: float | None) -> "Answer":
         used, price = read_usage(received, call.estimate), call.model.price
-        tier = "batch" if call.tier == "batch" else received.tier or "standard"
-        cost = price and price.at(tier).billed(used, at)
-        return cls(call, received, used, Spent(call.model.name, used.input, used.output, cost), seconds)
+        named = "standard" if received.tier in (None, "default") else received.tier
+        tier = "batch" if call.tier == "batch" else clip(named or "", 40)
+        cost = price and price.at(tier).billed(used)
+        return cls(call, received, used, Spent(call.model.name, used.input, used.output, cost), seconds, tier)
 
     def check_read_whole(self) -> None:
         if was_cut(self.call.request, self.used, self.call.model.longest_read):
@@ -77,4 +78,5 @@ class Answer:
         call, spent = self.call, self.spent
         reply = {"message": call.dialect.message(call.request, self.received.message), "finish": self.received.finish}
         tokens = {"input_tokens": spent.input_tokens, "output_tokens": spent.output_tokens}
-        return Paid(clean(reply), tokens | {"model": spent.model, "cost_usd": spent.cost_usd, "seconds": self.seconds})
+        bill = {"model": spent.model, "cost_usd": spent.cost_usd, "seconds": self.seconds, "tier": self.tier}
+        return Paid(clean(reply), tokens | bill)

@@ -47,8 +47,9 @@ class Catalog:
         )
         return general.model_copy(update=own.model_dump(exclude_unset=True))
 
-    def opened(self, name: str | None) -> Model | None:
-        return self._models.get(name or "")
+    def server_of(self, name: str) -> str:
+        """Names its address. Only a worker with the same one can see to a batch."""
+        return digest((self.settings_for(name).base_url or OPENAI).rstrip("/"))
 
     async def get(self, name: str) -> Model:
         if name not in self._models:

@@ -43,14 +43,14 @@ class Exchange:
         self._least = 0
         self._tries = self._garbled = 0
         self._last_failure = self._waited = 0.0
+        self._refused_at: float | None = None  # unless it was just now
 
     async def answer(self, tier: Tier) -> Answer:
         model, request = self._model, self._request
         while True:
             if model.health.outages:
                 await self._prober.await_recovery(model)
-            if tier == "flex" and tier not in model.tiers:
-                await self._prober.ensure_flex(model)
+            await self._prober.ensure_tier(model, tier)
             if request.weight > model.room(request.cut_offs):
                 raise TooLong(request.weight, model.room(request.cut_offs))
             if self._dialect is self._started_from:  # others may have learned something meanwhile
@@ -134,7 +134,7 @@ class Exchange:
         if adapted and model.settings.api not in (None, adapted.api):
             self._prober.pause(model, Fault("unusable", f'Its setting is api = "{model.settings.api}". {fault}'))
         if adapted is None:
-            await self._prober.ensure_answering(model, self._dialect, time.monotonic())
+            await self._prober.ensure_answering(model, self._dialect, self._refused_at or time.monotonic())
             adapted = None if proven else on_a_guess(self._dialect, request, fault.body)
         if adapted:
             self._dialect = adapted

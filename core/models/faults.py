@@ -51,6 +51,7 @@ class Fault(Exception):
         super().__init__(message)
         self.kind: FaultKind = kind
         self.retry_after, self.window, self.maybe_billed = retry_after, window, maybe_billed
+        self.code = ""
         self.status, self.headers = 0, cast(Mapping[str, str], {})
         self.body: dict[str, Any] = {}  # what was sent, and the output that it allowed
         self.cap = 0
@@ -106,6 +107,8 @@ def classify(status: int, body: Any, headers: Mapping[str, str], profile: Profil
     """The message is long, so that a key in it is whole when it is blanked. Clip it after that."""
     fault = _classify(status, body, headers, profile)
     fault.status, fault.headers = status, headers
+    if isinstance(error := _error_in(body), dict):
+        fault.code = show(error.get("code") or "")
     return fault
 
 

@@ -1,15 +1,19 @@
 """The one way to a model. It chooses between the model and its fallback; an `Exchange` sees each request through."""
 
 import time
+from typing import NoReturn
 
 from ..spec.errors import Refusal
 from ..spec.job import Tier
+from ..spec.jsons import Row
 from ..spec.settings import Settings
 from ..spec.states import Stop
 from .catalog import Catalog
 from .exchange import Exchange
+from .lines import Draft, LineExchange
 from .model import Model
 from .payer import Payer
+from .probing import Prober
 from .requests import Paid, Request
 from .sending import Down, Sender
 
@@ -41,6 +45,26 @@ class Gateway:
                 return (await exchange.answer(tier if each == name else "standard")).paid()
             except Down:
                 down.append(model)
+        self._sleep_through(down)
+
+    async def ensure_tier(self, name: str | None, tier: Tier) -> None:
+        """Pauses the run if the model's server lacks it."""
+        model = await self.open(name)
+        try:
+            await Prober(self._settings, self._payer, self._sender).ensure_tier(model, tier)
+        except Down:
+            self._sleep_through([model])
+
+    async def draft_line(self, name: str | None, request: Request, terms: Row | None, fault: Row | None) -> Draft:
+        """How to put the request in a batch, after its last line, if it had one, came back with that fault."""
+        model = await self.open(name)
+        exchange = LineExchange(self._catalog, self._settings, self._payer, self._sender, model, request)
+        try:
+            return await exchange.draft(terms, fault)
+        except Down:
+            self._sleep_through([model])
+
+    def _sleep_through(self, down: list[Model]) -> NoReturn:
         seconds = max(min(model.health.down_until for model in down) - time.monotonic(), 0.1)
         message = (
             f"The server of '{down[0].name}' is not answering ({down[0].health.complaint}). The run goes on by itself."

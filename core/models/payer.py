@@ -6,6 +6,7 @@ from typing import NoReturn, Protocol
 
 from ..spec.states import Stop
 from .catalog import Price
+from .throttle import Throttle
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,13 @@ class Payer(Protocol):
         """Held for each call in flight."""
         ...
 
-    async def reserve(self, input_tokens: int, cap: int, price: Price | None) -> Reservation: ...
+    async def reserve(self, input_tokens: int, cap: int, least: int, price: Price | None) -> Reservation:
+        """The cap may be lowered, but not below `least`."""
+        ...
+
+    def heed(self, throttle: Throttle) -> None:
+        """Keep enough calls coming to fill it."""
+        ...
 
     async def pace(self, name: str, seconds: float) -> None: ...
 

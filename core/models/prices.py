@@ -60,6 +60,11 @@ class Price:
         written = input_tokens if _caching_costs_more(self.listing) else 0
         return self.billed(Used(input_tokens, output_tokens, cache_written=written))
 
+    def share(self, tier: str) -> float:
+        """Of the standard price."""
+        standard = self.at("standard").of(1000, 1000)
+        return self.at(tier).of(1000, 1000) / standard if standard else 1
+
     def per_million(self) -> tuple[float, float]:
         """Of input and of output, for a short prompt."""
         return 1000 * self.billed(Used(1000, 0)), 1000 * self.billed(Used(0, 1000))

@@ -9,6 +9,7 @@ from ..spec.jsons import clean, clip
 from ..spec.settings import Settings
 from ..spec.states import Stop
 from .adapting import as_told
+from .batch_api import BatchApi
 from .calls import Answer, Call
 from .dialect import Dialect
 from .faults import Fault
@@ -64,24 +65,44 @@ class Prober:
                 self.pause(model, health.turned_away[1])
             await self._probe(model, dialect)
 
-    async def ensure_flex(self, model: Model) -> None:
+    async def ensure_tier(self, model: Model, tier: Tier) -> None:
+        """Return if the server has it. Else the run pauses, or the server is Down."""
+        if tier in model.tiers:
+            return
         async with model.health.probing:
-            if "flex" in model.tiers:
-                return
-            if model.profile.flex is None:
-                self.lacks(model, "flex", f"its provider is {model.provider}")
-            try:
-                if (await self._ask(model, model.dialect, "flex")).received.tier is None:
-                    self.lacks(model, "flex", "it ignores `service_tier`, so each call would cost the full price")
-            except Fault as fault:
-                if fault.kind == "unusable":
-                    self.pause(model, fault)
-                if fault.kind == "broken":
-                    raise self.go_down(model, fault) from None
-                if fault.kind == "refused":
-                    await self._probe(model, model.dialect)
-                    self.lacks(model, "flex", self.complaint(fault))
-            model.tiers.add("flex")
+            if tier not in model.tiers:
+                if getattr(model.profile, tier) is None:
+                    self.lacks(model, tier, f"its provider is {model.provider}")
+                await (self._try_flex(model) if tier == "flex" else self._try_batches(model))
+                model.tiers.add(tier)
+
+    async def _try_flex(self, model: Model) -> None:
+        try:
+            if (await self._ask(model, model.dialect, "flex")).received.tier is None:
+                self.lacks(model, "flex", "it ignores `service_tier`, so each call would cost the full price")
+        except Fault as fault:
+            if fault.kind == "unusable":
+                self.pause(model, fault)
+            if fault.kind == "broken":
+                raise self.go_down(model, fault) from None
+            if fault.kind == "refused":
+                await self._probe(model, model.dialect)
+                self.lacks(model, "flex", self.complaint(fault))
+
+    async def _try_batches(self, model: Model, tries: int = 3) -> None:
+        try:
+            await BatchApi(model.chat).check()
+        except Fault as fault:
+            if fault.kind == "unusable" and fault.status not in (404, 405):
+                self.pause(model, fault)
+            if fault.kind == "throttled" or (fault.kind == "broken" and fault.status not in (500, 501)):
+                raise self.go_down(model, fault) from None
+            if fault.status == 500 and tries > 1:  # an outage, or how some gateways say that they have none
+                await self._payer.sleep(self._settings.backoff_seconds)
+                return await self._try_batches(model, tries - 1)
+            if fault.status == 500:
+                await self._probe(model, model.dialect)
+            self.lacks(model, "batch", self.complaint(fault))
 
     async def _probe(self, model: Model, dialect: Dialect) -> None:
         health, began = model.health, time.monotonic()

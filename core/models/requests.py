@@ -82,7 +82,7 @@ class Paid:
     """A reply as it is journalled, and what it cost."""
 
     reply: Row  # {message, finish}
-    bill: Row  # {model, input_tokens, output_tokens, cost_usd, seconds}
+    bill: Row  # {model, input_tokens, output_tokens, cost_usd, seconds, tier}
 
 
 def cut_off() -> Failure:

@@ -38,7 +38,7 @@ class Sender:
                 await self._take_turn(model, booked)
                 if self.follows_limits:
                     await slots.enter_async_context(self._throttled(model))
-                hold = await self._payer.reserve(call.estimate, call.cap, model.price)
+                hold = await self._payer.reserve(call.estimate, call.cap, least, model.price)
             call = replace(call, cap=hold.output_tokens)
             body, began = call.body(), time.monotonic()
             try:
@@ -75,7 +75,7 @@ class Sender:
             spent = answer.spent
             hold.settle(spent)
             telemetry.record_call(
-                span, model.name, spent.input_tokens, spent.output_tokens, spent.cost_usd, answer.seconds
+                span, model.name, spent.input_tokens, spent.output_tokens, spent.cost_usd, answer.seconds or 0
             )
         return answer
 
@@ -89,7 +89,9 @@ class Sender:
         throttle.hear(answer.received.headers, booked, by_day=model.profile.daily_request_header)
         if self.follows_limits:
             work = 50 + used.output + used.input / 20
-            throttle.answered(time.monotonic(), answer.seconds, work, was_full=model.gate.locked() or throttle.is_full)
+            throttle.answered(
+                time.monotonic(), answer.seconds or 0, work, was_full=model.gate.locked() or throttle.is_full
+            )
 
     def _note_fault(self, call: Call, fault: Fault, began: float) -> None:
         throttle = call.model.throttle
@@ -121,7 +123,7 @@ class Sender:
 
     @contextlib.asynccontextmanager
     async def _throttled(self, model: Model) -> AsyncIterator[None]:
-        throttle = model.throttle
+        self._payer.heed(throttle := model.throttle)
         async with model.gate:
             await self._payer.sleep(0)  # a run that has stopped meanwhile gives its place up
             while throttle.is_full or max(throttle.next_start, model.health.calm_at) > time.monotonic():

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ..spec import references
 from ..spec.expressions import bare
-from ..spec.job import Plan
+from ..spec.job import Plan, Tier
 from ..store import notes, runs, steps
 from ..store.database import Connection
 from ..store.records import Note, NoteKind, ReplanRequest, RunRecord, StepRecord, Vitals
@@ -52,6 +52,11 @@ class Snapshot:
     @cached_property
     def top(self) -> list[StepRecord]:
         return self._family((None, None))
+
+    @cached_property
+    def tiers(self) -> set[Tier]:
+        """Those that steps name. A subplan's steps have their supervisor's."""
+        return {step.spec.tier for step in self.top if step.spec.tier}
 
     @cached_property
     def unsettled(self) -> list[StepRecord]:

@@ -2,6 +2,8 @@
 
 from typing import Literal, TypedDict
 
+from .states import Wait
+
 FailureKind = Literal["tool", "parse", "logic", "goal", "input"]
 
 
@@ -78,6 +80,13 @@ class Halted(Interruption):
 
 class Waiting(Interruption):
     """The item has been parked, or the step or the run has asked a person."""
+
+
+class Deferred(Waiting):
+    """The item has been parked until a batch is back. Its other requests may still go into that batch."""
+
+    def __init__(self, wait: Wait) -> None:
+        self.wait = wait
 
 
 class LeaseLost(Interruption):

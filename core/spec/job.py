@@ -9,6 +9,8 @@ from .errors import Invalid
 from .jsons import MAX_NESTING, clean, too_deep
 
 MAX_PLAN_STEPS = 500
+USUAL_CONCURRENCY, MAX_CONCURRENCY = 8, 1024
+PAYMENT_OPTIONS = ("model", "tier")  # of a step; only a person sets them
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
 ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@+=-]{0,199}$")]
@@ -22,6 +24,16 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _one_complaint(value: Any, check: pydantic.ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return check(value)
+    except pydantic.ValidationError:
+        raise ValueError(f"it must be a whole number from 1 to {MAX_CONCURRENCY}, or auto") from None
+
+
+Concurrency = Annotated[
+    Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | Literal["auto"], pydantic.WrapValidator(_one_complaint)
+]
 Lines = Annotated[list[Prose], pydantic.BeforeValidator(_listed), Field(max_length=100)]
 
 
@@ -91,6 +103,7 @@ class Step(Strict):
     reflect_after: bool = False
     batch: int = Field(default=1, ge=1, le=200)
     model: str | None = None
+    tier: Tier | None = None
     max_attempts: int = Field(default=3, ge=1, le=20)
     timeout_seconds: Seconds | None = None
     max_turns: int = Field(default=25, ge=1, le=2000)
@@ -100,6 +113,10 @@ class Step(Strict):
     width: int = Field(default=3, ge=1, le=8)
     depth: int = Field(default=3, ge=1, le=10)
     max_calls: int = Field(default=40, ge=3, le=1000)
+
+    @property
+    def payment(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in PAYMENT_OPTIONS}
 
     @property
     def tool_names(self) -> list[str]:
@@ -187,8 +204,9 @@ class Job(Strict):
     plan: Plan | None = None
     tools: dict[str, Annotated[Grant, pydantic.BeforeValidator(lambda grant: grant or {})]] = {}
     budget: Budget = Budget()
-    concurrency: int = Field(default=8, ge=1, le=1024)
+    concurrency: Concurrency = USUAL_CONCURRENCY
     model: str | None = None
+    tier: Tier = "standard"
     approve_plan: bool = False
     pilot: Annotated[int, Field(ge=1, le=1000)] | None = None
     approval_timeout_seconds: Seconds | None = None

@@ -78,6 +78,18 @@ class Usage(Spending):
     lost_cost_usd: float = 0
 
 
+class Batch(BaseModel):
+    """Requests that go to the provider's batch API together."""
+
+    id: str | None = Field(description="The provider's, once it has the batch.")
+    model: str
+    status: str = Field(description="`gathering`, `sending`, and then the provider's.")
+    requests: int
+    finished: int
+    since: datetime
+    problem: str | None
+
+
 class Artifact(BaseModel):
     name: str
     size: int
@@ -99,6 +111,7 @@ class Run(BaseModel):
     plan: Shown[dict[str, Any] | None]
     steps: list[StepProgress]
     usage: Usage
+    batches: list[Batch] = Field(default=[], description="Those that are not back yet.")
     budget: dict[str, int | float | None] = Field(description="The limits in force, defaults included.")
     seconds_left: float | None = Field(description="An estimate, from the items done so far.")
     result: Any
@@ -145,6 +158,7 @@ class Call(BaseModel):
     output_tokens: int | None
     cost_usd: float | None
     seconds: float | None
+    tier: str | None = Field(default=None, description="The one that was billed.")
     reused: bool = Field(description="Taken from an earlier run or round, and not paid for again.")
     reply: Shown[Any]
     created_at: datetime

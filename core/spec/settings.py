@@ -44,6 +44,7 @@ class ModelSettings(Strict):
     api_key: SecretStr | None = None
     provider: Provider | None = None
     api: Api | None = None
+    batch_deployment: str | None = None
     reasoning_effort: ReasoningEffort | None = None
     context_tokens: WindowTokens | None = None
     output_tokens: PositiveInt | None = None
@@ -107,6 +108,7 @@ class Settings(BaseSettings):
     heartbeat_seconds: PositiveFloat = 0.5
     lease_seconds: PositiveFloat = 3
     poll_seconds: PositiveFloat = 0.2
+    batch_poll_seconds: PositiveFloat = 60
     backoff_seconds: PositiveFloat = 0.5
     drain_seconds: PositiveFloat = 120
     item_timeout: PositiveFloat = 6 * 3600

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from psycopg.types.json import Json
+
 from ..spec.jsons import Row
 from . import entries
 from .database import Connection, change, many, maybe, one
@@ -26,16 +28,23 @@ class Call:
     output_tokens: int | None = None
     cost_usd: float | None = None
     seconds: float | None = None
+    tier: str | None = None
 
 
 # Part of the group commit.
 RECORD_CALLS = """, journalled AS (
     INSERT INTO calls (run_id, lineage, step, position, key, round, attempt, kind, purpose, hash, reply, reused, model,
-                       input_tokens, output_tokens, cost_usd, seconds)
+                       input_tokens, output_tokens, cost_usd, seconds, tier)
     SELECT run.id, run.lineage::uuid, c.* FROM run, json_to_recordset(%(calls)s) AS c (
         step text, position int, key text, round bigint, attempt int, kind text, purpose text, hash uuid, reply json,
-        reused bool, model text, input_tokens int, output_tokens int, cost_usd float8, seconds real)
+        reused bool, model text, input_tokens int, output_tokens int, cost_usd float8, seconds real, tier text)
 )"""
+
+
+async def add(conn: Connection, run_id: int, calls: list[Call]) -> None:
+    """From outside the run's worker."""
+    sql = "WITH run AS (SELECT id, lineage FROM runs WHERE id = %(run)s)" + RECORD_CALLS + " SELECT"
+    await change(conn, sql, run=run_id, calls=Json(calls))
 
 
 async def of_attempt(conn: Connection, run_id: int, item: Item) -> list[tuple[str, Entry]]:
@@ -101,7 +110,7 @@ async def page(conn: Connection, run_id: int, step: str | None, key: str | None,
     return await many(
         conn,
         """SELECT id, step, key, attempt, kind, purpose, model, input_tokens, output_tokens, cost_usd, seconds, reused,
-            reply, created_at FROM calls
+            tier, reply, created_at FROM calls
         WHERE run_id = %s AND id > %s AND kind <> 'choice'
           AND step = coalesce(%s, step) AND key = coalesce(%s, key) ORDER BY id LIMIT %s""",
         run_id, after, step, key, limit,
@@ -131,7 +140,20 @@ async def totals(conn: Connection, run_id: int, step: str, since_round: int) -> 
     return await one(
         conn,
         """SELECT coalesce(sum(input_tokens), 0) AS input_tokens, coalesce(sum(output_tokens), 0) AS output_tokens,
-            sum(cost_usd) AS cost_usd, coalesce(sum(seconds), 0) AS seconds
+            coalesce(sum(seconds), 0) AS seconds
         FROM calls WHERE run_id = %s AND step = %s AND round >= %s AND kind = 'model' AND NOT reused""",
         run_id, step, since_round,
     )  # fmt: skip
+
+
+async def cost_by_tier(conn: Connection, run_id: int, step: str, since_round: int) -> dict[str, float]:
+    sql = """SELECT coalesce(tier, 'standard') AS tier, sum(cost_usd) AS cost_usd FROM calls
+        WHERE run_id = %s AND step = %s AND round >= %s AND cost_usd IS NOT NULL AND NOT reused GROUP BY 1"""
+    return {row["tier"]: row["cost_usd"] for row in await many(conn, sql, run_id, step, since_round)}
+
+
+async def some_outputs(conn: Connection, run_id: int, step: str) -> list[int]:
+    """The output tokens of some of the replies that a step, with its subplans' steps, has paid for."""
+    sql = """SELECT output_tokens FROM calls WHERE run_id = %(run)s AND kind = 'model' AND NOT reused
+        AND (step = %(step)s OR starts_with(step, %(step)s || '/') OR starts_with(step, %(step)s || '[')) LIMIT 1000"""
+    return [row["output_tokens"] or 0 for row in await many(conn, sql, run=run_id, step=step)]

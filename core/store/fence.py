@@ -6,6 +6,7 @@ from psycopg.types.json import Json
 
 from ..spec.jsons import Row
 from ..spec.transitions import ITEM_AT_WORK
+from .batch_lines import RECORD_LINES, NewLine
 from .calls import RECORD_CALLS, Call
 from .database import Connection, change, many, maybe
 from .item_states import RECORD_STATES, StateChanges, state_params
@@ -22,6 +23,7 @@ class Group:
     seconds: float | None = None
     usage: Increments = field(default_factory=Increments)
     calls: list[Call] = field(default_factory=list)
+    lines: list[NewLine] = field(default_factory=list)
     items: dict[Place, Progress] = field(default_factory=dict)
     intents: dict[Place, list[Intent]] = field(default_factory=dict)
     settlements: dict[Place, list[Settlement]] = field(default_factory=dict)
@@ -30,7 +32,7 @@ class Group:
 
     @property
     def is_progress(self) -> bool:
-        return bool(self.calls or self.settlements or self.states) or any(
+        return bool(self.calls or self.lines or self.settlements or self.states) or any(
             item.is_outcome for item in self.items.values()
         )
 
@@ -39,6 +41,8 @@ class Group:
         parts: dict[Place | None, Group] = {None: Group(self.seconds, self.usage, turns=self.turns)}
         for call in self.calls:
             parts.setdefault((call.step, call.position), Group()).calls.append(call)
+        for line in self.lines:
+            parts.setdefault((line.step, line.position), Group()).lines.append(line)
         for name in ("items", "intents", "settlements", "states"):
             for place, written in getattr(self, name).items():
                 getattr(parts.setdefault(place, Group()), name)[place] = written
@@ -91,6 +95,8 @@ async def write_group(conn: Connection, run_id: int, job_id: int, number: int, g
         "at_work": list(ITEM_AT_WORK),
     }
     sql, answer = _CALLS, " SELECT '{}'::text[] AS begun FROM run"
+    if group.lines:
+        sql, params = sql + RECORD_LINES, params | {"lines": Json(group.lines)}
     if group.turns:
         sql, params = sql + _RECORD_TURNS, params | {"turns": Json(group.turns)}
     if group.states:

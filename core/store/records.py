@@ -73,6 +73,7 @@ class Vitals:
     next_wake: float | None = None  # in how many seconds a parked item is due
     has_company: bool = False  # another run of its lineage has not ended
     has_forks: bool = False
+    awaits_batch: bool = False
 
 
 @dataclass

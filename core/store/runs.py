@@ -143,7 +143,8 @@ async def vitals(conn: Connection, run_id: int) -> Vitals:
             (SELECT extract(epoch FROM min(wake_at) - now())::float8 FROM items
              WHERE run_id = r.id AND wake_at IS NOT NULL) AS next_wake,
             EXISTS (SELECT FROM runs WHERE lineage = r.lineage AND id <> r.id AND ended_at IS NULL) AS has_company,
-            EXISTS (SELECT FROM runs WHERE lineage = r.lineage AND id > r.id) AS has_forks
+            EXISTS (SELECT FROM runs WHERE lineage = r.lineage AND id > r.id) AS has_forks,
+            EXISTS (SELECT FROM items WHERE run_id = r.id AND waits_for = 'batch') AS awaits_batch
         FROM runs r WHERE id = %s""",
         run_id,
     )

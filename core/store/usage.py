@@ -66,10 +66,10 @@ RECORD_USAGE = """, reserved AS (
 )"""
 
 
-async def add(conn: Connection, run_id: int, increments: Increments) -> None:
+async def settle(conn: Connection, run_id: int, reservations: list[int], charges: list[Charge]) -> None:
     """From outside the run's worker, which sees it once the run's `wake` has been raised."""
     sql = "WITH run AS (SELECT %(run)s::bigint AS id)" + RECORD_USAGE + " SELECT"
-    await change(conn, sql, **increments.params, run=run_id)
+    await change(conn, sql, **Increments(charges=charges).params | {"freed": reservations}, run=run_id)
 
 
 def add_charge(spending: Spending, charge: Charge) -> None:

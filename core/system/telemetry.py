@@ -54,6 +54,10 @@ def tool_span(tool: str, thread_id: str) -> Span:
 def record_call(span: trace.Span, model: str, read: int, written: int, cost: float | None, seconds: float) -> None:
     span.set_attributes({"gen_ai.usage.input_tokens": read, "gen_ai.usage.output_tokens": written})
     MODEL_SECONDS.labels(model).observe(seconds)
+    count_usage(model, read, written, cost)
+
+
+def count_usage(model: str, read: int, written: int, cost: float | None) -> None:
     MODEL_TOKENS.labels(model, "input").inc(read)
     MODEL_TOKENS.labels(model, "output").inc(written)
     if cost:

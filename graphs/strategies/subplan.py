@@ -82,9 +82,7 @@ async def _children(attempt: Attempt, plan: Plan | None) -> list[StepRecord]:
             await revisions.remove_steps(conn, run_id, earlier)
             for position, step in enumerate(plan.steps):
                 # A child's failure is for its supervisor to judge.
-                spec = step.model_copy(
-                    update={"on_failure": "continue", "reflect_after": False, "model": parent.spec.model}
-                )
+                spec = step.model_copy(update={"on_failure": "continue", "reflect_after": False, **parent.spec.payment})
                 origin = (parent.id, item.position, token)
                 await steps.add(
                     conn, run_id, f"{path}/{step.id}", position, spec, reuse=item.reuse, trusted=False, parent=origin

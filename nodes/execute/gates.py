@@ -2,10 +2,11 @@
 
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
+from ...core.models.prices import Price
 from ...core.runs import revisions
 from ...core.runs.snapshot import Snapshot
 from ...core.runs.stepping import add_items, settle
-from ...core.spec.job import Step
+from ...core.spec.job import Step, Tier
 from ...core.spec.jsons import Row
 from ...core.spec.states import Stop
 from ...core.store import calls, inputs, items, steps
@@ -14,6 +15,7 @@ from ...core.store.moves import item_moves
 from ...core.store.records import ApprovalRecord, StepRecord
 
 SHOWN = 50
+BATCH_WINDOW = 86_400
 
 
 async def _edit(conn: Connection, snapshot: Snapshot, step: StepRecord, decided: ApprovalRecord, *, redo: bool) -> None:
@@ -62,7 +64,9 @@ def pilot_is_done(snapshot: Snapshot, step: StepRecord) -> bool:
 
 async def show_pilot(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:
     subject = f"pilot {step.id}, version {step.version}, round {step.round}"
-    decided = await people.ask(run, "pilot", subject, await run.lease.read(_report, snapshot, step), step=step.id)
+    price = run.services.models.price(step.spec.model or run.model_name or "")
+    report = await run.lease.read(_report, snapshot, step, price, run.concurrency)
+    decided = await people.ask(run, "pilot", subject, report, step=step.id)
     if decided.decision == "reject":
         run.signal.halt(Stop("cancelled", "rejected", f"{decided.decided_by} rejected the pilot of '{step.id}'."))
 
@@ -75,7 +79,16 @@ async def show_pilot(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> No
     await run.change(snapshot, "verdict", save)
 
 
-async def _report(conn: Connection, snapshot: Snapshot, step: StepRecord) -> Row:
+def _at_each_tier(paid: dict[str, float], scale: float, price: Price | None, own: Tier) -> dict[str, float]:
+    """What `scale` times as much would cost at the step's tier, at the standard one, and in batches."""
+    if not (paid and price):
+        return {own: round(sum(paid.values()) * scale, 6)} if paid else {}
+    standard = scale * sum(cost / price.share(tier) for tier, cost in paid.items())
+    tiers = [own, "standard", *(["batch"] if price.profile.batch else [])]
+    return {tier: round(standard * price.share(tier), 6) for tier in tiers}
+
+
+async def _report(conn: Connection, snapshot: Snapshot, step: StepRecord, price: Price | None, concurrency: int) -> Row:
     end, left = pilot_end(snapshot, step) or 0, step.count("pending")
     tried = [row for row in await items.page(conn, snapshot.run.id, step.id, None, 0, end) if row.status != "skipped"]
     spent = await calls.totals(conn, snapshot.run.id, step.id, step.round)
@@ -86,11 +99,17 @@ async def _report(conn: Connection, snapshot: Snapshot, step: StepRecord) -> Row
     read = max(spent["input_tokens"] * scale + (sizes["rest"] - sizes["first"] * scale) * per_byte, 0)
     written = spent["output_tokens"] * scale
     tokens_so_far = spent["input_tokens"] + spent["output_tokens"]
+    tier = step.spec.tier or snapshot.run.job.tier
+    paid = await calls.cost_by_tier(conn, snapshot.run.id, step.id, step.round)
+    costs = _at_each_tier(paid, (read + written) / max(tokens_so_far, 1), price, tier)
     forecast = {
         "items": left,
         "tokens": round(read + written),
-        "cost_usd": spent["cost_usd"] and round(spent["cost_usd"] * (read + written) / tokens_so_far, 6),
-        "seconds": round(spent["seconds"] * scale / max(min(snapshot.run.job.concurrency, left), 1), 1),
+        "cost_usd": costs.get(tier),
+        "cost_usd_by_tier": costs,
+        "seconds": BATCH_WINDOW
+        if tier == "batch"
+        else round(spent["seconds"] * scale / max(min(concurrency, left), 1), 1),
     }
     shown = [
         {name: getattr(row, name) for name in ("key", "status", "output", "evidence", "error")} for row in tried[:SHOWN]

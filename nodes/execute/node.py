@@ -4,6 +4,7 @@ It returns to the graph when a step ends or needs judgement, or when nothing is 
 """
 
 from ...core.durable.active import ActiveRun
+from ...core.durable.batches import deferring
 from ...core.durable.window import FAILURES_IN_A_ROW, NO_END, Feed, Window
 from ...core.runs.snapshot import Snapshot
 from ...core.runs.stepping import add_items, has_ended, is_review_point, open_step, settle
@@ -22,6 +23,7 @@ async def execute(drive: Drive) -> RunState:
     run, window, signal = drive.run, drive.window, drive.run.signal
     await drive.once(check_reality)
     await drive.once(_review_hosts)
+    await drive.once(deferring.release)
     drive.idle = ended = False
     while True:
         signal.take_notice()
@@ -49,7 +51,7 @@ async def execute(drive: Drive) -> RunState:
         if drive.idle and not saw_all:  # a run rests on the strength of a look at every step
             drive.looked = 0
             continue
-        if drive.idle and await _review_hosts(run):
+        if drive.idle and (await _review_hosts(run) or await deferring.release(run)):
             window.rewind_all()
             continue
         if ended or drive.idle or snapshot.to_review:
@@ -64,11 +66,11 @@ async def _review_hosts(run: ActiveRun) -> bool:
 
 
 async def _release_parked(run: ActiveRun, snapshot: Snapshot, *, woken: bool) -> bool:
-    """Those whose time has come, and those whose host is open again. Returns whether there were any."""
+    """Those whose time has come, whose host is open again or whose batch is back. Returns whether there were any."""
     released = bool(run.record.job.tools) and (woken or run.hosts.wants_review) and await run.hosts.review()
     if is_due := (snapshot.vitals.next_wake is not None and snapshot.vitals.next_wake <= 0):
         await run.lease.write("waking", item_moves.release_due, run.record.id)
-    return released or is_due
+    return (woken and await deferring.release(run)) or released or is_due
 
 
 def _worth_a_look(drive: Drive, snapshot: Snapshot) -> list[StepRecord]:

@@ -1,10 +1,12 @@
 """The work of one slot of the window: an item, or a batch of them."""
 
 import asyncio
+from collections.abc import Awaitable
 
 from ...core.durable.active import ActiveRun
+from ...core.durable.batches.deferring import park
 from ...core.durable.window import PAGE, Slot
-from ...core.spec.errors import Waiting
+from ...core.spec.errors import Deferred, Waiting
 from .item import Work
 
 
@@ -13,7 +15,11 @@ async def work_on(run: ActiveRun, slot: Slot) -> None:
     if slot.step.spec.batch == 1 or share_out is None:
         return await Work(run, slot, slot.taken[0]).see_through()
     batch = await _gather(run, slot)
-    await share_out([work.begun for work in batch if work.begun])
+    try:
+        await share_out([work.begun for work in batch if work.begun])
+    except Deferred as deferred:  # all wait for the one request, and so are released together
+        parking = [park(run, work.item, deferred.wait) for work in batch if work.begun]
+        return await _land([*parking, *(work.see_through() for work in batch if not work.begun)])
     await _see_through(batch)
 
 
@@ -36,6 +42,10 @@ async def _gather(run: ActiveRun, slot: Slot) -> list[Work]:
 
 
 async def _see_through(works: list[Work]) -> None:
-    outcomes = await asyncio.gather(*(work.see_through() for work in works), return_exceptions=True)
+    await _land([work.see_through() for work in works])
+
+
+async def _land(jobs: list[Awaitable[None]]) -> None:
+    outcomes = await asyncio.gather(*jobs, return_exceptions=True)
     for error in sorted(filter(None, outcomes), key=lambda error: isinstance(error, Waiting)):
         raise error

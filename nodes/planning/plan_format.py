@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...core.spec.errors import Failure, Invalid
-from ...core.spec.job import Plan, Step, parse
+from ...core.spec.job import PAYMENT_OPTIONS, Plan, Step, parse
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.shapes import Lenient, Schema, choice, columns_of, listing, text
 from ...core.spec.validation import Rules
@@ -138,14 +138,14 @@ def invalid(reason: object) -> Failure:
 
 
 def read_steps(answer: Row) -> list[Step]:
-    """A model may not choose the model that a step is paid with."""
+    """A model may not choose the model or the tier that a step is paid with."""
     listed = answer.get("steps") or []
     if not isinstance(listed, list):
         raise invalid("`steps` must be a list.")
     found = []
     for written in _without_blanks(listed):
         try:
-            found.append(parse(Step, written).model_copy(update={"model": None}))
+            found.append(parse(Step, written).model_copy(update=dict.fromkeys(PAYMENT_OPTIONS)))
         except Invalid as error:
             raise invalid(f"The step {clip(show(written), 40)} is invalid: {error}") from None
     return found

@@ -17,8 +17,8 @@ async def use_hosted(database, hosted):
     """`await use_hosted(**model_settings)` starts Perdure with the stand-in's reasoning model."""
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(model=REASONER, worker=True, **own):
-            settings = quick_settings(database, hosted) | {"model": model, "models": {model: own}}
+        async def start(model=REASONER, worker=True, shared=None, **own):
+            settings = quick_settings(database, hosted) | {"model": model, "models": {model: own}} | (shared or {})
             return await stack.enter_async_context(in_process(settings, worker=worker))
 
         yield start

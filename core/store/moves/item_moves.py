@@ -10,6 +10,7 @@ from ...spec.errors import WrittenFailure
 from ...spec.jsons import Row
 from ...spec.states import ItemStatus, Wait, WaitKind
 from ...spec.transitions import Move
+from ..batch_lines import ANY_UNANSWERED, is_coming
 from ..database import Connection, change, many, maybe
 from ..records import Item, Place, StepRecord, attempt_name
 
@@ -200,6 +201,13 @@ async def release_beside(conn: Connection, run_id: int, places: list[Place]) -> 
 
 async def release_due(conn: Connection, run_id: int) -> None:
     await change(conn, _RELEASE + " AND wake_at <= now()", **_RELEASING, run=run_id)
+
+
+async def release_from_batches(conn: Connection, run_id: int, lineage: str, budget: str) -> int:
+    """Those whose requests are back, and those that wait for money once all is back or the budget is another."""
+    sql = f"""{_RELEASE} AND waits_for = 'batch' AND NOT CASE WHEN starts_with(wait_subject, 'budget')
+        THEN wait_subject = %(budget)s AND {ANY_UNANSWERED} ELSE {is_coming("wait_subject")} END"""
+    return await change(conn, sql, **_RELEASING, run=run_id, lineage=lineage, budget=budget)
 
 
 async def release_all(conn: Connection, run_id: int) -> None:
