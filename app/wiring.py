@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from ..core.models.catalog import OPENAI, Catalog
+from ..core.runs.without_cells import give_cells
 from ..core.services import Services
 from ..core.spec.errors import Unavailable
 from ..core.spec.jsons import digest
@@ -84,4 +85,6 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         toolbox = await stack.enter_async_context(open_toolbox(settings, BUILTIN))
         models = Catalog(settings, db, start_if_local)
         stack.push_async_callback(models.close)
-        yield Services(settings, db, toolbox, STRATEGIES, models)
+        services = Services(settings, db, toolbox, STRATEGIES, models)
+        await give_cells(services)
+        yield services

@@ -18,7 +18,7 @@ TRIES = 3
 
 
 async def check_reality(run: ActiveRun) -> None:
-    for number, probe in enumerate(run.record.job.requires, 1):
+    for number, probe in enumerate([] if run.record.accepted and not _may_act(run) else run.record.job.requires, 1):
         if problem := await _unmet(run, probe):
             what = f"Requirement {number} of the job ({probe.tool})"
             noted = f"{what} did not hold at one point, and the run paused until it did."
@@ -28,6 +28,11 @@ async def check_reality(run: ActiveRun) -> None:
             )
     for artifact in await run.lease.read(files.damaged_artifacts, run.record.id):
         await run.lease.write("redo", _write_again, artifact)
+
+
+def _may_act(run: ActiveRun) -> bool:
+    """Taking in a correction needs nothing of the world, unless a step that is done again has a granted tool."""
+    return any(name in run.record.job.tools for step in run.snapshot.unsettled for name in step.spec.tool_names)
 
 
 async def _unmet(run: ActiveRun, probe: Probe, tries: int = TRIES) -> str | None:

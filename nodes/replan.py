@@ -182,6 +182,7 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
             )
         if plan == snapshot.plan and not by_person:
             raise plan_format.invalid("That changes nothing. Change the plan, or say why the goal is impossible.")
+        redo += [step.id for step in snapshot.top if step.id in kept and kept[step.id].fields != step.spec.fields]
         return Revision(plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else [])
 
     return await caller.answer("replan", [system(prompt, GUARD), shown], _patch_shape(rules), tries=4, check=read)

@@ -1,9 +1,6 @@
 """Files in, and artifacts out."""
 
-import mimetypes
-from pathlib import PurePosixPath
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import Query, Response, UploadFile
 
@@ -14,7 +11,7 @@ from ...core.documents.parsing import WORKBOOK_SUFFIXES, parse_in_child, suffix_
 from ...core.spec.errors import Invalid, NotFound, Unreadable
 from ...core.spec.resources import Page, Upload
 from ...core.store import files, inputs
-from .routing import App, NamedRun, Operator, new_router
+from .routing import App, NamedRun, Operator, download, new_router
 
 router = new_router("files")
 
@@ -50,13 +47,7 @@ async def get_artifact(
     content = await app.db.read(files.content, found["blob"]) if found and found["blob"] else None
     if content is None:
         raise NotFound(f"The run '{run.thread_id}' has no artifact '{name}'.")
-    # A model wrote this, so a browser must never run it as a page of ours.
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name)}",
-        "Content-Security-Policy": "sandbox; default-src 'none'",
-        "X-Content-Type-Options": "nosniff",
-    }
-    return Response(content, headers=headers, media_type=mimetypes.guess_type(name)[0] or "application/octet-stream")
+    return download(name, content)
 
 
 @router.get("/runs/{thread_id}/page", response_class=Response, responses={200: {"content": {"image/png": {}}}})

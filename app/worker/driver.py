@@ -43,7 +43,7 @@ class Driver:
             run.meter.save_time()
         if pause_requested and wake >= run.seen_wake:
             run.signal.request(PAUSED)
-        elif run.meter.out_of_time and wake == run.seen_wake:
+        elif run.meter.out_of_time and wake == run.seen_wake and not run.record.accepted:
             run.signal.request(over_budget("max_seconds", run.meter.budget))
         elif self.handing_over:
             run.signal.request(HAND_OVER)

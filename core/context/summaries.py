@@ -3,11 +3,12 @@
 from typing import Any
 
 from ..durable.active import ActiveRun
-from ..spec.jsons import clip, show
+from ..spec.jsons import Row, clip, show
 from ..store import items
-from ..store.records import StepRecord
+from ..store.records import ItemRecord, StepRecord
 
 SAMPLES = 3
+LONGEST_QUOTE = 400
 _PAGE = 1000
 
 
@@ -28,6 +29,32 @@ def preview(value: Any, chars: int) -> str:
     return clip(whole, chars)
 
 
+def proof_lines(evidence: Row | None, cells: Row | None) -> str:
+    """What a reader of a result should know of its cells: which are unproven, and the quotes of the others."""
+    lines = []
+    for name, proofs in (evidence or {}).items():
+        cell = (cells or {}).get(name, {})
+        if cell.get("state") == "unproven":
+            lines.append(
+                f"{name} is unproven and was left out, which is not 'none'; claimed: {clip(show(cell['claimed']), 200)}"
+            )
+        quotes = [
+            proof["quote"] for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof and "quote" in proof
+        ]
+        if quotes:
+            lines.append(
+                f"{name} rests on: {clip(show([' '.join(quote.split()) for quote in quotes])[1:-1], LONGEST_QUOTE)}"
+            )
+    return "".join(f"\n  {line}" for line in lines)
+
+
+def _line(run: ActiveRun, row: ItemRecord, chars: int | None = None) -> str:
+    proof = "" if run.record.bare_results else proof_lines(row.evidence, row.cells)
+    if chars is None:
+        return f"[{row.key}] {show(row.output)}{proof}"
+    return f"[{row.key}] {preview(row.output, chars)}{clip(proof, chars)}"
+
+
 async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
     head = f"Step {step.spec.id} ({clip(step.spec.action, 160)})"
     if step.state in ("skipped", "rejected"):
@@ -40,10 +67,10 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
         return f"{head}: {counts_in_words(step)}. {clip(error['message'] if error else '', 300)}"
     most = max(SAMPLES, chars // 60)
     found = await run.lease.read(items.page, run.record.id, step.id, None, 0, most + 1, "succeeded")
-    lines = [f"[{row.key}] {show(row.output)}" for row in found]
+    lines = [_line(run, row) for row in found]
     if len(lines) <= most and sum(map(len, lines)) <= chars:
         return "\n".join([f"{head}: {counts_in_words(step)}. All results:", *lines])
-    samples = [f"[{row.key}] {preview(row.output, chars // SAMPLES)}" for row in found[:SAMPLES]]
+    samples = [_line(run, row, chars // SAMPLES) for row in found[:SAMPLES]]
     return "\n".join(
         [f"{head}: {counts_in_words(step)}. Samples only; all are stored under '{step.spec.id}':", *samples]
     )
@@ -52,7 +79,7 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
 async def in_full(run: ActiveRun, step: StepRecord) -> str:
     lines, after = [f"Step {step.spec.id} ({clip(step.spec.action, 160)}): {counts_in_words(step)}."], 0
     while page := await run.lease.read(items.page, run.record.id, step.id, None, after, _PAGE, "succeeded"):
-        lines += [f"[{row.key}] {show(row.output)}" for row in page]
+        lines += [_line(run, row) for row in page]
         after = page[-1].position
     return "\n".join(lines)
 

@@ -1,26 +1,22 @@
 """What people do to a run. Each function takes the run under its row lock, and is harmless when repeated."""
 
-from typing import Any
-
 from ..runs import memory, revisions
 from ..runs.resting import come_to_rest, wake, wake_if_due
 from ..runs.snapshot import Snapshot, load_snapshot
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, NotFound
 from ..spec.job import Budget
-from ..spec.jsons import show
-from ..spec.shapes import shape_of
 from ..spec.states import ENDED, PAUSED, Stop
 from ..spec.transitions import ITEM_REDO, ITEM_RETRY
-from ..store import approvals, deletion, dispatch, events, files, items, notes, runs
+from ..store import approvals, deletion, dispatch, files, items, notes, runs
 from ..store.database import Connection
-from ..store.moves import approval_moves, item_moves
+from ..store.moves import approval_moves
 from ..store.records import RunRecord, StepRecord
 from .access import Principal
 from .admission import check_models
 
 
-async def _send_on(conn: Connection, run: RunRecord) -> None:
+async def send_on(conn: Connection, run: RunRecord) -> None:
     """Wake the run with new directions, also where it had failed or given up."""
     gave_up = run.status == "paused" and (run.reason or {}).get("code") == "failures"
     if run.status == "failed":
@@ -113,7 +109,8 @@ async def retry(
     if retried and hint:
         await memory.remember(conn, run, "correction", f"A person's hint for failed items: {hint}")
     if retried or run.status == "failed":
-        await _send_on(conn, run)
+        await runs.set_accepted(conn, run.id, False)
+        await send_on(conn, run)
 
 
 async def replan(conn: Connection, run: RunRecord, who: Principal, instruction: str) -> None:
@@ -124,36 +121,8 @@ async def replan(conn: Connection, run: RunRecord, who: Principal, instruction: 
     else:  # the instruction is simply one more thing for the planner to know
         await notes.add(conn, run.id, "decision", asker.author, instruction)
     await memory.remember(conn, run, "correction", f"A person redirected the plan: {instruction}")
-    await _send_on(conn, run)
-
-
-async def correct(conn: Connection, run: RunRecord, who: Principal, step_id: str, key: str, output: Any) -> None:
-    _refuse(run, ("cancelled",), "corrected")
-    snapshot = await load_snapshot(conn, run.id)
-    step = find_step(snapshot, step_id)
-    found = await items.page(conn, run.id, step.id, snapshot.origin(step), 0, 1, key=key)
-    if not found:
-        raise NotFound(f"The step '{step_id}' has no item '{key}'.")
-    item = found[0]
-    if item.status not in ("succeeded", "failed"):
-        raise Conflict(f"The item '{key}' is {item.status}. Only a succeeded or a failed item can be corrected.")
-    shaped = not step.spec.tool or step.spec.fields or step.spec.output_schema
-    if problem := "it is null" if output is None else shaped and shape_of(step.spec).problem(output):
-        raise Invalid(f"The output does not have the step's shape: {problem}.")
-    if item.status == "succeeded" and item.output == output:
-        return
-    changed = output
-    if isinstance(output, dict) and isinstance(item.output, dict):
-        changed = {name: value for name, value in output.items() if item.output.get(name) != value}
-        if item.evidence:
-            item.evidence |= {name: {"corrected_by": who.name} for name in changed}
-    source = snapshot.item_source(step)
-    await item_moves.correct(conn, run.id, (step.id, item.position), output, item.evidence)
-    await items.correct(conn, run.id, item, snapshot.origin(step), source and source.id, who.name)
-    await revisions.reopen(conn, snapshot, step, [item.position])
-    await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": key, "by": who.name})
-    await memory.remember(conn, run, "correction", f"A person corrected one result to {show(changed)}")
-    await _send_on(conn, run)
+    await runs.set_accepted(conn, run.id, False)
+    await send_on(conn, run)
 
 
 async def delete(conn: Connection, run: RunRecord) -> None:

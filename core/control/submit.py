@@ -9,12 +9,12 @@ from ..runs.freezing import freeze
 from ..runs.rules import rules_of
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, TooLarge
-from ..spec.job import Job, Plan, read_job
+from ..spec.job import Job, Plan, Step, read_job
 from ..spec.jsons import Row, clean, digest, too_deep
 from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
 from ..spec.states import ENDED
 from ..spec.validation import Rules
-from ..store import dispatch, events, files, inputs, items, messages, notes, notices, runs, signals, steps
+from ..store import corrections, dispatch, events, files, inputs, messages, notes, notices, runs, signals, steps
 from ..store.database import Connection
 from ..store.moves import approval_moves
 from ..store.records import RunRecord
@@ -62,13 +62,16 @@ async def fork(
     """Each field of `changes` replaces the parent's, and None removes it."""
     parent = await runs.keep(conn, parent.id)
     request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()} | changes
+    if (keep_corrections := request.pop("corrections", None)) not in (True, False, None):
+        raise Invalid("`corrections` must be true or false.", "invalid_job")
     if "plan" in changes and not too_deep(request):
         request["plan"] = restore_secrets(request["plan"], parent.plan)
     job = read_job(
         {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}
     )
     fingerprint = digest(parent.id, {name: value for name, value in changes.items() if name != "thread_id"})
-    return await _create(conn, services, who, job, fingerprint, ANYWHERE, parent, keep_inputs="inputs" not in changes)
+    kept = {"keep_inputs": "inputs" not in changes, "keep_corrections": keep_corrections is not False}
+    return await _create(conn, services, who, job, fingerprint, ANYWHERE, parent, **kept)
 
 
 async def supersede(
@@ -95,6 +98,7 @@ async def _create(
     parent: RunRecord | None,
     *,
     keep_inputs: bool = False,
+    keep_corrections: bool = True,
 ) -> tuple[RunRecord, bool]:
     thread_id = job.thread_id or str(uuid.uuid4())
     file_ids = [file_id for source in job.inputs.values() for file_id in source.file_ids]
@@ -137,6 +141,10 @@ async def _create(
     restore_secrets(calls, None)  # refuses a placeholder that was copied from another run
     for header in secret_names(calls):
         await notices.add(conn, run.id, NOTICE_CODE, warning_about(header))
+    if parent and keep_corrections:
+        await corrections.copy(conn, parent.id, run.id)
+    if parent and parent.bare_results and _quoted_steps(job) == _quoted_steps(parent.job):
+        await runs.keep_bare_results(conn, run.id)
     if not (parent and await _inherit(conn, run, parent, rules)) and job.plan:
         rules.check(job.plan)
         await revisions.adopt(conn, run.id, job.plan, "caller")
@@ -148,6 +156,10 @@ async def _create(
     return run, True
 
 
+def _quoted_steps(job: Job) -> list[Step]:
+    return [step for step in job.plan.steps if step.quotes] if job.plan else []
+
+
 async def _tell_of_company(conn: Connection, fork: RunRecord, parent: RunRecord) -> None:
     shared = "A call or an action that is the same in both is made once; what differs is paid for by each."
     cancel = f"If only the fork is wanted: `perdure cancel {parent.thread_id}`."
@@ -157,7 +169,7 @@ async def _tell_of_company(conn: Connection, fork: RunRecord, parent: RunRecord)
 
 
 async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: Rules) -> bool:
-    """Take over the parent's current plan and corrections, if the goal and the written plan are the same."""
+    """Take over the parent's current plan, if the goal and the written plan are the same."""
     if parent.plan is None or (run.job.goal, run.job.plan) != (parent.job.goal, parent.job.plan):
         return False
     plan = Plan.model_validate(parent.plan)
@@ -169,7 +181,6 @@ async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: R
     await revisions.adopt(conn, run.id, plan, author, f"Kept from {parent.thread_id}.")
     old_steps = (await steps.of_runs(conn, [parent.id]))[parent.id]
     await steps.set_trusted(conn, run.id, [step.id for step in old_steps if step.trusted])
-    await items.copy_corrections(conn, parent.id, run.id)
     await notes.copy_decisions(conn, parent.id, run.id)
     if parent.brief and all(getattr(run.job, name) == getattr(parent.job, name) for name in _BRIEF):
         await runs.set_brief(conn, run.id, parent.brief)

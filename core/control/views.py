@@ -7,7 +7,7 @@ from ..services import Services
 from ..spec import resources
 from ..spec.expressions import bare
 from ..spec.jsons import Row
-from ..store import batches, files, notices, runs, steps, usage
+from ..store import batches, corrections, files, items, notices, runs, steps, usage
 from ..store.database import Connection
 from ..store.disk import FULL_CODE, FULL_MESSAGE
 from ..store.records import ApprovalRecord, RunRecord, StepRecord
@@ -33,6 +33,7 @@ def _progress(snapshot: Snapshot, step: StepRecord) -> resources.StepProgress:
         depends_on=[need.id for need in snapshot.needs(step)],
         parent=step.parent,
         version=step.version,
+        cells={},
         total=step.total if snapshot.source(step) else _expected_items(snapshot, step),
         **step.counts,
     )
@@ -107,10 +108,16 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
     if any(run.status in _WORKING for run in records) and await services.db.disk.is_full(conn):
         full = {"code": FULL_CODE, "message": FULL_MESSAGE}  # it cannot have been stored
         records = [replace(run, reason=full) if run.status in _WORKING else run for run in records]
-    return [
+    views = [
         _view(Snapshot(run, found[run.id]), artifacts, spent[run.id], noticed[run.id], out[run.id], services)
         for run in records
     ]
+    cells, set_aside = await items.cell_counts(conn, ids), await corrections.set_aside(conn, ids)
+    for run, view in zip(records, views, strict=True):
+        view.set_aside = set_aside[run.id]
+        for step in view.steps:
+            step.cells = cells.get((run.id, step.id), {})
+    return views
 
 
 async def run_view(conn: Connection, services: Services, run_id: int) -> resources.Run:

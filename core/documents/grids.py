@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
+from ..spec.tabular import LEGEND
 from .parsing import check_office_file, decode, locked, suffix_of, tidy
 from .spellings import parse_number
 
@@ -139,6 +140,8 @@ def _tables(name: str, workbook: "CalamineWorkbook") -> list["CalamineSheet"]:
 
     shown = {sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
     sheets = [sheet for sheet in _filled_sheets(name, workbook) if sheet.name in shown]
+    if len(sheets) > 1 and sheets[-1].to_python(nrows=1)[0][:1] == [LEGEND]:
+        return sheets[:1]
     return [sheet for sheet in sheets if sheet.width > 1 or sheet.height > _NOTES_SHEET_ROWS] or sheets
 
 

@@ -3,10 +3,8 @@
 import csv
 import io
 import json
-import math
 import re
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -14,8 +12,8 @@ from typing import Any
 from ..spec.tabular import TABLE_SUFFIXES, Rows, cell_text, markdown_lines
 from .layout import unique_names
 from .parsing import suffix_of
+from .workbooks import Book, is_number
 
-_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CELL_UNITS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
 _FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
 # Where Excel expects semicolons it splits a comma-separated line at them, whatever the quotes.
 _FORMULA_AFTER_SEMICOLON = re.compile(r'(?<=;)(?=["\t]*[-=+@])')
@@ -29,13 +27,9 @@ def write_table(name: str, columns: Sequence[str], rows: Rows) -> bytes:
     return writer(columns, rows)
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
-
-
 def _inert(value: Any) -> str:
     text = cell_text(value)
-    if _is_number(value) or _NEGATIVE_NUMBER.fullmatch(text):
+    if is_number(value) or _NEGATIVE_NUMBER.fullmatch(text):
         return text
     return ("'" if _FORMULA.match(text) else "") + _FORMULA_AFTER_SEMICOLON.sub("'", text)
 
@@ -51,7 +45,7 @@ def _delimited(separator: str, columns: Sequence[str], rows: Rows) -> bytes:
 
 def _json_lines(columns: Sequence[str], rows: Rows) -> bytes:
     names = columns if len(set(columns)) == len(columns) else unique_names(columns)
-    lines = (json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
+    lines = (json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=str) + "\n" for row in rows)
     return b"".join(line.encode(errors="replace") for line in lines)
 
 
@@ -60,35 +54,11 @@ def _markdown(columns: Sequence[str], rows: Rows) -> bytes:
 
 
 def _workbook(columns: Sequence[str], rows: Rows) -> bytes:
-    from xlsxwriter import Workbook
-
-    if len(columns) > _EXCEL_COLUMNS:
-        raise ValueError(f"A sheet holds {_EXCEL_COLUMNS:,} columns. Write a .csv or .jsonl file instead.")
-    file = io.BytesIO()
-    with Workbook(file, {"constant_memory": True}) as workbook:
-        workbook.set_properties({"created": datetime(2000, 1, 1)})  # else it is now
-        sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
-        sheet.freeze_panes(1, 0)
-        for at, title in enumerate(columns):
-            sheet.set_column(at, at, min(max(len(title) + 2, 16), 60))
-        for line, row in enumerate(chain[Sequence[Any]]([columns], rows)):
-            if line == _EXCEL_ROWS:
-                raise ValueError(f"A sheet holds {_EXCEL_ROWS:,} rows. Write a .csv or .jsonl file instead.")
-            for at, value in enumerate(row):
-                if isinstance(value, bool):
-                    sheet.write_boolean(line, at, value)
-                elif _is_number(value) and (isinstance(value, float) or abs(value) < 10**_EXCEL_DIGITS):
-                    sheet.write_number(line, at, value)
-                elif text := cell_text(value).encode(errors="replace").decode():
-                    if len(text.encode("utf-16-le")) > 2 * _EXCEL_CELL_UNITS:
-                        raise ValueError(
-                            f"Row {line}, column {columns[at][:80]!r} is longer than the {_EXCEL_CELL_UNITS:,} "
-                            "characters that a cell holds. Write a .csv or .jsonl file instead."
-                        )
-                    if text.startswith("<r>") and text.endswith("</r>"):
-                        text += " "  # xlsxwriter would take it for its own rich-text XML and write it unescaped
-                    sheet.write_string(line, at, text, None if line else bold)
-    return file.getvalue()
+    with Book() as book:
+        sheet = book.add_sheet("Sheet1", columns, [min(max(len(title) + 2, 16), 60) for title in columns])
+        for row in rows:
+            sheet.add(row)
+    return book.content
 
 
 _WRITERS: dict[str, Callable[[Sequence[str], Rows], bytes]] = {

@@ -4,6 +4,7 @@ import asyncio
 import io
 import re
 import sys
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
@@ -39,6 +40,9 @@ class Document:
     text: str
     page_starts: tuple[int, ...] = ()
     """The offset in `text` at which each page begins. Empty where the format has no pages."""
+
+    def page_at(self, offset: int) -> int | None:
+        return bisect_right(self.page_starts, offset) or None
 
 
 async def read_document(name: str, content: bytes, limits: FileLimits) -> Document:

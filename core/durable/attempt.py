@@ -1,20 +1,23 @@
 """One try at one item: all that a strategy may use. Durability lives here, so strategies have none of their own."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..documents.text import Document
 from ..spec import references
+from ..spec.cells import CellState, Review
 from ..spec.conditions import Condition
 from ..spec.errors import Failure, Rejected
-from ..spec.expressions import as_template, names_in, render
+from ..spec.expressions import as_template, names_in
 from ..spec.job import Grant, Step
-from ..spec.jsons import Row, digest
+from ..spec.jsons import Row, digest, quotable
 from ..spec.secret_headers import NOTICE_CODE, secret_names, warning_about
 from ..spec.shapes import Shape, shape_of
 from ..spec.strategies import Strategy
 from ..spec.tools import Args, NotDone, ToolCall
+from ..store import items
 from ..store.entries import ToolFailed, ToolRejected, ToolReturned
 from ..store.records import Item, StepRecord
 from ..system import telemetry
@@ -42,6 +45,7 @@ class OpenStep:
     where: Condition | None
     shape: Shape | None  # None where it differs by item
     reads_document: bool
+    reads_cells: bool  # an expression names the `cells` of its source
     departed: Departed
 
     @property
@@ -59,7 +63,7 @@ def _names_text(paths: Iterable[tuple[str, ...]], *, follows: bool) -> bool:
 
 def reads_document(step: Step, strategy: Strategy, *, follows: bool) -> bool:
     named = _names_text(references.paths_read(step), follows=follows)
-    return named or step.evidence or (not follows and (strategy.calls_model or step.judge))
+    return named or step.quotes or (not follows and not step.show and (strategy.calls_model or step.judge))
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,9 @@ class Outcome:
     output: Any
     evidence: Row | None = None
     checkable: bool = True  # False for an action that is known to be done, but whose answer was lost
+    states: dict[str, CellState] | None = None  # by default each cell is answered or empty
+    was_judged: bool = False  # nothing in it is new to the step's judge
+    keep: Callable[[], None] | None = None  # called once it has passed its checks
 
 
 class Attempt(Caller):
@@ -78,11 +85,17 @@ class Attempt(Caller):
         self.waits = Waits(run, item)
         self.document: Document | None = None
         self.scope: Row = {}
+        self.reviews: dict[str, Review] = {}  # the cells that people have settled
+        self.asking: Any = None  # which cells it lacks, where a batch has worked that out
         self.batched: Any = None  # this item's share of an answer about several
+        self._source_cells: Row = {}
 
     async def prepare(self) -> bool:
         """False if `where` skips the item. A file that is skipped by its name is never read."""
         item, where = self.item, self.spec.where
+        if self.step.reads_cells and self.step.source:
+            found = await self.run.lease.read(items.at, self.run.record.id, self.step.source, None, [item.position])
+            self._source_cells = {"cells": found[0].cells if found else {}}
         self._see(item.input)
         if item.blob is not None and self.step.reads_document:
             by_name = where and not _names_text(names_in(as_template(where)), follows=self.step.source is not None)
@@ -93,7 +106,11 @@ class Attempt(Caller):
         return self._is_wanted()
 
     def _see(self, origin: Any) -> None:
-        self.scope = {"key": self.item.key, "steps": self.step.outputs, "today": self.run.record.today}
+        self.scope = {
+            "key": self.item.key,
+            "steps": self.step.outputs,
+            "today": self.run.record.today,
+        } | self._source_cells
         if self.has_item:
             self.scope |= {"item": origin if self.step.source is None else self.item.source_output, "input": origin}
 
@@ -104,13 +121,14 @@ class Attempt(Caller):
     def has_item(self) -> bool:
         return self.step.origin is not None or self.step.source is not None
 
+    @cached_property
+    def quotable(self) -> Document:
+        """The text that the positions of its quotes refer to."""
+        return self.document or Document(quotable(self.item.input))
+
     @property
     def shape(self) -> Shape:
         return self.step.shape or shape_of(self.spec, self.scope)
-
-    @property
-    def action(self) -> str:
-        return str(render(self.spec.action, self.scope))
 
     async def use(self, name: str, args: Args, occurrence: int | None = None) -> Any:
         """The one way to a tool. Equal calls are told apart by their order or, side by side, by `occurrence`."""

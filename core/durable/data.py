@@ -7,12 +7,13 @@ from typing import Any
 from ..documents.entries import computed_entries
 from ..documents.text import Document, read_document
 from ..spec import references
+from ..spec.cells import WHOLE
 from ..spec.errors import Failure, Unreadable
 from ..spec.expressions import bare, evaluate, names_in
 from ..spec.job import OutputField
 from ..spec.jsons import Row, clean, clip, show
-from ..spec.shapes import columns_of
-from ..spec.tools import Entry, as_row
+from ..spec.shapes import columns_of, table_fields
+from ..spec.tools import Entry, as_row, lone_rows
 from ..store import events, files, inputs, items
 from ..store.database import Connection
 from ..store.records import Item, ItemRecord, StepRecord
@@ -24,11 +25,6 @@ _ARTIFACT_NAME = re.compile(r"(?!.*(?:^|/)\.{1,2}(?:/|$))[^/\\:\x00-\x1f]{1,120}
 
 def _refused(code: str, message: str) -> Failure:
     return Failure("tool", code, message, final=True)
-
-
-def _result(item: ItemRecord) -> Entry:
-    error = item.error["message"] if item.error and item.status == "failed" else None
-    return Entry(item.key, item.output, item.input, item.evidence, error)
 
 
 class StoredData:
@@ -49,10 +45,8 @@ class StoredData:
         return self._run.record.profile.get(source, {}).get("columns")
 
     def fields(self, source: str) -> list[OutputField]:
-        """The columns that the plan gives a step's table."""
         step = self._settled(source)
-        fields = (step and step.spec.fields) or []
-        return fields[0].fields if step and not step.spec.for_each and len(fields) == 1 and fields[0].fields else fields
+        return table_fields(step.spec) if step else []
 
     async def document(self, name: str, blob: str) -> Document:
         content = await self._run.lease.read(files.content, blob)
@@ -108,11 +102,11 @@ class StoredData:
         lost.sort(key=lambda row: -row.position)
         async for row in self._items(step, None, key):
             while lost and lost[-1].position < row.position:
-                yield _result(lost.pop())
+                yield lost.pop().entry
             if row.status in ("succeeded", "failed"):
-                yield _result(row)
+                yield row.entry
         for row in reversed(lost):
-            yield _result(row)
+            yield row.entry
 
     async def _input_entry(self, row: Row, texts: bool) -> Entry:
         value = row["value"]
@@ -129,15 +123,27 @@ class StoredData:
             if entry.error is None:
                 yield as_row(entry.value) | {"key": as_row(entry.value).get("key", entry.key)}
 
+    async def cells(self) -> AsyncIterator[Row]:
+        """A row for each cell of the steps that have ended."""
+        for name in self.names():
+            if step := self._settled(name):
+                async for item in self._items(step, "succeeded", None):
+                    for field, cell in item.cells.items():
+                        proof = (item.evidence or {}).get(field)
+                        proof = next(iter(proof), {}) if isinstance(proof, list) else proof or {}
+                        value = item.output if field == WHOLE else item.output[field]
+                        texts = {"value": value, "claimed": cell.get("claimed"), "by": cell.get("by")}
+                        yield (
+                            {"step": name, "key": item.key, "field": field, "state": cell["state"]}
+                            | {column: None if part is None else show(part) for column, part in texts.items()}
+                            | {"quote": proof.get("quote"), "page": proof.get("page")}
+                        )
+
     async def table(self, source: str) -> AsyncIterator[Entry]:
         step = self._settled(bare(source))
         async for entry in self.entries(source, texts=True):
-            lone = list(as_row(entry.value).values()) if step and not step.spec.for_each else []
-            if len(lone) == 1 and isinstance(lone[0], list) and all(isinstance(row, dict) for row in lone[0]):
-                for position, row in enumerate(lone[0], 1):
-                    yield Entry(str(position), row)
-            else:
-                yield entry
+            for row in lone_rows(entry) if step and not step.spec.for_each else [entry]:
+                yield row
 
     async def artifact_names(self) -> list[str]:
         return [row["name"] for row in await self._run.lease.read(files.artifacts, [self._run.record.id])]

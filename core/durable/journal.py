@@ -11,7 +11,7 @@ from typing import Any
 from ..spec.errors import Waiting
 from ..store import batch_lines, calls, entries
 from ..store.batch_lines import Line
-from ..store.entries import Chosen, Entry, Kind
+from ..store.entries import Chosen, Entry, Kind, Replied
 from ..store.records import Item
 from .active import ActiveRun
 from .crash_points import Write
@@ -24,6 +24,7 @@ class Journal:
     def __init__(self, run: ActiveRun, item: Item) -> None:
         self._run, self._item = run, item
         self._attempt = item.attempt
+        self._was_answered = False
         self._recorded: dict[str, deque[Entry]] = defaultdict(deque)
         self.lines: dict[str, deque[Line]] = defaultdict(deque)  # requests that are in a batch, or were returned
 
@@ -33,6 +34,12 @@ class Journal:
                 self.lines[line.hash].append(line)
         for request_hash, entry in await self._run.lease.read(calls.of_attempt, self._run.record.id, self._item):
             self._recorded[request_hash].append(entry)
+            self._was_answered = self._was_answered or isinstance(entry, Replied)
+
+    @property
+    def has_paid(self) -> bool:
+        """Whether the attempt had made a request before it was taken up again."""
+        return self._was_answered or any(self.lines.values())
 
     def replay(self, request_hash: str) -> Entry | None:
         """Equal requests get their replies in the order recorded."""

@@ -2,12 +2,17 @@
 
 from collections.abc import Collection
 
+from ..spec import references
 from ..spec.job import Plan, Step
+from ..spec.jsons import Row
 from ..spec.transitions import ITEM_REDO, ITEM_REVISE, Move
-from ..store import events, inputs, items, signals, steps
+from ..store import corrections as stored_corrections
+from ..store import events, inputs, notices, runs, signals, steps
 from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves, step_moves
 from ..store.records import PlanAuthor, StepRecord
+from . import corrections
+from .plan_notices import notices_on
 from .snapshot import Snapshot, load_snapshot, own_list
 
 
@@ -22,9 +27,25 @@ async def remove_steps(conn: Connection, run_id: int, gone: list[StepRecord]) ->
 
 async def reopen(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None) -> None:
     """These items of the step, or all, have changed or will: start over whatever was made from them."""
+    await approval_moves.withdraw(conn, snapshot.run.id, [step.id], positions)
+    await step_moves.reopen(conn, snapshot.run.id, step.id)
+    await reopen_dependants(conn, snapshot, step, positions)
+
+
+async def reopen_readers_of_states(conn: Connection, snapshot: Snapshot, step: StepRecord, position: int) -> bool:
+    """An item's cells have new states and the same values. Returns whether any step minds."""
+    readers = [other for other in snapshot.dependants(step) if references.reads_states(other.spec)]
+    for reader in readers:
+        positions = [position] if snapshot.follows(reader, step) else None
+        await _drop_items(conn, snapshot, reader, positions)
+        await reopen(conn, snapshot, reader, positions)
+    return bool(readers)
+
+
+async def reopen_dependants(
+    conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None
+) -> None:
     run_id = snapshot.run.id
-    await approval_moves.withdraw(conn, run_id, [step.id], positions)
-    await step_moves.reopen(conn, run_id, step.id)
     await remove_steps(conn, run_id, snapshot.descendants(step, positions))
     # A step can be reached by many paths. None, for all its items, outranks positions and is visited once.
     stale: dict[str, list[int] | None] = {}
@@ -40,8 +61,6 @@ async def reopen(conn: Connection, snapshot: Snapshot, step: StepRecord, positio
         dependant = snapshot.steps[step_id]
         await approval_moves.withdraw(conn, run_id, [step_id], affected)
         await _drop_items(conn, snapshot, dependant, affected)
-        if dependant.spec.for_each is None and dependant.parent is None:  # it was made from what has changed
-            await items.drop_corrections(conn, run_id, step_id)
         await remove_steps(conn, run_id, snapshot.descendants(dependant, affected))
         await step_moves.reopen(conn, run_id, step_id)
     if step.parent is not None and step.parent_position is not None:
@@ -82,8 +101,8 @@ async def retry_items(
 
 def _output_of(step: Step) -> tuple[object, ...]:
     """What must stay the same for earlier results to stand."""
-    fields = step.fields and [(field.name, field.type, field.fields) for field in step.fields]
-    return step.for_each, step.over, fields, step.output_schema, step.evidence, step.tool
+    fields = step.fields and [(each.name, each.type, each.fields, step.wants_quote(each)) for each in step.fields]
+    return step.for_each, step.over, fields, step.output_schema, step.tool
 
 
 async def revise_step(
@@ -91,8 +110,6 @@ async def revise_step(
 ) -> None:
     await steps.rewrite(conn, snapshot.run.id, old.id, new, trusted=trusted)
     reshaped = _output_of(old.spec) != _output_of(new)
-    if reshaped:
-        await items.drop_corrections(conn, snapshot.run.id, old.id)
     if redo or reshaped or (new.for_each is None and old.count("succeeded")):
         await _drop_items(conn, snapshot, old, None)
         await reopen(conn, snapshot, old, None)
@@ -117,10 +134,24 @@ async def adopt(
         await revise_step(conn, snapshot, old[name], new[name], trusted=trusted, redo=name in redo)
     for name in changes["removed"]:
         await remove_steps(conn, run_id, [old[name], *snapshot.descendants(old[name])])
-        await items.drop_corrections(conn, run_id, name)
     for name in changes["added"]:
         reuse = bool(snapshot.run.ancestors or any(step.total for step in old.values()))
         await steps.add(conn, run_id, name, 0, new[name], reuse=reuse, trusted=trusted)
     await steps.reorder(conn, run_id, list(new))
     version = await steps.add_plan(conn, run_id, plan, author, reason, changes)
     await events.add(conn, run_id, "plan.adopted", {"version": version, "author": author, "reason": reason} | changes)
+    await _carry_over(conn, run_id, snapshot.run.plan or await _parents_plan(conn, snapshot))
+
+
+async def _parents_plan(conn: Connection, snapshot: Snapshot) -> Row | None:
+    return await runs.plan_of(conn, snapshot.run.ancestors[-1]) if snapshot.run.ancestors else None
+
+
+async def _carry_over(conn: Connection, run_id: int, earlier_plan: Row | None) -> None:
+    """Fit people's corrections to the new plan, and tell them what they may not expect of it."""
+    snapshot = await load_snapshot(conn, run_id)
+    before = {step.id: step for step in Plan.model_validate(earlier_plan).steps} if earlier_plan else {}
+    await corrections.follow_renames(conn, snapshot, before)
+    await corrections.audit(conn, snapshot)
+    for code, message in notices_on(snapshot, before, await stored_corrections.fields(conn, run_id)):
+        await notices.add(conn, run_id, code, message)

@@ -15,9 +15,9 @@ from .tabular import markdown_table
 Scope = Mapping[str, Any]
 Escape = Callable[[Any, str], str]  # a value and the template's text before it, to what is inserted
 
-_WHOLE = re.compile(r"\{\{(-?)((?:(?!\{\{|\}\}).)*?)(-?)\}\}", re.DOTALL)
-_RAW_OR_WHOLE = re.compile(r"\{%[-+]?\s*raw\b.*?\bendraw\s*[-+]?%\}|" + _WHOLE.pattern, re.DOTALL)
-_SUBSCRIPT = re.compile(r"""\b(steps|item|input|output)\[\s*["']([^"'.]+)["']\s*\]""")
+PLACEHOLDER = re.compile(r"\{\{(-?)((?:(?!\{\{|\}\}).)*?)(-?)\}\}", re.DOTALL)
+_RAW_OR_WHOLE = re.compile(r"\{%[-+]?\s*raw\b.*?\bendraw\s*[-+]?%\}|" + PLACEHOLDER.pattern, re.DOTALL)
+_SUBSCRIPT = re.compile(r"""\b(steps|item|input|output|cells)\[\s*["']([^"'.]+)["']\s*\]""")
 _SLICE = re.compile(r"""(?<=[\w\])])\[[^\[\]{}"']*:[^\[\]{}"']*\]""")
 _GLOBALS = {"range", "dict", "namespace"}
 
@@ -54,7 +54,7 @@ def is_template(text: str) -> bool:
 
 
 def whole_expression(text: str) -> str | None:
-    match = _WHOLE.fullmatch(text.strip())
+    match = PLACEHOLDER.fullmatch(text.strip())
     return match[2] if match else None
 
 
@@ -97,7 +97,7 @@ def _routed(template: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _texts_before(template: str) -> list[str]:
-    return [_WHOLE.sub("_", template[: match.start()]) for match in _RAW_OR_WHOLE.finditer(template)]
+    return [PLACEHOLDER.sub("_", template[: match.start()]) for match in _RAW_OR_WHOLE.finditer(template)]
 
 
 def templates_in(value: Any) -> Iterator[str]:

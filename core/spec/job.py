@@ -71,6 +71,7 @@ class OutputField(Strict):
     choices: list[str | int | float] | str | None = None
     required: bool = False
     fields: list["OutputField"] | None = None
+    evidence: bool | None = None  # outranks the step's
 
     @model_validator(mode="after")
     def _only_lists_nest(self) -> Self:
@@ -87,6 +88,7 @@ class Step(Strict):
     for_each: Prose | None = None
     over: Prose | None = None
     where: Prose | None = None
+    show: Lines = []
     tool: str | None = None
     args: dict[str, Any] = {}
     fallback_tool: str | None = None
@@ -113,6 +115,14 @@ class Step(Strict):
     width: int = Field(default=3, ge=1, le=8)
     depth: int = Field(default=3, ge=1, le=10)
     max_calls: int = Field(default=40, ge=3, le=1000)
+
+    def wants_quote(self, field: OutputField) -> bool:
+        return self.evidence if field.evidence is None else field.evidence
+
+    @property
+    def quotes(self) -> bool:
+        """Whether any of its fields needs evidence."""
+        return any(map(self.wants_quote, self.fields or []))
 
     @property
     def payment(self) -> dict[str, Any]:

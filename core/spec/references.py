@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from .errors import Failure
 from .expressions import as_template, bare, names_in, templates_in
 from .job import Step
 
+CELLS = "cells"  # in SQL, the table of the earlier steps' cells
 READS_SOURCE = ("write_table", "write_chart", "read", "find")
 
 
@@ -27,9 +29,23 @@ def choice_templates(step: Step) -> list[str]:
     return found
 
 
+def fills_expected_output(step: Step) -> bool:
+    """Braces that name nothing of the job's, such as {{ first_name }}, are part of the expected text."""
+    names = {"key", "steps", "today"} | ({"item", "input", "cells"} if step.for_each else set())
+    try:
+        paths = [path for template in templates_in(step.expected_output) for path in names_in(template)]
+    except Failure:
+        return False
+    return bool(paths) and all(path[0] in names for path in paths)
+
+
+def wording_templates(step: Step) -> list[str]:
+    return [*templates_in(step.action), *templates_in(fills_expected_output(step) and step.expected_output)]
+
+
 def item_templates(step: Step) -> list[str]:
     """The templates that are filled in before an item's work."""
-    found = [*templates_in(step.action), *templates_in(step.args), *choice_templates(step)]
+    found = [*wording_templates(step), *map(as_template, step.show), *templates_in(step.args), *choice_templates(step)]
     return [*found, as_template(step.where)] if step.where else found
 
 
@@ -56,6 +72,8 @@ def needs(step: Step, visible: Sequence[str]) -> list[str]:
         earlier = visible[: visible.index(step.id)] if step.id in visible else visible
         selected = " ".join(re.findall(r'(?i)\b(?:from|join)\s+("[^"]+"|\w+)', sql))
         named |= {*tables_named(sql, earlier), *tables_named(selected, visible)} - {step.id}
+        if CELLS not in visible and tables_named(selected, [CELLS]):
+            named |= set(earlier)
     return [name for name in visible if name in named]
 
 
@@ -70,3 +88,16 @@ def tables_named(sql: str, candidates: Iterable[str]) -> list[str]:
     lowered = sql.lower()
     candidates = [name for name in candidates if name.lower() in lowered]  # a pattern costs far more
     return [name for name in candidates if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE)]
+
+
+def reads_states(step: Step) -> bool:
+    """Whether the step comes out differently when a cell's state changes and its value does not."""
+    in_sql = step.tool == "query" and tables_named(str(step.args.get("sql")), [CELLS])
+    return bool(in_sql or step.args.get("review") or any(path[0] == CELLS for path in paths_read(step)))
+
+
+def columns_shown(step: Step, root: str) -> set[str] | None:
+    """The columns of `item` or `input` that the model is shown, if the step's `show` picks some."""
+    templates = [*wording_templates(step), *map(as_template, step.show)]
+    paths = [path for template in templates for path in names_in(template) if path[0] == root]
+    return {path[1] for path in paths} if step.show and all(path[1:] for path in paths) else None

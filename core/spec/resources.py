@@ -1,10 +1,12 @@
 """What the API answers with. Fields may be added in later releases, and none is taken away."""
 
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field
+from typing_extensions import TypedDict
 
+from .cells import CellState
 from .secret_headers import hide_secrets
 from .states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus
 
@@ -56,6 +58,7 @@ class StepProgress(BaseModel):
     failed: int = 0
     skipped: int = 0
     rejected: int = 0
+    cells: dict[str, int] = Field(default={}, description="The number of its cells in each state.")
 
 
 class Spending(BaseModel):
@@ -97,12 +100,24 @@ class Artifact(BaseModel):
     current: bool = Field(default=True, description="False while the item that wrote it has to run again, or failed.")
 
 
+class SetAside(BaseModel):
+    """A correction that an edit has made inapplicable. It applies again if the edit is undone."""
+
+    step: str
+    key: str
+    field: str
+    value: Any
+    by: str
+    reason: str
+
+
 class Run(BaseModel):
     thread_id: str
     status: RunStatus
     reason: Reason | None
     pausing: bool = Field(default=False, description="A pause was asked for, and waits for the calls under way.")
     notices: list[Notice] = Field(default=[], description="What a person should know, although nothing failed.")
+    set_aside: list[SetAside] = Field(default=[], description="The first 1,000.")
     goal: str
     deliverable: str | None
     success_criteria: list[str]
@@ -129,6 +144,12 @@ class ItemError(BaseModel):
     message: str
 
 
+class Cell(TypedDict):
+    state: CellState
+    by: NotRequired[str]
+    claimed: NotRequired[Any]
+
+
 class Item(BaseModel):
     step: str
     key: str
@@ -138,6 +159,46 @@ class Item(BaseModel):
     output: Any
     evidence: dict[str, Any] | None
     error: ItemError | None
+    cells: dict[str, Cell] = {}
+    input: Any = Field(default=None, description="The row, or the name of the file, that it came from.")
+
+
+class ItemPage(Page[Item]):
+    total: int | None = Field(default=None, description="With `count`: the items that pass the filters.")
+
+
+class ValueCount(BaseModel):
+    value: Any
+    count: int
+
+
+class Facet(BaseModel):
+    """A column's cells, counted."""
+
+    field: str
+    states: dict[str, int]
+    values: list[ValueCount] = Field(description="The most frequent. A list counts for each of its entries.")
+
+
+class CellChange(BaseModel):
+    step: str
+    key: str
+    field: str
+    before: Any
+    after: Any
+    state_before: CellState | None
+    state_after: CellState | None
+
+
+class Diff(BaseModel):
+    """What became of one run's cells in another."""
+
+    compared: int
+    changed: int
+    changes: list[CellChange] = Field(description="The first `limit`.")
+    differences: list[str] = Field(description="Steps, columns and rows that only one of the runs has.")
+    usage_before: Usage
+    usage_after: Usage
 
 
 class Document(BaseModel):

@@ -71,10 +71,16 @@ class Shape:
             return 'Answer in JSON: {"text": your whole answer}.'
         return f"Answer in JSON that fits this schema: {show(self.as_object)}"
 
+    @property
+    def _definitions(self) -> Schema:
+        return {key: self.schema[key] for key in ("$defs", "definitions") if key in self.schema}
+
     def within(self, name: str, beside: dict[str, Schema]) -> "Shape":
         """This shape as the last property of a larger object."""
-        definitions = {key: self.schema[key] for key in ("$defs", "definitions") if key in self.schema}
-        return Shape(record(beside | {name: self.schema}) | definitions)
+        return Shape(record(beside | {name: self.schema}) | self._definitions)
+
+    def of_property(self, name: str) -> "Shape":
+        return Shape({"allOf": [self.schema["properties"][name]]} | self._definitions)
 
     def problem(self, value: Any) -> str | None:
         try:
@@ -175,3 +181,9 @@ def columns_of(step: Step) -> list[str] | None:
     if step.tool and step.output_schema is None:
         return ["rows"] if step.tool_names == ["query"] else None
     return list(shape_of(step).schema.get("properties", {})) or None
+
+
+def table_fields(step: Step) -> list[OutputField]:
+    """The columns that the plan gives a step's table."""
+    fields = step.fields or []
+    return fields[0].fields if not step.for_each and len(fields) == 1 and fields[0].fields else fields

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from itertools import chain
 from typing import Any
 
 Rows = Iterable[Sequence[Any]]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".md", ".jsonl")
+LEGEND = "How a cell is marked"  # begins the last sheet of a review workbook, whose table is on the first
 _MARKDOWN_SYNTAX = re.compile(r"[\\|`*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -21,6 +23,8 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
 def cell_text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, list) and not any(isinstance(element, list | dict) for element in value):
         return "; ".join(map(cell_text, value))
     return json.dumps(value, ensure_ascii=False)

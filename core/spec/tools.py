@@ -31,6 +31,8 @@ class RunData(Protocol):
 
     def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator["Entry"]: ...
 
+    def cells(self) -> AsyncIterator[dict[str, Any]]: ...
+
     def table(self, source: str) -> AsyncIterator["Entry"]: ...
 
     def fields(self, source: str) -> list[OutputField]: ...
@@ -53,6 +55,7 @@ class Entry:
     input: Any = None
     evidence: dict[str, Any] | None = None
     error: str | None = None
+    cells: dict[str, dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -112,3 +115,11 @@ def own_tool(
 
 def as_row(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"value": value}
+
+
+def lone_rows(entry: Entry) -> list[Entry]:
+    """The result of a one-item step as a table. If it is just a list of rows, those."""
+    lone = list(as_row(entry.value).values())
+    if len(lone) == 1 and isinstance(lone[0], list) and all(isinstance(row, dict) for row in lone[0]):
+        return [Entry(str(position), row) for position, row in enumerate(lone[0], 1)]
+    return [entry]

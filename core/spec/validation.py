@@ -97,8 +97,10 @@ class Rules:
     def _step_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
         yield from self._strategy_problems(step)
         yield from _shape_problems(step)
-        if step.evidence and not (step.fields and (step.for_each or self.has_item)):
+        if (step.evidence or step.quotes) and not (step.fields and (step.for_each or self.has_item)):
             yield "evidence needs `fields`, and a document to quote from: `for_each`"
+        if step.show and (step.tool or not (step.for_each or self.has_item)):
+            yield "`show` picks what a model sees of an item, so it needs `for_each` and no `tool`"
         for name in step.depends_on:
             if name not in steps:
                 yield f"depends_on names '{name}', which is no step (steps: {_among(steps)})"
@@ -129,6 +131,8 @@ class Rules:
             owners = [other.name for other in self.strategies.values() if option in (*other.takes, *other.needs)]
             if owners and getattr(step, option) != getattr(_BLANK, option):
                 yield f"`{option}` needs strategy {' or '.join(owners)}, not {step.strategy}"
+        if step.quotes and not step.evidence and "evidence" not in strategy.takes:
+            yield f"a field's `evidence` cannot be had from strategy {step.strategy}"
         yield from (f"strategy {step.strategy} needs `{name}`" for name in strategy.needs if not getattr(step, name))
         yield from strategy.problems(step)
         if strategy.nests and not self.may_nest:
@@ -154,12 +158,14 @@ class Rules:
 
     def _name_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
         names = {"key", "steps", "today"} | ({"item", "input"} if step.for_each or self.has_item else set())
-        yield from _unknown_names(references.item_templates(step), names)
-        yield from _unknown_names([as_template(check) for check in step.checks], names | {"output"})
+        follows = self.has_item or bare(step.for_each or "") in steps
+        yield from _unknown_names(references.item_templates(step), names | ({"cells"} if follows else set()))
+        yield from _unknown_names([as_template(check) for check in step.checks], names | {"output", "cells"})
         fields = {
             "item": self._columns(step.for_each, steps),
             "input": self._columns(_origin(step.for_each, steps), steps),
             "output": columns_of(step),
+            "cells": [*(self._columns(step.for_each, steps) or []), *(columns_of(step) or [])] or None,
         }
         for root, *rest in sorted(references.paths_read(step)):
             known = fields.get(root)

@@ -15,7 +15,7 @@ async def lock(conn: Connection, run: RunRecord) -> None:
 async def delete(conn: Connection, run: RunRecord) -> None:
     await item_moves.remove_all(conn, run.id)
     await inputs.remove(conn, run.id, None)
-    for table in ("item_counts", "events", "reservations", "item_states", "waits"):
+    for table in ("item_counts", "cell_counts", "events", "reservations", "item_states", "waits"):
         await change(conn, "DELETE FROM " + table + " WHERE run_id = %s", run.id)
     for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
         await change(conn, "DELETE FROM " + table + " WHERE thread_id = %s", run.checkpoint_thread)

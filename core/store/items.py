@@ -1,7 +1,8 @@
 """Reading items: the ready ones, results, and what they wait for. They are changed in `moves/item_moves.py`."""
 
 from ..spec.states import Wait, WaitKind
-from .database import Connection, change, many, maybe, records
+from . import corrections
+from .database import Connection, many, maybe, one, records
 from .records import FailureGroup, Item, ItemRecord
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
@@ -9,7 +10,8 @@ _ORIGIN = """LEFT JOIN LATERAL (
     SELECT * FROM input_rows(%(run)s, %(origin)s) WHERE position = i.position LIMIT 1) o ON true"""
 _IDENTITY = "coalesce(o.identity, o.key, '')"
 _SOURCE_OUTPUT = "(SELECT output FROM items WHERE (run_id, step, position) = (i.run_id, %(source)s, i.position))"
-_MADE_FROM = f"md5(concat(o.value, o.blob, {_SOURCE_OUTPUT}))"
+_RECORD = f"""i.step, i.position, i.key, i.status, i.attempts, i.version, i.output, i.evidence, i.error, i.states,
+    i.reviewed, {_IDENTITY} AS identity, o.value AS input, o.blob"""
 
 
 async def ready(
@@ -22,14 +24,16 @@ async def ready(
         f"""SELECT i.step, i.position, i.key, i.round, i.reuse, i.attempts, i.earlier, i.failures, i.error, i.hint,
             i.batch_leader, {_IDENTITY} AS identity, o.value AS input, o.blob,
             {_SOURCE_OUTPUT} AS source_output,
-            (SELECT CASE WHEN made_from = {_MADE_FROM} THEN outcome END FROM corrections
-             WHERE (run_id, step, md5(identity)) = (i.run_id, i.step, md5({_IDENTITY}))) AS correction
+            (SELECT json_agg(c) FROM corrections c
+             WHERE (run_id, step, md5(identity)) = (i.run_id, i.step, md5({_IDENTITY}))) AS corrections
         FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s
                 AND position > %(after)s AND position <= %(until)s
                 AND ready AND position <> ALL(%(busy)s::int[])
               ORDER BY position LIMIT %(limit)s) i {_ORIGIN} ORDER BY i.position""",
         run=run_id, step=step, origin=origin, source=source, after=after, until=until, busy=busy, limit=limit,
     )  # fmt: skip
+    for row in rows:
+        row["corrections"] = tuple(map(corrections.record, row["corrections"] or ()))
     return [Item(**row) for row in rows]
 
 
@@ -46,8 +50,7 @@ async def page(
     return await records(
         conn,
         ItemRecord,
-        f"""SELECT i.step, i.position, i.key, i.status, i.attempts, i.version, i.output, i.evidence, i.error,
-            {_IDENTITY} AS identity, o.value AS input, o.blob
+        f"""SELECT {_RECORD}
         FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s AND position > %(after)s
                 AND (%(status)s::text IS NULL OR status = %(status)s) AND (%(key)s::text IS NULL OR key = %(key)s)
               ORDER BY position LIMIT %(limit)s) i {_ORIGIN} ORDER BY i.position""",
@@ -81,29 +84,36 @@ async def is_current(conn: Connection, run_id: int, item: Item) -> bool:
     return await maybe(conn, sql, run_id, item.step, item.position, item.round) is not None
 
 
-async def correct(
-    conn: Connection, run_id: int, item: ItemRecord, origin: str | None, source: str | None, who: str
-) -> None:
-    await change(
+async def at(conn: Connection, run_id: int, step: str, origin: str | None, positions: list[int]) -> list[ItemRecord]:
+    """In the order of the positions."""
+    return await records(
         conn,
-        f"""INSERT INTO corrections
-        SELECT i.run_id, i.step, {_IDENTITY}, {_MADE_FROM}, json_build_object('output', output, 'evidence', evidence),
-            %(who)s
-        FROM items i {_ORIGIN} WHERE (i.run_id, i.step, i.position) = (%(run)s, %(step)s, %(position)s)
-        ON CONFLICT (run_id, step, md5(identity)) DO UPDATE
-        SET made_from = excluded.made_from, outcome = excluded.outcome, corrected_by = excluded.corrected_by""",
-        run=run_id, step=item.step, position=item.position, origin=origin, source=source, who=who,
+        ItemRecord,
+        f"""SELECT {_RECORD} FROM unnest(%(positions)s::int[]) WITH ORDINALITY wanted (position, rank), LATERAL (
+            SELECT * FROM items WHERE (run_id, step, position) = (%(run)s, %(step)s, wanted.position) LIMIT 1) i
+        {_ORIGIN} ORDER BY rank""",
+        run=run_id, step=step, origin=origin, positions=positions,
     )  # fmt: skip
 
 
-async def copy_corrections(conn: Connection, source_run: int, run_id: int) -> None:
-    sql = """INSERT INTO corrections
-        SELECT %s, step, identity, made_from, outcome, corrected_by FROM corrections WHERE run_id = %s"""
-    await change(conn, sql, run_id, source_run)
+async def fingerprint(conn: Connection, run_id: int, steps: list[str], inputs: list[str]) -> str:
+    """A hash of these steps' results and of these inputs, whatever their names."""
+    row = await one(
+        conn,
+        """SELECT md5(coalesce(string_agg(part, '' ORDER BY part), '')) AS hash FROM (
+            SELECT md5(output::text) AS part FROM items WHERE run_id = %(run)s AND step = ANY(%(steps)s::text[])
+            UNION ALL
+            SELECT md5(concat(value, blob)) FROM unnest(%(inputs)s::text[]) name, input_rows(%(run)s, name)
+        ) parts""",
+        run=run_id, steps=steps, inputs=inputs,
+    )  # fmt: skip
+    return row["hash"]
 
 
-async def drop_corrections(conn: Connection, run_id: int, step: str) -> None:
-    await change(conn, "DELETE FROM corrections WHERE run_id = %s AND step = %s", run_id, step)
+async def cell_counts(conn: Connection, run_ids: list[int]) -> dict[tuple[int, str], dict[str, int]]:
+    sql = """SELECT run_id, step, json_object_agg(state, n) AS counts FROM cell_counts
+        WHERE run_id = ANY(%s::bigint[]) AND n <> 0 GROUP BY 1, 2"""
+    return {(row["run_id"], row["step"]): row["counts"] for row in await many(conn, sql, run_ids)}
 
 
 async def own_wait(conn: Connection, run_id: int) -> Wait | None:

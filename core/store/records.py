@@ -5,10 +5,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from ..spec.cells import CellState, Result, ReviewState
 from ..spec.errors import WrittenFailure
 from ..spec.job import Brief, Budget, Job, Step
 from ..spec.jsons import Row
 from ..spec.states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus, StepState
+from ..spec.tools import Entry
 
 PlanAuthor = Literal["caller", "model", "person", "parent"]  # parent: a model wrote it for the run that was forked
 
@@ -48,6 +50,8 @@ class RunRecord:
     pause_requested: bool
     takeovers: int
     restarts: int
+    accepted: bool
+    bare_results: bool
     last_event: int
     created_by: str
     created_at: datetime
@@ -123,6 +127,22 @@ class StepRecord:
         return self.state
 
 
+@dataclass(frozen=True, slots=True)
+class Correction:
+    step: str
+    identity: str
+    field: str
+    key: str
+    source: str
+    content: dict[str, str]
+    wording: str
+    state: ReviewState
+    value: Any
+    own: list[Any] | None
+    author: str
+    set_aside: str | None = None
+
+
 @dataclass(slots=True)
 class Item:
     step: str
@@ -140,7 +160,7 @@ class Item:
     blob: str | None = None  # the input is a file with this content
     source_output: Any = None
     batch_leader: int | None = None
-    correction: Row | None = None  # a person's `output`, with its `evidence`
+    corrections: tuple[Correction, ...] = ()
 
     @property
     def place(self) -> Place:
@@ -173,6 +193,21 @@ class ItemRecord:
     identity: str
     input: Any
     blob: str | None
+    states: dict[str, CellState] | None
+    reviewed: Row | None
+
+    @property
+    def result(self) -> Result:
+        return Result(self.output, self.evidence, self.states, self.reviewed)
+
+    @property
+    def cells(self) -> dict[str, Row]:
+        return self.result.cells
+
+    @property
+    def entry(self) -> Entry:
+        error = self.error["message"] if self.error and self.status == "failed" else None
+        return Entry(self.key, self.output, self.input, self.evidence, error, self.cells)
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,12 @@ async def pulse(conn: Connection, run_id: int) -> Row | None:
     return await maybe(conn, "SELECT status, last_event FROM runs WHERE id = %s", run_id)
 
 
+async def plan_of(conn: Connection, run_id: int) -> Row | None:
+    """None also if the run has been deleted."""
+    row = await maybe(conn, "SELECT plan FROM runs WHERE id = %s", run_id)
+    return row and row["plan"]
+
+
 async def set_profile(conn: Connection, run_id: int, profile: Row) -> None:
     await change(conn, "UPDATE runs SET profile = %s WHERE id = %s", Json(profile), run_id)
 
@@ -110,6 +116,14 @@ async def request_pause(conn: Connection, run_id: int, wanted: bool) -> None:
 
 async def restart(conn: Connection, run_id: int) -> None:
     await change(conn, "UPDATE runs SET restarts = restarts + 1 WHERE id = %s", run_id)
+
+
+async def set_accepted(conn: Connection, run_id: int, accepted: bool) -> None:
+    await change(conn, "UPDATE runs SET accepted = %s WHERE id = %s", accepted, run_id)
+
+
+async def keep_bare_results(conn: Connection, run_id: int) -> None:
+    await change(conn, "UPDATE runs SET bare_results = true WHERE id = %s", run_id)
 
 
 async def clear_takeovers(conn: Connection, run_id: int) -> None:

@@ -2,10 +2,10 @@
 
 import asyncio
 from dataclasses import replace
-from typing import Any
 
 from ..compute.chart import draw_chart
-from ..documents.tables import write_table
+from ..documents.result_table import Layout
+from ..documents.review_book import table_file
 from ..spec.errors import Failure
 from ..spec.jsons import Row
 from ..spec.shapes import choice, listing, text
@@ -32,48 +32,14 @@ async def _entries(call: ToolCall) -> list[Entry]:
     ]
 
 
-def _quotes(evidence: Any, part: str) -> Any:
-    if isinstance(evidence, list):
-        return [_quotes(each, part) for each in evidence if _quotes(each, part) is not None] or None
-    if evidence and part == "quote" and "flag" in evidence:
-        return f"[{evidence['flag']}]"
-    return evidence and evidence.get(part)
-
-
-def _lay_out(entries: list[Entry], known: list[str] | None, args: Row) -> bytes:
-    fields = known or list({name: None for entry in entries if entry.error is None for name in as_row(entry.value)})
-    if "key" in fields and all(entry.key == str(position) for position, entry in enumerate(entries, 1)):
-        # Rows that bring their own key, as a query's do, need no numbering.
-        entries = [replace(entry, key=as_row(entry.value).get("key", entry.key)) for entry in entries]
-        fields = [name for name in fields if name != "key"]
-    include: list[str] = args.get("include", [])
-    quoted = [(name, part) for name in fields for part in ("quote", "page")] if args.get("quotes") else []
-    quoted = [
-        (name, part) for name, part in quoted if any(_quotes((e.evidence or {}).get(name), part) for e in entries)
-    ]
-    errors = ["error"] if any(entry.error is not None for entry in entries) else []
-    header = ["key", *include, *fields, *(f"{name}_{part}" for name, part in quoted), *errors]
-    header = [name if name not in header[:index] else f"{name}_{index + 1}" for index, name in enumerate(header)]
-    rows = (
-        [
-            entry.key,
-            *(as_row(entry.input).get(name) for name in include),
-            *(as_row(entry.value).get(name) for name in fields),
-            *(_quotes((entry.evidence or {}).get(name), part) for name, part in quoted),
-            *(entry.error for _ in errors),
-        ]
-        for entry in entries
-    )
+async def _write_table(call: ToolCall) -> Row:
+    args, entries, source = call.args, await _entries(call), call.args["source"]
+    names, fields = (call.data.columns(source), call.data.fields(source)) if isinstance(source, str) else (None, [])
+    layout = Layout(**{option: args[option] for option in ("include", "quotes", "review", "key") if option in args})
     try:
-        return write_table(args["name"], header, rows)
+        content = await asyncio.to_thread(table_file, args["name"], entries, names, fields, layout)
     except ValueError as error:
         raise Failure("tool", "bad_table", str(error), final=True) from None
-
-
-async def _write_table(call: ToolCall) -> Row:
-    args, entries = call.args, await _entries(call)
-    known = call.data.columns(args["source"]) if isinstance(args["source"], str) else None
-    content = await asyncio.to_thread(_lay_out, entries, known, args)
     return await call.data.save(args["name"], content, args.get("replaces")) | {"rows": len(entries)}
 
 
@@ -99,6 +65,8 @@ WRITE_TABLE = own_tool(
         {
             "include": listing(text()) | {"description": "Columns of the original input to add"},
             "quotes": {"type": "boolean", "description": "Add each value's evidence"},
+            "review": {"type": "boolean", "description": "For people: cells marked by state, beside their quotes"},
+            "key": {"type": "boolean", "description": "false leaves the key column out"},
         }
         | _REPLACES,
     ),

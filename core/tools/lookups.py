@@ -9,13 +9,14 @@ from ..documents.text import read_document
 from ..spec.errors import Failure
 from ..spec.job import OutputField
 from ..spec.jsons import Row, show
-from ..spec.references import tables_named
+from ..spec.references import CELLS, tables_named
 from ..spec.shapes import listing, text
 from ..spec.tools import Entry, ToolCall, arguments, own_tool
 
 READ_CHARS = 4000
 MATCHES = 20
 PYTHON_ROWS = 100_000
+_A_CELL = dict.fromkeys(("step", "key", "field", "state", "value", "claimed", "by", "quote"), "") | {"page": 0}
 
 
 def _text(entry: Entry) -> str:
@@ -84,6 +85,8 @@ async def _query(call: ToolCall) -> Row:
     tables = {name: call.data.rows(name) for name in tables_named(sql, names)}
     try:
         examples = {name: _example(call.data.fields(name)) for name in tables}
+        if CELLS not in names and tables_named(sql, [CELLS]):
+            tables[CELLS], examples[CELLS] = call.data.cells(), _A_CELL
         rows = await run_query(sql, tables, call.settings.limits, examples=examples)
     except Failure as error:
         raise Failure("tool", error.code, f"{error}\nAll tables: {', '.join(names)}.", final=True) from None

@@ -1,16 +1,16 @@
 """`batch`: one call answers for several short items. Each then goes on alone, with its share as its first answer."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ...core.context.prompts import Prompt, prompt_for, tagged
+from ...core.context.prompts import Prompt, prompt_for, shared_lead, tagged
 from ...core.durable.attempt import Attempt
 from ...core.spec.errors import Failure, TooLong
 from ...core.spec.jsons import digest, show
 from ...core.spec.shapes import Lenient, Shape, listing, record
 from ...core.store.entries import Chosen
-from . import evidence
+from .asking import asking_for
 
 _HOW = (
     "The material holds {count} numbered items. Do the task for each on its own. Answer in JSON: "
@@ -19,43 +19,58 @@ _HOW = (
 )
 
 
+@dataclass(frozen=True)
+class _Member:
+    attempt: Attempt
+    prompt: Prompt
+    shape: Shape  # of the cells that it lacks
+    request: str
+
+
 async def share_out(attempts: list[Attempt]) -> None:
     """Set `batched` on each. One that gets no usable share makes a call of its own."""
-    groups: dict[tuple[str, ...], list[tuple[Attempt, Prompt]]] = defaultdict(list)
+    groups: dict[tuple[str, ...], list[_Member]] = defaultdict(list)
     for attempt in attempts:
         try:
-            prompt = await prompt_for(attempt)
-            request = _own_request(attempt, prompt)
+            member = await _join(attempt)
         except Failure:
             continue  # it will meet that again on its own
-        if recorded := await attempt.journal.recall("share", request):
+        if member and (recorded := await attempt.journal.recall("share", member.request)):
             attempt.batched = recorded.value
-        else:
-            groups[prompt.tail or "", show(attempt.shape.schema)].append((attempt, prompt))
+        elif member:
+            groups[member.prompt.tail or "", show(member.shape.schema)].append(member)
     shares = [share for group in groups.values() for share in zip(group, await _ask(group), strict=True)]
     # Recorded together, so that a crash leaves all of the batch with a share, or none.
-    for (attempt, prompt), share in shares:
-        attempt.batched = share
-        attempt.journal.put("share", _own_request(attempt, prompt), Chosen(share))
+    for member, share in shares:
+        member.attempt.batched = share
+        member.attempt.journal.put("share", member.request, Chosen(share))
 
 
-def _own_request(attempt: Attempt, prompt: Prompt) -> str:
-    """A share is filed under its own item's prompt, so a fork finds it whatever batch the item falls into."""
-    shape = attempt.shape
-    return digest("share", attempt.model, prompt.messages(answer=shape.in_words), shape.schema, attempt.spec.evidence)
+async def _join(attempt: Attempt) -> _Member | None:
+    """None if the item has all its cells already."""
+    prompt, plain, shape = await prompt_for(attempt), attempt.shape, attempt.shape
+    quotes: list[str] | bool = False
+    if shape.fields:
+        asking = attempt.asking = await asking_for(attempt, prompt)
+        if not asking.fields:
+            return None
+        shape, quotes = asking.shape, [field.name for field in asking.fields if attempt.spec.wants_quote(field)]
+        plain = plain if asking.fields == plain.fields else Shape.of_fields(asking.fields)
+        quotes = bool(quotes) if len(quotes) in (0, len(asking.fields)) else quotes
+    # A share is filed under its own item's prompt, so a fork finds it whatever batch the item falls into.
+    request = digest("share", attempt.model, prompt.messages(answer=plain.in_words), plain.schema, quotes)
+    return _Member(attempt, prompt, shape, request)
 
 
-async def _ask(group: list[tuple[Attempt, Prompt]]) -> list[Any]:
+async def _ask(group: list[_Member]) -> list[Any]:
     if len(group) < 2:
         return [None] * len(group)
-    leader, prompt = group[0]
-    fields = leader.shape.fields or []
-    each: Shape = evidence.quoted_shape(fields) if leader.spec.evidence else leader.shape
-    words = evidence.how_to_answer(fields) if leader.spec.evidence else each.in_words
+    leader, each = group[0].attempt, group[0].shape
     shape = Lenient(record({"answers": listing(record({"item": {"type": "integer"}, "answer": each.schema}))}))
-    listed = "\n".join(_numbered(number, own) for number, (_, own) in enumerate(group, 1))
-    shared = replace(prompt, lead="", material="")
-    messages = shared.messages(answer=_HOW.format(count=len(group), each=words), more=listed)
+    common, leads = shared_lead([member.attempt for member in group], [member.prompt for member in group])
+    listed = [_numbered(n, lead, member.prompt) for n, (lead, member) in enumerate(zip(leads, group, strict=True), 1)]
+    shared = replace(group[0].prompt, lead=common, material="")
+    messages = shared.messages(answer=_HOW.format(count=len(group), each=each.in_words), more="\n".join(listed))
     try:
         answers = (await leader.answer("batch", messages, shape, tries=1)).get("answers")
     except Failure as failure:
@@ -66,9 +81,9 @@ async def _ask(group: list[tuple[Attempt, Prompt]]) -> list[Any]:
     return [_share(each, [e.get("answer") for e in entries if e.get("item") == n]) for n in range(1, len(group) + 1)]
 
 
-def _numbered(number: int, prompt: Prompt) -> str:
+def _numbered(number: int, lead: str, prompt: Prompt) -> str:
     material = tagged(prompt.material, f"item {number}")
-    return f"\nFor item {number}:\n{prompt.lead}\n{material}" if prompt.lead else material
+    return f"\nFor item {number}:\n{lead}\n{material}" if lead else material
 
 
 def _share(shape: Shape, answers: list[Any]) -> Any:

@@ -1,26 +1,72 @@
 """`call`: one structured model call. A document longer than the window is read in parts and merged."""
 
-from ...core.context.prompts import prompt_for
+from functools import partial
+from typing import Any
+
+from ...core.context.folding import fold, stream
+from ...core.context.prompts import Prompt, prompt_for
 from ...core.durable.attempt import Attempt, Outcome
+from ...core.spec.cells import Cell, Result
 from ...core.spec.errors import TooLong
+from ...core.spec.job import OutputField
+from ...core.spec.shapes import Shape
 from ...core.spec.strategies import Strategy
 from . import evidence
+from .asking import Asking, asking_for
 from .batch import share_out
+from .claims import Claims
 from .parts import read_in_parts
 
 
 async def call(attempt: Attempt) -> Outcome:
     prompt, shape = await prompt_for(attempt), attempt.shape
+    if not shape.fields:
+        try:
+            return Outcome(shape.accept(await _answer(attempt, prompt, shape)))
+        except TooLong:  # free text cannot be merged by rule
+            return Outcome(await fold(attempt, prompt, stream([prompt.material]), shape))
+    asking = attempt.asking or await asking_for(attempt, prompt)
     try:
-        if attempt.spec.evidence:
-            outcome = await evidence.extract(attempt, prompt, shape.fields or [], attempt.batched)
-        elif attempt.batched is not None:
-            outcome = Outcome(attempt.batched)
-        else:
-            return Outcome(await attempt.answer("call", prompt.messages(answer=shape.in_words), shape, tries=1))
+        new = await _cells(attempt, prompt, asking) if asking.fields else {}
     except TooLong as error:
-        outcome = await read_in_parts(attempt, prompt, error)
-    return Outcome(shape.accept(outcome.output), outcome.evidence if attempt.spec.evidence else None)
+        new = await read_in_parts(attempt, prompt, asking.fields, error)
+    if new:  # a required field may not be null
+        Shape.of_fields(asking.fields).accept({name: cell.value for name, cell in new.items()})
+    cells = asking.kept | new
+    result = Result.of({f.name: cells[f.name] for f in shape.fields if f.name in cells}, quoted=attempt.spec.quotes)
+    return Outcome(
+        result.output,
+        result.evidence,
+        states=result.states,
+        was_judged=asking.was_judged,
+        keep=partial(asking.file, new),
+    )
+
+
+async def _answer(attempt: Attempt, prompt: Prompt, shape: Shape) -> Any:
+    if attempt.batched is not None:
+        return attempt.batched
+    return await attempt.answer("call", prompt.messages(answer=shape.in_words), shape, tries=1)
+
+
+async def _cells(attempt: Attempt, prompt: Prompt, asking: Asking) -> dict[str, Cell]:
+    answer = await _answer(attempt, prompt, asking.shape)
+    quoted = list(filter(attempt.spec.wants_quote, asking.fields))
+    found = {field.name: Claims(attempt.quotable, field) for field in quoted}
+    for claims in found.values():
+        claims.add(answer)
+    weighed = (
+        await evidence.weigh(attempt, quoted, {name: claims.all for name, claims in found.items()}) if quoted else {}
+    )
+
+    def cell_of(field: OutputField) -> Cell:
+        if field.name not in weighed:
+            return Cell.given(answer[field.name])
+        if field.type == "list":
+            return evidence.as_list(weighed[field.name], is_answered=found[field.name].is_answered)
+        return next(iter(weighed[field.name]), Cell("empty"))
+
+    return {field.name: cell_of(field) for field in asking.fields}
 
 
 STRATEGY = Strategy(

@@ -1,23 +1,23 @@
 """A document that is longer than the window: read in overlapping parts, with disagreements settled against its text."""
 
-import bisect
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ...core.context.folding import SMALLEST_PIECE, fold, stream
-from ...core.context.prompts import Prompt
-from ...core.documents.quotes import locate
+from ...core.context.prompts import GUARD, Prompt, tagged
 from ...core.documents.split import split_text
 from ...core.documents.text import Document
-from ...core.durable.attempt import Attempt, Outcome
+from ...core.durable.attempt import Attempt
+from ...core.models.requests import system, user
 from ...core.models.tokens import chars_for, weigh
+from ...core.spec.cells import Cell
 from ...core.spec.errors import TooLong
 from ...core.spec.job import OutputField
-from ...core.spec.jsons import Row, show
-from ...core.spec.shapes import Shape, describe
+from ...core.spec.jsons import Row, clip, show
+from ...core.spec.shapes import Shape, describe, record
 from . import evidence
+from .claims import Claim, Claims, Quoted
 
 OVERLAP = 300
 AROUND = 200  # characters on each side of a quote, shown when parts disagree
@@ -28,58 +28,77 @@ _SETTLE = (
     "The material lists each candidate with the passage around it. Decide from the passages which is right for the "
     "document as a whole. If a field asks for a summary or a total, combine the candidates.\n"
 )
+_REPEATS = (
+    "A long document was read in parts to fill the lists below, and some entries were found at several places. Answer "
+    "in JSON, under each list's name: true if it wants an entry for each place, as a list of charges or events does; "
+    "false if a repeat only names the same thing again, as in a list of parties or topics."
+)
 
-Finding = tuple[Any, Row | None]  # a value, and where the document has it
+Part = tuple[int, int, Row]  # where it starts and ends, and the answer for it
+Finding = tuple[Claim, Cell]
 
 
-async def read_in_parts(attempt: Attempt, prompt: Prompt, error: TooLong) -> Outcome:
-    fields = attempt.shape.fields
-    if not fields:  # free text cannot be merged by rule
-        return Outcome(await fold(attempt, prompt, stream([prompt.material]), attempt.shape))
-    document = Document(prompt.material, attempt.document.page_starts if attempt.document else ())
-    parts = await _read_split(attempt, prompt, fields, 0, len(document.text), error)
-    output: Row = {}
-    proofs: Row = {}
+async def read_in_parts(attempt: Attempt, prompt: Prompt, fields: list[OutputField], error: TooLong) -> dict[str, Cell]:
+    """Quotes are asked for every field, to place entries and to settle disagreements by."""
+    document = attempt.quotable if attempt.spec.quotes else Document(prompt.material)
+    is_whole = document.text == prompt.material  # else `show` has cut it, and a part's positions are not its own
+    found = {field.name: Claims(document, field) for field in fields}
+    for start, end, answer in await _read_split(attempt, prompt, fields, 0, len(prompt.material), error):
+        for claims in found.values():
+            claims.add(answer, *((start, end) if is_whole else ()))
+    each_place = await _wants_each_place(
+        attempt, [f for f in fields if f.type == "list" and found[f.name].recurs], found
+    )
+    kept = {
+        name: claims.all if each_place.get(name, True) else _once_each(claims.all) for name, claims in found.items()
+    }
+    kept |= {field.name: _once_each(kept[field.name]) for field in fields if field.type != "list"}
+    weighed = await evidence.weigh(attempt, [field for field in fields if attempt.spec.wants_quote(field)], kept)
+
+    cells: dict[str, Cell] = {}
     disputed: dict[str, list[Finding]] = {}
     for field in fields:
-        found = [[(value, _paged(document, proof)) for value, proof in part[field.name]] for part in parts]
-        distinct = _merged(found)
-        flagged = [proof for part in found for value, proof in part if value is None]
+        claims = kept[field.name]
+        entries = weighed.get(field.name) or [Cell.given(claim.value) for claim in claims]
+        standing = [(claim, cell) for claim, cell in zip(claims, entries, strict=True) if cell.state != "unproven"]
         if field.type == "list":
-            output[field.name] = [value for value, _ in distinct] or None
-            proofs[field.name] = [proof for _, proof in distinct] + flagged or None
+            listed = evidence.as_list(entries, is_answered=False)
+            cells[field.name] = listed if field.name in weighed else Cell.given(listed.value)
         else:
-            output[field.name], proofs[field.name] = distinct[0] if distinct else (None, next(iter(flagged), None))
-            if len(distinct) > 1:
-                disputed[field.name] = distinct
+            cells[field.name] = standing[0][1] if standing else next(iter(entries), Cell("empty"))
+            disputed |= {field.name: standing} if len(standing) > 1 else {}
     if disputed:
-        settled = await _settle(attempt, prompt, document, [f for f in fields if f.name in disputed], disputed)
-        for name, (value, proof) in settled.items():
-            output[name], proofs[name] = value, proof
-    return Outcome(output, proofs)
+        cells |= await _settle(attempt, prompt, document.text, [f for f in fields if f.name in disputed], disputed)
+    return cells
 
 
-def _merged(parts: list[list[Finding]]) -> list[Finding]:
-    """Each value where it was first found, and as often as any one part has it."""
-    merged: dict[tuple[str, int], Finding] = {}
-    for part in parts:
-        repeats: Counter[str] = Counter()
-        for value, proof in part:
-            if value is not None:
-                repeats[plain := " ".join(show(value).casefold().split())] += 1
-                merged.setdefault((plain, repeats[plain]), (value, proof))
-    return list(merged.values())
+def _once_each(claims: list[Claim]) -> list[Claim]:
+    """Each value in the order first found, with its best proof."""
+    best: dict[str, Claim] = {}
+    for claim in claims:
+        other = best.setdefault(claim.said, claim)
+        if (claim.is_plain, bool(claim.place)) > (other.is_plain, bool(other.place)):
+            best[claim.said] = claim
+    return list(best.values())
 
 
-def _paged(document: Document, proof: Row | None) -> Row | None:
-    if proof and "start" in proof and document.page_starts:
-        return proof | {"page": bisect.bisect_right(document.page_starts, proof["start"])}
-    return proof
+async def _wants_each_place(attempt: Attempt, lists: list[OutputField], found: dict[str, Claims]) -> dict[str, bool]:
+    if not lists:
+        return {}
+    shown = [
+        tagged(
+            f"{describe([field])}\nEntries: {clip(show([each.value for each in found[field.name].all]), 600)}",
+            field.name,
+        )
+        for field in lists
+    ]
+    messages = [system(_REPEATS, GUARD), user(f"The task: {clip(attempt.spec.action, 600)}", *shown)]
+    return await attempt.answer("repeats", messages, Shape(record({f.name: {"type": "boolean"} for f in lists})))
 
 
 async def _read_split(
     attempt: Attempt, prompt: Prompt, fields: list[OutputField], start: int, end: int, error: TooLong
-) -> list[dict[str, list[Finding]]]:
+) -> list[Part]:
     text = prompt.material[start:end]
     # The margin is for the request for quotes, and for asking again.
     room = min((error.room - (error.weight - weigh(text))) * 3 // 4 - 40 * len(fields), weigh(text) * 3 // 4)
@@ -91,66 +110,34 @@ async def _read_split(
     return [part for parts in await attempt.together(jobs) for part in parts]
 
 
-async def _read_part(
-    attempt: Attempt, prompt: Prompt, fields: list[OutputField], start: int, end: int
-) -> list[dict[str, list[Finding]]]:
-    text = prompt.material[start:end]
-
-    def moved(proof: Row | None) -> Row | None:
-        return (
-            proof | {"start": start + proof["start"], "end": start + proof["end"]}
-            if proof and "start" in proof
-            else proof
-        )
-
+async def _read_part(attempt: Attempt, prompt: Prompt, fields: list[OutputField], start: int, end: int) -> list[Part]:
+    shape = Quoted(fields, fields)
+    messages = prompt.messages(answer=shape.in_words, material=prompt.material[start:end], more=_A_PART)
     try:
-        if attempt.spec.evidence:
-            outcome = await evidence.extract(attempt, prompt, fields, material=text, more=_A_PART)
-            found = {field.name: _proven(outcome, field) for field in fields}
-        else:  # quotes are asked for all the same, to settle disagreements by
-            messages = prompt.messages(answer=evidence.how_to_answer(fields), material=text, more=_A_PART)
-            answer = await attempt.answer("part", messages, evidence.quoted_shape(fields))
-            found = {field.name: [_placed(text, pair) for pair in evidence.claims(answer, field)] for field in fields}
+        return [(start, end, await attempt.answer("part", messages, shape))]
     except TooLong as error:
         return await _read_split(attempt, prompt, fields, start, end, error)
-    return [{name: [(value, moved(proof)) for value, proof in findings] for name, findings in found.items()}]
-
-
-def _placed(text: str, pair: Row) -> Finding:
-    found = locate(Document(text), pair["quote"]) if pair["quote"] and pair["quote"].strip() else None
-    return pair["value"], found and {"start": found.start, "end": found.end}
-
-
-def _proven(outcome: Outcome, field: OutputField) -> list[Finding]:
-    value, proofs = outcome.output[field.name], (outcome.evidence or {})[field.name]
-    if field.type != "list":
-        return [(value, proofs)] if proofs else []
-    values = iter(value or [])
-    return [(None if "flag" in proof else next(values), proof) for proof in proofs or []]
 
 
 async def _settle(
-    attempt: Attempt,
-    prompt: Prompt,
-    document: Document,
-    fields: list[OutputField],
-    disputed: dict[str, list[Finding]],
-) -> dict[str, Finding]:
-    def candidate(name: str, value: Any, proof: Row | None) -> str:
-        if proof is None:
-            return f"{name} = {show(value)}, with no passage to show for it"
-        passage = " ".join(document.text[max(proof["start"] - AROUND, 0) : proof["end"] + AROUND].split())
-        return f"{name} = {show(value)}, at {100 * proof['start'] // len(document.text)}% of the document: …{passage}…"
+    attempt: Attempt, prompt: Prompt, text: str, fields: list[OutputField], disputed: dict[str, list[Finding]]
+) -> dict[str, Cell]:
+    def candidate(name: str, claim: Claim) -> str:
+        if claim.place is None:
+            return f"{name} = {show(claim.value)}, with no passage to show for it"
+        passage = " ".join(text[max(claim.place.start - AROUND, 0) : claim.place.end + AROUND].split())
+        return f"{name} = {show(claim.value)}, at {100 * claim.place.start // len(text)}% of the document: …{passage}…"
 
-    candidates = stream(candidate(name, *finding) for name, findings in disputed.items() for finding in findings)
-    if attempt.spec.evidence:  # only a value that is proven can win
-        fields = [
-            field.model_copy(update={"choices": [value for value, _ in disputed[field.name]]}) for field in fields
-        ]
-    shape = Shape.of_fields(fields)
+    def among_candidates(field: OutputField) -> OutputField:
+        return field.model_copy(update={"choices": [claim.value for claim, _ in disputed[field.name]]})
+
+    def cell_for(name: str, value: Any) -> Cell:
+        return next((cell for _, cell in disputed[name] if cell.value == value), Cell.given(value))
+
+    candidates = stream(candidate(name, claim) for name, findings in disputed.items() for claim, _ in findings)
+    fields = [among_candidates(field) if attempt.spec.wants_quote(field) else field for field in fields]
     answer = _SETTLE.format(fields=describe(fields)) + "Answer in JSON with just those fields."
-    chosen = await fold(attempt, replace(prompt, label="candidates"), candidates, shape, answer=answer)
-    return {
-        name: (value, next((proof for other, proof in disputed[name] if other == value), None))
-        for name, value in chosen.items()
-    }
+    chosen = await fold(
+        attempt, replace(prompt, label="candidates"), candidates, Shape.of_fields(fields), answer=answer
+    )
+    return {name: cell_for(name, value) for name, value in chosen.items()}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...core.context.folding import fold
 from ...core.context.prompts import prompt_for, tagged
+from ...core.context.summaries import proof_lines
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.jsons import show
 from ...core.spec.strategies import Strategy
@@ -16,7 +17,8 @@ async def reduce(attempt: Attempt) -> Outcome:
     async def lines() -> AsyncIterator[str]:
         async for entry in attempt.data.entries(over, texts=True):
             if entry.error is None:
-                yield f"[{entry.key}] {show(entry.value)}"
+                proof = "" if attempt.run.record.bare_results else proof_lines(entry.evidence, entry.cells)
+                yield f"[{entry.key}] {show(entry.value)}{proof}"
 
     prompt = await prompt_for(attempt)
     context = prompt.material and tagged(prompt.material, "results of earlier steps")

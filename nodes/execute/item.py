@@ -10,7 +10,10 @@ from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.deadline import deadline
 from ...core.durable.window import Slot
+from ...core.runs import corrections
+from ...core.spec.cells import WHOLE, Result, Review, cell_names
 from ...core.spec.errors import Failure, Interruption, Rejected, Waiting
+from ...core.spec.job import Step
 from ...core.spec.jsons import clip
 from ...core.spec.states import ItemStatus, Wait
 from ...core.spec.tools import NotDone
@@ -26,15 +29,22 @@ LONGEST_WAIT = 10 * 365 * 86_400
 log = structlog.get_logger()
 
 
+def _result_of(outcome: Outcome, spec: Step) -> Result:
+    if outcome.states is None:
+        return Result.plain(outcome.output, cell_names(spec), outcome.evidence)
+    return Result(outcome.output, outcome.evidence, outcome.states)
+
+
 class Work:
     def __init__(self, run: ActiveRun, slot: Slot, item: Item) -> None:
         self.run, self.step, self.item, self.settled = run, slot.step, item, slot.settled
         self.begun: Attempt | None = None
         self._is_skipped = False
+        self._reviews: dict[str, Review] | None = None
 
     async def begin_in_batch(self) -> bool:
         """Begin the item's first attempt, if a batch can answer for it. False if `where` skips the item."""
-        if not self.item.failures and self.item.correction is None:
+        if not self.item.failures and not await self._is_settled_by_people():
             with contextlib.suppress(Failure):  # it will meet that again on its own
                 self.begun = await self._begin()
                 self._is_skipped = self.begun is None
@@ -48,14 +58,15 @@ class Work:
         item = self.item
         if self._is_skipped:
             return await self._end("skipped")
-        if item.correction is not None:
-            return await self._end("succeeded", Outcome(**item.correction))
+        if await self._is_settled_by_people():
+            wanted = await self._is_wanted()
+            return await self._end("succeeded", self._overruled(Result())) if wanted else await self._end("skipped")
         while True:
             spent = item.failures >= self.step.spec.max_attempts or (item.error and item.error["final"])
             if spent and not await self._ask_for_help():
                 return await self._end("failed")
             try:
-                outcome = await self._try()
+                result = await self._try()
             except Rejected as rejection:
                 item.error = {"kind": "goal", "code": "rejected", "message": str(rejection), "final": True}
                 return await self._end("rejected")
@@ -63,28 +74,56 @@ class Work:
                 await self._note(failure)
             else:
                 item.error = None
-                return await self._end("skipped" if outcome is None else "succeeded", outcome)
+                return await self._end("skipped" if result is None else "succeeded", result)
+
+    async def _is_settled_by_people(self) -> bool:
+        """Whether they have given every cell, so that there is no work to do."""
+        if self._reviews is None and self.item.corrections:
+            snapshot, step = self.run.snapshot, self.step.record
+            content = await self.run.lease.read(corrections.content_of, snapshot, step, self.item)
+            self._reviews = corrections.standing(snapshot, step, self.item, content)
+        settled = self._reviews or {}
+        return bool(settled) and (WHOLE in settled or settled.keys() >= set(cell_names(self.step.spec)))
+
+    async def _is_wanted(self) -> bool:
+        with contextlib.suppress(Failure):  # such as the unreadable file that they filled in for
+            return self.step.spec.where is None or await Attempt(self.run, self.step, self.item).prepare()
+        return True
+
+    def _overruled(self, result: Result) -> Result:
+        reviews, names = self._reviews or {}, cell_names(self.step.spec)
+        if reviews and self.step.spec.quotes:
+            result.evidence = result.evidence or {}
+        for name in [WHOLE] if WHOLE in reviews else [name for name in names if name in reviews]:
+            result.overrule(name, reviews[name])
+        if reviews and WHOLE not in reviews:
+            result.output = {name: result.output[name] for name in names if name in result.output} | result.output
+        return result
 
     async def _begin(self) -> Attempt | None:
         """None if `where` skips the item."""
         self.run.signal.proceed()
         item = self.item
         attempt = Attempt(self.run, self.step, item)
+        attempt.reviews = self._reviews or {}
         if item.attempts == item.attempt:
             await attempt.journal.load()
         item.attempts = item.attempt
         self._put("running")
         return attempt if await attempt.prepare() else None
 
-    async def _try(self) -> Outcome | None:
+    async def _try(self) -> Result | None:
         try:
             async with deadline(self.step.spec.timeout_seconds or self.run.services.settings.item_timeout):
                 attempt, self.begun = self.begun or await self._begin(), None
                 if attempt is None:
                     return None
                 outcome = await self.step.strategy.run(attempt)
-                await check(attempt, outcome)
-                return outcome
+                result = self._overruled(_result_of(outcome, self.step.spec))
+                await check(attempt, outcome, result)
+                if outcome.keep:
+                    outcome.keep()
+                return result
         except (Failure, Rejected, Interruption):
             raise
         except Exception as error:  # a fault of ours fails this item, and no other
@@ -126,16 +165,17 @@ class Work:
         item.earlier, item.failures, item.error, item.hint = item.earlier + item.failures, 0, None, decided.answer
         return True
 
-    def _put(self, status: ItemStatus, outcome: Outcome | None = None) -> None:
+    def _put(self, status: ItemStatus, result: Result | None = None) -> None:
         progress = Progress.of(self.item, status, version=self.step.record.version)
-        if outcome:
-            progress.output, progress.evidence = outcome.output, outcome.evidence
+        if result:
+            progress.output, progress.evidence = result.output, result.evidence
+            progress.states, progress.reviewed = result.states, result.reviewed
             progress.followers = self.step.followers
         self.run.lease.put_item("item_start" if status == "running" else "item_outcome", progress)
 
-    async def _end(self, status: ItemStatus, outcome: Outcome | None = None) -> None:
+    async def _end(self, status: ItemStatus, result: Result | None = None) -> None:
         try:
-            await self._record(status, outcome)
+            await self._record(status, result)
         except Failure as failure:
             self.item.error, status = failure.written(), "failed"
             await self._record(status, None)
@@ -144,8 +184,8 @@ class Work:
         if status == "failed" and self.step.spec.on_failure == "abort":
             self.run.signal.notify()
 
-    async def _record(self, status: ItemStatus, outcome: Outcome | None) -> None:
+    async def _record(self, status: ItemStatus, result: Result | None) -> None:
         if self.step.spec.tool_names:
             await self.step.ledger(self.run, self.item).leave_no_doubt()
-        self._put(status, outcome)
+        self._put(status, result)
         await self.run.lease.flush(self.item)

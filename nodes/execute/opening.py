@@ -12,7 +12,7 @@ from ...core.runs.stepping import Listed
 from ...core.spec import references
 from ...core.spec.conditions import Condition
 from ...core.spec.errors import Failure, Invalid
-from ...core.spec.expressions import bare, names_in, templates_in
+from ...core.spec.expressions import bare, names_in
 from ...core.spec.jsons import Row
 from ...core.spec.shapes import Shape, shape_of
 from ...core.store import inputs
@@ -51,6 +51,7 @@ async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Ope
         where=Condition(step.spec.where, shared) if step.spec.where else None,
         shape=_shared_shape(step, shared),
         reads_document=reads_document(step.spec, strategy, follows=source is not None),
+        reads_cells=any(path[0] == "cells" for each in references.item_templates(step.spec) for path in names_in(each)),
         departed=await Departed.load(run, step),
     )
 
@@ -70,7 +71,9 @@ async def _context(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> str:
     # Not shown twice: what the step visits or folds and, by default, what its action quotes.
     shown = {bare(name) for name in (spec.for_each, spec.over) if name}
     if spec.context is None:
-        shown |= {path[1] for action in templates_in(spec.action) for path in names_in(action) if len(path) > 1}
+        shown |= {
+            path[1] for action in references.wording_templates(spec) for path in names_in(action) if len(path) > 1
+        }
     needs = [need for need in snapshot.needs(step) if need.spec.id not in shown]
     if mode == "none" or not needs or not (run.services.strategies[spec.strategy].calls_model or spec.judge):
         return ""

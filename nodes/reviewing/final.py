@@ -31,6 +31,8 @@ if more steps could put it right; `impossible` if none could."""
 
 def _is_due(snapshot: Snapshot) -> bool:
     """A fork that keeps a model's plan is spared it: the plan has been checked, and only the change is paid for."""
+    if snapshot.run.accepted:
+        return False
     if any(step.state == "rejected" or step.count("rejected") for step in snapshot.top):
         return False  # a person chose to fall short
     return bool(snapshot.run.job.success_criteria) or snapshot.run.plan_author == "model"

@@ -53,6 +53,8 @@ async def _judge(
     run: ActiveRun, snapshot: Snapshot, step: StepRecord, failures: list[FailureGroup], subject: str
 ) -> tuple[Verdict, str, bool]:
     """The verdict, its message, and whether it is about the step's result. Failures come first."""
+    if snapshot.run.accepted:
+        return "go_on", "", False
     if asked := await run.lease.read(approvals.about, snapshot.run.id, subject):
         return "ask", asked.request["question"], not failures
     if not all(_beyond_repair(failure.error) for failure in failures):

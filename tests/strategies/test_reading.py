@@ -45,25 +45,59 @@ async def test_each_value_carries_a_quote_found_in_the_document(api, outside):
     assert len(outside.asked) == 1
 
 
-async def test_an_unproven_value_is_asked_for_again_then_left_null_and_flagged(api, outside):
-    first = TRUE | {"law": quoted("Texas", "the laws of Texas"), "signed": quoted("2021-03-03", "dated 3 March")}
-    second = {"law": quoted("Texas", "The laws of Ohio"), "signed": TRUE["signed"]}
-    outside.script = lambda asked: first if "parties" in asked.wants else second
-    item = await read(api, CONTRACT, LAW | {"evidence": True})
-    assert (item["output"]["law"], item["output"]["signed"]) == (None, "2021-03-03")
-    assert item["evidence"]["law"] == {"flag": "no_such_quote", "claimed": "Texas"}
-    assert [asked.wants for asked in outside.asked[1:]] == [{"law", "signed"}]
+def states(item):
+    return {name: cell["state"] for name, cell in item["cells"].items()}
 
 
-@pytest.mark.parametrize(
-    ("quote", "date"),
-    [("signed on 3 March 2021", "2021-03-03"), ("Made on March 3, 2021", "2021-03-03"), ("on March 4, 2021", None)],
-)
-async def test_a_date_is_read_from_its_quote_if_the_document_has_it(api, outside, quote, date):
-    outside.script = lambda _: TRUE | {"signed": quoted("0321-03-20", quote)}
+async def test_what_code_cannot_confirm_gets_one_second_reading_without_the_document(api, outside):
+    first = {
+        "law": quoted("Texas", "The laws of Ohio"),
+        "signed": quoted("2021-03-04", "signed on 3 March 2021"),
+        "parties": [TRUE["parties"][0], quoted("Oak plc", "with Oak plc")],
+    }
+    outside.script = lambda asked: first if "parties" in asked.wants else {"law": False, "signed": True}
+    item = await read(api, CONTRACT + FILLER * 20 + "The far end.", LAW | {"evidence": True})
+    assert item["output"] == {"law": None, "signed": "2021-03-04", "parties": ["Ash Ltd"]}
+    assert item["cells"] == {
+        "law": {"state": "unproven", "claimed": "Texas"},
+        "signed": {"state": "inferred"},
+        "parties": {"state": "unproven", "claimed": ["Ash Ltd", "Oak plc"]},
+    }
+    assert item["evidence"]["law"]["passage"]["quote"] == "The laws of  Ohio"
+    _, second = outside.asked
+    assert second.wants == {"law", "signed"} and "«signed on 3 March 2021»" in second.text
+    assert "The far end" not in second.text
+
+
+async def test_a_value_whose_quote_is_false_is_looked_up_and_read_again(api, outside):
+    first = TRUE | {"signed": quoted("2021-03-03", "Made on March 3, 2021")}
+    outside.script = lambda asked: first if "parties" in asked.wants else {"signed": True}
     item = await read(api, CONTRACT, LAW | {"evidence": True})
-    assert item["output"]["signed"] == date
-    assert ("3 March 2021" in item["evidence"]["signed"].get("quote", "")) == bool(date)
+    assert states(item) == {"law": "proven", "signed": "inferred", "parties": "proven"}
+    assert item["evidence"]["signed"]["quote"] == "3 March 2021"
+
+
+async def test_evidence_is_set_by_field_and_a_no_needs_no_quote(api, outside):
+    fields = [
+        {"name": "law"},
+        {"name": "gist", "evidence": False},
+        {"name": "renews", "type": "boolean"},
+        {"name": "fee"},
+    ]
+    answer = {"law": TRUE["law"], "gist": "A sale.", "renews": quoted(False, None), "fee": None}
+    outside.script = lambda _: answer
+    item = await read(api, CONTRACT, EXTRACT | {"fields": fields, "evidence": True})
+    assert item["output"] == {"law": "Ohio", "gist": "A sale.", "renews": False, "fee": None}
+    assert states(item) == {"law": "proven", "gist": "answered", "renews": "answered", "fee": "empty"}
+    assert len(outside.asked) == 1
+
+
+async def test_entries_are_the_same_only_at_the_same_place(api, outside):
+    step = EXTRACT | {"fields": [{"name": "parts", "type": "list", "evidence": True}]}
+    outside.script = lambda _: {"parts": [quoted("Valve", "Valve")] * 3 + [quoted("Hose", "Hose")] * 2}
+    item = await read(api, "Valve\nHose\nValve", step)
+    assert item["output"]["parts"] == ["Valve", "Valve", "Hose"]
+    assert [proof["start"] for proof in item["evidence"]["parts"]] == [0, 11, 6]
 
 
 def long_contract(clauses):
@@ -95,14 +129,29 @@ async def test_a_long_document_is_read_whole_and_disagreement_is_settled_against
         assert item["evidence"]["law"]["start"] == text.index("Ohio law")
 
 
-async def test_an_entry_that_one_part_lists_twice_stays_twice(api, outside):
+@pytest.mark.parametrize(("each_place", "times"), [(True, 3), (False, 1)])
+async def test_an_entry_that_recurs_in_parts_is_kept_as_often_as_its_list_wants(api, outside, each_place, times):
     def script(asked):
+        if asked.wants == {"parties"}:
+            return {"parties": each_place}
         passages = [each for each in ("Ash Ltd buys", "from Ash Ltd", "Ash Ltd signs") if each in asked.text]
         return {"law": None, "signed": None, "parties": [quoted("Ash Ltd", each) for each in passages]}
 
     outside.script = script
     item = await read(api, long_contract({3: "Ash Ltd buys from Ash Ltd.", 140: "Ash Ltd signs."}), LAW)
-    assert item["output"]["parties"] == ["Ash Ltd", "Ash Ltd"]
+    assert item["output"]["parties"] == ["Ash Ltd"] * times
+
+
+async def test_a_new_column_of_a_long_document_asks_each_part_for_that_column_alone(api, outside):
+    outside.script = lambda asked: dict.fromkeys(asked.wants) | {"law": quoted("Ohio", "Ohio law")}
+    await read(api, long_contract({140: "Ohio law governs."}), LAW | {"evidence": True})
+    outside.asked.clear()
+    outside.script = lambda _: {"fee": None}
+    wider = LAW | {"evidence": True, "fields": [*LAW["fields"], {"name": "fee"}]}
+    await api.control("fork", {"thread_id": "wider", "plan": {"steps": [wider]}})
+    await api.rests("succeeded", "wider")
+    assert len(outside.asked) > 1 and all(asked.wants == {"fee"} for asked in outside.asked)
+    assert (await api.list("items", "wider"))[0]["cells"]["law"] == {"state": "proven"}
 
 
 async def test_a_long_document_without_fields_is_folded(api, outside):

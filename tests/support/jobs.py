@@ -9,6 +9,7 @@ EXTRACT = {
     "fields": [{"name": "about", "type": "string"}],
     "on_failure": "continue",
 }
+SIZED = EXTRACT | {"fields": [*EXTRACT["fields"], {"name": "size", "type": "integer"}]}
 SAVE = {
     "id": "save",
     "action": "Save the table.",

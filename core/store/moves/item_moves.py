@@ -6,6 +6,7 @@ from typing import Any
 from psycopg.types.json import Json
 
 from ...spec import transitions
+from ...spec.cells import CellState, Result
 from ...spec.errors import WrittenFailure
 from ...spec.jsons import Row
 from ...spec.states import ItemStatus, Wait, WaitKind
@@ -15,6 +16,7 @@ from ..database import Connection, change, many, maybe
 from ..records import Item, Place, StepRecord, attempt_name
 
 _GUARD = "run_id = %(run)s AND status = ANY(%(leaves)s::text[])"
+_NO_RESULT = "output = NULL, evidence = NULL, states = NULL, reviewed = NULL, error = NULL"
 _NO_WAIT = "waits_for = NULL, wait_subject = NULL, wait_reason = NULL, wake_at = NULL"
 
 
@@ -83,6 +85,8 @@ class Progress:
     version: int | None = None
     output: Any = None
     evidence: Row | None = None
+    states: dict[str, CellState] | None = None
+    reviewed: Row | None = None
     followers: list[str] | None = None  # the steps that get an item for this result
     wait: Wait | None = None
 
@@ -100,18 +104,20 @@ class Progress:
 RECORD_PROGRESS = """, current AS (
     SELECT run.id AS run_id, b.* FROM run, json_to_recordset(%(items)s) AS b (
         step text, position int, key text, status text, round bigint, attempts int, earlier int, failures int,
-        version int, output json, evidence json, error json, hint text, followers text[], batch_leader int, wait json)
+        version int, output json, evidence json, states jsonb, reviewed json, error json, hint text,
+        followers text[], batch_leader int, wait json)
     WHERE (SELECT i.round = b.round AND i.status = ANY(%(at_work)s::text[]) FROM items i
            WHERE (i.run_id, i.step, i.position) = (run.id, b.step, b.position))
 ), changed AS (
     INSERT INTO items (run_id, step, position, key, status, round, reuse, attempts, earlier, failures, version, output,
-                       evidence, error, hint, batch_leader, waits_for, wait_subject, wait_reason, wake_at)
+        evidence, states, reviewed, error, hint, batch_leader, waits_for, wait_subject, wait_reason, wake_at)
     SELECT run_id, step, position, key, status, round, false, attempts, earlier, failures, version, output,
-           evidence, error, hint, batch_leader, wait->>'kind', wait->>'subject', wait->>'reason',
+           evidence, states, reviewed, error, hint, batch_leader, wait->>'kind', wait->>'subject', wait->>'reason',
            now() + make_interval(secs => (wait->>'seconds')::float8) FROM current
     ON CONFLICT (run_id, step, position) DO UPDATE SET status = excluded.status, attempts = excluded.attempts,
         earlier = excluded.earlier, failures = excluded.failures, version = coalesce(excluded.version, items.version),
         output = excluded.output, evidence = excluded.evidence, error = excluded.error, hint = excluded.hint,
+        states = excluded.states, reviewed = excluded.reviewed,
         batch_leader = excluded.batch_leader, waits_for = excluded.waits_for, wait_subject = excluded.wait_subject,
         wait_reason = excluded.wait_reason, wake_at = excluded.wake_at
 ), followed AS (
@@ -236,7 +242,7 @@ async def start_over(
     rows = await many(
         conn,
         f"""UPDATE items SET status = %(reaches)s, round = (SELECT nextval('rounds')), reuse = false,
-            earlier = attempts, failures = 0, output = NULL, evidence = NULL, error = NULL, batch_leader = NULL,
+            earlier = attempts, failures = 0, {_NO_RESULT}, batch_leader = NULL,
             hint = coalesce(%(hint)s, hint), {_NO_WAIT}
         WHERE {_GUARD} AND step = %(step)s
           AND (%(keys)s::text[] IS NULL OR key = ANY(%(keys)s::text[]))
@@ -257,8 +263,8 @@ async def recombine(conn: Connection, run_id: int, step: str, position: int) -> 
 
     The round is new, so that what a worker is combining just now is dropped.
     """
-    sql = f"""UPDATE items SET status = %(reaches)s, round = nextval('rounds'), reuse = true, output = NULL,
-            error = NULL, failures = greatest(attempts - earlier - 1, 0), waits_for = 'children', wait_subject = NULL,
+    sql = f"""UPDATE items SET status = %(reaches)s, round = nextval('rounds'), reuse = true, {_NO_RESULT},
+            failures = greatest(attempts - earlier - 1, 0), waits_for = 'children', wait_subject = NULL,
             wait_reason = NULL, wake_at = NULL
         WHERE {_GUARD} AND (step, position) = (%(step)s, %(position)s)
         RETURNING round, earlier + failures + 1 AS attempt"""
@@ -271,19 +277,30 @@ async def reject_all(conn: Connection, run_id: int, step: str) -> None:
     await change(conn, sql, **transitions.ITEM_REJECT.params, run=run_id, step=step)
 
 
-async def correct(conn: Connection, run_id: int, place: Place, output: Any, evidence: Row | None) -> None:
+async def correct(conn: Connection, run_id: int, place: Place, result: Result) -> None:
     await change(
         conn,
-        f"""UPDATE items SET status = %(reaches)s, round = nextval('rounds'), output = %(output)s, error = NULL,
-            evidence = %(evidence)s
+        f"""UPDATE items SET status = %(reaches)s, round = nextval('rounds'), error = NULL,
+            (output, evidence, states, reviewed) = (SELECT * FROM json_to_record(%(result)s) AS new (
+                output json, evidence json, states jsonb, reviewed json))
         WHERE {_GUARD} AND (step, position) = (%(step)s, %(position)s)""",
         **transitions.ITEM_CORRECT.params,
         run=run_id,
         step=place[0],
         position=place[1],
-        output=Json(output),
-        evidence=evidence and Json(evidence),
+        result=Json(result),
     )
+
+
+async def give_states(conn: Connection, run_id: int, step: str, results: dict[int, Result]) -> None:
+    """For results that were stored without them."""
+    await change(
+        conn,
+        """UPDATE items SET states = new.states, reviewed = new.reviewed
+        FROM json_each(%s) each, json_to_record(each.value) new (states jsonb, reviewed json)
+        WHERE run_id = %s AND step = %s AND position = each.key::int AND position = ANY(%s::int[])""",
+        Json({str(position): result for position, result in results.items()}), run_id, step, list(results),
+    )  # fmt: skip
 
 
 async def remove_all(conn: Connection, run_id: int) -> None:

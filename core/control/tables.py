@@ -1,0 +1,149 @@
+"""Reading a step's table: finding its items, counting its cells, and exporting it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import get_args
+
+from pydantic import BaseModel, Field
+
+from ..documents.result_table import Layout
+from ..documents.review_book import table_file
+from ..runs.snapshot import Snapshot
+from ..spec.cells import CellState, cell_names
+from ..spec.errors import Invalid, NotFound
+from ..spec.jsons import clip
+from ..spec.resources import Facet
+from ..spec.shapes import columns_of, table_fields
+from ..spec.states import ItemStatus
+from ..spec.tools import Entry, as_row, lone_rows
+from ..store import finding, items
+from ..store.database import Connection, Database
+from ..store.finding import Column, Sought
+from ..store.records import ItemRecord, StepRecord
+from .steer import find_step
+
+PAGE = 2000
+
+
+class Filters(BaseModel):
+    status: ItemStatus | None = None
+    key: str | None = None
+    state: str | None = Field(default=None, description="One or more, with commas: of any cell, or of `field`.")
+    field: str | None = Field(default=None, description="A field, or a column of the input.")
+    value: str | None = Field(default=None, max_length=50_000, description="That `field` has, or has in its list.")
+    q: str | None = Field(default=None, max_length=200, description="Part of the key, the input or the output.")
+    sort: str | None = Field(default=None, description="A field, a column of the input or `key`. `-NAME` reverses.")
+
+    def check(self) -> None:
+        if unknown := set(filter(None, (self.state or "").split(","))) - set(get_args(CellState)):
+            raise Invalid(f"'{clip(min(unknown), 80)}' is no state. There are: {', '.join(get_args(CellState))}.")
+        if self.value is not None and self.field is None:
+            raise Invalid("`value` needs the `field` that is to have it.")
+
+
+def table_step(snapshot: Snapshot, step_id: str | None) -> StepRecord:
+    """By default the last step that fills fields for each item, or else the last that has cells."""
+    if step_id is not None:
+        return find_step(snapshot, step_id)
+    candidates = [step for step in snapshot.top if cell_names(step.spec)]
+    if not candidates:
+        raise NotFound("The run has no table yet. Name a `step`, or wait for its plan.")
+    return max(reversed(candidates), key=lambda step: (bool(step.spec.for_each), bool(step.spec.fields)))
+
+
+def input_columns(snapshot: Snapshot, step: StepRecord) -> list[str]:
+    profile = snapshot.run.profile.get(snapshot.origin(step) or "", {})
+    return [] if profile.get("kind") == "files" else profile.get("columns") or []
+
+
+def sought_in(snapshot: Snapshot, step: StepRecord, filters: Filters) -> Sought:
+    """Raises Invalid if the step has no such column."""
+    own, given = columns_of(step.spec), input_columns(snapshot, step)
+
+    def column(name: str, *also: str) -> Column:
+        if own is not None and name not in (*own, *given, *also):
+            raise Invalid(
+                f"The step '{step.id}' has no column '{clip(name, 200)}'. It has: {', '.join([*own, *given])}."
+            )
+        return Column(name, of_input=name in given and name not in (own or ()))
+
+    sort = filters.sort or None
+    descending = sort is not None and sort.startswith("-") and sort not in (*(own or ()), *given)
+    return Sought(
+        status=filters.status,
+        key=filters.key,
+        states=tuple(filter(None, (filters.state or "").split(","))),
+        column=None if filters.field is None else column(filters.field),
+        value=filters.value,
+        words=(filters.q or "").strip() or None,
+        sort=None if sort is None else column(sort[descending:], "key"),
+        descending=descending,
+    )
+
+
+async def find(
+    conn: Connection, snapshot: Snapshot, step: StepRecord, sought: Sought, after: int, limit: int
+) -> list[ItemRecord]:
+    """`after` is a position, or with a sort the number of items to pass over."""
+    run_id, origin = snapshot.run.id, snapshot.origin(step)
+    if sought == Sought(status=sought.status, key=sought.key):
+        is_none = sought.status and not step.counts.get(sought.status)
+        return (
+            [] if is_none else await items.page(conn, run_id, step.id, origin, after, limit, sought.status, sought.key)
+        )
+    positions = await finding.positions(conn, run_id, step.id, origin, sought, after, limit)
+    return await items.at(conn, run_id, step.id, origin, positions)
+
+
+async def count(conn: Connection, snapshot: Snapshot, step: StepRecord, sought: Sought) -> int:
+    if replace(sought, sort=None, descending=False) == Sought(status=sought.status):
+        return step.counts.get(sought.status, 0) if sought.status else step.total
+    return await finding.count(conn, snapshot.run.id, step.id, snapshot.origin(step), sought)
+
+
+async def facets(conn: Connection, snapshot: Snapshot, step: StepRecord) -> list[Facet]:
+    names = cell_names(step.spec)
+    states = await finding.states_by_field(conn, snapshot.run.id, step.id)
+    values = await finding.frequent_values(conn, snapshot.run.id, step.id, names)
+    return [Facet(field=name, states=states.get(name, {}), values=values.get(name, [])) for name in names]
+
+
+async def each_item(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought) -> AsyncIterator[ItemRecord]:
+    run_id, origin = snapshot.run.id, snapshot.origin(step)
+    positions = await db.read(finding.positions, run_id, step.id, origin, sought, 0, None)
+    for at in range(0, len(positions), PAGE):
+        for item in await db.read(items.at, run_id, step.id, origin, positions[at : at + PAGE]):
+            yield item
+
+
+async def entries_of(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, include: list[str]
+) -> list[Entry]:
+    """The items that have ended with a result or an error, also those that failed before they reached the step."""
+
+    def slim(item: ItemRecord) -> tuple[int, Entry]:
+        return item.position, replace(item.entry, input={name: as_row(item.input).get(name) for name in include})
+
+    ended = (sought.status,) if sought.status else ("succeeded", "failed")
+    found = [slim(item) async for item in each_item(db, snapshot, step, sought) if item.status in ended]
+    if sought in (Sought(), Sought(status="failed")):
+        for earlier in filter(lambda earlier: earlier.count("failed"), snapshot.upstream(step)):
+            found += [slim(item) async for item in each_item(db, snapshot, earlier, Sought(status="failed"))]
+        found.sort(key=lambda pair: pair[0])
+    entries = [entry for _, entry in found]
+    return entries if step.spec.for_each else [row for entry in entries for row in lone_rows(entry)]
+
+
+async def export(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, name: str, layout: Layout
+) -> bytes:
+    known = [*input_columns(snapshot, step), "name"]
+    if unknown := [column for column in layout.include if column not in known]:
+        raise Invalid(f"The input has no column '{clip(unknown[0], 200)}'. It has: {', '.join(known[:-1]) or 'none'}.")
+    entries = await entries_of(db, snapshot, step, sought, list(layout.include))
+    names = columns_of(step.spec) if step.spec.for_each else None
+    try:
+        return await asyncio.to_thread(table_file, name, entries, names, table_fields(step.spec), layout)
+    except ValueError as error:
+        raise Invalid(str(error), "bad_table") from None

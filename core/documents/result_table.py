@@ -1,0 +1,123 @@
+"""Items laid out as a table: the one set of columns for every file, export and database."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from typing import Any
+
+from ..spec.job import OutputField
+from ..spec.jsons import clip
+from ..spec.tabular import cell_text
+from ..spec.tools import Entry, as_row
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_FLAGS = {"no_such_quote": "its quote is not in the document", "quote_does_not_say_it": "its quote does not say so"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    include: Sequence[str] = ()  # columns of the input
+    quotes: bool = False
+    review: bool = False  # each quote beside its value, and a column that says what to check
+    key: bool = True
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    read: Callable[[Entry], Any]
+    field: str | None = None  # it holds this field's cells
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    entries: Sequence[Entry]
+
+    @property
+    def header(self) -> list[str]:
+        return [column.title for column in self.columns]
+
+    def rows(self) -> Iterator[list[Any]]:
+        """Dates are `date`s."""
+        return ([column.read(entry) for column in self.columns] for entry in self.entries)
+
+
+def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout) -> Table:
+    """`names` and `fields` are what the plan knows of the columns. Without them the entries tell."""
+    names = names or list({name: None for entry in entries if entry.error is None for name in as_row(entry.value)})
+    is_numbered = all(entry.key == str(position) for position, entry in enumerate(entries, 1))
+    if "key" in names and is_numbered and layout.key:
+        # Rows that bring their own key, as a query's do, need no numbering.
+        entries = [replace(entry, key=as_row(entry.value).get("key", entry.key)) for entry in entries]
+        names = [name for name in names if name != "key"]
+    texts = {field.name for field in fields if field.type != "date"}
+    columns = [Column("key", lambda entry: entry.key)] if layout.key else []
+    columns += [_dated(Column(name, partial(_input, name)), entries) for name in layout.include]
+    proofs: list[Column] = []
+    for name in names:
+        column = Column(name, partial(_value, name), name)
+        columns.append(column if name in texts else _dated(column, entries))
+        for part in ("quote", "page") if layout.quotes or layout.review else ():
+            proof = Column(f"{name}_{part}", partial(_proof, name, part, layout.review))
+            (columns if layout.review else proofs).extend([proof] if any(map(proof.read, entries)) else [])
+    columns += proofs
+    if layout.review and any(map(_notes, entries)):
+        columns.append(Column("notes", _notes))
+    if any(entry.error is not None for entry in entries):
+        columns.append(Column("error", lambda entry: entry.error))
+    titles = [column.title for column in columns]
+    unique = [name if name not in titles[:index] else f"{name}_{index + 1}" for index, name in enumerate(titles)]
+    return Table([replace(column, title=title) for column, title in zip(columns, unique, strict=True)], entries)
+
+
+def _input(name: str, entry: Entry) -> Any:
+    return as_row(entry.input).get(name)
+
+
+def _value(name: str, entry: Entry) -> Any:
+    return as_row(entry.value).get(name)
+
+
+def _as_date(value: Any) -> date | None:
+    with contextlib.suppress(ValueError):
+        return date.fromisoformat(value) if isinstance(value, str) and _ISO_DATE.fullmatch(value) else None
+    return None
+
+
+def _dated(column: Column, entries: Sequence[Entry]) -> Column:
+    if all(value is None or _as_date(value) for value in map(column.read, entries)):
+        return replace(column, read=lambda entry: _as_date(column.read(entry)))
+    return column
+
+
+def _proof(name: str, part: str, for_review: bool, entry: Entry) -> Any:
+    def of(proof: Any) -> Any:
+        if isinstance(proof, list):
+            return [found for found in map(of, proof) if found is not None] or None
+        if proof and "flag" in proof and for_review:
+            return of(proof.get("passage"))
+        return f"[{proof['flag']}]" if proof and "flag" in proof and part == "quote" else proof and proof.get(part)
+
+    return of((entry.evidence or {}).get(name))
+
+
+def _notes(entry: Entry) -> str | None:
+    """In words, so that it can be filtered and needs no colour."""
+    notes = []
+    for name, cell in (entry.cells or {}).items():
+        if cell["state"] == "unproven":
+            proofs = (entry.evidence or {})[name]
+            flagged = [
+                proof for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof and "flag" in proof
+            ]
+            notes += [
+                f"Check {name}: the model said “{clip(cell_text(proof['claimed']), 300)}”, but {_FLAGS[proof['flag']]}."
+                for proof in flagged[:20]
+            ]
+        elif cell["state"] == "corrected":
+            notes.append(f"{name} was corrected by {cell['by']}.")
+    return clip("\n".join(notes), 30_000) or None

@@ -1,0 +1,39 @@
+"""What makes a cell the same cell in a fork or after a replan. These hashes are stored, so they must never change."""
+
+from typing import Any
+
+from ..spec import references
+from ..spec.expressions import as_template, bare, evaluate, names_in
+from ..spec.job import OutputField, Step
+from ..spec.jsons import Row, digest
+from ..store.records import Item
+
+
+def field_identity(step: Step, field: OutputField) -> str:
+    return digest(field.written() | {"evidence": step.wants_quote(field)})[:16]
+
+
+def row_identity(step: Step, item: Item, around: list[Any], shared: Row, *, follows: bool) -> str:
+    """The step's wording and what the item is shown. `around` is the model and what else is in the prompt.
+
+    A file counts by its bytes, so that no better reader makes a reviewed table be paid for again.
+    """
+    origin = item.input if item.blob is None else item.input | {"text": item.blob}
+    scope = shared | {"key": item.key, "input": origin, "item": item.source_output if follows else origin}
+    templates = references.wording_templates(step)
+    if not step.show:
+        shown = [scope["item"], origin if follows and step.quotes else None, item.identity == item.key and item.key]
+    elif item.blob is None:
+        shown = [evaluate(bare(expression), scope) for expression in step.show]
+    else:
+        shown, templates = [], [*templates, *map(as_template, step.show)]
+    read = {".".join(path): _at(scope, path) for template in templates for path in names_in(template)}
+    return digest("cells", step.action, step.expected_output, step.success_criteria, step.show, around, shown, read)
+
+
+def _at(value: Any, path: tuple[str, ...]) -> Any:
+    for name in path:
+        if not isinstance(value, dict) or name not in value:
+            break
+        value = value[name]
+    return value

@@ -1,0 +1,122 @@
+"""The cell: one field of one result, with how far it can be trusted and what a person has made of it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from .job import Step
+from .jsons import Row
+from .shapes import columns_of
+
+CellState = Literal["unproven", "answered", "inferred", "proven", "empty", "corrected", "confirmed"]
+ReviewState = Literal["corrected", "confirmed"]
+
+WEAKEST_FIRST: tuple[CellState, ...] = ("unproven", "answered", "inferred", "proven")
+WHOLE = "*"  # the one cell of a corrected output that the plan gives no columns
+
+
+def cell_names(step: Step) -> list[str]:
+    return [] if step.tool and not step.fields else columns_of(step) or []
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    state: CellState
+    value: Any = None
+    evidence: Any = None  # a quote with its place, or a flag with what was claimed; for a list, one for each entry
+
+    @classmethod
+    def given(cls, value: Any) -> Self:
+        """A value for which no proof was asked."""
+        return cls("empty" if value is None or value == "" or value == [] else "answered", value)
+
+    @property
+    def claim(self) -> Any:
+        """What the model said, also where it could not be proven."""
+        if self.state != "unproven":
+            return self.value
+        if isinstance(self.evidence, dict):
+            return self.evidence.get("claimed")
+        standing = iter(self.value or [])
+        return [proof["claimed"] if "flag" in proof else next(standing, None) for proof in self.evidence or []]
+
+    def written(self) -> list[Any]:
+        return [self.state, self.value, self.evidence]
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A person's word on a cell."""
+
+    state: ReviewState
+    value: Any
+    by: str
+    own: Cell | None  # the model's cell that they had before them
+    is_current: bool = True  # the step is still worded as it was then
+
+
+@dataclass(slots=True)
+class Result:
+    """An item's output with its cells, in the columns in which it is stored."""
+
+    output: Any = None
+    evidence: Row | None = None
+    states: dict[str, CellState] | None = None
+    reviewed: Row | None = None  # by field: who, the model's own cell, and whether that is still its answer
+
+    @classmethod
+    def plain(cls, output: Any, names: Iterable[str], evidence: Row | None = None) -> "Result":
+        present = [name for name in names if name in output] if isinstance(output, dict) else []
+        return Result(output, evidence, {name: Cell.given(output[name]).state for name in present} or None)
+
+    @classmethod
+    def of(cls, cells: Mapping[str, Cell], *, quoted: bool) -> "Result":
+        evidence = {name: cell.evidence for name, cell in cells.items()} if quoted else None
+        output = {name: cell.value for name, cell in cells.items()}
+        return Result(output, evidence, {name: cell.state for name, cell in cells.items()})
+
+    def cell(self, name: str) -> Cell | None:
+        if name == WHOLE:
+            return None if self.output is None else Cell((self.states or {}).get(WHOLE, "answered"), self.output)
+        state = (self.states or {}).get(name)
+        return None if state is None else Cell(state, self.output.get(name), (self.evidence or {}).get(name))
+
+    def own(self, name: str, *, outdated_too: bool = False) -> Cell | None:
+        """The model's cell, whatever a person has put in its place."""
+        review = (self.reviewed or {}).get(name)
+        if review is None:
+            return None if WHOLE in (self.reviewed or {}) else self.cell(name)
+        return Cell(*review["own"]) if review["own"] and (outdated_too or review["current"]) else None
+
+    def put(self, name: str, cell: Cell) -> None:
+        if name == WHOLE:
+            self.output, self.evidence, self.states, self.reviewed = cell.value, None, {WHOLE: cell.state}, None
+            return
+        self.output = (self.output if isinstance(self.output, dict) else {}) | {name: cell.value}
+        self.states = {**(self.states or {}), name: cell.state}
+        if self.evidence is not None or (cell.evidence and "corrected_by" not in cell.evidence):
+            self.evidence = (self.evidence or {}) | {name: cell.evidence}
+        self.reviewed = {other: review for other, review in (self.reviewed or {}).items() if other != name} or None
+
+    def overrule(self, name: str, review: Review) -> None:
+        answered = self.own(name)
+        own = answered or review.own
+        seen = next((cell for cell in (answered, review.own) if cell and cell.value == review.value), None)
+        keeps_quote = seen is not None and seen.state != "unproven" and review.state == "confirmed"
+        evidence = seen.evidence if seen and keeps_quote else {"corrected_by": review.by}
+        self.put(name, Cell(review.state, review.value, evidence))
+        kept = {"by": review.by, "own": own and own.written(), "current": answered is not None or review.is_current}
+        self.reviewed = (self.reviewed or {}) | {name: kept}
+
+    @property
+    def cells(self) -> dict[str, Row]:
+        """As users and expressions see them, in the order of the output."""
+        states, shown = self.states or {}, {}
+        for name in [WHOLE] if WHOLE in states else [name for name in self.output if name in states] if states else []:
+            shown[name] = {"state": states[name]}
+            review = (self.reviewed or {}).get(name)
+            if review:
+                shown[name]["by"] = review["by"]
+            if (review or states[name] == "unproven") and (own := self.own(name, outdated_too=True)):
+                shown[name]["claimed"] = own.claim
+        return shown

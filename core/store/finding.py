@@ -1,0 +1,145 @@
+"""Finding a step's items by their cells, and counting them."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, LiteralString
+
+from psycopg.types.json import Jsonb
+
+from ..spec.jsons import Row, encode
+from .database import Connection, many
+
+VALUES_COUNTED = 30
+_ITEMS = "FROM items i WHERE run_id = %(run)s AND step = %(step)s"
+_INPUTS = "FROM input_rows(%(run)s, %(origin)s)"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    of_input: bool = False
+
+
+@dataclass(frozen=True)
+class Sought:
+    status: str | None = None
+    key: str | None = None
+    states: tuple[str, ...] = ()  # of any cell, or of `column`
+    column: Column | None = None
+    value: str | None = None
+    words: str | None = None
+    sort: Column | None = None  # the name `key` without `of_input` is the item's key, unless the output has one
+    descending: bool = False
+
+
+def _any_case(words: str) -> str:
+    """A pattern that spells out both cases, since `lower` knows only ASCII under some databases' locales."""
+
+    def either(char: str) -> str:
+        cases = {case for case in (char, char.lower(), char.upper()) if len(case) == 1}
+        return f"[{''.join(sorted(cases))}]" if len(cases) > 1 else re.escape(char)
+
+    return "".join(map(either, words))
+
+
+def _meanings(value: str) -> list[Jsonb]:
+    """The text of a query string may stand for itself, or for a number or a truth value."""
+    try:
+        typed = json.loads(value.lower(), parse_constant=str)
+    except (ValueError, RecursionError):
+        typed = None
+    return [Jsonb(each) for each in ([value, typed] if isinstance(typed, int | float) else [value])]
+
+
+def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
+    column, words = sought.column, sought.words or ""
+    found: list[LiteralString] = []
+    if sought.status:
+        found.append("status = %(status)s")
+    if sought.key is not None:
+        found.append("key = %(key)s")
+    if sought.states and column:
+        found.append("states->>%(column)s = ANY(%(states)s::text[])")
+    elif sought.states:
+        found.append("jsonb_path_query_array(states, '$.*') ?| %(states)s::text[]")
+    if column and sought.value is not None:
+        equals = "->%(column)s)::jsonb @> ANY(%(values)s::jsonb[])"  # a list contains each of its entries
+        in_input = f"position = ANY(ARRAY(SELECT position {_INPUTS} WHERE (value{equals}))"
+        found.append(in_input if column.of_input else f"(output{equals}")
+    if words:
+        found.append(
+            f"""position = ANY(ARRAY(SELECT position {_INPUTS} WHERE value::text ~ %(in_json)s
+                UNION SELECT position {_ITEMS} AND (key ~ %(words)s OR output::text ~ %(in_json)s)))"""
+        )
+    params = {
+        "status": sought.status,
+        "key": sought.key,
+        "states": list(sought.states),
+        "column": column and column.name,
+        "values": _meanings(sought.value or ""),
+        "words": _any_case(words),
+        "in_json": _any_case(encode(words).decode()[1:-1]) + '(?![^"]*":)',  # not in the name of a property
+    }
+    return "".join(f" AND {condition}" for condition in found), params
+
+
+async def positions(
+    conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int | None
+) -> list[int]:
+    """`after` is a position, or with a sort the number of items to pass over."""
+    conditions, params = _conditions(sought)
+    if sought.sort is None:
+        sql = f"SELECT position {_ITEMS}{conditions} AND position > %(after)s ORDER BY position LIMIT %(limit)s"
+    else:
+        if sought.sort.of_input:
+            rows = f"""(SELECT position {_ITEMS}{conditions}) i
+                LEFT JOIN (SELECT position, value->%(sort)s AS cell {_INPUTS}) o USING (position)"""
+        elif sought.sort.name == "key":
+            own_key = "to_json(CASE WHEN key = position::text THEN lpad(key, 10, '0') ELSE key END)"
+            rows = f"(SELECT position, coalesce(output->'key', {own_key}) AS cell {_ITEMS}{conditions}) i"
+        else:
+            rows = f"(SELECT position, output->%(sort)s AS cell {_ITEMS}{conditions}) i"
+        order = "DESC NULLS LAST" if sought.descending else "NULLS LAST"
+        sql = f"""SELECT position FROM {rows} ORDER BY nullif(cell::jsonb, 'null') {order}, position
+            LIMIT %(limit)s OFFSET %(after)s"""
+    params |= {"run": run_id, "step": step, "origin": origin, "sort": sought.sort and sought.sort.name}
+    return [row["position"] for row in await _planned_anew(conn, sql, params | {"after": after, "limit": limit})]
+
+
+async def count(conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought) -> int:
+    conditions, params = _conditions(sought)
+    sql = f"SELECT count(*) AS n {_ITEMS}{conditions}"
+    return (await _planned_anew(conn, sql, params | {"run": run_id, "step": step, "origin": origin}))[0]["n"]
+
+
+async def _planned_anew(conn: Connection, sql: LiteralString, params: Row) -> list[Row]:
+    """Statistics may not know the run yet, and a loop over its 100,000 rows for each of them would never end."""
+    async with conn.transaction():
+        await conn.execute("SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '32MB'")
+        return await (await conn.execute(sql, params, prepare=False)).fetchall()
+
+
+async def states_by_field(conn: Connection, run_id: int, step: str) -> dict[str, dict[str, int]]:
+    sql = f"""SELECT field, json_object_agg(state, n) AS states FROM (
+        SELECT cell.key AS field, cell.value AS state, sum(n) AS n
+        FROM (SELECT states, count(*) AS n {_ITEMS} GROUP BY 1) alike, jsonb_each_text(states) cell GROUP BY 1, 2
+    ) counted GROUP BY 1"""
+    return {row["field"]: row["states"] for row in await many(conn, sql, run=run_id, step=step)}
+
+
+async def frequent_values(conn: Connection, run_id: int, step: str, fields: list[str]) -> dict[str, list[Any]]:
+    """Of the values that are short enough to choose from."""
+    sql = f"""SELECT field, json_agg(json_build_object('value', value, 'count', n) ORDER BY rank) AS counted FROM (
+        SELECT field, value, sum(n) AS n, row_number() OVER (PARTITION BY field ORDER BY sum(n) DESC, value) AS rank
+        FROM (SELECT cell.key AS field, cell.value::text AS whole, count(*) AS n
+              FROM (SELECT output {_ITEMS} AND states IS NOT NULL AND json_typeof(output) = 'object') i,
+                   json_each(output) cell
+              WHERE cell.key = ANY(%(fields)s::text[]) AND length(cell.value::text) <= 500 GROUP BY 1, 2) cells,
+             jsonb_array_elements(CASE WHEN whole LIKE '[%%' THEN whole ELSE '[' || whole || ']' END::jsonb) value
+        WHERE jsonb_typeof(value) NOT IN ('null', 'object', 'array') GROUP BY 1, 2
+    ) ranked WHERE rank <= %(most)s GROUP BY 1"""
+    params = {"run": run_id, "step": step, "fields": fields, "most": VALUES_COUNTED}
+    async with conn.transaction():
+        await conn.execute("SET LOCAL work_mem = '32MB'")
+        return {row["field"]: row["counted"] for row in await many(conn, sql, **params)}

@@ -1,0 +1,105 @@
+"""Values with quotes: how they are asked for, and where in the document each stands."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from ...core.documents.quotes import Location, places
+from ...core.documents.readings import confirms, where_stated
+from ...core.documents.text import Document
+from ...core.spec.job import OutputField
+from ...core.spec.jsons import Row, show
+from ...core.spec.shapes import Shape, describe, field_schema, listing, nullable, record, text, value_schema
+
+OCCURRENCES_TRIED = 20
+
+_HOW = (
+    'Answer in JSON with these fields. Give each as {"value": the value, "quote": the shortest passage that states it, '
+    "copied exactly from the material}, and a list as a list of those. Use null for what the material does not say.\n"
+)
+_AND_PLAIN = "\nGive these further fields as plain values, without a quote:\n"
+
+
+class Quoted(Shape):
+    """The value comes first. After its quote, a weak model just copies that, and the check would prove nothing."""
+
+    def __init__(self, fields: list[OutputField], quoted: Iterable[OutputField]) -> None:
+        self.quoted = list(quoted)
+        self.plain = [field for field in fields if field not in self.quoted]
+        super().__init__(record({f.name: field_schema(f) if f in self.plain else _pairs(f) for f in fields}), fields)
+        optional = [field.model_copy(update={"required": False}) for field in self.quoted]
+        self.in_words = _HOW + describe(optional) + (_AND_PLAIN + describe(self.plain) if self.plain else "")
+
+    def accept(self, value: Any) -> Any:
+        """A bare null also means not found."""
+        if isinstance(value, dict) and value.keys() & self.schema["properties"].keys():
+            blank = {"value": None, "quote": None}
+            value = value | {f.name: blank for f in self.quoted if f.type != "list" and not value.get(f.name)}
+        return super().accept(value)
+
+
+def _pairs(field: OutputField) -> Row:
+    pair = record({"value": nullable(value_schema(field)), "quote": nullable(text())})
+    return nullable(listing(pair)) if field.type == "list" else pair
+
+
+@dataclass(frozen=True)
+class Claim:
+    value: Any
+    place: Location | None
+    is_plain: bool = False  # the model's own quote, and code confirms that it states the value
+
+    @property
+    def said(self) -> str:
+        return " ".join(show(self.value).casefold().split())
+
+
+class Claims:
+    """A field's claims, from one answer or from those for each part. Entries are the same only at the same place."""
+
+    def __init__(self, document: Document, field: OutputField) -> None:
+        self.all: list[Claim] = []
+        self.is_answered = False  # if only with an empty list
+        self.recurs = False  # parts have found an entry at different places
+        self._document, self._field = document, field
+        self._taken: dict[str, list[Location | None]] = {}
+
+    def add(self, answer: Row, start: int = 0, end: int | None = None) -> None:
+        """Take in the answer for the text between two positions."""
+        given = answer[self._field.name]
+        self.is_answered = self.is_answered or given is not None
+        here: dict[str, list[Location | None]] = {}
+        searches: dict[tuple[str, str | None], Iterator[Claim]] = {}
+        earlier = set(self._taken)
+        for pair in given if isinstance(given, list) else [given]:
+            if not pair or pair["value"] in (None, ""):
+                continue
+            said = Claim(pair["value"], None).said
+            search = searches.setdefault((said, pair["quote"]), self._candidates(pair, start, end))
+            claim = next((each for each in search if not _overlaps(each.place, here.get(said, []))), None)
+            if claim is None:
+                continue  # listed more often than the document has it
+            here.setdefault(said, []).append(claim.place)
+            if not _overlaps(claim.place, self._taken.get(said, [])):
+                self._taken.setdefault(said, []).append(claim.place)
+                self.recurs = self.recurs or said in earlier
+                self.all.append(claim)
+
+    def _candidates(self, pair: Row, start: int, end: int | None) -> Iterator[Claim]:
+        document, field, value = self._document, self._field, pair["value"]
+        quoted = places(document, pair["quote"] or "", start, end)
+        claims = (Claim(value, place, confirms(document, place, value, field)) for place in quoted)
+        first = sorted(islice(claims, OCCURRENCES_TRIED), key=lambda claim: not claim.is_plain)
+        if not first:  # a value can stand in many roles, so one that is found here gets a second reading
+            end = len(document.text) if end is None else end
+            claims = (Claim(value, place) for place in where_stated(document, value, field, start, end))
+            first = [next(claims, Claim(value, None))]
+        yield from first
+        yield from claims
+
+
+def _overlaps(place: Location | None, others: list[Location | None]) -> bool:
+    if place is None:
+        return bool(others)
+    return any(other and other.start < place.end and place.start < other.end for other in reversed(others))

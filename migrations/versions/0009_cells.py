@@ -1,0 +1,14 @@
+"""Cells: a state for each, and corrections by field."""
+
+from pathlib import Path
+
+from alembic import op
+
+revision = "0009"
+down_revision = "0008"
+
+
+def upgrade() -> None:
+    op.get_bind().exec_driver_sql(
+        Path(__file__).with_suffix(".sql").read_text(), execution_options={"no_parameters": True}
+    )
