@@ -6,28 +6,46 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ..core.client.asynchronous import ApiError, AsyncClient
     from ..core.client.blocking import Client
-    from ..core.spec.resources import Approval, Event, Item, Memory, Run, Upload
+    from ..core.own.chat import ChatModel
+    from ..core.own.granted import langchain_tools
+    from ..core.own.session import use, use_sync
+    from ..core.spec.errors import Failure, Rejected
+    from ..core.spec.resources import Approval, Event, Item, Memory, Run, TranscriptEntry, Upload
+    from .steps import step
     from .tools import NotDone, tool
 
 __all__ = [
     "ApiError",
     "Approval",
     "AsyncClient",
+    "ChatModel",
     "Client",
     "Event",
+    "Failure",
     "Item",
     "Memory",
     "NotDone",
+    "Rejected",
     "Run",
+    "TranscriptEntry",
     "Upload",
+    "langchain_tools",
+    "step",
     "tool",
+    "use",
+    "use_sync",
 ]
 
 # Imported on first use, so that a module of tools loads no HTTP client, and a client no engine.
 _HOMES = {
     "..core.client.asynchronous": ("ApiError", "AsyncClient"),
     "..core.client.blocking": ("Client",),
-    "..core.spec.resources": ("Approval", "Event", "Item", "Memory", "Run", "Upload"),
+    "..core.spec.resources": ("Approval", "Event", "Item", "Memory", "Run", "TranscriptEntry", "Upload"),
+    "..core.own.chat": ("ChatModel",),
+    "..core.own.granted": ("langchain_tools",),
+    "..core.own.session": ("use", "use_sync"),
+    "..core.spec.errors": ("Failure", "Rejected"),
+    ".steps": ("step",),
     ".tools": ("NotDone", "tool"),
 }
 

@@ -6,6 +6,8 @@ import secrets
 
 from ...core.control import steer, submit
 from ...core.control.access import LOCAL
+from ...core.runs.own_code import edited_since, lacking
+from ...core.runs.snapshot import load_snapshot
 from ...core.services import Services
 from ...core.spec.errors import Invalid, NotFound
 from ...core.spec.job import Job
@@ -49,21 +51,27 @@ async def _choose(
         job = job.model_copy(update={"thread_id": f"{(job.thread_id or local.stem)[:190]}-{secrets.token_hex(3)}"})
     if newest is None or fresh:
         return (await submit.start(conn, services, LOCAL, job, placement))[0], f"Starting {job.thread_id}."
+    edited = edited_since(newest, services.toolbox)
     # A larger budget is no edit: it is how a paused run is sent on.
-    if submit.request_hash(job.model_copy(update={"budget": newest.job.budget})) == newest.request_hash:
+    is_same_job = submit.request_hash(job.model_copy(update={"budget": newest.job.budget})) == newest.request_hash
+    if is_same_job and not edited:
         if newest.status in ENDED:
             return newest, f"{newest.thread_id} has already ended. --fresh starts over."
+        if missing := lacking(await load_snapshot(conn, newest.id), services.toolbox):
+            broken = "".join(f" {source} did not load: {why}" for source, why in services.toolbox.broken.items())
+            raise Invalid(f"{newest.thread_id} needs the {missing[0]}, which is not among the `tools` loaded.{broken}")
         if job.budget != newest.job.budget:
             await submit.rebudget(conn, services, newest, job)
         await steer.resume(conn, services, newest, None, placement.queue, placement.attached_to)
         return newest, f"Continuing {newest.thread_id}."
+    what = f"The source of the {edited[0]}" if is_same_job else "The job"
     if newest.status == "running":
         await steer.pause(conn, newest)
-        return None, f"The job has changed. Waiting for {newest.thread_id} to pause."
+        return None, f"{what} has changed. Waiting for {newest.thread_id} to pause."
     if newest.status not in ENDED:
         await steer.cancel(conn, newest, LOCAL)
     forked = await submit.supersede(conn, services, LOCAL, newest, job, placement)
-    return forked, f"The job has changed. Forking {newest.thread_id} as {job.thread_id}: only the change is paid for."
+    return forked, f"{what} has changed. Forking {newest.thread_id} as {job.thread_id}: only the change is paid for."
 
 
 async def attach(services: Services, local: LocalJob, placement: submit.Placement, *, fresh: bool) -> RunRecord:

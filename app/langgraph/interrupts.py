@@ -57,6 +57,7 @@ def answers_by_id(resume: Any) -> dict[int, Any] | None:
 
 
 def decision_of(approval: ApprovalRecord, answer: Any) -> Decision:
+    given_whole = answer
     match answer:
         case {"decisions": [only]} | [only]:
             answer = only
@@ -76,6 +77,8 @@ def decision_of(approval: ApprovalRecord, answer: Any) -> Decision:
             given = _in_words(approval.kind, text)
         case str() if approval.kind in _IN_WORDS:
             given = _in_words(approval.kind, answer)
+        case _ if approval.from_code:
+            given = {"decision": "answer", "data": given_whole}
         case _:
             raise Invalid(
                 f"The interrupt {approval.id} takes exactly one decision, of type approve, edit, reject or respond, "

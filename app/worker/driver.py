@@ -7,19 +7,23 @@ import structlog
 from ...core.durable.active import ActiveRun
 from ...core.durable.lease import Lease
 from ...core.durable.meter import over_budget
+from ...core.runs.own_code import lacking
 from ...core.runs.resting import come_to_rest
 from ...core.runs.snapshot import Snapshot, load_snapshot
 from ...core.services import Services
 from ...core.spec.resources import Usage
 from ...core.spec.states import PAUSED, Stop
-from ...core.store import runs, usage
+from ...core.store import dispatch, runs, usage
 from ...core.store.database import Connection
 from ...core.store.moves import run_moves
+from ...core.store.records import RunRecord
 from ...core.system import telemetry
 from ...graphs.run import advance
 
 HAND_OVER = Stop("queued")
 CLOCK_SECONDS = 10
+NO_CODE = "no_code"
+PASS_ON_SECONDS = 2
 
 log = structlog.get_logger()
 
@@ -59,7 +63,9 @@ class Driver:
     async def drive(self) -> None:
         await self.lease.open()
         while True:
-            snapshot, spent = await self.lease.write("claim", self._claim)
+            if (claimed := await self.lease.write("claim", self._claim)) is None:
+                return
+            snapshot, spent = claimed
             structlog.contextvars.bind_contextvars(thread_id=snapshot.run.thread_id)
             run = self._run = ActiveRun(self._services, self.lease, snapshot, spent)
             self.hear(snapshot.run.wake, snapshot.run.pause_requested)
@@ -69,11 +75,25 @@ class Driver:
                 log.info("run_released", status=stop.status, reason=stop.code)
                 return
 
-    async def _claim(self, conn: Connection) -> tuple[Snapshot, Usage]:
+    async def _claim(self, conn: Connection) -> tuple[Snapshot, Usage] | None:
         snapshot = await load_snapshot(conn, self.lease.run_id)
+        if missing := lacking(snapshot, self._services.toolbox):
+            return await self._leave_to_others(conn, snapshot.run, missing[0])
         if snapshot.run.status != "running":
             await run_moves.move(conn, snapshot.run.id, "running")
         return snapshot, (await usage.of_runs(conn, [snapshot.run.id]))[snapshot.run.id]
+
+    async def _leave_to_others(self, conn: Connection, run: RunRecord, name: str) -> None:
+        """To the workers that have the code. Two that each have a part of it pass the run slowly."""
+        kind, _, own = name.partition(" ")
+        broken = "".join(f" {source} did not load: {why}" for source, why in self._services.toolbox.broken.items())
+        message = f"It waits for a worker that has the {kind} '{own}' among its `tools`.{broken}"
+        again = (run.reason or {}).get("code") == NO_CODE
+        log.warning("code_missing", thread_id=run.thread_id, name=name)
+        if run.pause_requested:
+            return await come_to_rest(conn, run.id, PAUSED)
+        await come_to_rest(conn, run.id, Stop("queued", NO_CODE, message, PASS_ON_SECONDS if again else 0))
+        await dispatch.reserve_for(conn, run.id, dispatch.code_queue(run.queue, name))
 
     async def _release(self, conn: Connection, run: ActiveRun) -> Stop | None:
         """Let go, unless a person has acted since the run last looked: no wake-up is lost."""

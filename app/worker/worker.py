@@ -40,7 +40,8 @@ class Worker:
 
     def __init__(self, services: Services, queues: list[str]) -> None:
         self._services, self._settings, self._db = services, services.settings, services.db
-        self._shared_queues = queues
+        own_code = services.toolbox.versions
+        self._shared_queues = [*queues, *(dispatch.code_queue(queue, name) for queue in queues for name in own_code)]
         self._jobs: dict[int, _Job] = {}
         self._nudge = asyncio.Event()
         self._draining = self._poll_is_broken = False

@@ -51,6 +51,7 @@ def check_models(run: RunRecord, budget: Budget, services: Services) -> None:
         )
     if steps is not None and len(steps) > (most := budget.over(services.settings.default_budget).max_steps or 0):
         raise Invalid(f"The plan has {len(steps)} steps, and the budget's max_steps is {most}.", "invalid_job")
+    asked |= {step.model or default for step in steps or () if step.code} - {None}  # it may or may not call one
     if budget.max_cost_usd is not None and asked:
         for name in filter(None, {*asked, services.settings.fallback_model}):
             if services.models.price(name) is None:

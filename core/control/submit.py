@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..documents.entries import MAX_KEY_CHARS
 from ..runs import revisions
 from ..runs.freezing import freeze
+from ..runs.own_code import versions_for
 from ..runs.rules import rules_of
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, TooLarge
@@ -127,6 +128,8 @@ async def _create(
         run.profile = parent.profile
         for name in parent.profile:
             await inputs.share(conn, parent.id, name, run.id, name)
+    if versions := versions_for(job, services.toolbox):
+        await runs.set_code(conn, run.id, versions)
     if parent:
         for copy in (signals.copy, messages.copy, approval_moves.copy_answers):
             await copy(conn, parent.id, run.id)

@@ -63,7 +63,7 @@ def misfit(step: Step, name: str, value: Any) -> str | None:
     """Why the value cannot stand in that field."""
     shape = shape_of(step)
     if name == WHOLE:
-        return shape.problem(value) if not step.tool or step.fields or step.output_schema else None
+        return shape.problem(value) if step.is_shaped else None
     if shape.fields:
         return Shape.of_fields([field for field in shape.fields if field.name == name]).problem({name: value})
     return shape.of_property(name).problem(value)

@@ -102,7 +102,7 @@ async def retry_items(
 def _output_of(step: Step) -> tuple[object, ...]:
     """What must stay the same for earlier results to stand."""
     fields = step.fields and [(each.name, each.type, each.fields, step.wants_quote(each)) for each in step.fields]
-    return step.for_each, step.over, fields, step.output_schema, step.tool
+    return step.for_each, step.over, fields, step.output_schema, step.tool, step.code
 
 
 async def revise_step(

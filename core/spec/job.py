@@ -90,6 +90,7 @@ class Step(Strict):
     where: Prose | None = None
     show: Lines = []
     tool: str | None = None
+    code: str | None = None
     args: dict[str, Any] = {}
     fallback_tool: str | None = None
     tools: Lines = []
@@ -127,6 +128,11 @@ class Step(Strict):
     @property
     def payment(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in PAYMENT_OPTIONS}
+
+    @property
+    def is_shaped(self) -> bool:
+        """If not, the output is whatever its tool or code returns."""
+        return not (self.tool or self.code) or bool(self.fields) or self.output_schema is not None
 
     @property
     def tool_names(self) -> list[str]:

@@ -178,7 +178,7 @@ def columns_of(step: Step) -> list[str] | None:
     """The names in a step's output, where the plan tells them."""
     if step.fields:
         return [field.name for field in step.fields]
-    if step.tool and step.output_schema is None:
+    if not step.is_shaped:
         return ["rows"] if step.tool_names == ["query"] else None
     return list(shape_of(step).schema.get("properties", {})) or None
 

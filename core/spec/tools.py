@@ -1,7 +1,7 @@
 """What a tool is. Tools hold no durability code: the journal and the effect ledger wrap every call."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from .errors import Failure
@@ -89,12 +89,31 @@ class Tool:
     # Waits for such a call and gives its result, without acting. Raises Failure if there is none.
     late_result: Callable[[ToolCall], Awaitable[Any]] | None = None
     yields_name: bool = False  # a built-in tool that came after the first release: a user's own may have its name
+    version: str | None = None  # of the source of a user's own
+
+
+class Code(Protocol):
+    """A user's graph or function that a step can name."""
+
+    name: str
+    description: str
+    parameters: list[str]
+    version: str
+
+    def problem(self, args: Args) -> str | None: ...
 
 
 @dataclass(frozen=True)
 class Toolbox:
     tools: Mapping[str, Tool]
     broken: Mapping[str, str]  # a module or MCP server that did not load, and why
+    code: Mapping[str, Code] = field(default_factory=dict)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of all that is the user's own, under names such as `tool send` and `code triage`."""
+        tools = {f"tool {name}": tool.version for name, tool in self.tools.items() if tool.version}
+        return tools | {f"code {name}": code.version for name, code in self.code.items()}
 
 
 def reads(_: Args) -> bool:

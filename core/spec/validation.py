@@ -14,7 +14,7 @@ from .expressions import as_template, bare, is_template, names_in, templates_in
 from .job import Grant, Plan, Probe, Step
 from .jsons import Row, show
 from .shapes import Shape, columns_of
-from .strategies import Strategies
+from .strategies import Strategies, Strategy
 from .tabular import TABLE_SUFFIXES
 from .tools import Toolbox
 from .writable import format_problem
@@ -45,11 +45,29 @@ class Rules:
         has_item = self.has_item or step.for_each is not None
         return replace(self, outer=outer, only_tools=step.tools, has_item=has_item, depth=self.depth + 1)
 
+    @property
+    def _broken(self) -> str:
+        return "".join(f"; {source} did not load: {why}" for source, why in self.toolbox.broken.items())
+
+    def _code_problem(self, name: str, args: Row) -> str | None:
+        if name not in self.toolbox.code:
+            hint = f"; '{name}' is a tool, so wrap it in `step` from perdure.sdk" if name in self.toolbox.tools else ""
+            return f"unknown code '{name}' (there is: {_among(self.toolbox.code)}){hint}{self._broken}"
+        problem = self.toolbox.code[name].problem(args)
+        return problem and f"args of '{name}': {problem}"
+
+    @property
+    def usable_strategies(self) -> list[Strategy]:
+        return [
+            each
+            for each in self.strategies.values()
+            if (self.may_nest or not each.nests) and (self.toolbox.code or "code" not in each.needs)
+        ]
+
     def tool_problem(self, name: str) -> str | None:
         tool = self.toolbox.tools.get(name)
         if tool is None:
-            broken = "".join(f"; {source} did not load: {why}" for source, why in self.toolbox.broken.items())
-            return f"unknown tool '{name}' (there are: {_among(self.toolbox.tools)}){broken}"
+            return f"unknown tool '{name}' (there are: {_among(self.toolbox.tools)}){self._broken}"
         if tool.needs_grant and name not in self.grants:
             return f"the tool '{name}' needs a grant: an entry under the job's `tools`"
         if tool.needs_grant and self.only_tools is not None and name not in self.only_tools:
@@ -112,6 +130,8 @@ class Rules:
         yield from filter(None, map(self.tool_problem, step.tools))
         for name in filter(None, (step.tool, step.fallback_tool)):
             yield from self._call_problems(name, step.args)
+        if step.code:
+            yield from filter(None, [self._code_problem(step.code, step.args)])
         yield from self._name_problems(step, steps)
         if step.tool == "write_table":
             yield from self._table_problems(step, steps)

@@ -8,7 +8,7 @@ from datetime import timedelta
 import psycopg
 from psycopg.types.json import Jsonb
 
-from ..spec.jsons import Row
+from ..spec.jsons import Row, digest
 from .database import APPLICATION, Connection, change, many, maybe, one
 
 ANY_WORKER = "runs"
@@ -137,3 +137,14 @@ async def lock_if_held_by(conn: Connection, run_id: int, job_id: int | None) -> 
         FOR NO KEY UPDATE SKIP LOCKED""",
         run_id, job_id,
     )  # fmt: skip
+
+
+def code_queue(queue: str, name: str) -> str:
+    """For those of the queue's workers that have this tool or step of the user's."""
+    return f"code:{digest(queue, name)}"
+
+
+async def reserve_for(conn: Connection, run_id: int, queue: str) -> None:
+    """Move the run's new job, and only this one, to another queue."""
+    sql = "UPDATE procrastinate_jobs SET queue_name = %s WHERE id = (SELECT job_id FROM runs WHERE id = %s)"
+    await change(conn, sql, queue, run_id)

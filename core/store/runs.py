@@ -89,6 +89,10 @@ async def set_profile(conn: Connection, run_id: int, profile: Row) -> None:
     await change(conn, "UPDATE runs SET profile = %s WHERE id = %s", Json(profile), run_id)
 
 
+async def set_code(conn: Connection, run_id: int, versions: dict[str, str]) -> None:
+    await change(conn, "UPDATE runs SET code = %s WHERE id = %s", Json(versions), run_id)
+
+
 async def set_brief(conn: Connection, run_id: int, brief: Brief) -> None:
     await change(conn, "UPDATE runs SET brief = %s WHERE id = %s", Json(brief.written()), run_id)
 

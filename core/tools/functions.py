@@ -5,7 +5,7 @@ import concurrent.futures
 import inspect
 import threading
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
@@ -91,6 +91,14 @@ class Runner:
 
         self._loop.call_soon_threadsafe(stop)
 
+    def start(self, work: Coroutine[Any, Any, Any], context: Context) -> concurrent.futures.Future[Any]:
+        return context.run(asyncio.run_coroutine_threadsafe, work, self._loop)
+
+    async def answers(self, seconds: float) -> bool:
+        """Whether the loop gets through what is ready on it in that time."""
+        answer = asyncio.wrap_future(self.start(asyncio.sleep(0), Context()))
+        return bool((await asyncio.wait([answer], timeout=seconds))[0])
+
     def check_room(self) -> None:
         if len(self._threads.unfinished) >= MAX_THREADS:
             raise NotDone("tool_busy", f"{MAX_THREADS} calls of this module's tools have not returned. Do they hang?")
@@ -150,20 +158,22 @@ class _Target:
 
 
 def is_tool(value: Any) -> bool:
+    if is_a(value, "perdure.", "GrantedTool"):  # a way to a tool, for the user's own agent
+        return False
     return isinstance(value, OwnTool) or _is_langchain_tool(value) or _is_graph(value)
 
 
-def _is_a(value: Any, package: str, class_name: str) -> bool:
+def is_a(value: Any, package: str, class_name: str) -> bool:
     """`isinstance`, without the second that importing the package takes."""
     return any(base.__name__ == class_name and base.__module__.startswith(package) for base in type(value).__mro__)
 
 
 def _is_langchain_tool(value: Any) -> bool:
-    return _is_a(value, "langchain_core.", "BaseTool")
+    return is_a(value, "langchain_core.", "BaseTool")
 
 
 def _is_graph(value: Any) -> bool:
-    return _is_a(value, "langgraph.", "CompiledStateGraph")
+    return is_a(value, "langgraph.", "CompiledStateGraph")
 
 
 def as_tool(own: OwnTool, variable: str, runner: Runner) -> Tool:

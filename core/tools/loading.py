@@ -3,10 +3,12 @@
 import asyncio
 import hashlib
 import importlib
+import inspect
 import re
 import sys
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -19,12 +21,16 @@ from ..spec.errors import Failure, Invalid
 from ..spec.settings import Settings
 from ..spec.tools import Tool, Toolbox
 from .functions import OwnTool, Runner, as_tool, is_tool
+from .loops import Loops
+from .steps import LoadedCode, OwnStep
+from .versions import version_of
 
 LOAD_SECONDS = 30
 ENTRY_POINT_GROUP = "perdure.tools"
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what model servers accept
 
-Found = list[tuple[object, Tool]]  # each tool with what it was made from, since two sources may offer the same one
+# Each with what it was made from, since two sources may offer the same one.
+Found = list[tuple[object, Tool | LoadedCode]]
 
 
 @asynccontextmanager
@@ -36,11 +42,12 @@ async def open_toolbox(settings: Settings, builtin: Iterable[Tool]) -> AsyncIter
         loads |= {f"mcp.{name}": _from_mcp(name, settings, stack) for name in settings.mcp}
         outcomes = await asyncio.gather(*map(_or_reason, loads.values()))
         taken: dict[str, tuple[object, Tool]] = {tool.name: (tool, tool) for tool in builtin}
+        code: dict[str, LoadedCode] = {}
         broken: dict[str, str] = {}
         for source, outcome in zip(loads, outcomes, strict=True):
-            if reason := outcome if isinstance(outcome, str) else _add(outcome, taken):
+            if reason := outcome if isinstance(outcome, str) else _add(outcome, taken, code):
                 broken[source] = settings.redact(reason)
-        yield Toolbox({name: tool for name, (_, tool) in taken.items()}, broken)
+        yield Toolbox({name: tool for name, (_, tool) in taken.items()}, broken, code)
 
 
 async def _or_reason(load: Awaitable[Found]) -> Found | str:
@@ -50,12 +57,17 @@ async def _or_reason(load: Awaitable[Found]) -> Found | str:
         return str(error)
 
 
-def _add(found: Found, taken: dict[str, tuple[object, Tool]]) -> str | None:
-    """Adds all of a source's tools, or none and says why."""
+def _add(found: Found, taken: dict[str, tuple[object, Tool]], code: dict[str, LoadedCode]) -> str | None:
+    """Adds all of a source's tools and steps, or none and says why."""
     added: dict[str, tuple[object, Tool]] = {}
+    steps = dict(code)
     for origin, tool in found:
         if not _NAME.fullmatch(tool.name):
-            return f"{tool.name!r} cannot name a tool. Use up to 64 of A-Z, a-z, 0-9, _ and -."
+            return f"{tool.name!r} cannot name a tool or a step. Use up to 64 of A-Z, a-z, 0-9, _ and -."
+        if isinstance(tool, LoadedCode):
+            if steps.setdefault(tool.name, tool).target is not tool.target:
+                return f"There is already a step named {tool.name}. Give this one another name."
+            continue
         holder = taken.get(tool.name, (origin, tool))
         if added.setdefault(tool.name, (origin, tool) if holder[1].yields_name else holder)[0] is not origin:
             return f"There is already a tool named {tool.name}. Give this one another name."
@@ -64,6 +76,7 @@ def _add(found: Found, taken: dict[str, tuple[object, Tool]]) -> str | None:
         except SchemaError as error:
             return f"The parameters of {tool.name} are not valid JSON Schema: {error.message}"
     taken |= added
+    code |= steps
     return None
 
 
@@ -76,16 +89,17 @@ async def _from_mcp(name: str, settings: Settings, stack: AsyncExitStack) -> Fou
 
 
 async def _from_python(source: str, stack: AsyncExitStack) -> Found:
-    runner = Runner()
+    runner, loops = Runner(), Loops()
     stack.callback(runner.close)
+    stack.callback(loops.close)
     try:
         async with asyncio.timeout(LOAD_SECONDS):
-            return await runner.call(lambda: _load(source, runner))
+            return await runner.call(lambda: _load(source, runner, loops))
     except TimeoutError:
         raise Invalid(f"Importing it took more than {LOAD_SECONDS} seconds. Move slow work into the tools.") from None
 
 
-def _load(source: str, runner: Runner) -> Found:
+def _load(source: str, runner: Runner, loops: Loops) -> Found:
     place, _, attribute = source.partition(":")
     module = _import(place)
     if attribute:
@@ -94,14 +108,22 @@ def _load(source: str, runner: Runner) -> Found:
     else:
         offered = _tools_in(module)
     if not offered:
-        raise Invalid("It holds no tools. Put @tool, from perdure.sdk, above a function.")
-    return [(one, as_tool(one if isinstance(one, OwnTool) else OwnTool(one), name, runner)) for name, one in offered]
+        raise Invalid("It holds no tools. Put @tool or @step, from perdure.sdk, above a function.")
+    targets = [one.target if isinstance(one, OwnTool | OwnStep) else one for _, one in offered]
+    version = version_of([module, *(inspect.getmodule(each) for each in targets if inspect.isfunction(each))])
+
+    def loaded(name: str, one: Any) -> Tool | LoadedCode:
+        if isinstance(one, OwnStep):
+            return LoadedCode(one, name, version, module.__name__.partition(".")[0], loops)
+        return replace(as_tool(one if isinstance(one, OwnTool) else OwnTool(one), name, runner), version=version)
+
+    return [(one, loaded(name, one)) for name, one in offered]
 
 
 def _tools_in(module: ModuleType) -> list[tuple[str, Any]]:
     names = getattr(module, "__all__", [name for name in vars(module) if not name.startswith("_")])
-    offered = [(name, value) for name in names if is_tool(value := getattr(module, name))]
-    wrapped = {id(value.target) for _, value in offered if isinstance(value, OwnTool)}
+    offered = [(name, value) for name in names if isinstance(value := getattr(module, name), OwnStep) or is_tool(value)]
+    wrapped = {id(value.target) for _, value in offered if isinstance(value, OwnTool | OwnStep)}
     return [(name, value) for name, value in offered if id(value) not in wrapped]
 
 

@@ -28,8 +28,7 @@ async def _use(attempt: Attempt, name: str) -> Outcome:
     result = await attempt.use(name, render_args(name, attempt.spec.args, attempt.scope))
     if is_assumed(result):
         return Outcome(result, checkable=False)
-    shaped = attempt.spec.fields or attempt.spec.output_schema is not None
-    return Outcome(attempt.shape.accept(result) if shaped else result)
+    return Outcome(attempt.shape.accept(result) if attempt.spec.is_shaped else result)
 
 
 STRATEGY = Strategy(

@@ -57,7 +57,8 @@ def step_schema(rules: Rules) -> Schema:
         "properties": {
             "id": text(),
             "action": text(),
-            "strategy": choice(*rules.strategies),
+            "strategy": choice(*(each.name for each in rules.usable_strategies)),
+            **({"code": choice(*rules.toolbox.code)} if rules.toolbox.code else {}),
             "expected_output": text(),
             "success_criteria": listing(text()),
             **dict.fromkeys(("for_each", "over", "where", "tool", "context", "on_failure"), text()),
@@ -92,8 +93,9 @@ def manual(rules: Rules) -> str:
             if arg != "replaces"
         ]
         lines.append(f"- {name}({clip('; '.join(described), 400)}): {clip(tool.description, 300)}")
-    usable = [each for each in rules.strategies.values() if rules.may_nest or not each.nests]
-    strategies = "\n".join([_CHOOSING, *(f"- {each.name}: {each.manual}" for each in usable)])
+    for code in rules.toolbox.code.values():
+        lines.append(f"- code {code.name}({clip('; '.join(code.parameters), 400)}): {clip(code.description, 300)}")
+    strategies = "\n".join([_CHOOSING, *(f"- {each.name}: {each.manual}" for each in rules.usable_strategies)])
     return "\n\n".join([_DATA, strategies, _OPTIONS, "\n".join(lines)])
 
 

@@ -25,6 +25,7 @@ class Proposal:
     trusted: bool  # a person wrote or approved the step
     as_written: bool  # and no model chose the arguments
     done_before: Counter[tuple[str, str]]  # in this attempt, by tool and hash
+    beside: Container[tuple[str, str]] = ()  # likewise: those that other branches of it have done, or are doing
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,8 @@ def decide(proposal: Proposal, past: Past) -> Verdict:
         occurrence = sum(effect.identity == proposal.identity for effect in proposed)
         key, tries = digest(proposal.lineage, proposal.identity, proposal.tool, proposal.hash, occurrence), 0
 
-    changed = [e for e in own if e not in same and not proposal.done_before[proposal.tool, e.proposal]]
+    others = [e for e in own if e not in same and not proposal.done_before[proposal.tool, e.proposal]]
+    changed = [e for e in others if e.proposal == proposal.hash or (proposal.tool, e.proposal) not in proposal.beside]
     moved = [effect for effect in ours(past.moved) if effect not in own]
     of_other_steps = [] if proposal.trusted else [effect for effect in proposed if effect not in own]
     alike = [e for e in (*changed, *ours(past.of_twin_tool), *moved, *of_other_steps) if e.status != "not_done"]

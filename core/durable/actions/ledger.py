@@ -63,6 +63,7 @@ class Ledger:
     def __init__(self, past: Precedents) -> None:
         self._past, self._run, self._step, self._item = past, past.run, past.step, past.item
         self._done: Counter[tuple[str, str]] = Counter()
+        self.beside: set[tuple[str, str]] = set()  # see `Proposal`
 
     @property
     def has_acted(self) -> bool:
@@ -133,6 +134,7 @@ class Ledger:
             trusted=step.trusted,
             as_written=step.trusted and step.spec.tool is not None,
             done_before=self._done,
+            beside=self.beside,
         )
 
     def _new(self, tool: Tool, call: ToolCall, proposal: Proposal, key: str, tries: int, allowed_by: str) -> _Try:

@@ -1,0 +1,189 @@
+"""Taking a user's graph, for one item, from its checkpoint to its end or to where it has to wait.
+
+Two layers make it durable. A finished node is in the checkpoint, and never runs again. A node that does run again
+finds its calls in the journal.
+"""
+
+import asyncio
+import contextlib
+import inspect
+from contextvars import Context
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from langgraph.func import entrypoint
+from langgraph.types import Command
+
+from ..durable.attempt import Attempt
+from ..durable.deadline import clock_stopped
+from ..spec.errors import Failure, Rejected, Waiting
+from ..spec.jsons import digest
+from ..spec.tools import Args
+from ..store import item_states
+from ..tools.functions import Runner
+from ..tools.steps import Function, LoadedCode
+from .bridge import Bridge
+from .calls import Calls
+from .checkpoint import ItemCheckpoint
+from .occurrences import Occurrences
+from .questions import Questions
+from .results import failure_of, output_of
+from .saver import ItemSaver
+from .session import Session, running
+from .tasks import Tasks, watching
+
+LINGER_SECONDS = 5  # how long other branches may be silent, once one has to wait, before they are stopped too
+
+_prepared: WeakKeyDictionary[LoadedCode, tuple[Any, str]] = WeakKeyDictionary()
+
+
+def _as_graph(function: Function) -> Any:
+    """So that a plain function can `interrupt`, and a graph that it invokes is checkpointed."""
+
+    async def code(args: Args) -> Any:
+        is_async = inspect.iscoroutinefunction(function.function)
+        result = function(args) if is_async else await asyncio.to_thread(function, args)
+        return await result if inspect.isawaitable(result) else result
+
+    return entrypoint()(code)
+
+
+def _prepare(code: LoadedCode) -> tuple[Any, str]:
+    """The graph with Perdure's checkpointer, and its layout: a checkpoint names nodes, so it fits no other."""
+    if code not in _prepared:
+        graph = _as_graph(code.function) if code.function else code.target
+        nodes = [
+            [name, sorted(each.nodes)] for name, each in graph.get_subgraphs(recurse=True) if hasattr(each, "nodes")
+        ]
+        _prepared[code] = graph.copy({"checkpointer": ItemSaver()}), digest(sorted(graph.nodes), sorted(nodes))[:8]
+    return _prepared[code]
+
+
+class ItemGraph:
+    def __init__(self, attempt: Attempt, code: LoadedCode) -> None:
+        self._attempt, self._code = attempt, code
+        self._graph, layout = _prepare(code)
+        self._checkpoint = ItemCheckpoint(f"{attempt.item.round} {attempt.item.attempt} {layout}", code.package)
+        occurrences = Occurrences(attempt, layout)
+        self._calls, self._questions = Calls(attempt, occurrences), Questions(attempt, occurrences)
+
+    async def run(self, args: Args) -> Any:
+        """The item's output."""
+        lease, item = self._attempt.run.lease, self._attempt.item
+        lease.put_state(item, self._checkpoint.load(await lease.read(item_states.of_item, lease.run_id, item.place)))
+        try:
+            return await self._to_its_end(args)
+        except Waiting:
+            await lease.flush(item)  # it may be taken up again at once
+            raise
+        finally:
+            await self._calls.close()
+
+    async def _to_its_end(self, args: Args) -> Any:
+        checkpoint, questions = self._checkpoint, self._questions
+        answers = await questions.answers(checkpoint.asked())
+        while True:
+            try:
+                output = await self._invoke(
+                    Command(resume=answers) if answers else args if checkpoint.is_empty else None
+                )
+            except Waiting:
+                with contextlib.suppress(Failure):  # the item is parked, and will meet that again
+                    await questions.ask(checkpoint.asked())
+                raise
+            if not (asked := checkpoint.asked()):
+                return output
+            while not (answers := await questions.answers(asked)):
+                await questions.ask(asked)
+
+    async def _invoke(self, entry: Any) -> Any:
+        attempt, bridge = self._attempt, Bridge()
+        tasks = Tasks(partial(bridge.post, bridge.changed.set))
+        context = Context()  # an empty one, or the graph would take the run's own for its parent
+        context.run(running.set, Session(attempt, bridge, self._calls, self._checkpoint, tasks))
+        context.run(watching.set, tasks)
+        self._calls.start_over()
+        with clock_stopped():
+            runner, give_back = await self._code.loops.take(attempt.run.record.id)
+        work = _Work(self._in_its_loop(entry), bridge, give_back)
+        runner.start(work.run(), context)
+        try:
+            await _until_still(work, bridge, tasks, runner)
+            bridge.is_closed = True
+            work.stop()
+            await bridge.land()
+        except asyncio.CancelledError:
+            if not isinstance(bridge.interruption, Waiting):  # else the item is parked, and its deadline is moot
+                raise
+        finally:
+            bridge.is_closed = True
+            work.stop()
+            bridge.close()
+        if bridge.interruption:
+            raise bridge.interruption
+        if isinstance(work.error, Failure | Rejected):
+            raise work.error
+        if work.error:
+            raise failure_of(work.error, attempt.run.services.settings)
+        return work.result
+
+    async def _in_its_loop(self, entry: Any) -> Any:
+        run, item, spec = self._attempt.run, self._attempt.item, self._attempt.spec
+        config = {"configurable": {"thread_id": f"{run.record.checkpoint_thread}/{item.step}/{item.key}"}}
+        result = await self._graph.ainvoke(entry, config, durability="sync")
+        if self._checkpoint.asked():
+            return None
+        return output_of(result, [field.name for field in spec.fields or ()], run.services.settings)
+
+
+class _Work:
+    """One invocation, on the user's loop."""
+
+    def __init__(self, invocation: Any, bridge: Bridge, give_back: Any) -> None:
+        self._invocation, self._bridge, self._give_back = invocation, bridge, give_back
+        self._task: asyncio.Task[Any] | None = None
+        self.has_ended, self.result, self.error = False, None, None
+
+    async def run(self) -> None:
+        self._task = asyncio.current_task()
+        try:
+            if self._bridge.is_closed:  # it timed out while the loop was blocked
+                return self._invocation.close()
+            self.result = await self._invocation
+        except BaseException as error:  # `sys.exit` too
+            self.error = error
+        finally:
+            self._task = None
+            self._give_back()
+            self._bridge.post(self._end)
+
+    def _end(self) -> None:
+        self.has_ended = True
+        self._bridge.changed.set()
+
+    def stop(self) -> None:
+        task, self._task = self._task, None
+        if task:
+            with contextlib.suppress(RuntimeError):  # its loop has been closed
+                task.get_loop().call_soon_threadsafe(task.cancel)
+
+
+async def _until_still(work: _Work, bridge: Bridge, tasks: Tasks, runner: Runner) -> None:
+    """Until the code has ended, or one branch has to wait and the others have got as far as they can."""
+    while not (work.has_ended or bridge.is_closed):
+        bridge.changed.clear()
+        if bridge.interruption is None or bridge.is_busy:
+            await bridge.changed.wait()
+            continue
+        with clock_stopped():
+            if tasks.all_wait(bridge.held.values()):
+                await runner.answers(LINGER_SECONDS)  # a task may be about to start, or to be saved
+                if not (bridge.changed.is_set() or bridge.is_busy) and tasks.all_wait(bridge.held.values()):
+                    return
+                continue
+            try:
+                await asyncio.wait_for(bridge.changed.wait(), LINGER_SECONDS)
+            except TimeoutError:
+                if not bridge.is_busy:
+                    return

@@ -1,0 +1,77 @@
+"""A graph's interrupts as questions to a person.
+
+A question is known by its item's content, its value and its occurrence, so a retry or a fork finds the answer.
+"""
+
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from ..durable import people
+from ..durable.attempt import Attempt
+from ..spec.errors import Failure, Rejected, Waiting
+from ..spec.jsons import Row, clean, clip, digest, encode, show, too_deep
+from ..store import approvals
+from ..store.entries import Chosen
+from .checkpoint import Asked
+from .occurrences import Occurrences
+
+MAX_QUESTION_BYTES = 1_000_000
+
+
+class Questions:
+    def __init__(self, attempt: Attempt, occurrences: Occurrences) -> None:
+        self._attempt, self._occurrences = attempt, occurrences
+        self._given: set[str] = set()
+
+    async def _described(self, asked: Asked) -> tuple[str, Row]:
+        """Its subject, and the request that people see."""
+        item, settings = self._attempt.item, self._attempt.run.services.settings
+        value = from_json(to_json(asked.value, inf_nan_mode="null", bytes_mode="base64", fallback=str))
+        if too_deep(value) or len(encode(value)) > MAX_QUESTION_BYTES:
+            message = f"The value of an interrupt is over {MAX_QUESTION_BYTES:,} bytes or nests too deeply."
+            raise Failure("input", "too_large", message, final=True)
+        value = clean(settings.redact(value))
+        words = value.get("question", value) if isinstance(value, dict) else value
+        request = {"question": clip(show(words), 2000), "value": value} | (
+            {"schema": asked.schema} if asked.schema else {}
+        )
+        key = digest("interrupt", value, asked.schema)
+        claim = await self._occurrences.claim(key, asked.task, asked.nth)
+        return digest(item.step, item.identity, item.input, item.blob, key, claim["n"]), request
+
+    async def answers(self, open_questions: list[Asked]) -> dict[str, Any]:
+        """Those that there are, by the id of their interrupt. Parks nothing."""
+        run, journal, found = self._attempt.run, self._attempt.journal, {}
+        for asked in open_questions:
+            subject, request = await self._described(asked)
+            approval = await run.lease.read(approvals.about, run.record.id, subject)
+            if approval is None or approval.status != "decided":
+                continue
+            if approval.decision == "reject":
+                raise Rejected(f"{approval.decided_by} rejected the question. {approval.comment or ''}".strip())
+            if subject in self._given:
+                message = (
+                    "The graph did not take the answer to its interrupt. Is it in a subgraph with checkpointer=False?"
+                )
+                raise Failure("logic", "code_failed", message, final=True)
+            self._given.add(subject)
+            found[asked.id] = answer = approval.answer if approval.data is None else approval.data
+            if not journal.peek(subject):  # for the transcript
+                told = {"question": request["question"], "answer": answer, "by": approval.decided_by}
+                journal.put("answer", subject, Chosen(told))
+        return found
+
+    async def ask(self, open_questions: list[Asked]) -> None:
+        """All at once. Raises Waiting, unless each has been decided by now."""
+        waiting = False
+        for asked in open_questions:
+            subject, request = await self._described(asked)
+            try:
+                await people.ask(
+                    self._attempt.run, "question", subject, request, item=self._attempt.item, from_code=True
+                )
+            except Waiting:
+                waiting = True
+        if waiting:
+            raise Waiting

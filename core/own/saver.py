@@ -1,0 +1,67 @@
+"""The checkpointer of every user's graph. It saves to the running item, through the run's group commit."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+
+from ..durable.attempt import Attempt
+from ..spec.errors import Failure
+from ..store.item_states import Parts
+from .serializing import WRITER
+from .session import Session, running
+
+
+def _store(session: Session, parts: Parts) -> None:
+    attempt = session.attempt
+    if sum(len(part or b"") for part in parts.values()) > (most := attempt.run.services.settings.limits.max_file_bytes):
+        message = f"One step of the graph changed more than {most:,} bytes of its state. Keep large data out of it."
+        raise Failure("input", "too_large", message, final=True)
+    session.bridge.post(partial(attempt.run.lease.put_state, attempt.item, parts))
+
+
+async def _committed(attempt: Attempt) -> None:
+    """No node starts before this returns, so it is also where a graph that calls nothing is paused."""
+    await attempt.run.lease.flush(attempt.item)
+    attempt.run.signal.proceed()
+
+
+class ItemSaver(BaseCheckpointSaver[int]):
+    def __init__(self) -> None:
+        super().__init__(serde=WRITER)
+
+    def get_tuple(self, config: Any) -> CheckpointTuple | None:
+        place = config["configurable"]
+        return running.get().checkpoint.get(
+            place["thread_id"], place.get("checkpoint_ns", ""), place.get("checkpoint_id")
+        )
+
+    def _put(self, session: Session, config: Any, checkpoint: Any, metadata: Any) -> Any:
+        place = config["configurable"]
+        with session.checkpoint.lock:
+            parts = session.checkpoint.put(place["checkpoint_ns"], place.get("checkpoint_id"), checkpoint, metadata)
+            _store(session, parts)
+        return {"configurable": place | {"checkpoint_id": checkpoint["id"]}}
+
+    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        saved = self._put(session := running.get(), config, checkpoint, metadata)
+        session.bridge.cross_blocking(session.tasks.current(), partial(_committed, session.attempt))
+        return saved
+
+    def put_writes(self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = "") -> None:
+        session, place = running.get(), config["configurable"]
+        where = place["checkpoint_ns"], place["checkpoint_id"], task_id, task_path, session.tasks.name_of(task_id)
+        with session.checkpoint.lock:
+            _store(session, session.checkpoint.put_writes(*where, writes))
+
+    async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
+        return self.get_tuple(config)
+
+    async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        saved = self._put(session := running.get(), config, checkpoint, metadata)
+        await session.bridge.cross(session.tasks.current(), partial(_committed, session.attempt))
+        return saved
+
+    async def aput_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
+        self.put_writes(config, writes, task_id, task_path)

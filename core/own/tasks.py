@@ -1,0 +1,93 @@
+"""Which tasks of a user's graph are running, under names that are the same after a crash and in a fork.
+
+LangGraph's own ids derive from checkpoint ids, which are random. A name is the step and path of a task and of those
+around it.
+"""
+
+import threading
+from collections import Counter
+from collections.abc import Collection
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tracers.context import register_configure_hook
+
+from ..spec.jsons import digest
+
+_PLACE = "langgraph_checkpoint_ns"  # `outer:ID|inner:ID`, with `|2` after a task for its third subgraph
+
+
+@dataclass(eq=False)
+class Task:
+    """One execution of a node. When the node starts over, its calls are counted anew."""
+
+    name: str
+    parent: "Task | None" = None
+    first_subgraph: int = 0  # LangGraph numbers them on through a node's retries
+    next_subgraph: int = 0
+    made: Counter[str] = field(default_factory=Counter)
+
+
+class Tasks(BaseCallbackHandler):
+    """For one invocation of the graph."""
+
+    run_inline = raise_error = True
+    ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = ignore_retry = ignore_custom_event = True  # pyright: ignore
+
+    def __init__(self, on_end: Any) -> None:
+        self._on_end, self._lock = on_end, threading.Lock()
+        self._running: dict[str, Task] = {}
+        self._places: dict[UUID, str] = {}
+        self._newest: dict[str, Task] = {}  # by LangGraph's id
+
+    def on_chain_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
+        with self._lock:
+            if metadata and (place := metadata.get(_PLACE)) and place not in self._running:
+                self._places[run_id], self._running[place] = place, self._new(place, metadata)
+
+    def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
+        if run_id in self._places:
+            with self._lock:
+                del self._running[self._places.pop(run_id)]
+            self._on_end()
+
+    on_chain_error = on_chain_end
+
+    def _new(self, place: str, metadata: dict[str, Any]) -> Task:
+        around, _, own = place.rpartition("|")
+        node, _, task_id = own.rpartition(":")
+        outer, _, last = around.rpartition("|")
+        around, subgraph = (outer, int(last)) if last.isdigit() else (around, 0)
+        if parent := self._running.get(around):
+            parent.next_subgraph = max(parent.next_subgraph, subgraph + 1)
+            where = [parent.name, max(subgraph - parent.first_subgraph, 0)]
+        else:  # the top, or a subgraph that keeps its state, whose steps count on
+            where = [[part.partition(":")[0] for part in around.split("|")], subgraph]
+        used = earlier.next_subgraph if (earlier := self._newest.get(task_id)) else 0
+        name = digest(where, node, metadata.get("langgraph_step"), metadata.get("langgraph_path"))
+        task = self._newest[task_id] = Task(name, parent, used, used)
+        return task
+
+    def current(self) -> Task:
+        metadata = (var_child_runnable_config.get() or {}).get("metadata") or {}
+        place = metadata.get(_PLACE, "")
+        with self._lock:
+            return self._newest.get(place.rpartition(":")[2]) or self._new(place, metadata)
+
+    def name_of(self, task_id: str) -> str:
+        return self._newest[task_id].name if task_id in self._newest else task_id
+
+    def all_wait(self, held: Collection[object]) -> bool:
+        """Whether each running task has a call that is held, or waits for tasks inside it."""
+        with self._lock:
+            running = set(self._running.values())
+        return running - {task.parent for task in running} <= set(held)
+
+
+# A hook, since code that passes callbacks of its own would push a handler out of the configuration.
+watching: ContextVar[Tasks | None] = ContextVar("perdure_tasks", default=None)
+register_configure_hook(watching, inheritable=True)

@@ -1,0 +1,196 @@
+"""A user's module of steps."""
+
+import asyncio
+import datetime
+import enum
+import operator
+import os
+import sys
+import threading
+import time
+import uuid
+from typing import Annotated, TypedDict
+
+from langgraph.channels import DeltaChannel
+from langgraph.func import task
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, RetryPolicy, Send, interrupt
+from pydantic import BaseModel
+
+from perdure.sdk import ChatModel, Failure, step, use, use_sync
+
+model = ChatModel()
+
+
+class State(TypedDict, total=False):
+    text: str
+    url: str
+    stamp: str
+    said: Annotated[list, operator.add]
+
+
+def chain(*nodes, state=State, **options):
+    builder = StateGraph(state)
+    for before, node in zip((None, *nodes), nodes, strict=False):
+        builder.add_node(node, **options).add_edge(before.__name__ if before else START, node.__name__)
+    return builder.compile()
+
+
+def post(state, **body):
+    return "http_request", {"method": "POST", "url": state["url"], "json": {"text": state["text"]} | body}
+
+
+def read_the_clock(state):
+    return {"stamp": uuid.uuid4().hex}
+
+
+async def think(state):
+    return {"said": [(await model.ainvoke(f"Turn {turn}: {state['text']}")).text for turn in range(3)]}
+
+
+async def report(state):
+    await use(*post(state, stamp=state.get("stamp")))
+    return {"said": [interrupt("Keep it?"), interrupt({"question": "Sure?", "text": state["text"]})]}
+
+
+def again(state):
+    use_sync(*post(state, stamp=state.get("stamp")))
+    return {"said": [model.invoke(f"Turn 0: {state['text']}").text]}
+
+
+triage = step(chain(read_the_clock, think, report, again))
+steady = step(chain(think, report, again))
+
+
+async def sample(state):
+    reply = await model.ainvoke(state["text"])
+    await use(*post(state))
+    await use(*post(state, branch=state["stamp"]))
+    return {"said": [f"{state['stamp']} {reply.text} {interrupt('Good?')}"]}
+
+
+def fan(state):
+    return Command(goto=[Send("branch", state | {"stamp": name}) for name in "abc"])
+
+
+async def branch(state):
+    return {"said": (await _sampling.ainvoke(state))["said"]}
+
+
+_sampling = chain(sample)
+fanned = step(StateGraph(State).add_node(fan).add_node(branch).add_edge(START, "fan").compile())
+
+
+class Mood(enum.Enum):
+    calm = "calm"
+
+
+class Finding(BaseModel):
+    """What the note says."""
+
+    about: str
+    mood: Mood
+
+
+def _extend(state, writes):
+    return [*state, *(each for write in writes for each in write)]
+
+
+class Typed(TypedDict, total=False):
+    text: str
+    finding: Finding
+    log: Annotated[list, DeltaChannel(_extend)]
+    about: str
+
+
+def find(state):
+    return {"finding": model.with_structured_output(Finding).invoke(state["text"]), "log": ["found"]}
+
+
+def note(state):
+    return {"log": ["noted"]}
+
+
+def confirm(state):
+    extra = interrupt("Anything else?", response_schema=Finding)
+    return {"about": f"{state['finding'].about} {state['finding'].mood.name} {extra.about} {state['log']}"}
+
+
+typed = step(chain(find, note, confirm, state=Typed))
+
+
+@task
+def toss():
+    return uuid.uuid4().hex
+
+
+@step
+def remind(text: str, url: str, due: datetime.date):
+    """Send a reminder, and wait for the payment."""
+    state = {"text": text, "url": url}
+    use_sync(*post(state, coin=toss().result(), weekday=due.strftime("%A")))
+    return {"paid": use_sync("wait", {"signal": "paid"})["data"], "ok": interrupt("Close it?")}
+
+
+async def await_payment(state):
+    return {"said": [(await use("wait", {"signal": "paid"}))["data"]]}
+
+
+async def nudge(state):
+    await use("wait", {"until": datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=0.3)})
+    await use(*post(state, asked=interrupt("Nudge them?")))
+    await use(*post(state, last=True))
+
+
+_both = StateGraph(State).add_node(await_payment).add_node(nudge)
+side_by_side = step(_both.add_edge(START, "await_payment").add_edge(START, "nudge").compile())
+
+
+@step
+async def swallows(args):
+    try:
+        await use(*post(args))
+    except Exception:
+        return "swallowed"
+    return "sent"
+
+
+async def flaky(state):
+    await _first_half.ainvoke(state)
+    await use("http_request", {"method": "GET", "url": state["url"]})
+
+
+async def first_half(state):
+    await model.ainvoke(state["text"])
+    await use(*post(state))
+
+
+_first_half = chain(first_half)
+retried = step(chain(flaky, retry_policy=RetryPolicy(initial_interval=0.01, jitter=False, retry_on=Failure)))
+
+
+def divide(number):
+    return 1 / number
+
+
+@step
+def faulty(text: str):
+    if "#1#" in text:
+        sys.exit(os.environ.get("A_SECRET"))
+    return threading.Lock() if "#2#" in text else divide(int(text[-3]))
+
+
+@step
+async def blocks(text: str, gate: str):
+    while "#0#" in text and not os.path.exists(gate):
+        open(gate + ".reached", "w").close()
+        time.sleep(0.02)
+    return text
+
+
+async def spin(state):
+    await asyncio.sleep(0.01)
+    return Command(goto=[] if os.path.exists(state["text"]) else "spin", update={"said": [1]})
+
+
+spins = step(chain(spin))
