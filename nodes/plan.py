@@ -8,6 +8,7 @@ from ..core.spec.job import Plan
 from ..core.spec.states import Stop
 from ..core.store import notes, steps
 from ..core.store.database import Connection
+from .connections import read_connections
 from .planning.goal import settle_brief
 from .planning.planner import write_plan
 from .reality import check_reality
@@ -17,6 +18,7 @@ from .state import Drive, RunState, plan_state
 async def plan(drive: Drive) -> RunState:
     run = drive.run
     run.signal.proceed()
+    await read_connections(run)
     await drive.once(check_reality)
     if run.record.plan is None:
         if run.record.brief is None:

@@ -97,7 +97,9 @@ async def fork_run(
     response: Response,
     changes: Annotated[dict[str, Any] | None, Body()] = None,
 ) -> Run:
-    """Each field of the job that is given replaces the parent's, and null removes it."""
+    """Each field of the job that is given replaces the parent's, and null removes it.
+
+    With `refresh: true` the fork reads the connections again."""
     async with intake(app, who, reads_files="inputs" in (changes or {})) as conn:
         run, created = await submit.fork(conn, app, who, parent, changes or {})
         response.status_code = 201 if created else 200

@@ -1,7 +1,8 @@
 """`perdure doctor`."""
 
+from ...core.connections.overview import describe
 from ...core.services import Services
-from ...core.spec.errors import Refusal
+from ...core.spec.errors import Failure, Refusal
 from ...core.spec.settings import Settings
 from ...core.store.database import ping
 from ...core.store.disk import FULL_MESSAGE, has_room
@@ -21,6 +22,7 @@ async def examine(settings: Settings) -> int:
             findings = [await _database(services), await _model(services, settings.model)]
             if settings.fallback_model:
                 findings.append(await _model(services, settings.fallback_model))
+            findings += [await _connection(settings, name) for name in settings.connections]
             findings += [_tell(False, f"tools: {source}: {why}") for source, why in services.toolbox.broken.items()]
     except Refusal as error:
         findings = [_tell(False, f"database: {error}")]
@@ -45,3 +47,12 @@ async def _model(services: Services, name: str | None) -> bool:
         return _tell(True, f"model: {await describe_working(services, name)}")
     except Refusal as error:
         return _tell(False, f"model: {error}")
+
+
+async def _connection(settings: Settings, name: str) -> bool:
+    connection = settings.connections[name]
+    try:
+        holds = await describe(connection, settings, 0)
+    except Failure as error:
+        return _tell(False, f"connection {name}: {settings.redact(str(error))}")
+    return _tell(True, f"connection {name}: {holds}; for {', '.join(connection.workspaces) or 'no workspace'}")

@@ -10,6 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 
+from ...core.connections.folders import CLUTTER
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Job, read_job
 from ...core.spec.jsons import digest, show
@@ -19,7 +20,6 @@ _PACKED_TABLES = (".csv.gz", ".tsv.gz", ".jsonl.gz", ".ndjson.gz", ".json.gz")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson", ".parquet", *_PACKED_TABLES)
 MAX_JOB_BYTES = 100_000_000
 MAX_ALIASED_VALUES = 1_000_000
-_CLUTTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ def _load(path: Path) -> Any:
 def _in_folder(folder: Path) -> list[Path]:
     found = []
     for root, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not _CLUTTER.fullmatch(name)]
-        found += [Path(root, name) for name in names if not _CLUTTER.fullmatch(name)]
+        folders[:] = [name for name in folders if not CLUTTER.fullmatch(name)]
+        found += [Path(root, name) for name in names if not CLUTTER.fullmatch(name)]
     return found
 
 
@@ -143,9 +143,13 @@ def from_arguments(
         name = "goal " + digest(target, [os.path.abspath(each) for each in paths])
     job = read_job(document | {key: value for key, value in (("model", model), ("thread_id", thread_id)) if value})
     out = out and _plain(out)
-    files = {key: _keyed(source.file_ids, base, out) for key, source in job.inputs.items() if source.items is None}
+    files = {
+        key: _keyed(source.file_ids, base, out)
+        for key, source in job.inputs.items()
+        if source.items is None and not source.connection
+    }
     for key, source in job.inputs.items():
-        if source.rows is not None and len(files[key]) != 1:
+        if key in files and source.rows is not None and len(files[key]) != 1:
             raise Invalid(f"The input '{key}' takes one file as `rows`, and {source.rows} is {len(files[key])}.")
     stem = re.sub(r"[^a-z0-9]+", "-", stem.lower())[:30].strip("-") or "run"
     return LocalJob(job, f"thread {job.thread_id}" if job.thread_id else name, stem, files)

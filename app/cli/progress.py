@@ -58,6 +58,7 @@ class Bar:
 def closing_lines(run: Run) -> list[str]:
     lines = [f"{run.thread_id}: {run.status}. {_standing(run)[2]}"]
     lines += [run.reason.message] if run.reason else []
+    lines += [f"{name}: {c.new:,} new, {c.changed:,} changed, {c.gone:,} gone." for name, c in run.changes.items()]
     lines += [f"Note: {notice.message}" for notice in run.notices]
     if len(run.usage.by_model) > 1:
         lines += [f"{name}: {amounts(spent)}" for name, spent in run.usage.by_model.items()]

@@ -1,6 +1,8 @@
 """What a job asks of this server, checked before it is accepted."""
 
+from ..runs import sources
 from ..services import Services
+from ..spec.connections import reading_problem, usable_in
 from ..spec.errors import Failure, Invalid
 from ..spec.job import Budget, Job, Plan, Step
 from ..spec.settings import Settings
@@ -33,6 +35,12 @@ def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> 
             raise Invalid("webhook_url needs PERDURE_WEBHOOK_SECRET, with which webhooks are signed.", "invalid_job")
     for number, probe in enumerate(job.requires):
         rules.check_probe(f"requires.{number}", probe, {"today"})
+
+
+def check_connections(run: RunRecord, settings: Settings) -> None:
+    for name, source in sources.unread(run).items():
+        if problem := reading_problem(source, usable_in(run.workspace, settings.connections)):
+            raise Invalid(f"inputs.{name}: {problem}.", "invalid_job")
 
 
 def needs_model(step: Step, services: Services) -> bool:

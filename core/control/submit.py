@@ -4,8 +4,7 @@ import uuid
 from dataclasses import dataclass
 
 from ..documents.entries import MAX_KEY_CHARS
-from ..runs import revisions
-from ..runs.freezing import freeze
+from ..runs import revisions, sources
 from ..runs.own_code import versions_for
 from ..runs.rules import rules_of
 from ..services import Services
@@ -20,9 +19,10 @@ from ..store.database import Connection
 from ..store.moves import approval_moves
 from ..store.records import RunRecord
 from .access import Principal
-from .admission import check_grants, check_models
+from .admission import check_connections, check_grants, check_models
 
 _BRIEF = ("goal", "deliverable", "success_criteria", "constraints")
+NEAREST = 20  # ancestors only rank equal replies, and a nightly job has no end of them
 _WITH_CALLS = {"plan", "tools", "requires"}
 
 
@@ -67,12 +67,14 @@ async def fork(
         raise Invalid("`corrections` must be true or false.", "invalid_job")
     if "plan" in changes and not too_deep(request):
         request["plan"] = restore_secrets(request["plan"], parent.plan)
+    if not isinstance(refresh := request.pop("refresh", False), bool | None):
+        raise Invalid("refresh: give true or false.")
     job = read_job(
         {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}
     )
     fingerprint = digest(parent.id, {name: value for name, value in changes.items() if name != "thread_id"})
     kept = {"keep_inputs": "inputs" not in changes, "keep_corrections": keep_corrections is not False}
-    return await _create(conn, services, who, job, fingerprint, ANYWHERE, parent, **kept)
+    return await _create(conn, services, who, job, fingerprint, ANYWHERE, parent, **kept, refresh=bool(refresh))
 
 
 async def supersede(
@@ -100,6 +102,7 @@ async def _create(
     *,
     keep_inputs: bool = False,
     keep_corrections: bool = True,
+    refresh: bool = False,
 ) -> tuple[RunRecord, bool]:
     thread_id = job.thread_id or str(uuid.uuid4())
     file_ids = [file_id for source in job.inputs.values() for file_id in source.file_ids]
@@ -108,7 +111,7 @@ async def _create(
         workspace=who.workspace,
         thread_id=thread_id,
         lineage=parent.lineage if parent else uuid.uuid4().hex,
-        ancestors=[*parent.ancestors, parent.id] if parent else [],
+        ancestors=[*parent.ancestors[-NEAREST:], parent.id] if parent else [],
         parent=parent and parent.thread_id,
         job_name=placement.job_name,
         job=job.model_copy(update={"inputs": {}}).written(),
@@ -125,16 +128,15 @@ async def _create(
             raise Conflict(f"The thread id '{thread_id}' belongs to a run of another job. Choose another, or fork it.")
         return run, False
     if parent and keep_inputs:
-        run.profile = parent.profile
-        for name in parent.profile:
-            await inputs.share(conn, parent.id, name, run.id, name)
+        run.profile = await sources.keep(conn, run, parent, refresh=refresh)
     if versions := versions_for(job, services.toolbox):
         await runs.set_code(conn, run.id, versions)
     if parent:
         for copy in (signals.copy, messages.copy, approval_moves.copy_answers):
             await copy(conn, parent.id, run.id)
     for name, source in job.inputs.items():
-        run.profile[name] = await freeze(conn, run, name, source, services.settings.limits)
+        run.profile[name] = await sources.take(conn, run, parent, name, source, services.settings.limits)
+    check_connections(run, services.settings)
     await runs.set_profile(conn, run.id, run.profile)
     await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
 

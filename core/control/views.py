@@ -84,6 +84,7 @@ def _view(
         goal=run.job.goal,
         **brief.model_dump(),
         inputs={name: profile["count"] for name, profile in run.profile.items()},
+        changes={name: profile["changes"] for name, profile in run.profile.items() if "changes" in profile},
         plan=run.plan,
         steps=[_progress(snapshot, step) for step in snapshot.steps.values()],
         usage=spent,

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Literal
 
 Write = Literal[
-    "claim", "checkpoint", "brief", "plan", "step_open", "step_close", "item_start", "reservation", "reply",
+    "claim", "input", "progress", "checkpoint", "brief", "plan", "step_open", "step_close", "item_start", "reservation", "reply",
     "tool_result", "item_outcome", "approval", "intent", "action_outcome", "artifact", "children", "verdict",
     "parking", "waking", "replan", "redo", "result", "release", "item_state", "wait",
 ]  # fmt: skip

@@ -151,6 +151,8 @@ class Input(Strict):
     items: list[Any] | None = None
     files: Annotated[list[str] | None, pydantic.BeforeValidator(_listed)] = None
     rows: str | None = None
+    sql: Prose | None = None
+    connection: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     key: Annotated[str, Field(min_length=1)] | None = None
     sheet: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
@@ -158,8 +160,12 @@ class Input(Strict):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.items, self.files, self.rows)) != 1:
-            raise ValueError("an input takes exactly one of items, files and rows")
+        if sum(source is not None for source in (self.items, self.files, self.rows, self.sql)) != 1:
+            raise ValueError("an input takes exactly one of items, files and rows, or sql with a connection")
+        if self.sql is not None and self.connection is None:
+            raise ValueError("sql needs a connection")
+        if self.connection is not None and not (self.sql or self.files or self.rows):
+            raise ValueError("a connection is read with sql, files or rows")
         if self.rows is None and (self.sheet or self.date_order or self.decimal):
             raise ValueError("sheet, date_order and decimal apply only to rows")
         if self.key is not None and self.files is not None:
@@ -168,6 +174,8 @@ class Input(Strict):
 
     @property
     def file_ids(self) -> list[str]:
+        if self.connection is not None:
+            return []
         return [self.rows] if self.rows is not None else self.files or []
 
 

@@ -111,6 +111,14 @@ class SetAside(BaseModel):
     reason: str
 
 
+class Changes(BaseModel):
+    """An input's items, beside those of the run that was forked."""
+
+    new: int
+    changed: int
+    gone: int
+
+
 class Run(BaseModel):
     thread_id: str
     status: RunStatus
@@ -123,6 +131,7 @@ class Run(BaseModel):
     success_criteria: list[str]
     constraints: list[str]
     inputs: dict[str, int] = Field(description="The number of items in each.")
+    changes: dict[str, Changes] = Field(default={}, description="By input: of a connection, or one given to a fork.")
     plan: Shown[dict[str, Any] | None]
     steps: list[StepProgress]
     usage: Usage

@@ -10,6 +10,7 @@ import pydantic
 from pydantic import AliasChoices, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
+from .connections import ConnectionSettings, split_commas
 from .errors import Invalid
 from .job import Budget, Strict, explain
 from .limits import FileLimits
@@ -25,11 +26,7 @@ DEFAULT_BUDGET = Budget(
 )
 
 
-def _split(value: Any) -> Any:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
-
-
-CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(split_commas)]
 WindowTokens = Annotated[int, Field(ge=512)]
 Api = Literal["chat", "responses"]
 Provider = Literal[
@@ -63,7 +60,7 @@ class Credential(Strict):
     hosts: CommaList
     header: str = "Authorization"
     prefix: str = "Bearer "
-    workspaces: Annotated[list[str] | None, NoDecode, BeforeValidator(_split)] = None  # None: all
+    workspaces: Annotated[list[str] | None, NoDecode, BeforeValidator(split_commas)] = None  # None: all
 
 
 class Smtp(Strict):
@@ -116,6 +113,7 @@ class Settings(BaseSettings):
 
     http_allow: CommaList = []
     credentials: dict[str, Credential] = {}
+    connections: dict[str, ConnectionSettings] = {}
     smtp: Smtp | None = None
     searxng_url: str | None = None
     tools: CommaList = []
@@ -145,7 +143,8 @@ class Settings(BaseSettings):
             return [found for part in value.values() for found in walk(part)] if isinstance(value, dict) else []
 
         # A very short value, such as the key "none" of a local server, would match ordinary words.
-        return [secret for secret in walk(self.model_dump()) if len(secret) >= 8]
+        passwords = [password for connection in self.connections.values() for password in connection.passwords]
+        return [secret for secret in (*walk(self.model_dump()), *passwords) if len(secret) >= 8]
 
     def redact(self, value: Any) -> Any:
         """The text or JSON value with every configured secret blanked, for what an outside server sent back."""

@@ -11,7 +11,7 @@ def content_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-async def _put(conn: Connection, blob: str, content: bytes) -> None:
+async def put_blob(conn: Connection, blob: str, content: bytes) -> None:
     # The lock keeps `sweep_blobs` from removing content that is about to be referred to again.
     if not await maybe(conn, "SELECT 1 FROM blobs WHERE hash = %s FOR KEY SHARE", blob):
         await change(conn, "INSERT INTO blobs VALUES (%s, %b) ON CONFLICT DO NOTHING", blob, content)
@@ -26,7 +26,7 @@ async def upload(conn: Connection, workspace: str, name: str, data: bytes) -> Ro
     """The same name and content give the same id, so a repeated upload stores nothing."""
     blob = content_hash(data)
     file_id = "file_" + digest(workspace, name, blob)
-    await _put(conn, blob, data)
+    await put_blob(conn, blob, data)
     await change(
         conn,
         "INSERT INTO files VALUES (%s, %s, %s, %s, %s) ON CONFLICT (id) DO UPDATE SET created_at = now()",
@@ -80,7 +80,7 @@ async def add_artifact(conn: Connection, run_id: int, name: str, version: int, d
     blob = None
     if data is not None:
         blob = content_hash(data)
-        await _put(conn, blob, data)
+        await put_blob(conn, blob, data)
     await change(
         conn,
         """INSERT INTO artifacts VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING""",

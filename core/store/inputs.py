@@ -16,6 +16,15 @@ async def create(conn: Connection, run_id: int, name: str, fingerprint: str | No
     return dataset
 
 
+async def dataset_of(conn: Connection, run_id: int, name: str) -> int | None:
+    row = await maybe(conn, "SELECT dataset FROM run_inputs WHERE run_id = %s AND name = %s", run_id, name)
+    return None if row is None else row["dataset"]
+
+
+async def names(conn: Connection, run_id: int) -> list[str]:
+    return [row["name"] for row in await many(conn, "SELECT name FROM run_inputs WHERE run_id = %s", run_id)]
+
+
 async def add(conn: Connection, run_id: int, name: str, entries: list[Row]) -> None:
     await datasets.add_rows(conn, await create(conn, run_id, name), entries)
 

@@ -93,6 +93,10 @@ async def set_code(conn: Connection, run_id: int, versions: dict[str, str]) -> N
     await change(conn, "UPDATE runs SET code = %s WHERE id = %s", Json(versions), run_id)
 
 
+async def set_reason(conn: Connection, run_id: int, reason: Row | None) -> None:
+    await change(conn, "UPDATE runs SET reason = %s WHERE id = %s", reason and Json(reason), run_id)
+
+
 async def set_brief(conn: Connection, run_id: int, brief: Brief) -> None:
     await change(conn, "UPDATE runs SET brief = %s WHERE id = %s", Json(brief.written()), run_id)
 

@@ -31,10 +31,11 @@ from weakref import WeakKeyDictionary
 from ..spec.errors import Failure, Unreadable
 from .slots import FairSlots
 
-Lane = Literal["reading", "computing"]
+Lane = Literal["reading", "computing", "connecting"]
 
 MAX_CHILDREN = min(max(os.cpu_count() or 2, 2), 8)  # in a lane
 SPARE_CHILDREN = 4  # beyond those, one each for owners that have none
+WAITING_CHILDREN = 64  # the same for those that mostly wait for a user's database
 MAX_FILES = 250  # what one message on a socket can carry
 _RETIRE_AFTER_SECONDS = 3  # a long call leaves a large heap behind, and beside it a new start costs little
 _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR")
@@ -114,7 +115,8 @@ async def run_isolated(
     here; every other way of not returning is `Stopped`. The wait for a free child does not count against `seconds`.
     """
     lanes = _lanes.setdefault(asyncio.get_running_loop(), {})
-    async with lanes.setdefault(lane, FairSlots(MAX_CHILDREN, SPARE_CHILDREN)).taken_by(working_for.get()):
+    spare = WAITING_CHILDREN if lane == "connecting" else SPARE_CHILDREN
+    async with lanes.setdefault(lane, FairSlots(MAX_CHILDREN, spare)).taken_by(working_for.get()):
         request = pickle.dumps((function, args, memory_bytes))
         child, began, reusable = _take_child(), time.monotonic(), False
         try:

@@ -1,0 +1,20 @@
+"""Whether a connection is away, and is waited for, or refuses, and a person has to act."""
+
+from importlib.util import find_spec
+
+from ..spec.connections import AWAY, REFUSED
+from ..spec.errors import Failure
+from ..spec.jsons import clip
+
+
+def away(cause: str) -> Failure:
+    return Failure("tool", AWAY, clip(" ".join(cause.split()), 600))
+
+
+def refused(cause: str) -> Failure:
+    return Failure("tool", REFUSED, clip(" ".join(cause.split()), 1500), final=True)
+
+
+def require_extra(extra: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise refused(f"Its driver is not installed. Install Perdure with the `{extra}` extra.")
