@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 RUN python -m venv /opt/perdure
 WORKDIR /src
 COPY . .
-RUN /opt/perdure/bin/pip install --no-cache-dir -c requirements.lock ".[otel]"
+RUN /opt/perdure/bin/pip install --no-cache-dir -c requirements.lock ".[mysql,otel,s3]"
 
 FROM python:3.11-slim
 RUN useradd --create-home --uid 10001 perdure

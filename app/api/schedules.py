@@ -1,14 +1,16 @@
 """Jobs that start by the clock."""
 
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from fastapi import Response
 
 from ...core.control.intake import intake, names_files
-from ...core.control.schedules import NewSchedule, create
-from ...core.spec.resources import Page, Schedule
-from ...core.store import schedules
+from ...core.control.schedules import NewSchedule, create, start_now
+from ...core.control.views import run_view, run_views
+from ...core.spec.resources import Page, Run, Schedule
+from ...core.store import runs, schedules
+from ...core.store.records import SCHEDULED
 from .routing import After, App, Limit, Operator, Viewer, new_router, page
 
 router = new_router("schedules")
@@ -32,6 +34,22 @@ async def list_schedules(who: Viewer, app: App, after: After = 0, limit: Limit =
 @router.get("/schedules/{name}")
 async def get_schedule(who: Viewer, name: str, app: App) -> Schedule:
     return Schedule(**await app.db.read(schedules.find, who.workspace, name))
+
+
+@router.get("/schedules/{name}/runs")
+async def list_scheduled_runs(who: Viewer, name: str, app: App, after: After = 0, limit: Limit = 100) -> Page[Run]:
+    """Newest first."""
+    async with app.db.connection() as conn:
+        await schedules.find(conn, who.workspace, name)
+        found = page(await runs.named(conn, who.workspace, SCHEDULED + name, after, limit + 1), limit, attrgetter("id"))
+        return found | {"data": await run_views(conn, app, found["data"])}
+
+
+@router.post("/schedules/{name}/runs", status_code=201)
+async def start_scheduled_run(who: Operator, name: str, app: App) -> Run:
+    """Starts one now, as the clock would."""
+    async with intake(app, who, reads_files=True) as conn:
+        return await run_view(conn, app, (await start_now(conn, app, who, name)).id)
 
 
 @router.delete("/schedules/{name}", status_code=204)

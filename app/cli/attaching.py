@@ -8,11 +8,12 @@ from ...core.control import steer, submit
 from ...core.control.access import LOCAL
 from ...core.runs.own_code import edited_since, lacking
 from ...core.runs.snapshot import load_snapshot
+from ...core.runs import sources
 from ...core.services import Services
 from ...core.spec.errors import Invalid, NotFound
 from ...core.spec.job import Job
 from ...core.spec.states import ENDED
-from ...core.store import runs
+from ...core.store import approvals, runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
 from .common import say
@@ -55,6 +56,9 @@ async def _choose(
     # A larger budget is no edit: it is how a paused run is sent on.
     is_same_job = submit.request_hash(job.model_copy(update={"budget": newest.job.budget})) == newest.request_hash
     if is_same_job and not edited:
+        if newest.status in ENDED and sources.connected(newest):
+            forked = await submit.supersede(conn, services, LOCAL, newest, job, placement)
+            return forked, f"Reading the connections again, as {job.thread_id}: only what is new is paid for."
         if newest.status in ENDED:
             return newest, f"{newest.thread_id} has already ended. --fresh starts over."
         if missing := lacking(await load_snapshot(conn, newest.id), services.toolbox):
@@ -82,3 +86,9 @@ async def attach(services: Services, local: LocalJob, placement: submit.Placemen
             return run
         while (old := await services.db.write(_newest, local)) and old.status == "running":  # noqa: ASYNC110
             await asyncio.sleep(services.settings.poll_seconds)
+
+
+async def is_behind(conn: Connection, run: RunRecord) -> bool:
+    """Whether an earlier command read the run's connections. Not if a person has approved what was made of that."""
+    was_read = sources.connected(run).keys() - sources.unread(run).keys()
+    return bool(was_read) and not await approvals.page(conn, run.workspace, run.id, "decided", 0, 1)

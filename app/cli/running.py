@@ -5,6 +5,7 @@ import contextlib
 import gc
 import signal
 import sys
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from ..ops.webhooks import sending_webhooks
 from ..wiring import model_server_queue, open_services
 from ..worker.worker import Worker
 from .asking import ask_next
-from .attaching import attach
+from .attaching import attach, is_behind
 from .common import printable, say
 from .jobs import LocalJob
 from .progress import Bar, closing_lines
@@ -34,22 +35,17 @@ EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": 1, "partial": 3}
 UNFINISHED = 4
 FAILURES_SHOWN = 5
 
+Watcher = Callable[[Services, Worker, int, Placement], Awaitable[bool]]  # False if it was stopped before the run's rest
+
 
 async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool, as_json: bool) -> int:
     if out.exists() and not out.is_dir():  # noqa: ASYNC240
         raise Invalid(f"-o {out} is a file. Name a folder.")
-    local = replace(local, job=_for_model(settings, local.job))
     export_traces()
+    local = for_model(settings, local)
     async with open_services(settings) as services:
         gc.freeze()
-        async with Worker(services, []) as worker:
-            placement = Placement(
-                model_server_queue(settings, local.job.model or settings.model), worker.id, local.name
-            )
-            run_id = (await attach(services, local, placement, fresh=fresh)).id
-            worker.nudge()
-            async with sending_webhooks(services, run_id):
-                await _until_rest_or_signal(services, worker, run_id, placement)
+        run_id = await see_through(services, local, _until_rest_or_signal, fresh=fresh)
         run = await services.db.read(run_view, services, run_id)
         await _tell_failures(services, run_id, run)
         await _save_artifacts(services, run_id, out)
@@ -60,6 +56,27 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
         is_text = isinstance(run.result, dict) and list(run.result) == ["text"]
         print(printable(show(run.result["text"] if is_text else run.result)))
     return EXIT_CODES.get(run.status, UNFINISHED)
+
+
+async def see_through(services: Services, local: LocalJob, until_rest: Watcher, *, fresh: bool) -> int:
+    """Be the worker of the job's run. One that was left half-way is finished, then brought up to date."""
+    queue = model_server_queue(services.settings, local.job.model or services.settings.model)
+    async with Worker(services, []) as worker:
+        while True:
+            placement = Placement(queue, worker.id, local.name)
+            run = await attach(services, local, placement, fresh=fresh)
+            behind = await services.db.read(is_behind, run)
+            worker.nudge()
+            async with sending_webhooks(services, run.id):
+                rested = await until_rest(services, worker, run.id, placement)
+            if not (
+                rested and behind and (await services.db.read(runs.get, run.id)).status in ("succeeded", "partial")
+            ):
+                return run.id
+
+
+def for_model(settings: Settings, local: LocalJob) -> LocalJob:
+    return replace(local, job=_for_model(settings, local.job))
 
 
 def _for_model(settings: Settings, job: Job) -> Job:
@@ -76,7 +93,7 @@ def _for_model(settings: Settings, job: Job) -> Job:
     return job
 
 
-async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int, placement: Placement) -> None:
+async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int, placement: Placement) -> bool:
     """Ctrl-C pauses the run, and SIGTERM leaves it for another worker. A second signal ends the process at once."""
     bar, loop = Bar(), asyncio.get_running_loop()
     watching = asyncio.create_task(_watch(services, worker, run_id, placement, bar))
@@ -92,12 +109,14 @@ async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int,
     await asyncio.wait([watching])
     bar.hide()
     if not received:
-        return watching.result()
+        watching.result()
+        return True
     say("Stopping once the calls under way have landed. Ctrl-C again gives them up.")
     if signal.SIGINT in received:
         with contextlib.suppress(Conflict):  # it has ended meanwhile
             async with services.db.transaction() as conn:
                 await steer.pause(conn, await runs.get(conn, run_id, lock=True))
+    return False
 
 
 async def _watch(services: Services, worker: Worker, run_id: int, placement: Placement, bar: Bar) -> None:

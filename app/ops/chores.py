@@ -1,8 +1,9 @@
 """What every long-lived worker does beside its runs. Row locks share the work out, so none of them is a leader."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import timedelta
+from functools import partial
 
 import structlog
 
@@ -30,25 +31,32 @@ async def doing_chores(services: Services) -> AsyncIterator[None]:
 
 
 async def start_schedules(services: Services) -> None:
+    started = False
     while await services.db.write(schedules.start_due, services):
-        pass
+        started = True
+    if started:
+        await _delete_runs(services, retention.lock_surplus_run)
 
 
 async def delete_expired(services: Services) -> None:
+    await _delete_runs(services, retention.lock_surplus_run)
     if days := services.settings.retention_days:
-        for delete_some in (_delete_run, _delete_uploads):
-            while await services.db.write(delete_some, timedelta(days=days)):
-                pass
+        await _delete_runs(services, partial(retention.lock_expired_run, age=timedelta(days=days)))
+        while await services.db.write(_delete_uploads, timedelta(days=days)):
+            pass
 
 
-async def _delete_run(conn: Connection, age: timedelta) -> bool:
-    run_id = await retention.lock_expired_run(conn, age)
-    if run_id is None:
-        return False
-    run = await runs.get(conn, run_id)
-    await steer.delete(conn, run)
-    log.info("run_expired", thread_id=run.thread_id)
-    return True
+async def _delete_runs(services: Services, lock_one: Callable[[Connection], Awaitable[int | None]]) -> None:
+    async def delete_one(conn: Connection) -> bool:
+        if (run_id := await lock_one(conn)) is None:
+            return False
+        run = await runs.get(conn, run_id)
+        await steer.delete(conn, run)
+        log.info("run_expired", thread_id=run.thread_id)
+        return True
+
+    while await services.db.write(delete_one):
+        pass
 
 
 async def _delete_uploads(conn: Connection, age: timedelta) -> bool:

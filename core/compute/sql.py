@@ -3,15 +3,15 @@
 import asyncio
 import json
 import math
-import re
 import tempfile
 from collections.abc import AsyncIterable, Iterator, Mapping
 from contextlib import ExitStack
-from datetime import date, datetime, time
+from datetime import date, time
 from decimal import Decimal
 from typing import IO, TYPE_CHECKING, Any
 
 from ..documents.layout import unique_names
+from ..documents.sql_types import SqlType, quoted
 from ..spec.errors import Failure
 from ..spec.limits import FileLimits
 from ..system.isolation import Stopped, run_isolated
@@ -20,10 +20,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _BATCH_ROWS = 1000
-_MAX_STRUCT_FIELDS = 200
 _COLUMNS_SHOWN = 60
-_ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?P<zone>Z|[-+]\d\d:\d\d)?)?")
-_WIDENINGS = (("BIGINT", "DOUBLE"), ("DATE", "TIMESTAMP", "TIMESTAMPTZ"))
 
 
 async def run_query(
@@ -74,52 +71,6 @@ async def _spool(rows: AsyncIterable[dict[str, Any]], spool: IO[bytes]) -> None:
     await asyncio.to_thread(write, batch)
 
 
-class _Type:
-    """The narrowest SQL type that holds every value seen."""
-
-    def __init__(self) -> None:
-        self.kinds: set[str] = set()
-        self.parts: dict[str, _Type] = {}  # an object's fields, or under "" a list's elements
-
-    def see(self, value: Any) -> None:
-        if isinstance(value, str):
-            self.kinds.add("VARCHAR" if "VARCHAR" in self.kinds else _text_kind(value))
-        elif isinstance(value, bool):
-            self.kinds.add("BOOLEAN")
-        elif isinstance(value, int | float):
-            self.kinds.add("DOUBLE" if isinstance(value, float) else "BIGINT" if abs(value) < 2**63 else "VARCHAR")
-        elif value is not None:
-            self.kinds.add("STRUCT" if isinstance(value, dict) else "LIST")
-            for key, part in value.items() if isinstance(value, dict) else (("", element) for element in value):
-                (self.parts.get(key) or self.parts.setdefault(key, _Type())).see(part)
-
-    def __str__(self) -> str:
-        if self.kinds == {"LIST"}:
-            return f"{self.parts.get('', _Type())}[]"
-        if self.kinds == {"STRUCT"}:
-            if not 0 < len(self.parts) <= _MAX_STRUCT_FIELDS or unique_names(self.parts) != list(self.parts):
-                return "JSON"
-            return f"STRUCT({', '.join(f'{_quoted(key)} {part}' for key, part in self.parts.items())})"
-        for widening in (("BOOLEAN",), *_WIDENINGS):
-            if self.kinds and self.kinds.issubset(widening):
-                return max(self.kinds, key=widening.index)
-        return "VARCHAR"
-
-
-def _text_kind(text: str) -> str:
-    if not (match := _ISO_MOMENT.fullmatch(text)):
-        return "VARCHAR"
-    try:
-        datetime.fromisoformat(text)
-    except ValueError:
-        return "VARCHAR"
-    return "TIMESTAMPTZ" if match["zone"] else "TIMESTAMP" if match["time"] else "DATE"
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
     spool.seek(0)
     return (row for batch in spool for row in json.loads(batch))
@@ -127,19 +78,19 @@ def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
 
 def _load(database: "DuckDBPyConnection", name: str, example: dict[str, Any], spool: IO[bytes]) -> str:
     """Makes the table, and describes it."""
-    table = _Type()
+    table = SqlType()
     for row in _rows(spool):
         table.see(row)
     if example:
         known = {column for column, part in table.parts.items() if part.kinds}
         table.see({column: value for column, value in ({"key": ""} | example).items() if column not in known})
     if not table.parts:
-        database.execute(f"CREATE TABLE {_quoted(name)} (key VARCHAR)")
-        return f"{_quoted(name)} has no rows, and so no known columns"
+        database.execute(f"CREATE TABLE {quoted(name)} (key VARCHAR)")
+        return f"{quoted(name)} has no rows, and so no known columns"
     # Columns travel under their positions, since SQL refuses names that are empty or differ only in case.
     positions = {key: str(position) for position, key in enumerate(table.parts)}
     types = {positions[key]: str(part) for key, part in table.parts.items()}
-    names = dict(zip(types, map(_quoted, unique_names(table.parts)), strict=True))
+    names = dict(zip(types, map(quoted, unique_names(table.parts)), strict=True))
     encode, longest = json.JSONEncoder(ensure_ascii=False).encode, 1 << 20
     with tempfile.TemporaryFile() as lines:
         for row in _rows(spool):
@@ -150,9 +101,9 @@ def _load(database: "DuckDBPyConnection", name: str, example: dict[str, Any], sp
         selected = ", ".join(f'"{position}" AS {column}' for position, column in names.items())
         source = "read_json(?, format = 'newline_delimited', columns = ?, maximum_object_size = ?)"
         parameters = [f"/dev/fd/{lines.fileno()}", types, longest]
-        database.execute(f"CREATE TABLE {_quoted(name)} AS SELECT {selected} FROM {source}", parameters)
+        database.execute(f"CREATE TABLE {quoted(name)} AS SELECT {selected} FROM {source}", parameters)
     described = [f"{column} {types[position][:300]}" for position, column in names.items()]
-    return f"{_quoted(name)}({', '.join(described[:_COLUMNS_SHOWN])}{', ...' * (len(described) > _COLUMNS_SHOWN)})"
+    return f"{quoted(name)}({', '.join(described[:_COLUMNS_SHOWN])}{', ...' * (len(described) > _COLUMNS_SHOWN)})"
 
 
 def _query(

@@ -1,1 +1,1 @@
-"""The user's own databases and folders. Every fault is a `Failure` with the code AWAY or REFUSED."""
+"""The user's own databases and folders. `faults.py` has the ways in which one can fail."""

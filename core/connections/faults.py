@@ -6,6 +6,8 @@ from ..spec.connections import AWAY, REFUSED
 from ..spec.errors import Failure
 from ..spec.jsons import clip
 
+COMMIT_LOST = "commit_lost"  # the one fault after which it is unknown whether rows were written
+
 
 def away(cause: str) -> Failure:
     return Failure("tool", AWAY, clip(" ".join(cause.split()), 600))

@@ -1,6 +1,7 @@
 """Jobs on a cron line. The transaction that starts a schedule's run also advances it, so a due time starts one run."""
 
 import re
+import secrets
 from datetime import UTC, datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -14,8 +15,10 @@ from ..services import Services
 from ..spec.errors import Conflict, Invalid, Refusal
 from ..spec.job import Job, Strict, read_job
 from ..spec.jsons import Row, digest
-from ..store import files, schedules
+from ..spec.states import ENDED
+from ..store import files, notices, runs, schedules
 from ..store.database import Connection, is_away
+from ..store.records import SCHEDULED, RunRecord
 from . import submit
 from .access import Principal
 
@@ -27,6 +30,8 @@ class NewSchedule(Strict):
     cron: Annotated[str, Field(max_length=500, examples=["0 7 * * mon-fri"])]
     time_zone: Annotated[str, Field(max_length=100, examples=["Europe/Berlin"])] = "UTC"
     job: Job
+    incremental: bool = Field(default=False, description="Each run is a refreshed fork of the one before.")
+    keep: Annotated[int, Field(ge=1, le=100_000)] | None = Field(default=None, description="Older runs are deleted.")
 
 
 def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
@@ -56,7 +61,8 @@ async def create(conn: Connection, services: Services, who: Principal, new: NewS
     await files.uploads(conn, who.workspace, file_ids)  # locked, until the schedule refers to them
     async with conn.transaction(force_rollback=True):
         await submit.start(conn, services, who, new.job)  # a rehearsal meets every check that the real start will
-    job, fingerprint = new.job.written(), digest(new.cron, new.time_zone, submit.request_hash(new.job))
+    options = [new.incremental, new.keep] if new.incremental or new.keep else []  # older schedules keep their hash
+    job, fingerprint = new.job.written(), digest(new.cron, new.time_zone, submit.request_hash(new.job), *options)
     created = await schedules.insert(
         conn,
         workspace=who.workspace,
@@ -68,12 +74,46 @@ async def create(conn: Connection, services: Services, who: Principal, new: NewS
         file_ids=file_ids,
         request_hash=fingerprint,
         next_at=next_at,
+        incremental=new.incremental,
+        keep=new.keep,
         created_by=who.name,
     )
     schedule = await schedules.find(conn, who.workspace, new.name)
     if schedule["request_hash"] != fingerprint:
         raise Conflict(f"A different schedule is named '{new.name}'. Delete it first, or choose another name.")
     return schedule, created
+
+
+class _Unfinished(Conflict):
+    def __init__(self, run: RunRecord) -> None:
+        super().__init__(f"It was skipped, since the run before it, {run.thread_id}, is still {run.status}.")
+        self.run = run
+
+
+async def _start(conn: Connection, services: Services, schedule: Row, thread_id: str) -> RunRecord:
+    """Runs are known by their schedule's name, so a schedule that is made again, with an edit, goes on from them."""
+    who = Principal(f"schedule:{schedule['name']}", schedule["workspace"])
+    placement = submit.Placement(job_name=SCHEDULED + schedule["name"])
+    job = read_job(schedule["job"] | {"inputs": schedule["inputs"], "thread_id": thread_id})
+    last = (
+        await runs.newest_named(conn, who.workspace, SCHEDULED + schedule["name"]) if schedule["incremental"] else None
+    )
+    if last is None:
+        return (await submit.start(conn, services, who, job, placement))[0]
+    if (last := await runs.get(conn, last.id, lock=True)).status not in ENDED:
+        raise _Unfinished(last)
+    if last.status in ("succeeded", "partial") and (last.job.goal, last.job.plan) == (job.goal, job.plan):
+        job = job.model_copy(update={"approve_plan": False, "pilot": None})  # a person has passed this plan
+    return await submit.supersede(conn, services, who, last, job, placement)
+
+
+async def start_now(conn: Connection, services: Services, who: Principal, name: str) -> RunRecord:
+    """The next due time stays."""
+    schedule = await schedules.lock(conn, who.workspace, name)
+    thread_id = f"{name}-{await schedules.now(conn):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+    run = await _start(conn, services, schedule, thread_id)
+    await schedules.advance(conn, schedule["id"], schedule["next_at"], thread_id, None)
+    return run
 
 
 async def start_due(conn: Connection, services: Services) -> bool:
@@ -84,11 +124,13 @@ async def start_due(conn: Connection, services: Services) -> bool:
     thread_id, cause = f"{schedule['name']}-{schedule['next_at'].astimezone(UTC):%Y%m%dT%H%MZ}", None
     try:
         async with conn.transaction():
-            job = read_job(schedule["job"] | {"inputs": schedule["inputs"], "thread_id": thread_id})
-            await submit.start(conn, services, Principal(f"schedule:{schedule['name']}", schedule["workspace"]), job)
+            await _start(conn, services, schedule, thread_id)
     except Exception as error:  # whatever it is, this schedule must not stand in front of the others for ever
         if isinstance(error, psycopg.Error) and is_away(error):
             raise
+        if isinstance(error, _Unfinished):
+            skipped = f"The schedule's run {thread_id} was skipped, since this one had not ended."
+            await notices.add(conn, error.run.id, "schedule_skipped", skipped)
         refused = isinstance(error, Refusal)
         cause = str(error) if refused else "Perdure itself failed on it. The worker's log has the cause."
         log.warning("schedule_failed", schedule=schedule["name"], cause=cause, exc_info=not refused)

@@ -8,7 +8,7 @@ from ..spec.errors import Conflict, Invalid, NotFound
 from ..spec.job import Budget
 from ..spec.states import ENDED, PAUSED, Stop
 from ..spec.transitions import ITEM_REDO, ITEM_RETRY
-from ..store import approvals, deletion, dispatch, files, items, notes, runs
+from ..store import approvals, deletion, dispatch, files, items, notes, retention, runs
 from ..store.database import Connection
 from ..store.moves import approval_moves
 from ..store.records import RunRecord, StepRecord
@@ -131,6 +131,9 @@ async def delete(conn: Connection, run: RunRecord) -> None:
     if await approvals.any_pending(conn, run.id):
         asks = f"The run '{run.thread_id}' still asks whether an action happened"
         raise Conflict(f"{asks}. Answer or reject that before deleting it: see `perdure status {run.thread_id}`.")
+    if run.schedule and await retention.is_continued(conn, run.id):
+        holds = f"The schedule '{run.schedule}' goes on from '{run.thread_id}', its newest run"
+        raise Conflict(f"{holds}. Delete older runs, or the schedule first.")
     await deletion.lock(conn, run)
     blobs = await files.artifact_blobs(conn, run.id)
     await deletion.delete(conn, run)

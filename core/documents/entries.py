@@ -16,14 +16,18 @@ _SHARED_FROM_BYTES = 100  # a shorter row takes less room than a reference to it
 _NULL = b"\\N"
 
 
-class _Repeats:
+class Repeats:
     """Counts hashes in 10 bytes each, where a set would take 100."""
 
     def __init__(self) -> None:
         self._buckets: dict[str, bytearray] = defaultdict(bytearray)
         self._repeated: dict[str, int] = {}
 
+    def __contains__(self, hashed: str) -> bool:
+        return bytes.fromhex(hashed) in self._buckets.get(hashed[:4], b"")
+
     def count(self, hashed: str) -> int:
+        """Adds it, and says how often it has come."""
         bucket, packed = self._buckets[hashed[:4]], bytes.fromhex(hashed)
         if packed not in bucket:
             bucket += packed
@@ -35,7 +39,7 @@ class _Repeats:
 class Entries:
     def __init__(self, name: str) -> None:
         self.name, self.count = name, 0
-        self._contents, self._keys = _Repeats(), _Repeats()
+        self._contents, self._keys = Repeats(), Repeats()
 
     def name_next(self, value: Any, key: str | None) -> tuple[str, str | None]:
         """The key and the identity of the next item."""

@@ -18,6 +18,7 @@ from ..store import events, files, inputs, items
 from ..store.database import Connection
 from ..store.records import Item, ItemRecord, StepRecord
 from .active import ActiveRun
+from .written import StoredKeys
 
 PAGE = 1000
 _ARTIFACT_NAME = re.compile(r"(?!.*(?:^|/)\.{1,2}(?:/|$))[^/\\:\x00-\x1f]{1,120}(?:/[^/\\:\x00-\x1f]{1,120}){0,5}")
@@ -34,6 +35,13 @@ class StoredData:
     def _settled(self, name: str) -> StepRecord | None:
         step = self._step and self._run.snapshot.named(self._step, name)
         return step if step and step.settled else None
+
+    @property
+    def workspace(self) -> str:
+        return self._run.record.workspace
+
+    def written(self, connection: str, table: str) -> StoredKeys:
+        return StoredKeys(self._run, self._step.id if self._step else "", connection, table)
 
     def names(self) -> list[str]:
         visible = self._run.snapshot.visible(self._step) if self._step else {}

@@ -1,13 +1,15 @@
 """What a run's plan, or the subplan of one of its steps, may use."""
 
 from ..services import Services
+from ..spec.connections import usable_in
 from ..spec.validation import Rules
 from ..store.records import RunRecord, StepRecord
 from .snapshot import Snapshot
 
 
 def rules_of(services: Services, run: RunRecord) -> Rules:
-    return Rules(run.profile, services.toolbox, services.strategies, run.job.tools)
+    connections = usable_in(run.workspace, services.settings.connections)
+    return Rules(run.profile, services.toolbox, services.strategies, run.job.tools, connections)
 
 
 def rules_inside(services: Services, snapshot: Snapshot, step: StepRecord | None) -> Rules:

@@ -8,7 +8,7 @@ from .expressions import as_template, bare, names_in, templates_in
 from .job import Step
 
 CELLS = "cells"  # in SQL, the table of the earlier steps' cells
-READS_SOURCE = ("write_table", "write_chart", "read", "find")
+READS_SOURCE = ("write_table", "write_rows", "write_chart", "read", "find")
 
 
 def source_expressions(step: Step) -> list[str]:

@@ -381,6 +381,8 @@ class Schedule(BaseModel):
     cron: str
     time_zone: str
     job: Shown[dict[str, Any]] = Field(description="Without its inputs.")
+    incremental: bool = False
+    keep: int | None = None
     next_at: datetime
     last_at: datetime | None
     last_thread_id: str | None = Field(description="The run that it started then.")

@@ -22,8 +22,30 @@ class NotDone(Failure):
         self.retry_after = retry_after
 
 
+class Unreachable(NotDone):
+    """The receiver is away. The item waits for it, however long, and uses up no attempt."""
+
+
+class WrittenKeys(Protocol):
+    """The keys of the rows that a step has written to one table."""
+
+    def __aiter__(self) -> AsyncIterator[str]: ...
+
+    async def add(self, keys: list[str]) -> None: ...
+
+    async def take_back(self) -> None:
+        """Forget those that `add` was the first to be given."""
+
+    async def remove(self, keys: list[str]) -> None: ...
+
+
 class RunData(Protocol):
     """The run's inputs, results and artifacts, as one item's tools see them."""
+
+    @property
+    def workspace(self) -> str: ...
+
+    def written(self, connection: str, table: str) -> WrittenKeys: ...
 
     def names(self) -> list[str]: ...
 
@@ -84,6 +106,11 @@ class Tool:
     destination: Callable[[Args], str] = lambda _: ""
     # A hash of what the arguments only name, such as attachments. With other contents it is a changed action.
     contents: Callable[[ToolCall], Awaitable[str]] | None = None
+    # What a person who is asked should see of those contents.
+    preview: Callable[[ToolCall], Awaitable[Any]] | None = None
+    # It sets a state, so only its last use counts, and with other contents it is done again under the same grant.
+    overwrites: bool = False
+    goes_through_inputs: bool = False  # so it has an item's time, not a tool's
     # For code that cannot be stopped. Whether a call with this idempotency key still runs in this process:
     under_way: Callable[[str], bool] = lambda _: False
     # Waits for such a call and gives its result, without acting. Raises Failure if there is none.

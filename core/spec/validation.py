@@ -9,6 +9,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 
 from . import references
+from .connections import Connections, writing_problem
 from .errors import Failure, Invalid
 from .expressions import as_template, bare, is_template, names_in, templates_in
 from .job import Grant, Plan, Probe, Step
@@ -36,6 +37,7 @@ class Rules:
     toolbox: Toolbox
     strategies: Strategies
     grants: Mapping[str, Grant]
+    connections: Connections = field(default_factory=dict)  # those of the run's workspace
     outer: Mapping[str, Step] = field(default_factory=dict)  # for a subplan: the earlier steps that it may read
     only_tools: list[str] | None = None  # for a subplan: the granted tools that its step lists
     has_item: bool = False  # for a subplan: its step has an item, which one-item children share
@@ -135,6 +137,8 @@ class Rules:
         yield from self._name_problems(step, steps)
         if step.tool == "write_table":
             yield from self._table_problems(step, steps)
+        if step.tool == "write_rows" and (tool := self.toolbox.tools.get(step.tool)) and tool.overwrites:
+            yield from self._rows_problems(step, steps)
         if step.tool == "write_file" and "content" in step.args:
             yield from filter(None, [format_problem(show(step.args.get("name")))])
 
@@ -198,6 +202,13 @@ class Rules:
                 known = columns_of(steps[root]) if root in steps else None
             if rest and known is not None and rest[0] not in known and not hasattr(dict, rest[0]):
                 yield f"'{root}' has no field '{rest[0]}' (fields: {_among(known)})"
+
+    def _rows_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
+        if isinstance(name := step.args.get("connection"), str) and not is_template(name):
+            yield from filter(None, [writing_problem(name, self.connections)])
+        if step.for_each and step.args.get("prune"):
+            yield "with `prune`, write_rows takes a whole source at once: leave out `for_each`"
+        yield from self._table_problems(step, steps)
 
     def _table_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
         name, source, include = (step.args.get(arg) for arg in ("name", "source", "include"))

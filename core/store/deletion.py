@@ -21,15 +21,14 @@ async def delete(conn: Connection, run: RunRecord) -> None:
         await change(conn, "DELETE FROM " + table + " WHERE thread_id = %s", run.checkpoint_thread)
     await change(conn, "DELETE FROM runs WHERE id = %s", run.id)
     await change(conn, "INSERT INTO deleted_runs VALUES (%s, %s)", run.lineage, run.id)
-    sql = (
-        "SELECT count(*) AS runs, count(*) FILTER (WHERE status <> 'succeeded') AS in_need FROM runs WHERE lineage = %s"
-    )
+    sql = "SELECT count(*) AS runs, count(*) FILTER (WHERE status NOT IN ('succeeded', 'partial')) AS in_need "
+        "FROM runs WHERE lineage = %s"
     left = await one(conn, sql, run.lineage)
     if left["in_need"]:
         await change(conn, "DELETE FROM calls WHERE run_id = %s AND kind = 'tool'", run.id)
-    else:  # a run that has succeeded has every reply that it used in its own journal
+    else:  # a run that has gone to its end has every reply that it used in its own journal
         sql = "DELETE FROM calls WHERE run_id = ANY(ARRAY(SELECT run_id FROM deleted_runs WHERE lineage = %s))"
         await change(conn, sql, run.lineage)
     if not left["runs"]:
-        for table in ("effects", "claims", "deleted_runs"):
+        for table in ("effects", "claims", "written_keys", "deleted_runs"):
             await change(conn, "DELETE FROM " + table + " WHERE lineage = %s", run.lineage)

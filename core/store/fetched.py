@@ -14,7 +14,8 @@ async def hold_known(conn: Connection, dataset: int, stamps: list[str]) -> dict[
                 LATERAL (SELECT * FROM fetched_files WHERE stamp = s.stamp LIMIT 1) f,
                 LATERAL (SELECT FROM blobs WHERE hash = f.blob FOR KEY SHARE) b
         ), held AS (
-            INSERT INTO fetched_files SELECT id, known.* FROM known, datasets WHERE id = %(dataset)s ON CONFLICT DO NOTHING
+            INSERT INTO fetched_files SELECT id, known.* FROM known, datasets WHERE id = %(dataset)s
+            ON CONFLICT DO NOTHING
         ) SELECT stamp, blob FROM known""",
         dataset=dataset,
         stamps=stamps,

@@ -20,6 +20,7 @@ ReplanScope = Literal["step", "all"]
 Place = tuple[str, int]  # of an item: its step and position
 
 DEFAULT_WORKSPACE = "default"
+SCHEDULED = "schedule "  # with the schedule's name, the `job_name` of its runs
 
 
 @dataclass
@@ -61,6 +62,11 @@ class RunRecord:
     @property
     def checkpoint_thread(self) -> str:
         return self.thread_id if self.workspace == DEFAULT_WORKSPACE else f"{self.workspace}/{self.thread_id}"
+
+    @property
+    def schedule(self) -> str | None:
+        """The name of the one that started it."""
+        return self.job_name.removeprefix(SCHEDULED) if self.job_name and self.job_name.startswith(SCHEDULED) else None
 
     @cached_property
     def today(self) -> str:

@@ -3,12 +3,31 @@
 from datetime import timedelta
 
 from .database import Connection, many, maybe
+from .records import SCHEDULED
+
+_IN_DOUBT = "EXISTS (SELECT FROM approvals WHERE run_id = r.id AND kind = 'in_doubt' AND status = 'pending')"
+_OF_SCHEDULE = f"(r.workspace, r.job_name) = (s.workspace, '{SCHEDULED}' || s.name)"
+_CONTINUED = f"""(EXISTS (SELECT FROM schedules s WHERE incremental AND {_OF_SCHEDULE})
+    AND NOT EXISTS (SELECT FROM runs WHERE (workspace, job_name) = (r.workspace, r.job_name) AND id > r.id))"""
+
+
+async def is_continued(conn: Connection, run_id: int) -> bool:
+    """Whether an incremental schedule's next run will be a fork of this one."""
+    return await maybe(conn, f"SELECT 1 FROM runs r WHERE id = %s AND {_CONTINUED}", run_id) is not None
+
+
+async def lock_surplus_run(conn: Connection) -> int | None:
+    """One that is older than those which its schedule keeps."""
+    sql = f"""SELECT r.id FROM schedules s, runs r WHERE keep IS NOT NULL AND {_OF_SCHEDULE} AND ended_at IS NOT NULL
+        AND r.id <= (SELECT id FROM runs r WHERE {_OF_SCHEDULE} ORDER BY id DESC OFFSET keep LIMIT 1)
+        AND NOT {_IN_DOUBT} LIMIT 1 FOR UPDATE OF r SKIP LOCKED"""
+    row = await maybe(conn, sql)
+    return None if row is None else row["id"]
 
 
 async def lock_expired_run(conn: Connection, age: timedelta) -> int | None:
-    """A run that still asks whether an action happened is spared."""
-    sql = """SELECT id FROM runs r WHERE ended_at < now() - %s
-        AND NOT EXISTS (SELECT FROM approvals WHERE run_id = r.id AND kind = 'in_doubt' AND status = 'pending')
+    """A run that still asks whether an action happened is spared, and so is one that a schedule goes on from."""
+    sql = f"""SELECT id FROM runs r WHERE ended_at < now() - %s AND NOT {_IN_DOUBT} AND NOT {_CONTINUED}
         ORDER BY ended_at LIMIT 1 FOR UPDATE SKIP LOCKED"""
     row = await maybe(conn, sql, age)
     return None if row is None else row["id"]

@@ -50,11 +50,14 @@ async def get(conn: Connection, run_id: int, *, lock: bool = False) -> RunRecord
     return _record(row)
 
 
+async def named(conn: Connection, workspace: str, job_name: str, before: int | None, limit: int) -> list[RunRecord]:
+    """Newest first."""
+    sql = "SELECT * FROM runs WHERE job_name = %s AND workspace = %s AND id < %s ORDER BY id DESC LIMIT %s"
+    return [_record(row) for row in await many(conn, sql, job_name, workspace, before or 2**62, limit)]
+
+
 async def newest_named(conn: Connection, workspace: str, job_name: str) -> RunRecord | None:
-    row = await maybe(
-        conn, "SELECT * FROM runs WHERE job_name = %s AND workspace = %s ORDER BY id DESC LIMIT 1", job_name, workspace
-    )
-    return None if row is None else _record(row)
+    return next(iter(await named(conn, workspace, job_name, None, 1)), None)
 
 
 MENTIONS = "strpos(lower(concat_ws(' ', thread_id, created_by, job->>'goal')), lower(%(q)s)) > 0"

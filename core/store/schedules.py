@@ -10,7 +10,7 @@ from ..spec.jsons import Row
 from .database import Connection, change, many, maybe, one
 
 _LISTED = """SELECT id, name, cron, time_zone, job, request_hash, next_at, last_at, last_thread_id, last_error,
-    created_by, created_at FROM schedules"""
+    incremental, keep, created_by, created_at FROM schedules"""
 
 
 async def now(conn: Connection) -> datetime:
@@ -22,9 +22,9 @@ async def insert(conn: Connection, **values: Any) -> bool:
     added = await change(
         conn,
         """INSERT INTO schedules (workspace, name, cron, time_zone, job, inputs, file_ids, request_hash, next_at,
-                                  created_by)
+                                  incremental, keep, created_by)
         VALUES (%(workspace)s, %(name)s, %(cron)s, %(time_zone)s, %(job)s, %(inputs)s, %(file_ids)s::text[],
-                %(request_hash)s, %(next_at)s, %(created_by)s)
+                %(request_hash)s, %(next_at)s, %(incremental)s, %(keep)s, %(created_by)s)
         ON CONFLICT (workspace, name) DO NOTHING""",
         **values | {"job": Json(values["job"]), "inputs": Json(values["inputs"])},
     )
@@ -49,6 +49,12 @@ async def delete(conn: Connection, workspace: str, name: str) -> None:
 async def lock_due(conn: Connection) -> Row | None:
     return await maybe(
         conn, "SELECT * FROM schedules WHERE next_at <= now() ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED"
+    )
+
+
+async def lock(conn: Connection, workspace: str, name: str) -> Row:
+    return await one(
+        conn, "SELECT * FROM schedules WHERE id = %s FOR UPDATE", (await find(conn, workspace, name))["id"]
     )
 
 

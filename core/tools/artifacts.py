@@ -14,7 +14,7 @@ from ..spec.tools import Entry, ToolCall, arguments, as_row, own_tool
 WRITES = ("write_table", "write_file", "write_chart", "delete_file")
 _NAME = text("A file name")
 _REPLACES = {"replaces": {"type": "integer", "description": "The version of another writer that this one replaces"}}
-_SOURCE = {
+SOURCE = {
     "type": ["string", "array"],
     "items": {},
     "description": "An input, a step, or a list such as steps.ID.field",
@@ -61,7 +61,7 @@ WRITE_TABLE = own_tool(
     "write_table",
     "Save a source as a table: a key column, then one column for each field. Returns {name, version, rows}.",
     arguments(
-        {"source": _SOURCE, "name": text("A file name ending in .csv, .xlsx, .md or .jsonl")},
+        {"source": SOURCE, "name": text("A file name ending in .csv, .xlsx, .md or .jsonl")},
         {
             "include": listing(text()) | {"description": "Columns of the original input to add"},
             "quotes": {"type": "boolean", "description": "Add each value's evidence"},
@@ -77,7 +77,7 @@ WRITE_CHART = own_tool(
     "Draw the rows of a source as a chart. Returns {name, version}.",
     arguments(
         {
-            "source": _SOURCE,
+            "source": SOURCE,
             "name": text("A file name ending in .svg or .png"),
             "x": text("The column of labels"),
             "y": {"type": ["string", "array"], "items": text(), "description": "The column or columns of numbers"},

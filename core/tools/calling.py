@@ -45,7 +45,7 @@ async def run_tool(tool: Tool, call: ToolCall, at_most: float | None = None) -> 
     """The result as storable JSON without secrets, or a Failure."""
     settings = call.settings
     # The built-in tools that need no grant go through whole inputs, under limits of their own.
-    seconds = settings.tool_timeout if tool.needs_grant else settings.item_timeout
+    seconds = settings.tool_timeout if tool.needs_grant and not tool.goes_through_inputs else settings.item_timeout
     seconds = min(seconds, at_most or seconds)
     try:
         async with asyncio.timeout(seconds):

@@ -26,6 +26,8 @@ class Proposal:
     as_written: bool  # and no model chose the arguments
     done_before: Counter[tuple[str, str]]  # in this attempt, by tool and hash
     beside: Container[tuple[str, str]] = ()  # likewise: those that other branches of it have done, or are doing
+    overwrites: bool = False  # the tool sets a state, so only its last use counts
+    night: int | None = None  # a schedule's run, where the action is about the run as a whole
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,10 @@ def decide(proposal: Proposal, past: Past) -> Verdict:
     own = ours(past.own)
     proposed = [effect for effect in past.own if effect.proposal == proposal.hash]
     same = [e for e in proposed if e in own and (e.contents == proposal.contents or e.status == "not_done")]
-    if (repeat := proposal.done_before[proposal.tool, proposal.hash]) < len(same):
+    repeat, last = proposal.done_before[proposal.tool, proposal.hash], max(own, key=lambda e: e.id, default=None)
+    if proposal.overwrites:  # also a refused write may be the last: rows that go from A to B and back are written again
+        same, repeat = [effect for effect in same if effect is last], 0
+    if repeat < len(same):
         effect = same[repeat]
         if effect.status == "done":
             return Done(effect)
@@ -102,10 +107,13 @@ def decide(proposal: Proposal, past: Past) -> Verdict:
 
     others = [e for e in own if e not in same and not proposal.done_before[proposal.tool, e.proposal]]
     changed = [e for e in others if e.proposal == proposal.hash or (proposal.tool, e.proposal) not in proposal.beside]
+    if proposal.night is not None:  # tonight's report is no second try at last night's
+        changed = [effect for effect in changed if effect.run_id == proposal.night or effect.status != "done"]
     moved = [effect for effect in ours(past.moved) if effect not in own]
     of_other_steps = [] if proposal.trusted else [effect for effect in proposed if effect not in own]
     alike = [e for e in (*changed, *ours(past.of_twin_tool), *moved, *of_other_steps) if e.status != "not_done"]
-    earlier, approval = max(alike, key=lambda effect: effect.id, default=None), proposal.grant.approval
+    earlier = None if proposal.overwrites else max(alike, key=lambda effect: effect.id, default=None)
+    approval = proposal.grant.approval
     if earlier is None and (approval == "unattended" or (approval == "never" and proposal.as_written)):
         return Send(key, tries, f"grant:{approval}")
     return Ask(key, tries, earlier)

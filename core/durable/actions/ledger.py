@@ -3,13 +3,13 @@
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 from ...runs import doubts
 from ...spec.errors import Failure, Halted, Rejected, Waiting
 from ...spec.jsons import Row, digest
 from ...spec.states import Wait
-from ...spec.tools import Args, NotDone, Tool, ToolCall
+from ...spec.tools import Args, NotDone, Tool, ToolCall, Unreachable
 from ...store import approvals, items, runs
 from ...store.moves import approval_moves
 from ...store.moves.action_moves import Settlement
@@ -24,6 +24,7 @@ from .deciding import Ask, Done, GivenUp, InDoubt, Proposal, Send, SendAgain, de
 from .precedents import Precedents
 
 REST = 20  # back-offs: what a failing host is given to recover, and a slow one to finish
+LONGEST_REST = 600  # back-offs, between tries at a receiver that is away
 
 
 def is_assumed(result: Any) -> bool:
@@ -135,6 +136,8 @@ class Ledger:
             as_written=step.trusted and step.spec.tool is not None,
             done_before=self._done,
             beside=self.beside,
+            overwrites=tool.overwrites,
+            night=self._run.record.id if self._run.record.schedule and not self._item.identity else None,
         )
 
     def _new(self, tool: Tool, call: ToolCall, proposal: Proposal, key: str, tries: int, allowed_by: str) -> _Try:
@@ -157,6 +160,10 @@ class Ledger:
         if earlier := verdict.earlier:  # an approval given before that was done does not cover this
             request["already_done"] = {field: getattr(earlier, field) for field in ("step", "tool", "args", "status")}
             subject = digest(subject, earlier.key)
+        if tool.overwrites:  # each writing is asked about on its own
+            subject = digest(subject, verdict.key)
+        if tool.preview:
+            request["preview"] = await tool.preview(call)
         decided = await people.ask(self._run, "tool", subject, request, item=self._item, covers=proposal.contents)
         if decided.decision == "reject":
             raise Rejected(f"{decided.decided_by} rejected this action. {decided.comment or ''}".strip())
@@ -207,6 +214,8 @@ class Ledger:
             with clock_stopped() as seconds_left, telemetry.tool_span(name, run.record.thread_id):
                 result = await run_tool(this.tool, this.call, seconds_left)
         except Failure as failure:
+            if isinstance(failure, Unreachable):
+                await self._wait_for_receiver(this, failure)
             # A refusal now says nothing about an earlier try whose outcome is unknown.
             if isinstance(failure, NotDone) and not this.follows_doubt:
                 telemetry.ACTIONS.labels(name, "not_done").inc()
@@ -222,6 +231,12 @@ class Ledger:
         if run.hosts.answered(this.host):
             run.signal.notify()
         return await self._settle(this, "done", result, "receiver")
+
+    async def _wait_for_receiver(self, this: _Try, cause: Unreachable) -> NoReturn:
+        if not this.follows_doubt:
+            await self._settle(this, "not_done", cause.written(), "receiver")
+        seconds = min(2**this.effect.tries, LONGEST_REST) * this.call.settings.backoff_seconds
+        await self._run.park(self._item, Wait("retry_after", None, f"{str(cause).rstrip('.')}.", seconds))
 
     async def _after_unknown(self, last: _Try, cause: Failure) -> None:
         """Returns only if the outcome is now known or a person has said what to do."""
