@@ -14,7 +14,7 @@ from ..spec.jsons import Row, clean, digest, too_deep
 from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
 from ..spec.states import ENDED
 from ..spec.validation import Rules
-from ..store import corrections, dispatch, events, files, inputs, messages, notes, notices, runs, signals, steps
+from ..store import corrections, dispatch, events, files, messages, notes, notices, runs, signals, steps
 from ..store.database import Connection
 from ..store.moves import approval_moves
 from ..store.records import RunRecord

@@ -21,8 +21,8 @@ async def delete(conn: Connection, run: RunRecord) -> None:
         await change(conn, "DELETE FROM " + table + " WHERE thread_id = %s", run.checkpoint_thread)
     await change(conn, "DELETE FROM runs WHERE id = %s", run.id)
     await change(conn, "INSERT INTO deleted_runs VALUES (%s, %s)", run.lineage, run.id)
-    sql = "SELECT count(*) AS runs, count(*) FILTER (WHERE status NOT IN ('succeeded', 'partial')) AS in_need "
-        "FROM runs WHERE lineage = %s"
+    sql = """SELECT count(*) AS runs, count(*) FILTER (WHERE status NOT IN ('succeeded', 'partial')) AS in_need
+        FROM runs WHERE lineage = %s"""
     left = await one(conn, sql, run.lineage)
     if left["in_need"]:
         await change(conn, "DELETE FROM calls WHERE run_id = %s AND kind = 'tool'", run.id)

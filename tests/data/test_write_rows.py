@@ -1,0 +1,146 @@
+"""Rows that go back to the user's database."""
+
+import json
+from datetime import date
+
+import pytest
+
+from support.jobs import EXTRACT, job
+from support.site import sql
+from support.sources import store, ticket_job
+
+every_database = pytest.mark.parametrize("crm", ["sqlite", "postgresql", "mysql"], indirect=True)
+ODD = 'it"s `%s` ?; DROP TABLE tickets; --'
+ANSWER = {"about": "'); DROP TABLE tickets; -- 🙂", "count": 3, "price": 1.5, "urgent": True, "due": "2026-03-01"}
+ANSWER |= {"tags": ["a", "ü"], ODD: None}
+TYPES = {"count": "integer", "price": "number", "urgent": "boolean", "due": "date", "tags": "list"}
+TYPED = EXTRACT | {"fields": [{"name": name, "type": TYPES.get(name, "string")} for name in ANSWER]}
+
+
+async def fork(api, parent, thread, status="succeeded", **changes):
+    await api.control("fork", {"thread_id": thread} | changes, parent)
+    await api.rests(status, thread)
+    return (await api.outputs("store", thread)).get("store")
+
+
+async def correct(api, key, about):
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": key, "output": {"about": about}})
+
+
+@every_database
+async def test_columns_are_typed_a_new_field_adds_one_and_no_name_or_value_is_sql(launch, crm, outside):
+    crm.add_tickets(range(2))
+    outside.script = lambda asked: {name: ANSWER[name] for name in asked.wants}
+    api = await launch(**crm.settings)
+    await api.finish(ticket_job(EXTRACT, store(table=ODD, include=["id"])))
+    plan = {"steps": [TYPED, store(table=ODD, include=["id"])]}
+    result = await fork(api, "job", "wider", plan=plan)
+    assert (result["inserted"], result["updated"], result["added_columns"]) == (0, 2, list(ANSWER)[1:])
+    *row, tags, odd = crm.sql('SELECT * FROM "{}" ORDER BY 1'.format(ODD.replace('"', '""')))[1]
+    due = "2026-03-01" if crm.kind == "sqlite" else date(2026, 3, 1)
+    assert (row, odd) == (["1", 1, ANSWER["about"], 3, 1.5, True, due], None)
+    assert (tags if crm.kind == "postgresql" else json.loads(tags)) == ["a", "ü"]
+
+    crm.add_tickets([2])
+    result = await fork(api, "wider", "more", refresh=True)
+    assert (result["rows"], result["inserted"], result["updated"]) == (3, 1, 0)
+
+
+@every_database
+async def test_a_table_that_does_not_fit_is_named_with_the_cause_and_stays_as_it_was(launch, crm):
+    tables = {
+        "keyless": ("id int PRIMARY KEY, about text", "it needs a column `key`"),
+        "numbers": (
+            '"key" varchar(9) PRIMARY KEY, about int',
+            "column `about` is INTEGER, and the row '0' has 'answer 0'",
+        ),
+        "picky": ("\"key\" int UNIQUE, about text CHECK (about <> 'answer 1')", "onstraint"),
+    }
+    crm.add_tickets(range(2))
+    for name, (columns, _) in tables.items():
+        crm.sql(f"CREATE TABLE {name} ({columns})")
+    api = await launch(**crm.settings)
+    steps = [store(table=name) | {"id": name, "on_failure": "continue"} for name in tables]
+    await api.finish(ticket_job(EXTRACT, *steps), "partial")
+    for item in await api.list("items", status="failed"):
+        assert tables.pop(item["step"])[1].lower() in item["error"]["message"].lower(), item
+        assert crm.sql(f"SELECT * FROM {item['step']}") == []
+    assert not tables and sql(api.services.db.url, "SELECT 1 FROM written_keys") == []
+
+
+async def test_a_correction_reaches_the_table_under_the_same_grant_also_when_it_is_undone(launch, crm):
+    crm.add_tickets(range(2))
+    api = await launch(**crm.settings)
+    await api.finish(ticket_job(EXTRACT, store()))
+    for about in ("refund", "answer 1", "refund"):
+        await correct(api, "1", about)
+        await api.rests("succeeded")
+        assert crm.topics() == {"0": "answer 0", "1": about}
+    await fork(api, "job", "same", refresh=True)
+    assert [action["allowed_by"] for action in await api.list("actions")] == ["grant:never"] * 4
+    assert await api.list("actions", "same") == []
+
+
+async def test_its_approval_shows_the_table_the_count_and_a_sample_and_covers_only_those_rows(launch, crm):
+    crm.add_tickets(range(7))
+    api = await launch(**crm.settings)
+    await api.finish(ticket_job(EXTRACT, store(), approval="always"), "waiting")
+    for about in ("answer 0", "refund"):
+        (approval,) = await api.pending()
+        preview = approval["request"]["preview"]
+        assert (preview["table"], preview["rows"], len(preview["sample"])) == ("topics", 7, 5)
+        assert preview["sample"][0] == {"key": "0", "about": about}
+        await api.decide(approval, "approve")
+        await api.rests("succeeded")
+        assert crm.topics()["0"] == about
+        if about != "refund":
+            await correct(api, "0", "refund")
+            await api.rests("waiting")
+            assert crm.topics()["0"] == about
+
+
+async def test_prune_deletes_only_what_it_wrote_and_spares_an_item_that_failed(launch, crm, outside):
+    crm.add_tickets(range(4))
+    api = await launch(**crm.settings)
+    await api.finish(ticket_job(EXTRACT, store(prune=True)))
+    crm.sql("INSERT INTO topics VALUES ('theirs', 'x')")
+    crm.sql("DELETE FROM tickets WHERE id = 0")
+    crm.sql("UPDATE tickets SET text = 'Ticket #99#' WHERE id = 1")
+    outside.script = lambda asked: "No JSON." if asked.number == 99 else None
+    assert (await fork(api, "job", "second", "partial", refresh=True))["deleted"] == 1
+    assert sorted(crm.topics()) == ["1", "2", "3", "theirs"]
+    await api.ok("DELETE", "/v1/runs/job")
+    crm.sql("DELETE FROM tickets WHERE id = 1")
+    await fork(api, "second", "third", refresh=True)
+    assert sorted(crm.topics()) == ["2", "3", "theirs"]
+
+
+@pytest.mark.parametrize("crm", ["postgresql"], indirect=True)
+async def test_a_database_that_is_away_is_waited_for_past_the_items_attempts(launch, crm, database):
+    ((name,),) = crm.sql("SELECT current_database()")
+    crm.sql("CREATE ROLE writer_" + name + " LOGIN CONNECTION LIMIT 0")
+    crm.sql("GRANT CREATE ON SCHEMA public TO writer_" + name)
+    api = await launch(connections={"crm": {"url": f"{crm.url}&user=writer_{name}"}})
+    await api.start(job(2, EXTRACT, store() | {"max_attempts": 1}, tools={"write_rows": {"approval": "never"}}))
+    await api.until(lambda run: run["reason"] and "'crm' is away" in run["reason"]["message"])
+    crm.sql(f"ALTER ROLE writer_{name} CONNECTION LIMIT 5")
+    await api.rests("succeeded")
+    (action,) = await api.list("actions")
+    assert action["tries"] > 1 and crm.topics() == {"n0": "answer 0", "n1": "answer 1"}
+
+
+async def test_a_crash_after_the_commit_writes_each_row_once_and_asks_nobody(launch, crm, fleet):
+    api = await launch(worker=False, **crm.settings)
+    await api.start(job(2, EXTRACT, store(), tools={"write_rows": {"approval": "never"}}))
+    await fleet.crash("before:action_outcome:1", connections__crm__url=crm.url)
+    assert len(crm.topics()) == 2
+    await launch(**crm.settings)
+    await api.rests("succeeded")
+    assert (await api.outputs("store"))["store"]["inserted"] == 0 and len(crm.topics()) == 2
+
+
+async def test_a_grant_can_name_the_tables(launch, crm):
+    api = await launch(**crm.settings)
+    steps = [store(table=name, source="notes") | {"id": name, "on_failure": "continue"} for name in ("ai_a", "orders")]
+    await api.finish(job(1, *steps, tools={"write_rows": {"approval": "never", "allow": ["crm.ai_*"]}}), "partial")
+    assert crm.sql("SELECT name FROM sqlite_master WHERE type = 'table'") == [("ai_a",)]
