@@ -40,7 +40,8 @@ def database_away() -> JSONResponse:
 def install(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, error: Refusal) -> JSONResponse:
-        return problem(_STATUSES.get(type(error), 422), str(error), error.code)
+        status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 422)
+        return problem(status, str(error), error.code)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:

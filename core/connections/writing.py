@@ -61,7 +61,10 @@ class _Table:
             raise refused(f"Two columns have the same name, apart from letter case: {clip(', '.join(names), 500)}.")
 
     def _columns(self) -> dict[str, Any]:
-        return {each["name"]: each for each in sqlalchemy.inspect(self._conn).get_columns(self._name, self._schema)}
+        found = sqlalchemy.inspect(self._conn).get_columns(self._name, self._schema)
+        if self._kind == "mysql":  # SQLAlchemy reads them from SHOW CREATE TABLE, and leaves its escapes in
+            found = [{**column, "name": column["name"].replace("``", "`")} for column in found]
+        return {column["name"]: column for column in found}
 
     def make_fit(self, kinds: dict[str, str]) -> list[str]:
         """Makes the table, or adds the columns that it lacks. Returns those that it added."""

@@ -17,9 +17,10 @@ async def is_continued(conn: Connection, run_id: int) -> bool:
 
 
 async def lock_surplus_run(conn: Connection) -> int | None:
-    """One that is older than those which its schedule keeps."""
+    """One that is older than the ended runs which its schedule keeps."""
     sql = f"""SELECT r.id FROM schedules s, runs r WHERE keep IS NOT NULL AND {_OF_SCHEDULE} AND ended_at IS NOT NULL
-        AND r.id <= (SELECT id FROM runs r WHERE {_OF_SCHEDULE} ORDER BY id DESC OFFSET keep LIMIT 1)
+        AND r.id <= (SELECT id FROM runs r WHERE {_OF_SCHEDULE} AND ended_at IS NOT NULL
+                     ORDER BY id DESC OFFSET keep LIMIT 1)
         AND NOT {_IN_DOUBT} LIMIT 1 FOR UPDATE OF r SKIP LOCKED"""
     row = await maybe(conn, sql)
     return None if row is None else row["id"]

@@ -46,6 +46,10 @@ async def delete(conn: Connection, workspace: str, name: str) -> None:
     await change(conn, "DELETE FROM schedules WHERE id = %s", (await find(conn, workspace, name))["id"])
 
 
+async def any_due(conn: Connection) -> bool:
+    return await maybe(conn, "SELECT 1 FROM schedules WHERE next_at <= now() LIMIT 1") is not None
+
+
 async def lock_due(conn: Connection) -> Row | None:
     return await maybe(
         conn, "SELECT * FROM schedules WHERE next_at <= now() ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED"

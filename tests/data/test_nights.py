@@ -68,9 +68,9 @@ async def test_with_keep_what_is_stored_stops_growing_also_beside_a_row_that_alw
     nightly, crm, outside, database
 ):
     outside.script = lambda asked: "No JSON." if asked.number == 0 else None
-    await nightly.schedule(EXTRACT, store(), keep=2)
+    await nightly.schedule(EXTRACT, store(), keep=1)
     sizes = []
-    for number in range(5):
+    for number in range(4):
         crm.sql(f"UPDATE tickets SET text = 'Ticket #{100 + number}#{', more' * 20}' WHERE id = 1")
         run = await nightly.night("partial")
         sizes.append(stored_rows(database))
