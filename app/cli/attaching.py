@@ -6,9 +6,9 @@ import secrets
 
 from ...core.control import steer, submit
 from ...core.control.access import LOCAL
+from ...core.runs import sources
 from ...core.runs.own_code import edited_since, lacking
 from ...core.runs.snapshot import load_snapshot
-from ...core.runs import sources
 from ...core.services import Services
 from ...core.spec.errors import Invalid, NotFound
 from ...core.spec.job import Job
