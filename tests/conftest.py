@@ -10,22 +10,34 @@ sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import pytest
+import structlog
 import uvloop
 
 from perdure.core.store.schema import migrate
-from support.certificates import read_certificates_once
+from support.caches import read_once
 from support.databases import TEMPLATE, Databases, keep_sessions
 from support.fleet import Fleet
 from support.outside import Outside
 from support.scratch import forget_settings, hasty_postgres, set_fsync
 from support.site import Processes, in_process, quick_settings
 
+SLOW_FIXTURES = {"fleet", "page", "processes", "simulator"}
+
 
 def pytest_configure():
     forget_settings()
     gc.set_threshold(20_000)
-    read_certificates_once()
+    read_once()
     keep_sessions()
+    plain = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
+    structlog.configure([*structlog.get_config()["processors"][:-1], plain])  # a rich traceback takes seconds
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 def pytest_asyncio_loop_factories():

@@ -177,6 +177,7 @@ async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: R
     """Take over the parent's current plan, if the goal and the written plan are the same."""
     if parent.plan is None or (run.job.goal, run.job.plan) != (parent.job.goal, parent.job.plan):
         return False
+    parent = await runs.get(conn, parent.id, lock=parent.status not in ENDED)  # or a replan could land half seen
     plan = Plan.model_validate(parent.plan)
     try:
         rules.check(plan)
@@ -187,6 +188,7 @@ async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: R
     old_steps = (await steps.of_runs(conn, [parent.id]))[parent.id]
     await steps.set_trusted(conn, run.id, [step.id for step in old_steps if step.trusted])
     await notes.copy_decisions(conn, parent.id, run.id)
+    await notes.copy_open_instructions(conn, parent.id, run.id)
     if parent.brief and all(getattr(run.job, name) == getattr(parent.job, name) for name in _BRIEF):
         await runs.set_brief(conn, run.id, parent.brief)
     return True

@@ -50,3 +50,9 @@ async def copy_decisions(conn: Connection, source_run: int, run_id: int) -> None
     sql = """INSERT INTO notes (run_id, kind, author, step, text) SELECT %s, kind, author, step, text
         FROM notes WHERE run_id = %s AND kind = 'decision' ORDER BY id"""
     await change(conn, sql, run_id, source_run)
+
+
+async def copy_open_instructions(conn: Connection, source_run: int, run_id: int) -> None:
+    for note in await of_run(conn, source_run):
+        if isinstance(note, ReplanRequest) and note.open and note.asked_by == "person":
+            await request_replan(conn, run_id, Asker("person", note.author), note.text)

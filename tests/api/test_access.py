@@ -6,11 +6,13 @@ import pytest
 
 from perdure.core.store import keys
 from support.jobs import EXTRACT, SAVE, job
+from support.papers import lines, pdf
 from support.served import new_key
 
 ROLES = ["viewer", "approver", "operator"]
 OPEN = ["/health", "/ready"]
 # A GET takes a viewer, and any other method an operator, except for these.
+OF_UPLOADS = ["/v1/files/{file_id}/sheets"]
 LESSER = {
     "/v1/runs/{thread_id}/approvals": "approver",
     "/v1/runs/{thread_id}/approvals/{approval_id}": "approver",
@@ -32,6 +34,13 @@ BODIES = {
     "update_state": {"as_node": "__end__"},
     **{f"{verb}_turn": {"assistant_id": "perdure"} for verb in ("create", "wait", "stream")},
 }
+QUERIES = {"get_document": {"step": "extract", "key": "n0"}, "get_page": {"path": "scan.pdf"}}
+
+
+def least_role(method, path):
+    if method == "GET":
+        return "operator" if path in OF_UPLOADS else "viewer"
+    return LESSER.get(path, "operator")
 
 
 def routes(api):
@@ -45,7 +54,9 @@ def routes(api):
 @pytest.fixture
 async def send(api):
     """Calls a route about the default workspace's ended run, its schedule and its memory."""
-    await api.finish(job(1, EXTRACT, SAVE, approve_plan=True), "waiting")
+    whole, scan = job(1, EXTRACT, SAVE, approve_plan=True), await api.upload("scan.pdf", pdf(lines("Rent")))
+    whole["inputs"]["scans"] = {"files": [scan]}
+    await api.finish(whole, "waiting")
     approve = {"assistant_id": "perdure", "command": {"resume": {"type": "approve"}}}
     turn = await api.ok("POST", "/langgraph/threads/job/runs", approve)
     await api.rests("succeeded")
@@ -57,6 +68,7 @@ async def send(api):
         "run_id": turn["run_id"],
         "name": "notes.csv",
         "approval_id": 1,
+        "file_id": scan,
         "assistant_id": "perdure",
         "checkpoint_id": (await api.list("history"))[0]["id"],
         "memory_id": (await api.ok("GET", "/v1/memories"))["data"][0]["id"],
@@ -64,7 +76,7 @@ async def send(api):
 
     def call(route, key=None, **headers):
         method, path, name = route
-        query = {"step": "extract", "key": "n0"} if name == "get_document" else None
+        query = QUERIES.get(name)
         headers |= {"Authorization": f"Bearer {key}"} if key else {}
         return api.http.request(method, path.format(**names), json=BODIES.get(name, {}), params=query, headers=headers)
 
@@ -75,7 +87,7 @@ async def test_each_route_admits_its_role_and_those_above_it(api, send):
     for role in ROLES:
         key = await new_key(api, role, role)
         for route in routes(api):
-            least = "viewer" if route[0] == "GET" else LESSER.get(route[1], "operator")
+            least = least_role(*route[:2])
             status = (await send(route, key)).status_code
             if ROLES.index(role) < ROLES.index(least):
                 assert status == 403, (role, route)

@@ -20,6 +20,7 @@ values = ["job"]
 
 
 @pytest.mark.timeout(1800)
+@pytest.mark.slow
 async def test_no_generated_request_causes_a_server_error(launch, tmp_path):
     api = await launch(worker=False)  # so that no generated job is carried out
     await api.start(job(2, EXTRACT, SAVE))

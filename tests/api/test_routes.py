@@ -60,7 +60,8 @@ async def test_the_same_decision_again_is_harmless_and_another_is_a_conflict(api
     (approval,) = await api.pending()
     await api.decide(approval, "approve")
     done = await api.rests("succeeded")
-    assert await api.decide(approval, "approve") == done
+    again = await api.decide(approval, "approve")
+    assert [each["id"] for each in again.pop("passed_over")] == [approval["id"]] and again == done
     assert (
         await api.http.post(f"/v1/runs/job/approvals/{approval['id']}", json={"decision": "reject"})
     ).status_code == 409

@@ -3,9 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SPEED = Path(__file__).parents[2] / "benchmarks/speed.py"
 
 
+@pytest.mark.slow
 def test_the_benchmark_finds_that_a_plain_loop_pays_again_for_all_that_it_had_finished(tmp_path):
     command = [sys.executable, SPEED, "--only=crash", "--with=perdure", "--with=loop", "--scale=0.1", "--out", tmp_path]
     subprocess.run(command, check=True)

@@ -4,9 +4,10 @@ import asyncio
 
 import psycopg
 
+from support.acting import replans
 from support.api import eventually
 from support.endings import hold
-from support.jobs import EXTRACT, granted, job, post
+from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.site import sql
 
 BLOCKED = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
@@ -74,3 +75,13 @@ async def test_a_fork_takes_its_parents_reply_and_not_a_siblings_newer_one(api, 
     await api.rests("succeeded", "fork")
     assert await api.outputs("extract", "fork") == {"n0": {"about": "answer 0"}}
     assert await api.outputs("extract", "sibling") == {"n0": {"about": "second thoughts"}}
+
+
+async def test_a_fork_follows_an_instruction_that_its_parent_has_not_come_to(launch, outside):
+    api, outside.script = await launch(worker=False), replans(SAVE)
+    await api.start(job(2))
+    await api.control("replan", {"instruction": "Save a table."})
+    await api.control("fork", {"thread_id": "fork"})
+    await api.control("cancel")
+    await launch()
+    assert [each["name"] for each in (await api.rests("succeeded", "fork"))["artifacts"]] == ["notes.csv"]

@@ -9,6 +9,7 @@ import zipfile
 from importlib.metadata import version
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 from perdure.core.spec.settings import Settings, Smtp
@@ -28,6 +29,7 @@ def copy_build_context(to):
             shutil.copy(path, to)
 
 
+@pytest.mark.slow
 def test_the_package_builds_whole_from_the_files_that_the_image_gets(tmp_path):
     copy_build_context(context := tmp_path / "context")
     assert (context / re.search(r"-c (\S+)", (ROOT / "Dockerfile").read_text())[1]).exists()

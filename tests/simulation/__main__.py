@@ -1,7 +1,8 @@
 """Run seeded simulations on a throw-away PostgreSQL: `python -m tests.simulation --seeds 1000`."""
 
 import argparse
-import asyncio
+import contextlib
+import gc
 import logging
 import signal
 import sys
@@ -9,27 +10,37 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+import structlog
+import uvloop
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.scratch import forget_settings, scratch_postgres
+from perdure.core.store.schema import migrate
+from support.databases import TEMPLATE, Databases
+from support.scratch import forget_settings, hasty_postgres
+from support.site import sql
 
+from .parts import PARTS
 from .schedule import Schedule
-from .world import Simulator
+from .simulator import Simulator
 
 
-async def simulate(database, seeds):
+async def simulate(databases, seeds, parts):
     fired, failed = Counter(), []
-    async with Simulator.on(database) as simulator:
-        for seed in seeds:
+    async with Simulator.on(*databases) as simulator:
+        for number, seed in enumerate(seeds, 1):
             try:
-                fired += await simulator.check(seed)
+                fired += await simulator.check(schedule := Schedule.of(seed, parts))
                 print(f"seed {seed} holds", flush=True)
             except Exception:
                 failed.append(seed)
-                print(f"seed {seed} FAILS: {Schedule.of(seed)}\n{traceback.format_exc()}")
-                print(f"Replay: python -m tests.simulation --first {seed} --seeds 1 --times 10", flush=True)
+                options = "".join(f" --with {name}" for name in parts)
+                print(f"seed {seed} FAILS: {schedule}\n{traceback.format_exc()}")
+                print(f"Replay: python -m tests.simulation --first {seed} --seeds 1 --times 10{options}", flush=True)
+            if number % 50 == 0:
+                sql(databases[0], "VACUUM ANALYZE")
     print(f"{len(seeds) - len(failed)} of {len(seeds)} runs hold. Failed seeds: {failed or 'none'}.")
-    print("In those that hold:", ", ".join(f"{kind}: {count}" for kind, count in sorted(fired.items())))
+    print("In those that hold:", "; ".join(f"{kind}: {count}" for kind, count in sorted(fired.items())))
     return bool(failed)
 
 
@@ -38,12 +49,17 @@ def main():
     parser.add_argument("--seeds", type=int, default=20, help="how many")
     parser.add_argument("--first", type=int, default=0, help="the seed to start from")
     parser.add_argument("--times", type=int, default=1, help="runs of each seed, since a seed does not fix races")
+    parser.add_argument("--with", action="append", default=[], choices=PARTS, dest="parts", help="in every seed's job")
     given = parser.parse_args()
     forget_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the database is stopped and removed
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
-    with scratch_postgres() as (_, url):
-        return asyncio.run(simulate(url, sorted([*range(given.first, given.first + given.seeds)] * given.times)))
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
+    gc.freeze()
+    seeds = sorted([*range(given.first, given.first + given.seeds)] * given.times)
+    with hasty_postgres() as url, contextlib.closing(Databases(url)) as server:
+        migrate(server.create("template0", TEMPLATE))
+        return uvloop.run(simulate([server.create(), server.create()], seeds, given.parts))
 
 
 sys.exit(main())

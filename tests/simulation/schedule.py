@@ -1,8 +1,8 @@
-"""The faults that a seed stands for.
+"""The job, the edits and the faults that a seed stands for.
 
-A seed fixes the job's options, where each worker in turn crashes or freezes, what happens at the n-th request to the
-outside, and which requests fail. It does not fix the order in which parallel items, the person and the workers get
-their turn. So a replay applies the same faults to a run that may interleave differently, and a crash point that a
+A seed fixes the job's parts and options, where each worker in turn crashes or freezes, what happens at the n-th request
+to the outside, and which requests fail. It does not fix the order in which parallel items, the person and the workers
+get their turn. So a replay applies the same faults to a run that may interleave differently, and a crash point that a
 worker never reaches does not fire. A failure that depends on a race may need several replays.
 """
 
@@ -11,46 +11,75 @@ from dataclasses import dataclass
 
 from support.fleet import BATCHED
 
+from .edits import EDITS
+from .parts import PARTS
+
 # Each kind of write that the job makes: its weight in the draw, and the latest occurrence that is drawn.
 WRITES = {
     "claim": (1, 1), "checkpoint": (3, 8), "step_open": (1, 2), "step_close": (1, 1), "item_start": (1, 3),
     "reservation": (2, 3), "reply": (5, 3), "tool_result": (2, 2), "item_outcome": (3, 3), "approval": (2, 3),
     "intent": (5, 2), "action_outcome": (5, 2), "artifact": (1, 1), "result": (1, 1), "release": (1, 1),
 }  # fmt: skip
+REPLAN_WRITES = {"replan": (4, 1), "reply": (2, 1), "checkpoint": (1, 4)}
 JOLTS = ("kill", "sigterm", "freeze", "drop connections", "pause", "pause and resume")
 REQUESTS = 15  # that an undisturbed run makes
 
 
 @dataclass(frozen=True)
+class Edit:
+    kind: str
+    variant: str
+    at: int  # the request during which it is made. It comes sooner if all is done, and later if it is refused
+    run: int = 0  # counted round among the runs that the person still wants
+    then_jolt: str | None = None  # at the next request
+    then_crash: str | None = None  # the worker is killed at once, and the next has this crash point
+
+
+@dataclass(frozen=True)
 class Schedule:
-    seed: int | None = None  # None is the undisturbed run
+    seed: int | None = None  # None is an undisturbed run
+    parts: tuple[str, ...] = ()
     concurrency: int = 2
     doubts_settled_by: str = "person"
     eager_person: bool = False  # acts while the run is still at work
     thaw_seconds: float = 0  # from the take-over until a frozen worker wakes
     crash_points: tuple[str, ...] = ()  # one for each worker in turn
     jolts: tuple[tuple[int, str], ...] = ()
+    edits: tuple[Edit, ...] = ()
+    fault_share: float = 0.2  # of the requests
 
     @classmethod
-    def of(cls, seed):
+    def of(cls, seed, with_parts=()):
         draw = random.Random(seed)
+        parts = [
+            n for n, part in PARTS.items() if n in with_parts or random.Random(f"{seed} {n}").random() < part.share
+        ]
+        writes = WRITES | {write: odds for name in parts for write, odds in PARTS[name].writes.items()}
 
-        def crash_point():
-            (write,) = draw.choices(list(WRITES), [weight for weight, _ in WRITES.values()])
+        def crash_point(writes):
+            (write,) = draw.choices(list(writes), [weight for weight, _ in writes.values()])
             side = draw.choice(["before", "after"] if write in BATCHED else ["before", "inside", "after"])
-            return f"{side}:{write}:{draw.randint(1, WRITES[write][1])}:{draw.choice(['KILL', 'KILL', 'STOP'])}"
+            return f"{side}:{write}:{draw.randint(1, writes[write][1])}:{draw.choice(['KILL', 'KILL', 'STOP'])}"
+
+        def edit(at):
+            kind = draw.choice(list(EDITS))
+            crash = crash_point(REPLAN_WRITES if kind == "replan" else writes)
+            then = draw.choice([(None, None), (None, None), (draw.choice(JOLTS), None), (None, crash)])
+            return Edit(kind, draw.choice(list(EDITS[kind])), at, draw.randrange(6), *then)
 
         return cls(
             seed=seed,
+            parts=tuple(parts),
             concurrency=draw.choice([1, 2, 4]),
             doubts_settled_by=draw.choice(["person", "verify", "idempotent"]),
             eager_person=draw.random() < 0.7,
             thaw_seconds=draw.choice([0, 0.3]),
-            crash_points=tuple(crash_point() for _ in range(draw.randint(1, 3))),
+            crash_points=tuple(crash_point(writes) for _ in range(draw.randint(1, 3))),
             jolts=tuple((n, draw.choice(JOLTS)) for n in sorted(draw.sample(range(1, REQUESTS), draw.randint(1, 3)))),
+            edits=tuple(map(edit, sorted(draw.choices(range(1, REQUESTS + 5), k=draw.randint(0, 4))))),
         )
 
     def fault(self, request, kinds):
         """What goes wrong with this request the first time, if anything. It goes by content, not by arrival."""
         draw = random.Random(f"{self.seed} {request}")
-        return draw.choice(kinds) if self.seed is not None and draw.random() < 0.2 else None
+        return draw.choice(kinds) if self.seed is not None and draw.random() < self.fault_share else None

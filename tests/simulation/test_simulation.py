@@ -1,39 +1,48 @@
 """A few seeds. `python -m tests.simulation` runs many."""
 
-import itertools
 from collections import Counter
 
 import pytest
 
-from .schedule import Schedule
-from .world import Simulator
+from .schedule import Edit, Schedule
+from .simulator import Simulator
 
 
 @pytest.fixture
-async def simulator(database):
-    async with Simulator.on(database) as started:
+async def simulator(database, new_database):
+    async with Simulator.on(database, new_database()) as started:
         yield started
 
 
 async def test_the_promises_hold_under_seeded_faults(simulator):
     fired = Counter()
     for seed in range(4):
-        print(Schedule.of(seed))
-        fired += await simulator.check(seed)
+        print(schedule := Schedule.of(seed))
+        fired += await simulator.check(schedule)
     assert {"crash point, kill", "crash point, freeze", "model fault", "retry", "decision, edit"} <= fired.keys()
 
 
+async def test_the_promises_hold_under_each_kind_of_edit(simulator):
+    edits = (
+        Edit("correct", "n1", at=9),
+        Edit("replan", "add a step", at=9, then_crash="after:reply:1:KILL"),
+        Edit("fork", "with a row on top", at=9),
+        Edit("leave", "delete", at=12),
+    )
+    fired = await simulator.check(Schedule(0, eager_person=True, edits=edits))
+    assert {f"{edit.kind}, {edit.variant}" for edit in edits} <= fired.keys()
+
+
 @pytest.mark.parametrize(
-    ("bug", "point", "broken"),
+    ("bug", "plot", "broken"),
     [
-        ("forget_the_journal", "after:reply:1:KILL", "paid for again"),
-        ("send_again_when_in_doubt", "before:action_outcome:1:KILL", "repeated or dropped"),
-        ("assume_done_when_in_doubt", "after:intent:1:KILL", "repeated or dropped"),
+        ("forget_the_journal", {"crash_points": ("after:reply:1:KILL",)}, "paid for again"),
+        ("send_again_when_in_doubt", {"crash_points": ("before:action_outcome:1:KILL",)}, "repeated or dropped"),
+        ("assume_done_when_in_doubt", {"crash_points": ("after:intent:1:KILL",)}, "repeated or dropped"),
+        ("forget_the_parents_replies", {"edits": (Edit("fork", "as it is", at=99),)}, "paid for again"),
+        ("forget_the_parents_actions", {"edits": (Edit("fork", "as it is", at=99),)}, "repeated or dropped"),
     ],
 )
-async def test_the_simulation_catches_a_planted_bug(simulator, bug, point, broken):
-    schedules = map(Schedule.of, itertools.count())
-    suited = (s for s in schedules if s.crash_points == (point,) and s.doubts_settled_by == "person")
+async def test_the_simulation_catches_a_planted_bug(simulator, bug, plot, broken):
     with pytest.raises(AssertionError, match=broken):
-        for schedule in itertools.islice(suited, 10):  # a jolt may take the worker before it gets to the point
-            await simulator.check(schedule.seed, f"simulation.bugs:{bug}")
+        await simulator.check(Schedule(0, concurrency=1, fault_share=0, **plot), f"simulation.bugs:{bug}")

@@ -65,19 +65,19 @@ async def ending_of(api, outside, thread="job"):
     return ending
 
 
-def _same(found, expected, complaint):
+def assert_same(found, expected, complaint):
     pairs = {key: (found.get(key), expected.get(key)) for key in (*found, *expected)}
     differing = {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
     assert not differing, f"{complaint}. Found and expected: {differing}"
 
 
 def assert_as_undisturbed(ending, calm, *, most_lost):
-    _same(ending.actions, calm.actions, "An action was repeated or dropped")
-    _same(ending.outcome["items"], calm.outcome["items"], "Items differ")
-    _same(ending.outcome, calm.outcome, "The result differs")
-    _same(ending.events, calm.events, "An event is missing or repeated")
+    assert_same(ending.actions, calm.actions, "An action was repeated or dropped")
+    assert_same(ending.outcome["items"], calm.outcome["items"], "Items differ")
+    assert_same(ending.outcome, calm.outcome, "The result differs")
+    assert_same(ending.events, calm.events, "An event is missing or repeated")
     # A reply that was bought a second time would be in the journal twice, even under a prompt that had drifted.
-    _same(ending.recorded, calm.recorded, "A recorded reply was paid for again")
+    assert_same(ending.recorded, calm.recorded, "A recorded reply was paid for again")
     assert ending.usage["calls"] == calm.requests, f"The usage counts other calls than were recorded: {ending.usage}"
     lost, charged = ending.requests - calm.requests, ending.usage["unconfirmed_calls"]
     assert lost <= charged <= most_lost, f"{lost} calls were lost and {charged} charged; {most_lost} were in flight."

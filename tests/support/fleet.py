@@ -32,7 +32,8 @@ class Fleet:
     """`async with` kills the workers that are left."""
 
     def __init__(self, settings, folder):
-        self.settings, self.folder, self.started = settings, folder, []
+        # Most of what a short-lived worker costs the database is the warming of its sessions.
+        self.settings, self.folder, self.started = {"pool_size": 2} | settings, folder, []
 
     async def __aenter__(self):
         return self

@@ -20,9 +20,10 @@ from perdure.core.models.catalog import Catalog
 from perdure.core.models.chat import Chat
 from perdure.core.models.profiles import Profile
 from perdure.core.spec.settings import ModelSettings, Settings
+from perdure.core.tools import loading
 from perdure.graphs.run import run_graph
 
-from .certificates import read_certificates_once
+from .caches import read_once
 from .outside import MODEL
 
 PERDURE = typer.main.get_command(cli)
@@ -33,10 +34,11 @@ def warm_up():
     """What a worker would otherwise load on first use."""
     for name in ("uvloop", "anyio._backends._asyncio", *(f"perdure.app.{name}" for name in LOADED_LATE)):
         importlib.import_module(name)
-    read_certificates_once()
+    read_once()
     Chat(MODEL, ModelSettings(base_url="http://127.0.0.1"), Profile())
     Catalog(Settings(), None).price(MODEL)
     run_graph()
+    loading.entry_points(group=loading.ENTRY_POINT_GROUP)
     gc.freeze()
 
 

@@ -1,0 +1,63 @@
+"""What a person may do to a run at any moment, besides answering it.
+
+To add an edit, write a function of the person and one of their runs, and put it in `EDITS`. It says in the run's
+`recipe` what the run must now lead to, and returns False if it has to be tried again later.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from .recipe import PLAN_CHANGES, corrected
+
+
+async def correct(person, run, key):
+    shown = await person.get(run, "")
+    if not shown:
+        return False
+    (step,) = (step for step in shown["plan"]["steps"] if step["id"] == "extract")
+    output = {field["name"]: f"answer {key[1:]}" for field in step["fields"]} | {"about": corrected(key)}
+    reported = any(each.body.get("key") == key and each.body["about"] != corrected(key) for each in person.actions)
+    correction = {"step": "extract", "key": key, "output": output}
+    # The item may not be there yet, and a replan may be changing its fields.
+    if not await person.do(run, "items", correction, method="PATCH", too_early=(404, 409, 422)):
+        return False
+    if reported and key not in run.recipe.corrections:
+        run.reported_before_correction.add(key)
+    run.become(run.recipe.plus(corrections=key))
+    return True
+
+
+async def replan(person, run, change):
+    wanted = run.recipe.plus(changes=change)
+    person.replans += 1  # also one whose answer is lost may have been taken
+    if done := await person.do(run, "replan", {"instruction": wanted.instruction}):
+        run.become(wanted)
+    return done
+
+
+async def fork(person, run):
+    return await person.fork(run, run.recipe, [])
+
+
+async def fork_with_a_row_on_top(person, run):
+    return await person.fork(run, replace(run.recipe, notes=(len(run.recipe.notes), *run.recipe.notes)), ["inputs"])
+
+
+async def leave(person, run, fate):
+    """Give a run up for a fork of it, or for one that there is."""
+    if len(person.wanted_runs) == 1 and not await fork(person, run):
+        return False
+    run.fate = fate
+    return True
+
+
+# By kind, so that each kind is as likely as another.
+EDITS = {
+    "correct": {key: partial(correct, key=key) for key in ("n1", "n2")},
+    "replan": {change: partial(replan, change=change) for change in PLAN_CHANGES},
+    "fork": {
+        "as it is": fork,
+        "with a row on top": fork_with_a_row_on_top,
+    },
+    "leave": {fate: partial(leave, fate=fate) for fate in ("delete", "cancel")},
+}

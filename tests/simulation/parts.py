@@ -1,0 +1,42 @@
+"""What a simulated job may be made of, besides reading notes, reporting each and saving a table.
+
+To add an ingredient, add a `Part` to `PARTS`. Nothing has to say what it should lead to: a run with it is held to an
+undisturbed run with it. `--with NAME` gives it to every seed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from support.outside import Outside, call_tool
+
+World = Outside  # a part that needs more routes puts a subclass here
+
+
+@dataclass(frozen=True)
+class Part:
+    change: Callable  # (job, the world's URL): edits the job in place
+    answer: Callable = lambda asked, url: None  # the model's reply, or None for a request that is not this part's
+    share: float = 0.2  # of the seeds
+    settings: dict = field(default_factory=dict)  # of the workers and the API, in all seeds
+    writes: dict = field(default_factory=dict)  # more crash points, as in `schedule.WRITES`
+
+
+def adds(step):
+    return lambda job, url: job["plan"]["steps"].insert(-1, step)
+
+
+def _order_a_crate(asked, url):
+    turns = [
+        call_tool("http_request", url=f"{url}/stock"),
+        call_tool("http_request", method="POST", url=f"{url}/hook", json={"crates": 1}),
+        call_tool("finish", text="Ordered."),
+    ]
+    if asked.tools and "Order a crate." in asked.text:
+        return turns[sum(message["role"] == "tool" for message in asked.body["messages"])]
+
+
+AGENT = {"id": "agent", "action": "Order a crate.", "strategy": "react", "tools": ["http_request"]}
+
+PARTS = {
+    "agent": Part(adds(AGENT), _order_a_crate, share=0.7),
+}

@@ -1,0 +1,90 @@
+"""What must hold for the runs of a trial, by the measure of undisturbed runs of the same recipes."""
+
+import itertools
+from collections import Counter
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+
+from support.endings import assert_as_undisturbed, assert_same
+
+from .recipe import STUBBORN
+
+
+def _timeless(ending):
+    """How often steps reopen and the table is written depends on when the person retries."""
+    events = (event for event in ending.events.elements() if event[0].startswith("item.") and event[1] != "save")
+    items = {place: item for place, item in ending.outcome["items"].items() if place != ("save", "save")}
+    outcome = ending.outcome | {"items": items, "result": None}  # the table's version; its content is compared
+    return replace(ending, outcome=outcome, events=Counter(events))
+
+
+def _most_lost(trial):
+    stops = sum(max(run.claims - 1, 0) + bool(run.fate) for run in trial.person.runs)
+    return stops * trial.schedule.concurrency + trial.fired["model fault"]
+
+
+def _whole(trial):
+    """The ending of a trial with one run."""
+    return replace(_timeless(trial.person.runs[0].ending), actions=trial.actions, requests=trial.paid_requests)
+
+
+async def check(trial, calm):
+    """`await calm(recipe)` gives an undisturbed trial."""
+    if not trial.schedule.edits:
+        return assert_as_undisturbed(_whole(trial), _whole(await calm(trial.recipe)), most_lost=_most_lost(trial))
+    for run in trial.person.wanted_runs:
+        _check_outcome(run, trial, await calm(run.recipe))
+    # A replan takes effect some time after it is asked for, so a correction may meet any of the plans.
+    recipes = [recipe for run in trial.person.runs for recipe in run.recipes]
+    mixed = {replace(one, corrections=other.corrections) for one, other in itertools.product(recipes, repeat=2)}
+    passed_through = [await calm(recipe) for recipe in mixed]
+    surplus = trial.actions - reduce(or_, (each.actions for each in passed_through))
+    assert not surplus, f"An action was repeated or dropped. Too many: {surplus}"
+    _check_calls(trial, passed_through)
+    _check_usage(trial)
+
+
+def _check_outcome(run, trial, calm):
+    found, expected = _timeless(run.ending), _whole(calm)
+    for key in run.recipe.corrections:
+        shown, wanted = (ending.outcome["items"].get(("extract", key)) for ending in (found, expected))
+        assert shown == wanted, f"A correction is lost in {run.thread}: {shown}"
+    assert_same(found.outcome["items"], expected.outcome["items"], f"Items differ in {run.thread}")
+    assert_same(found.outcome, expected.outcome, f"The result differs in {run.thread}")
+    missing = expected.actions - trial.actions
+    assert not missing, f"An action was repeated or dropped. Missing: {missing}"
+    if run.recipes == [trial.recipe]:
+        assert_same(found.events, expected.events, f"An event is missing or repeated in {run.thread}")
+
+
+def _paid(trial):
+    return Counter((call["step"], call["key"], call["hash"]) for run in trial.person.runs for call in run.paid)
+
+
+def _by_item(paid):
+    return Counter((step, None if step.startswith("@") else key) for step, key, _ in paid.elements())
+
+
+def _check_calls(trial, passed_through):
+    runs, paid, needed = trial.person.runs, _paid(trial), reduce(or_, map(_paid, passed_through))
+    retries = sum(run.retries for run in runs)  # each is meant to ask anew
+    for (step, key, request), times in paid.items():
+        most = max(needed[step, key, request], 1) + retries * (key == STUBBORN)
+        assert times <= most, f"A recorded reply was paid for again: {step} {key}, {times} times"
+
+    # That misses a reply that is bought again under a prompt that has drifted.
+    allowed = _by_item(needed) + Counter({("extract", STUBBORN): retries, ("@replan", None): trial.person.replans})
+    if any(run.recipe.changes for run in runs):  # a step with one item is shown the plan and the person's instructions
+        one_run = reduce(or_, (_by_item(_paid(each)) for each in passed_through))
+        allowed |= Counter({(step, key): count * len(runs) for (step, key), count in one_run.items() if step == key})
+    surplus = _by_item(paid) - allowed
+    assert not surplus, f"A recorded reply was paid for again. Too many: {surplus}"
+
+
+def _check_usage(trial):
+    usages, recorded = [run.usage for run in trial.person.runs], _paid(trial).total()
+    assert sum(usage["calls"] for usage in usages) == recorded, f"The usage counts other calls: {usages}"
+    lost, charged = trial.paid_requests - recorded, sum(usage["unconfirmed_calls"] for usage in usages)
+    most = _most_lost(trial)
+    assert lost <= charged <= most, f"{lost} calls were lost and {charged} charged; {most} were in flight."

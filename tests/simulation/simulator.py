@@ -1,0 +1,88 @@
+"""Runs seeds one after another."""
+
+import asyncio
+import contextlib
+import itertools
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.api import Api
+from support.fleet import Fleet
+from support.site import in_process, quick_settings
+
+from . import promises
+from .parts import PARTS, World
+from .recipe import Recipe
+from .schedule import Schedule
+from .trial import Trial
+
+MOST_SECONDS = 120
+DISTURBED = {"lease_seconds": 1, "poll_seconds": 0.1}
+UNDISTURBED = {"poll_seconds": 0.5, "heartbeat_seconds": 5}  # its worker is in this process, and mostly idle
+
+
+@dataclass
+class Stage:
+    settings: dict
+    outside: World
+    api: Api
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def on(cls, database, *, worker, **settings):
+        async with World() as outside:
+            settings = quick_settings(database, outside) | settings
+            for part in PARTS.values():
+                settings |= part.settings
+            async with in_process(settings, worker=worker) as api:
+                yield cls(settings, outside, api)
+
+
+class Simulator:
+    def __init__(self, disturbed, undisturbed):
+        self._disturbed, self._undisturbed = disturbed, undisturbed
+        self._numbers, self._calm = itertools.count(1), {}
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def on(cls, database, other_database):
+        async with (
+            Stage.on(database, worker=False, **DISTURBED) as disturbed,
+            Stage.on(other_database, worker=True, **UNDISTURBED) as undisturbed,
+        ):
+            yield cls(disturbed, undisturbed)
+
+    async def check(self, schedule, patch=None):
+        """Raises AssertionError if a promise is broken. Returns the faults and edits that fired."""
+        async with self._played(self._disturbed, Recipe(frozenset(schedule.parts)), schedule, patch) as trial:
+            await promises.check(trial, self.calm)
+        return +trial.fired
+
+    async def calm(self, recipe):
+        if recipe not in self._calm:
+            async with self._played(self._undisturbed, recipe, Schedule()) as trial:
+                assert trial.person.runs[0].ending.outcome["status"] == "succeeded"
+                assert set(trial.actions.values()) == {1} and len(trial.actions) >= len(recipe.notes) - 1
+            self._calm[recipe] = trial
+        return self._calm[recipe]
+
+    @contextlib.asynccontextmanager
+    async def _played(self, stage, recipe, schedule, patch=None):
+        with tempfile.TemporaryDirectory() as folder:
+            fleet = Fleet(stage.settings, Path(folder))
+            trial = Trial(stage, fleet, f"run-{next(self._numbers)}", recipe, schedule, patch)
+            try:
+                try:
+                    async with fleet, asyncio.timeout(MOST_SECONDS):
+                        await trial.play()
+                finally:
+                    for worker in fleet.started:
+                        assert "Traceback" not in worker.log, worker.log
+                await trial.take_note()
+                yield trial
+            except Exception as error:
+                error.add_note(trial.story())
+                raise
+            finally:
+                await trial.clear_the_stage()
