@@ -14,6 +14,7 @@ OPEN = ["/health", "/ready"]
 # A GET takes a viewer, and any other method an operator, except for these.
 OF_UPLOADS = ["/v1/files/{file_id}/sheets"]
 LESSER = {
+    "/v1/runs/{thread_id}/signals": "approver",
     "/v1/runs/{thread_id}/approvals": "approver",
     "/v1/runs/{thread_id}/approvals/{approval_id}": "approver",
     "/langgraph/threads/{thread_id}/runs": "approver",
@@ -28,13 +29,16 @@ LESSER = {
 BODIES = {
     "replan_run": {"instruction": "Stop."},
     "correct_item": {"step": "extract", "key": "n0", "output": {"about": "flour"}},
+    "send_message": {"step": "extract", "text": "Hurry."},
+    "send_signal": {"name": "paid"},
     "decide_one": {"decision": "approve"},
     "decide_many": {"ids": [1], "decision": "approve"},
     "query_state": {"checkpoint": {}},
     "update_state": {"as_node": "__end__"},
     **{f"{verb}_turn": {"assistant_id": "perdure"} for verb in ("create", "wait", "stream")},
 }
-QUERIES = {"get_document": {"step": "extract", "key": "n0"}, "get_page": {"path": "scan.pdf"}}
+OF_AN_ITEM = {"step": "extract", "key": "n0"}
+QUERIES = {"get_page": {"path": "scan.pdf"}, "get_diff": {"against": "job"}}
 
 
 def least_role(method, path):
@@ -76,7 +80,7 @@ async def send(api):
 
     def call(route, key=None, **headers):
         method, path, name = route
-        query = QUERIES.get(name)
+        query = QUERIES.get(name, OF_AN_ITEM)
         headers |= {"Authorization": f"Bearer {key}"} if key else {}
         return api.http.request(method, path.format(**names), json=BODIES.get(name, {}), params=query, headers=headers)
 

@@ -74,6 +74,7 @@ class Person:
         thread, job = f"{self.runs[0].thread}-{len(self.runs)}", recipe.job(self._trial.stage.outside.url)
         if done := await self.do(run, "fork", {"thread_id": thread} | {n: job[n] for n in changed}, too_early=()):
             self.runs.append(Run(thread, [recipe]))
+            self.replans += bool(recipe.changes)  # it may inherit an instruction that is still open
         return done
 
     async def hear_of_a_request(self):

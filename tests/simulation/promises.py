@@ -55,7 +55,13 @@ def _check_outcome(run, trial, calm):
     missing = expected.actions - trial.actions
     assert not missing, f"An action was repeated or dropped. Missing: {missing}"
     if run.recipes == [trial.recipe]:
-        assert_same(found.events, expected.events, f"An event is missing or repeated in {run.thread}")
+        events = [each.events if run is trial.person.runs[0] else _outcomes(each.events) for each in (found, expected)]
+        assert_same(*events, f"An event is missing or repeated in {run.thread}")
+
+
+def _outcomes(events):
+    """A fork takes over what its parent found, without the turns and failures on the way."""
+    return {event: count for event, count in events.items() if event[0] in ("item.succeeded", "item.rejected")}
 
 
 def _paid(trial):
