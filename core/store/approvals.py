@@ -4,17 +4,18 @@ from . import runs
 from .database import Connection, many, maybe, records
 from .records import ApprovalRecord, RunRecord
 
-_APPROVALS = """SELECT a.id, a.run_id, r.thread_id, a.subject, a.kind, a.status, a.step, a.position, a.key, a.request,
+_SELECT = """SELECT a.id, a.run_id, r.thread_id, a.subject, a.kind, a.status, a.step, a.position, a.key, a.request,
     a.covers, a.decision, a.args, a.answer, a.comment, a.decided_by, a.created_at, a.expires_at, a.decided_at,
-    a.data, a.from_code
-    FROM approvals a JOIN runs r ON r.id = a.run_id"""
+    a.data, a.from_code"""
+_APPROVALS = _SELECT + " FROM approvals a JOIN runs r ON r.id = a.run_id"
 _WHEN = "coalesce(a.decided_at, a.created_at)"
 _MENTIONS = f"""(a.run_id IN (SELECT id FROM runs WHERE workspace = %(workspace)s AND {runs.MENTIONS}) OR strpos(
     lower(concat_ws(' ', a.step, a.key, a.request::jsonb, a.decided_by, a.answer, a.comment)), lower(%(q)s)) > 0)"""
 _OPEN_DOUBT = "kind = 'in_doubt' AND status = 'pending'"
 # An action is asked about once, so an item may wait for a question that another run of its lineage has put.
-_SHARED = f"""ARRAY(SELECT id FROM approvals d WHERE {_OPEN_DOUBT} AND run_id <> %(run)s AND EXISTS (
-    SELECT FROM items WHERE run_id = %(run)s AND waits_for = 'person' AND wait_subject = d.subject OFFSET 0))"""
+_SHARED = f"""(SELECT * FROM approvals d WHERE {_OPEN_DOUBT} AND run_id <> %(run)s AND EXISTS (
+    SELECT FROM items WHERE run_id = %(run)s AND waits_for = 'person' AND wait_subject = d.subject OFFSET 0
+) OFFSET 0)"""
 
 
 async def about(conn: Connection, run_id: int, subject: str) -> ApprovalRecord | None:
@@ -57,19 +58,21 @@ async def page(
         conditions.append("a.kind = %(of_kind)s")
     if q:
         conditions.append(_MENTIONS)
-    sql = f"{_APPROVALS} WHERE {' AND '.join(conditions)}"
+    its_run = "a.run_id + 0" if status == "pending" else "a.run_id"  # as in the index of the pending ones
+    matching = f"a JOIN runs r ON r.id = {its_run} WHERE {' AND '.join(conditions)}"
     first = f" ORDER BY {f'{_WHEN} DESC, a.id DESC' if newest else 'a.id'} LIMIT %(limit)s"
+    sql = f"{_SELECT} FROM approvals {matching}"
     if run_id is None:
         sql += first
     else:
-        own, shared = f"{sql} AND a.run_id = %(run)s{first}", f"{sql} AND a.id = ANY({_SHARED})"
+        own, shared = f"{sql} AND {its_run} = %(run)s{first}", f"{_SELECT} FROM {_SHARED} {matching}"
         sql = f"SELECT * FROM (({own}) UNION ALL ({shared})) a{first}"
     named = {"workspace": workspace, "run": run_id, "status": status, "after": after, "limit": limit}
     return await records(conn, ApprovalRecord, sql, **named, of_kind=kind, q=q)
 
 
 async def any_pending(conn: Connection, run_id: int) -> bool:
-    sql = "SELECT 1 FROM approvals WHERE run_id = %s AND status = 'pending' LIMIT 1"
+    sql = "SELECT 1 FROM approvals WHERE run_id + 0 = %s AND status = 'pending' LIMIT 1"
     return await maybe(conn, sql, run_id) is not None
 
 

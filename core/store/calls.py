@@ -111,9 +111,10 @@ async def page(conn: Connection, run_id: int, step: str | None, key: str | None,
         conn,
         """SELECT id, step, key, attempt, kind, purpose, model, input_tokens, output_tokens, cost_usd, seconds, reused,
             tier, reply, created_at FROM calls
-        WHERE run_id = %s AND id > %s AND kind <> 'choice'
-          AND step = coalesce(%s, step) AND key = coalesce(%s, key) ORDER BY id LIMIT %s""",
-        run_id, after, step, key, limit,
+        WHERE run_id = %(run)s AND id > %(after)s AND kind <> 'choice'
+          AND (%(step)s::text IS NULL OR step = %(step)s) AND (%(key)s::text IS NULL OR key = %(key)s)
+        ORDER BY id LIMIT %(limit)s""",
+        run=run_id, after=after, step=step, key=key, limit=limit,
     )  # fmt: skip
 
 

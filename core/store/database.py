@@ -22,9 +22,11 @@ T = TypeVar("T")
 
 APPLICATION = "perdure"
 # A run's tables grow from nothing to millions of rows in seconds, faster than statistics follow. Every query here
-# has an index, so the planner is told to use it, whatever it believed when the statement was prepared.
+# has an index, so the planner is told to use it, whatever it believed when the statement was prepared. A bitmap
+# scan reads all that matches before LIMIT can stop it.
 SESSION = (
-    "SET search_path = perdure; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC'; "
+    "SET search_path = perdure; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; "
+    "SET timezone = 'UTC'; "
     "SET idle_in_transaction_session_timeout = '60s'"  # a client that was suspended must not hold a run for good
 )
 TIMEOUT_TRIES = 3  # a statement that was cut off may only have waited for a lock

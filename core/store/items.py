@@ -1,5 +1,7 @@
 """Reading items: the ready ones, results, and what they wait for. They are changed in `moves/item_moves.py`."""
 
+from typing import get_args
+
 from ..spec.states import Wait, WaitKind
 from . import corrections
 from .database import Connection, many, maybe, one, records
@@ -123,10 +125,10 @@ async def own_wait(conn: Connection, run_id: int) -> Wait | None:
         Wait,
         """SELECT waits_for AS kind, wait_subject AS subject, wait_reason AS reason,
             extract(epoch FROM wake_at - now())::float8 AS seconds
-        FROM items WHERE run_id = %s AND wait_reason IS NOT NULL
-          AND (waits_for < 'person' OR waits_for > 'person' AND waits_for < 'signal' OR waits_for > 'signal')
+        FROM items WHERE run_id = %s AND waits_for = ANY(%s::text[]) AND wait_reason IS NOT NULL
         ORDER BY wake_at LIMIT 1""",
         run_id,
+        [kind for kind in get_args(WaitKind) if kind not in ("person", "signal")],
     )
     return found[0] if found else None
 

@@ -1,10 +1,17 @@
 """What is paid for follows the work that there is."""
 
 import re
+from unittest import mock
 
-from support.acting import correct
+import psycopg
+import pytest
+
+from perdure.core.store import steps
+from perdure.nodes.execute import node
+from support.acting import correct, sending
 from support.jobs import EXTRACT, job
 from support.outside import fitting
+from support.site import in_process, quick_settings, sql
 
 
 async def test_a_correction_pays_for_its_own_branch_of_a_reduce(launch, outside):
@@ -44,3 +51,43 @@ async def test_a_sifted_batch_is_formed_again_after_a_crash(launch, outside, fle
     fleet.spawn()
     await api.rests("succeeded")
     assert len(outside.asked) == 2
+
+
+def counted(monkeypatch, owner, name):
+    spy = mock.create_autospec(getattr(owner, name), side_effect=getattr(owner, name))
+    monkeypatch.setattr(owner, name, spy)
+    return spy
+
+
+@pytest.mark.parametrize("shape", ["chain", "side by side", "subplan"])
+async def test_a_step_is_read_and_looked_at_a_few_times_however_many_there_are(api, outside, monkeypatch, shape):
+    count = 30
+    if shape == "subplan":
+        outside.script = lambda a: {"steps": [{"id": "look", "action": "Look."}]} if "steps" in a.wants else None
+        plan = [EXTRACT | {"strategy": "subplan"}]
+    else:
+        after = [[f"s{n - 1}"] if n and shape == "chain" else [] for n in range(count)]
+        plan = [{"id": f"s{n}", "action": f"Do part {n}.", "depends_on": after[n]} for n in range(count)]
+    read = counted(monkeypatch, steps, "_record")
+    looks = [counted(monkeypatch, node, name) for name in ("_start", "_watch")]
+    await api.start(job(count, *plan, concurrency=1))
+    assert "run.succeeded" in (await api.http.get("/v1/runs/job/events")).text  # a status would read every step
+    assert read.call_count < 20 * count and sum(look.call_count for look in looks) < 15 * count
+
+
+async def test_actions_share_their_commits(api, outside, database):
+    await api.finish(sending(outside, 96) | {"concurrency": 32})
+    assert len(outside.actions) == 96 > sql(database, "SELECT last_write FROM runs")[0]["last_write"]
+
+
+async def test_many_approvals_take_as_many_statements_as_one(launch, outside, monkeypatch, database):
+    async with in_process(quick_settings(database, outside)) as api:
+        await api.finish(sending(outside, 21, approval="always"), "waiting")
+    api, statements = await launch(worker=False), []
+    one, *many = [approval["id"] for approval in await api.pending()]
+    executed = counted(monkeypatch, psycopg.AsyncCursor, "execute")
+    for ids in ([one], many):
+        executed.reset_mock()
+        await api.control("approvals", {"ids": ids, "decision": "approve"})
+        statements.append(executed.call_count)
+    assert 0 < statements[1] <= statements[0]

@@ -63,7 +63,9 @@ async def withdraw_unattached(conn: Connection, run_id: int) -> None:
 
 
 async def withdraw_pending(conn: Connection, run_id: int) -> None:
-    await change(conn, f"{_WITHDRAW} AND {_GUARD}", **APPROVAL_WITHDRAW.params, run=run_id)
+    sql = f"""UPDATE approvals SET status = %(reaches)s, retired = true
+        WHERE run_id + 0 = %(run)s AND status = 'pending' AND kind <> 'in_doubt' AND NOT retired AND {_GUARD}"""
+    await change(conn, sql, **APPROVAL_WITHDRAW.params, run=run_id)
 
 
 async def retire(conn: Connection, approval_id: int) -> None:
