@@ -23,9 +23,9 @@ from ..core.spec.transitions import ITEM_RETRY
 from ..core.spec.validation import Rules
 from ..core.store import items, notes, steps
 from ..core.store.database import Connection
-from ..core.store.records import PlanAuthor, ReplanRequest
+from ..core.store.records import PlanAuthor, ReplanRequest, StepRecord
 from ..core.tools.artifacts import WRITES
-from .planning import plan_format
+from .planning import openings, plan_format
 from .planning.overview import describe_job, written_out
 from .state import Drive, RunState, plan_state
 
@@ -35,8 +35,9 @@ _PROMPT = """A job is under way, and its plan must change. Change no more than i
 
 Answer in JSON. `reason`: what you change and why, in one sentence. `steps`: only the new and the changed steps, each \
 in full; one with an existing id replaces that step. A changed step runs again for its failed and unfinished items, \
-and for all of them if it has only one, or its `fields` or `for_each` change. `remove`: the ids of steps to \
-drop.{redo} If nothing can reach the goal, leave those empty and give `impossible`: why."""
+and for all of them if it has only one, or its `fields` or `for_each` change. To add or reword a column, change only \
+`fields`: the other columns are then kept, whereas a new `action` pays for them all again. `remove`: the ids of steps \
+to drop.{redo} If nothing can reach the goal, leave those empty and give `impossible`: why."""
 _SCOPES = {
     "step": "Repair the step named below and, if need be, what follows it. Finished steps stay as they are.",
     "all": "You may rework everything that is not finished. Finished steps stay as they are; build on their results.",
@@ -156,11 +157,14 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         manual=plan_format.manual(rules),
         redo=_REDO * by_person,
     )
+    troubled = snapshot.steps.get(note.step or "")
+    starts = await openings.as_first_shown(caller, lambda: _openings(run, troubled, room // 10))
     shown = user(
         describe_job(snapshot, room),
         tagged(plan_format.describe_sources(rules, room // 4), "inputs"),
         f"The plan:\n{written_out(snapshot, room // 2, note.step)}",
         tagged("\n".join(results), "results so far") if results else None,
+        *starts,
         f"The person's instruction: {note.text}" if by_person else tagged(note.text, "why the plan must change"),
     )
 
@@ -186,6 +190,12 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         return Revision(plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else [])
 
     return await caller.answer("replan", [system(prompt, GUARD), shown], _patch_shape(rules), tries=4, check=read)
+
+
+async def _openings(run: ActiveRun, troubled: StepRecord | None, chars: int) -> list[str]:
+    if troubled and troubled.count("failed"):
+        return await openings.of_failures(run, troubled, chars)
+    return [tagged("\n".join(starts), "documents")] if (starts := await openings.of_inputs(run, chars)) else []
 
 
 def _overwritten(snapshot: Snapshot, step: Step) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import Field
 
-from ...core.control import correcting, steer, tables
+from ...core.control import correcting, scoring, steer, tables
 from ...core.control.comparing import compare
 from ...core.control.tables import Filters
 from ...core.documents.result_table import Layout
@@ -14,7 +14,7 @@ from ...core.documents.text import read_document
 from ...core.runs.snapshot import Snapshot, load_snapshot
 from ...core.spec.errors import Invalid, NotFound, Unreadable
 from ...core.spec.jsons import clean, quotable
-from ...core.spec.resources import Diff, Document, Facet, Item, ItemPage, Page, Run
+from ...core.spec.resources import Diff, Document, Facet, Item, ItemPage, Page, Run, Score
 from ...core.spec.tabular import TABLE_SUFFIXES
 from ...core.store import files, items, runs
 from ...core.store.finding import Sought
@@ -111,6 +111,12 @@ async def get_diff(
     """The cells whose values differ from those in the run `against`, which is `before`."""
     other = await app.db.read(runs.find, who.workspace, against)
     return await compare(app.db, other.id, run.id, step, limit)
+
+
+@router.post("/runs/{thread_id}/score")
+async def score_run(run: NamedRun, app: App, body: scoring.Gold) -> Score:
+    """Right, wrong, missed and invented values, by field and by state. It changes nothing."""
+    return await scoring.score(app.db, run, body)
 
 
 @router.get("/runs/{thread_id}/document")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from .control import AsJson, Key, Thread, Url, _ask, _steer, json_value
+from .control import AsJson, Key, Thread, Url, _steer, ask, json_value
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
@@ -36,7 +36,7 @@ def transcript(
                 print_lines([f"Attempt {entry.attempt}"] * (entry.attempt != attempt) + transcript_lines(entry))
             attempt = entry.attempt
 
-    _ask(url, key, show)
+    ask(url, key, show)
 
 
 @commands.command()

@@ -20,7 +20,7 @@ from .common import say
 from .jobs import LocalJob, read_file
 
 
-async def _uploaded(conn: Connection, services: Services, local: LocalJob) -> Job:
+async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job:
     inputs = dict(local.job.inputs)
     for name, found in local.files.items():
         ids = []
@@ -31,7 +31,7 @@ async def _uploaded(conn: Connection, services: Services, local: LocalJob) -> Jo
     return local.job.model_copy(update={"inputs": inputs})
 
 
-async def _newest(conn: Connection, local: LocalJob) -> RunRecord | None:
+async def newest_run(conn: Connection, local: LocalJob) -> RunRecord | None:
     run = await runs.newest_named(conn, LOCAL.workspace, local.name)
     if run is None and local.job.thread_id:  # it may have been started over HTTP
         with contextlib.suppress(NotFound):
@@ -43,7 +43,7 @@ async def _choose(
     conn: Connection, services: Services, local: LocalJob, placement: submit.Placement, *, fresh: bool
 ) -> tuple[RunRecord | None, str]:
     """The run and what was done, or None while an earlier one has to come to rest first."""
-    job, newest = await _uploaded(conn, services, local), await _newest(conn, local)
+    job, newest = await uploaded(conn, services, local), await newest_run(conn, local)
     if newest and fresh and newest.status not in ENDED:
         raise Invalid(
             f"--fresh would leave {newest.thread_id} {newest.status}. Finish it, or: perdure cancel {newest.thread_id}"
@@ -84,7 +84,7 @@ async def attach(services: Services, local: LocalJob, placement: submit.Placemen
         say(what)
         if run:
             return run
-        while (old := await services.db.write(_newest, local)) and old.status == "running":  # noqa: ASYNC110
+        while (old := await services.db.write(newest_run, local)) and old.status == "running":  # noqa: ASYNC110
             await asyncio.sleep(services.settings.poll_seconds)
 
 

@@ -41,7 +41,7 @@ commands = typer.Typer()
 memories = typer.Typer(help="What earlier runs have taught the planner.", no_args_is_help=True, rich_markup_mode=None)
 
 
-def _ask(url: str | None, key: str | None, request: Callable[["AsyncClient"], Awaitable[T]]) -> T:
+def ask(url: str | None, key: str | None, request: Callable[["AsyncClient"], Awaitable[T]]) -> T:
     from .connecting import through_api
 
     return launch(lambda settings: through_api(settings, url, key, request))
@@ -62,7 +62,7 @@ def _steer(
                 say(line)
         return run
 
-    _ask(url, key, change_and_tell)
+    ask(url, key, change_and_tell)
 
 
 async def _first(found: AsyncGenerator[T], limit: int | None = None) -> list[T]:
@@ -100,7 +100,7 @@ def list_runs(
     """List the runs, newest first."""
     from .showing import print_json, print_lines, run_table
 
-    found = _ask(url, key, lambda client: _first(client.list(status=status), limit + 1))
+    found = ask(url, key, lambda client: _first(client.list(status=status), limit + 1))
     if as_json:
         print_json(found[:limit])
     else:
@@ -122,7 +122,7 @@ def status(thread: Thread, url: Url = None, key: Key = None, as_json: AsJson = F
             print_lines(status_lines(run, await _first(client.items(thread, status="failed"), FAILURES_SHOWN), pending))
         return run
 
-    _ask(url, key, show)
+    ask(url, key, show)
 
 
 @commands.command()
@@ -190,10 +190,11 @@ def fork(
     changes: Annotated[
         Any, Option(parser=_json_object, metavar="JSON", help="Fields of the job to replace; null removes one.")
     ] = None,
+    corrections: Annotated[bool, Option(help="Take people's corrections along.")] = True,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Start a changed copy that pays only for calls that differ."""
-    named = {"thread_id": thread_id, "goal": goal, "model": model}
+    named = {"thread_id": thread_id, "goal": goal, "model": model, "corrections": None if corrections else False}
     changed = (changes or {}) | {name: value for name, value in named.items() if value is not None}
     _steer(url, key, as_json, lambda client: client.fork(thread, changed))
 
@@ -262,7 +263,7 @@ def list_memories(url: Url = None, key: Key = None, as_json: AsJson = False) -> 
     """List them, newest first."""
     from .showing import memory_table, print_json, print_lines
 
-    found = _ask(url, key, lambda client: _first(client.memories()))
+    found = ask(url, key, lambda client: _first(client.memories()))
     if as_json:
         print_json(found)
     else:
@@ -272,4 +273,4 @@ def list_memories(url: Url = None, key: Key = None, as_json: AsJson = False) -> 
 @memories.command("delete")
 def delete_memory(memory_id: Annotated[str, Argument(metavar="ID")], url: Url = None, key: Key = None) -> None:
     """Forget one."""
-    _ask(url, key, lambda client: client.delete_memory(memory_id))
+    ask(url, key, lambda client: client.delete_memory(memory_id))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from . import admin, agents, control
+from . import admin, agents, control, measuring
 from .common import launch
 
 if TYPE_CHECKING:
@@ -122,6 +122,7 @@ def doctor() -> None:
 
 
 cli.add_typer(control.commands)
+cli.add_typer(measuring.commands)
 cli.add_typer(agents.commands)
 cli.add_typer(control.memories, name="memories")
 cli.add_typer(admin.keys, name="keys")

@@ -6,10 +6,12 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from ...core.spec.jsons import clip, show
 from ...core.spec.resources import Run, Spending
 from ...core.spec.states import ENDED
 from .common import printable, say
 
+SET_ASIDE_SHOWN = 10
 LINE_EVERY = 30  # seconds, where there is no terminal to draw a bar on
 
 
@@ -55,11 +57,28 @@ class Bar:
             self._progress.stop()
 
 
+def review_lines(run: Run) -> list[str]:
+    """What a person should know before relying on the table."""
+    lines = [
+        f"{count:,} {'cell wants' if count == 1 else 'cells want'} a look, for lack of proof. To see them: "
+        f"`perdure table {run.thread_id} check.xlsx --step {step.id} --state unproven`"
+        for step in run.steps
+        if step.parent is None and (count := step.cells.get("unproven"))
+    ]
+    for each in run.set_aside[:SET_ASIDE_SHOWN]:
+        what = f"{each.by}'s correction of {each.field} in {each.key}, {clip(show(each.value), 80)}"
+        lines.append(" ".join(f"Set aside: {what}. {each.reason}".split()))
+    if len(run.set_aside) > SET_ASIDE_SHOWN:
+        lines.append(f"More corrections were set aside: see `perdure status {run.thread_id} --json`.")
+    return lines
+
+
 def closing_lines(run: Run) -> list[str]:
     lines = [f"{run.thread_id}: {run.status}. {_standing(run)[2]}"]
     lines += [run.reason.message] if run.reason else []
     lines += [f"{name}: {c.new:,} new, {c.changed:,} changed, {c.gone:,} gone." for name, c in run.changes.items()]
     lines += [f"Note: {notice.message}" for notice in run.notices]
+    lines += review_lines(run)
     if len(run.usage.by_model) > 1:
         lines += [f"{name}: {amounts(spent)}" for name, spent in run.usage.by_model.items()]
     if run.status not in ENDED and (out := sum(batch.requests for batch in run.batches if batch.id)):

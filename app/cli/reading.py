@@ -31,3 +31,8 @@ async def _print(path: Path, row_options: dict[str, Any] | None) -> None:
         return
     async for row in read_rows(path.name, content, limits, **row_options):
         sys.stdout.buffer.write(encode(row) + b"\n")
+
+
+async def rows_of(path: Path) -> list[dict[str, Any]]:
+    limits = load_settings().limits
+    return [row async for row in read_rows(path.name, read_file(path, limits.max_file_bytes), limits)]

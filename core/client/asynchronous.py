@@ -12,7 +12,21 @@ import httpx
 from httpx_sse import aconnect_sse
 from pydantic import BaseModel, ValidationError
 
-from ..spec.resources import Approval, Event, Item, Memory, Page, Problem, Run, Transcript, TranscriptEntry, Upload
+from ..spec.cells import CellState
+from ..spec.resources import (
+    Approval,
+    Diff,
+    Event,
+    Item,
+    Memory,
+    Page,
+    Problem,
+    Run,
+    Score,
+    Transcript,
+    TranscriptEntry,
+    Upload,
+)
 from ..spec.states import ENDED, ApprovalStatus, ItemStatus, RunStatus
 
 M = TypeVar("M", bound=BaseModel)
@@ -124,10 +138,38 @@ class AsyncClient:
         return self._pages(Page[Run], "runs", status=status, q=q)
 
     def items(
-        self, thread_id: str, *, step: str | None = None, status: ItemStatus | None = None
+        self,
+        thread_id: str,
+        *,
+        step: str | None = None,
+        status: ItemStatus | None = None,
+        state: CellState | None = None,
+        field: str | None = None,
+        value: str | None = None,
+        q: str | None = None,
+        sort: str | None = None,
     ) -> AsyncGenerator[Item]:
-        """By step, then in input order."""
-        return self._pages(Page[Item], _path(thread_id, "items"), step=step, status=status, limit=1000)
+        """By step, then in input order or by the column `sort`. `state` is that of any cell, or of `field`."""
+        filters = {"status": status, "state": state, "field": field, "value": value, "q": q, "sort": sort}
+        return self._pages(Page[Item], _path(thread_id, "items"), step=step, limit=1000, **filters)
+
+    async def table(self, thread_id: str, *, step: str | None = None, format: str = "csv", **options: Any) -> bytes:
+        """A step's table as it stands now. `options`: the filters of `items`, `include`, `quotes`, `review`, `keys`."""
+        query = _given(step=step, format=format, **options)
+        return (await self._send("GET", _path(thread_id, "table"), params=query)).content
+
+    async def diff(self, before: str, after: str, *, step: str | None = None, limit: int = 1000) -> Diff:
+        """The cells whose values differ between two runs, and what each run cost."""
+        query = _given(against=before, step=step, limit=limit)
+        return await self._fetch(Diff, "GET", _path(after, "diff"), params=query)
+
+    async def score(
+        self, thread_id: str, gold: str | Sequence[Mapping[str, Any]], *, step: str | None = None,
+        match: str | None = None,
+    ) -> Score:  # fmt: skip
+        """The model's values against gold rows, or against the reviewed cells of the run with that thread id."""
+        source = {"run": gold} if isinstance(gold, str) else {"rows": [dict(row) for row in gold]}
+        return await self._fetch(Score, "POST", _path(thread_id, "score"), json=source | _given(step=step, match=match))
 
     async def follow(self, thread_id: str, *, after: int = 0) -> AsyncGenerator[Event]:
         """Each event with an id above `after`, once, until the run has ended. Outlasts a restart of the server."""
@@ -209,6 +251,21 @@ class AsyncClient:
         """Replace an item's result. What depends on it runs again."""
         body = {"step": step, "key": key, "output": output}
         return await self._fetch(Run, "PATCH", _path(thread_id, "items"), json=body)
+
+    async def review(
+        self,
+        thread_id: str,
+        step: str,
+        key: str,
+        *,
+        cells: Mapping[str, Any] | None = None,
+        confirm: Sequence[str] = (),
+        revert: Sequence[str] = (),
+        was: Mapping[str, Any] | None = None,
+    ) -> Run:
+        """Correct cells, confirm them, or give them back to the model. If `was` is no longer so, the answer is 409."""
+        edit = {"cells": dict(cells or {}), "confirm": [*confirm], "revert": [*revert], "was": dict(was or {})}
+        return await self._fetch(Run, "PATCH", _path(thread_id, "items"), json={"step": step, "key": key} | edit)
 
     def approvals(
         self, thread_id: str | None = None, *, status: ApprovalStatus | None = "pending", q: str | None = None

@@ -12,7 +12,7 @@ from ...core.spec.shapes import Shape, listing, record, text
 from ...core.spec.states import Stop
 from ...core.store import notes, runs
 from ...core.store.database import Connection
-from . import plan_format
+from . import openings, plan_format
 from .overview import describe_job
 
 QUESTIONS = 2
@@ -46,7 +46,8 @@ async def settle_brief(run: ActiveRun) -> None:
         return
     caller = await Caller.for_node(run, "plan", "brief")
     room = await caller.room()
-    sources = plan_format.describe_sources(rules_of(run.services, run.record), room)
+    starts = await openings.as_first_shown(caller, lambda: openings.of_inputs(run, room // 8))
+    sources = "\n".join([plan_format.describe_sources(rules_of(run.services, run.record), room), *starts])
     while True:
         messages = [system(_PROMPT, GUARD), user(describe_job(run.snapshot, room), tagged(sources, "inputs"), *asked)]
         read = await caller.answer("brief", messages, _BRIEF)

@@ -13,23 +13,30 @@ _DATA = """A plan is a list of steps. Each has an `id`, an `action` in words, a 
 
 Data
 - With `for_each`, a step runs once for each item of an input, of an earlier for_each step, or of a list in an earlier \
-output (`steps.find.names`), and is shown only that item. Without it, a step runs once and is shown the outputs of \
-the steps in `depends_on`, cut to samples if long, but no input. `context: "full"` shows them whole, to either kind.
-- `fields` is the output's shape: [{name, type: string|integer|number|boolean|date|list, description, choices?}]. A \
-list holds strings, or objects if it has `fields`. What is not found is null. Without `fields` the output is {text}. \
-A tool step's output is what its tool returns.
+output (`steps.find.names`), and is shown only that item. Over an earlier step, that is the step's result and not the \
+document: add `show: ["input.text", "item"]` for both. `show` also limits a row to the columns that matter. Without \
+`for_each`, a step runs once and is shown the outputs of the steps in `depends_on`, cut to samples if long, but no \
+input. `context: "full"` shows them whole, to either kind.
+- `fields` is the output's shape: [{name, type: string|integer|number|boolean|date|list, description, choices?, \
+evidence?}]. A list holds strings, or objects if it has `fields`. What is not found is null. Without `fields` the \
+output is {text}. A tool step's output is what its tool returns.
 - `action`, `args` and `choices` may hold Jinja. With for_each: {{ key }}, {{ item }}, {{ item.field }} and \
 {{ input.field }} (the input item that it came from). Of a step without for_each: {{ steps.ID.field }}, and \
 {{ steps.ID.rows | table }} for Markdown. To put a for_each step's results into a text, `query` them first. Naming a \
 step makes it a dependency.
-- In SQL and as a `source`, a step whose output is just one list of objects, as a query's is, is the table of those."""
+- In SQL and as a `source`, a step whose output is just one list of objects, as a query's is, is the table of those. \
+Rows without a key of their own have their position as `key`, as text: order by CAST(key AS INTEGER)."""
 _CHOOSING = "Strategies, cheapest first; take the first that fits"
 
 _OPTIONS = """Options: `where` (a bare Jinja test; other items are skipped), `checks` (bare Jinja tests on `output`), \
-`judge: true` (a second model holds each result to its criteria), `evidence: true` (each value must be quoted from the \
-item's document, so not for summaries or counts), `batch: 20` (many short items in one call), `on_failure: "continue"` \
-(a failed item does not stop the rest), `reflect_after: true` (review the plan once this step's result is known), \
-`confirm: true` (ask a person first).
+`judge: true` (a second model holds each result to its criteria), `batch: 20` (many short items in one call), \
+`on_failure: "continue"` (a failed item does not stop the rest), `reflect_after: true` (review the plan once this \
+step's result is known), `confirm: true` (ask a person first).
+
+Give `evidence: true` to each field that a passage of the document states, such as a name, date or amount, and to no \
+summary, count or opinion. A value without a true quote is then null, and `cells.FIELD.state` is "unproven" in the \
+next step's `where`; SQL has the table cells(step, key, field, state, claimed, quote, page). Save a table for people \
+as .xlsx with `review: true`.
 
 Every count, sum, ranking or change over the data must come from the `query` tool, never from a model. To count \
 themes: find them with reduce, label each item with `choices: "{{ steps.ID.themes + ['other'] }}"`, then query. Put \
@@ -46,6 +53,7 @@ _FIELD: Schema = {
         "description": text(),
         "choices": {"anyOf": [listing(text()), text()]},
         "fields": listing({"type": "object"}),
+        "evidence": {"type": "boolean"},
     },
     "required": ["name", "type"],
 }
@@ -64,7 +72,7 @@ def step_schema(rules: Rules) -> Schema:
             **dict.fromkeys(("for_each", "over", "where", "tool", "context", "on_failure"), text()),
             "args": {"type": "object"},
             "fields": listing(_FIELD),
-            **dict.fromkeys(("depends_on", "tools", "checks"), listing(text())),
+            **dict.fromkeys(("depends_on", "tools", "checks", "show"), listing(text())),
             **{name: {"type": "boolean"} for name in ("evidence", "judge", "reflect_after", "confirm")},
             **{name: {"type": "integer"} for name in ("batch", "max_turns")},
         },

@@ -6,24 +6,21 @@ from ...core.connections.overview import describe
 from ...core.context.prompts import GUARD, bullets, tagged
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
-from ...core.durable.data import StoredData
 from ...core.models.requests import system, user
 from ...core.runs import memory
 from ...core.runs.rules import rules_of
 from ...core.runs.sources import connected
 from ...core.spec import references
 from ...core.spec.connections import usable_in, writing_problem
-from ...core.spec.errors import Failure, Unreadable
+from ...core.spec.errors import Failure
 from ...core.spec.job import Plan
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.shapes import Shape, listing, record, text
 from ...core.spec.validation import Rules
-from ...core.store import inputs
-from . import plan_format
+from . import openings, plan_format
 from .overview import describe_job
 
 TRIES = 4
-OPENINGS = 2
 TABLES_SHOWN = 30
 
 _PLAN = """You plan a job that an engine will run unattended, on inputs of any size. Use as few steps as the job \
@@ -48,7 +45,7 @@ async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
     caller = await Caller.for_node(run, "plan", "plan")
     rules, room = rules_of(run.services, run.record), await caller.room()
     recalled = await caller.choose("memories", lambda: run.lease.read(memory.recall, run.record))
-    sources = [plan_format.describe_sources(rules, room // 2), *await _openings(run, room // 8)]
+    sources = [plan_format.describe_sources(rules, room // 2), *await openings.of_inputs(run, room // 8)]
     sources += await _connections(caller, room // 8)
     messages = [
         system(_PLAN.format(manual=plan_format.manual(rules)), GUARD),
@@ -67,19 +64,6 @@ async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
 
     plan = await caller.answer("plan", messages, plan_format.plan_shape(rules), tries=TRIES, check=read)
     return await _with_missing_dependencies(caller, plan, rules), recalled
-
-
-async def _openings(run: ActiveRun, chars: int) -> list[str]:
-    """How the first documents begin."""
-    found = []
-    for name in [name for name, profile in run.record.profile.items() if profile["kind"] == "files"][:OPENINGS]:
-        for row in await run.lease.read(inputs.page, run.record.id, name, 0, OPENINGS):
-            try:
-                start = (await StoredData(run).document(row["key"], row["blob"])).text
-            except Unreadable as error:
-                start = f"(unreadable: {error})"
-            found.append(f"{row['key']} in `{name}` begins: {clip(start, min(chars, 600))}")
-    return found
 
 
 async def _connections(caller: Caller, chars: int) -> list[str]:

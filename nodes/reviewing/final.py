@@ -1,9 +1,12 @@
 """The last check: does what the run made meet the success criteria?"""
 
 import contextlib
+from itertools import zip_longest
 
 from ...core.context.prompts import GUARD, tagged
 from ...core.context.summaries import share_of, summarise
+from ...core.documents.parsing import suffix_of
+from ...core.documents.text import read_document
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.durable.data import StoredData
@@ -17,7 +20,8 @@ from ...core.store import events, notes
 from ..planning.overview import describe_job
 
 REPAIRS = 2
-FILES_SHOWN = 3
+FILES_SHOWN = 12
+_PICTURES = (".png", ".svg")
 _PLAIN_TEXT = (".md", ".txt", ".csv", ".tsv", ".json", ".jsonl", ".html")
 _ASKER = notes.Asker("final_check", "final check")
 _SHAPE = Shape(record({"reason": text(), "verdict": choice("met", "not_met", "impossible")}))
@@ -41,13 +45,22 @@ def _is_due(snapshot: Snapshot) -> bool:
 async def _files(run: ActiveRun, chars: int) -> list[str]:
     data = StoredData(run)
     names = await data.artifact_names()
-    shown = [f"Files saved: {clip(', '.join(names), 500) or 'none'}"]
-    for name in [name for name in names if name.lower().endswith(_PLAIN_TEXT)][:FILES_SHOWN]:
+    shown = [f"Files saved ({len(names)}): {clip(', '.join(names), 1000) or 'none'}"]
+    readable = [name for name in names if not name.lower().endswith(_PICTURES)]
+    # A step that saves a file for each item must not hide the one report.
+    kinds: dict[str, list[str]] = {}
+    for name in readable:
+        kinds.setdefault(suffix_of(name), []).append(name)
+    chosen = [name for names in zip_longest(*kinds.values()) for name in names if name][:FILES_SHOWN]
+    for name in chosen:
         with contextlib.suppress(Failure):
-            shown.append(
-                tagged(clip((await data.artifact(name)).decode("utf-8-sig", "replace"), min(chars, 4000)), name)
-            )
-    return shown
+            content = await data.artifact(name)
+            if name.lower().endswith(_PLAIN_TEXT):
+                whole = content.decode("utf-8-sig", "replace")
+            else:
+                whole = (await read_document(name, content, run.services.settings.limits)).text
+            shown.append(tagged(clip(whole, min(3 * chars // max(len(chosen), 3), 4000)), name))
+    return shown + ["Files that are not shown, and the rest of those that are cut, exist all the same."] * bool(names)
 
 
 async def check_result(run: ActiveRun, snapshot: Snapshot) -> bool:

@@ -19,6 +19,7 @@ from ...core.spec.transitions import ITEM_RETRY
 from ...core.store import approvals, events, items, notes, steps
 from ...core.store.database import Connection
 from ...core.store.records import FailureGroup, StepRecord
+from ..planning import openings
 from ..planning.overview import describe_job, outline
 
 Verdict = Literal["go_on", "retry", "replan_step", "replan_all", "ask", "impossible"]
@@ -139,6 +140,7 @@ async def _consult(
         f"The step ({counts_in_words(step)}; repaired {step.reviews} times): "
         + clip(show(step.spec.written()), room // 2),
         tagged(found, "failures" if failures else "result"),
+        *await openings.as_first_shown(caller, lambda: openings.of_failures(run, step, room // 8)) if failures else (),
     )
     shape = Shape(record({"reason": text(), "verdict": choice(*allowed), "message": text()}))
     try:
