@@ -27,7 +27,11 @@ async def print_prompt(
     settings: Settings, target: str, step: str | None, key: str | None, model: str | None, *, as_json: bool
 ) -> None:
     local = from_arguments(target, [], rows=False, model=model, thread_id=None)
-    async with open_services(settings) as services, services.db.connection() as conn, conn.transaction(force_rollback=True):
+    async with (
+        open_services(settings) as services,
+        services.db.connection() as conn,
+        conn.transaction(force_rollback=True),
+    ):
         shown = await first_request(conn, services, await _trial_run(conn, services, local, key), step, key)
     request = shown.request
     characters = sum(len(message_text(message)) for message in request.messages)

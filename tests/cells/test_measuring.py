@@ -100,7 +100,14 @@ async def test_a_job_is_previewed_run_scored_and_compared_at_the_command_line(pr
     assert (scored["by_state"]["proven"]["right"], scored["by_state"]["unproven"]["rightly_empty"]) == (2, 1)
     (tmp_path / "gold.csv").write_text("Checked in May\n\nfile;about\n0.txt;owls\n1.txt;Owls\n2.txt;mice\n")
     lines = [line.split() for line in (await processes.command("score", "owls", "gold.csv")).stdout.splitlines()]
-    assert ["about", "1", "1", "1", "0", "0"] in lines and ["2.txt", "about", "wrong", "proven", "owls", "mice"] in lines
+    assert ["about", "1", "1", "1", "0", "0"] in lines and [
+        "2.txt",
+        "about",
+        "wrong",
+        "proven",
+        "owls",
+        "mice",
+    ] in lines
 
     write(EXTRACT)
     outside.script = lambda _: {"about": "owls"}

@@ -3,7 +3,7 @@
 from support.jobs import EXTRACT, SAVE, job
 from support.outside import fitting
 
-FOLLOW = {"id": "terms", "action": "Extract the term from the contract.", "for_each": "extract"}
+FOLLOW = {"id": "terms", "action": "Extract the term from the contract.", "for_each": "extract", "fields": [{"name": "term"}]}
 
 
 async def with_files(api, count, *steps, **more):
@@ -37,7 +37,7 @@ async def test_a_templated_task_is_said_once_for_a_batch(api, outside):
 
 
 async def test_the_goal_call_the_supervisor_and_the_replanner_see_how_documents_begin(api, outside):
-    strict = EXTRACT | {"checks": ["output.about == 'never'"], "max_attempts": 1}
+    strict = EXTRACT | {"checks": ["output.about == 'never'"], "max_attempts": 1, "on_failure": "reflect"}
     answers = {
         "steps": {"reason": "x", "steps": [EXTRACT], "remove": []},
         "message": {"reason": "x", "verdict": "replan_step", "message": "Drop the check."},
