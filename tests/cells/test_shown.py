@@ -3,7 +3,12 @@
 from support.jobs import EXTRACT, SAVE, job
 from support.outside import fitting
 
-FOLLOW = {"id": "terms", "action": "Extract the term from the contract.", "for_each": "extract", "fields": [{"name": "term"}]}
+FOLLOW = {
+    "id": "terms",
+    "action": "Extract the term from the contract.",
+    "for_each": "extract",
+    "fields": [{"name": "term"}],
+}
 
 
 async def with_files(api, count, *steps, **more):
