@@ -18,7 +18,7 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from speed_parts import crowd, far, growth, one_run, report, side_by_side, streams
+from speed_parts import crowd, far, growth, one_run, own_code, report, side_by_side, streams
 from speed_parts.contenders import CONTENDERS
 from speed_parts.plan import Plan
 from speed_parts.rig import Rig, open_rig
@@ -30,6 +30,8 @@ MEASURES = {
     "start": (one_run.start, 3),
     "cpu": (side_by_side.cpu, 3),
     "crash": (side_by_side.crash, 1),
+    "agent": (own_code.agent, 3),
+    "waiting": (own_code.waiting, 1),
     "crowd": (crowd.crowd, 1),
     "streams": (streams.streams, 1),
     "growth": (growth.growth, 1),

@@ -8,13 +8,13 @@ import time
 import uvloop
 from aiohttp import web
 
-from .workload import MODEL, answer_to, latency, number_in
+from .workload import MODEL, agent_turn, answer_to, latency, number_in
 
 
 class Script:
     def __init__(self, typical_latency: float = 0) -> None:
         self.typical_latency = typical_latency
-        self.calls: dict[str, list[tuple[int, float]]] = {"asked": [], "answered": []}
+        self.calls: dict[str, list[tuple[int, float]]] = {"asked": [], "answered": [], "acted": []}
         self.samples: list[object] = []
         self._awaited, self._reached = ("asked", 0), asyncio.Event()
 
@@ -32,20 +32,22 @@ class Script:
         return len(self.calls[event])
 
     async def complete(self, request: bytes) -> object:
-        number = number_in(request)
+        number, move = agent_turn(request) if b'"send_voucher"' in request else (number_in(request), None)
         self.note("asked", number)
         if len(self.samples) < 2:
             self.samples.append(json.loads(request))
         await asyncio.sleep(latency(number, self.typical_latency))
         self.note("answered", number)
-        message = {"role": "assistant", "content": json.dumps(answer_to(request))}
+        message = {"role": "assistant"} | (move or {"content": json.dumps(answer_to(request))})
         read = len(request) // 4
         return {
             "id": f"chatcmpl-{number}",
             "object": "chat.completion",
             "created": int(time.time()),
             "model": MODEL,
-            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "choices": [
+                {"index": 0, "message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
+            ],
             "usage": {"prompt_tokens": read, "completion_tokens": 12, "total_tokens": read + 12},
         }
 
@@ -60,6 +62,10 @@ async def main() -> None:
                 return web.json_response(await script.complete(await request.read()))
             case "/action":
                 return web.json_response({"ok": True})
+            case "/voucher":
+                script.note("acted", order := int(request.query["order"]))
+                await asyncio.sleep(latency(order, script.typical_latency / 5))
+                return web.json_response({"sent": True})
             case "/reset":
                 script = Script(float(request.query["latency"]))
                 return web.json_response(None)

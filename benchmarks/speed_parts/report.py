@@ -27,6 +27,8 @@ GOALS = {
     "far_deciding_seconds": 1,
     "first_call_seconds": 3,
     "added_tokens": 150,
+    "agent_cpu_over_langgraph": 1,
+    **{f"agent_{what}": 0 for what in ("finished_calls_paid_again", "actions_repeated", "checkpoints_left")},
 }
 PLOTTED = {
     "cpu_ms_per_item": "CPU ms per item,\nPostgres included",

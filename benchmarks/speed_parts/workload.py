@@ -1,6 +1,7 @@
 """The job that every contender does: one structured call for each short, fictional message."""
 
 import heapq
+import json
 import random
 import re
 import zlib
@@ -12,6 +13,7 @@ Row = dict[str, Any]
 MODEL = "gpt-4o-mini"
 TASK = "Give the order number that the customer's message is about, and the customer's mood."
 FIELDS = {"order": "integer", "mood": "string"}
+AGENT_TURNS = 3
 _ORDER = re.compile(rb"Order (\d+) came")
 
 
@@ -41,6 +43,16 @@ def answer_to(request: bytes) -> Row:
     if listing := re.search(rb"List (\d+) keys", request):
         return {"wanted": [str(100 * number) for number in range(1, int(listing[1]) + 1)]}
     return {"notes" if b'"notes":{' in request else "text": f"All is well in {zlib.crc32(request)}."}
+
+
+def agent_turn(request: bytes) -> tuple[int, Row]:
+    """A number for the call, and the agent's next move."""
+    order, turn = number_in(request), request.count(b'"role":"tool"')
+    move: Row = {"content": f"Voucher sent for {order}."}
+    if turn < AGENT_TURNS - 1:
+        function = {"name": ("look_up", "send_voucher")[turn], "arguments": json.dumps({"order": order})}
+        move = {"content": None, "tool_calls": [{"id": f"call_{turn}", "type": "function", "function": function}]}
+    return AGENT_TURNS * order + turn, move
 
 
 def action_step(url: str) -> Row:

@@ -278,3 +278,35 @@ async def test_publish_sends_the_revised_page_once_and_only_after_approval(api, 
     assert page.startswith("# Guide\n\nSpokewise costs $55.\n")
     assert "| Spokewise: $55 | 2025-05-prices.txt |" in page
     assert [action.body for action in outside.actions] == [{"title": "Guide", "markdown": page}]
+
+
+async def test_own_agent_refunds_once_it_may_and_hears_a_message(launch, outside, tmp_path, monkeypatch):
+    def script(asked):
+        order, seen = int(re.search(r"Order (\d+)", asked.text)[1]), tool_results_as_text(asked)
+        if not seen:
+            return call_tool("look_up", order=order)
+        if len(seen) == 1 and json.loads(seen[0])["days_late"] > 7:
+            return call_tool("refund", order=order, amount=20)
+        reply = "Pardon." if "in French" in asked.text else "Sorry."
+        return call_tool("Outcome", refunded=20 * ("Refunded." in seen), reply=reply)
+
+    def tool_results_as_text(asked):
+        return [message["content"] for message in asked.body["messages"] if message["role"] == "tool"]
+
+    outside.script = script
+    monkeypatch.chdir(tmp_path)
+    api = await launch(tools=[str(EXAMPLES / "own_agent/agent.py")])
+    await run_example(api, "own_agent", "waiting")
+    assert set(await api.outputs("settle")) == {"2", "3"} and not Path("out").exists()
+    assert outside.asked[0].body["tools"][1]["function"]["parameters"]["required"] == ["order", "amount"]
+    await api.control("messages", {"step": "settle", "key": "1", "text": "Reply in French."})
+    await api.decide((await api.pending())[0], "approve")
+    await api.rests("succeeded")
+    rows = [(row["refunded"], row["reply"]) for row in await table(api, "complaints.csv")]
+    assert [(float(amount), reply) for amount, reply in rows] == [(20, "Pardon."), (0, "Sorry."), (0, "Sorry.")]
+    kinds = [entry["kind"] for entry in await api.list("transcript", step="settle", key="1")]
+    assert kinds == ["turn", "result", "turn", "result", "message", "turn"]
+
+    await api.control("fork", {"thread_id": "again"})
+    await api.rests("succeeded", "again")
+    assert (len(outside.asked), (tmp_path / "out/refunds.txt").read_text()) == (7, "101 20.0\n")

@@ -194,3 +194,8 @@ async def spin(state):
 
 
 spins = step(chain(spin))
+
+
+@step
+async def sizes(text: str, url: str):
+    return {"about": "".join([chunk.text async for chunk in model.astream(text)]), "size": len(text)}
