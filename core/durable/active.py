@@ -12,8 +12,10 @@ from ..spec.errors import Halted, Waiting
 from ..spec.job import MAX_CONCURRENCY, USUAL_CONCURRENCY, Budget
 from ..spec.resources import Usage
 from ..spec.states import Wait
+from ..spec.transitions import WAITS_SIDE_BY_SIDE
 from ..store import models, notices, runs
 from ..store.database import Connection
+from ..store.moves import item_moves
 from ..store.moves.item_moves import Progress
 from ..store.records import Item, RunRecord
 from .crash_points import Write
@@ -95,8 +97,11 @@ class ActiveRun:
 
     async def park(self, item: Item, wait: Wait) -> NoReturn:
         """For a wait that needs no record of its own. Others use `item_moves.park` in their transaction."""
-        self.lease.put_item("parking", Progress.of(item, wait.status, wait=wait))
-        await self.lease.flush(item)
+        if item.has_branches and wait.kind in WAITS_SIDE_BY_SIDE:
+            await self.lease.write("parking", item_moves.park_beside, self.record.id, item, wait)
+        else:
+            self.lease.put_item("parking", Progress.of(item, wait.status, wait=wait))
+            await self.lease.flush(item)
         if wait.seconds is not None:
             self.signal.notify()
         raise Waiting

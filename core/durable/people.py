@@ -10,6 +10,12 @@ from ..store.records import ApprovalRecord, Item, Question
 from .active import ActiveRun
 
 
+async def _park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
+    if item.has_branches:
+        return await item_moves.park_beside(conn, run_id, item, wait)
+    return await item_moves.park(conn, run_id, item, wait) or await items.is_waiting(conn, run_id, item)
+
+
 async def ask(
     run: ActiveRun,
     kind: ApprovalKind,
@@ -37,9 +43,8 @@ async def ask(
             approval = None
         if approval and approval.status != "pending":
             return approval
-        is_parked = item is None or await item_moves.park(conn, run_id, item, Wait("person", subject))
-        if item and not is_parked and not await items.is_waiting(conn, run_id, item):  # as another branch left it
-            return None  # it has been started over, and will ask for itself
+        if item and not await _park(conn, run_id, item, Wait("person", subject)):
+            return None  # it has been started over or released, and will ask for itself
         if approval is None:
             question = Question(kind, subject, request, *place, covers=covers, from_code=from_code)
             await approval_moves.ask(conn, run_id, question, run.record.job.approval_timeout_seconds)

@@ -71,6 +71,7 @@ class ItemGraph:
     async def run(self, args: Args) -> Any:
         """The item's output."""
         lease, item = self._attempt.run.lease, self._attempt.item
+        item.has_branches = True
         lease.put_state(item, self._checkpoint.load(await lease.read(item_states.of_item, lease.run_id, item.place)))
         try:
             return await self._to_its_end(args)

@@ -44,7 +44,7 @@ STEP_REOPEN = Move(("pending", "open", "review", "done", "rejected", "skipped"),
 ITEM_AT_WORK: tuple[ItemStatus, ...] = ("pending", "running")
 ITEM_RELEASE = Move(("pending", "waiting"), "pending")
 # Branches of one item can wait for several of these at once, and whichever ends first lets the item go on.
-WAITS_SIDE_BY_SIDE: tuple[WaitKind, ...] = ("person", "signal", "time")
+WAITS_SIDE_BY_SIDE: tuple[WaitKind, ...] = ("batch", "person", "signal", "time")
 ITEM_SHELVE = Move(("running",), "pending")
 ITEM_REJECT = Move(("pending",), "rejected")
 ITEM_RETRY = Move(("failed",), "pending")

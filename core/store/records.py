@@ -167,6 +167,7 @@ class Item:
     source_output: Any = None
     batch_leader: int | None = None
     corrections: tuple[Correction, ...] = ()
+    has_branches: bool = False  # set while it is at work: it may then wait for several things at once
 
     @property
     def place(self) -> Place:

@@ -27,7 +27,7 @@ async def test_a_killed_step_goes_on_and_an_edit_to_its_source_pays_only_for_the
     (tmp_path / "mine.py").write_text(STEPS)
     (tmp_path / "wording.py").write_text("SECOND = 'Second'")
     written = coded(outside, "twice", thread_id=None)
-    written["plan"]["steps"].append({"id": "greet", "action": "Greet.", "strategy": "tool", "tool": "greet"})
+    written["plan"]["steps"] += ({"id": "greet", "action": "Greet.", "strategy": "tool", "tool": "greet"},)
     written["tools"]["greet"] = {}
     (tmp_path / "job.yaml").write_text(json.dumps(written))
     outside.script = lambda asked: never() if "Second" in asked.text else "ok"

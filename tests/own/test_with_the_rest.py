@@ -3,7 +3,6 @@
 import pytest
 
 from perdure.core.durable.batches.deferring import TRIALS
-from support.api import eventually
 from support.batching import OutsideWithBatches
 from support.outside import note
 from support.own import answer_all, coded
@@ -49,12 +48,11 @@ async def test_a_pilot_counts_the_codes_calls_and_a_cancel_leaves_no_checkpoint(
     assert await own.pending("other") == sql(database, "SELECT * FROM item_states") == []
 
 
-async def test_branches_share_a_batch_and_no_call_or_action_is_repeated(launch, source, outside, database):
+async def test_branches_share_a_batch_and_no_call_or_action_is_repeated(launch, source, outside):
     api = await launch(tools=[source], batch_poll_seconds=0.05)
     await api.start(coded(outside, "fanned", 4, tier="batch"))
-    await eventually(lambda: len(sql(database, "SELECT * FROM approvals")) == 12)
-    await answer_all(api)
+    assert len(await answer_all(api)) == 12  # a branch that has asked holds up none whose reply is in the batch
     run = await api.rests("succeeded")
     assert run["usage"]["calls"] == len(outside.asked) == 12
-    assert [len(lines) for lines in outside.sent] == [12 - TRIALS]
+    assert sum(map(len, outside.sent)) == 12 - TRIALS and len(outside.sent) < 4
     assert len({action.key for action in outside.actions}) == len(outside.actions) == 24

@@ -138,8 +138,7 @@ async def park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
     parked = await change(
         conn,
         f"""UPDATE items SET status = %(reaches)s, waits_for = %(kind)s, wait_subject = %(subject)s,
-            wait_reason = %(reason)s, wake_at = least(now() + make_interval(secs => %(seconds)s),
-                CASE WHEN waits_for = 'time' AND %(kind)s = 'person' THEN wake_at END)
+            wait_reason = %(reason)s, wake_at = now() + make_interval(secs => %(seconds)s)
         WHERE {_GUARD} AND (step, position, round) = (%(step)s, %(position)s, %(round)s)""",
         **Move(transitions.ITEM_AT_WORK, wait.status).params,
         **vars(wait),
@@ -151,10 +150,13 @@ async def park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
     return parked == 1
 
 
-async def park_beside(conn: Connection, run_id: int, item: Item, wait: Wait) -> None:
-    """Like `park`, and another branch may have parked the item already. If it has been released since, it stays so."""
-    kept = "waits_for IN ('person', 'signal')"
-    await change(
+async def park_beside(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
+    """Like `park`, and another branch may have parked the item already. If it has been released since, it stays so.
+
+    A batch outranks the others, since only an item that is parked with it is released when it comes back.
+    """
+    kept = "waits_for = 'batch' OR waits_for IN ('person', 'signal') AND %(kind)s <> 'batch'"
+    parked = await change(
         conn,
         f"""UPDATE items SET status = CASE WHEN {kept} THEN status ELSE %(reaches)s END,
             waits_for = CASE WHEN {kept} THEN waits_for ELSE %(kind)s END,
@@ -171,6 +173,7 @@ async def park_beside(conn: Connection, run_id: int, item: Item, wait: Wait) -> 
         position=item.position,
         round=item.round,
     )
+    return parked == 1
 
 
 _RELEASE = f"UPDATE items SET status = %(reaches)s, {_NO_WAIT} WHERE {_GUARD}"
