@@ -2,47 +2,36 @@
 
     python benchmarks/accuracy.py CONTRACTS GOLD --shortest 30 --model local --out out/accuracy
 
-GOLD has one JSON object a line, for a text file in CONTRACTS:
-
-    {"file": "a.txt", "governing_law": "Ohio", "agreement_date": null,
-     "check": {"governing_law": "ok", "agreement_date": "absent"}, "raw": {"effective_date": "4/1/11"}}
-
-`check` and `raw` are optional. A value checked as `partial` is not scored. Where there is no agreement date, the
-effective date (month/day/year) is a fair answer too. Answers are kept in --out, so the same command goes on after an
-interruption, and the two sides can be run apart.
+`contracts.py` describes GOLD. Answers are kept, so the same command goes on after an interruption, and the two sides
+can be run apart. Perdure's are scored by `perdure score`, and the loop's by the same rule.
 """
 
 import argparse
+import itertools
 import json
 import os
-import re
-import subprocess
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+import contracts
 import openai
+from contracts import Row, read_lines
 from langchain_openai import ChatOpenAI
 
 from perdure.app.local.home import default_home
 from perdure.app.local.model import is_local, serve_local
-
-Row = dict[str, Any]
+from perdure.core.documents.scores import NOT_SCORED, verdict_on
+from perdure.core.spec.job import OutputField
 
 ACTION = "Extract the contract's governing law and agreement date."
-FIELDS = [
-    {"name": "governing_law", "type": "string", "description": "The state or country whose law governs the contract"},
-    {"name": "agreement_date", "type": "date", "description": "The date on which the contract was made"},
-]
-VERDICTS = ("right", "wrong", "missed", "invented", "rightly empty", "failed")
-# Saying "N/A" in place of null invents nothing.
+NAMES = ("governing_law", "agreement_date")
+FIELDS = [{"name": name} | contracts.FIELDS[name] for name in NAMES]
+# Saying "N/A" in place of null invents nothing. The loop is let off for it.
 NO_ANSWER = {"", "null", "none", "n/a", "unknown", "not specified", "not stated"}
-# "The laws of the State of New York" names New York.
-LAW_PREAMBLE = re.compile(r"^(the )?(laws? of )?(the )?((state|commonwealth|province) of )?")
 
 
 def run_loop(files: list[Path], model: str, folder: Path) -> None:
@@ -92,62 +81,36 @@ def chat_model(model: str) -> Iterator[ChatOpenAI]:
 
 
 def run_perdure(files: list[Path], model: str, folder: Path) -> None:
-    if (folder / "answers.jsonl").exists():
-        return
-    extract = {"action": ACTION, "for_each": "contracts", "fields": FIELDS, "evidence": True, "on_failure": "continue"}
-    save = {"action": "Save the table.", "strategy": "tool", "tool": "write_table"}
-    job = {
-        "goal": ACTION,
-        "inputs": {"contracts": {"files": [str(file.resolve()) for file in files]}},
-        "plan": {
-            "steps": [
-                {"id": "extract", **extract},
-                {"id": "save", **save, "args": {"source": "extract", "name": "answers.jsonl"}},
-            ]
-        },
-    }
-    (folder / "job.yaml").write_text(json.dumps(job, indent=2))  # JSON is YAML
-    command = [Path(sys.executable).with_name("perdure"), "run", folder / "job.yaml", "--model", model, "-o", folder]
-    with timed(folder):
-        status = subprocess.run(command, stdout=sys.stderr).returncode
-    if status not in (0, 3):  # 3: some items failed, which the report counts
-        sys.exit(f"`perdure run` exited with {status}. The same command goes on from there.")
+    if not (folder / "runs.jsonl").exists():
+        job = contracts.write_job(folder, files, ACTION, NAMES, evidence=True)
+        with timed(folder):
+            append_line(folder / "runs.jsonl", contracts.perdure("run", job, "--model", model, "-o", folder))
 
 
-def verdict(field: str, answer: Row, gold: Row) -> str:
-    if answer.get("error"):
-        return "failed"
-    value, expected = answer[field], gold[field]
-    if (value or "").strip().casefold() in NO_ANSWER:
-        return "missed" if expected else "rightly empty"
-    if not expected:
-        return "right" if field == "agreement_date" and is_effective_date(value, gold) else "invented"
-    same = jurisdiction(value) == jurisdiction(expected) if field == "governing_law" else value == expected
-    return "right" if same else "wrong"
+def score_loop(labels: dict[str, Row], answers: list[Row]) -> dict[str, Row]:
+    tallies: dict[str, Row] = {name: Counter() for name in NAMES}
+    for answer, field in itertools.product(answers, FIELDS):
+        name = field["name"]
+        fair = contracts.fair_values(labels[answer["key"]], name)
+        if fair != NOT_SCORED and not answer.get("error"):
+            value = None if (answer[name] or "").strip().casefold() in NO_ANSWER else answer[name]
+            tallies[name][verdict_on(value, fair, OutputField(**field))] += 1
+    return tallies
 
 
-def jurisdiction(name: str) -> str:
-    """The place's letters, without the country that may follow a comma: "Ontario, Canada" is Ontario."""
-    place = LAW_PREAMBLE.sub("", " ".join(name.casefold().split())).partition(",")[0]
-    return re.sub(r"\W", "", place)
-
-
-def is_effective_date(iso_date: str, gold: Row) -> bool:
-    dates = re.findall(r"(\d+)/(\d+)/(?:\d\d)?(\d\d)", gold.get("raw", {}).get("effective_date", ""))
-    return any(iso_date[2:] == f"{year}-{month:0>2}-{day:0>2}" for month, day, year in dates)
-
-
-def report(gold: dict[str, Row], out: Path) -> None:
-    print("| Side | Contracts | Seconds | Field |", " | ".join(name.capitalize() for name in VERDICTS), "|")
-    print("|---" * (4 + len(VERDICTS)) + "|")
+def report(labels: dict[str, Row], out: Path) -> None:
+    if answers := read_lines(out / "loop/answers.jsonl"):
+        contracts.print_tallies("Loop", score_loop(labels, answers))
+        print(f"\n{sum('error' in answer for answer in answers)} of {len(answers)} contracts failed.")
+    for run in read_lines(out / "perdure/runs.jsonl"):
+        scored = contracts.score(run["thread_id"], labels, NAMES, out / "perdure")
+        contracts.print_tallies("Perdure", scored["by_field"])
+        contracts.print_tallies("Perdure, by state", scored["by_state"])
+        print(
+            f"\n{scored['without_result']} contracts failed. {scored['right_but_unproven']} unproven claims were right."
+        )
     for side in SIDES:
-        answers = read_lines(out / side / "answers.jsonl")
-        seconds = sum(row["seconds"] for row in read_lines(out / side / "times.jsonl"))
-        for field in (field["name"] for field in FIELDS if answers):
-            scored = [row for row in answers if gold[row["key"]].get("check", {}).get(field) != "partial"]
-            counts = Counter(verdict(field, row, gold[row["key"]]) for row in scored)
-            cells = [side, len(answers), round(seconds), field, *(counts[name] for name in VERDICTS)]
-            print("|", " | ".join(map(str, cells)), "|")
+        print(f"{side}: {sum(row['seconds'] for row in read_lines(out / side / 'times.jsonl')):.0f} s")
 
 
 @contextmanager
@@ -158,10 +121,6 @@ def timed(folder: Path) -> Iterator[None]:
         yield
     finally:
         append_line(folder / "times.jsonl", {"seconds": time.monotonic() - start})
-
-
-def read_lines(path: Path) -> list[Row]:
-    return [json.loads(line) for line in path.read_bytes().splitlines() if line] if path.exists() else []
 
 
 def append_line(path: Path, row: Row) -> None:
@@ -182,7 +141,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("out/accuracy"))
     arguments = parser.parse_args()
 
-    gold = {Path(row["file"]).name: row for row in read_lines(arguments.gold)}
+    gold = contracts.read_labels(arguments.gold)
     files = [file for file in arguments.contracts.rglob("*") if file.name in gold]
     if not files:
         parser.error(f"{arguments.gold} is missing, or names no file in {arguments.contracts}")
@@ -198,7 +157,7 @@ def main() -> None:
         if arguments.side in (side, "both"):
             (arguments.out / side).mkdir(exist_ok=True)
             run(files, arguments.model, arguments.out / side)
-    report(gold, arguments.out)
+    report({file.name: gold[file.name] for file in files}, arguments.out)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from speed_parts import crowd, far, growth, one_run, own_code, report, side_by_side, streams
+from speed_parts import crowd, far, growth, one_run, own_code, report, side_by_side, streams, table
 from speed_parts.contenders import CONTENDERS
 from speed_parts.plan import Plan
 from speed_parts.rig import Rig, open_rig
@@ -34,6 +34,7 @@ MEASURES = {
     "waiting": (own_code.waiting, 1),
     "crowd": (crowd.crowd, 1),
     "streams": (streams.streams, 1),
+    "table": (table.table, 7),
     "growth": (growth.growth, 1),
     "calls": (growth.calls, 1),
     "far": (far.far, 3),

@@ -20,6 +20,7 @@ GOALS = {
     "starved_runs": 0,
     "status_p95_ms": 100,
     "items_p95_ms": 100,
+    **{f"page_by_{kind}_ms": 300 for kind in ("state", "value", "words", "sorted")},
     "idle_streams_cpu_percent": 5,
     **{f"{shape}_growth": 12 for shape in ("subplan", "chain", "side_by_side", "where", "wake")},
     "sifted_batch_calls": 1,

@@ -58,14 +58,14 @@ async def _give_step(conn: Connection, services: Services, snapshot: Snapshot, s
         page := await items.page(conn, run.id, step.id, origin, after, PAGE, "succeeded")
     ):
         results = {item.position: await _with_states(conn, services, step, item) for item in page}
-        models_own = [item for item in page if item.identity not in reviews and item.version == step.version]
-        await _file(conn, snapshot, step, model or services.settings.model, models_own, results)
         for item in page:
             for name, review in reviews.get(item.identity, {}).items():
                 result = results[item.position]
                 kept = {"by": review.by, "own": review.own and review.own.written(), "current": True}
                 result.reviewed = (result.reviewed or {}) | {name: kept}
                 result.states = {**({} if name == WHOLE else result.states or {}), name: review.state}
+        current = [item for item in page if item.version == step.version or item.identity in reviews]
+        await _file(conn, snapshot, step, model or services.settings.model, current, results)
         await item_moves.give_states(conn, run.id, step.id, results)
         after = page[-1].position
 
@@ -159,7 +159,7 @@ async def _file(
         item.source_output = outputs.get(row.position)
         scope = shared | {"key": row.key, "input": row.input, "item": item.source_output if source else row.input}
         with contextlib.suppress(Failure):
-            cells = ((f, results[row.position].cell(f.name)) for f in shape_of(spec, scope).fields or [])
+            cells = ((f, results[row.position].own(f.name)) for f in shape_of(spec, scope).fields or [])
             record = {
                 "cells": {field_identity(spec, f): cell.written() for f, cell in cells if cell},
                 "judged": spec.judge,

@@ -56,11 +56,12 @@ async def test_a_replan_mends_the_step_and_redoes_only_its_failed_items(api, out
     assert (latest["reason"], latest["changes"]["changed"]) == ("Mended.", ["extract"])
 
 
-async def test_a_new_shape_redoes_the_succeeded_items_too(api, outside):
+async def test_a_new_field_is_asked_of_the_succeeded_items_too(api, outside):
     wider = REFLECTED | {"fields": [{"name": "about"}, {"name": "footer"}]}
     outside.script = supervising(second_fails_without("footer"), [verdict("replan_step")], [patch(wider)])
     await api.finish(job(3, REFLECTED, SAVE))
-    assert paid(outside) == {0: 2, 1: 2, 2: 2}
+    assert paid(outside) == {0: 1, 1: 2, 2: 1}
+    assert sorted(asked.number for asked in outside.asked if asked.wants == {"footer"}) == [0, 2]
     assert (await api.artifact("notes.csv")).startswith("key,about,footer")
 
 

@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 
-verdict = runpy.run_path(Path(__file__).parents[2] / "benchmarks/accuracy.py")["verdict"]
+from perdure.core.documents.scores import verdict_on
+from perdure.core.spec.job import OutputField
+
+contracts = runpy.run_path(Path(__file__).parents[2] / "benchmarks/contracts.py")
 
 
 @pytest.mark.parametrize(
@@ -14,8 +17,7 @@ verdict = runpy.run_path(Path(__file__).parents[2] / "benchmarks/accuracy.py")["
         ("governing_law", "West Virginia", "Virginia", "wrong"),
         ("governing_law", None, "Ohio", "missed"),
         ("governing_law", "Ohio", None, "invented"),
-        ("governing_law", None, None, "rightly empty"),
-        ("governing_law", "N/A", None, "rightly empty"),
+        ("governing_law", None, None, "rightly_empty"),
         ("agreement_date", "2021-03-04", "2021-03-04", "right"),
         ("agreement_date", "2012-05-02", "2021-03-04", "wrong"),
         ("agreement_date", "2012-05-02", None, "right"),
@@ -23,9 +25,5 @@ verdict = runpy.run_path(Path(__file__).parents[2] / "benchmarks/accuracy.py")["
     ],
 )
 def test_each_answer_gets_its_verdict(field, value, gold, expected):
-    assert verdict(field, {field: value}, {field: gold, "raw": {"effective_date": "5/2/12"}}) == expected
-
-
-def test_a_failed_item_is_not_taken_for_an_empty_answer():
-    answer = {"governing_law": None, "error": "too long"}
-    assert verdict("governing_law", answer, {"governing_law": None}) == "failed"
+    fair = contracts["fair_values"]({field: gold, "raw": {"effective_date": "5/2/12"}}, field)
+    assert verdict_on(value, fair, OutputField(name=field, **contracts["FIELDS"][field])) == expected

@@ -1,0 +1,44 @@
+"""Pages of a large table, as a reviewer asks for them."""
+
+import statistics
+import time
+
+import httpx
+
+from .contenders import Perdure
+from .plan import Figures, Plan, new_figures
+from .rig import Rig, until
+from .workload import Load
+
+# Each finds few rows or the last ones, so that no page ends its search early.
+QUERIES = {
+    "state": {"state": "unproven"},
+    "value": {"field": "order", "value": "99999"},
+    "words": {"q": "order 99999 CAME"},
+    "sorted": {"sort": "-order"},
+}
+# The results are written directly: only reading them is measured.
+_FILL = """UPDATE items SET status = 'succeeded',
+    output = json_build_object('order', position, 'mood', (ARRAY['calm', 'cross', 'glad'])[position % 3 + 1]),
+    states = jsonb_build_object('order', 'proven',
+        'mood', CASE position % 2000 WHEN 0 THEN 'unproven' ELSE 'proven' END)"""
+
+
+def table(rig: Rig, plan: Plan) -> Figures:
+    """The median time of a filtered page of 100,000 items, by kind of filter."""
+    figures, load = new_figures(), Load("table", plan.scaled(100_000))
+    with rig.trial() as trial:
+        url = Perdure(trial).process.logged("listening")["url"]
+        with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
+            http.post("/v1/runs", json=load.job() | {"pilot": 1}).raise_for_status()
+            until(lambda: http.get("/v1/runs/table").json()["status"] == "waiting")
+            trial.sql(_FILL)
+            trial.sql("VACUUM ANALYZE")
+            for name, query in QUERIES.items():
+                seconds = []
+                for _ in range(plan.rounds):
+                    began = time.monotonic()
+                    http.get("/v1/runs/table/items", params=query).raise_for_status()
+                    seconds.append(time.monotonic() - began)
+                figures[f"page_by_{name}_ms"]["perdure"].append(1000 * statistics.median(seconds))
+    return figures
