@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 
 from ...core.connections.folders import CLUTTER
@@ -52,7 +52,7 @@ def _load(path: Path) -> Any:
     content = read_file(path, MAX_JOB_BYTES)
     try:
         document = yaml.load(content)
-    except (YAMLError, RecursionError, ValueError) as error:
+    except Exception as error:  # a tag or an escape that does not fit its value raises all sorts
         raise Invalid(f"{path} is not valid YAML: {error}") from None
     if not isinstance(document, dict):
         raise Invalid(f"{path} must be a mapping with at least a `goal`.")
@@ -81,18 +81,18 @@ def _in_folder(folder: Path) -> list[Path]:
 
 def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
     """Each file, with the folder that its key is relative to."""
-    path = base / Path(pattern).expanduser()
-    if path.is_file():
+    path = base / os.path.expanduser(pattern)
+    if os.path.isfile(path):  # which, unlike Path's, takes a name that is too long for a missing one
         return [(path, path.parent)]
-    if path.is_dir():
+    if os.path.isdir(path):
         root, found = path, _in_folder(path)
     else:
-        fixed = re.split(r"[^/]*[*?\[]", str(Path(pattern).expanduser()))[0]
+        fixed = re.split(r"[^/]*[*?\[]", str(Path(os.path.expanduser(pattern))))[0]
         matches = [base / match for match in glob.glob(os.path.expanduser(pattern), root_dir=base, recursive=True)]
         found = list({file for match in matches for file in (_in_folder(match) if match.is_dir() else [match])})
         root = base / fixed
     if not found:
-        cause = "is an empty folder" if path.is_dir() else "matches no file" if root != path else "does not exist"
+        cause = "is an empty folder" if os.path.isdir(path) else "matches no file" if root != path else "does not exist"
         raise Invalid(f"{path} {cause}. A path in a job file is relative to that file.", "no_such_file")
     return [(file, root) for file in sorted(found, key=Path.as_posix)]
 
@@ -116,7 +116,7 @@ def _plain(path: Path) -> Path:
 
 def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
     suffixes = (*TABLE_SUFFIXES, ".txt", ".json") if rows else TABLE_SUFFIXES
-    tables = [path for path in paths if path.lower().endswith(suffixes) and Path(path).is_file()]
+    tables = [path for path in paths if path.lower().endswith(suffixes) and os.path.isfile(path)]
     inputs: dict[str, Any] = (
         {"files": {"files": rest}} if (rest := [path for path in paths if path not in tables]) else {}
     )

@@ -17,6 +17,7 @@ _TYPOGRAPHY = (
     dict.fromkeys('‘’‚‛′`´"“”„‟«»', "'") | dict.fromkeys(_DASHES + "\xad\u200b\u2060\ufeff", "") | {"…": "..."}
 )
 _JOINT = re.compile(rf"(?P<soft>(?<=[^\W\d])[-‐](?=[ \t]*\n))|(?P<dash>[{_DASHES}])|(?<=\d)\s+(?=\d)")
+_DASH_BEFORE = re.compile(rf"[{_DASHES}][\s\xad\u200b\u2060\ufeff]*+\Z")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af"  # scripts where words run together
 _WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]+")
 
@@ -62,7 +63,8 @@ def places(document: Document, quote: str, start: int = 0, end: int | None = Non
     if not needle:
         return
     folded, block_starts = _fold(text)
-    needed, allowed = _joints(quote.strip().rstrip(_DASHES))
+    hidden = "".join(char for char in set(quote) if not _FOLDING[ord(char)])
+    needed, allowed = _joints(quote.rstrip(hidden))
     at, misses = block_starts[start // _BLOCK] - 1, 0
     stop = len(folded) if end is None else block_starts[min(end // _BLOCK + 1, len(block_starts) - 1)]
     while misses < _MAX_NEAR_MISSES and (at := folded.find(needle, at + 1, stop)) >= 0:
@@ -70,8 +72,8 @@ def places(document: Document, quote: str, start: int = 0, end: int | None = Non
         misses += 1
         if first < start or (end is not None and last > end) or _splits_word(text, first) or _splits_word(text, last):
             continue
-        if (0, "-") in needed:
-            first = max(0, first - 1 - (text[first - 1] == " "))
+        if (0, "-") in needed and (dash := _DASH_BEFORE.search(text, max(first - _BLOCK, 0), first)):
+            first = dash.start()
         has, may_have = _joints(text[first:last])
         if needed <= may_have and has <= allowed:
             misses = 0

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
@@ -76,7 +77,7 @@ def _figures(text: str, place: Location) -> Iterator[re.Match[str]]:
 
 def _states_number(text: str, place: Location, value: float, asked: str) -> bool:
     figures = list(_figures(text, place))
-    if not figures or _SCALED.search(asked) or scale_heading(text, place):
+    if not figures or abs(value) > sys.float_info.max or _SCALED.search(asked) or scale_heading(text, place):
         return False
     return all(any(math.isclose(value, n, rel_tol=1e-12) for n in _meanings(text, each, asked)) for each in figures)
 

@@ -11,13 +11,14 @@ from typing import Any
 
 from .errors import Failure
 from .expressions import Scope, as_template, bare, evaluate, names_in
+from .tags import STRING
 
-_STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 # A name after a dot, a pipe or `is` is no keyword.
-_TOKEN = re.compile(rf"{_STRING}|[.|]\s*\w+|\bis\s+(?:not\s+)?\w+|\bnot\s+in\b|\w+|[=!<>]=|\s+|.", re.DOTALL)
+_TOKEN = re.compile(rf"{STRING}|[.|]\s*\w+|\bis\s+(?:not\s+)?\w+|\bnot\s+in\b|\w+|[=!<>]=|\s+|.", re.DOTALL)
 _LOOSE = re.compile(r"and|or|not|if|else|,|:|=")  # these bind less tightly than a comparison
 _SEARCH = re.compile(r"(?:not\s+)?in")
 _COMPARISON = re.compile(r"[=!<>]=|<|>")
+_TEST_THEN_NOT = re.compile(r"\bis\s+(?:not\s+)?\w+\s+not\b")  # the engine takes that for the test's argument
 _DEPTH = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _SELECT = re.compile(
     r"""\s*(?P<rows>steps(?:\.\w+)+)\s*\|\s*selectattr\(\s*["'](?P<field>\w+)["']\s*,"""
@@ -63,7 +64,7 @@ class Condition:
         """`shared` is the part of the scope that is the same for every item."""
         self._written, self._shared = bare(expression), shared
         self._known: dict[str, Any] = {}
-        self._arranged = self._arrange(self._written)
+        self._arranged = self._written if _TEST_THEN_NOT.search(self._written) else self._arrange(self._written)
 
     def holds(self, scope: Scope) -> bool:
         try:

@@ -11,6 +11,7 @@ import orjson
 Row = dict[str, Any]  # a JSON object
 
 MAX_NESTING = 100
+_LISTS = (list, tuple, type({}.keys()), type({}.values()), type({}.items()))
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -22,7 +23,7 @@ def clean(value: Any) -> Any:
         return {field.name: clean(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, dict):
         return {clean(name): clean(part) for name, part in value.items()}
-    return [clean(part) for part in value] if isinstance(value, list | tuple) else value
+    return [clean(part) for part in value] if isinstance(value, _LISTS) else value
 
 
 def encode(value: Any, *, sort_keys: bool = False) -> bytes:
