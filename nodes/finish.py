@@ -30,6 +30,6 @@ def _result_step(snapshot: Snapshot, acted: set[str]) -> StepRecord | None:
     if snapshot.run.plan and snapshot.plan.result:
         return snapshot.steps[snapshot.plan.result]
     candidates = [
-        s for s in snapshot.top if not s.spec.for_each and s.id not in acted and not s.count("rejected", "skipped")
+        s for s in snapshot.top if not s.spec.has_items and s.id not in acted and not s.count("rejected", "skipped")
     ]
     return next((step for step in reversed(candidates) if step.state not in ("rejected", "skipped")), None)

@@ -91,7 +91,7 @@ async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query(
     """A step's table as it stands now, in any run status."""
     query.check()
     if (suffix := "." + query.format.lower().lstrip(".")) not in TABLE_SUFFIXES:
-        raise Invalid(f"`format` must be one of {', '.join(TABLE_SUFFIXES).replace('.', '')}.")
+        raise Invalid(f"`format` must be one of {', '.join(suffix[1:] for suffix in TABLE_SUFFIXES)}.")
     snapshot = await app.db.read(load_snapshot, run.id)
     step = tables.table_step(snapshot, query.step)
     review = suffix == ".xlsx" if query.review is None else query.review

@@ -13,25 +13,30 @@ from typing import IO, TYPE_CHECKING, Any
 from ..documents.layout import unique_names
 from ..documents.sql_types import SqlType, quoted
 from ..spec.errors import Failure
+from ..spec.jsons import encode
 from ..spec.limits import FileLimits
 from ..system.isolation import Stopped, run_isolated
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+Tables = Mapping[str, AsyncIterable[dict[str, Any]]]
+Examples = Mapping[str, dict[str, Any]]
+
+MAX_ROWS = 100_000  # of a result that is held in memory
 _BATCH_ROWS = 1000
 _COLUMNS_SHOWN = 60
 
 
-async def run_query(
-    sql: str, tables: Mapping[str, AsyncIterable[dict[str, Any]]], limits: FileLimits, max_rows: int = 100_000,
-    examples: Mapping[str, dict[str, Any]] | None = None,
-) -> list[dict[str, Any]]:  # fmt: skip
-    """JSON-shaped rows, in the same order for the same input. A `Failure` tells a model how to mend its query.
+async def spool_query(
+    sql: str, tables: Tables, limits: FileLimits, max_rows: int, examples: Examples, result: IO[bytes]
+) -> int:
+    """Writes JSON-shaped rows, in the same order for the same input, and counts them.
 
-    A table's example row gives the type of each column that holds no value.
+    A `Failure` tells a model how to mend its query. A table's example row gives the type of each column that holds no
+    value.
     """
-    named = {name: (examples or {}).get(name, {}) for name in tables}
+    named = {name: examples.get(name, {}) for name in tables}
     seconds, memory = limits.parse_seconds, limits.parse_memory_bytes
     with ExitStack() as stack:
         spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in tables]
@@ -46,7 +51,7 @@ async def run_query(
                 memory,
                 seconds=seconds,
                 memory_bytes=memory,
-                files=spools,
+                files=[result, *spools],
                 lane="computing",
             )
         except Stopped as stopped:
@@ -59,7 +64,7 @@ async def run_query(
 
 async def _spool(rows: AsyncIterable[dict[str, Any]], spool: IO[bytes]) -> None:
     def write(batch: list[dict[str, Any]]) -> None:
-        spool.write(json.dumps(batch).encode() + b"\n")
+        spool.write(encode(batch) + b"\n")
         spool.flush()
 
     batch = []
@@ -71,7 +76,8 @@ async def _spool(rows: AsyncIterable[dict[str, Any]], spool: IO[bytes]) -> None:
     await asyncio.to_thread(write, batch)
 
 
-def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
+def spooled_rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
+    """Each line is a JSON array of rows."""
     spool.seek(0)
     return (row for batch in spool for row in json.loads(batch))
 
@@ -79,7 +85,7 @@ def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
 def _load(database: "DuckDBPyConnection", name: str, example: dict[str, Any], spool: IO[bytes]) -> str:
     """Makes the table, and describes it."""
     table = SqlType()
-    for row in _rows(spool):
+    for row in spooled_rows(spool):
         table.see(row)
     if example:
         known = {column for column, part in table.parts.items() if part.kinds}
@@ -91,11 +97,11 @@ def _load(database: "DuckDBPyConnection", name: str, example: dict[str, Any], sp
     positions = {key: str(position) for position, key in enumerate(table.parts)}
     types = {positions[key]: str(part) for key, part in table.parts.items()}
     names = dict(zip(types, map(quoted, unique_names(table.parts)), strict=True))
-    encode, longest = json.JSONEncoder(ensure_ascii=False).encode, 1 << 20
+    longest = 1 << 20
     with tempfile.TemporaryFile() as lines:
-        for row in _rows(spool):
-            line = encode({positions[key]: value for key, value in row.items()}) + "\n"
-            longest = max(longest, lines.write(line.encode(errors="replace")))
+        for row in spooled_rows(spool):
+            line = encode({positions[key]: value for key, value in row.items()}) + b"\n"
+            longest = max(longest, lines.write(line))
         lines.flush()
         lines.seek(0)
         selected = ", ".join(f'"{position}" AS {column}' for position, column in names.items())
@@ -107,8 +113,13 @@ def _load(database: "DuckDBPyConnection", name: str, example: dict[str, Any], sp
 
 
 def _query(
-    sql: str, examples: dict[str, dict[str, Any]], max_rows: int, memory_bytes: int, *spools: IO[bytes]
-) -> list[dict[str, Any]]:
+    sql: str,
+    examples: dict[str, dict[str, Any]],
+    max_rows: int,
+    memory_bytes: int,
+    result: IO[bytes],
+    *spools: IO[bytes],
+) -> int:
     import duckdb
 
     settings = {
@@ -130,19 +141,22 @@ def _query(
             if [statement.type for statement in database.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 message = "Send exactly one SELECT. It may begin with WITH; a PIVOT must list its values with IN (...)."
                 raise Failure("tool", "query_not_select", message)
-            columns, rows = _fetch(database, sql, max_rows + 1)
+            count = 0
+            for rows in _fetch(database, sql, max_rows + 1):
+                count += len(rows)
+                result.write(encode(rows) + b"\n")
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
         except duckdb.Error as error:
             message = f"{str(error)[:1500]}\n\nTables: {'; '.join(tables) or 'none that the query names exists'}"
             raise Failure("tool", "query_failed", message) from None
-    if len(rows) > max_rows:
+    if count > max_rows:
         message = f"The result has more than {max_rows:,} rows. Aggregate or filter it, or add a LIMIT."
         raise Failure("tool", "query_too_large", message)
-    return [dict(zip(columns, map(_json_shaped, row), strict=True)) for row in rows]
+    return count
 
 
-def _fetch(database: "DuckDBPyConnection", sql: str, count: int) -> tuple[list[str], list[tuple[Any, ...]]]:
+def _fetch(database: "DuckDBPyConnection", sql: str, count: int) -> Iterator[list[dict[str, Any]]]:
     from duckdb import token_type, tokenize
 
     # The query becomes a subquery, where a closing semicolon is an error.
@@ -152,7 +166,9 @@ def _fetch(database: "DuckDBPyConnection", sql: str, count: int) -> tuple[list[s
     # Python would need pytz for the first, and would turn a month into 30 days in the second.
     casts = {"TIMESTAMP WITH TIME ZONE": "strftime(#{}, '%Y-%m-%dT%H:%M:%S+00:00')", "INTERVAL": "#{}::VARCHAR"}
     selected = (casts.get(str(kind), "#{}").format(position) for position, kind in enumerate(result.types, 1))
-    return unique_names(result.columns), result.project(", ".join(selected)).limit(count).fetchall()
+    columns, limited = unique_names(result.columns), result.project(", ".join(selected)).limit(count)
+    while rows := limited.fetchmany(_BATCH_ROWS):
+        yield [dict(zip(columns, map(_json_shaped, row), strict=True)) for row in rows]
 
 
 def _json_shaped(value: Any) -> Any:

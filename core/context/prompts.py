@@ -49,7 +49,7 @@ class Prompt:
 async def _pinned(attempt: Attempt) -> list[str | None]:
     """The job around a step. Items of plain calls go without, or an edit of the goal would pay for them all again."""
     snapshot = attempt.run.snapshot
-    if attempt.spec.for_each and not attempt.step.strategy.sees_plan:
+    if attempt.spec.has_items and not attempt.step.strategy.sees_plan:
         return []
 
     async def so_far() -> list[list[str]]:

@@ -59,7 +59,7 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
     head = f"Step {step.spec.id} ({clip(step.spec.action, 160)})"
     if step.state in ("skipped", "rejected"):
         return f"{head} was {step.state}."
-    if not step.spec.for_each:
+    if not step.spec.has_items:
         found = await run.lease.read(items.page, run.record.id, step.id, None, 0, 1)
         if found and found[0].status == "succeeded":
             return f"{head} gave: {preview(found[0].output, chars)}"

@@ -1,7 +1,7 @@
 """Reading a step's table: finding its items, counting its cells, and exporting it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -9,7 +9,9 @@ from pydantic import BaseModel, Field
 
 from ..documents.result_table import Layout
 from ..documents.review_book import table_file
-from ..runs.snapshot import Snapshot
+from ..documents.spooled import SpooledEntries
+from ..runs.snapshot import Snapshot, own_list
+from ..spec import large_results
 from ..spec.cells import CellState, cell_names
 from ..spec.errors import Invalid, NotFound
 from ..spec.jsons import clip
@@ -17,7 +19,7 @@ from ..spec.resources import Facet
 from ..spec.shapes import columns_of, table_fields
 from ..spec.states import ItemStatus
 from ..spec.tools import Entry, as_row, lone_rows
-from ..store import finding, items
+from ..store import finding, inputs, items
 from ..store.database import Connection, Database
 from ..store.finding import Column, Sought
 from ..store.records import ItemRecord, StepRecord
@@ -49,7 +51,7 @@ def table_step(snapshot: Snapshot, step_id: str | None) -> StepRecord:
     candidates = [step for step in snapshot.top if cell_names(step.spec)]
     if not candidates:
         raise NotFound("The run has no table yet. Name a `step`, or wait for its plan.")
-    return max(reversed(candidates), key=lambda step: (bool(step.spec.for_each), bool(step.spec.fields)))
+    return max(reversed(candidates), key=lambda step: (bool(step.spec.has_items), bool(step.spec.fields)))
 
 
 def input_columns(snapshot: Snapshot, step: StepRecord) -> list[str]:
@@ -119,7 +121,7 @@ async def each_item(db: Database, snapshot: Snapshot, step: StepRecord, sought: 
 
 async def entries_of(
     db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, include: list[str]
-) -> list[Entry]:
+) -> Sequence[Entry]:
     """The items that have ended with a result or an error, also those that failed before they reached the step."""
 
     def slim(item: ItemRecord) -> tuple[int, Entry]:
@@ -132,7 +134,17 @@ async def entries_of(
             found += [slim(item) async for item in each_item(db, snapshot, earlier, Sought(status="failed"))]
         found.sort(key=lambda pair: pair[0])
     entries = [entry for _, entry in found]
-    return entries if step.spec.for_each else [row for entry in entries for row in lone_rows(entry)]
+    if large_results.may_be_large(step.spec) and entries and large_results.is_large(entries[0].value):
+        return await _stored_rows(db, snapshot, step)
+    return entries if step.spec.has_items else [row for entry in entries for row in lone_rows(entry)]
+
+
+async def _stored_rows(db: Database, snapshot: Snapshot, step: StepRecord) -> SpooledEntries:
+    entries = SpooledEntries()
+    while page := await db.read(inputs.page, snapshot.run.id, own_list(step), len(entries), PAGE):
+        for row in page:
+            entries.append(Entry(str(row["position"]), row["value"]))
+    return entries
 
 
 async def export(
@@ -142,7 +154,7 @@ async def export(
     if unknown := [column for column in layout.include if column not in known]:
         raise Invalid(f"The input has no column '{clip(unknown[0], 200)}'. It has: {', '.join(known[:-1]) or 'none'}.")
     entries = await entries_of(db, snapshot, step, sought, list(layout.include))
-    names = columns_of(step.spec) if step.spec.for_each else None
+    names = columns_of(step.spec) if step.spec.has_items else None
     try:
         return await asyncio.to_thread(table_file, name, entries, names, table_fields(step.spec), layout)
     except ValueError as error:

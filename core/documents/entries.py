@@ -78,8 +78,11 @@ def list_entries(name: str, values: Iterable[Any], column: str | None = None) ->
     entries = Entries(name)
     if column is not None:
         return [entries.entry(value, entries.key_in(value, column)) for value in values]
-    keys = ((value, value.get("id") if isinstance(value, dict) else None) for value in values)
-    return [entries.entry(value, None if key is None else show(key)) for value, key in keys]
+    return [entries.entry(value, key_by_id(value)) for value in values]
+
+
+def key_by_id(value: Any) -> str | None:
+    return show(value["id"]) if isinstance(value, dict) and value.get("id") is not None else None
 
 
 def computed_entries(name: str, values: list[Any]) -> list[Row]:
@@ -117,13 +120,17 @@ class Spooling:
     def _line(self, entries: Entries, row: Row, long_rows: list[bytes]) -> bytes:
         key, identity = entries.name_next(row, None if self.key is None else entries.key_in(row, self.key))
         value = encode(row)
-        if self.lineage and len(value) >= _SHARED_FROM_BYTES:
-            stored = b"\\N\t" + (content := digest(self.lineage, value.decode()).encode())
-            long_rows.append(b'"%b":%b' % (content, value))
-        else:
-            stored = value.replace(b"\\", b"\\\\") + b"\t\\N"
-        named = f"{key}\t{identity}".encode() if identity else _escaped(key) + b"\t" + _NULL
-        return b"%d\t%b\t%b\t%d\n" % (entries.count, named, stored, len(value))
+        if not self.lineage or len(value) < _SHARED_FROM_BYTES:
+            return copy_line(entries.count, key, identity, value)
+        content = digest(self.lineage, value.decode()).encode()
+        long_rows.append(b'"%b":%b' % (content, value))
+        return copy_line(entries.count, key, identity, value, content)
+
+
+def copy_line(position: int, key: str, identity: str | None, value: bytes, shared_as: bytes | None = None) -> bytes:
+    stored = _NULL + b"\t" + shared_as if shared_as else value.replace(b"\\", b"\\\\") + b"\t\\N"
+    named = f"{key}\t{identity}".encode() if identity else _escaped(key) + b"\t" + _NULL
+    return b"%d\t%b\t%b\t%d\n" % (position, named, stored, len(value))
 
 
 def _escaped(key: str) -> bytes:

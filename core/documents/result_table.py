@@ -23,6 +23,7 @@ class Layout:
     quotes: bool = False
     review: bool = False  # each quote beside its value, and a column that says what to check
     key: bool = True
+    errors: bool = True  # a column for them, if any item failed
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,12 @@ class Table:
 def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout) -> Table:
     """`names` and `fields` are what the plan knows of the columns. Without them the entries tell."""
     names = names or list({name: None for entry in entries if entry.error is None for name in as_row(entry.value)})
-    is_numbered = all(entry.key == str(position) for position, entry in enumerate(entries, 1))
-    if "key" in names and is_numbered and layout.key:
+    columns = [Column("key", lambda entry: entry.key)] if layout.key else []
+    if "key" in names and layout.key and all(entry.key == str(at) for at, entry in enumerate(entries, 1)):
         # Rows that bring their own key, as a query's do, need no numbering.
-        entries = [replace(entry, key=as_row(entry.value).get("key", entry.key)) for entry in entries]
+        columns = [Column("key", lambda entry: as_row(entry.value).get("key", entry.key))]
         names = [name for name in names if name != "key"]
     texts = {field.name for field in fields if field.type != "date"}
-    columns = [Column("key", lambda entry: entry.key)] if layout.key else []
     columns += [_dated(Column(name, partial(_input, name)), entries) for name in layout.include]
     proofs: list[Column] = []
     for name in names:
@@ -67,7 +67,7 @@ def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[Outp
     columns += proofs
     if layout.review and any(map(_notes, entries)):
         columns.append(Column("notes", _notes))
-    if any(entry.error is not None for entry in entries):
+    if layout.errors and any(entry.error is not None for entry in entries):
         columns.append(Column("error", lambda entry: entry.error))
     titles = [column.title for column in columns]
     unique = [name if name not in titles[:index] else f"{name}_{index + 1}" for index, name in enumerate(titles)]

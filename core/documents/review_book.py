@@ -1,6 +1,7 @@
 """A table as a file. For reviewers a workbook has marked cells, a sheet for each nested list, and a legend."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -26,7 +27,7 @@ _MARKS: dict[CellState, tuple[str | None, str, str]] = {
 
 
 def table_file(
-    name: str, entries: list[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout
+    name: str, entries: Sequence[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout
 ) -> bytes:
     """A `ValueError` says why the name's extension or the rows do not fit."""
     table = lay_out(entries, names, fields, layout)
@@ -74,7 +75,7 @@ def _entries_of(table: Table, field: OutputField, *, keyed: bool) -> Table:
         standing = iter([proof for proof in given if proof and "flag" not in proof] if isinstance(given, list) else [])
         state = cell and {"state": "inferred" if cell["state"] == "unproven" else cell["state"]}
         for value in as_row(entry.value).get(field.name) or []:
-            key, cells = entry.key if keyed else str(line), state and dict.fromkeys(names, state)
+            key, cells = table.columns[0].read(entry) if keyed else str(line), state and dict.fromkeys(names, state)
             rows.append(Entry(key, value, evidence=next(standing, {}), cells=cells))
     columns = [Column("key" if keyed else "row", lambda row: row.key)]
     columns += lay_out(rows, names, field.fields or [], Layout(key=False)).columns

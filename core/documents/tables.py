@@ -1,17 +1,18 @@
 """Tables for people to open: no cell runs as a formula, nothing is cut, and the same rows give the same bytes."""
 
 import csv
+import gzip
 import io
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
 
 from ..spec.tabular import TABLE_SUFFIXES, Rows, cell_text, markdown_lines
 from .layout import unique_names
-from .parsing import suffix_of
+from .parquet import parquet_file
 from .workbooks import Book, is_number
 
 _FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
@@ -22,9 +23,10 @@ _NEGATIVE_NUMBER = re.compile(r"-\d+(?:[.,]\d+)*")
 
 def write_table(name: str, columns: Sequence[str], rows: Rows) -> bytes:
     """The file for `name`'s extension. A `ValueError` says why the extension or the rows do not fit."""
-    if (writer := _WRITERS.get(suffix_of(name))) is None:
+    if not (lowered := name.lower()).endswith(TABLE_SUFFIXES):
         raise ValueError(f"{name} must end in one of {', '.join(TABLE_SUFFIXES)}.")
-    return writer(columns, rows)
+    content = _WRITERS["." + lowered.removesuffix(".gz").rpartition(".")[2]](columns, rows)
+    return gzip.compress(content, 6, mtime=0) if lowered.endswith(".gz") else content
 
 
 def _inert(value: Any) -> str:
@@ -43,10 +45,20 @@ def _delimited(separator: str, columns: Sequence[str], rows: Rows) -> bytes:
     return file.getvalue()
 
 
-def _json_lines(columns: Sequence[str], rows: Rows) -> bytes:
+def _objects(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
     names = columns if len(set(columns)) == len(columns) else unique_names(columns)
-    lines = (json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=str) + "\n" for row in rows)
-    return b"".join(line.encode(errors="replace") for line in lines)
+    for row in rows:
+        yield json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=str).encode(errors="replace")
+
+
+def _json_lines(columns: Sequence[str], rows: Rows) -> bytes:
+    file = io.BytesIO()
+    file.writelines(line + b"\n" for line in _objects(columns, rows))
+    return file.getvalue()
+
+
+def _json_array(columns: Sequence[str], rows: Rows) -> bytes:
+    return b"[\n%b]\n" % _json_lines(columns, rows).replace(b"}\n{", b"},\n{")
 
 
 def _markdown(columns: Sequence[str], rows: Rows) -> bytes:
@@ -67,4 +79,6 @@ _WRITERS: dict[str, Callable[[Sequence[str], Rows], bytes]] = {
     ".xlsx": _workbook,
     ".md": _markdown,
     ".jsonl": _json_lines,
+    ".json": _json_array,
+    ".parquet": parquet_file,
 }

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..documents.text import Document
-from ..spec import references
+from ..spec import large_results, references
 from ..spec.cells import CellState, Review
 from ..spec.conditions import Condition
 from ..spec.errors import Failure, Rejected
@@ -28,6 +28,7 @@ from .actions.precedents import Departed, Precedents
 from .active import ActiveRun
 from .caller import Caller
 from .data import StoredData
+from .groups import Groups
 from .waiting import Waits
 
 
@@ -47,6 +48,7 @@ class OpenStep:
     reads_document: bool
     reads_cells: bool  # an expression names the `cells` of its source
     departed: Departed
+    groups: Groups | None = None
 
     @property
     def spec(self) -> Step:
@@ -93,6 +95,9 @@ class Attempt(Caller):
     async def prepare(self) -> bool:
         """False if `where` skips the item. A file that is skipped by its name is never read."""
         item, where = self.item, self.spec.where
+        if any(map(large_results.is_large, self.step.outputs.values())):
+            templates = [*references.item_templates(self.spec), *map(as_template, self.spec.checks)]
+            large_results.refuse_in_expressions((p for each in templates for p in names_in(each)), self.step.outputs)
         if self.step.reads_cells and self.step.source:
             found = await self.run.lease.read(items.at, self.run.record.id, self.step.source, None, [item.position])
             self._source_cells = {"cells": found[0].cells if found else {}}

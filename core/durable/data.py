@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import IO, Any
 
+from ..compute.keeping import spool_dataset
 from ..documents.entries import computed_entries
 from ..documents.text import Document, read_document
-from ..spec import references
+from ..runs.freezing import open_spools
+from ..runs.snapshot import own_list
+from ..spec import large_results, references
 from ..spec.cells import WHOLE
 from ..spec.errors import Failure, Unreadable
 from ..spec.expressions import bare, evaluate, names_in
@@ -17,6 +20,7 @@ from ..spec.tools import Entry, as_row, lone_rows
 from ..store import events, files, inputs, items
 from ..store.database import Connection
 from ..store.records import Item, ItemRecord, StepRecord
+from ..system.isolation import run_isolated
 from .active import ActiveRun
 from .written import StoredKeys
 
@@ -49,7 +53,7 @@ class StoredData:
 
     def columns(self, source: str) -> list[str] | None:
         if step := self._settled(source):
-            return columns_of(step.spec) if step.spec.for_each else None
+            return columns_of(step.spec) if step.spec.has_items else None
         return self._run.record.profile.get(source, {}).get("columns")
 
     def fields(self, source: str) -> list[OutputField]:
@@ -71,8 +75,10 @@ class StoredData:
         return {name: output for step in named for name, output in (await self.output_of(step)).items()}
 
     async def listed(self, expression: str) -> list[Any]:
-        read = [path[1] for path in names_in(f"{{{{ {expression} }}}}") if path[0] == "steps" and path[1:]]
-        values = evaluate(expression, {"steps": await self.outputs(read), "today": self._run.record.today})
+        paths = names_in(f"{{{{ {expression} }}}}")
+        outputs = await self.outputs([path[1] for path in paths if path[0] == "steps" and path[1:]])
+        large_results.refuse_in_expressions(paths, outputs)
+        values = evaluate(expression, {"steps": outputs, "today": self._run.record.today})
         if values is not None and not isinstance(values, list):
             raise Failure("logic", "not_a_list", f"`{expression}` gives no list: {clip(show(values), 200)}", final=True)
         return values or []
@@ -80,7 +86,10 @@ class StoredData:
     async def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator[Entry]:
         """In input order. A step gives its succeeded and its failed items. With `texts`, files are read."""
         source = bare(source)
-        if source not in self._run.record.profile and not self._settled(source):
+        if stored := await self.stored_rows(source):
+            async for row in self._dataset(stored, key):
+                yield Entry(row["key"], row["value"], row["value"])
+        elif source not in self._run.record.profile and not self._settled(source):
             if not references.is_expression(source):
                 raise _refused("unknown_source", f"There is no '{source}'. There are: {', '.join(self.names())}.")
             for listed in computed_entries(source, await self.listed(source)):
@@ -90,11 +99,46 @@ class StoredData:
             async for entry in self._results(step, key):
                 yield entry
         else:
-            run, after = self._run, 0
-            while page := await run.lease.read(inputs.page, run.record.id, source, after, PAGE, key):
-                for row in page:
-                    yield await self._input_entry(row, texts)
-                after = page[-1]["position"]
+            async for row in self._dataset(source, key):
+                yield await self._input_entry(row, texts)
+
+    async def _dataset(self, name: str, key: str | None) -> AsyncIterator[Row]:
+        run, after = self._run, 0
+        while page := await run.lease.read(inputs.page, run.record.id, name, after, PAGE, key):
+            for row in page:
+                yield row
+            after = page[-1]["position"]
+
+    async def stored_rows(self, source: str) -> str | None:
+        """The name of the dataset, if the source is a query with a large result."""
+        step = self._settled(large_results.step_named_by(source))
+        if step and large_results.may_be_large(step.spec):
+            is_stored = await self._run.lease.read(inputs.dataset_of, self._run.record.id, own_list(step))
+            if is_stored and large_results.is_large((await self.output_of(step)).get(step.spec.id)):
+                return own_list(step)
+        return None
+
+    @property
+    def may_keep_rows(self) -> bool:
+        return bool(self._step and self._item and large_results.may_be_large(self._step.spec))
+
+    async def keep_rows(self, spool: IO[bytes]) -> Row:
+        run, step, item, limits = self._run, self._step, self._item, self._run.services.settings.limits
+        assert step and item
+        with open_spools() as spools:
+            output = await run_isolated(
+                spool_dataset, seconds=limits.parse_seconds, memory_bytes=limits.parse_memory_bytes,
+                files=[spool, spools.lines], lane="computing",
+            )  # fmt: skip
+
+            async def store(conn: Connection) -> None:
+                if await items.is_current(conn, run.record.id, item):
+                    await spools.store(
+                        conn, await inputs.create(conn, run.record.id, own_list(step)), run.record.lineage
+                    )
+
+            await run.lease.write("input", store)
+        return output
 
     async def _items(self, step: StepRecord, status: str | None, key: str | None) -> AsyncIterator[ItemRecord]:
         run, origin, after = self._run, self._run.snapshot.origin(step), 0
@@ -149,8 +193,12 @@ class StoredData:
 
     async def table(self, source: str) -> AsyncIterator[Entry]:
         step = self._settled(bare(source))
+        if step and (stored := await self.stored_rows(bare(source))):
+            async for row in self._dataset(stored, None):
+                yield Entry(str(row["position"]), row["value"])
+            return
         async for entry in self.entries(source, texts=True):
-            for row in lone_rows(entry) if step and not step.spec.for_each else [entry]:
+            for row in lone_rows(entry) if step and not step.spec.has_items else [entry]:
                 yield row
 
     async def artifact_names(self) -> list[str]:

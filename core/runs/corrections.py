@@ -51,7 +51,7 @@ def _columns_seen(snapshot: Snapshot, step: StepRecord) -> set[str] | None:
 
 def source_of(snapshot: Snapshot, step: StepRecord) -> str:
     first = [step, *snapshot.upstream(step)][-1]
-    return bare(first.spec.for_each or "") if step.parent is None else step.parent
+    return bare(first.spec.for_each or first.spec.by or "") if step.parent is None else step.parent
 
 
 def wording_of(step: Step, name: str, model: str | None) -> str:

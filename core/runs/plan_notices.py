@@ -36,7 +36,7 @@ def notices_on(
         if old is None or not (old.fields and new.fields):
             continue
         was = {field.name: field for field in old.fields}
-        if new.for_each and old.fields != new.fields and old.action != new.action:
+        if new.has_items and old.fields != new.fields and old.action != new.action:
             yield (
                 "all_columns_asked",
                 f"Both the action and the fields of '{step.id}' have changed, so every column is asked for again. "

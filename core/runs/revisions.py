@@ -102,7 +102,7 @@ async def retry_items(
 def _output_of(step: Step) -> tuple[object, ...]:
     """What must stay the same for earlier results to stand."""
     fields = step.fields and [(each.name, each.type, each.fields, step.wants_quote(each)) for each in step.fields]
-    return step.for_each, step.over, fields, step.output_schema, step.tool, step.code
+    return step.for_each, step.over, step.by, fields, step.output_schema, step.tool, step.code
 
 
 async def revise_step(
@@ -110,7 +110,7 @@ async def revise_step(
 ) -> None:
     await steps.rewrite(conn, snapshot.run.id, old.id, new, trusted=trusted)
     reshaped = _output_of(old.spec) != _output_of(new)
-    if redo or reshaped or (new.for_each is None and old.count("succeeded")):
+    if redo or reshaped or (not new.has_items and old.count("succeeded")):
         await _drop_items(conn, snapshot, old, None)
         await reopen(conn, snapshot, old, None)
     else:

@@ -159,13 +159,15 @@ class Snapshot:
 
     def item_source(self, step: StepRecord) -> StepRecord | None:
         """The step whose output is `item` here. A one-item child shares its parent's."""
-        if step.spec.for_each is None and step.parent is not None:
+        if not step.spec.has_items and step.parent is not None:
             return self.item_source(self.steps[step.parent])
         return self.source(step)
 
     def origin(self, step: StepRecord) -> str | None:
         """The name of the input that the step's items came from."""
         step = [step, *self.upstream(step)][-1]
+        if step.spec.by is not None:
+            return own_list(step)
         if step.spec.for_each is None:
             return None if step.parent is None else self.origin(self.steps[step.parent])
         name = bare(step.spec.for_each)

@@ -19,7 +19,7 @@ async def add_items(conn: Connection, snapshot: Snapshot, step: StepRecord) -> N
     """Items that exist already stay as they are."""
     if source := snapshot.source(step):
         await item_moves.add_from_step(conn, snapshot.run.id, step, source.id)
-    elif step.spec.for_each:
+    elif step.spec.has_items:
         await item_moves.add_from_input(conn, snapshot.run.id, step, snapshot.origin(step) or "")
     else:
         await item_moves.add_one(conn, snapshot.run.id, step)
@@ -27,10 +27,11 @@ async def add_items(conn: Connection, snapshot: Snapshot, step: StepRecord) -> N
 
 @dataclass(frozen=True)
 class Listed:
-    """What the expression in a step's `for_each` gave."""
+    """What the expression in a step's `for_each` or `by` gave."""
 
     entries: list[Row]
     error: WrittenFailure | None = None
+    same_as: str | None = None  # in place of the entries, the name of a dataset that has them
 
 
 async def open_step(conn: Connection, snapshot: Snapshot, step: StepRecord, listed: Listed | None = None) -> None:
@@ -39,7 +40,10 @@ async def open_step(conn: Connection, snapshot: Snapshot, step: StepRecord, list
         return
     if listed is not None:
         await item_moves.remove(conn, run_id, [step.id])
-        await inputs.add(conn, run_id, own_list(step), listed.entries)
+        if listed.same_as:
+            await inputs.share(conn, run_id, listed.same_as, run_id, own_list(step))
+        else:
+            await inputs.add(conn, run_id, own_list(step), listed.entries)
         if listed.error:
             await item_moves.add_failed(conn, run_id, step, listed.error)
     await add_items(conn, snapshot, step)

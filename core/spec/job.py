@@ -87,6 +87,7 @@ class Step(Strict):
     depends_on: Lines = []
     for_each: Prose | None = None
     over: Prose | None = None
+    by: Prose | None = None
     where: Prose | None = None
     show: Lines = []
     tool: str | None = None
@@ -116,6 +117,11 @@ class Step(Strict):
     width: int = Field(default=3, ge=1, le=8)
     depth: int = Field(default=3, ge=1, le=10)
     max_calls: int = Field(default=40, ge=3, le=1000)
+
+    @property
+    def has_items(self) -> bool:
+        """Whether it runs for each item or group, and not once."""
+        return self.for_each is not None or self.by is not None
 
     def wants_quote(self, field: OutputField) -> bool:
         return self.evidence if field.evidence is None else field.evidence

@@ -31,7 +31,7 @@ def choice_templates(step: Step) -> list[str]:
 
 def fills_expected_output(step: Step) -> bool:
     """Braces that name nothing of the job's, such as {{ first_name }}, are part of the expected text."""
-    names = {"key", "steps", "today"} | ({"item", "input", "cells"} if step.for_each else set())
+    names = {"key", "steps", "today"} | ({"item", "input", "cells"} if step.has_items else set())
     try:
         paths = [path for template in templates_in(step.expected_output) for path in names_in(template)]
     except Failure:
@@ -55,7 +55,7 @@ def is_expression(source: str) -> bool:
 
 def paths_read(step: Step) -> set[tuple[str, ...]]:
     lists = [as_template(source) for source in source_expressions(step) if is_expression(source)]
-    templates = [*item_templates(step), *map(as_template, step.checks), *lists]
+    templates = [*item_templates(step), *map(as_template, [*step.checks, *filter(None, [step.by])]), *lists]
     return {path for template in templates for path in names_in(template)}
 
 

@@ -186,4 +186,4 @@ def columns_of(step: Step) -> list[str] | None:
 def table_fields(step: Step) -> list[OutputField]:
     """The columns that the plan gives a step's table."""
     fields = step.fields or []
-    return fields[0].fields if not step.for_each and len(fields) == 1 and fields[0].fields else fields
+    return fields[0].fields if not step.has_items and len(fields) == 1 and fields[0].fields else fields

@@ -9,7 +9,7 @@ from typing import Any
 
 Rows = Iterable[Sequence[Any]]
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".md", ".jsonl")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".md", ".jsonl", ".json", ".parquet", ".csv.gz", ".tsv.gz", ".jsonl.gz")
 LEGEND = "How a cell is marked"  # begins the last sheet of a review workbook, whose table is on the first
 _MARKDOWN_SYNTAX = re.compile(r"[\\|`*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 from .errors import Failure
 from .job import Grant, OutputField
@@ -60,6 +60,13 @@ class RunData(Protocol):
     def fields(self, source: str) -> list[OutputField]: ...
 
     def columns(self, source: str) -> list[str] | None: ...
+
+    @property
+    def may_keep_rows(self) -> bool: ...
+
+    async def keep_rows(self, spool: IO[bytes]) -> dict[str, Any]:
+        """Store a query's result as the step's table. Returns the output that stands for it."""
+        ...
 
     async def artifact(self, name: str, version: int | None = None) -> bytes: ...
 

@@ -3,7 +3,6 @@
 import graphlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -111,7 +110,7 @@ class Rules:
             graphlib.TopologicalSorter(needs).prepare()
         except graphlib.CycleError as error:
             yield f"the steps form a cycle: {' -> '.join(error.args[1])}"
-        if plan.result is not None and (plan.result not in needs or steps[plan.result].for_each):
+        if plan.result is not None and (plan.result not in needs or steps[plan.result].has_items):
             yield f"result: '{plan.result}' must be the id of a step without for_each"
 
     def _step_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
@@ -181,13 +180,20 @@ class Rules:
         return profile["columns"] if profile and profile["count"] else None
 
     def _name_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
-        names = {"key", "steps", "today"} | ({"item", "input"} if step.for_each or self.has_item else set())
+        names = {"key", "steps", "today"} | ({"item", "input"} if step.has_items or self.has_item else set())
         follows = self.has_item or bare(step.for_each or "") in steps
         yield from _unknown_names(references.item_templates(step), names | ({"cells"} if follows else set()))
         yield from _unknown_names([as_template(check) for check in step.checks], names | {"output", "cells"})
+        if step.by:
+            yield from _unknown_names([as_template(step.by)], names)
+        source = step.over if step.by else step.for_each
+        of_group = ["group", "count"] if step.by else []
+        item, origin = (self._columns(name, steps) for name in (source, _origin(source, steps)))
+        if bare(source or "") in steps and not steps[bare(source or "")].has_items and step.by:
+            item = None  # the rows in its one result
         fields = {
-            "item": self._columns(step.for_each, steps),
-            "input": self._columns(_origin(step.for_each, steps), steps),
+            "item": item and item + of_group,
+            "input": origin and origin + of_group,
             "output": columns_of(step),
             "cells": [*(self._columns(step.for_each, steps) or []), *(columns_of(step) or [])] or None,
         }
@@ -197,7 +203,7 @@ class Rules:
                 root = rest.pop(0)
                 if root not in steps:
                     yield f"steps.{root} is no step (steps: {_among(steps)})"
-                elif steps[root].for_each:
+                elif steps[root].has_items:
                     yield f"steps.{root} has many items: use for_each, over, or the query tool to read them"
                 known = columns_of(steps[root]) if root in steps else None
             if rest and known is not None and rest[0] not in known and not hasattr(dict, rest[0]):
@@ -212,7 +218,7 @@ class Rules:
 
     def _table_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
         name, source, include = (step.args.get(arg) for arg in ("name", "source", "include"))
-        if isinstance(name, str) and not is_template(name) and PurePosixPath(name).suffix.lower() not in TABLE_SUFFIXES:
+        if isinstance(name, str) and not is_template(name) and not name.lower().endswith(TABLE_SUFFIXES):
             yield f"the table's name '{name}' must end in one of {_among(TABLE_SUFFIXES)}"
         origin = _origin(source if isinstance(source, str) else None, steps)
         known = self._columns(origin, steps)

@@ -1,12 +1,14 @@
 """Tools that write the run's own artifacts. Earlier versions are kept, so none needs a grant."""
 
 import asyncio
-from dataclasses import replace
+from collections.abc import Sequence
 
 from ..compute.chart import draw_chart
 from ..documents.result_table import Layout
 from ..documents.review_book import table_file
+from ..documents.spooled import SpooledEntries
 from ..spec.errors import Failure
+from ..spec.job import OutputField
 from ..spec.jsons import Row
 from ..spec.shapes import choice, listing, text
 from ..spec.tools import Entry, ToolCall, arguments, as_row, own_tool
@@ -21,20 +23,23 @@ SOURCE = {
 }
 
 
-async def _entries(call: ToolCall) -> list[Entry]:
-    source = call.args["source"]
+async def entries_of(call: ToolCall) -> Sequence[Entry]:
+    source, include, entries = call.args["source"], call.args.get("include", []), SpooledEntries()
     if isinstance(source, list):
         return [Entry(str(position), value) for position, value in enumerate(source, 1)]
-    include = call.args.get("include", [])  # the rest of each input is let go, or memory would hold them all
-    return [
-        replace(entry, input={name: as_row(entry.input).get(name) for name in include} or None)
-        async for entry in call.data.table(source)
-    ]
+    async for entry in call.data.table(source):
+        included = {name: as_row(entry.input).get(name) for name in include} or None
+        entries.append(Entry(entry.key, entry.value, included, entry.evidence, entry.error, entry.cells))
+    return entries
+
+
+def planned_columns(call: ToolCall) -> tuple[list[str] | None, list[OutputField]]:
+    source = call.args["source"]
+    return (call.data.columns(source), call.data.fields(source)) if isinstance(source, str) else (None, [])
 
 
 async def _write_table(call: ToolCall) -> Row:
-    args, entries, source = call.args, await _entries(call), call.args["source"]
-    names, fields = (call.data.columns(source), call.data.fields(source)) if isinstance(source, str) else (None, [])
+    args, entries, (names, fields) = call.args, await entries_of(call), planned_columns(call)
     layout = Layout(**{option: args[option] for option in ("include", "quotes", "review", "key") if option in args})
     try:
         content = await asyncio.to_thread(table_file, args["name"], entries, names, fields, layout)
@@ -45,7 +50,7 @@ async def _write_table(call: ToolCall) -> Row:
 
 async def _write_chart(call: ToolCall) -> Row:
     args = call.args
-    rows = [{"key": entry.key} | as_row(entry.value) for entry in await _entries(call) if entry.error is None]
+    rows = [{"key": entry.key} | as_row(entry.value) for entry in await entries_of(call) if entry.error is None]
     series = [args["y"]] if isinstance(args["y"], str) else args["y"]
     kind, title = args.get("kind", "bar"), args.get("title", "")
     content = await asyncio.to_thread(draw_chart, args["name"], kind, title, rows, args["x"], series)
@@ -61,7 +66,7 @@ WRITE_TABLE = own_tool(
     "write_table",
     "Save a source as a table: a key column, then one column for each field. Returns {name, version, rows}.",
     arguments(
-        {"source": SOURCE, "name": text("A file name ending in .csv, .xlsx, .md or .jsonl")},
+        {"source": SOURCE, "name": text("A file name ending in .csv, .xlsx, .md, .jsonl or .parquet")},
         {
             "include": listing(text()) | {"description": "Columns of the original input to add"},
             "quotes": {"type": "boolean", "description": "Add each value's evidence"},

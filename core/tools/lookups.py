@@ -1,10 +1,13 @@
 """Tools that read and compute over the run's own data."""
 
+import asyncio
+import os
 import re
+import tempfile
 from collections.abc import AsyncIterator
 
 from ..compute.python import run_python
-from ..compute.sql import run_query
+from ..compute.sql import MAX_ROWS, spool_query, spooled_rows
 from ..documents.text import read_document
 from ..spec.errors import Failure
 from ..spec.job import OutputField
@@ -83,14 +86,20 @@ def _example(fields: list[OutputField]) -> Row:
 async def _query(call: ToolCall) -> Row:
     sql, names = call.args["sql"], call.data.names()
     tables = {name: call.data.rows(name) for name in tables_named(sql, names)}
-    try:
-        examples = {name: _example(call.data.fields(name)) for name in tables}
-        if CELLS not in names and tables_named(sql, [CELLS]):
-            tables[CELLS], examples[CELLS] = call.data.cells(), _A_CELL
-        rows = await run_query(sql, tables, call.settings.limits, examples=examples)
-    except Failure as error:
-        raise Failure("tool", error.code, f"{error}\nAll tables: {', '.join(names)}.", final=True) from None
-    return {"rows": rows}
+    examples = {name: _example(call.data.fields(name)) for name in tables}
+    if CELLS not in names and tables_named(sql, [CELLS]):
+        tables[CELLS], examples[CELLS] = call.data.cells(), _A_CELL
+    limits, may_keep = call.settings.limits, call.data.may_keep_rows
+    most = max(MAX_ROWS, limits.max_rows) if may_keep else MAX_ROWS
+    with tempfile.TemporaryFile() as result:
+        try:
+            count = await spool_query(sql, tables, limits, most, examples, result)
+        except Failure as error:
+            raise Failure("tool", error.code, f"{error}\nAll tables: {', '.join(names)}.", final=True) from None
+        size = os.fstat(result.fileno()).st_size + len('{"rows":[]}')
+        if may_keep and (count > MAX_ROWS or size > call.settings.max_tool_result_bytes):
+            return await call.data.keep_rows(result)
+        return {"rows": await asyncio.to_thread(lambda: list(spooled_rows(result)))}
 
 
 async def _python(call: ToolCall) -> Row:

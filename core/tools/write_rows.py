@@ -1,23 +1,27 @@
 """`write_rows`: a step's results as rows of a table in the user's database."""
 
+import asyncio
 import fnmatch
 import hashlib
 import json
 import tempfile
 from collections.abc import AsyncIterator
+from datetime import date
+from itertools import islice
 from typing import IO, Any
 
 from ..connections.databases import in_child
 from ..connections.faults import COMMIT_LOST
 from ..documents.entries import Repeats
+from ..documents.result_table import Layout, Table, lay_out
 from ..spec.connections import AWAY, ConnectionSettings, usable_in, writing_problem
 from ..spec.errors import Failure
 from ..spec.job import Grant
 from ..spec.jsons import Row, clip, digest, encode, show
 from ..spec.settings import Settings
 from ..spec.shapes import listing, text
-from ..spec.tools import Args, Entry, NotDone, Tool, ToolCall, Unreachable, arguments, as_row
-from .artifacts import SOURCE
+from ..spec.tools import Args, Entry, NotDone, Tool, ToolCall, Unreachable, arguments
+from .artifacts import SOURCE, entries_of, planned_columns
 
 _BATCH_ROWS = 500
 _SAMPLE_ROWS = 5
@@ -32,46 +36,40 @@ _KINDS = {
 
 
 class _Rows:
-    """One pass over the source, in bounded memory."""
+    """The source as `write_table` lays it out, without its failed items."""
 
-    def __init__(self, call: ToolCall) -> None:
-        self._call = call
-        self.columns: dict[str, str | None] = {}  # each with the type that the plan gives it
+    def __init__(self, call: ToolCall, table: Table) -> None:
+        self._call, self._table = call, table
+        declared = {field.name: _KINDS[field.type] for field in planned_columns(call)[1]}
+        # Each with the type that the plan gives it.
+        self.columns = {column.title: declared.get(column.field or "") for column in table.columns} | {"key": "KEY"}
         self.count = self.present = 0  # the rows; and the sum of all keys' hashes
         self._keys = Repeats()  # also of failed items, which are not gone
 
-    async def _entries(self) -> AsyncIterator[Entry]:
-        if isinstance(source := self._call.args["source"], list):
-            for position, value in enumerate(source, 1):
-                yield Entry(str(position), value)
-        else:
-            async for entry in self._call.data.table(source):
-                yield entry
+    @classmethod
+    async def of(cls, call: ToolCall) -> "_Rows":
+        layout, entries = Layout(call.args.get("include", []), errors=False), await entries_of(call)
+        return cls(call, await asyncio.to_thread(lay_out, entries, *planned_columns(call), layout))
 
     async def batches(self) -> AsyncIterator[list[list[Any]]]:
-        data, source, include = self._call.data, self._call.args["source"], self._call.args.get("include", [])
-        named = isinstance(source, str)
-        fields = (data.columns(source) if named else None) or list(
-            {name: None async for entry in self._entries() if entry.error is None for name in as_row(entry.value)}
-        )
-        declared = {field.name: _KINDS[field.type] for field in data.fields(source)} if named else {}
-        self.columns = {"key": "KEY"} | dict.fromkeys(include) | {name: declared.get(name) for name in fields}
-        batch = []
-        async for entry in self._entries():
-            self._take(key := entry.key)
-            if entry.error is None:
-                self.count += 1
-                batch.append([key, *map(as_row(entry.input).get, include), *map(as_row(entry.value).get, fields)])
-            if len(batch) == _BATCH_ROWS:
+        entries = iter(self._table.entries)
+        while some := list(islice(entries, _BATCH_ROWS)):
+            if batch := [row for row in map(self._take, some) if row]:
                 yield batch
-                batch = []
-        if batch:
-            yield batch
+            await asyncio.sleep(0)
 
-    def _take(self, key: str) -> None:
+    def _take(self, entry: Entry) -> list[Any] | None:
+        key, *values = (column.read(entry) for column in self._table.columns)
+        if key is None:
+            raise NotDone("missing_key", f"The row '{clip(entry.key, 200)}' has no `key`.", final=True)
+        key = show(key)
         self.present += int(hashed := digest(key)[:20], 16)
         if self._keys.count(hashed) > 1:
             raise NotDone("duplicate_key", f"Two rows have the key '{clip(key, 200)}'.", final=True)
+        if entry.error is not None:
+            return None
+        self.count += 1
+        return [key, *(value.isoformat() if isinstance(value, date) else value for value in values)]
 
     async def gone(self) -> AsyncIterator[list[str]]:
         """After `batches`: the keys that `prune` deletes."""
@@ -105,14 +103,14 @@ def _guard(args: Args, grant: Grant, _: Settings) -> None:
 async def _contents(call: ToolCall) -> str:
     """Whatever the order of the rows, which a query need not keep from one night to the next."""
     _connection(call)
-    rows, total = _Rows(call), 0
+    rows, total = await _Rows.of(call), 0
     async for batch in rows.batches():
         total += sum(int.from_bytes(hashlib.sha256(encode(row)).digest()) for row in batch)
     return digest(list(rows.columns), hex(total), hex(rows.present) if call.args.get("prune") else None)
 
 
 async def _preview(call: ToolCall) -> Row:
-    rows, sample = _Rows(call), []
+    rows, sample = await _Rows.of(call), []
     async for batch in rows.batches():
         sample += batch[: _SAMPLE_ROWS - len(sample)]
     shown = [[clip(show(value), 300) if len(show(value)) > 300 else value for value in row] for row in sample]
@@ -130,7 +128,7 @@ def _put(spool: IO[bytes], batch: list[Any]) -> None:
 
 
 async def _write(call: ToolCall) -> Row:
-    connection, table, rows = _connection(call), call.args["table"], _Rows(call)
+    connection, table, rows = _connection(call), call.args["table"], await _Rows.of(call)
     written = call.data.written(call.args["connection"], table)
     with tempfile.TemporaryFile() as kept, tempfile.TemporaryFile() as gone:
         async for batch in rows.batches():

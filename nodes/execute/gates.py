@@ -47,7 +47,7 @@ async def confirm(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:
 def pilot_size(snapshot: Snapshot, step: StepRecord) -> int | None:
     """How many items the step may do before a person has seen them, while that holds it back."""
     size = snapshot.run.job.pilot
-    applies = step.spec.for_each and step.parent is None and snapshot.source(step) is None and not step.piloted
+    applies = step.spec.has_items and step.parent is None and snapshot.source(step) is None and not step.piloted
     return size if size and applies and step.total - step.count("skipped") > size else None
 
 

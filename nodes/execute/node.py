@@ -112,7 +112,7 @@ def _is_ready(snapshot: Snapshot, step: StepRecord) -> bool:
 
 
 def _was_declined(step: StepRecord) -> bool:
-    return step.state in ("rejected", "skipped") or (not step.spec.for_each and step.count("rejected") > 0)
+    return step.state in ("rejected", "skipped") or (not step.spec.has_items and step.count("rejected") > 0)
 
 
 async def _start(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepRecord) -> bool:

@@ -6,6 +6,7 @@ from ...core.durable.actions.precedents import Departed
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import OpenStep, reads_document
 from ...core.durable.data import StoredData
+from ...core.durable.groups import Groups
 from ...core.durable.paying import gateway_for
 from ...core.runs.snapshot import Snapshot, own_list
 from ...core.runs.stepping import Listed
@@ -20,13 +21,18 @@ from ...core.store.records import StepRecord
 
 
 async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Listed | None:
-    """The entries of a `for_each` that is an expression, or its error. None if the step needs no new list."""
+    """What a `for_each` that is an expression gives, or a `by`. None if the step needs no new list."""
     if snapshot.origin(step) != own_list(step) or await run.lease.read(
         inputs.page, snapshot.run.id, own_list(step), 0, 1
     ):
         return None
     try:
-        values = await StoredData(run, step).listed(bare(step.spec.for_each or ""))
+        data, expression = StoredData(run, step), bare(step.spec.for_each or "")
+        if step.spec.by:
+            return Listed(await Groups(data, step.spec, await _shared_scope(run, step)).listed())
+        if stored := await data.stored_rows(expression):
+            return Listed([], same_as=stored)
+        values = await data.listed(expression)
         if len(values) > run.services.settings.limits.max_rows:
             raise Invalid(f"The list has {len(values):,} items, which is past the limit.", "too_large")
         return Listed(computed_entries(step.spec.for_each or "", values))
@@ -36,23 +42,28 @@ async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> List
         return Listed([], Failure("logic", error.code, str(error), final=True).written())
 
 
+async def _shared_scope(run: ActiveRun, step: StepRecord) -> Row:
+    outputs = await StoredData(run, step).outputs(references.outputs_read(step.spec))
+    return {"steps": outputs, "today": run.record.today}
+
+
 async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> OpenStep:
     source, strategy = snapshot.item_source(step), run.services.strategies[step.spec.strategy]
-    outputs = await StoredData(run, step).outputs(references.outputs_read(step.spec))
-    shared = {"steps": outputs, "today": snapshot.run.today}
+    shared = await _shared_scope(run, step)
     return OpenStep(
         record=step,
         strategy=strategy,
         origin=snapshot.origin(step),
         source=source and source.id,
         followers=[other.id for other in snapshot.dependants(step) if snapshot.source(other) is step],
-        outputs=outputs,
+        outputs=shared["steps"],
         context=await _context(run, snapshot, step),
         where=Condition(step.spec.where, shared) if step.spec.where else None,
         shape=_shared_shape(step, shared),
         reads_document=reads_document(step.spec, strategy, follows=source is not None),
         reads_cells=any(path[0] == "cells" for each in references.item_templates(step.spec) for path in names_in(each)),
         departed=await Departed.load(run, step),
+        groups=Groups(StoredData(run, step), step.spec, shared) if step.spec.by else None,
     )
 
 
@@ -67,7 +78,7 @@ def _shared_shape(step: StepRecord, scope: Row) -> Shape | None:
 
 async def _context(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> str:
     spec = step.spec
-    mode = spec.context or ("none" if spec.for_each else "summaries")
+    mode = spec.context or ("none" if spec.has_items else "summaries")
     # Not shown twice: what the step visits or folds and, by default, what its action quotes.
     shown = {bare(name) for name in (spec.for_each, spec.over) if name}
     if spec.context is None:

@@ -69,7 +69,7 @@ def step_schema(rules: Rules) -> Schema:
             **({"code": choice(*rules.toolbox.code)} if rules.toolbox.code else {}),
             "expected_output": text(),
             "success_criteria": listing(text()),
-            **dict.fromkeys(("for_each", "over", "where", "tool", "context", "on_failure"), text()),
+            **dict.fromkeys(("for_each", "over", "by", "where", "tool", "context", "on_failure"), text()),
             "args": {"type": "object"},
             "fields": listing(_FIELD),
             **dict.fromkeys(("depends_on", "tools", "checks", "show"), listing(text())),
@@ -118,7 +118,7 @@ def describe_sources(rules: Rules, chars: int) -> str:
     share = chars // max(len(rules.inputs), 1)
     lines = [clip(_describe_input(name, profile), share) for name, profile in rules.inputs.items()]
     for name, step in rules.outer.items():
-        kind = "for each item" if step.for_each else "once"
+        kind = "for each item" if step.has_items else "once"
         lines.append(
             f"Earlier step `{name}`, done {kind}, with the fields {', '.join(columns_of(step) or ['of its tool'])}."
         )

@@ -1,8 +1,9 @@
 import json
+import tempfile
 
 import pytest
 
-from perdure.core.compute.sql import run_query
+from perdure.core.compute.sql import spool_query, spooled_rows
 from perdure.core.spec.errors import Failure
 from perdure.core.spec.limits import MB, FileLimits
 from perdure.core.spec.references import tables_named
@@ -14,12 +15,14 @@ SALES = [
 LIMITS = FileLimits()
 
 
-async def query(sql, rows=SALES, limits=LIMITS, **options):
+async def query(sql, rows=SALES, limits=LIMITS, max_rows=100_000, examples=None):
     async def stream():
         for row in rows:
             yield row
 
-    return await run_query(sql, {"my-sales": stream()}, limits, **options)
+    with tempfile.TemporaryFile() as result:
+        await spool_query(sql, {"my-sales": stream()}, limits, max_rows, examples or {}, result)
+        return list(spooled_rows(result))
 
 
 def test_tables_named():
