@@ -11,7 +11,7 @@ from ..core.spec.settings import Settings
 _PLAIN = str | int | float | None
 
 
-def configure_logs(settings: Settings, level: str | None = None) -> None:
+def configure_logs(settings: Settings, level: str | None = None, *, of_libraries: bool = True) -> None:
     def redact(_logger: Any, _method: str, event: Any) -> Any:
         # Objects become text here, since the renderer would print them after the secrets are blanked.
         return settings.redact(
@@ -31,6 +31,8 @@ def configure_logs(settings: Settings, level: str | None = None) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(threshold),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
+    if not of_libraries:
+        return
     # Libraries speak only of trouble: below that, their lines hold URLs and request bodies.
     handler = logging.StreamHandler()
     formatter = structlog.stdlib.ProcessorFormatter

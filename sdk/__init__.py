@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from ..core.own.granted import langchain_tools
     from ..core.own.session import use, use_sync
     from ..core.spec.errors import Failure, Rejected
-    from ..core.spec.resources import Approval, Event, Item, Memory, Run, TranscriptEntry, Upload
+    from ..core.spec.resources import Approval, Event, Item, Memory, Run, Schedule, TranscriptEntry, Upload
+    from .frames import Table
+    from .results import LocalRun
+    from .running import run, run_async
     from .steps import step
     from .tools import NotDone, tool
 
@@ -23,13 +26,18 @@ __all__ = [
     "Event",
     "Failure",
     "Item",
+    "LocalRun",
     "Memory",
     "NotDone",
     "Rejected",
     "Run",
+    "Schedule",
+    "Table",
     "TranscriptEntry",
     "Upload",
     "langchain_tools",
+    "run",
+    "run_async",
     "step",
     "tool",
     "use",
@@ -40,11 +48,14 @@ __all__ = [
 _HOMES = {
     "..core.client.asynchronous": ("ApiError", "AsyncClient"),
     "..core.client.blocking": ("Client",),
-    "..core.spec.resources": ("Approval", "Event", "Item", "Memory", "Run", "TranscriptEntry", "Upload"),
+    "..core.spec.resources": ("Approval", "Event", "Item", "Memory", "Run", "Schedule", "TranscriptEntry", "Upload"),
     "..core.own.chat": ("ChatModel",),
     "..core.own.granted": ("langchain_tools",),
     "..core.own.session": ("use", "use_sync"),
     "..core.spec.errors": ("Failure", "Rejected"),
+    ".frames": ("Table",),
+    ".results": ("LocalRun",),
+    ".running": ("run", "run_async"),
     ".steps": ("step",),
     ".tools": ("NotDone", "tool"),
 }

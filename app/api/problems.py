@@ -33,6 +33,10 @@ def problem(status: int, detail: str, code: str | None = None, headers: Any = No
     return JSONResponse(body.model_dump(), status, headers, media_type="application/problem+json")
 
 
+def status_of(error: Refusal) -> int:
+    return next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 422)
+
+
 def database_away() -> JSONResponse:
     return problem(503, "The database cannot be reached. Try again shortly.", "unavailable", {"Retry-After": "2"})
 
@@ -40,8 +44,7 @@ def database_away() -> JSONResponse:
 def install(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, error: Refusal) -> JSONResponse:
-        status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 422)
-        return problem(status, str(error), error.code)
+        return problem(status_of(error), str(error), error.code)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:

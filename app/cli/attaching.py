@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import secrets
+from collections.abc import Callable
 
 from ...core.control import steer, submit
 from ...core.control.access import LOCAL
@@ -16,7 +17,6 @@ from ...core.spec.states import ENDED
 from ...core.store import approvals, runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
-from .common import say
 from .jobs import LocalJob, read_file
 
 
@@ -78,10 +78,12 @@ async def _choose(
     return forked, f"{what} has changed. Forking {newest.thread_id} as {job.thread_id}: only the change is paid for."
 
 
-async def attach(services: Services, local: LocalJob, placement: submit.Placement, *, fresh: bool) -> RunRecord:
+async def attach(
+    services: Services, local: LocalJob, placement: submit.Placement, tell: Callable[[str], None], *, fresh: bool
+) -> RunRecord:
     while True:
         run, what = await services.db.write(_choose, services, local, placement, fresh=fresh)
-        say(what)
+        tell(what)
         if run:
             return run
         while (old := await services.db.write(newest_run, local)) and old.status == "running":  # noqa: ASYNC110

@@ -191,10 +191,12 @@ def fork(
         Any, Option(parser=_json_object, metavar="JSON", help="Fields of the job to replace; null removes one.")
     ] = None,
     corrections: Annotated[bool, Option(help="Take people's corrections along.")] = True,
+    refresh: Annotated[bool, Option("--refresh", help="Read the connections again.")] = False,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Start a changed copy that pays only for calls that differ."""
     named = {"thread_id": thread_id, "goal": goal, "model": model, "corrections": None if corrections else False}
+    named["refresh"] = refresh or None
     changed = (changes or {}) | {name: value for name, value in named.items() if value is not None}
     _steer(url, key, as_json, lambda client: client.fork(thread, changed))
 

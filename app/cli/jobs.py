@@ -141,7 +141,13 @@ def from_arguments(
     else:
         document, base, stem = {"goal": target, "inputs": _goal_inputs(paths, rows=rows)}, Path(), target
         name = "goal " + digest(target, [os.path.abspath(each) for each in paths])
-    job = read_job(document | {key: value for key, value in (("model", model), ("thread_id", thread_id)) if value})
+    given = {key: value for key, value in (("model", model), ("thread_id", thread_id)) if value}
+    return from_document(document | given, base, name, stem, out)
+
+
+def from_document(document: dict[str, Any], base: Path, name: str, stem: str, out: Path | None = None) -> LocalJob:
+    """Its paths are relative to `base`."""
+    job = read_job(document)
     out = out and _plain(out)
     files = {
         key: _keyed(source.file_ids, base, out)

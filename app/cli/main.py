@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from . import admin, agents, control, measuring
+from . import admin, agents, control, measuring, scheduling
 from .common import launch
 
 if TYPE_CHECKING:
@@ -124,6 +124,7 @@ def doctor() -> None:
 cli.add_typer(control.commands)
 cli.add_typer(measuring.commands)
 cli.add_typer(agents.commands)
+cli.add_typer(scheduling.commands, name="schedules")
 cli.add_typer(control.memories, name="memories")
 cli.add_typer(admin.keys, name="keys")
 cli.add_typer(admin.db, name="db")

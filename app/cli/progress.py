@@ -24,7 +24,7 @@ def amounts(usage: Spending) -> str:
     return f"{usage.calls:,} calls, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
 
 
-def _standing(run: Run) -> tuple[int, int, str]:
+def standing(run: Run) -> tuple[int, int, str]:
     total = sum(step.total for step in run.steps)
     done = sum(step.succeeded + step.skipped + step.rejected for step in run.steps)
     failed, waiting = sum(step.failed for step in run.steps), sum(step.waiting for step in run.steps)
@@ -44,7 +44,7 @@ class Bar:
         self._next_line = time.monotonic() + LINE_EVERY
 
     def show(self, run: Run) -> None:
-        ended, total, words = _standing(run)
+        ended, total, words = standing(run)
         if not self._progress.disable:
             self._progress.update(self._task, completed=ended, total=total or None, description=words)
             self._progress.start()
@@ -55,6 +55,10 @@ class Bar:
     def hide(self) -> None:
         if not self._progress.disable:
             self._progress.stop()
+
+
+def change_lines(run: Run) -> list[str]:
+    return [f"{name}: {c.new:,} new, {c.changed:,} changed, {c.gone:,} gone." for name, c in run.changes.items()]
 
 
 def review_lines(run: Run) -> list[str]:
@@ -74,9 +78,9 @@ def review_lines(run: Run) -> list[str]:
 
 
 def closing_lines(run: Run) -> list[str]:
-    lines = [f"{run.thread_id}: {run.status}. {_standing(run)[2]}"]
+    lines = [f"{run.thread_id}: {run.status}. {standing(run)[2]}"]
     lines += [run.reason.message] if run.reason else []
-    lines += [f"{name}: {c.new:,} new, {c.changed:,} changed, {c.gone:,} gone." for name, c in run.changes.items()]
+    lines += change_lines(run)
     lines += [f"Note: {notice.message}" for notice in run.notices]
     lines += review_lines(run)
     if len(run.usage.by_model) > 1:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from ...core.control import steer
 from ...core.control.submit import Placement
@@ -38,6 +39,12 @@ FAILURES_SHOWN = 5
 Watcher = Callable[[Services, Worker, int, Placement], Awaitable[bool]]  # False if it was stopped before the run's rest
 
 
+class Shows(Protocol):
+    def show(self, run: Run) -> None: ...
+
+    def hide(self) -> None: ...
+
+
 async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool, as_json: bool) -> int:
     if out.exists() and not out.is_dir():  # noqa: ASYNC240
         raise Invalid(f"-o {out} is a file. Name a folder.")
@@ -47,7 +54,7 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
         gc.freeze()
         run_id = await see_through(services, local, _until_rest_or_signal, fresh=fresh)
         run = await services.db.read(run_view, services, run_id)
-        await _tell_failures(services, run_id, run)
+        await tell_failures(services, run_id, run, say)
         await _save_artifacts(services, run_id, out)
     say("\n".join(closing_lines(run)))
     if as_json:
@@ -58,13 +65,15 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
     return EXIT_CODES.get(run.status, UNFINISHED)
 
 
-async def see_through(services: Services, local: LocalJob, until_rest: Watcher, *, fresh: bool) -> int:
+async def see_through(
+    services: Services, local: LocalJob, until_rest: Watcher, *, fresh: bool, tell: Callable[[str], None] = say
+) -> int:
     """Be the worker of the job's run. One that was left half-way is finished, then brought up to date."""
     queue = model_server_queue(services.settings, local.job.model or services.settings.model)
     async with Worker(services, []) as worker:
         while True:
             placement = Placement(queue, worker.id, local.name)
-            run = await attach(services, local, placement, fresh=fresh)
+            run = await attach(services, local, placement, tell, fresh=fresh)
             behind = await services.db.read(is_behind, run)
             worker.nudge()
             async with sending_webhooks(services, run.id):
@@ -96,7 +105,7 @@ def _for_model(settings: Settings, job: Job) -> Job:
 async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int, placement: Placement) -> bool:
     """Ctrl-C pauses the run, and SIGTERM leaves it for another worker. A second signal ends the process at once."""
     bar, loop = Bar(), asyncio.get_running_loop()
-    watching = asyncio.create_task(_watch(services, worker, run_id, placement, bar))
+    watching = asyncio.create_task(watch(services, worker, run_id, placement, bar, may_ask=sys.stdin.isatty()))
     received: list[int] = []
 
     def stop(number: int) -> None:
@@ -113,13 +122,20 @@ async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int,
         return True
     say("Stopping once the calls under way have landed. Ctrl-C again gives them up.")
     if signal.SIGINT in received:
-        with contextlib.suppress(Conflict):  # it has ended meanwhile
-            async with services.db.transaction() as conn:
-                await steer.pause(conn, await runs.get(conn, run_id, lock=True))
+        await pause(services, run_id)
     return False
 
 
-async def _watch(services: Services, worker: Worker, run_id: int, placement: Placement, bar: Bar) -> None:
+async def pause(services: Services, run_id: int) -> None:
+    with contextlib.suppress(Conflict):  # it has ended meanwhile
+        async with services.db.transaction() as conn:
+            await steer.pause(conn, await runs.get(conn, run_id, lock=True))
+
+
+async def watch(
+    services: Services, worker: Worker, run_id: int, placement: Placement, bar: Shows, *, may_ask: bool
+) -> None:
+    """Until the run has ended, is paused or waits for a person."""
     db, attached, told_of_batch = services.db, placement.attached_to, False
     while True:
         run = await db.patiently(lambda: db.read(run_view, services, run_id))
@@ -128,7 +144,7 @@ async def _watch(services: Services, worker: Worker, run_id: int, placement: Pla
         if run.status == "waiting":
             bar.hide()
             for_signal = run.reason is not None and run.reason.code == "signal"
-            if for_signal or not (sys.stdin.isatty() and await ask_next(services, run_id)):
+            if for_signal or not (may_ask and await ask_next(services, run_id)):
                 return
             worker.nudge()
             continue
@@ -148,11 +164,11 @@ async def _watch(services: Services, worker: Worker, run_id: int, placement: Pla
         await asyncio.sleep(min(settings.batch_poll_seconds, 2) if is_out else settings.poll_seconds)
 
 
-async def _tell_failures(services: Services, run_id: int, run: Run) -> None:
+async def tell_failures(services: Services, run_id: int, run: Run, tell: Callable[[str], None]) -> None:
     for step in [step for step in run.steps if step.failed][:FAILURES_SHOWN]:
         for item in await services.db.read(items.page, run_id, step.id, None, 0, FAILURES_SHOWN, "failed"):
             assert item.error
-            say(f"Failed: {step.id} {item.key} ({item.error['code']}): {item.error['message']}")
+            tell(f"Failed: {step.id} {item.key} ({item.error['code']}): {item.error['message']}")
 
 
 async def _save_artifacts(services: Services, run_id: int, out: Path) -> None:

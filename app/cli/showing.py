@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from ...core.spec.jsons import clip, show
 from ...core.spec.resources import Approval, Batch, Item, Memory, Run, StepProgress, TranscriptEntry
 from .common import printable
-from .progress import amounts, review_lines, spending
+from .progress import amounts, change_lines, review_lines, spending
 
 _COUNTS = ("running", "waiting", "failed", "skipped", "rejected")
 _HOW_TO_DECIDE = {
@@ -88,7 +88,7 @@ def _approval_lines(approval: Approval) -> list[str]:
 
 def status_lines(run: Run, failed: Sequence[Item], pending: Sequence[Approval]) -> list[str]:
     lines = [headline(run), f"Goal: {one_line(run.goal)}", f"Spent: {spending(run)}", *_model_lines(run)]
-    lines += [*map(_batch_line, run.batches), *notice_lines(run)]
+    lines += [*change_lines(run), *map(_batch_line, run.batches), *notice_lines(run)]
     if run.steps:
         lines += ["Steps:", *columns([_step_row(step) for step in run.steps])]
     if run.artifacts:

@@ -22,6 +22,7 @@ from ..spec.resources import (
     Page,
     Problem,
     Run,
+    Schedule,
     Score,
     Transcript,
     TranscriptEntry,
@@ -334,6 +335,37 @@ class AsyncClient:
     async def download(self, thread_id: str, name: str, *, version: int | None = None) -> bytes:
         """An artifact's content: the newest version, unless another is named."""
         return (await self._send("GET", _path(thread_id, "artifacts", name), params=_given(version=version))).content
+
+    async def schedule(
+        self,
+        name: str,
+        cron: str,
+        job: Mapping[str, Any],
+        *,
+        time_zone: str = "UTC",
+        incremental: bool = False,
+        keep: int | None = None,
+    ) -> Schedule:
+        """Start the job by the clock. With `incremental`, each run is a refreshed fork of the one before."""
+        body = _given(
+            name=name, cron=cron, job=dict(job), time_zone=time_zone, incremental=incremental or None, keep=keep
+        )
+        return await self._fetch(Schedule, "POST", "schedules", json=body)
+
+    def schedules(self) -> AsyncGenerator[Schedule]:
+        return self._pages(Page[Schedule], "schedules", limit=1000)
+
+    def scheduled_runs(self, name: str) -> AsyncGenerator[Run]:
+        """Newest first."""
+        return self._pages(Page[Run], f"schedules/{quote(name, safe='')}/runs")
+
+    async def run_schedule(self, name: str) -> Run:
+        """Start its job now, as the clock would."""
+        return await self._fetch(Run, "POST", f"schedules/{quote(name, safe='')}/runs")
+
+    async def delete_schedule(self, name: str) -> None:
+        """Its runs stay."""
+        await self._send("DELETE", f"schedules/{quote(name, safe='')}")
 
     def memories(self) -> AsyncGenerator[Memory]:
         """The workspace's long-term memory, newest first."""

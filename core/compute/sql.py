@@ -166,8 +166,9 @@ def _fetch(database: "DuckDBPyConnection", sql: str, count: int) -> Iterator[lis
     # Python would need pytz for the first, and would turn a month into 30 days in the second.
     casts = {"TIMESTAMP WITH TIME ZONE": "strftime(#{}, '%Y-%m-%dT%H:%M:%S+00:00')", "INTERVAL": "#{}::VARCHAR"}
     selected = (casts.get(str(kind), "#{}").format(position) for position, kind in enumerate(result.types, 1))
-    columns, limited = unique_names(result.columns), result.project(", ".join(selected)).limit(count)
-    while rows := limited.fetchmany(_BATCH_ROWS):
+    result.project(", ".join(selected)).limit(count).create_view("the result")  # only a statement gives rows in batches
+    columns, statement = unique_names(result.columns), database.execute('FROM "the result"')
+    while rows := statement.fetchmany(_BATCH_ROWS):
         yield [dict(zip(columns, map(_json_shaped, row), strict=True)) for row in rows]
 
 

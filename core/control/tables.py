@@ -7,13 +7,14 @@ from typing import get_args
 
 from pydantic import BaseModel, Field
 
-from ..documents.result_table import Layout
+from ..documents.result_table import Layout, Table, lay_out
 from ..documents.review_book import table_file
 from ..documents.spooled import SpooledEntries
 from ..runs.snapshot import Snapshot, own_list
 from ..spec import large_results
 from ..spec.cells import CellState, cell_names
 from ..spec.errors import Invalid, NotFound
+from ..spec.job import OutputField
 from ..spec.jsons import clip
 from ..spec.resources import Facet
 from ..spec.shapes import columns_of, table_fields
@@ -147,15 +148,28 @@ async def _stored_rows(db: Database, snapshot: Snapshot, step: StepRecord) -> Sp
     return entries
 
 
-async def export(
-    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, name: str, layout: Layout
-) -> bytes:
+async def _checked_entries(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout
+) -> Sequence[Entry]:
     known = [*input_columns(snapshot, step), "name"]
     if unknown := [column for column in layout.include if column not in known]:
         raise Invalid(f"The input has no column '{clip(unknown[0], 200)}'. It has: {', '.join(known[:-1]) or 'none'}.")
-    entries = await entries_of(db, snapshot, step, sought, list(layout.include))
-    names = columns_of(step.spec) if step.spec.has_items else None
+    return await entries_of(db, snapshot, step, sought, list(layout.include))
+
+
+def _planned(step: StepRecord) -> tuple[list[str] | None, list[OutputField]]:
+    return columns_of(step.spec) if step.spec.has_items else None, table_fields(step.spec)
+
+
+async def laid_out(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout) -> Table:
+    return lay_out(await _checked_entries(db, snapshot, step, sought, layout), *_planned(step), layout)
+
+
+async def export(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, name: str, layout: Layout
+) -> bytes:
+    entries = await _checked_entries(db, snapshot, step, sought, layout)
     try:
-        return await asyncio.to_thread(table_file, name, entries, names, table_fields(step.spec), layout)
+        return await asyncio.to_thread(table_file, name, entries, *_planned(step), layout)
     except ValueError as error:
         raise Invalid(str(error), "bad_table") from None

@@ -2,12 +2,13 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import AliasChoices, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from .connections import ConnectionSettings, split_commas
@@ -157,12 +158,16 @@ class Settings(BaseSettings):
         return [self.redact(part) for part in value] if isinstance(value, list) else value
 
 
-def load_settings() -> Settings:
+def load_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
     named = os.environ.get("PERDURE_CONFIG")
     path = Path(named or "perdure.toml")
     try:
         written = tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}
-        return Settings(**{name.lower().removeprefix("perdure_"): value for name, value in written.items()})
+        settings = Settings(**{name.lower().removeprefix("perdure_"): value for name, value in written.items()})
+        if overrides:  # validated without the sources, since the environment would outrank them
+            given = {name: getattr(settings, name) for name in settings.model_fields_set} | dict(overrides)
+            BaseModel.__init__(settings, **given)
+        return settings
     except (OSError, UnicodeError, tomllib.TOMLDecodeError, SettingsError) as error:
         raise Invalid(f"The settings in {path} or the environment cannot be read: {error}") from None
     except pydantic.ValidationError as error:

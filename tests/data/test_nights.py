@@ -1,6 +1,7 @@
 """Incremental schedules: each run is a refreshed fork of the one before."""
 
 import itertools
+import json
 
 import pytest
 
@@ -119,3 +120,16 @@ async def test_a_nightly_report_goes_out_when_it_differs_and_is_not_repeated_whe
     crm.add_tickets([3])
     await nightly.night()
     assert [action.path for action in outside.actions] == ["/3", "/4"]
+
+
+async def test_the_commands_add_start_list_and_delete_a_schedule(nightly, crm, processes, tmp_path):
+    (tmp_path / "job.json").write_text(json.dumps(ticket_job(thread_id=None)))
+
+    async def command(*arguments):
+        return (await processes.command("schedules", *arguments, connections__crm__url=crm.url)).stdout
+
+    assert "@yearly" in await command("add", "topics", "job.json", "--cron", "@yearly", "--incremental", "--keep", 3)
+    await nightly.rests("succeeded", (await command("start", "topics")).partition(":")[0])
+    assert "notes: 3 new, 0 changed, 0 gone." in await command("runs", "topics")
+    await command("delete", "topics")
+    assert "no schedules" in await command("list")

@@ -1,7 +1,9 @@
 """Each example's job file runs as written. The script stands in for the model's judgement, and for nothing else."""
 
+import contextlib
 import csv
 import io
+import itertools
 import json
 import re
 from collections import Counter
@@ -10,7 +12,10 @@ from pathlib import Path
 import pytest
 
 from perdure.app.cli.jobs import from_arguments
-from support.outside import call_tool
+from support.api import eventually
+from support.outside import call_tool, never
+from support.site import sql
+from support.sources import sqlite_file
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ACCEPTED = {"problems": [], "accepted": True}
@@ -310,3 +315,28 @@ async def test_own_agent_refunds_once_it_may_and_hears_a_message(launch, outside
     await api.control("fork", {"thread_id": "again"})
     await api.rests("succeeded", "again")
     assert (len(outside.asked), (tmp_path / "out/refunds.txt").read_text()) == (7, "101 20.0\n")
+
+
+async def test_tickets_killed_half_way_and_added_to_are_each_written_and_paid_for_once(
+    processes, outside, tmp_path, database
+):
+    helpdesk = sqlite_file(tmp_path / "helpdesk.db")
+    with contextlib.closing(helpdesk.connect()) as conn:
+        conn.executescript((EXAMPLES / "tickets/fictional-tickets.sql").read_text())
+    command, settings = ("run", EXAMPLES / "tickets/job.yaml"), {"connections__helpdesk__url": "sqlite:///helpdesk.db"}
+    answers = itertools.count()
+    outside.script = lambda _: never() if next(answers) >= 4 else None
+    first = processes.spawn(*command, **settings)
+    await outside.until(lambda: len(outside.asked) == 8)
+    await eventually(lambda: len(sql(database, "SELECT 1 FROM items WHERE status = 'succeeded'")) == 4)
+    await first.kill()
+    sql(database, "UPDATE procrastinate_workers SET last_heartbeat = '-infinity'")
+
+    helpdesk.sql("INSERT INTO tickets (subject, body) VALUES ('Bell', 'It is gone.'), ('Light', 'It is dim.')")
+    helpdesk.sql("UPDATE tickets SET status = 'solved'")
+    outside.script = None
+    second = await processes.command(*command, **settings)
+    assert "tickets: 2 new, 8 changed, 0 gone." in second.stderr
+    assert helpdesk.sql("SELECT key + 0 FROM ticket_labels ORDER BY 1") == [(n,) for n in range(1, 11)]
+    assert len({asked.text for asked in outside.answered}) == len(outside.answered) == 10
+    assert not any("fictional.example" in asked.text for asked in outside.asked)

@@ -1,0 +1,105 @@
+"""A run that was made in this process, and its tables."""
+
+import contextlib
+import contextvars
+import threading
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import uvloop
+from pydantic import PrivateAttr
+
+from ..app.api.problems import status_of
+from ..app.wiring import database_url
+from ..core.client.asynchronous import ApiError
+from ..core.control import tables
+from ..core.documents.result_table import Layout
+from ..core.runs.snapshot import load_snapshot
+from ..core.spec.errors import NotFound, Refusal
+from ..core.spec.resources import Run
+from ..core.spec.settings import Settings
+from ..core.store import files
+from ..core.store.database import Database
+from ..core.store.finding import Sought
+from .frames import Table
+
+T = TypeVar("T")
+
+
+def in_own_loop(work: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
+    outcome = Future[T]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(uvloop.run(work()))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # With the caller's context, which is how a notebook knows the cell that output belongs to.
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="perdure", daemon=True).start()
+    return outcome
+
+
+@contextlib.contextmanager
+def as_api_errors() -> Iterator[None]:
+    """A program handles a refusal in one way, with a server or without."""
+    try:
+        yield
+    except Refusal as error:
+        raise ApiError(status_of(error), error.code, str(error)) from None
+
+
+class LocalRun(Run):
+    """A `Run`, whose results are read from the database when they are asked for."""
+
+    _id: int = PrivateAttr()
+    _settings: Settings = PrivateAttr()
+
+    @classmethod
+    def of(cls, run: Run, run_id: int, settings: Settings) -> "LocalRun":
+        made = cls.model_construct(**dict(run))
+        made._id, made._settings = run_id, settings
+        return made
+
+    def __repr__(self) -> str:
+        return f"<LocalRun {self.thread_id}: {self.status}, {self.usage.calls:,} calls>"
+
+    def table(self, step: str | None = None, *, include: Sequence[str] | bool = (), quotes: bool = False) -> Table:
+        """The columns of `write_table`. It goes into `pandas.DataFrame` or `polars.DataFrame` as it is.
+
+        Args:
+            step: By default the last that fills fields for each item.
+            include: Columns of the input to add, or True for all.
+            quotes: Add each value's evidence.
+        """
+
+        async def read(db: Database) -> Table:
+            snapshot = await db.read(load_snapshot, self._id)
+            found = tables.table_step(snapshot, step)
+            named = tables.input_columns(snapshot, found) if include is True else include or []
+            layout = Layout([named] if isinstance(named, str) else named, quotes)
+            return Table.of(await tables.laid_out(db, snapshot, found, Sought(), layout))
+
+        return self._read(read)
+
+    def download(self, name: str) -> bytes:
+        """The newest version of an artifact."""
+
+        async def read(db: Database) -> bytes:
+            found = await db.read(files.artifact, self._id, name)
+            content = await db.read(files.content, found["blob"]) if found and found["blob"] else None
+            if content is None:
+                known = ", ".join(artifact.name for artifact in self.artifacts) or "none"
+                raise NotFound(f"The run has no artifact '{name}'. It has: {known}.")
+            return content
+
+        return self._read(read)
+
+    def _read(self, read: Callable[[Database], Coroutine[Any, Any, T]]) -> T:
+        async def work() -> T:
+            with as_api_errors():
+                async with Database(database_url(self._settings), 2) as db:
+                    return await read(db)
+
+        return in_own_loop(work).result()
