@@ -53,7 +53,7 @@ class _Reader:
         if "$ref" in schema:
             return self._definitions[schema["$ref"].rpartition("/")[2]] | rest
         options = [option for option in schema.get("anyOf", []) if option.get("type") != "null"]
-        if [option.get("type") for option in options] == ["number", "string"] and "pattern" in options[1]:  # Decimal
+        if [option.get("type") for option in options] == ["number", "string"]:  # Decimal
             del options[1]
         return self.resolved(options[0]) | rest if len(options) == 1 else schema
 

@@ -34,7 +34,7 @@ class Perdure:
         response = self._http.request(method, f"/v1{path}", **options)
         if not response.is_success:
             raise RuntimeError(f"{method} {path}: {response.text}")
-        return response.json()
+        return response.json() if response.content else None
 
     def begin(self, load: Load, source: Row | None = None) -> None:
         """For a run that exists, this changes nothing."""

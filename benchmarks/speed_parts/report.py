@@ -27,6 +27,8 @@ GOALS = {
     "far_actions_over_calls": 2.5,
     "far_deciding_seconds": 1,
     "first_call_seconds": 3,
+    "million_seconds": 24,
+    "million_with_children_mb": 250,
     "added_tokens": 150,
     "agent_cpu_over_langgraph": 1,
     **{f"agent_{what}": 0 for what in ("finished_calls_paid_again", "actions_repeated", "checkpoints_left")},

@@ -11,7 +11,7 @@ from support.jobs import job
 from support.site import sql
 
 
-def tool(step_id, name, **args):
+def tool(step_id, name, /, **args):
     return {"id": step_id, "action": "Do it.", "strategy": "tool", "tool": name, "args": args, "on_failure": "continue"}
 
 
