@@ -41,6 +41,7 @@ class Edit(Strict):
 
 
 async def correct(conn: Connection, run: RunRecord, who: Principal, edit: Edit) -> None:
+    await _check_is_last_night(conn, run)
     snapshot = await load_snapshot(conn, run.id)
     step = find_step(snapshot, edit.step)
     item = await _find(conn, snapshot, step, edit.key)
@@ -63,6 +64,14 @@ async def correct(conn: Connection, run: RunRecord, who: Principal, edit: Edit) 
             conn, run, "correction", f"A person corrected one result to {show(changed.get(WHOLE, changed))}"
         )
     await _pass_on(conn, snapshot, step, item, result, asks_again=not all(owns.values()))
+
+
+async def _check_is_last_night(conn: Connection, run: RunRecord) -> None:
+    """A schedule goes on from its newest run, so a correction of an older one would reach no later night."""
+    newest = await runs.newest_named(conn, run.workspace, run.job_name or "") if run.schedule else None
+    if newest and newest.id != run.id and newest.lineage == run.lineage:
+        gone_on = f"The schedule '{run.schedule}' has gone on from this run"
+        raise Conflict(f"{gone_on}. Make the correction in its newest, {newest.thread_id}.", "superseded")
 
 
 async def _find(conn: Connection, snapshot: Snapshot, step: StepRecord, key: str) -> ItemRecord:

@@ -7,7 +7,7 @@ import asyncio
 import os
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
-from functools import partial
+from typing import Any
 
 from ..connections.databases import in_child
 from ..connections.faults import away, refused
@@ -48,14 +48,21 @@ class Reading:
         changes = await self._run.lease.read(inputs.changes, run_id, self.draft, run_id, last_reading(self._name))
         return profile | {"source": self._source.written(), "changes": changes}
 
+    async def _outside_fence(self, query: Callable[..., Awaitable[Any]], *args: Any) -> Any:
+        async def at_once(conn: Connection) -> Any:
+            async with conn.transaction():
+                return await query(conn, *args)
+
+        return await self._run.lease.write_shared(at_once)
+
     async def _write_draft(self, fingerprint: str | None, fill: Callable[[Connection, int], Awaitable[Row]]) -> Row:
         async def write(conn: Connection) -> Row:
             await allow_idling(conn)
             return await fill(conn, await inputs.create(conn, run.record.id, self.draft, fingerprint))
 
-        run, db = self._run, self._run.services.db
+        run = self._run
         async with run.services.intake_slots.taken_by(run.record.id):  # it keeps one of the pool's connections
-            return await db.patiently(lambda: db.write(write))
+            return await self._outside_fence(write)
 
     async def _store(self, spools: Spools, profile: Row, fingerprint: str | None) -> Row:
         async def fill(conn: Connection, dataset: int) -> Row:
@@ -120,15 +127,15 @@ class Reading:
 
     async def _files(self, folder: Folder, by_stamp: dict[str, Listed], fingerprint: str) -> Row:
         """What has been fetched outlasts a crash, in a dataset that has no rows."""
-        run, db, holder = self._run, self._run.services.db, f"{DRAFTS}fetched"
+        run, holder = self._run, f"{DRAFTS}fetched"
         kept = await run.lease.read(inputs.dataset_of, run.record.id, holder)
         kept = kept or await run.lease.write("input", inputs.create, run.record.id, holder)
-        known = await db.patiently(lambda: db.write(_hold_known, kept, list(by_stamp)))
+        known = await self._outside_fence(_hold_known, kept, list(by_stamp))
         done = len(known)
         self.progress = lambda: f"{done:,} of {len(by_stamp):,} files"
         for group in _groups({stamp: file for stamp, file in by_stamp.items() if stamp not in known}):
             contents = await asyncio.gather(*map(folder.fetch, group.values()))
-            await db.patiently(partial(db.write, fetched.add, kept, dict(zip(group, contents, strict=True))))
+            await self._outside_fence(fetched.add, kept, dict(zip(group, contents, strict=True)))
             done += len(group)
 
         async def fill(conn: Connection, dataset: int) -> Row:

@@ -22,7 +22,8 @@ from ...core.spec.tools import Args
 from ...core.store import items
 from ...core.store.database import Connection
 from ...core.store.records import Item, StepRecord
-from .opening import load_step
+from ..connections import read_connections
+from .opening import list_for, load_step
 
 ITEMS_TRIED = 10_000
 
@@ -73,8 +74,10 @@ async def first_request(conn: Connection, services: Services, run_id: int, name:
     record = _step_named(snapshot, services, name)
     run = ActiveRun(services, _InTransaction(conn, services, run_id), snapshot, Usage())
     try:
+        await read_connections(run)
+        record = run.snapshot.steps[record.id]
         step = await _opened(run, record)
-        attempts = await _attempts(run, step, await _items(conn, snapshot, record, key), is_named=key is not None)
+        attempts = await _attempts(run, step, await _items(conn, run, record, key), is_named=key is not None)
         try:
             if len(attempts) > 1 and step.strategy.share_out:
                 await step.strategy.share_out(attempts)
@@ -118,14 +121,17 @@ async def _opened(run: ActiveRun, record: StepRecord) -> OpenStep:
     )
 
 
-async def _items(conn: Connection, snapshot: Snapshot, step: StepRecord, key: str | None) -> list[Item]:
+async def _items(conn: Connection, run: ActiveRun, step: StepRecord, key: str | None) -> list[Item]:
     """From the one with that key on."""
+    snapshot = run.snapshot
     first, source = [step, *snapshot.upstream(step)][-1], snapshot.source(step)
     run_id, origin, after = snapshot.run.id, snapshot.origin(step), 0
-    if origin == own_list(first):
-        found = [Item(step.id, 1, "1", 0, input=f"‹an entry of {first.spec.for_each}›")]
+    if step.spec.by and snapshot.needs(step):
+        raise Invalid(f"The groups of '{step.id}' are known only once the steps before it have run.")
+    if origin == own_list(first) and not step.spec.by:
+        found = [Item(step.id, 1, "1", 0, input=f"‹an entry of {first.spec.for_each or first.id}›")]
     else:
-        await open_step(conn, snapshot, first)
+        await open_step(conn, snapshot, first, await list_for(run, snapshot, first))
         if key is not None:
             if not (named := await items.page(conn, run_id, first.id, origin, 0, 1, key=key)):
                 keys = ", ".join(item.key for item in await items.page(conn, run_id, first.id, origin, 0, 3))

@@ -50,7 +50,7 @@ async def test_a_night_pays_for_new_and_changed_rows_repeats_no_action_and_keeps
         post(outside, for_each="notes", args={"method": "POST", "url": outside.url + "/{{ key }}"}),
     )
     first = await nightly.night()
-    correction = {"step": "extract", "key": "2", "output": {"about": "refund"}}
+    correction = {"step": "extract", "key": "2", "cells": {"about": "refund"}}
     await nightly.ok("PATCH", f"/v1/runs/{first['thread_id']}/items", correction)
     await nightly.rests("succeeded", first["thread_id"])
     crm.add_tickets([3])
@@ -58,6 +58,8 @@ async def test_a_night_pays_for_new_and_changed_rows_repeats_no_action_and_keeps
     crm.sql("UPDATE tickets SET text = 'Ticket #11#' WHERE id = 1")
     second = await nightly.night()
     assert (second["changes"], second["usage"]["calls"]) == ({"notes": {"new": 1, "changed": 1, "gone": 1}}, 2)
+    late = await nightly.http.patch(f"/v1/runs/{first['thread_id']}/items", json=correction)
+    assert late.status_code == 409 and second["thread_id"] in late.json()["detail"]
     for old in (first, second):
         run = await nightly.night()
         await nightly.ok("DELETE", f"/v1/runs/{old['thread_id']}")

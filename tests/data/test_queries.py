@@ -167,3 +167,16 @@ async def test_the_planner_and_the_doctor_see_a_connections_tables_and_never_its
         "ok   connection crm: sqlite, 1 tables; for default",
         "FIX  connection lost: Its folder does not exist, or is not mounted.",
     ]
+
+
+async def test_prompt_shows_what_a_row_of_a_connection_sends_and_stores_nothing(crm, processes, tmp_path, database):
+    crm.add_tickets(range(3))
+    fold = {"id": "fold", "action": "Sum up.", "strategy": "reduce", "over": "notes", "by": "item.id % 2"}
+    (tmp_path / "job.json").write_text(json.dumps(ticket_job(EXTRACT | {"show": ["item.text"]}, fold)))
+    row, group = [
+        (await processes.command("prompt", "job.json", *options, connections__crm__url=crm.url)).stdout
+        for options in (("--key", "2"), ("--step", "fold", "--key", "0"))
+    ]
+    assert "#2#" in row and "fictional.example" not in row
+    assert "#0#" in group and "#2#" in group and "#1#" not in group
+    assert sql(database, "SELECT 1 FROM dataset_rows UNION ALL SELECT 1 FROM shared_rows") == []

@@ -80,6 +80,12 @@ async def test_a_correction_reaches_the_table_under_the_same_grant_also_when_it_
     assert [action["allowed_by"] for action in await api.list("actions")] == ["grant:never"] * 4
     assert await api.list("actions", "same") == []
 
+    crm.sql("UPDATE tickets SET text = 'Ticket #9#' WHERE id = 0")
+    await fork(api, "same", "newer", refresh=True)
+    await correct(api, "1", "late")
+    await api.rests("waiting")
+    assert "already_done" in (await api.pending())[0]["request"] and crm.topics()["0"] == "answer 9"
+
 
 async def test_its_approval_shows_the_table_the_count_and_a_sample_and_covers_only_those_rows(launch, crm):
     crm.add_tickets(range(7))

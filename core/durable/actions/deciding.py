@@ -27,7 +27,8 @@ class Proposal:
     done_before: Counter[tuple[str, str]]  # in this attempt, by tool and hash
     beside: Container[tuple[str, str]] = ()  # likewise: those that other branches of it have done, or are doing
     overwrites: bool = False  # the tool sets a state, so only its last use counts
-    night: int | None = None  # a schedule's run, where the action is about the run as a whole
+    nightly: bool = False  # a schedule started the run, and the action is about the run as a whole
+    run_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,14 @@ def decide(proposal: Proposal, past: Past) -> Verdict:
 
     others = [e for e in own if e not in same and not proposal.done_before[proposal.tool, e.proposal]]
     changed = [e for e in others if e.proposal == proposal.hash or (proposal.tool, e.proposal) not in proposal.beside]
-    if proposal.night is not None:  # tonight's report is no second try at last night's
-        changed = [effect for effect in changed if effect.run_id == proposal.night or effect.status != "done"]
+    if proposal.nightly:  # tonight's report is no second try at last night's
+        changed = [effect for effect in changed if effect.run_id == proposal.run_id or effect.status != "done"]
     moved = [effect for effect in ours(past.moved) if effect not in own]
     of_other_steps = [] if proposal.trusted else [effect for effect in proposed if effect not in own]
     alike = [e for e in (*changed, *ours(past.of_twin_tool), *moved, *of_other_steps) if e.status != "not_done"]
-    earlier = None if proposal.overwrites else max(alike, key=lambda effect: effect.id, default=None)
+    if proposal.overwrites:  # but an older run would put its older rows back
+        alike = [e for e in alike if e.run_id > proposal.run_id]
+    earlier = max(alike, key=lambda effect: effect.id, default=None)
     approval = proposal.grant.approval
     if earlier is None and (approval == "unattended" or (approval == "never" and proposal.as_written)):
         return Send(key, tries, f"grant:{approval}")

@@ -137,7 +137,8 @@ class Ledger:
             done_before=self._done,
             beside=self.beside,
             overwrites=tool.overwrites,
-            night=self._run.record.id if self._run.record.schedule and not self._item.identity else None,
+            nightly=self._run.record.schedule is not None and not self._item.identity,
+            run_id=self._run.record.id,
         )
 
     def _new(self, tool: Tool, call: ToolCall, proposal: Proposal, key: str, tries: int, allowed_by: str) -> _Try:

@@ -8,7 +8,7 @@ import { bullets, facts, folded, json, meta, notice } from "../lib/widgets.js";
 import { columnInWords } from "../run/columns.js";
 import { itemTable } from "../run/table.js";
 
-const TOOLS = { send_email: "mail", http_request: "web request" };
+const TOOLS = { send_email: "mail", http_request: "web request", write_rows: "write to a table" };
 const ARGUMENTS = { url: "Address", json: "Content", params: "Query", sql: "Query" };
 
 export const argumentName = (name) => (Object.hasOwn(ARGUMENTS, name) ? ARGUMENTS[name] : words(name));
@@ -25,6 +25,14 @@ export function argumentsView(args) {
   return facts(Object.entries(args).map(([name, value]) => [visible(argumentName(name)), shown(value)]));
 }
 
+function rowsView({ table, rows, deletes, sample }) {
+  const deleted = deletes ? `, and ${plural(deletes, "row")} deleted` : "";
+  return [
+    h("p.prose", `${plural(rows, "row")} will be written to ${visible(table)}${deleted}.`),
+    sample.length > 0 && itemTable(sample.map(({ key, ...output }) => ({ key, output }))),
+  ];
+}
+
 function stepView(step) {
   const tools = [step.tool, step.fallback_tool, ...(step.tools ?? [])].filter(Boolean);
   return h(
@@ -33,6 +41,7 @@ function stepView(step) {
     meta(
       step.for_each && `for each of ${step.for_each}`,
       step.over && `over ${step.over}`,
+      step.by && `by ${step.by}`,
       step.where && `where ${step.where}`,
       tools.length > 0 && `uses ${tools.join(", ")}`,
     ),
@@ -64,7 +73,7 @@ function pilotView({ step, items, forecast }, threadId) {
 
 /** For each kind, a title and a body. */
 export const REQUESTS = {
-  tool: ({ tool, args, already_done }) => [
+  tool: ({ tool, args, already_done, preview }) => [
     `Allow this ${actionName(tool)}?`,
     already_done && [
       notice(
@@ -74,6 +83,7 @@ export const REQUESTS = {
       folded("The earlier action", argumentsView(already_done.args ?? {})),
     ],
     argumentsView(args),
+    preview && rowsView(preview),
   ],
   in_doubt: ({ tool, args, cause, idempotency_key }) => [
     `Did this ${actionName(tool)} arrive?`,
