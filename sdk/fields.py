@@ -35,7 +35,7 @@ def _step(step: Row) -> Row:
     if _is_class(step.get("fields")):
         schema, given = step["fields"].model_json_schema(), step.get("checks", [])
         reader = _Reader(schema.get("$defs", {}))
-        step["fields"] = reader.fields(reader.resolved(schema), ())
+        step["fields"] = reader.fields(reader.resolved(schema), [])
         step["checks"] = [*([given] if isinstance(given, str) else given), *reader.checks]
     return step
 
@@ -57,13 +57,13 @@ class _Reader:
             del options[1]
         return self.resolved(options[0]) | rest if len(options) == 1 else schema
 
-    def fields(self, schema: Row, above: tuple[str, ...]) -> list[Row]:
+    def fields(self, schema: Row, above: list[str]) -> list[Row]:
         return [
-            self._field(part, (*above, name), is_given=name in schema.get("required", ()))
+            self._field(part, [*above, name], is_given=name in schema.get("required", ()))
             for name, part in schema["properties"].items()
         ]
 
-    def _field(self, written: Row, path: tuple[str, ...], *, is_given: bool) -> Row:
+    def _field(self, written: Row, path: list[str], *, is_given: bool) -> Row:
         def refuse(cause: str) -> Invalid:
             instead = "Simplify it, or give the class as the step's `schema`."
             return Invalid(f"`{'.'.join(path)}` cannot be a field: {cause}. {instead}", "invalid_job")
