@@ -13,15 +13,18 @@ import openai
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
+from langsmith.utils import tracing_is_enabled
 from pydantic import SecretStr
 
-from ..spec.jsons import Row
+from ..spec.jsons import Row, encode
 from ..spec.settings import Api, ModelSettings
 from .faults import Fault, classify, proxy_refuses
 from .profiles import OPENAI, Profile
 from .requests import Message, Received
 from .tokens import THOUGHT, message_text
 from .wire import PATHS, read_answer
+
+TIMEOUT = httpx2.Timeout(None, connect=10)  # the gateway sets the total deadline
 
 
 class _WholeReplyChat(ChatOpenAI):
@@ -35,8 +38,7 @@ class _WholeReplyChat(ChatOpenAI):
     async def _agenerate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **sent: Any
     ) -> ChatResult:
-        response = await self.root_async_client.post(sent["url"], cast_to=httpx2.Response, body=sent["payload"]())
-        reply = AIMessage("", additional_kwargs={"response": response})
+        reply = AIMessage("", additional_kwargs={"response": await sent["post"]()})
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
@@ -81,11 +83,13 @@ def _connection_fault(error: BaseException) -> Fault:
 class Chat:
     def __init__(self, name: str, settings: ModelSettings, profile: Profile, *, direct: bool = False) -> None:
         """With `direct`, no proxy is used."""
-        self._name, self._profile = name, profile
+        self._name, self._profile, self._is_traced = name, profile, bool(tracing_is_enabled())
         address = httpx2.URL(settings.base_url or OPENAI)
         self._base = str(address.copy_with(query=None)).rstrip("/")
         # An Azure deployment has chat completions only. All else is the resource's.
         self._root = re.sub(r"/openai/deployments/[^/]+$", "/openai", self._base)
+        self._query = dict(address.params)
+        self._blanks: dict[Api, httpx2.Request] = {}
         key = settings.api_key or SecretStr("none")
         limits = httpx2.Limits(max_connections=16_384, keepalive_expiry=4)
         self._http = openai.DefaultAioHttpClient(limits=limits, trust_env=not direct)
@@ -93,10 +97,10 @@ class Chat:
             model=name,
             base_url=self._root,
             api_key=key,
-            default_query=dict(address.params) or None,
+            default_query=self._query or None,
             default_headers={profile.key_header: key.get_secret_value()} if profile.key_header else None,
             max_retries=0,
-            timeout=httpx2.Timeout(None, connect=10),  # the gateway sets the total deadline
+            timeout=TIMEOUT,
             http_async_client=self._http,
             disable_streaming=True,
             use_responses_api=True,
@@ -121,14 +125,36 @@ class Chat:
 
     async def complete(self, api: Api, body: Row) -> Received:
         """Raises a Fault for anything but an answer."""
-        url = (self._base if api == "chat" else self._root) + PATHS[api]
-        shown = [
-            ChatMessage(role=message["role"], content=message.get("content") or "") for message in body["messages"]
-        ]
         with self.faults():
-            reply = await self._chat.ainvoke(shown, url=url, payload=lambda: self.payload(api, body))
-        response = reply.additional_kwargs["response"]
+            response = await (self._post_traced(api, body) if self._is_traced else self._post(api, body))
         return read_answer(api, response.status_code, _body(response), response.headers, self._profile)
+
+    async def _post(self, api: Api, body: Row) -> httpx2.Response:
+        if api not in self._blanks:
+            self._blanks[api] = self._blank_request(api)
+        blank, content = self._blanks[api], encode(self.payload(api, body))
+        request = httpx2.Request("POST", blank.url, headers=blank.headers, content=content, extensions=blank.extensions)
+        return await self._http.send(request)
+
+    def _blank_request(self, api: Api) -> httpx2.Request:
+        """With the SDK's own headers. It would work them out anew for each call, at a sixth of an item's CPU."""
+        client = self.client
+        headers = client.auth_headers | client.default_headers
+        blank = self._http.build_request(
+            "POST",
+            (self._base if api == "chat" else self._root) + PATHS[api],
+            params=self._query or None,
+            headers={name: value for name, value in headers.items() if isinstance(value, str)},
+            timeout=TIMEOUT,
+        )
+        del blank.headers["content-length"]
+        return blank
+
+    async def _post_traced(self, api: Api, body: Row) -> httpx2.Response:
+        """Through LangChain's callbacks, which cost a tenth of an item's CPU even if nobody listens."""
+        shown = [ChatMessage(role=each["role"], content=each.get("content") or "") for each in body["messages"]]
+        reply = await self._chat.ainvoke(shown, post=lambda: self._post(api, body))
+        return reply.additional_kwargs["response"]
 
     @contextlib.contextmanager
     def faults(self) -> Iterator[None]:
@@ -136,7 +162,7 @@ class Chat:
             yield
         except openai.APIStatusError as error:
             raise classify(error.status_code, _body(error.response), error.response.headers, self._profile) from None
-        except (openai.APIConnectionError, httpx2.TransportError) as error:
+        except (openai.APIConnectionError, httpx2.RequestError, ssl.SSLError) as error:
             raise _connection_fault(error) from None
 
     async def close(self) -> None:

@@ -1,10 +1,12 @@
 """What a call costs: as `genai-prices` has it for the provider and the time, or as the settings state it."""
 
 import contextlib
-from dataclasses import dataclass, replace
-from datetime import datetime
+import math
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..spec.settings import ModelSettings
 from .profiles import OPENAI, PROFILES, Profile, provider_of
@@ -16,14 +18,62 @@ if TYPE_CHECKING:
 _LIST_TIERS = ("standard", "default")
 
 
+@dataclass(frozen=True)
+class _Rates:
+    """What each kind of token adds to a call, for prompts of up to `longest` tokens."""
+
+    longest: float
+    call: Decimal
+    input: Decimal
+    output: Decimal
+    cached: Decimal
+    cache_written: Decimal
+    reasoning: Decimal
+
+    def cost(self, used: Used) -> Decimal:
+        read = self.input * used.input + self.cached * used.cached + self.cache_written * used.cache_written
+        return self.call + read + self.output * used.output + self.reasoning * used.reasoning
+
+
+def _context(tier: str) -> dict[str, str] | None:
+    return {"processing": tier} if tier == "batch" else None if tier in _LIST_TIERS else {"service_tier": tier}
+
+
 @dataclass(frozen=True, eq=False)
 class Listing:
     """A model's entry in a provider's price list."""
 
     provider: "Provider"
     model: "ModelInfo"
+    _rates: dict[tuple[object, ...], _Rates] = field(default_factory=dict)
 
     def cost(self, used: Used, tier: str, at: datetime | None) -> float:
+        """The library's calculation takes a sixth of an item's CPU, so it is asked for rates, once for each price."""
+        at = at or datetime.now(UTC)
+        prices = vars(self.model.get_prices(at, _context(tier))).values()
+        in_force = (tier, *map(id, prices))
+        if in_force not in self._rates:
+            steps = [step.start for price in prices for step in getattr(price, "tiers", ())]
+            self._rates[in_force] = self._rates_at(tier, at, min(steps, default=math.inf))
+        rates = self._rates[in_force]
+        return float(rates.cost(used) if used.input <= rates.longest else self.calculate(used, tier, at))
+
+    def _rates_at(self, tier: str, at: datetime, longest: float) -> _Rates:
+        def cost(input_tokens: int, output_tokens: int, **parts: Any) -> Decimal:
+            return self.calculate(Used(input_tokens, output_tokens, **parts), tier, at)
+
+        call, read, written = cost(0, 0), cost(1, 0), cost(0, 1)
+        return _Rates(
+            longest,
+            call,
+            input=read - call,
+            output=written - call,
+            cached=cost(1, 0, cached=1) - read,
+            cache_written=cost(1, 0, cache_written=1) - read,
+            reasoning=cost(0, 1, reasoning=1) - written,
+        )
+
+    def calculate(self, used: Used, tier: str, at: datetime) -> Decimal:
         from genai_prices import Usage
 
         usage = Usage(
@@ -33,9 +83,8 @@ class Listing:
             cache_write_tokens=used.cache_written or None,
             output_reasoning_tokens=used.reasoning or None,
         )
-        context = {"processing": tier} if tier == "batch" else None if tier in _LIST_TIERS else {"service_tier": tier}
-        priced = self.model.calc_price(usage, self.provider, genai_request_timestamp=at, price_context=context)
-        return float(priced.total_price)
+        priced = self.model.calc_price(usage, self.provider, genai_request_timestamp=at, price_context=_context(tier))
+        return priced.total_price
 
 
 @dataclass(frozen=True)
@@ -93,8 +142,6 @@ def _published(name: str, provider_id: str | None, base_url: str) -> Listing | N
 
 @cache
 def _stated(input_usd: float, output_usd: float, cached_usd: float | None) -> Listing:
-    from decimal import Decimal
-
     from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice, Provider
 
     rates = {"input_mtok": input_usd, "output_mtok": output_usd, "cache_read_mtok": cached_usd}

@@ -1,8 +1,12 @@
 """Which provider an address is, and what its calls cost. Nothing here is sent anywhere."""
 
-import pytest
+import random
+from datetime import UTC, datetime, timedelta
 
-from perdure.core.models.prices import price_of, published_window
+import pytest
+from genai_prices.data_snapshot import get_snapshot
+
+from perdure.core.models.prices import Listing, price_of, published_window
 from perdure.core.models.profiles import provider_of
 from perdure.core.models.requests import Received
 from perdure.core.models.usage import Used, read_usage
@@ -65,3 +69,18 @@ def test_the_cost_that_openrouter_states_is_the_bill():
     used = read_usage(Received({}, "stop", {"prompt_tokens": 10, "completion_tokens": 5, "cost": 0.25}), 10)
     costs = [price_of("gpt-6-sol", ModelSettings(provider=name)).billed(used) for name in ("openrouter", "openai")]
     assert costs == pytest.approx([0.25, 0.00007])
+
+
+def test_kept_rates_give_what_the_price_list_does_at_any_size_tier_and_time():
+    dice, costs = random.Random(1), set()
+    listed = [Listing(provider, model) for provider in get_snapshot().providers for model in provider.models]
+    varying = [each for each in listed if isinstance(each.model.prices, list) or each.model.price_variants]
+    for listing in dice.sample(varying, 40) + dice.sample(listed, 40):
+        for tier in ["standard", "batch", "flex"] * 4:
+            read, written = int(10 ** dice.uniform(0, 6)), dice.randint(0, 9000)
+            cached = dice.randint(0, read)
+            used = Used(read, written, cached, True, dice.randint(0, read - cached), dice.randint(0, written))
+            at = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=dice.uniform(0, 900))
+            costs.add(cost := listing.cost(used, tier, at))
+            assert cost == float(listing.calculate(used, tier, at)), (listing.model.id, used, tier, at)
+    assert len(costs) > 500

@@ -6,7 +6,11 @@ import subprocess
 
 import pytest
 from aiohttp import web
+from langchain_core.tracers.context import collect_runs
 
+from perdure.core.models import chat
+from perdure.core.models.profiles import PROFILES
+from perdure.core.spec.settings import ModelSettings
 from support.jobs import EXTRACT, job
 from support.outside import MODEL, Outside, http_error
 
@@ -110,3 +114,20 @@ async def test_a_private_authority_pauses_the_run_until_it_is_trusted(launch, ou
 
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     await api.finish(job(2, thread_id="trusting", model="opened-later"))
+
+
+@pytest.mark.parametrize("traced", [False, True])
+async def test_a_call_is_the_same_whether_or_not_langsmith_traces_it(outside, monkeypatch, traced):
+    monkeypatch.setattr(chat, "tracing_is_enabled", lambda: traced)
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    outside.script = lambda _: "Hello."
+    body = {"messages": [{"role": "user", "content": "Grüß mich."}]}
+    client = chat.Chat("mine", ModelSettings(base_url=f"{outside.url}/v1", api_key="sk-1"), PROFILES["other"])
+    with collect_runs() as seen:
+        received = await client.complete("chat", body)
+    await client.close()
+    (asked,) = outside.asked
+    headers = {name.lower(): value for name, value in asked.headers.items()}
+    assert (received.message["content"], asked.body) == ("Hello.", {"model": "mine"} | body)
+    assert (headers["authorization"], headers["openai-organization"]) == ("Bearer sk-1", "org-1")
+    assert ["Grüß mich." in str(run.inputs) for run in seen.traced_runs] == [True] * traced
