@@ -40,7 +40,8 @@ async def _line(prompt: str) -> str:
 
 async def _decision(approval: ApprovalRecord, others: int) -> tuple[Row, bool] | None:
     """What was decided and whether it goes for all like it, or None to leave it for later."""
-    options = [*DECISIONS[approval.kind], "later", *(["all"] if others and approval.kind == "tool" else [])]
+    options = [*DECISIONS[approval.kind], *(["json"] if approval.from_code else []), "later"]
+    options += ["all"] if others and approval.kind == "tool" else []
     hint = f" (all: approve this and {others} more of its step)" if "all" in options else ""
     while True:
         typed = (await _line(f"{' / '.join(options)}{hint}: ")).lower()
@@ -53,6 +54,8 @@ async def _decision(approval: ApprovalRecord, others: int) -> tuple[Row, bool] |
             return {"decision": "approve"}, True
         case "answer":
             return {"decision": "answer", "answer": await _line("Your answer: ")}, False
+        case "json":
+            return {"decision": "answer", "data": json.loads(await _line("Your answer, as one line of JSON: "))}, False
         case "edit":
             return {
                 "decision": "edit",

@@ -161,7 +161,8 @@ async def watch(
             say("The provider has the batch, and may take a day. Ctrl-C leaves, and this command comes back to it.")
         bar.show(run)
         settings = services.settings
-        await asyncio.sleep(min(settings.batch_poll_seconds, 2) if is_out else settings.poll_seconds)
+        pause = 1 if run.reason and run.reason.code == "time" else settings.poll_seconds
+        await asyncio.sleep(min(settings.batch_poll_seconds, 2) if is_out else pause)
 
 
 async def tell_failures(services: Services, run_id: int, run: Run, tell: Callable[[str], None]) -> None:

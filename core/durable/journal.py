@@ -25,10 +25,12 @@ class Journal:
         self._run, self._item = run, item
         self._attempt = item.attempt
         self._was_answered = False
+        self.is_resumed = False  # the attempt had begun before
         self._recorded: dict[str, deque[Entry]] = defaultdict(deque)
         self.lines: dict[str, deque[Line]] = defaultdict(deque)  # requests that are in a batch, or were returned
 
     async def load(self) -> None:
+        self.is_resumed = True
         if self._run.uses_batches:  # first: a line that is answered meanwhile is then found in one place or in both
             for line in await self._run.lease.read(batch_lines.of_attempt, self._run.record.id, self._item):
                 self.lines[line.hash].append(line)

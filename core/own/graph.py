@@ -72,7 +72,9 @@ class ItemGraph:
         """The item's output."""
         lease, item = self._attempt.run.lease, self._attempt.item
         item.has_branches = True
-        lease.put_state(item, self._checkpoint.load(await lease.read(item_states.of_item, lease.run_id, item.place)))
+        is_resumed = self._attempt.journal.is_resumed
+        stored = await lease.read(item_states.of_item, lease.run_id, item.place) if is_resumed else {}
+        lease.put_state(item, self._checkpoint.load(stored))
         try:
             return await self._to_its_end(args)
         except Waiting:

@@ -27,6 +27,11 @@ async def _committed(attempt: Attempt) -> None:
     attempt.run.signal.proceed()
 
 
+def _has_results(metadata: Any) -> bool:
+    """Before its first node a graph has nothing to lose, and whatever that node records is committed later."""
+    return metadata.get("source") != "input" and metadata.get("step") != 0
+
+
 class ItemSaver(BaseCheckpointSaver[int]):
     def __init__(self) -> None:
         super().__init__(serde=WRITER)
@@ -46,7 +51,8 @@ class ItemSaver(BaseCheckpointSaver[int]):
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         saved = self._put(session := running.get(), config, checkpoint, metadata)
-        session.bridge.cross_blocking(session.tasks.current(), partial(_committed, session.attempt))
+        if _has_results(metadata):
+            session.bridge.cross_blocking(session.tasks.current(), partial(_committed, session.attempt))
         return saved
 
     def put_writes(self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = "") -> None:
@@ -60,7 +66,8 @@ class ItemSaver(BaseCheckpointSaver[int]):
 
     async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         saved = self._put(session := running.get(), config, checkpoint, metadata)
-        await session.bridge.cross(session.tasks.current(), partial(_committed, session.attempt))
+        if _has_results(metadata):
+            await session.bridge.cross(session.tasks.current(), partial(_committed, session.attempt))
         return saved
 
     async def aput_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:

@@ -1,6 +1,8 @@
 """docs/own-code.md as a reader would follow it, with the commands of docs/waiting.md."""
 
 import json
+import os
+import pty
 import re
 from pathlib import Path
 
@@ -13,10 +15,13 @@ async def test_the_page_leads_to_a_durable_run(processes, outside, tmp_path):
     (tmp_path / "job.yaml").write_text(f"thread_id: desk\n{job}")
     outside.script = lambda asked: "Oil it."
     await processes.command("run", "job.yaml", expect=4, tools="triage.py")
-    await processes.command("approve", "desk", "--all", "--data", '"yes"')
     await processes.command("signal", "desk", "paid", "--item", "1", "--data", '{"amount": 1}')
     await processes.command("tell", "desk", "triage", "Be brief.", "--item", "1")
-    ended = await processes.command("run", "job.yaml", "--json", tools="triage.py")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b'json\n"yes"\nanswer\nyes\n')
+    ended = await processes.command("run", "job.yaml", "--json", tools="triage.py", stdin=terminal)
+    os.close(keyboard)
+    os.close(terminal)
     assert json.loads(ended.stdout)["steps"][0]["cells"] == {"answered": 4}
     assert (len(outside.asked), len(outside.actions)) == (2, 2)
     shown = (await processes.command("transcript", "desk", "triage", "--item", "2", "--follow")).stdout
