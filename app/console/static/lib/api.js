@@ -19,7 +19,8 @@ export const given = (values) =>
 
 async function request(path, { method, query = {}, body, signal, key = savedKey() } = {}) {
   const isJson = body !== undefined && !(body instanceof FormData);
-  const response = await fetch(`${path}?${new URLSearchParams(given(query))}`, {
+  const pairs = Object.entries(given(query)).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  const response = await fetch(`${path}?${new URLSearchParams(pairs)}`, {
     method,
     signal,
     headers: given({ "x-api-key": key, "content-type": isJson ? "application/json" : null }),
@@ -56,11 +57,15 @@ export function upload(name, file) {
   return send("POST", "v1/files", body);
 }
 
-export async function download(threadId, name) {
-  const response = await request(`${runPath(threadId)}/artifacts/${encodeURIComponent(name)}`);
+export const getBlob = async (path, query) => (await request(path, { query })).blob();
+
+export const download = (threadId, name) =>
+  save(`${runPath(threadId)}/artifacts/${encodeURIComponent(name)}`, {}, name.split("/").at(-1));
+
+export async function save(path, query, fileName) {
   // A blob has this page's origin, so it must not keep a type that a browser would run.
-  const href = URL.createObjectURL(new Blob([await response.blob()], { type: "application/octet-stream" }));
-  h("a", { href, download: name.split("/").at(-1) }).click();
+  const href = URL.createObjectURL(new Blob([await getBlob(path, query)], { type: "application/octet-stream" }));
+  h("a", { href, download: fileName }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 

@@ -54,7 +54,7 @@ export function searchBox(label, value, search) {
     search(event.target.elements.q.value.trim());
   }
   const oninput = (event) => void (value && !event.target.value && search(""));
-  const props = { name: "q", type: "search", value, maxlength: 1000, placeholder: label, "aria-label": label, oninput };
+  const props = { name: "q", type: "search", value, maxlength: 200, placeholder: label, "aria-label": label, oninput };
   return h("form", { role: "search", onsubmit }, h("input", props));
 }
 

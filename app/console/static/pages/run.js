@@ -8,6 +8,7 @@ import { runLink } from "../lib/links.js";
 import { bar, folded, meta, notice, progress, tabs, tally, time, tone } from "../lib/widgets.js";
 import { actionsTab } from "../run/actions.js";
 import { activityTab } from "../run/activity.js";
+import { compareTab } from "../run/compare.js";
 import { controls } from "../run/controls.js";
 import { overviewTab } from "../run/overview.js";
 import { resultsTab } from "../run/results.js";
@@ -24,6 +25,7 @@ function approvalsTab(view, threadId) {
 const TABS = [
   ["", "Overview", overviewTab],
   ["results", "Results", resultsTab],
+  ["compare", "Compare", compareTab],
   ["approvals", "Approvals", approvalsTab],
   ["actions", "Actions", actionsTab],
   ["activity", "Activity", activityTab],
@@ -114,7 +116,11 @@ export function runPage(view) {
       const run = await get(runPath(threadId));
       const asking = get(`${runPath(threadId)}/approvals`, { status: "pending", limit: 1 });
       const [pending, data] = await Promise.all([asking, tab.load(run)]);
-      return { run, data, asks: pending.data.length > 0 };
+      return {
+        run,
+        data, // The grid asks about a pilot itself.
+        asks: pending.data.some(({ kind }) => kind !== "pilot" || name !== "results"),
+      };
     },
     draw: ({ run, data, asks }) => [
       header(run, view),
@@ -122,12 +128,23 @@ export function runPage(view) {
       run.pausing && run.status === "running" && notice("warn", "Pausing. The calls under way are finished first."),
       run.notices.map(({ message }) => notice("plain", sentence(message))),
       asks && name !== "approvals" && notice("warn", "This run needs a decision.", review()),
-      figures(run),
+      run.set_aside.length > 0 &&
+        name !== "" &&
+        notice(
+          "warn",
+          `${plural(run.set_aside.length, "reviewed cell")} had to be set aside.`,
+          h("a.button", { href: runLink(threadId) }, "See which"),
+        ),
+      name !== "results" && figures(run),
       tabs(
         "Run",
-        TABS.map(([each, label]) => [label, runLink(threadId, each), each === name]),
+        TABS.filter(([each]) => each !== "compare" || run.forked_from).map(([each, label]) => [
+          label,
+          runLink(threadId, each),
+          each === name,
+        ]),
       ),
-      h("div.stack", { key: name }, tab.draw(run, data)),
+      h("div.stack", { key: name, "data-tab": name }, tab.draw(run, data)),
     ],
   };
 }

@@ -1,14 +1,14 @@
 // What an operator can do to a run, as far as its status allows.
 
 import { given, runPath, send } from "../lib/api.js";
-import { ask, codeBox } from "../lib/dialogs.js";
+import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
-import { parseRecord } from "../lib/json.js";
-import { go, runLink } from "../lib/links.js";
+import { go } from "../lib/links.js";
 import { may } from "../lib/session.js";
-import { button, field, sum, toast } from "../lib/widgets.js";
+import { button, field, sum } from "../lib/widgets.js";
 import { budgetFields, budgetFrom, LIMITS } from "./budget.js";
+import { fork, replan } from "./fork.js";
 import { hasEnded, sentence } from "./status.js";
 
 const steer = (run, view, verb, body) => send("POST", `${runPath(run.thread_id)}/${verb}`, body).then(view.refresh);
@@ -36,39 +36,6 @@ export function retry(run, view, item) {
     action: "Retry",
     submit: ({ hint }) =>
       steer(run, view, "retry", given({ hint: hint.trim(), step: item?.step, keys: item && [item.key] })),
-  });
-}
-
-const replan = (run, view) =>
-  ask({
-    title: "Change the plan",
-    about: "The planner revises the unfinished part. Finished work is kept.",
-    body: field("What should change?", h("textarea", { name: "instruction", rows: 4, required: true })),
-    action: "Replan",
-    submit: (values) => steer(run, view, "replan", values).then(() => toast("The planner has your instruction.")),
-  });
-
-function fork(run) {
-  const goal = h("textarea", { name: "goal", rows: 3, required: true }, run.goal);
-  ask({
-    title: "Fork this run",
-    about: "A new run on the same inputs, which pays only for the calls that differ.",
-    body: [
-      field("Goal", goal),
-      field("Model", h("input", { name: "model", placeholder: "The same" })),
-      field(
-        "Other changes",
-        codeBox("changes", "", { placeholder: '{"concurrency": 32}' }),
-        "Fields of the job, as JSON. Null removes one.",
-      ),
-    ],
-    action: "Fork",
-    async submit(values) {
-      const changes = values.changes.trim() ? parseRecord(values.changes, "Other changes") : {};
-      const newGoal = goal.value === goal.defaultValue.replace(/\r\n?/g, "\n") ? null : goal.value;
-      const body = { ...changes, ...given({ goal: newGoal, model: values.model.trim() }) };
-      go(runLink((await send("POST", `${runPath(run.thread_id)}/fork`, body)).thread_id));
-    },
   });
 }
 

@@ -6,10 +6,11 @@ import { bytes, count, plural, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { asText, isRecord } from "../lib/json.js";
 import { badge, bullets, button, card, empty, facts, folded, json, meta, time } from "../lib/widgets.js";
+import { cellsIn, REVIEWED, valueView } from "../review/cells.js";
+import { reviewCard, setAsideCard } from "../review/summary.js";
 import { columnInWords } from "./columns.js";
 import { graph } from "./graph.js";
 import { hasEnded } from "./status.js";
-import { valueView } from "./values.js";
 
 const MOST_CHILDREN = 60;
 const MOST_LISTED = 200;
@@ -55,11 +56,17 @@ const outdated = (run) =>
   );
 
 function artifact(run, { name, size, version, current }) {
+  const isFrozen = run.status === "cancelled" && run.steps.some((step) => cellsIn(step, REVIEWED)); // it writes no more
   const props = { key: "download", "aria-label": `Download ${name}` };
   return h(
     "li.spread",
     { key: name },
-    h("div", h("strong", name), meta(bytes(size), version > 1 && `version ${version}`), !current && outdated(run)),
+    h(
+      "div",
+      h("strong", name),
+      meta(bytes(size), version > 1 && `version ${version}`),
+      (!current || isFrozen) && outdated(run),
+    ),
     button([icon("download"), "Download"], () => download(run.thread_id, name), props),
   );
 }
@@ -125,6 +132,7 @@ export function overviewTab(_, threadId) {
   return {
     load: () => Promise.all([list("plans"), list("notes")]),
     draw: (run, [plans, notes]) => [
+      halves(reviewCard(run), setAsideCard(run)),
       halves(
         run.artifacts.length > 0 &&
           card(

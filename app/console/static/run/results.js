@@ -1,77 +1,125 @@
-// A step's items as a table. The server pages, filters and finds, so its size does not matter here.
+// A step's items as the review grid. The server pages, filters and sorts, so their number does not matter here.
 
-import { runPath } from "../lib/api.js";
+import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, words } from "../lib/format.js";
+import { plural } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
 import { go, here, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
-import { empty, select } from "../lib/widgets.js";
-import { openItem } from "./item.js";
-import { itemTable } from "./table.js";
-import { fieldsOf } from "./values.js";
+import { button, empty } from "../lib/widgets.js";
+import { cellsIn, DOUBTFUL, specOf } from "../review/cells.js";
+import { editColumn, takesColumns, trialNotice } from "../review/column.js";
+import { exportRows } from "../review/export.js";
+import { chips, filtersOf, isFiltered, openColumnFilter, pickers } from "../review/filters.js";
+import { columnsShown, grid } from "../review/grid.js";
+import { review } from "../review/review.js";
+import { mainStep } from "./status.js";
 
 const PAGE_SIZE = 50;
-const STATUSES = ["succeeded", "failed", "waiting", "running", "pending", "skipped", "rejected"];
-
-function filters(run, step, query) {
-  const show = (changes) => go(runLink(run.thread_id, "results", { step: step.id, ...here().query, ...changes }));
-  const statuses = STATUSES.filter((status) => step[status] || status === query.status);
-  function onsubmit(event) {
-    event.preventDefault();
-    show({ key: new FormData(event.target).get("key") });
-  }
-  return h(
-    "div.toolbar",
-    select(
-      { "aria-label": "Step", onchange: (event) => show({ step: event.target.value, status: null }) },
-      run.steps.map(({ id }) => [id, `Step: ${id}`]),
-      step.id,
-    ),
-    select(
-      { "aria-label": "Status", onchange: (event) => show({ status: event.target.value }) },
-      [
-        ["", `All items (${count(step.total)})`],
-        ...statuses.map((status) => [status, `${words(status)} (${count(step[status])})`]),
-      ],
-      query.status ?? "",
-    ),
-    h(
-      "form",
-      { role: "search", onsubmit },
-      h("input", {
-        name: "key",
-        type: "search",
-        value: query.key,
-        placeholder: "Find by exact key",
-        "aria-label": "Find by exact key",
-      }),
-    ),
-  );
-}
+const KEPT_MS = 5000; // a search of a large table is repeated no sooner, unless the step's counts change
 
 export function resultsTab(view, threadId) {
   const pages = pager(view, PAGE_SIZE);
-  const { status, key } = view.query;
-  const chosenStep = (run) => run.steps.find((step) => step.id === view.query.step) ?? run.steps[0];
+  const path = `${runPath(threadId)}/items`;
+  const chosenStep = (run) => run.steps.find((step) => step.id === view.query.step) ?? mainStep(run);
+  const asked = (step) => ({ step: step.id, ...filtersOf(view.query) });
+  let kept, now; // the page as it was last loaded, and all that was last drawn
+  let aside = null; // the chosen item, where the page does not have it
+  let edits = 0;
 
-  function draw(run, page) {
-    if (!page) return empty("table", "No results yet", "They appear here as soon as the first step starts.");
+  function reload() {
+    edits++;
+    view.refresh();
+  }
+
+  const rows = {
+    now: () => now,
+    item: (key) => [...now.page.data, aside].find((item) => item?.key === key),
+    fetchPage: ({ skipped, ...changes }) => get(path, { ...asked(now.step), ...changes, limit: PAGE_SIZE }),
+    reload,
+    put(item) {
+      kept.page.data = kept.page.data.map((each) => (each.key === item.key ? item : each));
+      aside = item;
+      view.redraw();
+      reload();
+    },
+  };
+  const reviewing = review(view, rows);
+
+  async function load(run) {
     const step = chosenStep(run);
-    const open = (item, name) => openItem(run, item, name, view);
-    const nothing = () =>
-      status || key
-        ? empty("table", "No item matches", "A key must be typed in full, as the table shows it.")
-        : empty("table", "No items yet", "This step has not started.");
+    if (!step) return null;
+    const version = JSON.stringify([step, edits]);
+    const pilots =
+      step.status === "waiting" || run.status === "waiting"
+        ? get(`${runPath(threadId)}/approvals`, { status: "pending", kind: "pilot" })
+        : { data: [] };
+    if (kept?.version !== version || Date.now() - kept.at > KEPT_MS) {
+      const [before, { key }] = [edits, here().query];
+      const [page, found] = await Promise.all([
+        pages.load(path, { ...asked(step), count: true }),
+        key != null && get(path, { step: step.id, key }),
+      ]);
+      if (before === edits || !kept) {
+        // else it may be older than what the person has just saved, and another load follows
+        const chosen = here().query.key;
+        aside = chosen === key ? found.data?.[0] : now && rows.item(chosen);
+        kept = { page, version, at: Date.now() };
+      }
+    }
+    return (await pilots).data;
+  }
+
+  function nothing(step) {
+    if (!isFiltered(view.query)) return empty("table", "No items yet", "This step has not started.");
+    const clear = button("Show all rows", () => go(runLink(threadId, "results", { step: step.id })));
+    return empty("table", "No row matches", "No row of this step passes the search and the filters.", clear);
+  }
+
+  function draw(run, pilots) {
+    if (!pilots) return empty("table", "No results yet", "They appear here as soon as the first step starts.");
+    const [step, { page }] = [chosenStep(run), kept];
+    const columns = columnsShown(run, step, page.data);
+    now = { run, step, page, columns: columns.results };
+    reviewing.draw();
+
+    const column = (name) =>
+      editColumn(
+        run,
+        step,
+        name,
+        pilots.find((pilot) => pilot.step === step.id),
+        reload,
+      );
+    function filter(name, isResult) {
+      const isField =
+        isResult && takesColumns(run, step) && specOf(run, step.id).fields.some((field) => field.name === name);
+      const reword = (pressed) => (pressed.closest("dialog").close(), column(name));
+      openColumnFilter(run, step, name, isResult, isField && button("Reword", reword));
+    }
+    const inputs = columns.inputs.filter((name) => page.data.some((item) => name in Object(item.input)));
+    const tools = [
+      cellsIn(step, DOUBTFUL) > 0 &&
+        button("Review", reviewing.next, { kind: "primary", title: "Go to the next cell that wants a look (N)" }),
+      takesColumns(run, step) && button([icon("plus"), "Add column"], () => column(), { key: "add" }),
+      button([icon("download"), "Export"], () => exportRows(run, step, view.query, inputs, page.total), {
+        key: "export",
+      }),
+    ];
     return [
-      filters(run, step, view.query),
-      page.data.length ? itemTable(page.data, fieldsOf(run, step.id), open) : nothing(),
-      pages.draw(page, step[status ?? "total"]),
+      pilots.length > 0 && trialNotice(run, pilots, reload),
+      h("div.toolbar", pickers(run, step, view.query), h("div.row", tools)),
+      h(
+        "div.row.chips",
+        chips(step, view.query),
+        isFiltered(view.query) && h("span.muted", `${plural(page.total, "row")} found`),
+      ),
+      page.data.length
+        ? grid(run, page.data, columns, here().query, { open: reviewing.choose, filter })
+        : nothing(step),
+      pages.draw(page, page.total),
     ];
   }
 
-  return {
-    load: (run) =>
-      run.steps.length > 0 && pages.load(`${runPath(threadId)}/items`, { step: chosenStep(run).id, status, key }),
-    draw,
-  };
+  return { load, draw };
 }

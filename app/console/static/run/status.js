@@ -36,3 +36,9 @@ export function sentence(message) {
   const parts = message.replace(/\bmax_\w+/g, limitInWords).split(/`([^`]+)`/);
   return parts.map((part, at) => (at % 2 ? h("code", part) : part));
 }
+
+/** An item that was under way when its run stopped is under way no longer. */
+export function itemStatus(run, { status }) {
+  if (!["pending", "running", "waiting"].includes(status)) return status;
+  return hasEnded(run) ? "unfinished" : status === "running" && run.status === "paused" ? "paused" : status;
+}

@@ -1,43 +1,33 @@
-// Items as a table, one column for each value.
+// A few items as a plain table, with every value in full.
 
 import { h } from "../lib/dom.js";
-import { clip } from "../lib/format.js";
-import { asText } from "../lib/json.js";
-import { badge } from "../lib/widgets.js";
-import { columnsOf, standing, valuesOf } from "./values.js";
+import { cellOf, columnsOf, titleOf, valueText } from "../review/cells.js";
 
-const LONGEST_CELL = 200;
-
-const cellText = (value, most) => (value == null ? "–" : clip(asText(value), most) || "(empty)");
-
-function row(item, columns, open) {
-  const values = valuesOf(item);
-  const content = (name, ...shown) =>
-    open ? h("button.cell", { type: "button", onclick: () => open(item, name) }, shown) : h("div.cell", shown);
+function row(item, columns) {
   function cell(name) {
-    if (!values.has(name)) return h("td");
-    const mark = standing(item, name);
-    const label = ["corrected", "unproven"].includes(mark) && h("small", mark);
+    const { value, proofs } = cellOf(item, name);
+    const unproven = proofs.filter((proof) => proof.flag).map((proof) => proof.claimed);
     return h(
       "td",
-      { "data-label": name, "data-standing": mark },
-      content(name, h("span", cellText(values.get(name), open ? LONGEST_CELL : Infinity)), label),
+      { "data-label": titleOf(name) },
+      h(
+        "div",
+        h("p.prose", valueText(value)),
+        unproven.length > 0 && h("p.warning", `Unproven: ${valueText(unproven)}`),
+      ),
     );
   }
-  const failure = item.status === "failed" && item.error && clip(item.error.message, LONGEST_CELL);
   return h(
     "tr",
     { key: item.key },
-    h("th", { scope: "row" }, content(null, h("span", item.key))),
-    h("td.status", badge(item.status)),
-    failure ? h("td.failure", { colspan: columns.length || 1 }, failure) : columns.map(cell),
+    h("th", { scope: "row" }, item.key),
+    item.error ? h("td.failure", { colspan: columns.length || 1 }, item.error.message) : columns.map(cell),
   );
 }
 
-/** With `open(item, name)`, each cell is a button. */
-export function itemTable(items, fields, open) {
+export function itemTable(items, fields) {
   const columns = columnsOf(items, fields);
-  const headings = ["Key", "Status", ...(columns.length ? columns : ["Result"])];
+  const headings = ["Key", ...(columns.length ? columns.map(titleOf) : ["Result"])];
   const head = h(
     "thead",
     h(
@@ -48,11 +38,11 @@ export function itemTable(items, fields, open) {
   return h(
     "div.scroller",
     h(
-      "table",
+      "table.plain",
       head,
       h(
         "tbody",
-        items.map((item) => row(item, columns, open)),
+        items.map((item) => row(item, columns)),
       ),
     ),
   );

@@ -1,0 +1,69 @@
+// An item's output as named cells, each with its state and what proves it.
+
+import { h } from "../lib/dom.js";
+import { asText, isRecord } from "../lib/json.js";
+import { bullets, facts } from "../lib/widgets.js";
+
+/** An output that is no object is one cell, under this name. So is a corrected one that has no columns. */
+export const WHOLE = "*";
+export const DOUBTFUL = ["unproven", "inferred"];
+export const REVIEWED = ["corrected", "confirmed"];
+/** A label and a meaning. */
+export const STATES = {
+  unproven: ["Unproven", "No quote bears out the model's value, so it is left out of the table."],
+  inferred: ["Inferred", "The quote does not state it in so many words. A second reading agreed that it follows."],
+  proven: ["Proven", "The document has the quote, and the quote states this value."],
+  answered: ["Answered", "The model's answer, without proof."],
+  empty: ["Not found", "The model found nothing."],
+  corrected: ["Corrected"],
+  confirmed: ["Confirmed"],
+};
+
+const own = (record, name) => (isRecord(record) && Object.hasOwn(record, name) ? record[name] : undefined);
+
+export const titleOf = (name) => (name === WHOLE ? "Result" : name);
+
+export const valuesOf = ({ output }) =>
+  new Map(Object.entries(isRecord(output) ? output : output == null ? {} : { [WHOLE]: output }));
+
+export const columnsOf = (items, declared = []) => [
+  ...new Set([...declared.map((field) => field.name), ...items.flatMap((item) => [...valuesOf(item).keys()])]),
+];
+
+/** A file's name is its key already, and so is an `id`. */
+export function inputOf({ key, input }) {
+  const entries = Object.entries(isRecord(input) ? input : input == null ? {} : { input });
+  return new Map(entries.filter(([name, value]) => !(["id", "name", "input"].includes(name) && String(value) === key)));
+}
+
+/** The plan holds the steps at its top level only. */
+export const specOf = (run, stepId) => run.plan?.steps.find((step) => step.id === stepId);
+
+/** Its `value` and `proofs`; and its `state`, `by` and `claimed`, where it has them. */
+export const cellOf = (item, name) => ({
+  ...(own(item.cells, name) ?? own(item.cells, WHOLE)),
+  value: valuesOf(item).get(name) ?? null,
+  proofs: [own(item.evidence, name)].flat().filter(isRecord),
+});
+
+export const stateInWords = ({ state, by }) => `${STATES[state][0]}${by ? ` by ${by}` : ""}`;
+
+export const cellsIn = (step, states) => states.reduce((sum, state) => sum + (step.cells[state] ?? 0), 0);
+
+/** On one line. */
+export function valueText(value) {
+  if (value == null || (Array.isArray(value) && !value.length)) return "–";
+  if (typeof value === "boolean") return value ? "Yes" : "No";
+  if (Array.isArray(value)) return value.map(valueText).join("; ");
+  if (!isRecord(value)) return asText(value) || "(empty)";
+  return Object.entries(value)
+    .map(([name, each]) => `${name}: ${valueText(each)}`)
+    .join(", ");
+}
+
+export function valueView(value) {
+  if (value == null) return h("p.muted", "Not found");
+  if (Array.isArray(value) && value.length) return bullets(value.map(valueView));
+  if (isRecord(value)) return facts(Object.entries(value).map(([name, each]) => [name, valueView(each)]));
+  return h("p.prose", valueText(value));
+}

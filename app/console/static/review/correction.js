@@ -1,0 +1,100 @@
+// The fields in which a result is corrected, each fit for its column's type.
+
+import { runPath, send } from "../lib/api.js";
+import { ask, form, submitButton } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import {
+  choiceEditor,
+  editor,
+  grouped,
+  isLines,
+  jsonEditor,
+  linesEditor,
+  listEditor,
+  numberEditor,
+  recordEditor,
+  textEditor,
+  valueEditor,
+} from "../lib/editors.js";
+import { button, toast } from "../lib/widgets.js";
+import { cellOf, specOf, titleOf } from "./cells.js";
+
+const NOT_FOUND = [null, "Not found"];
+
+const rowEditor = (fields, row) =>
+  recordEditor(
+    row,
+    Object.fromEntries(fields.map((field) => [field.name, fieldEditor(field, row[field.name] ?? null)])),
+  );
+
+function fieldEditor({ name, type = "string", choices, fields }, value) {
+  if (type === "list") {
+    if (fields)
+      return grouped(
+        name,
+        listEditor("entry", value ?? [], (row) => rowEditor(fields, row), {}),
+      );
+    return isLines(value ?? []) ? linesEditor(name, value) : jsonEditor(name, value);
+  }
+  if (type === "boolean") return choiceEditor(name, value, [NOT_FOUND, [true, "Yes"], [false, "No"]]);
+  if (Array.isArray(choices))
+    return choiceEditor(name, value, [NOT_FOUND, ...choices.map((each) => [each, String(each)])]);
+  if (type === "integer" || type === "number") return numberEditor(name, value);
+  const text =
+    type === "date" ? editor(name, h("input", { type: "date", value }), value, String) : textEditor(name, value);
+  return { ...text, read: () => (text.read()?.trim() ? text.read() : null) };
+}
+
+/** Enter saves, unless the field is one of several lines. Then it takes Ctrl or Cmd too. */
+function saves({ key, target, isComposing, ctrlKey, metaKey, shiftKey }, isList) {
+  if (key !== "Enter" || isComposing || target.matches("button")) return false;
+  return ctrlKey || metaKey || !(shiftKey || isList || target.value.includes("\n"));
+}
+
+/** `save(item, value)` is given the item as the person last saw it: when the form opened, or in a refusal. */
+export function correctionForm(run, item, name, { save, latest, close }) {
+  const { state, value, claimed } = cellOf(item, name);
+  const start = state === "unproven" ? (claimed ?? value) : value;
+  const field = specOf(run, item.step)?.fields?.find((each) => each.name === name);
+  const { element, read } = field ? fieldEditor(field, start) : valueEditor(titleOf(name), start);
+  let isTyped = false;
+
+  async function submit() {
+    try {
+      await save(item, read());
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      item = (await latest()) ?? item;
+      throw new Error(`${error.message} Save again to replace that with yours.`);
+    }
+  }
+
+  const buttons = [h("small", "Empty means not found."), button("Discard", close), submitButton("Save correction")];
+  const content = form(element, buttons, submit);
+  content.oninput = () => void (isTyped = true);
+  content.onkeydown = (event) => {
+    if (event.key === "Escape" && isTyped) toast("Your change is still here. Choose Discard to drop it.");
+    else if (event.key === "Escape") close();
+    else if (saves(event, field?.type === "list" || Array.isArray(start))) content.requestSubmit();
+    else return;
+    event.preventDefault();
+  };
+  return content;
+}
+
+/** For an item that has failed. */
+export function enterResult(run, { step, key }, after) {
+  const { fields, schema, tool } = specOf(run, step) ?? { schema: {} };
+  const whole = !fields && (schema || tool) ? jsonEditor("Result", null) : rowEditor(fields ?? [{ name: "text" }], {});
+  ask({
+    title: `Enter the result for ${key}`,
+    about: "What depends on this result runs again. An empty field means not found.",
+    body: whole.element,
+    action: "Save result",
+    async submit() {
+      await send("PATCH", `${runPath(run.thread_id)}/items`, { step, key, output: whole.read(), was: { "*": null } });
+      toast(`The result for ${key} is saved.`);
+      after();
+    },
+  });
+}

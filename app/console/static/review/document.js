@@ -1,0 +1,134 @@
+// What an item came from: its text with a passage marked, and the original page of a PDF or picture.
+
+import { get, getBlob, runPath } from "../lib/api.js";
+import { h, patch } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { button, empty, notice, toast } from "../lib/widgets.js";
+
+const AROUND = 10_000; // characters on each side; a book in one element would freeze the page
+const FINDS_FROM = 1500; // a shorter text is in sight as it is
+
+export const hasPages = (key) => /\.(pdf|png|jpe?g|jfif|tiff?|gif|bmp|webp|jp2|avif)$/i.test(key);
+
+/** The API counts code points, and JavaScript counts UTF-16 units. */
+function unitOffset(text, codePoints) {
+  let offset = 0;
+  for (let seen = 0; seen < codePoints; seen++) offset += text.codePointAt(offset) > 0xffff ? 2 : 1;
+  return offset;
+}
+
+/** Where the words stand, in any letter case and with any spacing. */
+function placesOf(text, words) {
+  const pattern = words
+    .trim()
+    .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
+    .replace(/\s+/g, "\\s+");
+  return pattern
+    ? [...text.matchAll(new RegExp(pattern, "gi"))].map((match) => [match.index, match.index + match[0].length])
+    : [];
+}
+
+const failed = (error) =>
+  error.status === 404
+    ? h("p.muted", "This item came from no document.")
+    : empty("alert", "This cannot be shown", error.message);
+
+/** Marks the `proof`. Without one it looks for `words`, such as a value that the model could not quote. */
+export async function showPassage(region, loading, proof, words, signal) {
+  let text;
+  try {
+    ({ text } = await loading);
+  } catch (error) {
+    return signal.aborted || patch(region, failed(error));
+  }
+  if (signal.aborted) return;
+  const [shown, found] = [h("section.document", { tabindex: 0, "aria-label": "Document" }), h("span.muted")];
+
+  function draw([start, end] = [0, 0], before = AROUND, after = AROUND) {
+    patch(
+      shown,
+      start > before && button("Show earlier text", () => draw([start, end], before * 4, after)),
+      h(
+        "p.prose",
+        text.slice(Math.max(start - before, 0), start),
+        end > start && h("mark", text.slice(start, end)),
+        text.slice(end, end + after),
+      ),
+      end + after < text.length && button("Show later text", () => draw([start, end], before, after * 4)),
+    );
+  }
+
+  function turnTo(place) {
+    draw(place);
+    const mark = shown.querySelector("mark");
+    shown.scrollTop = mark ? mark.offsetTop - shown.clientHeight / 3 : 0;
+  }
+
+  let last = {};
+  function find(sought) {
+    const places = placesOf(text, sought);
+    last = { sought, at: last.sought === sought ? (last.at + 1) % places.length : 0 };
+    patch(found, places.length ? `${count(last.at + 1)} of ${count(places.length)}` : sought && "Not in the text");
+    turnTo(places[last.at]);
+  }
+
+  const input = h("input", {
+    type: "search",
+    value: !proof && words,
+    placeholder: "Find in the document",
+    "aria-label": "Find in the document",
+  });
+  const onsubmit = (event) => (event.preventDefault(), find(input.value));
+  const start = proof ? unitOffset(text, proof.start) : 0;
+  const isHere = proof && text.startsWith(proof.quote, start);
+  region.replaceChildren();
+  patch(
+    region,
+    (text.length > FINDS_FROM || words) && h("form.row.finder", { onsubmit }, input, found),
+    proof && !isHere && notice("warn", "This quote is from other material than the item's document."),
+    shown,
+  );
+  if (isHere) turnTo([start, start + proof.quote.length]);
+  else find(input.value);
+}
+
+/** Drawn on a canvas, since the page's policy allows no picture that a script has fetched. */
+export async function showPage(region, loading, run, key, number, signal) {
+  try {
+    const picture = await createImageBitmap(
+      await getBlob(`${runPath(run.thread_id)}/page`, { path: key, page: number }),
+    );
+    const pages = await loading.then(
+      ({ page_starts }) => page_starts.length || 1,
+      () => null,
+    ); // a scan may have no text
+    if (signal.aborted) return;
+    const canvas = h("canvas", {
+      role: "img",
+      "aria-label": `Page ${number} of ${key}`,
+      width: picture.width,
+      height: picture.height,
+    });
+    canvas.getContext("2d").drawImage(picture, 0, 0);
+    canvas.onclick = () => canvas.classList.toggle("enlarged");
+    const turn = (label, to) =>
+      button(label, () => showPage(region, loading, run, key, to, signal), {
+        disabled: to < 1 || (pages != null && to > pages),
+      });
+    region.replaceChildren(
+      h(
+        "nav.pager.finder",
+        h("span.muted", `Page ${number}${pages ? ` of ${count(pages)}` : ""}`),
+        turn("Previous page", number - 1),
+        turn("Next page", number + 1),
+      ),
+      h("section.document", { tabindex: 0, "aria-label": "Original page" }, canvas),
+    );
+  } catch (error) {
+    if (signal.aborted) return;
+    if (error.status === 404 && number > 1) toast("That was the last page.");
+    else patch(region, empty("alert", "The page cannot be shown", error.message));
+  }
+}
+
+export const loadDocument = (run, step, key) => get(`${runPath(run.thread_id)}/document`, { step, key });

@@ -1,0 +1,116 @@
+// A page of items as the review grid: the key, the input's columns, then one column for each cell.
+
+import { h } from "../lib/dom.js";
+import { clip } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { filterBy } from "../lib/links.js";
+import { badge, button } from "../lib/widgets.js";
+import { itemStatus } from "../run/status.js";
+import { cellOf, columnsOf, inputOf, specOf, stateInWords, titleOf, valuesOf, valueText, WHOLE } from "./cells.js";
+
+const LONGEST_CELL = 200;
+const UNLABELLED = ["proven", "answered", "empty"]; // their mark is enough, and leaves the others to stand out
+
+export const columnsShown = (run, step, items) => ({
+  inputs: [...new Set(items.flatMap((item) => [...inputOf(item).keys()]))],
+  results: columnsOf(items, specOf(run, step.id)?.fields),
+});
+
+const shortText = (value) => clip(valueText(value), LONGEST_CELL);
+
+function heading(title, name, { sort, field }, filter) {
+  if (name == null) return h("th", { scope: "col" }, h("div", title));
+  const order = sort === name ? "ascending" : sort === `-${name}` ? "descending" : null;
+  const onclick = () => filterBy({ sort: { ascending: `-${name}`, descending: "" }[order] ?? name });
+  const props = {
+    key: "filter",
+    kind: "quiet",
+    "aria-label": `Filter ${title}`,
+    "aria-pressed": field === name && "true",
+  };
+  return h(
+    "th",
+    { key: name, scope: "col", "aria-sort": order },
+    h(
+      "div",
+      h("button.sort", { type: "button", title: `Sort by ${title}`, onclick }, title),
+      filter && button(icon("filter"), filter, props),
+    ),
+  );
+}
+
+function row(run, item, { inputs, results }, chosen, open) {
+  const [given, values] = [inputOf(item), valuesOf(item)];
+  const isChosen = (name) => chosen.key === item.key && chosen.cell === name;
+  function opener(name, props, ...shown) {
+    const onclick = () => open({ key: item.key, cell: name });
+    const place = { "data-key": item.key, "data-cell": name, "aria-current": isChosen(name) && "true" };
+    return h(
+      "button.cell",
+      { type: "button", tabindex: chosen.stop(item, name) ? 0 : -1, onclick, ...place, ...props },
+      shown,
+    );
+  }
+  function result(name) {
+    if (!values.has(name)) return h("td");
+    const cell = cellOf(item, name);
+    const words = cell.state && stateInWords(cell);
+    const shown = cell.state === "unproven" ? (cell.claimed ?? cell.value) : cell.value;
+    return h(
+      "td",
+      { "data-label": titleOf(name), "data-state": cell.state },
+      opener(
+        name,
+        { title: words },
+        h("span", shortText(shown)),
+        words && h(UNLABELLED.includes(cell.state) ? "small.unseen" : "small", words),
+      ),
+    );
+  }
+  const input = (name) =>
+    h(
+      "td.given",
+      { "data-label": name, onclick: () => open({ key: item.key }) },
+      h("div.cell", h("span", shortText(given.get(name)))),
+    );
+  const unfinished = () =>
+    h(
+      "td.unfinished",
+      { colspan: results.length || 1 },
+      h(
+        "div.cell",
+        badge(itemStatus(run, item)),
+        item.status === "failed" && h("span", clip(item.error?.message ?? "", LONGEST_CELL)),
+      ),
+    );
+  return h(
+    "tr",
+    { key: item.key, "data-chosen": chosen.key === item.key },
+    h(
+      "th",
+      { scope: "row" },
+      opener(undefined, {}, h("span", item.key), item.unread?.length > 0 && h("small.warning", "Not wholly read")),
+    ),
+    inputs.map(input),
+    item.status === "succeeded" ? results.map(result) : unfinished(),
+  );
+}
+
+/** `open({key, cell})` chooses a cell, and `filter(name, isResult)` a column. */
+export function grid(run, items, columns, query, { open, filter }) {
+  const isListed = items.some((item) => item.key === query.key);
+  // One stop for the Tab key. The arrow keys do the rest.
+  const stop = (item, name) => (isListed ? item.key === query.key && name === query.cell : item === items[0] && !name);
+  const chosen = { key: query.key, cell: query.cell, stop };
+  const column = (name, isResult, known = true) =>
+    heading(titleOf(name), known ? name : null, query, () => filter(name, isResult));
+  const head = h(
+    "tr",
+    heading("Key", columns.results.includes("key") || columns.inputs.includes("key") ? null : "key", query),
+    columns.inputs.map((name) => column(name, false, !columns.results.includes(name) && name !== "input")),
+    columns.results.map((name) => column(name, true, name !== WHOLE)),
+    !columns.results.length && heading("Result", null, query),
+  );
+  const body = items.map((item) => row(run, item, columns, chosen, open));
+  return h("div.scroller.grid", h("table", { "aria-label": "Results" }, h("thead", head), h("tbody", body)));
+}

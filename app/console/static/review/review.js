@@ -1,0 +1,193 @@
+// Going through a step's cells: which one is chosen, what can be done to it, and the keys for that.
+
+import { changed, go, here } from "../lib/links.js";
+import { may } from "../lib/session.js";
+import { toast } from "../lib/widgets.js";
+import { cellOf, cellsIn, DOUBTFUL, REVIEWED, valuesOf } from "./cells.js";
+import { correctionForm } from "./correction.js";
+import { WANT_A_LOOK } from "./filters.js";
+import { cellPanel } from "./panel.js";
+import { verdictsOn } from "./verdicts.js";
+import { neighbour, nextWanted, wantedBy } from "./walking.js";
+
+const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+
+const buttonAt = ({ key, cell }) =>
+  [...document.querySelectorAll(".grid button.cell")].find(
+    ({ dataset }) => dataset.key === key && dataset.cell === cell,
+  );
+
+function focusOn(place) {
+  const found = place && buttonAt(place);
+  found?.focus({ preventScroll: true });
+  found?.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+/** `rows` are the grid's: `now()` gives the run, the step, the page and its columns. */
+export function review(view, rows) {
+  const chosen = () => here().query;
+  const verdicts = () => verdictsOn(rows.now().run.thread_id, rows.now().step.id);
+  const wanted = () => wantedBy(view.query, rows.now().columns);
+  let isBusy = false;
+
+  /** Opening the panel is a step for Back. Moving within it is not. */
+  function choose(place) {
+    if (view.signal.aborted) return;
+    if (panel.isEditing() && "key" in place) return toast("Save or discard your correction first.");
+    const isOpen = chosen().key != null;
+    history[isOpen ? "replaceState" : "pushState"](
+      null,
+      "",
+      changed("key" in place ? { cell: null, ...place } : place),
+    );
+    view.redraw();
+    if (place.key != null) focusOn(place);
+  }
+
+  function close() {
+    const place = chosen();
+    choose({ key: null, pane: null });
+    if (!panel.isEditing()) focusOn(place);
+  }
+
+  /** Past this page: the rows that have moved up into it, or else the next page. */
+  async function beyond() {
+    const { page, columns, step } = rows.now();
+    const seen = new Set(page.data.map(({ key }) => key));
+    const first = (items, test) =>
+      nextWanted(
+        items.filter(({ key }) => !seen.has(key)),
+        columns,
+        test,
+      );
+    const isNarrowed = view.query.state || columns.includes(view.query.field);
+    const narrowing = isNarrowed ? { after: page.after } : { state: WANT_A_LOOK, after: null, skipped: null };
+    if (isNarrowed || (cellsIn(step, DOUBTFUL) && !view.query.field)) {
+      let [address, skipped] = [narrowing, isNarrowed ? page.skipped : 0];
+      do {
+        const found = await rows.fetchPage(address);
+        const place = first(found.data, wanted());
+        if (place) return view.signal.aborted || go(changed({ ...address, ...place }));
+        skipped += found.data.length;
+        address = { ...narrowing, after: found.next, skipped };
+      } while (address.after && !view.signal.aborted);
+    }
+    toast("There are no more cells to look at after this one.");
+  }
+
+  function walk(direction, from = chosen()) {
+    const { page, columns } = rows.now();
+    const place = nextWanted(page.data, columns, wanted(), from, direction);
+    if (place || panel.isEditing()) return choose(place ?? from);
+    return direction > 0 ? beyond() : toast("This is the first such cell on the page.");
+  }
+
+  /** After a verdict on a cell that Next would have led to, on to the next. */
+  function onwards(before, after, cell) {
+    const wasWanted = wanted()(before, cell);
+    rows.put(after);
+    const place = { key: before.key, cell };
+    if (chosen().key !== place.key || chosen().cell !== cell) return; // the person has moved on already
+    return wasWanted ? walk(1, place) : focusOn(place);
+  }
+
+  /** One at a time, so that a key pressed twice cannot confirm a cell that nobody has seen. */
+  const alone = (work) => async () => {
+    if (isBusy) return;
+    isBusy = true;
+    try {
+      await work();
+    } catch (error) {
+      toast(error.message, "bad");
+      rows.reload();
+    } finally {
+      isBusy = false;
+    }
+  };
+
+  const onCell = (work) =>
+    alone(() => {
+      const [item, { cell }] = [rows.item(chosen().key), chosen()];
+      if (may("operator") && !panel.isEditing() && item && valuesOf(item).has(cell)) return work(item, cell);
+    });
+
+  function edit(item, cell) {
+    const stop = () => (panel.edit(null), focusOn(chosen()));
+    async function save(seen, value) {
+      const after = await verdicts().correct(seen, cell, value);
+      panel.edit(null);
+      await onwards(seen, after, cell);
+    }
+    async function latest() {
+      const found = await verdicts().fetchItem(item.key);
+      if (found) rows.put(found);
+      return found;
+    }
+    panel.edit(correctionForm(rows.now().run, item, cell, { save, latest, close: stop }));
+  }
+
+  async function undo() {
+    if (!may("operator") || panel.isEditing()) return;
+    if (!verdicts().canUndo()) return toast("There is nothing to undo.");
+    const [item, cell] = await verdicts().undo();
+    rows.put(item);
+    choose({ key: item.key, cell });
+    toast("Undone.");
+  }
+
+  const actions = {
+    choose,
+    close,
+    next: alone(() => walk(1)),
+    previous: alone(() => walk(-1)),
+    confirm: onCell(async (item, cell) => {
+      if (!REVIEWED.includes(cellOf(item, cell).state)) await onwards(item, await verdicts().confirm(item, cell), cell);
+    }),
+    edit: onCell(edit),
+    revert: onCell(async (item, cell) => rows.put(await verdicts().revert(item, cell))),
+    undo: alone(undo),
+    canUndo: () => verdicts().canUndo(),
+    refresh: rows.reload,
+  };
+  const panel = cellPanel(view, actions);
+
+  function move(arrow) {
+    const { page, columns } = rows.now();
+    if (chosen().key != null) return choose(neighbour(page.data, columns, chosen(), arrow) ?? chosen());
+    focusOn(neighbour(page.data, columns, document.activeElement.dataset, arrow));
+  }
+
+  const KEYS = {
+    n: actions.next,
+    p: actions.previous,
+    c: actions.confirm,
+    e: actions.edit,
+    u: actions.undo,
+    o: () => choose({ pane: chosen().pane === "page" ? null : "page" }),
+    "/": () => document.querySelector("main [role=search] input").focus(),
+    Escape: close,
+  };
+
+  function onkeydown(event) {
+    const { key, target } = event;
+    const isElsewhere = target.closest("input, textarea, select, dialog, .editing") || event.defaultPrevented;
+    if (!rows.now() || isElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
+    const work = KEYS[key.length === 1 ? key.toLowerCase() : key];
+    if (ARROWS[key] && (target.closest(".grid tbody") || (chosen().key != null && target.matches("body, main"))))
+      move(ARROWS[key]);
+    else if (!work || (chosen().key == null && !/^[nu/]$/i.test(key))) return;
+    else if (!event.repeat) work();
+    event.preventDefault();
+  }
+  document.addEventListener("keydown", onkeydown, { signal: view.signal });
+
+  let hasArrived = false;
+  function draw() {
+    panel.draw(rows.now().run, rows.item(chosen().key), chosen());
+    if (!hasArrived && chosen().key != null)
+      queueMicrotask(() => document.activeElement.matches("input") || focusOn(chosen()));
+    hasArrived = true;
+  }
+
+  return { draw, choose, next: actions.next };
+}
