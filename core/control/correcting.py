@@ -29,6 +29,7 @@ class Edit(Strict):
     confirm: list[str] = Field(default=[], description="Accepts these cells, or what the model claimed for them.")
     revert: list[str] = Field(default=[], description="Gives these cells back to the model.")
     was: Row = Field(default={}, description="The values that you saw. If one is no longer there, the answer is 409.")
+    was_cells: Row = Field(default={}, description="Likewise entries of `cells`, which a confirmation changes too.")
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
@@ -45,7 +46,7 @@ async def correct(conn: Connection, run: RunRecord, who: Principal, edit: Edit) 
     snapshot = await load_snapshot(conn, run.id)
     step = find_step(snapshot, edit.step)
     item = await _find(conn, snapshot, step, edit.key)
-    _check_unchanged(item, edit.was)
+    _check_unchanged(item, edit)
     result, verdicts = item.result, _verdicts(step, item, edit)
     reverted = [name for name in edit.revert if name in (item.reviewed or {})]
     if not verdicts and not reverted:
@@ -83,8 +84,8 @@ async def _find(conn: Connection, snapshot: Snapshot, step: StepRecord, key: str
     return found[0]
 
 
-def _check_unchanged(item: ItemRecord, was: Row) -> None:
-    for name, seen in was.items():
+def _check_unchanged(item: ItemRecord, edit: Edit) -> None:
+    for name, seen in edit.was.items():
         now = item.output if name == WHOLE else item.output.get(name) if isinstance(item.output, dict) else None
         if now != seen:
             by = item.cells.get(name, item.cells.get(WHOLE, {})).get("by")
@@ -92,6 +93,10 @@ def _check_unchanged(item: ItemRecord, was: Row) -> None:
             raise Conflict(
                 f"{who} changed '{name}' of '{item.key}' to {clip(show([now])[1:-1], 200)} meanwhile.", "changed"
             )
+    for name, seen in edit.was_cells.items():
+        if (cell := item.cells.get(name, {})) != (seen or {}):
+            what = f"{cell['by']} has {cell['state']}" if "by" in cell else "The model has a new answer for"
+            raise Conflict(f"{what} '{clip(name, 200)}' of '{item.key}' meanwhile.", "changed")
 
 
 def _verdicts(step: StepRecord, item: ItemRecord, edit: Edit) -> Verdicts:

@@ -159,6 +159,12 @@ class Cell(TypedDict):
     claimed: NotRequired[Any]
 
 
+class ItemWait(BaseModel):
+    kind: str = Field(description="Such as `person`, `signal`, `time` or `batch`.")
+    signal: str | None
+    until: datetime | None = Field(description="When it goes on at the latest.")
+
+
 class Item(BaseModel):
     step: str
     key: str
@@ -169,6 +175,7 @@ class Item(BaseModel):
     evidence: dict[str, Any] | None
     error: ItemError | None
     cells: dict[str, Cell] = {}
+    wait: ItemWait | None = None
     input: Any = Field(default=None, description="The row, or the name of the file, that it came from.")
 
 

@@ -12,8 +12,10 @@ _ORIGIN = """LEFT JOIN LATERAL (
     SELECT * FROM input_rows(%(run)s, %(origin)s) WHERE position = i.position LIMIT 1) o ON true"""
 _IDENTITY = "coalesce(o.identity, o.key, '')"
 _SOURCE_OUTPUT = "(SELECT output FROM items WHERE (run_id, step, position) = (i.run_id, %(source)s, i.position))"
+_WAIT = """CASE WHEN i.waits_for IS NOT NULL THEN json_build_object('kind', i.waits_for, 'until', i.wake_at,
+    'signal', CASE WHEN i.waits_for = 'signal' THEN i.wait_subject END) END"""
 _RECORD = f"""i.step, i.position, i.key, i.status, i.attempts, i.version, i.output, i.evidence, i.error, i.states,
-    i.reviewed, {_IDENTITY} AS identity, o.value AS input, o.blob"""
+    i.reviewed, {_IDENTITY} AS identity, o.value AS input, o.blob, {_WAIT} AS wait"""
 
 
 async def ready(

@@ -202,6 +202,7 @@ class ItemRecord:
     blob: str | None
     states: dict[str, CellState] | None
     reviewed: Row | None
+    wait: Row | None
 
     @property
     def result(self) -> Result:

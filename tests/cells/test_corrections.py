@@ -48,6 +48,7 @@ async def test_confirming_an_unproven_cell_takes_its_claim(api, table, outside):
         ({"cells": MINE, "revert": ["about"]}, 422, "only one of"),
         ({}, 422, "give either"),
         ({"cells": {"about": "theirs"}, "was": {"about": "answer 1"}}, 409, 'to \\"mine\\"'),
+        ({"revert": ["about"], "was_cells": {"about": {"state": "answered"}}}, 409, "local has corrected 'about'"),
     ],
 )
 async def test_a_bad_or_late_edit_is_refused_and_changes_nothing(api, table, edit, status, cause):

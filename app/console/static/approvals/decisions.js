@@ -5,9 +5,10 @@ import { h } from "../lib/dom.js";
 import { switchable } from "../lib/editors.js";
 import { plural } from "../lib/format.js";
 import { button, field, notice } from "../lib/widgets.js";
+import { answerEditor } from "./answer.js";
 import { countsByRun, decide } from "./deciding.js";
 import { argumentsEditor, planEditor, stepEditor } from "./forms.js";
-import { actionName } from "./request.js";
+import { actionName, questionOf } from "./request.js";
 
 const TAKES = {
   tool: ["approve", "edit", "reject"],
@@ -46,14 +47,16 @@ function edit(approval, after) {
   });
 }
 
-const answer = (approval, after) =>
+function answer(approval, after) {
+  const editor = answerEditor(approval.request);
   ask({
     title: "Answer the question",
-    about: approval.request.question,
-    body: field("Your answer", h("textarea", { name: "answer", rows: 4, required: true })),
+    about: questionOf(approval.request),
+    body: editor.element,
     action: "Send answer",
-    submit: (values) => decide([approval], { decision: "answer", ...values }, after),
+    submit: () => decide([approval], { decision: "answer", ...editor.read() }, after),
   });
+}
 
 function consequences(approvals, decision) {
   if (decision === "redo") return notice("warn", "If the first try did arrive, the action will have been done twice.");

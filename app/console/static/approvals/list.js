@@ -3,6 +3,7 @@
 import { getAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clip, count, words } from "../lib/format.js";
+import { isRecord } from "../lib/json.js";
 import { filterBy, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
 import { may } from "../lib/session.js";
@@ -20,11 +21,12 @@ const STATUSES = [
   ["void", "Withdrawn"],
 ];
 
-function outcome({ kind, status, decision, decided_by, decided_at, args, answer, comment }) {
+function outcome({ kind, status, decision, decided_by, decided_at, args, answer, data, comment }) {
   if (status !== "decided") return h("div.row", badge(status, status === "void" ? "Withdrawn" : words(status)));
   return [
     h("div.row", badge(decision, decidedAs({ kind, decision })), meta(`by ${decided_by}`, time(decided_at))),
     args && (kind === "tool" ? argumentsView(args) : folded("As it was edited", json(args))),
+    data != null && (isRecord(data) ? argumentsView(data) : json(data)),
     [answer, comment].map((text) => text && h("p.prose", h("q", text))),
   ];
 }

@@ -71,6 +71,18 @@ function pilotView({ step, items, forecast }, threadId) {
   ];
 }
 
+const isText = (value) => typeof value === "string";
+
+/** A user's own code may ask with any value, of which the API's `question` is only the start. */
+export const questionOf = ({ question, value = question }) =>
+  [value, value?.question].find(isText) ?? "The step's code asks about this.";
+
+function askedWith(value) {
+  if (!isRecord(value)) return value != null && !isText(value) && json(value);
+  const { question, ...rest } = value;
+  return argumentsView(isText(question) ? rest : value);
+}
+
 /** For each kind, a title and a body. */
 export const REQUESTS = {
   tool: ({ tool, args, already_done, preview }) => [
@@ -100,9 +112,10 @@ export const REQUESTS = {
         ]
       : ["Start this step?", stepsView([step], step)],
   pilot: (request, threadId) => ["These are the first results. Go on?", pilotView(request, threadId)],
-  question: ({ question, error, failures = [] }) => [
+  question: ({ question, value, error, failures = [] }) => [
     "A question",
-    h("p.prose", question),
+    h("p.prose", questionOf({ question, value })),
+    askedWith(value),
     error && notice("warn", error.message),
     failures.map((failure) =>
       notice("warn", `${plural(failure.items, "item")}, such as ${failure.key}: ${failure.error.message}`),

@@ -104,6 +104,11 @@ function header(run, view) {
   );
 }
 
+function waitingLink({ thread_id, steps }) {
+  const step = steps.findLast((each) => each.waiting)?.id;
+  return h("a.button", { href: runLink(thread_id, "results", { step, status: "waiting" }) }, "See which");
+}
+
 export function runPage(view) {
   const [, threadId, chosen] = view.parts;
   const [name, , createTab] = TABS.find(([name]) => name === chosen) ?? TABS[0];
@@ -116,15 +121,15 @@ export function runPage(view) {
       const run = await get(runPath(threadId));
       const asking = get(`${runPath(threadId)}/approvals`, { status: "pending", limit: 1 });
       const [pending, data] = await Promise.all([asking, tab.load(run)]);
-      return {
-        run,
-        data, // The grid asks about a pilot itself.
-        asks: pending.data.some(({ kind }) => kind !== "pilot" || name !== "results"),
-      };
+      const isShownInGrid = ({ kind }) => kind === "pilot" && name === "results";
+      return { run, data, asks: !pending.data.every(isShownInGrid) };
     },
     draw: ({ run, data, asks }) => [
       header(run, view),
       run.reason?.message && run.status !== "waiting" && notice(tone(run.status), sentence(run.reason.message)),
+      run.reason?.code === "signal" &&
+        run.status === "waiting" &&
+        notice("warn", run.reason.message, name !== "results" && waitingLink(run)),
       run.pausing && run.status === "running" && notice("warn", "Pausing. The calls under way are finished first."),
       run.notices.map(({ message }) => notice("plain", sentence(message))),
       asks && name !== "approvals" && notice("warn", "This run needs a decision.", review()),

@@ -43,7 +43,10 @@ export const specOf = (run, stepId) => run.plan?.steps.find((step) => step.id ==
 export const cellOf = (item, name) => ({
   ...(own(item.cells, name) ?? own(item.cells, WHOLE)),
   value: valuesOf(item).get(name) ?? null,
-  proofs: [own(item.evidence, name)].flat().filter(isRecord),
+  proofs: [own(item.evidence, name)]
+    .flat()
+    .filter(isRecord)
+    .map((proof) => ({ ...proof, ...proof.passage })), // the words that were found not to say it
 });
 
 export const stateInWords = ({ state, by }) => `${STATES[state][0]}${by ? ` by ${by}` : ""}`;

@@ -4,8 +4,8 @@ import { h } from "../lib/dom.js";
 import { clip } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { filterBy } from "../lib/links.js";
-import { badge, button } from "../lib/widgets.js";
-import { itemStatus } from "../run/status.js";
+import { button } from "../lib/widgets.js";
+import { itemBadge, waitInWords } from "../run/status.js";
 import { cellOf, columnsOf, inputOf, specOf, stateInWords, titleOf, valuesOf, valueText, WHOLE } from "./cells.js";
 
 const LONGEST_CELL = 200;
@@ -76,10 +76,11 @@ function row(run, item, { inputs, results }, chosen, open) {
   const unfinished = () =>
     h(
       "td.unfinished",
-      { colspan: results.length || 1 },
+      { colspan: results.length || 1, onclick: () => open({ key: item.key }) },
       h(
         "div.cell",
-        badge(itemStatus(run, item)),
+        itemBadge(run, item),
+        item.wait && h("span", waitInWords(item.wait)),
         item.status === "failed" && h("span", clip(item.error?.message ?? "", LONGEST_CELL)),
       ),
     );

@@ -4,15 +4,19 @@
 import { h, patch } from "../lib/dom.js";
 import { clip, plural, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { same } from "../lib/json.js";
 import { live } from "../lib/live.js";
+import { runLink } from "../lib/links.js";
 import { may } from "../lib/session.js";
 import { badge, bullets, button, facts, folded, json, meta, notice } from "../lib/widgets.js";
 import { retry } from "../run/controls.js";
-import { itemStatus } from "../run/status.js";
+import { itemBadge, waitInWords } from "../run/status.js";
+import { isAgent, sendSignal } from "../run/telling.js";
 import { callsPart } from "./calls.js";
 import { cellOf, inputOf, REVIEWED, stateInWords, STATES, titleOf, valuesOf, valueText, valueView } from "./cells.js";
 import { enterResult } from "./correction.js";
 import { hasPages, loadDocument, showPage, showPassage } from "./document.js";
+import { transcriptPart } from "./transcript.js";
 
 const FLAGS = {
   no_such_quote: "its quote is not in the document",
@@ -23,6 +27,10 @@ const keyed = (label, key, work, props) =>
   button([label, h("kbd", { "aria-hidden": "true" }, key)], work, { key: label, "aria-keyshortcuts": key, ...props });
 
 const isPlaced = (proof) => proof.quote && proof.start != null;
+
+/** Of a list that is in doubt, the entry that is. */
+const firstProof = (cell) =>
+  (cell?.proofs.some(({ flag }) => flag) ? cell.proofs.filter(({ flag }) => flag) : cell?.proofs)?.find(isPlaced);
 
 function proofView(proof, show) {
   const place = [h("q", clip(proof.quote ?? "", 300)), proof.page && h("small", ` page ${proof.page}`)];
@@ -40,15 +48,29 @@ function cellView(cell, name, show) {
   return [
     h("div.spread", h("h3.one-line", titleOf(name)), state && badge(state, stateInWords(cell))),
     h("div.value", valueView(state === "unproven" ? (claimed ?? value) : value)),
-    state === "corrected" && "claimed" in cell && h("p.muted", `The model said: ${valueText(claimed)}`),
+    REVIEWED.includes(state) &&
+      "claimed" in cell &&
+      !same(claimed, value) &&
+      h("p.muted", `The model said: ${valueText(claimed)}`),
     STATES[state]?.[1] && h("small", STATES[state][1]),
     proofs.map((proof) => proofView(proof, show)),
   ];
 }
 
+function waitTool(run, item, actions) {
+  if (item.wait.kind === "person")
+    return h(
+      "a.button",
+      { href: runLink(run.thread_id, "approvals", { q: item.key.slice(0, 200) }) },
+      "See the request",
+    );
+  return item.wait.signal && may("approver") && button("Send the signal", () => sendSignal(run, item, actions.refresh));
+}
+
 function itemView(run, item, actions) {
   return [
-    h("div.row", badge(itemStatus(run, item)), meta(`step ${item.step}`, plural(item.attempts, "attempt"))),
+    h("div.row", itemBadge(run, item), meta(`step ${item.step}`, plural(item.attempts, "attempt"))),
+    item.wait && h("div.spread", h("p", waitInWords(item.wait)), waitTool(run, item, actions)),
     item.error && notice("bad", item.error.message),
     may("operator") &&
       item.status === "failed" &&
@@ -110,12 +132,13 @@ export function cellPanel(view, actions) {
     return loaded.loading;
   }
 
-  function showSource(run, item, cell, pane, proof = cell?.proofs.find(isPlaced)) {
+  function showSource(run, item, cell, pane, proof = firstProof(cell)) {
     leaving.abort();
     leaving = new AbortController();
     source.replaceChildren(h("p.loading", "Loading…"));
     const sought = cell?.state === "unproven" && (cell.proofs.find((each) => each.flag)?.claimed ?? cell.claimed);
     if (pane === "calls") live(source, leaving.signal, (part) => callsPart(part, run, item.step, item.key));
+    if (pane === "transcript") live(source, leaving.signal, (part) => transcriptPart(part, run, item));
     if (pane === "page") showPage(source, documentOf(run, item), run, item.key, proof?.page ?? 1, leaving.signal);
     if (pane === "passage")
       showPassage(source, documentOf(run, item), proof, sought && valueText(sought), leaving.signal);
@@ -147,13 +170,16 @@ export function cellPanel(view, actions) {
       return [tools, source].forEach((region) => patch(region));
     }
     const cell = valuesOf(item).has(name) ? cellOf(item, name) : null;
+    const hasAgent = isAgent(run.steps.find(({ id }) => id === item.step));
     const panes = {
+      ...(hasAgent && { transcript: "Transcript" }),
       passage: "Passage",
       ...(hasPages(key) && { page: "Original page" }),
       row: "Whole row",
       calls: "Calls",
     };
-    const pane = Object.hasOwn(panes, wanted) ? wanted : cell || !valuesOf(item).size ? "passage" : "row";
+    const usual = cell || !valuesOf(item).size ? "passage" : "row";
+    const pane = Object.hasOwn(panes, wanted) ? wanted : hasAgent && !cell?.proofs.length ? "transcript" : usual;
     function show(proof) {
       if (pane !== "page") actions.choose({ pane: "passage" });
       showSource(run, item, cell, pane === "page" ? pane : "passage", proof);

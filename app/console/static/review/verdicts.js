@@ -15,11 +15,11 @@ export function verdictsOn(threadId, step) {
   const fetchItem = async (key) => (await get(path, { step, key })).data[0];
 
   /** The API knows an output without columns as one cell. */
-  const unit = (item, name) => (name in item.cells && !(WHOLE in item.cells) ? name : WHOLE);
+  const unit = (item, name) => (Object.hasOwn(item.cells, name) ? name : WHOLE);
 
   async function change(item, name, edit) {
-    const { value, state } = cellOf(item, name);
-    const seen = { was: { [name]: value }, was_states: state ? { [unit(item, name)]: state } : {} };
+    const cell = unit(item, name);
+    const seen = { was: { [name]: cellOf(item, name).value }, was_cells: { [cell]: item.cells[cell] ?? null } };
     await send("PATCH", path, { step, key: item.key, ...edit, ...seen });
     return (await fetchItem(item.key)) ?? { ...item, status: "pending", output: null, cells: {} }; // it is asked again
   }

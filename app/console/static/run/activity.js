@@ -9,7 +9,7 @@ import { meta, time } from "../lib/widgets.js";
 import { sentence } from "./status.js";
 
 const MOST_KEPT = 200;
-const ROUTINE = ["item.succeeded", "item.skipped"]; // the results show these
+const ROUTINE = ["item.succeeded", "item.skipped", "item.turn"]; // the results show these
 const STATUSES = ["succeeded", "failed", "rejected", "skipped"];
 const VERDICTS = {
   go_on: "go on",
@@ -35,6 +35,8 @@ const EVENTS = {
   ],
   "step.ended": (data) => [`Step ${data.step} ended`, ...counts(data)],
   "item.corrected": (data) => [`${data.by} reviewed a result`, ...about(data)],
+  "message.sent": (data) => [`${data.by} sent a message`, ...about(data)],
+  "signal.received": (data) => [`${data.by} sent the signal “${data.name}”`, data.key],
   "approval.requested": (data) => [`A decision was asked for: ${KINDS[data.kind]}`, ...about(data)],
   "approval.decided": (data) => [`${decidedAs(data)} by ${data.by}`, ...about(data)],
   "approval.expired": (data) => ["A request expired", ...about(data)],

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { bytes, count, plural, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { asText, isRecord } from "../lib/json.js";
-import { badge, bullets, button, card, empty, facts, folded, json, meta, time } from "../lib/widgets.js";
+import { badge, bar, bullets, button, card, empty, facts, folded, json, meta, time } from "../lib/widgets.js";
 import { cellsIn, REVIEWED, valueView } from "../review/cells.js";
 import { reviewCard, setAsideCard } from "../review/summary.js";
 import { columnInWords } from "./columns.js";
@@ -71,6 +71,18 @@ function artifact(run, { name, size, version, current }) {
   );
 }
 
+function batch({ id, model, status, requests, finished, since, problem }) {
+  const state = { gathering: "Being gathered", sending: "Being sent" }[status] ?? words(status);
+  const done = `${count(finished)} of ${plural(requests, "request")} finished`;
+  return h(
+    "li.stack.tight",
+    h("div.spread", h("strong", done), badge("running", state)),
+    bar(done, [["succeeded", finished]], requests),
+    meta(model, [id ? "sent " : "begun ", time(since)], id),
+    problem && h("p.warning", `The last try met: ${problem}`),
+  );
+}
+
 function result(value) {
   if (isRecord(value) && Object.keys(value).join() === "text") return valueView(value.text);
   if (!isRecord(value)) return valueView(value);
@@ -132,6 +144,7 @@ export function overviewTab(_, threadId) {
   return {
     load: () => Promise.all([list("plans"), list("notes")]),
     draw: (run, [plans, notes]) => [
+      run.batches.length > 0 && card("Batches at the provider", h("ul.rows.capped", run.batches.map(batch))),
       halves(reviewCard(run), setAsideCard(run)),
       halves(
         run.artifacts.length > 0 &&

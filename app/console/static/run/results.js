@@ -6,6 +6,7 @@ import { plural } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { go, here, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
+import { may } from "../lib/session.js";
 import { button, empty } from "../lib/widgets.js";
 import { cellsIn, DOUBTFUL, specOf } from "../review/cells.js";
 import { editColumn, takesColumns, trialNotice } from "../review/column.js";
@@ -13,7 +14,8 @@ import { exportRows } from "../review/export.js";
 import { chips, filtersOf, isFiltered, openColumnFilter, pickers } from "../review/filters.js";
 import { columnsShown, grid } from "../review/grid.js";
 import { review } from "../review/review.js";
-import { mainStep } from "./status.js";
+import { hasEnded, mainStep } from "./status.js";
+import { isAgent, messageAll } from "./telling.js";
 
 const PAGE_SIZE = 50;
 const KEPT_MS = 5000; // a search of a large table is repeated no sooner, unless the step's counts change
@@ -101,6 +103,11 @@ export function resultsTab(view, threadId) {
     const tools = [
       cellsIn(step, DOUBTFUL) > 0 &&
         button("Review", reviewing.next, { kind: "primary", title: "Go to the next cell that wants a look (N)" }),
+      may("operator") &&
+        isAgent(step) &&
+        step.pending + step.running + step.waiting > 0 &&
+        !hasEnded(run) &&
+        button("Message the agents", () => messageAll(run, step)),
       takesColumns(run, step) && button([icon("plus"), "Add column"], () => column(), { key: "add" }),
       button([icon("download"), "Export"], () => exportRows(run, step, view.query, inputs, page.total), {
         key: "export",

@@ -1,7 +1,8 @@
 // Where a run and its steps really stand, in words.
 
 import { h } from "../lib/dom.js";
-import { badge } from "../lib/widgets.js";
+import { words } from "../lib/format.js";
+import { badge, time } from "../lib/widgets.js";
 import { LIMITS } from "./budget.js";
 
 export const hasEnded = (run) => ["succeeded", "partial", "failed", "cancelled"].includes(run.status);
@@ -38,7 +39,22 @@ export function sentence(message) {
 }
 
 /** An item that was under way when its run stopped is under way no longer. */
-export function itemStatus(run, { status }) {
-  if (!["pending", "running", "waiting"].includes(status)) return status;
-  return hasEnded(run) ? "unfinished" : status === "running" && run.status === "paused" ? "paused" : status;
+export function itemBadge(run, { status, wait }) {
+  if (!["pending", "running", "waiting"].includes(status)) return badge(status);
+  if (hasEnded(run)) return badge("unfinished");
+  return badge(wait ? "waiting" : status === "running" && run.status === "paused" ? "paused" : status);
 }
+
+const WAITS = {
+  person: "For a person's decision",
+  children: "For the steps inside it",
+  batch: "For the provider's batch",
+  retry_after: "To try again",
+  destination: "For a receiver that is failing",
+  time: "For its time",
+};
+
+export const waitInWords = ({ kind, signal, until }) => [
+  signal ? `For the signal “${signal}”` : (WAITS[kind] ?? words(kind)),
+  until && kind !== "batch" && [signal || kind === "person" ? ", which times out " : ": ", time(until)],
+];
