@@ -2,28 +2,16 @@
 
 import asyncio
 import json
+import re
 
 from playwright.async_api import expect
 
 from perdure.core.control.access import Principal, create_key
 from support.browser import button, downloaded, link, text_file
-from support.jobs import EXTRACT, SAVE, granted, job, post
+from support.jobs import EXTRACT, LEASE, SAVE, granted, job, post
 from support.outside import http_error
 
-LEASE = {
-    "id": "extract",
-    "action": "Extract the tenant and the rent.",
-    "for_each": "leases",
-    "fields": [{"name": "tenant", "type": "string"}, {"name": "rent", "type": "integer"}],
-    "evidence": True,
-}
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>bold</b>'
-
-
-async def lease_job(api, outside, text, answer, name="lease.txt", **more):
-    outside.script = lambda asked: answer
-    inputs = {"leases": {"files": [await api.upload(name, text.encode())]}}
-    return job(0, LEASE, SAVE, inputs=inputs, **more)
 
 
 async def test_a_person_starts_a_run_watches_it_edits_an_action_and_downloads_the_table(page, outside):
@@ -97,7 +85,9 @@ async def test_a_dropped_folder_becomes_files_and_rows_and_a_refused_job_keeps_t
 
 async def test_markup_in_a_goal_a_document_and_a_reply_stays_text(page, api, outside):
     answer = {"tenant": {"quote": MARKUP, "value": MARKUP}, "rent": None}
-    await api.finish(await lease_job(api, outside, f"Let to {MARKUP}.", answer, "<b>a.txt", goal=MARKUP))
+    outside.script = lambda asked: answer
+    inputs = {"leases": {"files": [await api.upload("<b>a.txt", f"Let to {MARKUP}.".encode())]}}
+    await api.finish(job(0, LEASE, inputs=inputs, goal=MARKUP))
     elements = page.locator("body").locator("script, b, [onerror]")
 
     response = await page.goto("/")
@@ -105,10 +95,11 @@ async def test_markup_in_a_goal_a_document_and_a_reply_stays_text(page, api, out
     await page.get_by_role("link", name=MARKUP).click()
     await expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     await link(page, "Results").click()
-    await button(page, MARKUP).click()
-    item = page.get_by_role("dialog", name="<b>a.txt")
-    await expect(item.get_by_label("Document", exact=True)).to_have_text(f"Let to {MARKUP}.")
-    await expect(item.locator("pre")).to_have_text(json.dumps(answer))
+    await button(page, f"{MARKUP} Proven").click()
+    await expect(page.get_by_label("Document", exact=True)).to_have_text(f"Let to {MARKUP}.")
+    await expect(elements).to_have_count(0)
+    await button(page, "Calls").click()
+    await expect(page.locator(".panel pre")).to_have_text(json.dumps(answer))
     await expect(elements).to_have_count(0)
     await expect(page).to_have_title("job · Perdure")
 
@@ -142,54 +133,37 @@ async def test_a_key_signs_in_and_its_role_decides_what_is_offered(page, api, ou
     assert await downloaded(page, "notes.csv") == ["key,about", "n0,answer 0"]
 
 
-async def test_a_cell_opens_its_quote_and_a_correction_reaches_the_saved_table(page, api, outside):
-    # Each emoji is one code point and two UTF-16 units, and the quote lies far down the document.
-    text = "🏠 Schedule.\n" * 2500 + "The tenant is Larkspur Bakery. The rent is 900 a month."
-    answer = {
-        "tenant": {"quote": "The tenant is Larkspur Bakery", "value": "Larkspur Bakery"},
-        "rent": {"quote": "The rent is 900", "value": 900},
-    }
-    await api.finish(await lease_job(api, outside, text, answer))
-    await page.goto("/#/runs/job/results")
-    await button(page, "900").press("Enter")
-    await expect(page.locator("mark")).to_have_text("The rent is 900")
-    await expect(page.locator("mark")).to_be_in_viewport()
-
-    await button(page, "Correct rent").click()
-    rent = page.get_by_role("textbox", name="rent")
-    await rent.fill("9")
-    for _ in range(2):  # the page is redrawn while the edit is half typed
-        await page.wait_for_event("response", lambda response: "/calls" in response.url)
-    await page.keyboard.type("50")
-    await page.get_by_role("textbox", name="tenant").fill("Larkspur Ltd")
-    await button(page, "Save correction").click()
-    await expect(page.get_by_text("Corrected by local")).to_have_count(2)
-    await page.keyboard.press("Escape")
-    await expect(button(page, "950 corrected")).to_be_focused()
-
-    await api.rests("succeeded")
-    assert (await api.artifact("notes.csv")).splitlines()[1] == "lease.txt,Larkspur Ltd,950"
-
-
 async def test_a_long_table_is_paged_and_filtered_and_typing_outlives_an_update(page, api, outside):
     outside.script = lambda asked: http_error(400, "Refused.") if asked.number == 55 else None
     await api.finish(job(60), "partial")
-    rows = page.locator("tbody tr")
+    keys = page.locator("tbody th")
     await page.goto("/#/runs/job/results")
-    await expect(rows).to_have_count(50)
+    await expect(keys).to_have_count(50)
     await button(page, "Next").click()
     await expect(page.get_by_text("51–60 of 60")).to_be_visible()
     await page.get_by_label("Status").select_option("failed")
-    await expect(rows.locator("th")).to_have_text(["n55"])
+    await expect(keys).to_have_text(["n55"])
 
     outside.script = None
-    await page.get_by_label("Find by exact key").fill("n5")
+    await page.get_by_label("Search rows").fill("NOTE #5")
     await api.control("retry")
-    await expect(page.get_by_text("No item matches")).to_be_visible()
-    await expect(page.get_by_label("Find by exact key")).to_be_focused()
+    await expect(page.get_by_text("No row matches")).to_be_visible()
     await page.keyboard.type("5\n")
+    await expect(page).to_have_url(re.compile("q=NOTE"))
     await page.get_by_label("Status").select_option("")
-    await expect(rows).to_have_text(["n55Succeededanswer 55"])
+    await expect(page.locator("tbody td span")).to_have_text(["Delivery note #55#.", "answer 55"])
+
+    await page.get_by_label("Search rows").clear()
+    await expect(keys).to_have_count(50)
+    for order, first in {"ascending": "n0", "descending": "n9"}.items():
+        await button(page, "about").click()
+        await expect(page.locator("[aria-sort]")).to_have_attribute("aria-sort", order)
+        await expect(keys.first).to_have_text(first)
+    await button(page, "Filter about").click()
+    await button(page, "answer 12 1").click()
+    await expect(keys).to_have_text(["n12"])
+    await page.go_back()
+    await expect(keys.first).to_have_text("n9")
 
 
 async def test_the_inbox_decides_the_selected_requests_and_no_others(page, api, outside):

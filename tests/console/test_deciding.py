@@ -6,18 +6,10 @@ import io
 import xlsxwriter
 from playwright.async_api import expect
 
-from perdure.core.control.access import Principal, create_key
-from support.browser import button, chromium, link, served, tab, text_file
+from support.browser import button, chromium, link, served, sign_in_as_ana_beside_bo, tab, text_file
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import http_error
 from support.site import sql
-
-
-async def sign_in_as_ana_beside_bo(page, api):
-    """The page is Ana's, and `api` is Bo's."""
-    ana, bo = [await api.services.db.write(create_key, Principal(name, role="operator")) for name in ("ana", "bo")]
-    api.http.headers["x-api-key"] = bo
-    await page.add_init_script(f"sessionStorage.setItem('perdure.key', '{ana}')")
 
 
 async def test_a_bulk_decision_counts_beforehand_and_says_what_a_colleague_decided_first(page, api, outside):

@@ -9,6 +9,8 @@ import pytest
 import uvicorn
 from playwright.async_api import async_playwright, expect
 
+from perdure.core.control.access import Principal, create_key
+
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 WAIT_MS = 60_000
 
@@ -58,7 +60,14 @@ async def tab(browser, url, **options):
         page.on("pageerror", faults.append)
         page.on("request", lambda request: url in request.url or faults.append(request.url))
         yield page
-        assert not faults
+        assert not faults, faults
+
+
+async def sign_in_as_ana_beside_bo(page, api):
+    """The page is Ana's, and `api` is Bo's."""
+    ana, bo = [await api.services.db.write(create_key, Principal(name, role="operator")) for name in ("ana", "bo")]
+    api.http.headers["x-api-key"] = bo
+    await page.add_init_script(f"sessionStorage.setItem('perdure.key', '{ana}')")
 
 
 def button(within, name):
@@ -73,7 +82,11 @@ def text_file(name, text):
     return {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
 
 
-async def downloaded(page, name):
+async def saved_by(page, pressed):
     async with page.expect_download() as download:
-        await button(page, f"Download {name}").click()
+        await pressed.click()
     return (await (await download.value).path()).read_text("utf-8-sig").splitlines()
+
+
+async def downloaded(page, name):
+    return await saved_by(page, button(page, f"Download {name}"))

@@ -10,6 +10,13 @@ EXTRACT = {
     "on_failure": "continue",
 }
 SIZED = EXTRACT | {"fields": [*EXTRACT["fields"], {"name": "size", "type": "integer"}]}
+LEASE = {
+    "id": "extract",
+    "action": "Extract the tenant and the rent.",
+    "for_each": "leases",
+    "fields": [{"name": "tenant", "type": "string"}, {"name": "rent", "type": "integer"}],
+    "evidence": True,
+}
 SAVE = {
     "id": "save",
     "action": "Save the table.",

@@ -10,6 +10,7 @@ import { inboxPage } from "./pages/inbox.js";
 import { memoryPage } from "./pages/memory.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
+import { schedulePage, schedulesPage } from "./pages/schedules.js";
 import { signInPage } from "./pages/signin.js";
 import { startPage } from "./pages/start.js";
 
@@ -18,6 +19,7 @@ const PAGES = new Map([
   ["new", startPage],
   ["runs", (view) => (view.parts[1] ? runPage(view) : runsPage(view))],
   ["inbox", inboxPage],
+  ["schedules", (view) => (view.parts[1] ? schedulePage(view) : schedulesPage(view))],
   ["memory", memoryPage],
 ]);
 const MOST_COUNTED = 99;
@@ -42,6 +44,7 @@ function drawTopBar(waiting) {
     tabs("Sections", [
       ["Runs", "#/", ["", "runs", "new"].includes(section)],
       [["Inbox", number ? h("span.count", number) : null], "#/inbox", section === "inbox"],
+      ["Schedules", "#/schedules", section === "schedules"],
       ["Memory", "#/memory", section === "memory"],
     ]),
     savedKey() &&

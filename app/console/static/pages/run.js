@@ -12,7 +12,7 @@ import { compareTab } from "../run/compare.js";
 import { controls } from "../run/controls.js";
 import { overviewTab } from "../run/overview.js";
 import { resultsTab } from "../run/results.js";
-import { hasEnded, mainStep, runBadge, sentence, troubledSteps } from "../run/status.js";
+import { changesInWords, hasEnded, mainStep, runBadge, sentence, troubledSteps } from "../run/status.js";
 
 const LONGEST_TITLE = 200;
 const NEARLY_SPENT = 0.8;
@@ -97,7 +97,7 @@ function header(run, view) {
     h(
       "div",
       h("h1", clip(run.goal, LONGEST_TITLE)),
-      h("div.row", runBadge(run), meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent)),
+      h("div.row", runBadge(run), meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent, ...changesInWords(run))),
       run.goal.length > LONGEST_TITLE && folded("The whole goal", h("p.prose", run.goal)),
     ),
     h("div.row.controls", controls(run, view)),

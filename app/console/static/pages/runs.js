@@ -1,42 +1,20 @@
 // The list of runs.
 
 import { h } from "../lib/dom.js";
-import { clip, compact, money, words } from "../lib/format.js";
+import { clip, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { filterBy, runLink } from "../lib/links.js";
+import { filterBy } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
 import { may } from "../lib/session.js";
-import { empty, heading, meta, progress, searchBox, select, tally, time } from "../lib/widgets.js";
-import { mainStep, runBadge, troubledSteps } from "../run/status.js";
+import { empty, heading, searchBox, select, time } from "../lib/widgets.js";
+import { runEntry } from "../run/entry.js";
 
 const STATUSES = ["queued", "running", "waiting", "paused", "succeeded", "partial", "failed", "cancelled"];
 
 const newRun = () =>
   may("operator") && h("a.button", { href: "#/new", "data-kind": "primary" }, icon("plus"), "New run");
 
-function spent({ cost_usd, input_tokens, output_tokens }) {
-  return cost_usd == null ? `${compact(input_tokens + output_tokens)} tokens` : money(cost_usd);
-}
-
-function entry(run) {
-  const step = mainStep(run);
-  return h(
-    "li",
-    { key: run.thread_id },
-    h(
-      "a.run-entry",
-      { href: runLink(run.thread_id) },
-      h("div", h("strong.one-line", clip(run.goal, 300)), meta(run.thread_id, run.created_by, time(run.created_at))),
-      runBadge(run),
-      h(
-        "div.done",
-        step && progress(step),
-        h("p.spread", h("span", step ? tally(step) : "No plan yet"), h("span", spent(run.usage))),
-        troubledSteps(run).map((each) => h("p", `${each.id}: ${tally(each)}`)),
-      ),
-    ),
-  );
-}
+const entry = (run) => runEntry(run, clip(run.goal, 300), [run.created_by, time(run.created_at)]);
 
 function nothing({ status, q }) {
   if (q) return empty("table", "No run matches", "The search looks at goals, ids and who started each run.");

@@ -113,5 +113,6 @@ export function grid(run, items, columns, query, { open, filter }) {
     !columns.results.length && heading("Result", null, query),
   );
   const body = items.map((item) => row(run, item, columns, chosen, open));
-  return h("div.scroller.grid", h("table", { "aria-label": "Results" }, h("thead", head), h("tbody", body)));
+  const style = { cssText: `--columns: ${head.children.length}` };
+  return h("div.scroller.grid", h("table", { "aria-label": "Results", style }, h("thead", head), h("tbody", body)));
 }

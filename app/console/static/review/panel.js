@@ -13,7 +13,18 @@ import { retry } from "../run/controls.js";
 import { itemBadge, waitInWords } from "../run/status.js";
 import { isAgent, sendSignal } from "../run/telling.js";
 import { callsPart } from "./calls.js";
-import { cellOf, inputOf, REVIEWED, stateInWords, STATES, titleOf, valuesOf, valueText, valueView } from "./cells.js";
+import {
+  cellOf,
+  inputOf,
+  REVIEWED,
+  specOf,
+  stateInWords,
+  STATES,
+  titleOf,
+  valuesOf,
+  valueText,
+  valueView,
+} from "./cells.js";
 import { enterResult } from "./correction.js";
 import { hasPages, loadDocument, showPage, showPassage } from "./document.js";
 import { transcriptPart } from "./transcript.js";
@@ -43,10 +54,11 @@ function proofView(proof, show) {
   ];
 }
 
-function cellView(cell, name, show) {
+function cellView(cell, name, asked, show) {
   const { state, value, claimed, proofs } = cell;
   return [
     h("div.spread", h("h3.one-line", titleOf(name)), state && badge(state, stateInWords(cell))),
+    asked && h("small", clip(asked, 300)),
     h("div.value", valueView(state === "unproven" ? (claimed ?? value) : value)),
     REVIEWED.includes(state) &&
       "claimed" in cell &&
@@ -191,7 +203,8 @@ export function cellPanel(view, actions) {
         "The model was not given:",
         bullets(item.unread.map(({ part, reason }) => `${part}: ${reason}`)),
       );
-    patch(top, cell ? cellView(cell, name, show) : itemView(run, item, actions), unread);
+    const asked = specOf(run, item.step)?.fields?.find((field) => field.name === name)?.description;
+    patch(top, cell ? cellView(cell, name, asked, show) : itemView(run, item, actions), unread);
     const tab = ([each, label]) =>
       h(
         "button",

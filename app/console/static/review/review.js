@@ -116,7 +116,7 @@ export function review(view, rows) {
     async function save(seen, value) {
       const after = await verdicts().correct(seen, cell, value);
       panel.edit(null);
-      await onwards(seen, after, cell);
+      await onwards(item, after, cell);
     }
     async function latest() {
       const found = await verdicts().fetchItem(item.key);

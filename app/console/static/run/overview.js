@@ -5,6 +5,7 @@ import { h } from "../lib/dom.js";
 import { bytes, count, plural, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { asText, isRecord } from "../lib/json.js";
+import { runLink } from "../lib/links.js";
 import { badge, bar, bullets, button, card, empty, facts, folded, json, meta, time } from "../lib/widgets.js";
 import { cellsIn, REVIEWED, valueView } from "../review/cells.js";
 import { reviewCard, setAsideCard } from "../review/summary.js";
@@ -83,6 +84,10 @@ function batch({ id, model, status, requests, finished, since, problem }) {
   );
 }
 
+/** A last step that saved a file has nothing to add to the list of files. */
+const isReceipt = ({ result, artifacts }) =>
+  artifacts.some(({ name, size }) => name === result.name && size === result.size);
+
 function result(value) {
   if (isRecord(value) && Object.keys(value).join() === "text") return valueView(value.text);
   if (!isRecord(value)) return valueView(value);
@@ -155,7 +160,7 @@ export function overviewTab(_, threadId) {
               run.artifacts.map((each) => artifact(run, each)),
             ),
           ),
-        run.result != null && card("Result", h("div.capped", result(run.result))),
+        run.result != null && !isReceipt(run) && card("Result", h("div.capped", result(run.result))),
       ),
       plan(run),
       halves(plans.length > 0 && history(plans), brief(run)),

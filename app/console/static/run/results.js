@@ -102,6 +102,7 @@ export function resultsTab(view, threadId) {
     const inputs = columns.inputs.filter((name) => page.data.some((item) => name in Object(item.input)));
     const tools = [
       cellsIn(step, DOUBTFUL) > 0 &&
+        here().query.key == null &&
         button("Review", reviewing.next, { kind: "primary", title: "Go to the next cell that wants a look (N)" }),
       may("operator") &&
         isAgent(step) &&

@@ -1,7 +1,7 @@
 // Where a run and its steps really stand, in words.
 
 import { h } from "../lib/dom.js";
-import { words } from "../lib/format.js";
+import { count, words } from "../lib/format.js";
 import { badge, time } from "../lib/widgets.js";
 import { LIMITS } from "./budget.js";
 
@@ -58,3 +58,9 @@ export const waitInWords = ({ kind, signal, until }) => [
   signal ? `For the signal “${signal}”` : (WAITS[kind] ?? words(kind)),
   until && kind !== "batch" && [signal || kind === "person" ? ", which times out " : ": ", time(until)],
 ];
+
+/** For each input that was read again, how it differs from the parent's. */
+export const changesInWords = ({ changes }) =>
+  Object.entries(changes).map(
+    ([name, rows]) => `${name}: ${count(rows.new)} new, ${count(rows.changed)} changed, ${count(rows.gone)} gone`,
+  );

@@ -1,0 +1,126 @@
+"""The review grid. Every document here is fictional."""
+
+from playwright.async_api import expect
+
+from support.browser import button, link, saved_by, sign_in_as_ana_beside_bo
+from support.jobs import EXTRACT, LEASE, SAVE, job
+from support.papers import lines, pdf
+
+# Each emoji is one code point and two UTF-16 units, and the quotes lie far down the document.
+LEASES = {
+    "a.txt": ("🏠 Schedule.\n" * 2500 + "The tenant is Larkspur Bakery. The rent is 10,800 a year.").encode(),
+    "b.pdf": pdf(lines("A lease."), lines("The tenant is Mallow Books. The rent is 700 a month.")),
+    "c.txt": b"The tenant is Nettle Cycles. The rent is yet to be agreed.",
+}
+ANSWERS = {
+    "Larkspur Bakery": {"value": 900, "quote": "The rent is 10,800 a year"},  # inferred
+    "Mallow Books": {"value": 750, "quote": "The rent is 700 a month"},  # its quote does not say so
+    "Nettle Cycles": {"value": 500, "quote": "The rent is 500"},  # there is no such quote
+}
+
+
+def read_lease(asked):
+    if "You check values" in asked.text:
+        return {"rent": "10,800" in asked.text}
+    tenant = next(name for name in ANSWERS if name in asked.text)
+    return {"tenant": {"value": tenant, "quote": tenant}, "rent": ANSWERS[tenant]}
+
+
+async def test_two_reviewers_go_through_the_doubtful_cells_and_neither_overwrites_the_other(page, api, outside):
+    outside.script = read_lease
+    await sign_in_as_ana_beside_bo(page, api)
+    files = [await api.upload(name, content) for name, content in LEASES.items()]
+    await api.finish(job(0, LEASE, SAVE, inputs={"leases": {"files": files}}))
+    panel, press = page.get_by_label("Chosen cell"), page.keyboard.press
+    rents, chosen = page.locator("td[data-label=rent]"), panel.get_by_role("heading", level=2)
+
+    async def bo(key, **edit):
+        await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": key} | edit)
+
+    await page.goto("/#/runs/job")
+    await expect(link(page, "3 of 6 cells in extract want a look")).to_be_visible()
+    await link(page, "Results").click()
+    await expect(rents).to_have_text(["900Inferred", "750Unproven", "500Unproven"])
+    await press("n")
+    await expect(panel.locator("mark")).to_have_text("The rent is 10,800 a year")
+    await expect(panel.locator("mark")).to_be_in_viewport()
+    await press("c")
+    await expect(chosen).to_have_text("b.pdf")
+    await expect(panel.locator("mark")).to_have_text("The rent is 700 a month")
+    await press("o")
+    await expect(panel.get_by_role("img", name="Page 2 of b.pdf")).to_be_visible()
+    await press("o")
+
+    await press("e")
+    await page.keyboard.type("70")
+    await bo("b.pdf", confirm=["rent"])
+    await expect(rents.nth(1)).to_have_text("750Confirmed by bo")  # redrawn while the edit is half typed
+    await page.keyboard.type("0\n")
+    await expect(panel.get_by_role("alert")).to_contain_text("bo has changed 'rent' of 'b.pdf' to 750")
+    await press("Enter")
+    await expect(chosen).to_have_text("c.txt")
+    await press("c")
+    await expect(rents).to_have_text(["900Confirmed by ana", "700Corrected by ana", "500Confirmed by ana"])
+    await expect(page.get_by_role("status")).to_contain_text("no more cells")
+    await press("u")
+    await expect(rents.last).to_have_text("500Unproven")
+
+    await bo("b.pdf", cells={"rent": 701})
+    await expect(rents.nth(1)).to_have_text("701Corrected by bo")
+    await press("u")
+    await expect(page.get_by_role("status")).to_contain_text("bo has changed")
+    await page.reload()
+    await expect(chosen).to_have_text("c.txt")
+    await page.go_back()
+    await expect(panel).to_have_count(0)
+    await api.rests("succeeded")
+    saved = ["a.txt,Larkspur Bakery,900", "b.pdf,Mallow Books,701", "c.txt,Nettle Cycles,"]
+    assert (await api.artifact("notes.csv")).splitlines()[1:] == saved
+
+
+async def test_a_column_is_tried_then_run_and_a_fork_says_what_it_kept_and_changed(page, api, outside):
+    await api.finish(job(8, EXTRACT, SAVE))
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n0", "cells": {"about": "barges"}})
+    await api.rests("succeeded")
+    dialog, status = page.get_by_role("dialog"), page.locator(".heading .badge")
+    await page.goto("/#/runs/job/results")
+    await button(page, "Add column").click()
+    await dialog.get_by_label("Name").fill("sender")
+    await dialog.get_by_label("Rows to try").fill("2")
+    await button(dialog, "Try it").click()
+    await expect(page.get_by_text("The other 6 rows")).to_be_visible()
+    assert [asked.wants for asked in outside.asked[8:]] == [{"sender"}] * 2
+    await button(page, "Run for all rows").click()
+    await expect(status).to_have_text("Succeeded")
+    await expect(page.locator("td[data-label=sender]")).to_have_count(8)
+    await expect(button(page, "barges Corrected by local")).to_be_visible()
+    assert len(outside.asked) == 16
+
+    await button(page, "Fork").click()
+    await expect(dialog.get_by_label("Keep the 1 cell that people")).to_be_checked()
+    await dialog.get_by_text("Edit the plan").click()
+    await dialog.get_by_label("Kind of value").first.select_option("Whole number")
+    await button(dialog, "Fork").click()
+    await expect(page.locator(".card", has_text="Set aside")).to_contain_text("n0, about: barges")
+    await expect(status).to_have_text("Succeeded")
+    await link(page, "Compare").click()
+    await expect(page.get_by_text("8 of 16 cells in both runs differ")).to_be_visible()
+    await expect(page.locator("tbody tr").first.locator("p")).to_have_text(["barges", "1"])
+
+
+async def test_a_cancelled_run_exports_what_is_shown_and_says_that_its_file_is_behind(page, api):
+    nap = {"id": "nap", "action": "Wait.", "strategy": "tool", "tool": "wait", "args": {"signal": "never"}}
+    await api.finish(job(12, EXTRACT, SAVE, nap | {"depends_on": ["save"]}), "waiting")
+    await api.control("cancel")
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n10", "cells": {"about": "barges"}})
+    await page.goto("/#/runs/job")
+    await expect(page.get_by_text("It may lack later results and corrections")).to_be_visible()
+    await page.goto("/#/runs/job/results?q=n1&sort=-about")
+    await button(page, "Export").click()
+    await page.get_by_label("Format").select_option("csv")
+    assert await saved_by(page, button(page.get_by_role("dialog"), "Export")) == [
+        "key,text,about",
+        "n10,Delivery note #10#.,barges",
+        "n11,Delivery note #11#.,answer 11",
+        "n1,Delivery note #1#.,answer 1",
+    ]
