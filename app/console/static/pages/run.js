@@ -3,7 +3,7 @@
 import { approvalList } from "../approvals/list.js";
 import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { clip, compact, count, duration, money, plural } from "../lib/format.js";
+import { clip, compact, duration, money, plural } from "../lib/format.js";
 import { runLink } from "../lib/links.js";
 import { bar, folded, meta, notice, progress, tabs, tally, time, tone } from "../lib/widgets.js";
 import { actionsTab } from "../run/actions.js";
@@ -97,7 +97,11 @@ function header(run, view) {
     h(
       "div",
       h("h1", clip(run.goal, LONGEST_TITLE)),
-      h("div.row", runBadge(run), meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent, ...changesInWords(run))),
+      h(
+        "div.row",
+        runBadge(run),
+        meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent, ...changesInWords(run)),
+      ),
       run.goal.length > LONGEST_TITLE && folded("The whole goal", h("p.prose", run.goal)),
     ),
     h("div.row.controls", controls(run, view)),

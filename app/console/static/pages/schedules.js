@@ -50,7 +50,7 @@ export function schedulesPage(view) {
       heading("Schedules", "Jobs that start by the clock."),
       page.data.length
         ? h("ul.card.list", page.data.map(entry))
-        : empty("plan", "No schedules yet", "A schedule is made through the API, from a job and a cron line."),
+        : empty("plan", "No schedules yet", ["Make one with ", h("code", "perdure schedules add"), "."]),
       pages.draw(page),
     ],
   };
