@@ -128,7 +128,14 @@ def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
 
 
 def from_arguments(
-    target: str, paths: list[str], *, rows: bool, model: str | None, thread_id: str | None, out: Path | None = None
+    target: str,
+    paths: list[str],
+    *,
+    rows: bool,
+    model: str | None,
+    thread_id: str | None,
+    out: Path | None = None,
+    tier: str | None = None,
 ) -> LocalJob:
     path = Path(target)
     if path.suffix.lower() in JOB_SUFFIXES and (" " not in target.split("/")[0] or os.path.exists(path)):
@@ -141,7 +148,7 @@ def from_arguments(
     else:
         document, base, stem = {"goal": target, "inputs": _goal_inputs(paths, rows=rows)}, Path(), target
         name = "goal " + digest(target, [os.path.abspath(each) for each in paths])
-    given = {key: value for key, value in (("model", model), ("thread_id", thread_id)) if value}
+    given = {key: value for key, value in (("model", model), ("tier", tier), ("thread_id", thread_id)) if value}
     return from_document(document | given, base, name, stem, out)
 
 

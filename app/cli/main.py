@@ -44,6 +44,7 @@ def run(
     paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="A goal's files or folders.")] = None,
     out: Annotated[Path, typer.Option("-o", "--out", help="Where to save the artifacts.")] = Path("out"),
     model: Annotated[str | None, typer.Option(help="A model's name, or `local`, which needs no key.")] = None,
+    tier: Annotated[str | None, typer.Option(help="`batch` or `flex`: slower, at about half the price.")] = None,
     thread_id: Annotated[str | None, typer.Option(help="The name that the job is known by.")] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Start over, and pay and act anew.")] = False,
     rows: Annotated[bool, typer.Option("--rows", help="Read each line of a .txt as an item.")] = False,
@@ -57,7 +58,7 @@ def run(
     async def command(settings: "Settings") -> int:
         from .jobs import from_arguments
 
-        request = from_arguments(target, paths or [], rows=rows, model=model, thread_id=thread_id, out=out)
+        request = from_arguments(target, paths or [], rows=rows, model=model, thread_id=thread_id, out=out, tier=tier)
         from .running import run_job  # only now, so that a mistake in the job is told at once
 
         return await run_job(settings, request, out, fresh=fresh, as_json=as_json)

@@ -96,7 +96,8 @@ def _for_model(settings: Settings, job: Job) -> Job:
     if is_local(name):
         require_extra()
         # It answers one call at a time, and an item's next call is quick only while its text is still cached.
-        return job if "concurrency" in job.model_fields_set else job.model_copy(update={"concurrency": 1})
+        is_stated = "concurrency" in job.model_fields_set and job.concurrency != "auto"
+        return job if is_stated else job.model_copy(update={"concurrency": 1})
     if not (settings.openai_api_key or settings.openai_base_url or name in settings.models):
         raise Invalid(f"The model '{name}' needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
     return job

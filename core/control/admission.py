@@ -50,7 +50,8 @@ def needs_model(step: Step, services: Services) -> bool:
 def check_models(run: RunRecord, budget: Budget, services: Services) -> None:
     steps = Plan.model_validate(run.plan).steps if run.plan else None
     default = run.job.model or services.settings.model
-    asked = {default} if steps is None else {step.model or default for step in steps if needs_model(step, services)}
+    callers = [step for step in steps or [] if needs_model(step, services)]
+    asked = {default} if steps is None else {name for step in callers for name in step.models(default)}
     if None in asked:
         raise Invalid(
             "No model is configured. Set PERDURE_MODEL and OPENAI_API_KEY (and OPENAI_BASE_URL for another server), "
@@ -59,7 +60,9 @@ def check_models(run: RunRecord, budget: Budget, services: Services) -> None:
         )
     if steps is not None and len(steps) > (most := budget.over(services.settings.default_budget).max_steps or 0):
         raise Invalid(f"The plan has {len(steps)} steps, and the budget's max_steps is {most}.", "invalid_job")
-    asked |= {step.model or default for step in steps or () if step.code} - {None}  # it may or may not call one
+    asked |= {name for step in steps or () if step.code for name in step.models(default)} - {
+        None
+    }  # it may or may not call one
     if budget.max_cost_usd is not None and asked:
         for name in filter(None, {*asked, services.settings.fallback_model}):
             if services.models.price(name) is None:

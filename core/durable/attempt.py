@@ -1,9 +1,10 @@
 """One try at one item: all that a strategy may use. Durability lives here, so strategies have none of their own."""
 
+import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from ..documents.text import Document
 from ..spec import large_results, references
@@ -80,7 +81,9 @@ class Outcome:
 
 class Attempt(Caller):
     def __init__(self, run: ActiveRun, step: OpenStep, item: Item) -> None:
-        super().__init__(run, item, step.spec.model, step.spec.tier)
+        self.usual_model = step.spec.model or run.model_name
+        stronger = step.spec.stronger_model if item.failures else None
+        super().__init__(run, item, stronger or self.usual_model, step.spec.tier)
         self.step, self.spec = step, step.spec
         self.data = StoredData(run, step.record, item)
         self.ledger = step.ledger(run, item)
@@ -91,6 +94,12 @@ class Attempt(Caller):
         self.asking: Any = None  # which cells it lacks, where a batch has worked that out
         self.batched: Any = None  # this item's share of an answer about several
         self._source_cells: Row = {}
+
+    def with_model(self, model: str) -> Self:
+        """The same attempt, with its journal, for calls that go to another model."""
+        other = copy.copy(self)
+        other.model, other.batched, other._choices = model, None, {}
+        return other
 
     async def prepare(self) -> bool:
         """False if `where` skips the item. A file that is skipped by its name is never read."""

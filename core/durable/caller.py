@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..models.requests import Message, Request, assistant, read_json, usable_message, user
@@ -70,7 +71,7 @@ class Caller:
         run = self.run
         try:
             await ensure_tiers(run)
-            async with tier_for_next_call(run, self.item, self.tier) as tier:
+            async with tier_for_next_call(run, self.item, self.model, self.tier) as tier:
                 if deferral and tier == "batch":
                     await deferral.defer(request)
                 paid = await gateway_for(run, request_hash).call(self.model, request, tier)
@@ -97,7 +98,7 @@ class Caller:
 
     async def answer(
         self, purpose: str, messages: list[Message], shape: Shape, *, tries: int = 3,
-        check: Callable[[Any], Any] | None = None,
+        check: Callable[[Any], Any] | None = None, recurs: bool = False,
     ) -> Any:  # fmt: skip
         """An answer in the shape, or what `check` makes of it. A bad one goes back to the model with the reason."""
         error = self.item.error
@@ -106,8 +107,9 @@ class Caller:
         while True:
             value = None
             try:
+                request = Request(purpose, messages, shape.as_object, cut_offs=cut_offs, recurs=recurs)
                 message = await self._ask_first_that_fits(
-                    [Request(purpose, messages + repair, shape.as_object, cut_offs=cut_offs) for repair in repairs]
+                    [replace(request, messages=messages + repair) if repair else request for repair in repairs]
                 )
                 value = read_json(message.get("content"))
                 accepted = shape.from_object(value)

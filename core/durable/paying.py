@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import product
 from typing import NoReturn
 
 from ..models.catalog import Price
@@ -29,7 +30,7 @@ async def ensure_tiers(run: ActiveRun) -> None:
     wanted: list[tuple[str | None, Tier]] = [] if run.record.plan else [(run.model_name, job.tier)]
     for spec in (step.spec for step in run.snapshot.top if not step.settled):
         if spec.judge or (spec.strategy in strategies and strategies[spec.strategy].calls_model):
-            wanted.append((spec.model or run.model_name, spec.tier or job.tier))
+            wanted.extend(product(spec.models(run.model_name), [spec.tier or job.tier]))
     for model, tier in dict.fromkeys(wanted):
         if tier != "standard":
             await gateway_for(run).ensure_tier(model, tier)

@@ -1,4 +1,4 @@
-"""Where writing to the provider's cache costs extra, only an opening that has really come before is marked for it."""
+"""Where writing to the provider's cache costs extra, only an opening that is really sent again is marked for it."""
 
 import hashlib
 import re
@@ -10,7 +10,7 @@ from .tokens import weigh
 
 SHORTEST = 1024  # tokens; providers cache no less
 REMEMBERED = 10_000
-_END_OF_MATERIAL = re.compile(r"</material>\n\n")
+_END_OF_MATERIAL = re.compile(r"</material>(?=\n\n|\Z)")
 _MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
@@ -30,7 +30,7 @@ class Openings:
         if request.tools:  # an agent sends each turn again with the next, which the provider's default is made for
             return body
         messages: list[Message] = list(body["messages"])
-        repeated = [(number, end) for opening, number, end in _openings(request) if opening in self._seen]
+        repeated = [(at, end) for opening, at, end in _openings(request) if request.recurs or opening in self._seen]
         if repeated and len(messages) == len(request.messages):
             number, end = repeated[-1]
             text = messages[number]["content"]
@@ -46,7 +46,9 @@ def _openings(request: Request) -> Iterator[tuple[bytes, int, int]]:
         if not isinstance(text := message.get("content"), str):
             return
         is_system, start = message["role"] == "system", 0
-        for end in [len(text)] if is_system else [match.end() for match in _END_OF_MATERIAL.finditer(text)][:4]:
+        # What ends a prompt is its own, and is seldom sent more than once again.
+        ends = [each.end() for each in _END_OF_MATERIAL.finditer(text) if each.end() < len(text) or request.recurs]
+        for end in [len(text)] if is_system else ends[:4]:
             opening.update(text[start:end].encode(errors="replace"))
             weight, start = weight + weigh(text[start:end]), end
             if weight >= SHORTEST:

@@ -51,6 +51,7 @@ class Request:
     cut_offs: int = 0  # earlier replies that ran out of room; each doubles the output cap
     tool_choice: str | None = None  # `auto`, `required`, `none` or a tool's name
     occurrence: int = 0  # tells equal requests of one attempt apart, where they are made side by side
+    recurs: bool = False  # a later request will surely begin with all of this one
 
     @cached_property
     def weight(self) -> int:

@@ -23,6 +23,11 @@ class Down(Exception):
     """The server is out."""
 
 
+def _deadline(call: Call) -> float:
+    usual = max(CALL_TIMEOUT, call.cap / SLOWEST_OUTPUT)
+    return call.model.settings.call_timeout or usual + (FLEX_TIMEOUT if call.tier == "flex" else 0)
+
+
 class Sender:
     def __init__(self, payer: Payer, *, follows_limits: bool) -> None:
         self._payer, self.follows_limits = payer, follows_limits
@@ -56,8 +61,7 @@ class Sender:
 
     async def _pay_for(self, call: Call, body: Row, hold: Reservation) -> Answer:
         model, began = call.model, time.monotonic()
-        usual = max(CALL_TIMEOUT, call.cap / SLOWEST_OUTPUT)
-        timeout = model.settings.call_timeout or usual + (FLEX_TIMEOUT if call.tier == "flex" else 0)
+        timeout = _deadline(call)
         with telemetry.model_span(model.name, call.request.purpose, self._payer.thread_id) as span:
             try:
                 async with asyncio.timeout(timeout):
@@ -88,15 +92,15 @@ class Sender:
             model.token_debt += used.input + used.output - booked
         throttle.hear(answer.received.headers, booked, by_day=model.profile.daily_request_header)
         if self.follows_limits:
-            work = 50 + used.output + used.input / 20
-            throttle.answered(
-                time.monotonic(), answer.seconds or 0, work, was_full=model.gate.locked() or throttle.is_full
-            )
+            work, seconds = 50 + used.output + used.input / 20, answer.seconds or 0
+            # A server that queues without a word must not be given more than it can answer in time.
+            wants_more = (model.gate.locked() or throttle.is_full) and seconds < _deadline(answer.call) / 4
+            throttle.answered(time.monotonic(), seconds, work, wants_more=wants_more)
 
     def _note_fault(self, call: Call, fault: Fault, began: float) -> None:
         throttle = call.model.throttle
         throttle.hear(fault.headers, call.estimate, by_day=call.model.profile.daily_request_header)
-        if self.follows_limits and fault.is_overload:
+        if self.follows_limits and (fault.is_overload or time.monotonic() - began >= _deadline(call)):
             throttle.refused(time.monotonic(), began)
 
     async def _take_turn(self, model: Model, tokens: float) -> None:

@@ -10,7 +10,7 @@ from .jsons import MAX_NESTING, clean, too_deep
 
 MAX_PLAN_STEPS = 500
 USUAL_CONCURRENCY, MAX_CONCURRENCY = 8, 1024
-PAYMENT_OPTIONS = ("model", "tier")  # of a step; only a person sets them
+PAYMENT_OPTIONS = ("model", "escalate", "tier")  # of a step; only a person sets them
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
 ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@+=-]{0,199}$")]
@@ -107,6 +107,7 @@ class Step(Strict):
     reflect_after: bool = False
     batch: int = Field(default=1, ge=1, le=200)
     model: str | None = None
+    escalate: Annotated[str, Field(min_length=1, max_length=500)] | None = None
     tier: Tier | None = None
     max_attempts: int = Field(default=3, ge=1, le=20)
     timeout_seconds: Seconds | None = None
@@ -130,6 +131,18 @@ class Step(Strict):
     def quotes(self) -> bool:
         """Whether any of its fields needs evidence."""
         return any(map(self.wants_quote, self.fields or []))
+
+    @property
+    def stronger_model(self) -> str | None:
+        """No model makes a tool step's result, so none can make it better."""
+        return None if self.tool else self.escalate
+
+    @property
+    def most_attempts(self) -> int:
+        return max(self.max_attempts, 2) if self.stronger_model else self.max_attempts
+
+    def models(self, default: str | None) -> list[str | None]:
+        return [self.model or default, *([self.stronger_model] if self.stronger_model else [])]
 
     @property
     def payment(self) -> dict[str, Any]:

@@ -153,8 +153,11 @@ async def cost_by_tier(conn: Connection, run_id: int, step: str, since_round: in
     return {row["tier"]: row["cost_usd"] for row in await many(conn, sql, run_id, step, since_round)}
 
 
-async def some_outputs(conn: Connection, run_id: int, step: str) -> list[int]:
-    """The output tokens of some of the replies that a step, with its subplans' steps, has paid for."""
-    sql = """SELECT output_tokens FROM calls WHERE run_id = %(run)s AND kind = 'model' AND NOT reused
-        AND (step = %(step)s OR starts_with(step, %(step)s || '/') OR starts_with(step, %(step)s || '[')) LIMIT 1000"""
-    return [row["output_tokens"] or 0 for row in await many(conn, sql, run=run_id, step=step)]
+async def replies_by_model(conn: Connection, run_id: int, step: str) -> dict[str, Row]:
+    """Of a step with its subplans' steps: how many it bought outside batches, and the output tokens of the longest."""
+    sql = """SELECT model, count(*) FILTER (WHERE tier IS DISTINCT FROM 'batch') AS ordinary,
+            coalesce(max(output_tokens), 0) AS longest
+        FROM calls WHERE run_id = %(run)s AND kind = 'model' AND NOT reused
+          AND (step = %(step)s OR starts_with(step, %(step)s || '/') OR starts_with(step, %(step)s || '['))
+        GROUP BY model"""
+    return {row["model"]: row for row in await many(conn, sql, run=run_id, step=step)}

@@ -1,5 +1,6 @@
 # perdure run examples/competitors/job.yaml
 goal: Compare the competitors of Pedalbook, our booking software for bicycle workshops at $59 a month.
+concurrency: auto
 inputs:
   clippings: {files: [clippings/]}
 plan:

@@ -1,5 +1,6 @@
 # perdure run examples/contracts/job.yaml --model local -o out
 goal: Tabulate each contract's parties, date and governing law.
+concurrency: auto           # as many calls at once as the server takes
 inputs:
   contracts: {files: [files/]}
 plan:

@@ -1,5 +1,6 @@
 # perdure run examples/feedback/job.yaml
 goal: Find the top 5 pain points in this feedback on our meal boxes, with true counts, and rank a proposal for each.
+concurrency: auto
 inputs:
   feedback: {rows: fictional-feedback.csv}
 plan:

@@ -1,5 +1,6 @@
 # perdure run examples/markdown/job.yaml
 goal: Turn these project notes into one table.
+concurrency: auto
 inputs:
   notes: {files: [notes/]}
 plan:

@@ -1,5 +1,6 @@
 """Which of an item's cells are asked for. One that the lineage has under the same identity is kept instead."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
 from ...core.context.prompts import Prompt, constraints_of
@@ -21,7 +22,7 @@ from .claims import Quoted
 class Asking:
     attempt: Attempt
     identity: str
-    on_file: Row  # the cells by their identities, also of fields that the step no longer has; and `judged`
+    on_file: Row  # `cells` by identity, also of fields that are gone; `judged`; the model that each was `escalated` to
     kept: dict[str, Cell]
     fields: list[OutputField]  # to be asked for
 
@@ -33,21 +34,41 @@ class Asking:
 
     @property
     def was_judged(self) -> bool:
-        return not self.fields and self.on_file["judged"]
+        """Whether a judge has passed the cells that are on file."""
+        return self.on_file["judged"]
 
-    def file(self, cells: dict[str, Cell]) -> None:
+    def in_doubt(self, new: dict[str, Cell]) -> list[OutputField]:
+        """The unproven cells that the step's stronger model has not had a look at, and no person has settled."""
+        attempt, spec, seen_by = self.attempt, self.attempt.spec, self.on_file.get("escalated", {})
+        if spec.stronger_model is None:
+            return []
+
+        def is_open(field: OutputField) -> bool:
+            cell = new.get(field.name) or self.kept.get(field.name)
+            last = attempt.model if field.name in new else seen_by.get(field_identity(spec, field), attempt.usual_model)
+            return cell is not None and cell.state == "unproven" and last != spec.stronger_model
+
+        return [field for field in attempt.shape.fields or [] if field.name not in attempt.reviews and is_open(field)]
+
+    def file(self, cells: dict[str, Cell], escalated: Collection[str]) -> None:
         """Once the row has passed its checks."""
-        spec = self.attempt.spec
-        new = {field_identity(spec, field): cells[field.name].written() for field in self.fields}
-        judged = spec.judge or self.was_judged
-        if new or judged != self.on_file["judged"]:
-            record = {"cells": self.on_file["cells"] | new, "judged": judged}
-            self.attempt.journal.put("cells", self.identity, Chosen(record))
+        attempt, spec = self.attempt, self.attempt.spec
+        ids = {field.name: field_identity(spec, field) for field in attempt.shape.fields or [] if field.name in cells}
+        judged = spec.judge or (self.was_judged and not cells)
+        if not cells and judged == self.on_file["judged"]:
+            return
+        new = {ids[name]: cell.written() for name, cell in cells.items()}
+        seen_by = {each: model for each, model in self.on_file.get("escalated", {}).items() if each not in new}
+        seen_by |= {
+            ids[name]: spec.stronger_model for name in (escalated if attempt.model == attempt.usual_model else cells)
+        }
+        record = {"cells": self.on_file["cells"] | new, "judged": judged} | ({"escalated": seen_by} if seen_by else {})
+        attempt.journal.put("cells", self.identity, Chosen(record))
 
 
 async def asking_for(attempt: Attempt, prompt: Prompt) -> Asking:
     spec, step, journal = attempt.spec, attempt.step, attempt.journal
-    around = [attempt.model, constraints_of(attempt), step.context, None if spec.for_each else prompt.task]
+    around = [attempt.usual_model, constraints_of(attempt), step.context, None if spec.for_each else prompt.task]
     identity = row_identity(spec, attempt.item, around, attempt.scope, follows=step.source is not None)
     # An attempt that has paid before it was interrupted asks as it did then, whatever has been filed since.
     found = journal.replay(identity) if journal.has_paid else await journal.recall("cells", identity)

@@ -1,5 +1,6 @@
 """`call`: one structured model call. A document longer than the window is read in parts and merged."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ from ...core.context.folding import fold, stream
 from ...core.context.prompts import Prompt, prompt_for
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.cells import Cell, Result
-from ...core.spec.errors import TooLong
+from ...core.spec.errors import Failure, TooLong
 from ...core.spec.job import OutputField
 from ...core.spec.shapes import Shape
 from ...core.spec.strategies import Strategy
@@ -26,31 +27,49 @@ async def call(attempt: Attempt) -> Outcome:
         except TooLong:  # free text cannot be merged by rule
             return Outcome(await fold(attempt, prompt, stream([prompt.material]), shape))
     asking = attempt.asking or await asking_for(attempt, prompt)
-    try:
-        new = await _cells(attempt, prompt, asking) if asking.fields else {}
-    except TooLong as error:
-        new = await read_in_parts(attempt, prompt, asking.fields, error)
+    new = await _read(prompt, asking) if asking.fields else {}
+    new |= (escalated := await _escalate(prompt, asking, asking.in_doubt(new)))
     if new:  # a required field may not be null
-        Shape.of_fields(asking.fields).accept({name: cell.value for name, cell in new.items()})
+        Shape.of_fields([f for f in shape.fields if f.name in new]).accept({name: c.value for name, c in new.items()})
     cells = asking.kept | new
     result = Result.of({f.name: cells[f.name] for f in shape.fields if f.name in cells}, quoted=attempt.spec.quotes)
     return Outcome(
         result.output,
         result.evidence,
         states=result.states,
-        was_judged=asking.was_judged,
-        keep=partial(asking.file, new),
+        was_judged=asking.was_judged and not new,
+        keep=partial(asking.file, new, escalated),
     )
 
 
-async def _answer(attempt: Attempt, prompt: Prompt, shape: Shape) -> Any:
+async def _read(prompt: Prompt, asking: Asking, tries: int = 1) -> dict[str, Cell]:
+    try:
+        return await _cells(asking.attempt, prompt, asking, tries)
+    except TooLong as error:
+        return await read_in_parts(asking.attempt, prompt, asking.fields, error)
+
+
+async def _escalate(prompt: Prompt, asking: Asking, fields: list[OutputField]) -> dict[str, Cell]:
+    """The stronger model's cells. It is not told what the first one claimed, and its failure costs no other cell."""
+    attempt, model = asking.attempt, asking.attempt.spec.stronger_model
+    if not (fields and model):
+        return {}
+    try:
+        return await _read(prompt, replace(asking, attempt=attempt.with_model(model), fields=fields), tries=2)
+    except Failure as failure:
+        message = f"In '{attempt.item.step}', some cells stay unproven because '{model}' failed ({failure.code})."
+        await attempt.run.notice("escalation_failed", message)
+        return {}
+
+
+async def _answer(attempt: Attempt, prompt: Prompt, shape: Shape, tries: int = 1) -> Any:
     if attempt.batched is not None:
         return attempt.batched
-    return await attempt.answer("call", prompt.messages(answer=shape.in_words), shape, tries=1)
+    return await attempt.answer("call", prompt.messages(answer=shape.in_words), shape, tries=tries)
 
 
-async def _cells(attempt: Attempt, prompt: Prompt, asking: Asking) -> dict[str, Cell]:
-    answer = await _answer(attempt, prompt, asking.shape)
+async def _cells(attempt: Attempt, prompt: Prompt, asking: Asking, tries: int) -> dict[str, Cell]:
+    answer = await _answer(attempt, prompt, asking.shape, tries)
     quoted = list(filter(attempt.spec.wants_quote, asking.fields))
     found = {field.name: Claims(attempt.quotable, field) for field in quoted}
     for claims in found.values():

@@ -51,9 +51,9 @@ async def argue(floor: Floor) -> str:
 
     async def speak(number: int, role: str) -> Row:
         how = _HOW_TO_ARGUE.format(number=number, words=floor.chars // 8)
-        return await floor.attempt.answer(
-            "position", floor.prompt.messages(role=role, answer=how, more=more), _POSITION
-        )
+        messages = floor.prompt.messages(role=role, answer=how, more=more)
+        opens = floor.round == 0 < floor.attempt.spec.rounds
+        return await floor.attempt.answer("position", messages, _POSITION, recurs=opens)
 
     floor.positions = await floor.attempt.together(partial(speak, *voice) for voice in enumerate(floor.roles, 1))
     at_rest = floor.round > 0 and not any(position["changed"] for position in floor.positions)

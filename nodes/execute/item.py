@@ -62,7 +62,7 @@ class Work:
             wanted = await self._is_wanted()
             return await self._end("succeeded", self._overruled(Result())) if wanted else await self._end("skipped")
         while True:
-            spent = item.failures >= self.step.spec.max_attempts or (item.error and item.error["final"])
+            spent = item.failures >= self.step.spec.most_attempts or (item.error and item.error["final"])
             if spent and not await self._ask_for_help():
                 return await self._end("failed")
             try:
@@ -136,7 +136,7 @@ class Work:
         item.failures += 1
         item.error = failure.written()
         self._put("running")
-        if failure.kind == "tool" and not failure.final and item.failures < self.step.spec.max_attempts:
+        if failure.kind == "tool" and not failure.final and item.failures < self.step.spec.most_attempts:
             backoff = self.run.services.settings.backoff_seconds * 2**item.failures * random.uniform(0.5, 1)
             asked = failure.retry_after if isinstance(failure, NotDone) else None
             seconds = min(max(min(backoff, LONGEST_BACKOFF), asked or 0), LONGEST_WAIT)

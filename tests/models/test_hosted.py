@@ -98,6 +98,17 @@ async def test_only_what_is_sent_again_is_written_to_the_cache(use_hosted, hoste
     assert run["usage"]["cost_usd"] == pytest.approx(hosted.bill)
 
 
+async def test_a_debate_reads_its_document_from_the_cache_in_each_rebuttal(use_hosted, hosted):
+    step = EXTRACT | {"strategy": "debate", "roles": ["You are for it.", "You are against it."], "rounds": 1}
+    notes = ["Note #0#. " + "The goods came in at the north gate. " * 300]
+
+    await (await use_hosted()).finish(job(0, step, inputs={"notes": {"items": notes}}, concurrency=1))
+
+    cached = [usage["prompt_tokens_details"] for usage, _ in hosted.bills]
+    shares = [tuple(tokens > 2700 for tokens in each.values()) for each in cached]
+    assert shares == [(False, True)] * 2 + [(True, False)] * 2 + [(False, False)], cached
+
+
 @pytest.mark.parametrize("api_name", ["chat", "responses"])
 async def test_pictures_and_a_choice_of_tool_reach_the_model(use_hosted, hosted, api_name):
     services = (await use_hosted(api=api_name, reasoning_effort="none")).services

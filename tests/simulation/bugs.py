@@ -5,6 +5,7 @@ from dataclasses import replace
 from perdure.core.durable.actions import ledger
 from perdure.core.durable.actions.precedents import Precedents
 from perdure.core.durable.journal import Journal
+from perdure.core.models.batch_api import BatchApi
 from perdure.core.store import effects
 
 
@@ -36,3 +37,10 @@ def forget_the_parents_actions():
         return replace(await proposed(self, *arguments), lineage=str(self._run.record.id))
 
     proposed, ledger.Ledger._propose, Precedents._of = ledger.Ledger._propose, propose, of_this_run
+
+
+def submit_again_when_in_doubt():
+    async def not_listed(*_):
+        return None
+
+    BatchApi.find = not_listed

@@ -6,10 +6,13 @@ undisturbed run with it. `--with NAME` gives it to every seed.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import get_args
 
-from support.outside import Outside, call_tool
+from perdure.core.durable.crash_points import BatchWrite
+from support.batching import OutsideWithBatches
+from support.outside import call_tool
 
-World = Outside  # a part that needs more routes puts a subclass here
+World = OutsideWithBatches  # a part that needs more routes puts a subclass here
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,19 @@ def _order_a_crate(asked, url):
 
 AGENT = {"id": "agent", "action": "Order a crate.", "strategy": "react", "tools": ["http_request"]}
 
+
+def _in_batches(job, url):
+    """With a step that has more items than the trials at the ordinary price."""
+    job["tier"] = "batch"
+    job["inputs"]["labels"] = {"items": [{"id": f"l{n}", "text": f"Label #{n}#."} for n in range(50, 58)]}
+    adds({"id": "label", "action": "Read the label.", "for_each": "labels"})(job, url)
+
+
 PARTS = {
     "agent": Part(adds(AGENT), _order_a_crate, share=0.7),
+    "batch": Part(
+        _in_batches,
+        settings={"batch_poll_seconds": 0.2},
+        writes=dict.fromkeys([*get_args(BatchWrite), "parking"], (4, 2)),
+    ),
 }

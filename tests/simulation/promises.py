@@ -31,6 +31,7 @@ def _whole(trial):
 
 async def check(trial, calm):
     """`await calm(recipe)` gives an undisturbed trial."""
+    _check_batches(trial)
     if not trial.schedule.edits:
         return assert_as_undisturbed(_whole(trial), _whole(await calm(trial.recipe)), most_lost=_most_lost(trial))
     for run in trial.person.wanted_runs:
@@ -43,6 +44,12 @@ async def check(trial, calm):
     assert not surplus, f"An action was repeated or dropped. Too many: {surplus}"
     _check_calls(trial, passed_through)
     _check_usage(trial)
+
+
+def _check_batches(trial):
+    twice = [line for line, times in trial.billed_lines.items() if times > 1]
+    assert not (twice or trial.batches_left), f"A batch was submitted twice: {twice or trial.batches_left}"
+    assert not trial.files_left, f"Files were left at the provider: {trial.files_left}"
 
 
 def _check_outcome(run, trial, calm):

@@ -41,6 +41,7 @@ async def test_the_promises_hold_under_each_kind_of_edit(simulator):
         ("assume_done_when_in_doubt", {"crash_points": ("after:intent:1:KILL",)}, "repeated or dropped"),
         ("forget_the_parents_replies", {"edits": (Edit("fork", "as it is", at=99),)}, "paid for again"),
         ("forget_the_parents_actions", {"edits": (Edit("fork", "as it is", at=99),)}, "repeated or dropped"),
+        ("submit_again_when_in_doubt", {"parts": ("batch",), "crash_points": ("before:batch_id:1:KILL",)}, "twice"),
     ],
 )
 async def test_the_simulation_catches_a_planted_bug(simulator, bug, plot, broken):

@@ -7,6 +7,7 @@ from collections import Counter
 
 from aiohttp import web
 
+from support.api import eventually
 from support.outside import http_error
 
 from .crew import Crew
@@ -31,23 +32,33 @@ class Trial:
             job | {"thread_id": self.person.runs[0].thread, "concurrency": self.schedule.concurrency}
         )
         if self.schedule.seed is None:
-            return await self.person.see_it_through()
+            await self.person.see_it_through()
+            return await self._until_no_batch_is_kept()
         async with asyncio.TaskGroup() as self._tasks:
             keeping = self._tasks.create_task(self.crew.keep_a_worker(self._tasks))
             await self.person.see_it_through()
+            await self._until_no_batch_is_kept()
             await self.crew.until_nobody_sleeps()
             keeping.cancel()
+
+    async def _until_no_batch_is_kept(self):
+        """A batch outlives a run that is given up, and its files are deleted after the run has ended."""
+        await eventually(lambda: not self.crew.fleet.sql("SELECT 1 FROM batches UNION ALL SELECT 1 FROM batch_lines"))
 
     async def take_note(self):
         self.actions = Counter(json.dumps(action.body, sort_keys=True) for action in self._outside.actions)
         self.paid_requests = len(self._outside.asked)
+        self.billed_lines, self.files_left = +self._outside.billed, set(self._outside.files)
+        self.batches_left, self.fired["batch"] = self._outside.out, len(self._outside.sent)
         await self.stage.api.services.db.pool.check()
         for run in self.person.runs:
             await self.person.take_note(run)
 
     async def clear_the_stage(self):
-        self._outside.asked.clear()
-        self._outside.received.clear()
+        outside = self._outside
+        for kept in (outside.asked, outside.received, outside.billed, outside.files, outside.batches, outside.sent):
+            kept.clear()
+        self.crew.fleet.sql("DELETE FROM batch_lines; DELETE FROM batches")
         self.crew.fleet.sql("DELETE FROM procrastinate_workers WHERE %s", self.schedule.seed is not None)
         for run in self.crew.fleet.sql("SELECT thread_id FROM runs WHERE ended_at IS NULL"):  # which is stuck
             await self.stage.api.services.db.pool.check()

@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import time
+from collections import Counter
 
 from aiohttp import web
 from openai.types import Batch, FileObject
@@ -28,6 +29,7 @@ class _Batches:
         super().__init__()
         self.files, self.file_names, self.batches = {}, {}, {}
         self.sent = []  # the lines of each batch that was accepted
+        self.billed = Counter()  # by custom id
         self.is_done, self.queue_limit = True, None
         self.on_request = self.after_request = None
         self.runs = lambda _: True
@@ -156,6 +158,7 @@ class _Batches:
                 has_expired = True
                 bad += [] if was_cancelled else [entry | EXPIRED]
             elif isinstance(reply := await self.answer_line(line), dict):
+                self.billed[line["custom_id"]] += 1
                 good.append(entry | {"response": {"status_code": 200, "body": reply}})
             else:
                 bad.append(entry | {"response": {"status_code": reply.status, "body": json.loads(reply.text)}})

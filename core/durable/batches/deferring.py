@@ -18,7 +18,7 @@ from ..deadline import clock_stopped
 from ..journal import Journal
 from ..paying import gateway_for
 
-TRIALS, TRIALS_IN_A_PILOT = 4, 8  # replies that a step buys at the ordinary price
+TRIALS, MOST_TRIALS = 4, 8  # replies that a step buys at the ordinary price: from each model, and in all
 SMALLEST_CAP = 64
 MARGIN = 4  # a cap that the budget lowers stays this many times the longest answer seen
 
@@ -42,19 +42,21 @@ def _top_step(item: Item) -> str:
 
 
 @contextlib.asynccontextmanager
-async def tier_for_next_call(run: ActiveRun, item: Item, tier: Tier) -> AsyncIterator[Tier]:
+async def tier_for_next_call(run: ActiveRun, item: Item, model: str | None, tier: Tier) -> AsyncIterator[Tier]:
     """A step's first calls are ordinary ones, one at a time, so that a bad schema or cap is learned in seconds."""
     step = _top_step(item)
-    if tier == "batch" and step not in run.tried_steps:
+    if tier == "batch" and (step, model) not in run.tried:
         async with contextlib.AsyncExitStack() as held:
             with clock_stopped():
                 await held.enter_async_context(run.lock(f"trial of {step}"))
-            if step not in run.tried_steps:
-                outputs = await run.lease.read(calls.some_outputs, run.record.id, step)
-                if len(outputs) < max(TRIALS, min(run.record.job.pilot or 0, TRIALS_IN_A_PILOT)):
+            if (step, model) not in run.tried:
+                bought = await run.lease.read(calls.replies_by_model, run.record.id, step)
+                own = bought.get(model or "", {"ordinary": 0, "longest": 0})
+                in_all = sum(each["ordinary"] for each in bought.values())
+                if own["ordinary"] < max(TRIALS, run.record.job.pilot or 0) and in_all < MOST_TRIALS:
                     yield "standard"
                     return
-                run.tried_steps[step] = max(outputs)
+                run.tried[step, model] = own["longest"] or max(each["longest"] for each in bought.values())
     yield tier
 
 
@@ -78,7 +80,7 @@ class Deferral:
         run, item, last = self._run, self._item, self._last
         draft = await gateway_for(run).draft_line(self._model, request, last and last.terms, last and last.fault)
         call = draft.call
-        least = max(SMALLEST_CAP, MARGIN * run.tried_steps[_top_step(item)], draft.terms.least)
+        least = max(SMALLEST_CAP, MARGIN * run.tried[_top_step(item), self._model], draft.terms.least)
         unfinished = sum(step.count("pending", "running") for step in run.snapshot.unsettled)
         price = call.model.price and call.model.price.at("batch")
         with clock_stopped():
