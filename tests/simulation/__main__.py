@@ -4,8 +4,12 @@ import argparse
 import contextlib
 import gc
 import logging
+import multiprocessing
+import os
+import queue
 import signal
 import sys
+import tempfile
 import traceback
 from collections import Counter
 from pathlib import Path
@@ -16,6 +20,7 @@ import uvloop
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from perdure.core.store.schema import migrate
+from support.caches import read_once
 from support.databases import TEMPLATE, Databases
 from support.scratch import forget_settings, hasty_postgres
 from support.site import sql
@@ -25,23 +30,48 @@ from .schedule import Schedule
 from .simulator import Simulator
 
 
-async def simulate(databases, seeds, parts):
-    fired, failed = Counter(), []
-    async with Simulator.on(*databases) as simulator:
+async def simulate(databases, folder, seeds, parts, results):
+    """One lane. `seeds` is shared with the others."""
+    async with Simulator.on(*databases, folder) as simulator:
         for number, seed in enumerate(seeds, 1):
+            schedule, fired = Schedule.of(seed, parts), None
             try:
-                fired += await simulator.check(schedule := Schedule.of(seed, parts))
+                fired = await simulator.check(schedule)
                 print(f"seed {seed} holds", flush=True)
             except Exception:
-                failed.append(seed)
                 options = "".join(f" --with {name}" for name in parts)
-                print(f"seed {seed} FAILS: {schedule}\n{traceback.format_exc()}")
-                print(f"Replay: python -m tests.simulation --first {seed} --seeds 1 --times 10{options}", flush=True)
+                replay = f"Replay: python -m tests.simulation --first {seed} --seeds 1 --times 10{options}"
+                print(f"seed {seed} FAILS: {schedule}\n{traceback.format_exc()}{replay}", flush=True)
+            results.put((seed, fired))
             if number % 50 == 0:
                 sql(databases[0], "VACUUM ANALYZE")
-    print(f"{len(seeds) - len(failed)} of {len(seeds)} runs hold. Failed seeds: {failed or 'none'}.")
-    print("In those that hold:", "; ".join(f"{kind}: {count}" for kind, count in sorted(fired.items())))
-    return bool(failed)
+
+
+def run_lanes(server, folder, seeds, given):
+    """Each seed's faults, or None where it failed. An interrupt keeps what has been found."""
+    forking, found = multiprocessing.get_context("fork"), []
+    taken, results = forking.Value("i", 0), forking.Queue()
+
+    def take_a_seed():
+        with taken.get_lock():
+            taken.value += 1
+            return seeds[taken.value - 1] if taken.value <= len(seeds) else None
+
+    def lane(*databases):
+        with contextlib.suppress(KeyboardInterrupt):
+            uvloop.run(simulate(databases, folder, iter(take_a_seed, None), given.parts, results))
+
+    count = min(given.lanes, len(seeds))
+    lanes = [forking.Process(target=lane, args=(server.create(), server.create())) for _ in range(count)]
+    for each in lanes:
+        each.start()
+    with contextlib.suppress(KeyboardInterrupt):
+        while any(each.is_alive() for each in lanes) or not results.empty():
+            with contextlib.suppress(queue.Empty):
+                found.append(results.get(timeout=1))
+    for each in lanes:
+        each.kill()  # its workers end with it
+    return found
 
 
 def main():
@@ -50,16 +80,26 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the seed to start from")
     parser.add_argument("--times", type=int, default=1, help="runs of each seed, since a seed does not fix races")
     parser.add_argument("--with", action="append", default=[], choices=PARTS, dest="parts", help="in every seed's job")
+    parser.add_argument(
+        "--lanes", type=int, default=min(2 * os.cpu_count(), 8), help="seeds at once; a seed waits half its time"
+    )
     given = parser.parse_args()
     forget_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the database is stopped and removed
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
+    read_once()
+    gc.set_threshold(20_000)
     gc.freeze()
     seeds = sorted([*range(given.first, given.first + given.seeds)] * given.times)
-    with hasty_postgres() as url, contextlib.closing(Databases(url)) as server:
+    with hasty_postgres() as url, contextlib.closing(Databases(url)) as server, tempfile.TemporaryDirectory() as folder:
         migrate(server.create("template0", TEMPLATE))
-        return uvloop.run(simulate([server.create(), server.create()], seeds, given.parts))
+        found = run_lanes(server, Path(folder), seeds, given)
+    failed = sorted(seed for seed, fired in found if fired is None)
+    fired = sum((fired for _, fired in found if fired), Counter())
+    print(f"{len(found) - len(failed)} of {len(seeds)} runs hold. Failed seeds: {failed or 'none'}.")
+    print("In those that hold:", "; ".join(f"{kind}: {count}" for kind, count in sorted(fired.items())))
+    return bool(failed) or len(found) < len(seeds)
 
 
 sys.exit(main())

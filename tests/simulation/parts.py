@@ -49,7 +49,7 @@ def _in_batches(job, url):
 
 
 PARTS = {
-    "agent": Part(adds(AGENT), _order_a_crate, share=0.7),
+    "agent": Part(adds(AGENT), _order_a_crate, share=0.3),
     "batch": Part(
         _in_batches,
         settings={"batch_poll_seconds": 0.2},

@@ -92,7 +92,7 @@ class Person:
                 is_done = False
             self._has_looked.set()
             is_done = all([await self._attend_to(run) for run in self.runs if run.thread not in self._deleted])
-            await _at_most(0 if is_done else 0.03, self._called)
+            await _at_most(0 if is_done else 0.05, self._called)
 
     async def _edit(self):
         edit, runs = self._edits[0], self.wanted_runs
@@ -162,7 +162,7 @@ class Person:
             run.paid, run.claims = self._sql(PAID, run), len(self._sql(CLAIMS, run))
 
     def _sql(self, statement, run):
-        return sql(self._api.services.db.url, statement, run.thread)
+        return sql(self._api.services.db.url, statement, run.thread, prepare=True)
 
 
 async def _at_most(seconds, event):

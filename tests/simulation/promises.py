@@ -2,13 +2,25 @@
 
 import itertools
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
-from support.endings import assert_as_undisturbed, assert_same
+from support.endings import Ending, assert_as_undisturbed, assert_same
 
 from .recipe import STUBBORN
+
+
+@dataclass
+class Calm:
+    """What an undisturbed trial left."""
+
+    ending: Ending
+    paid: Counter
+
+    @classmethod
+    def of(cls, trial):
+        return cls(_whole(trial), _paid(trial))
 
 
 def _timeless(ending):
@@ -30,20 +42,27 @@ def _whole(trial):
 
 
 async def check(trial, calm):
-    """`await calm(recipe)` gives an undisturbed trial."""
+    """`await calm(recipe)` gives a `Calm`."""
     _check_batches(trial)
     if not trial.schedule.edits:
-        return assert_as_undisturbed(_whole(trial), _whole(await calm(trial.recipe)), most_lost=_most_lost(trial))
+        return assert_as_undisturbed(_whole(trial), (await calm(trial.recipe)).ending, most_lost=_most_lost(trial))
     for run in trial.person.wanted_runs:
         _check_outcome(run, trial, await calm(run.recipe))
+    _check_usage(trial)
     # A replan takes effect some time after it is asked for, so a correction may meet any of the plans.
     recipes = [recipe for run in trial.person.runs for recipe in run.recipes]
-    mixed = {replace(one, corrections=other.corrections) for one, other in itertools.product(recipes, repeat=2)}
-    passed_through = [await calm(recipe) for recipe in mixed]
-    surplus = trial.actions - reduce(or_, (each.actions for each in passed_through))
-    assert not surplus, f"An action was repeated or dropped. Too many: {surplus}"
-    _check_calls(trial, passed_through)
-    _check_usage(trial)
+    mixed = [replace(one, corrections=other.corrections) for one, other in itertools.product(recipes, repeat=2)]
+    passed_through = []
+    for recipe in dict.fromkeys([*(run.recipe for run in trial.person.wanted_runs), *recipes, *mixed]):
+        passed_through.append(await calm(recipe))  # each allows more, and may cost a run
+        if not (complaint := _surplus_actions(trial, passed_through) or _surplus_calls(trial, passed_through)):
+            return
+    raise AssertionError(complaint)
+
+
+def _surplus_actions(trial, passed_through):
+    surplus = trial.actions - reduce(or_, (each.ending.actions for each in passed_through))
+    return surplus and f"An action was repeated or dropped. Too many: {surplus}"
 
 
 def _check_batches(trial):
@@ -53,7 +72,7 @@ def _check_batches(trial):
 
 
 def _check_outcome(run, trial, calm):
-    found, expected = _timeless(run.ending), _whole(calm)
+    found, expected = _timeless(run.ending), calm.ending
     for key in run.recipe.corrections:
         shown, wanted = (ending.outcome["items"].get(("extract", key)) for ending in (found, expected))
         assert shown == wanted, f"A correction is lost in {run.thread}: {shown}"
@@ -79,20 +98,21 @@ def _by_item(paid):
     return Counter((step, None if step.startswith("@") else key) for step, key, _ in paid.elements())
 
 
-def _check_calls(trial, passed_through):
-    runs, paid, needed = trial.person.runs, _paid(trial), reduce(or_, map(_paid, passed_through))
+def _surplus_calls(trial, passed_through):
+    runs, paid, needed = trial.person.runs, _paid(trial), reduce(or_, (each.paid for each in passed_through))
     retries = sum(run.retries for run in runs)  # each is meant to ask anew
     for (step, key, request), times in paid.items():
         most = max(needed[step, key, request], 1) + retries * (key == STUBBORN)
-        assert times <= most, f"A recorded reply was paid for again: {step} {key}, {times} times"
+        if times > most:
+            return f"A recorded reply was paid for again: {step} {key}, {times} times"
 
     # That misses a reply that is bought again under a prompt that has drifted.
     allowed = _by_item(needed) + Counter({("extract", STUBBORN): retries, ("@replan", None): trial.person.replans})
     if any(run.recipe.changes for run in runs):  # a step with one item is shown the plan and the person's instructions
-        one_run = reduce(or_, (_by_item(_paid(each)) for each in passed_through))
+        one_run = reduce(or_, (_by_item(each.paid) for each in passed_through))
         allowed |= Counter({(step, key): count * len(runs) for (step, key), count in one_run.items() if step == key})
     surplus = _by_item(paid) - allowed
-    assert not surplus, f"A recorded reply was paid for again. Too many: {surplus}"
+    return surplus and f"A recorded reply was paid for again. Too many: {surplus}"
 
 
 def _check_usage(trial):

@@ -3,10 +3,13 @@
 import asyncio
 import contextlib
 import itertools
+import os
+import pickle
 import tempfile
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from perdure.core.spec.jsons import digest
 from support.api import Api
 from support.fleet import Fleet
 from support.site import in_process, quick_settings
@@ -18,7 +21,7 @@ from .schedule import Schedule
 from .trial import Trial
 
 MOST_SECONDS = 120
-DISTURBED = {"lease_seconds": 1, "poll_seconds": 0.1}
+DISTURBED = {"lease_seconds": 1, "poll_seconds": 0.15, "heartbeat_seconds": 0.25}
 UNDISTURBED = {"poll_seconds": 0.5, "heartbeat_seconds": 5}  # its worker is in this process, and mostly idle
 
 
@@ -40,18 +43,19 @@ class Stage:
 
 
 class Simulator:
-    def __init__(self, disturbed, undisturbed):
-        self._disturbed, self._undisturbed = disturbed, undisturbed
-        self._numbers, self._calm = itertools.count(1), {}
+    def __init__(self, disturbed, undisturbed, folder):
+        self._disturbed, self._undisturbed, self._folder = disturbed, undisturbed, folder
+        self._numbers = itertools.count(1)
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def on(cls, database, other_database):
+    async def on(cls, database, other_database, folder):
+        """`folder` keeps what undisturbed runs left. Simulators may share it."""
         async with (
             Stage.on(database, worker=False, **DISTURBED) as disturbed,
             Stage.on(other_database, worker=True, **UNDISTURBED) as undisturbed,
         ):
-            yield cls(disturbed, undisturbed)
+            yield cls(disturbed, undisturbed, folder)
 
     async def check(self, schedule, patch=None):
         """Raises AssertionError if a promise is broken. Returns the faults and edits that fired."""
@@ -60,12 +64,14 @@ class Simulator:
         return +trial.fired
 
     async def calm(self, recipe):
-        if recipe not in self._calm:
+        kept = self._folder / digest([sorted(part) for part in astuple(recipe)])
+        if not kept.exists():
             async with self._played(self._undisturbed, recipe, Schedule()) as trial:
                 assert trial.person.runs[0].ending.outcome["status"] == "succeeded"
                 assert set(trial.actions.values()) == {1} and len(trial.actions) >= len(recipe.notes) - 1
-            self._calm[recipe] = trial
-        return self._calm[recipe]
+            (draft := self._folder / str(os.getpid())).write_bytes(pickle.dumps(promises.Calm.of(trial)))
+            draft.rename(kept)
+        return pickle.loads(kept.read_bytes())
 
     @contextlib.asynccontextmanager
     async def _played(self, stage, recipe, schedule, patch=None):

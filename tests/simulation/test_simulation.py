@@ -8,9 +8,14 @@ from .schedule import Edit, Schedule
 from .simulator import Simulator
 
 
+@pytest.fixture(scope="module")
+def calm_runs(tmp_path_factory):
+    return tmp_path_factory.mktemp("calm")
+
+
 @pytest.fixture
-async def simulator(database, new_database):
-    async with Simulator.on(database, new_database()) as started:
+async def simulator(database, new_database, calm_runs):
+    async with Simulator.on(database, new_database(), calm_runs) as started:
         yield started
 
 

@@ -18,6 +18,7 @@ import typer
 from perdure.app.cli.main import cli
 from perdure.core.models.catalog import Catalog
 from perdure.core.models.chat import Chat
+from perdure.core.models.prices import published_window
 from perdure.core.models.profiles import Profile
 from perdure.core.spec.settings import ModelSettings, Settings
 from perdure.core.tools import loading
@@ -35,8 +36,9 @@ def warm_up():
     for name in ("uvloop", "anyio._backends._asyncio", *(f"perdure.app.{name}" for name in LOADED_LATE)):
         importlib.import_module(name)
     read_once()
-    Chat(MODEL, ModelSettings(base_url="http://127.0.0.1"), Profile())
-    Catalog(Settings(), None).price(MODEL)
+    Chat(MODEL, nearby := ModelSettings(base_url="http://127.0.0.1"), Profile())
+    Catalog(Settings(), None).price(MODEL).of(1000, 1000)
+    published_window(MODEL, nearby)
     run_graph()
     loading.entry_points(group=loading.ENTRY_POINT_GROUP)
     gc.freeze()

@@ -24,12 +24,11 @@ API_KEY = "sk-a-key-that-must-not-leak"
 _SQL_OPTIONS = {
     "autocommit": True,
     "row_factory": dict_row,
-    "prepare_threshold": None,
     "application_name": "spare",
     "options": "-c search_path=perdure",
 }
 
-_last_connection, _warm_routes = {}, {}
+_last_connections, _warm_routes = {}, {}
 
 
 def quick_settings(database_url, outside):
@@ -49,18 +48,17 @@ def quick_settings(database_url, outside):
     }
 
 
-def sql(database_url, statement, *params):
-    """Keeps its last connection, since tests poll with it and a new one costs fifty such statements."""
-    if conn := _last_connection.get(database_url):
+def sql(database_url, statement, *params, prepare=False):
+    """Keeps its last connections, since tests poll with it and a new one costs fifty such statements."""
+    if conn := _last_connections.pop(database_url, None):
         try:
             conn.execute("RESET ALL")
         except psycopg.OperationalError:
             conn = None
-    if conn is None:
-        while _last_connection:
-            _last_connection.popitem()[1].close()
-        conn = _last_connection[database_url] = psycopg.connect(database_url, **_SQL_OPTIONS)
-    cursor = conn.execute(statement, params or None)
+    while len(_last_connections) > 1:
+        _last_connections.pop(next(iter(_last_connections))).close()
+    conn = _last_connections[database_url] = conn or psycopg.connect(database_url, **_SQL_OPTIONS)
+    cursor = conn.execute(statement, params or None, prepare=prepare)
     return cursor.fetchall() if cursor.description else None
 
 
