@@ -20,7 +20,7 @@ import uvloop
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from perdure.core.store.schema import migrate
-from support.caches import read_once
+from support import fork_server, forking
 from support.databases import TEMPLATE, Databases
 from support.scratch import forget_settings, hasty_postgres
 from support.site import sql
@@ -49,8 +49,8 @@ async def simulate(databases, folder, seeds, parts, results):
 
 def run_lanes(server, folder, seeds, given):
     """Each seed's faults, or None where it failed. An interrupt keeps what has been found."""
-    forking, found = multiprocessing.get_context("fork"), []
-    taken, results = forking.Value("i", 0), forking.Queue()
+    context, found = multiprocessing.get_context("fork"), []
+    taken, results = context.Value("i", 0), context.Queue()
 
     def take_a_seed():
         with taken.get_lock():
@@ -58,11 +58,12 @@ def run_lanes(server, folder, seeds, given):
             return seeds[taken.value - 1] if taken.value <= len(seeds) else None
 
     def lane(*databases):
+        forking.servers.append(fork_server.branch_off())
         with contextlib.suppress(KeyboardInterrupt):
             uvloop.run(simulate(databases, folder, iter(take_a_seed, None), given.parts, results))
 
     count = min(given.lanes, len(seeds))
-    lanes = [forking.Process(target=lane, args=(server.create(), server.create())) for _ in range(count)]
+    lanes = [context.Process(target=lane, args=(server.create(), server.create())) for _ in range(count)]
     for each in lanes:
         each.start()
     with contextlib.suppress(KeyboardInterrupt):
@@ -88,9 +89,8 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the database is stopped and removed
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
-    read_once()
+    fork_server.warm_up()
     gc.set_threshold(20_000)
-    gc.freeze()
     seeds = sorted([*range(given.first, given.first + given.seeds)] * given.times)
     with hasty_postgres() as url, contextlib.closing(Databases(url)) as server, tempfile.TemporaryDirectory() as folder:
         migrate(server.create("template0", TEMPLATE))

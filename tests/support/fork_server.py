@@ -10,8 +10,10 @@ import json
 import os
 import pkgutil
 import signal
+import socket
 import sys
 import traceback
+from types import SimpleNamespace
 
 import typer
 
@@ -67,20 +69,35 @@ def be_perdure(arguments, env, folder, streams, patch):
         os._exit(code)
 
 
-def main():
-    warm_up()
+def serve(requests, answers):
     children = set()
-    for line in sys.stdin:
+    for line in requests:
         request = json.loads(line)
         if "reap" in request:
             children.remove(request["reap"])
             answer = os.waitstatus_to_exitcode(os.waitpid(request["reap"], 0)[1])
         else:
             children.add(answer := os.fork() or be_perdure(**request))
-        print(answer, flush=True)
+        print(answer, file=answers, flush=True)
     for pid in children:
         os.kill(pid, signal.SIGKILL)
 
 
+def branch_off():
+    """A server that is a copy of this process, which has warmed up and has no thread or event loop yet."""
+    ours, its = socket.socketpair()
+    if not os.fork():
+        ours.close()
+        atexit._clear()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        try:
+            serve(its.makefile("r"), its.makefile("w"))
+        finally:
+            os._exit(0)
+    its.close()
+    return SimpleNamespace(stdin=ours.makefile("w"), stdout=ours.makefile("r"))
+
+
 if __name__ == "__main__":
-    main()
+    warm_up()
+    serve(sys.stdin, sys.stdout)

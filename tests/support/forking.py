@@ -6,16 +6,16 @@ import os
 import signal
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
 import psutil
 
 from .api import eventually
 
+servers = []  # the first is used
 
-@cache
-def _fork_server():
+
+def _start_server():
     command = [sys.executable, "-m", "support.fork_server"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     server = subprocess.Popen(command, cwd=Path(__file__).parents[1], text=True, **pipes)
@@ -24,7 +24,9 @@ def _fork_server():
 
 
 def _ask(**request):
-    server = _fork_server()
+    if not servers:
+        servers.append(_start_server())
+    server = servers[0]
     print(json.dumps(request, default=str), file=server.stdin, flush=True)
     return int(server.stdout.readline())
 
