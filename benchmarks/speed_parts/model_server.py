@@ -8,6 +8,7 @@ import time
 import uvloop
 from aiohttp import web
 
+from .batch_routes import BatchRoutes
 from .workload import MODEL, agent_turn, answer_to, latency, number_in
 
 
@@ -16,6 +17,7 @@ class Script:
         self.typical_latency = typical_latency
         self.calls: dict[str, list[tuple[int, float]]] = {"asked": [], "answered": [], "acted": []}
         self.samples: list[object] = []
+        self.batches = BatchRoutes(self.complete)
         self._awaited, self._reached = ("asked", 0), asyncio.Event()
 
     def note(self, event: str, number: int) -> None:
@@ -72,8 +74,8 @@ async def main() -> None:
             case "/count":
                 return web.json_response(await script.count(request.query["event"], int(request.query["wanted"])))
             case "/calls":
-                return web.json_response(script.calls | {"samples": script.samples})
-        raise web.HTTPNotFound
+                return web.json_response(script.calls | {"samples": script.samples, "batches": script.batches.sizes})
+        return await script.batches.handle(request)
 
     runner = web.ServerRunner(web.Server(handle, access_log=None, handler_cancellation=True))
     await runner.setup()

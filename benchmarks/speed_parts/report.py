@@ -15,6 +15,7 @@ GOALS = {
     "cpu_growth": 1.2,
     "memory_growth": 1.3,
     "large_worker_mb": 400,
+    "batch_mb": 400,
     "large_bytes_per_item": 3000,
     "large_takeover_seconds": 5,
     "starved_runs": 0,

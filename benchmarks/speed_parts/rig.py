@@ -123,7 +123,7 @@ class Rig:
         return self._model.get("/count", params={"event": event, "wanted": wanted}).json()
 
     def calls(self) -> Row:
-        """`asked`, `answered` and `acted`, each as [number, time], and two requests as `samples`."""
+        """`asked`, `answered` and `acted`, each as [number, time], two requests as `samples`, and `batches`."""
         return self._model.get("/calls").json()
 
     @contextlib.contextmanager
