@@ -29,8 +29,7 @@ async def call(attempt: Attempt) -> Outcome:
     asking = attempt.asking or await asking_for(attempt, prompt)
     new = await _read(prompt, asking) if asking.fields else {}
     new |= (escalated := await _escalate(prompt, asking, asking.in_doubt(new)))
-    if new:  # a required field may not be null
-        Shape.of_fields([f for f in shape.fields if f.name in new]).accept({name: c.value for name, c in new.items()})
+    _refuse_nulls(shape.fields, new)
     cells = asking.kept | new
     result = Result.of({f.name: cells[f.name] for f in shape.fields if f.name in cells}, quoted=attempt.spec.quotes)
     return Outcome(
@@ -40,6 +39,12 @@ async def call(attempt: Attempt) -> Outcome:
         was_judged=asking.was_judged and not new,
         keep=partial(asking.file, new, escalated),
     )
+
+
+def _refuse_nulls(fields: list[OutputField], new: dict[str, Cell]) -> None:
+    """The answer had its shape, but weighing its quotes or merging its parts may have emptied a required field."""
+    if doubted := [f for f in fields if f.name in new and (f.fields or (f.required and new[f.name].value is None))]:
+        Shape.of_fields(doubted).accept({field.name: new[field.name].value for field in doubted})
 
 
 async def _read(prompt: Prompt, asking: Asking, tries: int = 1) -> dict[str, Cell]:

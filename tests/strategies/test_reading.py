@@ -45,6 +45,13 @@ async def test_each_value_carries_a_quote_found_in_the_document(api, outside):
     assert len(outside.asked) == 1
 
 
+async def test_a_required_value_that_is_not_found_fails_its_item(api, outside):
+    outside.script = lambda _: {"law": quoted(None, None)}
+    step = LAW | {"evidence": True, "fields": [{"name": "law", "required": True}], "max_attempts": 1}
+    item = await read(api, CONTRACT, step, status="partial")
+    assert item["error"]["code"] == "wrong_shape" and "law: None" in item["error"]["message"]
+
+
 def states(item):
     return {name: cell["state"] for name, cell in item["cells"].items()}
 
