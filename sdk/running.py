@@ -13,9 +13,10 @@ import structlog
 from tqdm.auto import tqdm
 
 from ..app.cli.common import say
+from ..app.cli.gaps import tell_gaps
 from ..app.cli.jobs import LocalJob, from_arguments, from_document
 from ..app.cli.progress import closing_lines, standing
-from ..app.cli.running import for_model, pause, see_through, tell_failures, watch
+from ..app.cli.running import for_model, pause, see_through, watch
 from ..app.logs import configure_logs
 from ..app.wiring import open_services
 from ..app.worker.worker import Worker
@@ -114,8 +115,8 @@ class _Work:
             async with open_services(settings) as services:
                 run_id = await see_through(services, local, self._until_rest, fresh=self._fresh, tell=self._say)
                 view = await services.db.read(run_view, services, run_id)
-                await tell_failures(services, run_id, view, self._say)
-        self._say("\n".join(closing_lines(view)))
+                advice = await tell_gaps(services, run_id, view, self._say)
+        self._say("\n".join(closing_lines(view) + advice))
         return LocalRun.of(view, run_id, settings)
 
     async def _until_rest(self, services: Services, worker: Worker, run_id: int, placement: Placement) -> bool:

@@ -4,7 +4,9 @@ from typing import Annotated
 
 from fastapi import Query, Response, UploadFile
 
+from ...core.control.intake import intake
 from ...core.control.submit import upload
+from ...core.documents.archives import is_archive
 from ...core.documents.grids import table_sheets
 from ...core.documents.pages import page_png
 from ...core.documents.parsing import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
@@ -18,15 +20,19 @@ router = new_router("files")
 
 @router.post("/files", status_code=201)
 async def upload_file(who: Operator, file: UploadFile, app: App) -> Upload:
-    """The file's name, which may hold a sub-folder, becomes its key in a run."""
-    return Upload(**await app.db.write(upload, app, who, file.filename or "", await file.read()))
+    """The file's name, which may hold a sub-folder, becomes its key in a run. A ZIP is kept as its members."""
+    name = file.filename or ""
+    if not is_archive(name):
+        return Upload(**await app.db.write(upload, app, who, name, file.file))
+    async with intake(app, who, reads_files=True) as conn:
+        return Upload(**await upload(conn, app, who, name, file.file))
 
 
 @router.get("/files/{file_id}/sheets")
 async def list_sheets(who: Operator, file_id: str, app: App) -> Page[str]:
     """The sheets of an uploaded workbook that hold a table. Any other file has none."""
     found = (await app.db.read(files.uploads, who.workspace, [file_id])).get(file_id)
-    content = found and await app.db.read(files.content, found["blob"])
+    content = found and (await app.db.read(files.content, found["blob"]) if found["blob"] else b"")
     if found is None or not isinstance(content, bytes):
         raise NotFound(f"There is no file '{file_id}'.")
     if suffix_of(found["name"]) not in WORKBOOK_SUFFIXES:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 import time
 from collections.abc import Callable
 from urllib.parse import urlsplit
@@ -19,6 +20,11 @@ from .problems import database_away, problem
 
 OPEN_PATHS = ("/health", "/ready")
 FORM_OVERHEAD = 64 * 1024
+_ARCHIVE = re.compile(rb'(?im)^content-disposition:.*filename.*\.zip"?\s*(;|$)')
+
+
+def _too_large(most: int) -> str:
+    return f"The request is larger than the limit of {most:,} bytes."
 
 
 def is_loopback(host: str | None) -> bool:
@@ -49,29 +55,33 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         settings, headers = self._services.settings, Headers(scope=scope)
+        limits, is_upload = settings.limits, scope["path"] == "/v1/files"
         most = (
-            settings.limits.max_file_bytes + FORM_OVERHEAD
-            if scope["path"] == "/v1/files"
+            max(limits.max_file_bytes, limits.max_archive_bytes) + FORM_OVERHEAD
+            if is_upload
             else settings.max_request_bytes
         )
-        too_large = HTTPException(413, f"The request is larger than the limit of {most:,} bytes.")
-        size = 0
+        length = headers.get("content-length", "")
+        size, head, declared = 0, b"", int(length) if length.isdecimal() else 0
 
         async def counted() -> Message:
-            nonlocal size
+            nonlocal size, head, most
             message = await receive()
-            size += len(message.get("body", b""))
-            if size > most:
-                raise too_large
+            size += len(body := message.get("body", b""))
+            if is_upload and len(head) < FORM_OVERHEAD:
+                head += body[:FORM_OVERHEAD]
+                if len(head) >= FORM_OVERHEAD and not _ARCHIVE.search(head):
+                    most = limits.max_file_bytes + FORM_OVERHEAD  # only an archive may be larger
+            if max(size, declared) > most:
+                raise HTTPException(413, _too_large(most))
             return message
 
         try:
             refusal = None if scope["path"] in OPEN_PATHS else await self._admit(scope, headers)
         except psycopg.Error:
             refusal = database_away()
-        declared = headers.get("content-length", "")
-        if refusal is None and declared.isdigit() and int(declared) > most:
-            refusal = problem(413, too_large.detail)
+        if refusal is None and declared > most:
+            refusal = problem(413, _too_large(most))
         await (refusal or self._app)(scope, counted, send)
         if self._on_change and scope["method"] != "GET":
             self._on_change()

@@ -10,13 +10,14 @@ from ...core.control import correcting, scoring, steer, tables
 from ...core.control.comparing import compare
 from ...core.control.tables import Filters
 from ...core.documents.result_table import Layout
-from ...core.documents.text import read_document
+from ...core.documents.text import document_of
 from ...core.runs.snapshot import Snapshot, load_snapshot
+from ...core.runs.texts import InputFile, reading_of
 from ...core.spec.errors import Invalid, NotFound, Unreadable
-from ...core.spec.jsons import clean, quotable
+from ...core.spec.jsons import quotable
 from ...core.spec.resources import Diff, Document, Facet, Item, ItemPage, Page, Run, Score
 from ...core.spec.tabular import TABLE_SUFFIXES
-from ...core.store import files, items, runs
+from ...core.store import items, runs
 from ...core.store.finding import Sought
 from ...core.store.records import ItemRecord, StepRecord
 from .routing import App, NamedRun, Operator, Viewer, control, download, new_router, page
@@ -128,11 +129,12 @@ async def get_document(run: NamedRun, app: App, step: str, key: str) -> Document
         found = await items.page(conn, run.id, step, origin, 0, 1, key=key) if origin else []
         if not found:
             raise NotFound(f"The step '{step}' has no item '{key}' that came from an input.")
-        content = await files.content(conn, found[0].blob) if found[0].blob else None
-    if content is None:
-        return Document(name=key, text=quotable(found[0].input), page_starts=[])
+    if (item := found[0]).blob is None:
+        return Document(name=key, text=quotable(item.input), page_starts=[])
+    file = InputFile.of(snapshot.run, origin, item.input, item.blob)
     try:
-        document = await read_document(key, content, app.settings.limits)
+        reading = await reading_of(app.db.read, app.db.write, app.settings.limits, file, item.reading)
+        document = document_of(key, reading.draft)
     except Unreadable as error:
         raise Invalid(str(error), error.code) from None
-    return Document(name=key, text=clean(document.text), page_starts=list(document.page_starts))
+    return Document(name=key, text=document.text, page_starts=list(document.page_starts), ocr=list(document.ocr))

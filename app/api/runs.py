@@ -9,6 +9,7 @@ from pydantic import Field
 from ...core.control import steer, submit
 from ...core.control.intake import intake, names_files
 from ...core.control.views import run_view, run_views
+from ...core.documents import ocr
 from ...core.spec.job import Budget, Job, Prose, Strict
 from ...core.spec.resources import Page, Run
 from ...core.spec.states import RunStatus
@@ -79,8 +80,12 @@ async def cancel_run(who: Operator, thread_id: str, app: App) -> Run:
 async def retry_run(who: Operator, thread_id: str, app: App, body: Retry | None = None) -> Run:
     """Runs the failed items again, then what depends on them."""
     ask = body or Retry()
+    has_ocr = ocr.is_offered(app.settings)
     return await control(
-        app, who, thread_id, lambda conn, run: steer.retry(conn, run, ask.step, ask.keys, ask.hint, redo=ask.redo)
+        app,
+        who,
+        thread_id,
+        lambda conn, run: steer.retry(conn, run, ask.step, ask.keys, ask.hint, redo=ask.redo, has_ocr=has_ocr),
     )
 
 

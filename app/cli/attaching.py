@@ -17,7 +17,7 @@ from ...core.spec.states import ENDED
 from ...core.store import approvals, runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
-from .jobs import LocalJob, read_file
+from .jobs import LocalJob, open_file
 
 
 async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job:
@@ -25,8 +25,8 @@ async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job
     for name, found in local.files.items():
         ids = []
         for key, path in found:
-            content = read_file(path, services.settings.limits.max_file_bytes)
-            ids.append((await submit.upload(conn, services, LOCAL, key, content))["id"])
+            with open_file(path) as file:
+                ids.append((await submit.upload(conn, services, LOCAL, key, file))["id"])
         inputs[name] = inputs[name].model_copy(update={"files": ids} if inputs[name].rows is None else {"rows": ids[0]})
     return local.job.model_copy(update={"inputs": inputs})
 

@@ -5,15 +5,15 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 
-from ...core.connections.folders import CLUTTER
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Job, read_job
 from ...core.spec.jsons import digest, show
+from ...core.spec.limits import CLUTTER
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 _PACKED_TABLES = (".csv.gz", ".tsv.gz", ".jsonl.gz", ".ndjson.gz", ".json.gz")
@@ -30,13 +30,18 @@ class LocalJob:
     files: dict[str, list[tuple[str, Path]]]  # by input: each file's key and path
 
 
-def read_file(path: Path, most: int) -> bytes:
+def open_file(path: Path) -> IO[bytes]:
     try:
-        if path.stat().st_size > most:
-            raise Invalid(f"{path} is larger than the limit of {most:,} bytes.", "too_large")
-        return path.read_bytes()
+        return path.open("rb")
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.", "no_such_file") from None
+
+
+def read_file(path: Path, most: int) -> bytes:
+    with open_file(path) as file:
+        if os.fstat(file.fileno()).st_size > most:
+            raise Invalid(f"{path} is larger than the limit of {most:,} bytes.", "too_large")
+        return file.read()
 
 
 class _JsonShaped(SafeConstructor):

@@ -106,12 +106,13 @@ def read(
     sheet: str | None = None,
     date_order: DateOrder | None = None,
     decimal: DecimalMark | None = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a text file, such as cp1252. Else it is detected.")] = None,
 ) -> None:
     """Print the text that a model would be given."""
     from .reading import print_file
 
     options = {"sheet": sheet, "date_order": date_order and date_order.value, "decimal": decimal and decimal.value}
-    print_file(file, options if rows else None)
+    print_file(file, encoding, options if rows else None)
 
 
 @cli.command()

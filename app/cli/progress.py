@@ -88,7 +88,6 @@ def closing_lines(run: Run) -> list[str]:
     if run.status not in ENDED and (out := sum(batch.requests for batch in run.batches if batch.id)):
         lines.append(f"The provider goes on with {out:,} requests meanwhile. The same command collects them.")
     advice = {
-        "partial": f"Try the failed items again with `perdure retry {run.thread_id}`, then this command.",
         "waiting": f"It waits for a person: see `perdure status {run.thread_id}`, decide, then run this command again.",
         "paused": "The same command continues it.",
     }

@@ -20,7 +20,7 @@ from ...core.spec.jsons import show
 from ...core.spec.resources import Run
 from ...core.spec.settings import Settings
 from ...core.spec.states import ENDED
-from ...core.store import files, items, runs
+from ...core.store import files, runs
 from ..local.model import is_local, require_extra
 from ..ops.traces import export_traces
 from ..ops.webhooks import sending_webhooks
@@ -29,12 +29,12 @@ from ..worker.worker import Worker
 from .asking import ask_next
 from .attaching import attach, is_behind
 from .common import printable, say
+from .gaps import tell_gaps
 from .jobs import LocalJob
 from .progress import Bar, closing_lines
 
 EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": 1, "partial": 3}
 UNFINISHED = 4
-FAILURES_SHOWN = 5
 
 Watcher = Callable[[Services, Worker, int, Placement], Awaitable[bool]]  # False if it was stopped before the run's rest
 
@@ -54,9 +54,9 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
         gc.freeze()
         run_id = await see_through(services, local, _until_rest_or_signal, fresh=fresh)
         run = await services.db.read(run_view, services, run_id)
-        await tell_failures(services, run_id, run, say)
+        advice = await tell_gaps(services, run_id, run, say)
         await _save_artifacts(services, run_id, out)
-    say("\n".join(closing_lines(run)))
+    say("\n".join(closing_lines(run) + advice))
     if as_json:
         print(run.model_dump_json(indent=2))
     elif run.result is not None and not run.artifacts:
@@ -164,13 +164,6 @@ async def watch(
         settings = services.settings
         pause = 1 if run.reason and run.reason.code == "time" else settings.poll_seconds
         await asyncio.sleep(min(settings.batch_poll_seconds, 2) if is_out else pause)
-
-
-async def tell_failures(services: Services, run_id: int, run: Run, tell: Callable[[str], None]) -> None:
-    for step in [step for step in run.steps if step.failed][:FAILURES_SHOWN]:
-        for item in await services.db.read(items.page, run_id, step.id, None, 0, FAILURES_SHOWN, "failed"):
-            assert item.error
-            tell(f"Failed: {step.id} {item.key} ({item.error['code']}): {item.error['message']}")
 
 
 async def _save_artifacts(services: Services, run_id: int, out: Path) -> None:

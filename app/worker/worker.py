@@ -9,15 +9,17 @@ from functools import partial
 import psycopg
 import structlog
 
+from ...core.documents import ocr
 from ...core.durable.lease import Lease
 from ...core.services import Services
 from ...core.spec.errors import Interruption, LeaseLost, NotFound
 from ...core.spec.jsons import Row
-from ...core.store import dispatch
+from ...core.store import dispatch, scans
 from ...core.store.database import Connection, is_away, lift_timeout
 from .batch_rounds import BatchRounds
 from .driver import Driver
 from .heartbeat import Heartbeat
+from .scanner import Scanner
 from .sweeper import rescue, sweep
 
 SUSPECT = 2  # take-overs without progress, after which a run may be the one that kills its workers
@@ -46,6 +48,7 @@ class Worker:
         self._nudge = asyncio.Event()
         self._draining = self._poll_is_broken = False
         self._batches = BatchRounds(services, lambda: self.id, attached_only=not queues)
+        self._scans = ocr.runs_here(self._settings)
 
     @property
     def id(self) -> int:
@@ -57,7 +60,8 @@ class Worker:
 
     async def __aenter__(self) -> "Worker":
         await self._register()
-        loops = self._poll(), self._sweep(), self._show_life(), self._batches.go_round()
+        loops = [self._poll(), self._sweep(), self._show_life(), self._batches.go_round()]
+        loops += [Scanner(self._services, lambda: self.id, self.nudge).run()] if self._scans else []
         self._loops = [asyncio.create_task(loop) for loop in loops]
         return self
 
@@ -80,6 +84,8 @@ class Worker:
     async def _register(self) -> None:
         on_full_disk = partial(asyncio.get_running_loop().call_soon_threadsafe, self._db.disk.note_refusal)
         self._heartbeat = Heartbeat(self._db.url, self._settings, await self._db.read(dispatch.register), on_full_disk)
+        if self._scans:
+            await self._db.read(scans.enlist, self.id)
 
     async def _show_life(self) -> None:
         """A worker that cannot poll hears no cancel and starts no job, so in the end it lets others take its runs."""

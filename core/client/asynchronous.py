@@ -122,7 +122,8 @@ class AsyncClient:
     async def upload(self, file: str | os.PathLike[str] | bytes, name: str | None = None) -> Upload:
         """Store a file, given by path or content. Its `id` goes into a job, and its name becomes its key."""
         if not isinstance(file, bytes):
-            name, file = name or Path(file).name, await asyncio.to_thread(Path(file).read_bytes)
+            with await asyncio.to_thread(open, file, "rb") as opened:  # sent as it is read, since an archive is large
+                return await self._fetch(Upload, "POST", "files", files={"file": (name or Path(file).name, opened)})
         if not name:
             raise ValueError("Content needs a `name`, whose extension says how it is read.")
         return await self._fetch(Upload, "POST", "files", files={"file": (name, file)})

@@ -14,9 +14,9 @@ from typing import Any, Protocol
 from urllib.parse import unquote
 
 from ..spec.connections import ConnectionSettings
+from ..spec.limits import CLUTTER
 from .faults import away, refused, require_extra
 
-CLUTTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?\[]")
 
 

@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 
 from ..spec.connections import ConnectionSettings
+from ..spec.limits import CLUTTER
 from ..spec.settings import Settings
 from .databases import in_child
 from .faults import away
-from .folders import CLUTTER, open_folder
+from .folders import open_folder
 
 _SECONDS = 30
 _FILES_COUNTED = 1000

@@ -48,8 +48,13 @@ def proof_lines(evidence: Row | None, cells: Row | None) -> str:
     return "".join(f"\n  {line}" for line in lines)
 
 
+def unread_line(unread: list[Row] | None) -> str:
+    parts = clip(", ".join(gap["part"] for gap in unread or ()), 300)
+    return parts and f"\n  Not read, so the result may lack what stands there: {parts}"
+
+
 def _line(run: ActiveRun, row: ItemRecord, chars: int | None = None) -> str:
-    proof = "" if run.record.bare_results else proof_lines(row.evidence, row.cells)
+    proof = "" if run.record.bare_results else proof_lines(row.evidence, row.cells) + unread_line(row.unread)
     if chars is None:
         return f"[{row.key}] {show(row.output)}{proof}"
     return f"[{row.key}] {preview(row.output, chars)}{clip(proof, chars)}"

@@ -8,7 +8,7 @@ from ..spec.errors import Conflict, Invalid, NotFound
 from ..spec.job import Budget
 from ..spec.states import ENDED, PAUSED, Stop
 from ..spec.transitions import ITEM_REDO, ITEM_RETRY
-from ..store import approvals, deletion, dispatch, files, items, notes, retention, runs
+from ..store import approvals, deletion, dispatch, files, items, notes, retention, runs, scans
 from ..store.database import Connection
 from ..store.moves import approval_moves
 from ..store.records import RunRecord, StepRecord
@@ -92,8 +92,9 @@ async def retry(
     hint: str | None = None,
     *,
     redo: bool = False,
+    has_ocr: bool = False,
 ) -> None:
-    """Run failed items again; with `redo`, succeeded ones of that step as well."""
+    """Run failed items again, and once there is OCR those with unread scans. With `redo`, all of that step."""
     _refuse(run, ("cancelled",), "retried")
     if redo and step_id is None:
         raise Invalid("`redo` pays for finished items again, so it needs the `step` to be named.")
@@ -103,7 +104,10 @@ async def retry(
         raise NotFound(f"There is no item '{unknown[0]}' in {f'the step {step_id}' if step_id else 'any step'}.")
     move = ITEM_REDO if redo else ITEM_RETRY
     retried = 0
+    has_ocr = has_ocr or await scans.any_scanner(conn)
     for step in chosen:
+        if has_ocr and not redo:
+            retried += await revisions.read_again(conn, snapshot, step, keys)
         if redo or step.count("failed"):
             retried += await revisions.retry_items(conn, snapshot, step, move, keys, hint)
     if retried and hint:

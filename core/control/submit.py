@@ -1,12 +1,18 @@
 """Starting and forking runs. A refused job leaves nothing behind."""
 
+import asyncio
+import hashlib
+import os
 import uuid
 from dataclasses import dataclass
+from typing import IO
 
+from ..documents.archives import is_archive
 from ..documents.entries import MAX_KEY_CHARS
 from ..runs import revisions, sources
 from ..runs.own_code import versions_for
 from ..runs.rules import rules_of
+from ..runs.unpacking import stored_members
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, TooLarge
 from ..spec.job import Job, Plan, Step, read_job
@@ -14,8 +20,8 @@ from ..spec.jsons import Row, clean, digest, too_deep
 from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
 from ..spec.states import ENDED
 from ..spec.validation import Rules
-from ..store import corrections, dispatch, events, files, messages, notes, notices, runs, signals, steps
-from ..store.database import Connection
+from ..store import corrections, dispatch, events, files, members, messages, notes, notices, runs, signals, steps
+from ..store.database import Connection, allow_idling
 from ..store.moves import approval_moves
 from ..store.records import RunRecord
 from .access import Principal
@@ -38,12 +44,25 @@ class Placement:
 ANYWHERE = Placement()
 
 
-async def upload(conn: Connection, services: Services, who: Principal, name: str, content: bytes) -> Row:
+async def upload(conn: Connection, services: Services, who: Principal, name: str, file: IO[bytes]) -> Row:
     if not 0 < len(name) <= MAX_KEY_CHARS:
         raise Invalid(f"A file needs a name, of at most {MAX_KEY_CHARS} characters.")
-    if len(content) > (most := services.settings.limits.max_file_bytes):
-        raise TooLarge(f"'{name}' is larger than the limit of {most:,} bytes (PERDURE_LIMITS__MAX_FILE_BYTES).")
-    return await files.upload(conn, who.workspace, clean(name), content)
+    name, limits, size = clean(name), services.settings.limits, file.seek(0, os.SEEK_END)
+    setting = "max_archive_bytes" if is_archive(name) else "max_file_bytes"
+    if size > (most := getattr(limits, setting)):
+        raise TooLarge(f"'{name}' is larger than the limit of {most:,} bytes (PERDURE_LIMITS__{setting.upper()}).")
+    file.seek(0)
+    if not is_archive(name):
+        return await files.upload(conn, who.workspace, name, await asyncio.to_thread(file.read))
+    await allow_idling(conn)
+    hashed = await asyncio.to_thread(hashlib.file_digest, file, "sha256")  # pyright: ignore[reportArgumentType]
+    uploaded, is_new = await files.upload_archive(conn, who.workspace, name, size, hashed.hexdigest())
+    if is_new:
+        count = 0
+        async for group in stored_members(conn, name, file, limits):
+            await members.add(conn, uploaded["id"], count, group)
+            count += len(group)
+    return uploaded
 
 
 def request_hash(job: Job) -> str:
@@ -138,6 +157,8 @@ async def _create(
         run.profile[name] = await sources.take(conn, run, parent, name, source, services.settings.limits)
     check_connections(run, services.settings)
     await runs.set_profile(conn, run.id, run.profile)
+    for notice in (notice for profile in run.profile.values() for notice in profile.get("notices", ())):
+        await notices.add(conn, run.id, "file", notice)
     await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
 
     rules = rules_of(services, run)

@@ -36,6 +36,7 @@ class Filters(BaseModel):
     field: str | None = Field(default=None, description="A field, or a column of the input.")
     value: str | None = Field(default=None, max_length=50_000, description="That `field` has, or has in its list.")
     q: str | None = Field(default=None, max_length=200, description="Part of the key, the input or the output.")
+    unread: bool | None = Field(default=None, description="Whether the model was not given part of its file.")
     sort: str | None = Field(default=None, description="A field, a column of the input or `key`. `-NAME` reverses.")
 
     def check(self) -> None:
@@ -80,6 +81,7 @@ def sought_in(snapshot: Snapshot, step: StepRecord, filters: Filters) -> Sought:
         column=None if filters.field is None else column(filters.field),
         value=filters.value,
         words=(filters.q or "").strip() or None,
+        unread=filters.unread,
         sort=None if sort is None else column(sort[descending:], "key"),
         descending=descending,
     )

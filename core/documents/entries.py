@@ -143,4 +143,6 @@ def spool_table(
 ) -> Row:
     """For `parse_in_child`. The content comes as a file, since as an argument it would be in memory four times."""
     file.seek(0)
-    return spooling.write(row_batches(file_name, file.read(), limits, **options), *spools)
+    notices: list[str] = []
+    profile = spooling.write(row_batches(file_name, file.read(), limits, notices, **options), *spools)
+    return profile | {"notices": notices} if notices else profile

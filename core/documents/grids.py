@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
 from ..spec.tabular import LEGEND
-from .parsing import check_office_file, decode, locked, suffix_of, tidy
+from .parsing import check_office_file, locked, suffix_of, tidy
 from .spellings import parse_number
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ _SEPARATORS = "\t;,|"  # on a tie the earlier wins: decimal commas can make a se
 NO_SEPARATOR = "\0"
 _SAMPLE_ROWS = 200
 _NOTES_SHEET_ROWS = 10
+_FORMULA = re.compile(rb"<c\b([^<>]*)><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*)</v>)?")
+UNSAVED_FORMULAS = "has formulas with no saved value ({:,}). Open it in a spreadsheet program, and save it again."
 
 
 class Row(NamedTuple):
@@ -49,8 +52,8 @@ class Grid:
             after_gap = not filled
 
 
-def delimited_grid(name: str, content: bytes) -> Grid:
-    data = decode(name, content).encode()  # StringIO would take four bytes a character
+def delimited_grid(name: str, text: str) -> Grid:
+    data = text.encode()  # StringIO would take four bytes a character
     csv.field_size_limit(len(data) + 1)
     declared = re.match(rb'"?sep=([ -~\t])"?\n', data, re.IGNORECASE)
     separator = (
@@ -116,7 +119,7 @@ def _is_one_column(rows: list[list[str]], separator: str) -> bool:
 
 def sheet_grid(name: str, content: bytes, limits: FileLimits, wanted: str | None) -> Grid:
     """The sheet that was asked for, or else the only one that holds a table."""
-    workbook = _open_workbook(name, content, limits)
+    workbook = open_workbook(name, content, limits)
     if wanted is not None:
         for title in workbook.sheet_names:
             if title.strip().casefold() == wanted.strip().casefold():
@@ -132,7 +135,7 @@ def sheet_grid(name: str, content: bytes, limits: FileLimits, wanted: str | None
 
 def table_sheets(name: str, content: bytes, limits: FileLimits) -> list[str]:
     """The names of the sheets between which `sheet_grid` would have to choose."""
-    return [sheet.name for sheet in _tables(name, _open_workbook(name, content, limits))]
+    return [sheet.name for sheet in _tables(name, open_workbook(name, content, limits))]
 
 
 def _tables(name: str, workbook: "CalamineWorkbook") -> list["CalamineSheet"]:
@@ -145,17 +148,39 @@ def _tables(name: str, workbook: "CalamineWorkbook") -> list["CalamineSheet"]:
     return [sheet for sheet in sheets if sheet.width > 1 or sheet.height > _NOTES_SHEET_ROWS] or sheets
 
 
-def workbook_text(name: str, content: bytes, limits: FileLimits) -> str:
-    """Every sheet as CSV under its name."""
-    text = io.StringIO()
-    for sheet in _filled_sheets(name, _open_workbook(name, content, limits)):
-        text.write(f"## {sheet.name}\n\n")
-        csv.writer(text, lineterminator="\n").writerows(row.cells for row in _grid(sheet))
-        text.write("\n")
-    return text.getvalue().strip()
+def hidden_sheets(workbook: "CalamineWorkbook") -> list[str]:
+    from python_calamine import SheetVisibleEnum
+
+    return [sheet.name for sheet in workbook.sheets_metadata if sheet.visible != SheetVisibleEnum.Visible]
 
 
-def _open_workbook(name: str, content: bytes, limits: FileLimits) -> "CalamineWorkbook":
+def shown_grids(name: str, workbook: "CalamineWorkbook") -> Iterator[tuple[str, Grid]]:
+    hidden = hidden_sheets(workbook)
+    return ((sheet.name, _grid(sheet)) for sheet in _filled_sheets(name, workbook) if sheet.name not in hidden)
+
+
+def worksheet_parts(content: bytes) -> Iterator[bytes]:
+    """The XML of each sheet of an XLSX."""
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as package:
+            yield from (
+                package.read(part) for part in package.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part)
+            )
+
+
+def unsaved_formulas(content: bytes) -> int:
+    """Programs that write workbooks do not calculate them. They leave a formula's value out, or put 0 for all."""
+    count = 0
+    for sheet in worksheet_parts(content):
+        formulas = _FORMULA.findall(sheet) if b"f>" in sheet else []
+        count += sum(not value and b't="str"' not in cell for cell, value in formulas)
+        if formulas and all(value == b"0" for _, value in formulas):
+            with zipfile.ZipFile(io.BytesIO(content)) as package:
+                count += len(formulas) * (b'fullCalcOnLoad="1"' in package.read("xl/workbook.xml"))
+    return count
+
+
+def open_workbook(name: str, content: bytes, limits: FileLimits) -> "CalamineWorkbook":
     from python_calamine import CalamineWorkbook, PasswordError
 
     check_office_file(name, content, limits)

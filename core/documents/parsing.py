@@ -6,18 +6,23 @@ import unicodedata
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
-from ..system.isolation import Stopped, run_isolated
+from ..system.isolation import Lane, Stopped, run_isolated
 
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 PICTURE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".jp2", ".avif"}
 )
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
-_OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+
+
+class Decoded(NamedTuple):
+    text: str
+    notices: list[str]  # each follows the file's name
 
 
 def suffix_of(name: str) -> str:
@@ -39,7 +44,7 @@ def check_size(name: str, content: bytes, limits: FileLimits) -> None:
 
 def check_office_file(name: str, content: bytes, limits: FileLimits) -> None:
     """Refuses a locked file or a ZIP bomb unopened. An archive that understates its size meets the memory limit."""
-    if content.startswith(_OLE_SIGNATURE) and "EncryptedPackage".encode("utf-16-le") in content:
+    if content.startswith(OLE_SIGNATURE) and "EncryptedPackage".encode("utf-16-le") in content:
         raise locked(name)
     if content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -58,12 +63,13 @@ async def parse_in_child(
     limits: FileLimits,
     *args: Any,
     files: Sequence[IO[bytes]] = (),
+    lane: Lane = "reading",
 ) -> Any:
     """The result of `parser(name, content, limits, *args, *files)`. However that fails, the file is `Unreadable`."""
     seconds, memory = limits.parse_seconds, limits.parse_memory_bytes
     try:
         return await run_isolated(
-            parser, name, content, limits, *args, seconds=seconds, memory_bytes=memory, files=files
+            parser, name, content, limits, *args, seconds=seconds, memory_bytes=memory, files=files, lane=lane
         )
     except Stopped as stopped:
         if stopped.reason == "time":
@@ -74,16 +80,22 @@ async def parse_in_child(
         raise Unreadable("corrupt", message) from None
 
 
-def decode(name: str, content: bytes, *, is_html: bool = False) -> str:
+def decode(name: str, content: bytes, encoding: str | None = None, *, is_html: bool = False) -> Decoded:
     from bs4 import UnicodeDammit
 
-    # It asks charset-normalizer about what is not UTF-8. Asked directly, that misreads UTF-8 with emoji or euro signs.
-    decoded = UnicodeDammit(content, user_encodings=["utf-8"], is_html=is_html)
-    text = decoded.unicode_markup or ""
+    # It asks chardet about what is not UTF-8. Asked directly, a detector misreads UTF-8 with emoji or euro signs.
+    named = [encoding] if encoding else None
+    decoded = UnicodeDammit(content, known_definite_encodings=named, user_encodings=["utf-8"], is_html=is_html)
+    text, used = decoded.unicode_markup or "", (decoded.original_encoding or "utf-8").lower()
     is_binary = len(_CONTROL.findall(text, 0, 4096)) * 50 > min(len(text), 4096)
     if is_binary or (text and decoded.contains_replacement_characters):
         raise Unreadable("unsupported", f"{name} is not text in a known encoding. Save it as UTF-8, PDF or DOCX.")
-    return tidy(text)
+    if used.startswith("utf") or used in ((encoding or "").lower(), decoded.declared_html_encoding):
+        return Decoded(tidy(text), [])
+    cause = f"is not in {encoding}" if encoding else "is not UTF-8"
+    return Decoded(
+        tidy(text), [f"{cause}, and its encoding was guessed as {used}. If letters are wrong, set `encoding`."]
+    )
 
 
 def tidy(text: str) -> str:

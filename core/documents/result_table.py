@@ -67,6 +67,8 @@ def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[Outp
     columns += proofs
     if layout.review and any(map(_notes, entries)):
         columns.append(Column("notes", _notes))
+    if layout.errors and any(entry.unread for entry in entries):
+        columns.append(Column("unread", _unread))
     if layout.errors and any(entry.error is not None for entry in entries):
         columns.append(Column("error", lambda entry: entry.error))
     titles = [column.title for column in columns]
@@ -80,6 +82,10 @@ def _input(name: str, entry: Entry) -> Any:
 
 def _value(name: str, entry: Entry) -> Any:
     return as_row(entry.value).get(name)
+
+
+def _unread(entry: Entry) -> str | None:
+    return clip("\n".join(f"{gap['part']}: {gap['reason']}" for gap in entry.unread or ()), 30_000) or None
 
 
 def _as_date(value: Any) -> date | None:
@@ -120,4 +126,6 @@ def _notes(entry: Entry) -> str | None:
             ]
         elif cell["state"] == "corrected":
             notes.append(f"{name} was corrected by {cell['by']}.")
+    if scanned := [name for name, cell in (entry.cells or {}).items() if cell.get("ocr") and cell["state"] != "empty"]:
+        notes.append(f"Read from a scan, so compare with the page: {', '.join(scanned)}.")
     return clip("\n".join(notes), 30_000) or None

@@ -12,14 +12,14 @@ import marshal
 import math
 import tempfile
 import zlib
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from itertools import islice, repeat, zip_longest
 from typing import IO, Any, TypeVar
 
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
 from .columns import Column, numbers_in
-from .grids import Grid, Row, delimited_grid, sheet_grid
+from .grids import UNSAVED_FORMULAS, Grid, Row, delimited_grid, sheet_grid, unsaved_formulas
 from .json_rows import array_rows, line_rows
 from .layout import Table, find_table, unique_names
 from .parquet import parquet_rows
@@ -48,54 +48,62 @@ async def read_rows(
     sheet: str | None = None,
     date_order: DateOrder | None = None,
     decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    notify: Callable[[str], None] = lambda _: None,
 ) -> AsyncIterator[dict[str, Any]]:
     """JSON-shaped rows, with their columns in the file's order. `Unreadable` is raised before the first or never."""
     check_table(name, content, limits)
     with tempfile.TemporaryFile() as spool:
-        await parse_in_child(_spool_rows, name, content, limits, sheet, date_order, decimal, files=[spool])
+        options = {"sheet": sheet, "date_order": date_order, "decimal": decimal, "encoding": encoding}
+        for notice in await parse_in_child(_spool_rows, name, content, limits, options, files=[spool]):
+            notify(notice)
         spool.seek(0)
         while batch := await asyncio.to_thread(spool.readline):
             for row in json.loads(batch):
                 yield row
 
 
-def _spool_rows(
-    name: str,
-    content: bytes,
-    limits: FileLimits,
-    sheet: str | None,
-    date_order: DateOrder | None,
-    decimal: DecimalMark | None,
-    spool: IO[bytes],
-) -> None:
-    for batch in row_batches(name, content, limits, sheet, date_order, decimal):
+def _spool_rows(name: str, content: bytes, limits: FileLimits, options: dict[str, Any], spool: IO[bytes]) -> list[str]:
+    notices: list[str] = []
+    for batch in row_batches(name, content, limits, notices, **options):
         spool.write(json.dumps(batch).encode() + b"\n")
+    return notices
 
 
 def row_batches(
     name: str,
     content: bytes,
     limits: FileLimits,
+    notices: list[str],
     sheet: str | None = None,
     date_order: DateOrder | None = None,
     decimal: DecimalMark | None = None,
+    encoding: str | None = None,
 ) -> Iterator[list[dict[str, Any]]]:
-    """For a child process."""
+    """For a child process. What a person should know of the file is added to `notices`."""
+
+    def text_of(content: bytes) -> str:
+        text, guessed = decode(name, content, encoding)
+        notices.extend(f"{name} {notice}" for notice in guessed)
+        return text
+
     suffix = suffix_of(name.lower().removesuffix(".gz"))
     if content.startswith(b"\x1f\x8b"):  # by its content: browsers unpack a download, and leave its name
         content = _gunzipped(name, content, limits)
     if suffix == ".txt":
-        rows = ({"text": line} for _, line in _lines(name, content))
+        rows = ({"text": line} for _, line in _lines(text_of(content)))
     elif suffix in _JSON_LINES:
-        rows = line_rows(name, _lines(name, content), limits)
+        rows = line_rows(name, _lines(text_of(content)), limits)
     elif suffix == ".json":
-        rows = array_rows(name, decode(name, content), limits)
+        rows = array_rows(name, text_of(content), limits)
     elif suffix == ".parquet":
         rows = parquet_rows(name, content, limits)
+    elif suffix in WORKBOOK_SUFFIXES or content.startswith(b"PK\3\4"):
+        rows = _typed_rows(name, sheet_grid(name, content, limits, sheet), limits, date_order, decimal)
+        if unsaved := unsaved_formulas(content):
+            notices.append(f"{name} {UNSAVED_FORMULAS.format(unsaved)}")
     else:
-        is_workbook = suffix in WORKBOOK_SUFFIXES or content.startswith(b"PK\3\4")
-        grid = sheet_grid(name, content, limits, sheet) if is_workbook else delimited_grid(name, content)
-        rows = _typed_rows(name, grid, limits, date_order, decimal)
+        rows = _typed_rows(name, delimited_grid(name, text_of(content)), limits, date_order, decimal)
     del content
     batch = None
     for batch in _batches(name, rows, limits):
@@ -124,8 +132,8 @@ def _batches(name: str, rows: Iterable[_T], limits: FileLimits) -> Iterator[list
         yield batch
 
 
-def _lines(name: str, content: bytes) -> Iterator[tuple[int, str]]:
-    numbered = enumerate(io.BytesIO(decode(name, content).encode()), 1)
+def _lines(whole: str) -> Iterator[tuple[int, str]]:
+    numbered = enumerate(io.BytesIO(whole.encode()), 1)
     return ((number, text) for number, line in numbered if (text := line.decode().strip()))
 
 

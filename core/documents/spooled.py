@@ -17,7 +17,7 @@ class SpooledEntries(Sequence[Entry]):
         weakref.finalize(self, self._file.close)
 
     def append(self, entry: Entry) -> None:
-        parts = entry.key, entry.value, entry.input, entry.evidence, entry.error, entry.cells
+        parts = entry.key, entry.value, entry.input, entry.evidence, entry.error, entry.cells, entry.unread
         self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(parts)))
 
     def __len__(self) -> int:

@@ -1,38 +1,20 @@
 """The text of a document, as a model is given it."""
 
 import asyncio
-import io
-import re
-import sys
 from bisect import bisect_right
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate
 
 from ..spec.errors import Unreadable
+from ..spec.jsons import Row, clean, digest
 from ..spec.limits import FileLimits
-from .grids import workbook_text
-from .parsing import (
-    WORKBOOK_SUFFIXES,
-    check_office_file,
-    check_size,
-    decode,
-    locked,
-    parse_in_child,
-    past_limit,
-    suffix_of,
-    tidy,
-)
+from .drafts import NEEDS_OCR, Draft, Part
+from .parsing import check_size, parse_in_child
+from .readers.formats import format_of, read_stored, read_whole
 
+READER_VERSION = 1  # raise it when a reader gives other text, or files that were read before keep their old one
+AWAIT_OCR = ("no_text_layer", "ocr_failed")  # the codes of files that OCR may yet read
 _SMALL_TEXT_BYTES = 256 * 1024
-_PAGE_BREAK = "\n\n"
-# Formats that may decode as text, but whose text is markup or noise.
-_UNSUPPORTED = frozenset(
-    {".doc", ".rtf", ".odt", ".pages", ".ppt", ".pptx", ".odp", ".epub", ".msg", ".zip", ".gz", ".tar", ".7z"}
-    | {".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".mp3", ".mp4", ".wav"}
-)
-# HTML lets these go unclosed, and the parser then nests each in the one before.
-_END_TAG_OPTIONAL = frozenset({"p", "li", "dt", "dd", "tr", "td", "th", "option"})
+_PART_BREAK = "\n\n"
 
 
 @dataclass(frozen=True)
@@ -40,115 +22,77 @@ class Document:
     text: str
     page_starts: tuple[int, ...] = ()
     """The offset in `text` at which each page begins. Empty where the format has no pages."""
+    unread: tuple[Row, ...] = ()
+    """`{part, reason, awaits_ocr}` for what is not in `text`. A line in square brackets stands in its place."""
+    ocr: tuple[tuple[int, int], ...] = ()
+    """The spans of `text` that were recognised in pictures."""
+    notices: tuple[str, ...] = ()
+    variant: str | None = None
+    """Tells this text from one of the same file with more or less in it. A better reader alone does not change it."""
+
+    def rests_on_ocr(self, start: int, end: int) -> bool:
+        return any(start < last and first < end for first, last in self.ocr)
 
     def page_at(self, offset: int) -> int | None:
         return bisect_right(self.page_starts, offset) or None
 
 
-async def read_document(name: str, content: bytes, limits: FileLimits) -> Document:
-    """Never an empty text: a file that gives none is `Unreadable`."""
+def is_quick(name: str, content: bytes) -> bool:
+    """Whether reading the file costs less than looking its text up."""
+    return len(content) <= _SMALL_TEXT_BYTES and format_of(name, content) == "text"
+
+
+async def draft_of(name: str, content: bytes, limits: FileLimits, encoding: str | None = None) -> Draft:
     check_size(name, content, limits)
-    suffix = suffix_of(name)
-    if suffix == ".pdf" or content.startswith(b"%PDF-"):
-        pages: list[str] = await parse_in_child(_pdf_pages, name, content, limits)
-        starts = accumulate((len(page) + len(_PAGE_BREAK) for page in pages[:-1]), initial=0)
-        return Document(_PAGE_BREAK.join(pages), tuple(starts))
-    if suffix in _UNSUPPORTED:
-        raise Unreadable("unsupported", f"{name}: {suffix} files are not read. Save it as PDF, DOCX, HTML or text.")
-    if suffix not in _PARSERS and len(content) <= _SMALL_TEXT_BYTES:
-        text = await asyncio.to_thread(decode, name, content)
-    else:
-        text = await parse_in_child(_PARSERS.get(suffix, _plain_text), name, content, limits)
-    if not text or text.isspace():
-        raise Unreadable("empty", f"{name} holds no text. If it holds pictures of text, run OCR on it first.")
-    return Document(text)
+    if is_quick(name, content):
+        return await asyncio.to_thread(read_whole, name, content, limits, encoding)
+    return Draft.of(clean(await parse_in_child(read_stored, name, content, limits, encoding)))
 
 
-def _plain_text(name: str, content: bytes, _: FileLimits) -> str:
-    return decode(name, content)
+async def read_document(name: str, content: bytes, limits: FileLimits, encoding: str | None = None) -> Document:
+    """Without OCR, and without keeping the text."""
+    return document_of(name, await draft_of(name, content, limits, encoding))
 
 
-def _pdf_pages(name: str, content: bytes, _: FileLimits) -> list[str]:
-    import pypdfium2 as pdfium
-    from pypdfium2 import raw
-
-    try:
-        pdf = pdfium.PdfDocument(content)
-    except pdfium.PdfiumError as error:
-        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise locked(name) from None
-        raise
-    pages: list[str] = []
-    has_text = False
-    with pdf:
-        if has_form := pdf.get_formtype() != raw.FORMTYPE_NONE:
-            pdf.init_forms()
-        for index in range(len(pdf)):
-            page = pdf[index]
-            if has_form:  # what was typed into a form joins the text only when flattened and loaded again
-                raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
-                page.close()
-                page = pdf[index]
-            # PDFium puts a control character in place of a hyphen that ends a line.
-            text = re.sub("[\x02\ufffe]\n?", "-\n", tidy(page.get_textpage().get_text_bounded())).strip()
-            has_text = has_text or bool(text)
-            if not text and any(page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])):
-                text = f"[Page {index + 1} is a picture, and was not read.]"
-            pages.append(text)
-            page.close()
-    if not has_text:
-        raise Unreadable("no_text_layer", f"{name} has no text layer, as with a scan. Run OCR on it first.")
-    return pages
-
-
-def _docx_text(name: str, content: bytes, limits: FileLimits) -> str:
-    import mammoth
-    from mammoth.images import img_element
-
-    check_office_file(name, content, limits)
-    try:
-        html = mammoth.convert_to_html(
-            io.BytesIO(content), convert_image=img_element(lambda _: {}), include_embedded_style_map=False
-        )
-    except RecursionError:
-        raise Unreadable("too_large", f"{name} is nested too deeply to read. Save it as PDF.") from None
-    return _markdown(name, html.value, limits)
-
-
-def _html_text(name: str, content: bytes, limits: FileLimits) -> str:
-    return _markdown(name, decode(name, content, is_html=True), limits)
-
-
-def _markdown(name: str, html: str, limits: FileLimits) -> str:
-    """Headings, lists, tables and links stay. Emphasis and escapes go, so that a quote reads as on the page."""
-    from bs4 import BeautifulSoup, Tag
-    from markdownify import MarkdownConverter
-
-    soup = BeautifulSoup(html, "html.parser")
-    depths = {id(soup): 0}
-    for tag in soup.descendants:
-        if isinstance(tag, Tag):
-            depths[id(tag)] = depths[id(tag.parent)] + (tag.name not in _END_TAG_OPTIONAL)
-            if depths[id(tag)] > limits.max_nesting:
-                raise past_limit(name, limits, "max_nesting", "is nested more than {} deep")
-    converter = MarkdownConverter(
-        heading_style="atx",
-        bullets="-",
-        strip=["img", "b", "strong", "i", "em"],
-        escape_asterisks=False,
-        escape_underscores=False,
-        table_infer_header=True,
+def document_of(name: str, draft: Draft) -> Document:
+    """Never an empty text: a file that gives none is `Unreadable`."""
+    if not any(part.text and not part.text.isspace() and (part.by_ocr or not part.gap) for part in draft.parts):
+        raise _nothing_read(name, draft)
+    texts: list[str] = []
+    starts, ocr, at = [], [], 0
+    for part in draft.parts:
+        text = "\n".join(filter(None, [part.text, _in_its_place(part)]))
+        if part.starts_page:
+            starts.append(at)
+        if part.by_ocr:
+            ocr.append((at, at + len(part.text)))
+        if text or part.starts_page:
+            texts.append(text)
+            at += len(text) + len(_PART_BREAK)
+    unread = tuple(
+        {"part": part.label, "reason": part.gap, "awaits_ocr": bool(part.scan or part.ocr_failed)}
+        for part in draft.parts
+        if part.gap
     )
-    usual_depth = sys.getrecursionlimit()
-    sys.setrecursionlimit(usual_depth + 3 * len(depths))
-    try:
-        return tidy(converter.convert_soup(soup)).strip()
-    finally:
-        sys.setrecursionlimit(usual_depth)
+    notices = tuple(f"{name} {notice}" for notice in draft.notices)
+    lacks = [part.label for part in draft.parts if part.gap]
+    variant = digest(draft.settings, lacks) if draft.settings or lacks else None
+    return Document(_PART_BREAK.join(texts), tuple(starts), unread, tuple(ocr), notices, variant)
 
 
-_PARSERS: dict[str, Callable[[str, bytes, FileLimits], str]] = {
-    ".docx": _docx_text,
-    **dict.fromkeys((".html", ".htm", ".xhtml"), _html_text),
-    **dict.fromkeys(WORKBOOK_SUFFIXES, workbook_text),
-}
+def _in_its_place(part: Part) -> str | None:
+    """For the model, which must not take what it was given for the whole."""
+    if not part.gap:
+        return None
+    verdict = "is a picture, and was not read" if part.scan else "was not read in full" if part.text else "was not read"
+    return f"[{part.label[:1].upper()}{part.label[1:]} {verdict}.]"
+
+
+def _nothing_read(name: str, draft: Draft) -> Unreadable:
+    if draft.scans:
+        return Unreadable("no_text_layer", f"{name} has no text layer. {NEEDS_OCR}")
+    if part := next((part for part in draft.parts if part.ocr_failed), None):
+        return Unreadable("ocr_failed", f"{name} gives no text. {part.unread}")
+    if part := next((part for part in draft.parts if part.gap), None):
+        return Unreadable("empty", f"{name} gives no text. {part.label.capitalize()}: {part.gap}")
+    return Unreadable("empty", f"{name} holds no text.")

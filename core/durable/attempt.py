@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -115,7 +115,7 @@ class Attempt(Caller):
             by_name = where and not _names_text(names_in(as_template(where)), follows=self.step.source is not None)
             if by_name and not self._is_wanted():
                 return False
-            self.document = await self.data.document(item.input["name"], item.blob)
+            self.document = await self.data.own_document(self.step.origin)
             self._see(item.input | {"text": self.document.text})
         return self._is_wanted()
 
@@ -191,7 +191,8 @@ class Attempt(Caller):
             return await self.waits.serve(args, occurrence)
         call = ToolCall(args, grant, run.services.settings, self.data)
         if tool.acts(args):
-            return await self.ledger.perform(tool, call)
+            data = StoredData(run, self.step.record, self.item, may_wait=False)  # or the action would be left in doubt
+            return await self.ledger.perform(tool, replace(call, data=data))
         if grant.rpm:
             await run.pace(f"tool {run.record.lineage} {name}", 60 / grant.rpm)
         run.signal.proceed()

@@ -45,6 +45,8 @@ class Reading:
         """The draft's profile, with its changes."""
         profile = await (self._query(self._source.sql) if self._source.sql else self._folder())
         run_id = self._run.record.id
+        for notice in profile.get("notices", ()):
+            await self._run.notice("file", notice)
         changes = await self._run.lease.read(inputs.changes, run_id, self.draft, run_id, last_reading(self._name))
         return profile | {"source": self._source.written(), "changes": changes}
 
@@ -143,7 +145,7 @@ class Reading:
             if len(blobs) < len(by_stamp):
                 raise away("Another worker has taken the run over.")
             stored = [{"name": file.path, "blob": blobs[stamp], "size": file.size} for stamp, file in by_stamp.items()]
-            return await store_files(conn, dataset, self._name, stored)
+            return await store_files(conn, dataset, self._name, self._source, stored, self._limits)
 
         return await self._write_draft(fingerprint, fill)
 

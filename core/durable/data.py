@@ -6,15 +6,16 @@ from typing import IO, Any
 
 from ..compute.keeping import spool_dataset
 from ..documents.entries import computed_entries
-from ..documents.text import Document, read_document
+from ..documents.text import Document
 from ..runs.freezing import open_spools
 from ..runs.snapshot import own_list
+from ..runs.texts import InputFile
 from ..spec import large_results, references
 from ..spec.cells import WHOLE
 from ..spec.errors import Failure, Unreadable
 from ..spec.expressions import bare, evaluate, names_in
 from ..spec.job import OutputField
-from ..spec.jsons import Row, clean, clip, show
+from ..spec.jsons import Row, clip, show
 from ..spec.shapes import columns_of, table_fields
 from ..spec.tools import Entry, as_row, lone_rows
 from ..store import events, files, inputs, items
@@ -22,6 +23,7 @@ from ..store.database import Connection
 from ..store.records import Item, ItemRecord, StepRecord
 from ..system.isolation import run_isolated
 from .active import ActiveRun
+from .reading import Reader
 from .written import StoredKeys
 
 PAGE = 1000
@@ -33,8 +35,11 @@ def _refused(code: str, message: str) -> Failure:
 
 
 class StoredData:
-    def __init__(self, run: ActiveRun, step: StepRecord | None = None, item: Item | None = None) -> None:
+    def __init__(
+        self, run: ActiveRun, step: StepRecord | None = None, item: Item | None = None, *, may_wait: bool = True
+    ) -> None:
         self._run, self._step, self._item = run, step, item
+        self._reader = Reader(run, item, may_wait=may_wait)
 
     def _settled(self, name: str) -> StepRecord | None:
         step = self._step and self._run.snapshot.named(self._step, name)
@@ -60,10 +65,20 @@ class StoredData:
         step = self._settled(source)
         return table_fields(step.spec) if step else []
 
-    async def document(self, name: str, blob: str) -> Document:
-        content = await self._run.lease.read(files.content, blob)
-        document = await read_document(name, content or b"", self._run.services.settings.limits)
-        return Document(clean(document.text), document.page_starts)
+    async def own_document(self, origin: str | None) -> Document:
+        """Of the file that the item came from."""
+        assert self._item and self._item.blob
+        return await self._reader.own(InputFile.of(self._run.record, origin, self._item.input, self._item.blob))
+
+    async def document(self, source: str, row: Row, *, alone: bool = True) -> Document:
+        """Of a row of an input of files. Unless it is wanted `alone`, the later ones' scans are read meanwhile."""
+
+        async def later() -> AsyncIterator[InputFile]:
+            async for other in self._dataset(source, None, row["position"]):
+                yield InputFile.of(self._run.record, source, other["value"], other["blob"])
+
+        file = InputFile.of(self._run.record, source, row["value"], row["blob"])
+        return await self._reader.other(file, None if alone else later)
 
     async def output_of(self, step: StepRecord) -> Row:
         """`{name: output}` of a one-item step. A failed one has no output, so that reading it is an error."""
@@ -100,10 +115,11 @@ class StoredData:
                 yield entry
         else:
             async for row in self._dataset(source, key):
-                yield await self._input_entry(row, texts)
+                is_read, value = texts and row["blob"], row["value"]
+                yield await self._with_text(source, row, key) if is_read else Entry(row["key"], value, value)
 
-    async def _dataset(self, name: str, key: str | None) -> AsyncIterator[Row]:
-        run, after = self._run, 0
+    async def _dataset(self, name: str, key: str | None, after: int = 0) -> AsyncIterator[Row]:
+        run = self._run
         while page := await run.lease.read(inputs.page, run.record.id, name, after, PAGE, key):
             for row in page:
                 yield row
@@ -160,14 +176,14 @@ class StoredData:
         for row in reversed(lost):
             yield row.entry
 
-    async def _input_entry(self, row: Row, texts: bool) -> Entry:
-        value = row["value"]
-        if texts and row["blob"]:
-            try:
-                value = value | {"text": (await self.document(value["name"], row["blob"])).text}
-            except Unreadable as error:
-                return Entry(row["key"], value, value, error=str(error))
-        return Entry(row["key"], value, value)
+    async def _with_text(self, source: str, row: Row, key: str | None) -> Entry:
+        value = {"name": row["value"]["name"]}
+        try:
+            document = await self.document(source, row, alone=key is not None)
+        except Unreadable as error:
+            return Entry(row["key"], value, value, error=str(error))
+        value |= {"text": document.text}
+        return Entry(row["key"], value, value, unread=list(document.unread))
 
     async def rows(self, name: str) -> AsyncIterator[Row]:
         """The source as a table. A one-item step whose output is just a list of rows gives those."""
@@ -188,7 +204,7 @@ class StoredData:
                         yield (
                             {"step": name, "key": item.key, "field": field, "state": cell["state"]}
                             | {column: None if part is None else show(part) for column, part in texts.items()}
-                            | {"quote": proof.get("quote"), "page": proof.get("page")}
+                            | {"quote": proof.get("quote"), "page": proof.get("page"), "ocr": "ocr" in cell}
                         )
 
     async def table(self, source: str) -> AsyncIterator[Entry]:

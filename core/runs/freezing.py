@@ -18,6 +18,7 @@ from ..spec.limits import FileLimits
 from ..store import datasets, files, inputs
 from ..store.database import Connection, allow_idling
 from ..store.records import RunRecord
+from .unpacking import with_members
 
 _BATCH = 2000
 _COPY_BYTES = 2 << 20
@@ -38,7 +39,7 @@ class Spools:
     async def parse(self, name: str, file: IO[bytes], source: Input, spooling: Spooling, limits: FileLimits) -> Row:
         """Fill them from a table, and return its profile."""
         file.flush()
-        options = source.model_dump(include={"sheet", "date_order", "decimal"})
+        options = source.model_dump(include={"sheet", "date_order", "decimal", "encoding"})
         return await parse_in_child(spool_table, name, b"", limits, options, spooling, files=[file, *self.files])
 
     async def store(self, conn: Connection, dataset: int, lineage: str) -> None:
@@ -77,11 +78,17 @@ async def _store(conn: Connection, dataset: int, kind: str, entries: list[Row]) 
     return profile.summary()
 
 
-async def store_files(conn: Connection, dataset: int, name: str, found: list[Row]) -> Row:
+async def store_files(
+    conn: Connection, dataset: int, name: str, source: Input, found: list[Row], limits: FileLimits
+) -> Row:
     """Of files that are stored already, each with its `name`, `blob` and `size`. Returns the profile."""
-    entries = Entries(name)
-    listed = [entries.entry({"name": f["name"]}, f["name"]) | {"blob": f["blob"], "size": f["size"]} for f in found]
-    return await _store(conn, dataset, "files", listed)
+    entries, listed = Entries(name), []
+    for file in await with_members(conn, found, limits):
+        value = {"name": file["name"]} | ({"unreadable": file["fault"]} if file.get("fault") else {})
+        listed.append(entries.entry(value, file["name"]) | {"blob": file["blob"], "size": file["size"]})
+        if entries.count > limits.max_rows:
+            raise TooLarge(f"The input '{name}' has more than {limits.max_rows:,} items.")
+    return await _store(conn, dataset, "files", listed) | source.model_dump(include={"encoding"}, exclude_none=True)
 
 
 async def _store_table(
@@ -110,5 +117,5 @@ async def freeze(conn: Connection, run: RunRecord, name: str, source: Input, lim
     if source.rows is not None:
         return await _store_table(conn, run, dataset, name, source, limits)
     if source.files is not None:
-        return await store_files(conn, dataset, name, await _uploads(conn, run, name, source.files))
+        return await store_files(conn, dataset, name, source, await _uploads(conn, run, name, source.files), limits)
     return await _store(conn, dataset, "items", list_entries(name, source.items or (), source.key))

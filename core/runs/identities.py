@@ -13,12 +13,13 @@ def field_identity(step: Step, field: OutputField) -> str:
     return digest(field.written() | {"evidence": step.wants_quote(field)})[:16]
 
 
-def row_identity(step: Step, item: Item, around: list[Any], shared: Row, *, follows: bool) -> str:
+def row_identity(step: Step, item: Item, around: list[Any], shared: Row, variant: str | None, *, follows: bool) -> str:
     """The step's wording and what the item is shown. `around` is the model and what else is in the prompt.
 
-    A file counts by its bytes, so that no better reader makes a reviewed table be paid for again.
+    A file counts by its bytes, so that no better reader makes a reviewed table be paid for again. Its `variant`
+    tells what of it was read, so that a cell is asked for again once OCR has filled a gap.
     """
-    origin = item.input if item.blob is None else item.input | {"text": item.blob}
+    origin = item.input if item.blob is None else item.input | {"text": item.blob + (variant or "")}
     scope = shared | {"key": item.key, "input": origin, "item": item.source_output if follows else origin}
     templates = references.wording_templates(step)
     if not step.show:

@@ -7,7 +7,7 @@ from ..spec.job import Plan, Step
 from ..spec.jsons import Row
 from ..spec.transitions import ITEM_REDO, ITEM_REVISE, Move
 from ..store import corrections as stored_corrections
-from ..store import events, inputs, notices, runs, signals, steps
+from ..store import events, inputs, items, notices, runs, signals, steps
 from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves, step_moves
 from ..store.records import PlanAuthor, StepRecord
@@ -94,6 +94,17 @@ async def retry_items(
     if positions and move is ITEM_REDO:  # it waits and asks anew, as it pays anew
         await signals.forget_waits(conn, snapshot.run.id, step.id, positions)
         await approval_moves.retire_answers(conn, snapshot.run.id, step.id, positions)
+    if positions:
+        await reopen(conn, snapshot, step, positions)
+    return len(positions)
+
+
+async def read_again(conn: Connection, snapshot: Snapshot, step: StepRecord, keys: list[str] | None) -> int:
+    """Start over the results that lack a scanned part. Only what then reads differently is paid for."""
+    if positions := await items.lacking_ocr(conn, snapshot.run.id, step.id):
+        positions = await item_moves.start_over(
+            conn, snapshot.run.id, step.id, ITEM_REDO, keys=keys, positions=positions, reuse=True
+        )
     if positions:
         await reopen(conn, snapshot, step, positions)
     return len(positions)

@@ -1,19 +1,24 @@
 """Giving cells to the runs of release 0003: a state and an identity for each, and corrections by field."""
 
 import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 import structlog
 
+from ..documents.moved_quotes import in_place
 from ..documents.quotes import locate
+from ..documents.readers.formats import format_by_name
+from ..documents.readers.mail import is_encoded
 from ..documents.readings import confirms
-from ..documents.text import Document, read_document
+from ..documents.text import AWAIT_OCR, Document, document_of
 from ..services import Services
 from ..spec import references
 from ..spec.cells import WHOLE, Cell, Result, Review, cell_names
-from ..spec.errors import Failure
+from ..spec.errors import Failure, Unreadable
 from ..spec.job import OutputField
-from ..spec.jsons import Row, clean, quotable
+from ..spec.jsons import Row, quotable
 from ..spec.shapes import shape_of
 from ..store import calls, entries, files, items, without_cells
 from ..store import corrections as stored
@@ -23,6 +28,7 @@ from ..store.records import Correction, Item, ItemRecord, StepRecord
 from . import corrections
 from .identities import field_identity, row_identity
 from .snapshot import Snapshot, load_snapshot
+from .texts import InputFile, reading_of
 
 PAGE = 500
 _LAPSED = {"": "lapsed"}  # as a correction's content, it matches no row
@@ -57,16 +63,10 @@ async def _give_step(conn: Connection, services: Services, snapshot: Snapshot, s
     while (reviews or cell_names(step.spec)) and (
         page := await items.page(conn, run.id, step.id, origin, after, PAGE, "succeeded")
     ):
-        results = {item.position: await _with_states(conn, services, step, item) for item in page}
-        for item in page:
-            for name, review in reviews.get(item.identity, {}).items():
-                result = results[item.position]
-                kept = {"by": review.by, "own": review.own and review.own.written(), "current": True}
-                result.reviewed = (result.reviewed or {}) | {name: kept}
-                result.states = {**({} if name == WHOLE else result.states or {}), name: review.state}
+        variants = {item.position: await _bring_up(conn, services, snapshot, step, item, reviews) for item in page}
         current = [item for item in page if item.version == step.version or item.identity in reviews]
-        await _file(conn, snapshot, step, model or services.settings.model, current, results)
-        await item_moves.give_states(conn, run.id, step.id, results)
+        await _file(conn, snapshot, step, model or services.settings.model, current, variants)
+        await item_moves.give_states(conn, run.id, step.id, page)
         after = page[-1].position
 
 
@@ -108,25 +108,49 @@ def _each(proofs: Any) -> list[Row]:
     return [proof for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof]
 
 
-async def _with_states(conn: Connection, services: Services, step: StepRecord, item: ItemRecord) -> Result:
-    result = Result.plain(item.output, cell_names(step.spec), item.evidence)
-    if not (item.evidence and result.states):
-        return result
-    document = await _document(conn, services, item)
-    for field in step.spec.fields or []:
-        cell = _unconfirmed(item.output.get(field.name), item.evidence.get(field.name))
-        is_proven = cell.state == "answered" and _is_confirmed(document, field, cell)
-        result.states[field.name] = "proven" if is_proven else cell.state
-    return result
+async def _bring_up(
+    conn: Connection, services: Services, snapshot: Snapshot, step: StepRecord, item: ItemRecord,
+    reviews: dict[str, dict[str, Review]],
+) -> str | None:  # fmt: skip
+    """Give the item its states, and its quotes their places in today's text. Returns that text's variant."""
+    document = await _document(conn, services, snapshot, step, item)
+    if item.evidence and item.blob:
+        item.evidence = {name: in_place(document, proofs) for name, proofs in item.evidence.items()}
+    item.states = Result.plain(item.output, cell_names(step.spec)).states
+    if item.evidence and item.states:
+        for field in step.spec.fields or []:
+            cell = _unconfirmed(item.output.get(field.name), item.evidence.get(field.name))
+            is_proven = cell.state == "answered" and _is_confirmed(document, field, cell)
+            item.states[field.name] = "proven" if is_proven else cell.state
+    for name, review in reviews.get(item.identity, {}).items():
+        own = review.own and replace(review.own, evidence=in_place(document, review.own.evidence)).written()
+        item.reviewed = (item.reviewed or {}) | {name: {"by": review.by, "own": own, "current": True}}
+        item.states = {**({} if name == WHOLE else item.states or {}), name: review.state}
+    return document.variant
 
 
-async def _document(conn: Connection, services: Services, item: ItemRecord) -> Document:
+async def _document(
+    conn: Connection, services: Services, snapshot: Snapshot, step: StepRecord, item: ItemRecord
+) -> Document:
+    """Also notes on the item which text that is, and the pictures that the release passed over in silence."""
     if item.blob is None:
-        return Document(quotable(item.input))
-    with contextlib.suppress(Failure):
-        content = await files.content(conn, item.blob) or b""
-        return Document(clean((await read_document(item.key, content, services.settings.limits)).text))
-    return Document("")
+        return Document(quotable(item.input) if item.evidence else "")
+
+    async def query(function: Callable[..., Awaitable[Any]], *args: Any) -> Any:
+        return await function(conn, *args)
+
+    file = InputFile.of(snapshot.run, snapshot.origin(step), item.input, item.blob)
+    try:
+        reading = await reading_of(query, query, services.settings.limits, file)
+        document = document_of(file.name, reading.draft)
+    except Unreadable as error:
+        if error.code in AWAIT_OCR:  # a scan with a stamp, which passed for text
+            item.unread = [{"part": "the whole file", "reason": str(error), "awaits_ocr": True}]
+        return Document("")
+    item.reading, item.unread = reading.id, [gap for gap in document.unread if gap["awaits_ocr"]] or None
+    if format_by_name(file.name) in ("mail", "mailbox") and is_encoded(await files.content(conn, file.blob) or b""):
+        return replace(document, variant="as it was sent")  # the model saw base64, so a fork must ask again
+    return document
 
 
 def _is_confirmed(document: Document, field: OutputField, cell: Cell) -> bool:
@@ -139,7 +163,7 @@ def _is_confirmed(document: Document, field: OutputField, cell: Cell) -> bool:
 
 async def _file(
     conn: Connection, snapshot: Snapshot, step: StepRecord, model: str | None, page: list[ItemRecord],
-    results: dict[int, Result],
+    variants: dict[int, str | None],
 ) -> None:  # fmt: skip
     """File the cells under their identities. Any other step's forks are free by their requests, as before."""
     run, spec, source = snapshot.run, step.spec, snapshot.source(step)
@@ -159,12 +183,12 @@ async def _file(
         item.source_output = outputs.get(row.position)
         scope = shared | {"key": row.key, "input": row.input, "item": item.source_output if source else row.input}
         with contextlib.suppress(Failure):
-            cells = ((f, results[row.position].own(f.name)) for f in shape_of(spec, scope).fields or [])
+            cells = ((f, row.result.own(f.name)) for f in shape_of(spec, scope).fields or [])
             record = {
                 "cells": {field_identity(spec, f): cell.written() for f, cell in cells if cell},
                 "judged": spec.judge,
             }
-            identity = row_identity(spec, item, around, shared, follows=source is not None)
+            identity = row_identity(spec, item, around, shared, variants[row.position], follows=source is not None)
             kind, written = entries.spell(entries.Chosen(record))
             filed.append(calls.Call(step.id, row.position, row.key, 0, 0, kind, "cells", identity, written))
     await calls.add(conn, run.id, filed)

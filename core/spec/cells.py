@@ -19,6 +19,13 @@ def cell_names(step: Step) -> list[str]:
     return [] if step.tool and not step.fields else columns_of(step) or []
 
 
+def rests_on_ocr(state: CellState, evidence: Any) -> bool:
+    """For a document with recognised text in it. Without a quote, any of that may have decided the cell."""
+    proofs = evidence if isinstance(evidence, list) else [evidence]
+    quotes = [proof for proof in proofs if proof and "quote" in proof]
+    return state not in ("corrected", "confirmed") and (not quotes or any(quote.get("ocr") for quote in quotes))
+
+
 @dataclass(frozen=True, slots=True)
 class Cell:
     state: CellState

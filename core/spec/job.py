@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from .errors import Invalid
 from .jsons import MAX_NESTING, clean, too_deep
+from .limits import check_encoding
 
 MAX_PLAN_STEPS = 500
 USUAL_CONCURRENCY, MAX_CONCURRENCY = 8, 1024
@@ -176,6 +177,7 @@ class Input(Strict):
     sheet: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
+    encoding: Annotated[str, pydantic.AfterValidator(check_encoding)] | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -187,6 +189,8 @@ class Input(Strict):
             raise ValueError("a connection is read with sql, files or rows")
         if self.rows is None and (self.sheet or self.date_order or self.decimal):
             raise ValueError("sheet, date_order and decimal apply only to rows")
+        if self.encoding and self.rows is None and self.files is None:
+            raise ValueError("encoding applies only to files and rows")
         if self.key is not None and self.files is not None:
             raise ValueError("key does not apply to files, which are keyed by their names")
         return self

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from .cells import CellState
@@ -58,6 +58,7 @@ class StepProgress(BaseModel):
     failed: int = 0
     skipped: int = 0
     rejected: int = 0
+    unread: int = Field(default=0, description="Its items that were not given all of a file.")
     cells: dict[str, int] = Field(default={}, description="The number of its cells in each state.")
 
 
@@ -157,6 +158,12 @@ class Cell(TypedDict):
     state: CellState
     by: NotRequired[str]
     claimed: NotRequired[Any]
+    ocr: NotRequired[bool]
+
+
+class Unread(BaseModel):
+    part: str
+    reason: str
 
 
 class ItemWait(BaseModel):
@@ -176,6 +183,9 @@ class Item(BaseModel):
     error: ItemError | None
     cells: dict[str, Cell] = {}
     wait: ItemWait | None = None
+    unread: Annotated[list[Unread], BeforeValidator(lambda parts: parts or [])] = Field(
+        default=[], description="Each page, sheet or attachment that the model was not given."
+    )
     input: Any = Field(default=None, description="The row, or the name of the file, that it came from.")
 
 
@@ -252,6 +262,7 @@ class Document(BaseModel):
     name: str
     text: str
     page_starts: list[int]
+    ocr: list[tuple[int, int]] = Field(default=[], description="The spans that were recognised in pictures.")
 
 
 class Call(BaseModel):

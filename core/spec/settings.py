@@ -121,6 +121,8 @@ class Settings(BaseSettings):
     mcp: dict[str, McpServer] = {}
     max_tool_result_bytes: PositiveInt = 10_000_000
     limits: FileLimits = FileLimits()
+    ocr_model: str | None = None
+    ocr_slots: Annotated[int, Field(ge=0, le=8)] = min(os.cpu_count() or 1, 8)
 
     max_request_bytes: PositiveInt = 100_000_000
     requests_per_minute: PositiveInt = 12_000

@@ -85,6 +85,7 @@ class Entry:
     evidence: dict[str, Any] | None = None
     error: str | None = None
     cells: dict[str, dict[str, Any]] | None = None
+    unread: list[dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -174,5 +175,5 @@ def lone_rows(entry: Entry) -> list[Entry]:
     """The result of a one-item step as a table. If it is just a list of rows, those."""
     lone = list(as_row(entry.value).values())
     if len(lone) == 1 and isinstance(lone[0], list) and all(isinstance(row, dict) for row in lone[0]):
-        return [Entry(str(position), row) for position, row in enumerate(lone[0], 1)]
+        return [Entry(str(position), row, unread=entry.unread) for position, row in enumerate(lone[0], 1)]
     return [entry]

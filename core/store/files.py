@@ -3,7 +3,7 @@
 import hashlib
 
 from ..spec.jsons import Row, digest
-from .database import Connection, change, many, maybe
+from .database import Connection, change, many, maybe, one
 from .records import Item
 
 
@@ -15,6 +15,14 @@ async def put_blob(conn: Connection, blob: str, content: bytes) -> None:
     # The lock keeps `sweep_blobs` from removing content that is about to be referred to again.
     if not await maybe(conn, "SELECT 1 FROM blobs WHERE hash = %s FOR KEY SHARE", blob):
         await change(conn, "INSERT INTO blobs VALUES (%s, %b) ON CONFLICT DO NOTHING", blob, content)
+
+
+async def put_blobs(conn: Connection, contents: dict[str, bytes]) -> None:
+    """By hash."""
+    known = await many(conn, "SELECT hash FROM blobs WHERE hash = ANY(%s::text[]) FOR KEY SHARE", list(contents))
+    if new := sorted(contents.keys() - {row["hash"] for row in known}):
+        sql = "INSERT INTO blobs SELECT * FROM unnest(%s::text[], %b::bytea[]) ON CONFLICT DO NOTHING"
+        await change(conn, sql, new, [contents[blob] for blob in new])
 
 
 async def content(conn: Connection, blob: str) -> bytes | None:
@@ -35,6 +43,14 @@ async def upload(conn: Connection, workspace: str, name: str, data: bytes) -> Ro
     return {"id": file_id, "name": name, "size": len(data)}
 
 
+async def upload_archive(conn: Connection, workspace: str, name: str, size: int, hashed: str) -> tuple[Row, bool]:
+    """As `upload`, without content. Also returns whether it is new, and so still lacks its members."""
+    file_id = "file_" + digest(workspace, name, hashed)
+    sql = """INSERT INTO files VALUES (%s, %s, %s, %s, NULL) ON CONFLICT (id) DO UPDATE SET created_at = now()
+        RETURNING xmax = 0 AS is_new"""
+    return {"id": file_id, "name": name, "size": size}, (await one(conn, sql, file_id, workspace, name, size))["is_new"]
+
+
 async def uploads(conn: Connection, workspace: str, ids: list[str]) -> dict[str, Row]:
     sql = "SELECT * FROM files WHERE workspace = %s AND id = ANY(%s::text[]) FOR KEY SHARE"
     return {row["id"]: row for row in await many(conn, sql, workspace, ids)}
@@ -48,7 +64,11 @@ async def remove_unused(conn: Connection, ids: list[str]) -> list[str]:
         return []
     rows = await many(
         conn,
-        "DELETE FROM files WHERE id = ANY(ARRAY(SELECT unnest(%s::text[]) EXCEPT TABLE used_files)) RETURNING blob",
+        """WITH gone AS (
+            DELETE FROM files WHERE id = ANY(ARRAY(SELECT unnest(%s::text[]) EXCEPT TABLE used_files))
+            RETURNING id, blob
+        ) SELECT blob FROM gone WHERE blob IS NOT NULL
+        UNION SELECT m.blob FROM gone JOIN archive_members m ON file = id""",
         [row["id"] for row in locked],
     )
     return [row["blob"] for row in rows]
@@ -60,6 +80,7 @@ async def sweep_blobs(conn: Connection, candidates: list[str]) -> None:
         conn,
         """DELETE FROM blobs b WHERE hash = ANY(%s::text[]) AND NOT EXISTS (SELECT FROM files WHERE blob = b.hash)
         AND NOT EXISTS (SELECT FROM dataset_rows WHERE blob = b.hash)
+        AND NOT EXISTS (SELECT FROM archive_members WHERE blob = b.hash)
         AND NOT EXISTS (SELECT FROM fetched_files WHERE blob = b.hash)
         AND NOT EXISTS (SELECT FROM artifacts WHERE blob = b.hash)""",
         [row["hash"] for row in locked],

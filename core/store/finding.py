@@ -29,6 +29,7 @@ class Sought:
     column: Column | None = None
     value: str | None = None
     words: str | None = None
+    unread: bool | None = None
     sort: Column | None = None  # the name `key` without `of_input` is the item's key, unless the output has one
     descending: bool = False
 
@@ -59,6 +60,8 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
         found.append("status = %(status)s")
     if sought.key is not None:
         found.append("key = %(key)s")
+    if sought.unread is not None:
+        found.append("unread IS NOT NULL" if sought.unread else "unread IS NULL")
     if sought.states and column:
         found.append("states->>%(column)s = ANY(%(states)s::text[])")
     elif sought.states:

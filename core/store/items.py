@@ -11,11 +11,12 @@ from .records import FailureGroup, Item, ItemRecord
 _ORIGIN = """LEFT JOIN LATERAL (
     SELECT * FROM input_rows(%(run)s, %(origin)s) WHERE position = i.position LIMIT 1) o ON true"""
 _IDENTITY = "coalesce(o.identity, o.key, '')"
-_SOURCE_OUTPUT = "(SELECT output FROM items WHERE (run_id, step, position) = (i.run_id, %(source)s, i.position))"
+_SOURCE = """LEFT JOIN LATERAL (
+    SELECT * FROM items WHERE (run_id, step, position) = (i.run_id, %(source)s, i.position) LIMIT 1) s ON true"""
 _WAIT = """CASE WHEN i.waits_for IS NOT NULL THEN json_build_object('kind', i.waits_for, 'until', i.wake_at,
     'signal', CASE WHEN i.waits_for = 'signal' THEN i.wait_subject END) END"""
 _RECORD = f"""i.step, i.position, i.key, i.status, i.attempts, i.version, i.output, i.evidence, i.error, i.states,
-    i.reviewed, {_IDENTITY} AS identity, o.value AS input, o.blob, {_WAIT} AS wait"""
+    i.reviewed, i.reading, i.unread, i.ocr, {_IDENTITY} AS identity, o.value AS input, o.blob, {_WAIT} AS wait"""
 
 
 async def ready(
@@ -27,13 +28,14 @@ async def ready(
         conn,
         f"""SELECT i.step, i.position, i.key, i.round, i.reuse, i.attempts, i.earlier, i.failures, i.error, i.hint,
             i.batch_leader, {_IDENTITY} AS identity, o.value AS input, o.blob,
-            {_SOURCE_OUTPUT} AS source_output,
+            s.output AS source_output, coalesce(i.reading, s.reading) AS reading,
+            coalesce(i.unread, s.unread) AS unread, i.ocr OR s.ocr IS TRUE AS ocr,
             (SELECT json_agg(c) FROM corrections c
              WHERE (run_id, step, md5(identity)) = (i.run_id, i.step, md5({_IDENTITY}))) AS corrections
         FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s
                 AND position > %(after)s AND position <= %(until)s
                 AND ready AND position <> ALL(%(busy)s::int[])
-              ORDER BY position LIMIT %(limit)s) i {_ORIGIN} ORDER BY i.position""",
+              ORDER BY position LIMIT %(limit)s) i {_ORIGIN} {_SOURCE} ORDER BY i.position""",
         run=run_id, step=step, origin=origin, source=source, after=after, until=until, busy=busy, limit=limit,
     )  # fmt: skip
     for row in rows:
@@ -118,6 +120,19 @@ async def cell_counts(conn: Connection, run_ids: list[int]) -> dict[tuple[int, s
     sql = """SELECT run_id, step, json_object_agg(state, n) AS counts FROM cell_counts
         WHERE run_id = ANY(%s::bigint[]) AND n <> 0 GROUP BY 1, 2"""
     return {(row["run_id"], row["step"]): row["counts"] for row in await many(conn, sql, run_ids)}
+
+
+async def unread_counts(conn: Connection, run_ids: list[int]) -> dict[tuple[int, str], int]:
+    sql = """SELECT run_id, step, count(*) AS n FROM items
+        WHERE run_id = ANY(%s::bigint[]) AND unread IS NOT NULL GROUP BY 1, 2"""
+    return {(row["run_id"], row["step"]): row["n"] for row in await many(conn, sql, run_ids)}
+
+
+async def lacking_ocr(conn: Connection, run_id: int, step: str) -> list[int]:
+    """The positions of the results that were made without a part that OCR may yet read."""
+    sql = """SELECT position FROM items WHERE run_id = %s AND step = %s AND unread IS NOT NULL
+        AND status || '' = 'succeeded' AND unread::jsonb @> '[{"awaits_ocr": true}]'"""
+    return [row["position"] for row in await many(conn, sql, run_id, step)]
 
 
 async def own_wait(conn: Connection, run_id: int) -> Wait | None:

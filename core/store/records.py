@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from ..spec.cells import CellState, Result, ReviewState
+from ..spec.cells import CellState, Result, ReviewState, rests_on_ocr
 from ..spec.errors import WrittenFailure
 from ..spec.job import Brief, Budget, Job, Step
 from ..spec.jsons import Row
@@ -168,6 +168,10 @@ class Item:
     batch_leader: int | None = None
     corrections: tuple[Correction, ...] = ()
     has_branches: bool = False  # set while it is at work: it may then wait for several things at once
+    # Of its file, or else as they are for the item that it follows:
+    reading: str | None = None  # the text that it was given, where that is kept
+    unread: list[Row] | None = None
+    ocr: bool = False  # some of that text was recognised in pictures
 
     @property
     def place(self) -> Place:
@@ -203,6 +207,9 @@ class ItemRecord:
     states: dict[str, CellState] | None
     reviewed: Row | None
     wait: Row | None
+    reading: str | None
+    unread: list[Row] | None
+    ocr: bool
 
     @property
     def result(self) -> Result:
@@ -210,12 +217,15 @@ class ItemRecord:
 
     @property
     def cells(self) -> dict[str, Row]:
-        return self.result.cells
+        cells = self.result.cells
+        for name, cell in cells.items() if self.ocr else ():
+            cell |= {"ocr": True} if rests_on_ocr(cell["state"], (self.evidence or {}).get(name)) else {}
+        return cells
 
     @property
     def entry(self) -> Entry:
         error = self.error["message"] if self.error and self.status == "failed" else None
-        return Entry(self.key, self.output, self.input, self.evidence, error, self.cells)
+        return Entry(self.key, self.output, self.input, self.evidence, error, self.cells, self.unread)
 
 
 @dataclass(frozen=True)

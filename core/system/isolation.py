@@ -4,8 +4,8 @@ A child runs one function at a time and is kept for the next, since starting Pyt
 It has no secrets in its environment, is killed when its caller is cancelled, and dies with its parent. Requests are
 pickled, but replies are JSON: a child that has read a hostile file cannot make the parent run code.
 
-Reading files and computing have children of their own, so that no query keeps a file waiting. In each lane the runs and
-workspaces take turns.
+Reading files, computing and OCR have children of their own, so that no query or scan keeps a file waiting. In each lane
+the runs and workspaces take turns.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ from weakref import WeakKeyDictionary
 from ..spec.errors import Failure, Unreadable
 from .slots import FairSlots
 
-Lane = Literal["reading", "computing", "connecting"]
+Lane = Literal["reading", "computing", "connecting", "scanning"]
 
 MAX_CHILDREN = min(max(os.cpu_count() or 2, 2), 8)  # in a lane
 SPARE_CHILDREN = 4  # beyond those, one each for owners that have none
@@ -98,6 +98,7 @@ class _Child:
 
 
 _idle: list[_Child] = []
+_idle_scanners: list[_Child] = []  # they keep their models loaded, and run at a low priority
 _lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Lane, FairSlots]] = WeakKeyDictionary()
 
 
@@ -118,11 +119,12 @@ async def run_isolated(
     spare = WAITING_CHILDREN if lane == "connecting" else SPARE_CHILDREN
     async with lanes.setdefault(lane, FairSlots(MAX_CHILDREN, spare)).taken_by(working_for.get()):
         request = pickle.dumps((function, args, memory_bytes))
-        child, began, reusable = _take_child(), time.monotonic(), False
+        idle = _idle_scanners if lane == "scanning" else _idle
+        child, began, reusable = _take_child(idle), time.monotonic(), False
         try:
             async with asyncio.timeout(seconds):
                 reply = await child.ask(request, files)
-            reusable = "crash" not in reply and time.monotonic() - began < _RETIRE_AFTER_SECONDS
+            reusable = "crash" not in reply and (lane == "scanning" or time.monotonic() - began < _RETIRE_AFTER_SECONDS)
         except TimeoutError:
             raise Stopped("time") from None
         except ConnectionError:
@@ -130,8 +132,8 @@ async def run_isolated(
             reason = "memory" if status == -signal.SIGABRT else "crash"
             raise Stopped(reason, f"the process ended with status {status}") from None
         finally:
-            if reusable and len(_idle) < MAX_CHILDREN + SPARE_CHILDREN:
-                _idle.append(child)
+            if reusable and len(idle) < MAX_CHILDREN + SPARE_CHILDREN:
+                idle.append(child)
             else:
                 child.kill()
                 await asyncio.shield(asyncio.to_thread(child.end))
@@ -145,9 +147,9 @@ async def run_isolated(
     return reply["result"]
 
 
-def _take_child() -> _Child:
-    while _idle:
-        if (child := _idle.pop()).process.poll() is None:
+def _take_child(idle: list[_Child]) -> _Child:
+    while idle:
+        if (child := idle.pop()).process.poll() is None:
             return child
         child.end()
     return _Child()
@@ -155,8 +157,9 @@ def _take_child() -> _Child:
 
 @atexit.register
 def _end_idle_children() -> None:
-    while _idle:
-        _idle.pop().end()
+    for idle in (_idle, _idle_scanners):
+        while idle:
+            idle.pop().end()
 
 
 def _answer(request: bytes, descriptors: list[int]) -> str:

@@ -29,7 +29,7 @@ async def entries_of(call: ToolCall) -> Sequence[Entry]:
         return [Entry(str(position), value) for position, value in enumerate(source, 1)]
     async for entry in call.data.table(source):
         included = {name: as_row(entry.input).get(name) for name in include} or None
-        entries.append(Entry(entry.key, entry.value, included, entry.evidence, entry.error, entry.cells))
+        entries.append(Entry(entry.key, entry.value, included, entry.evidence, entry.error, entry.cells, entry.unread))
     return entries
 
 

@@ -19,7 +19,10 @@ from ..spec.tools import Entry, ToolCall, arguments, own_tool
 READ_CHARS = 4000
 MATCHES = 20
 PYTHON_ROWS = 100_000
-_A_CELL = dict.fromkeys(("step", "key", "field", "state", "value", "claimed", "by", "quote"), "") | {"page": 0}
+_A_CELL = dict.fromkeys(("step", "key", "field", "state", "value", "claimed", "by", "quote"), "") | {
+    "page": 0,
+    "ocr": False,
+}
 
 
 def _text(entry: Entry) -> str:

@@ -1,10 +1,10 @@
 """Which of an item's cells are asked for. One that the lineage has under the same identity is kept instead."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 
 from ...core.context.prompts import Prompt, constraints_of
-from ...core.documents.quotes import locate
+from ...core.documents.moved_quotes import in_place
 from ...core.durable.attempt import Attempt
 from ...core.durable.probes import failed_check
 from ...core.runs.identities import field_identity, row_identity
@@ -69,7 +69,8 @@ class Asking:
 async def asking_for(attempt: Attempt, prompt: Prompt) -> Asking:
     spec, step, journal = attempt.spec, attempt.step, attempt.journal
     around = [attempt.usual_model, constraints_of(attempt), step.context, None if spec.for_each else prompt.task]
-    identity = row_identity(spec, attempt.item, around, attempt.scope, follows=step.source is not None)
+    variant = attempt.document and attempt.document.variant
+    identity = row_identity(spec, attempt.item, around, attempt.scope, variant, follows=step.source is not None)
     # An attempt that has paid before it was interrupted asks as it did then, whatever has been filed since.
     found = journal.replay(identity) if journal.has_paid else await journal.recall("cells", identity)
     on_file: Row = found.value if isinstance(found, Chosen) else {"cells": {}, "judged": False}
@@ -108,12 +109,4 @@ def _turned_down(attempt: Attempt, kept: dict[str, Cell]) -> set[str]:
 
 def _in_place(attempt: Attempt, cell: Cell) -> Cell:
     """With its quotes where they are in today's reading of the file."""
-
-    def moved(proof: Row | None) -> Row | None:
-        if not proof or "start" not in proof or attempt.quotable.text[proof["start"] : proof["end"]] == proof["quote"]:
-            return proof
-        place = locate(attempt.quotable, proof["quote"])
-        return proof | asdict(place) | {"quote": attempt.quotable.text[place.start : place.end]} if place else proof
-
-    proofs = list(map(moved, cell.evidence)) if isinstance(cell.evidence, list) else moved(cell.evidence)
-    return Cell(cell.state, cell.value, proofs)
+    return replace(cell, evidence=in_place(attempt.quotable, cell.evidence)) if cell.evidence else cell

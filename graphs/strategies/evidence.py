@@ -1,10 +1,10 @@
 """From claims to cells. What code cannot confirm gets a second reading of its passage, without the document."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from functools import partial
 
 from ...core.context.prompts import GUARD, tagged
+from ...core.documents.moved_quotes import quote_at
 from ...core.documents.readings import passage
 from ...core.durable.attempt import Attempt
 from ...core.models.requests import system, user
@@ -56,7 +56,7 @@ def _cell(attempt: Attempt, claim: Claim, *, follows: bool) -> Cell:
         return Cell("answered", False)  # nothing can be quoted for a clause that is not there
     if place is None:
         return Cell("unproven", None, {"flag": "no_such_quote", "claimed": claim.value})
-    quote = {"quote": attempt.quotable.text[place.start : place.end]} | asdict(place)
+    quote = quote_at(attempt.quotable, place)
     if claim.is_plain or follows:
         return Cell("proven" if claim.is_plain else "inferred", claim.value, quote)
     return Cell("unproven", None, {"flag": "quote_does_not_say_it", "claimed": claim.value, "passage": quote})

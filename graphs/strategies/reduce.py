@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...core.context.folding import fold
 from ...core.context.prompts import prompt_for, tagged
-from ...core.context.summaries import proof_lines
+from ...core.context.summaries import proof_lines, unread_line
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.expressions import bare
 from ...core.spec.jsons import show
@@ -13,13 +13,15 @@ from ...core.spec.strategies import Strategy
 
 
 async def reduce(attempt: Attempt) -> Outcome:
-    over, groups = attempt.spec.over or "", attempt.step.groups
+    over, groups, is_bare = attempt.spec.over or "", attempt.step.groups, attempt.run.record.bare_results
 
     async def lines() -> AsyncIterator[str]:
         async for entry in groups.members(attempt.item.key) if groups else attempt.data.entries(over, texts=True):
             if entry.error is None:
-                proof = "" if attempt.run.record.bare_results else proof_lines(entry.evidence, entry.cells)
-                yield f"[{entry.key}] {show(entry.value)}{proof}"
+                notes = proof_lines(entry.evidence, entry.cells) + unread_line(entry.unread)
+                yield f"[{entry.key}] {show(entry.value)}{'' if is_bare else notes}"
+            elif over in attempt.run.record.profile and not is_bare:
+                yield f"[{entry.key}] This file could not be read."
 
     prompt = await prompt_for(attempt)
     if groups:

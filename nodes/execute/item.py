@@ -2,9 +2,12 @@
 
 import contextlib
 import random
+from dataclasses import replace
 
 import structlog
 
+from ...core.documents.moved_quotes import in_place
+from ...core.documents.text import Document
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, Outcome
@@ -39,16 +42,21 @@ class Work:
     def __init__(self, run: ActiveRun, slot: Slot, item: Item) -> None:
         self.run, self.step, self.item, self.settled = run, slot.step, item, slot.settled
         self.begun: Attempt | None = None
-        self._is_skipped = False
+        self._is_parked = self._is_skipped = False
+        self._document: Document | None = None
         self._reviews: dict[str, Review] | None = None
 
     async def begin_in_batch(self) -> bool:
-        """Begin the item's first attempt, if a batch can answer for it. False if `where` skips the item."""
+        """Begin the item's first attempt, if a batch can answer for it. False if it is skipped, or waits for OCR."""
         if not self.item.failures and not await self._is_settled_by_people():
-            with contextlib.suppress(Failure):  # it will meet that again on its own
+            try:
                 self.begun = await self._begin()
                 self._is_skipped = self.begun is None
-        return not self._is_skipped
+            except Waiting:
+                self._is_parked = True
+            except Failure:
+                pass  # it will meet that again on its own
+        return not (self._is_skipped or self._is_parked)
 
     def join(self, leader: int) -> None:
         self.item.batch_leader = leader
@@ -56,6 +64,8 @@ class Work:
 
     async def see_through(self) -> None:
         item = self.item
+        if self._is_parked:
+            return None
         if self._is_skipped:
             return await self._end("skipped")
         if await self._is_settled_by_people():
@@ -87,15 +97,26 @@ class Work:
 
     async def _is_wanted(self) -> bool:
         with contextlib.suppress(Failure):  # such as the unreadable file that they filled in for
-            return self.step.spec.where is None or await Attempt(self.run, self.step, self.item).prepare()
+            if self.step.spec.where is not None or (self.item.blob and self.step.spec.quotes):
+                return await self._prepare(Attempt(self.run, self.step, self.item))
         return True
+
+    async def _prepare(self, attempt: Attempt) -> bool:
+        is_wanted = await attempt.prepare()
+        self._document = attempt.document
+        return is_wanted
 
     def _overruled(self, result: Result) -> Result:
         reviews, names = self._reviews or {}, cell_names(self.step.spec)
         if reviews and self.step.spec.quotes:
             result.evidence = result.evidence or {}
         for name in [WHOLE] if WHOLE in reviews else [name for name in names if name in reviews]:
-            result.overrule(name, reviews[name])
+            review = reviews[name]
+            if self._document and review.own:  # they may have seen another reading of the file
+                review = replace(
+                    review, own=replace(review.own, evidence=in_place(self._document, review.own.evidence))
+                )
+            result.overrule(name, review)
         if reviews and WHOLE not in reviews:
             result.output = {name: result.output[name] for name in names if name in result.output} | result.output
         return result
@@ -110,7 +131,7 @@ class Work:
             await attempt.journal.load()
         item.attempts = item.attempt
         self._put("running")
-        return attempt if await attempt.prepare() else None
+        return attempt if await self._prepare(attempt) else None
 
     async def _try(self) -> Result | None:
         try:

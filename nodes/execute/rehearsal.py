@@ -7,6 +7,7 @@ from typing import Any
 
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, OpenStep
+from ...core.durable.data import StoredData
 from ...core.durable.lease import Lease
 from ...core.durable.window import NO_END
 from ...core.models.requests import Message, Request
@@ -62,6 +63,10 @@ class _InTransaction(Lease):
 
 
 class _Rehearsed(Attempt):
+    def __init__(self, run: ActiveRun, step: OpenStep, item: Item) -> None:
+        super().__init__(run, step, item)
+        self.data = StoredData(run, step.record, item, may_wait=False)  # no OCR is started or paid for
+
     async def ask(self, request: Request) -> Message:
         raise _Asked(request)
 

@@ -7,7 +7,7 @@ from perdure.core.documents.quotes import locate
 from perdure.core.documents.text import read_document
 from perdure.core.spec.errors import Unreadable
 from perdure.core.spec.limits import MB, FileLimits
-from support.papers import PASSWORD, PICTURE, docx, lines, paragraph, pdf
+from support.papers import PASSWORD, PICTURE, docx, lines, paragraph, pdf, picture
 
 CAPPED = FileLimits(parse_memory_bytes=256 * MB, parse_seconds=60)
 
@@ -54,7 +54,10 @@ async def test_every_sheet_is_read():
     workbook.create_sheet("Blank")
     workbook.create_sheet("第二").append(["b, c", 2.5])
     workbook.save(file)
-    assert await text_of("a.xlsx", file.getvalue()) == '## Sheet\n\na,1\n\n## 第二\n\n"b, c",2.5'
+    assert (
+        await text_of("a.xlsx", file.getvalue())
+        == "## Sheet\n\n| a | 1 |\n| --- | --- |\n\n## 第二\n\n| b, c | 2.5 |\n| --- | --- |"
+    )
 
 
 @pytest.mark.parametrize("repeats", [3, 9000])
@@ -67,6 +70,14 @@ async def test_text_is_decoded(encoding, repeats):
 @pytest.mark.parametrize("text", ["Send charset=iso-8859-1 to the café.", "a;3 €\nb;4 €", "Ada 👩\u200d🔧 ✅"])
 async def test_utf8_is_never_taken_for_another_encoding(text):
     assert await text_of("a.md", text.encode()) == text
+
+
+async def test_a_guessed_encoding_is_named_and_a_given_one_is_used():
+    content = "零件,数量\n轴承,12\n".encode("gbk")
+    guessed, given = [await read_document("parts.txt", content, CAPPED, encoding) for encoding in (None, "koi8-r")]
+    assert "轴承" in guessed.text
+    assert "parts.txt is not UTF-8, and its encoding was guessed" in guessed.notices[0]
+    assert (given.text, given.notices) == (content.decode("koi8-r"), ())
 
 
 @pytest.mark.parametrize(
@@ -82,7 +93,11 @@ async def test_utf8_is_never_taken_for_another_encoding(text):
         ("cut.pdf", b"%PDF-1.4", "corrupt"),
         ("cut.docx", docx(paragraph("x"))[:40], "corrupt"),
         ("cut.xlsx", b"not a workbook", "corrupt"),
-        ("slides.pptx", b"PK", "unsupported"),
+        ("slides.pptx", b"PK", "corrupt"),
+        ("room.7z", b"7z", "unsupported"),
+        ("scan.png", picture("Rent"), "no_text_layer"),
+        ("scan.txt", picture("Rent"), "no_text_layer"),
+        ("cut.png", picture("Rent")[:9], "corrupt"),
         ("noise.bin", bytes(range(256)) * 9, "unsupported"),
         ("deep.html", b"<div>" * 5000 + b"x", "too_large"),
         ("deep.docx", docx("<tbl><tr><tc>" * 2000 + "</tc></tr></tbl>" * 2000), "too_large"),

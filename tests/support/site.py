@@ -44,6 +44,7 @@ def quick_settings(database_url, outside):
         "lease_seconds": 30,
         "backoff_seconds": 0.01,
         "drain_seconds": 1,
+        "ocr_slots": 0,  # whether or not the extra is installed
         "requests_per_minute": 1_000_000,
     }
 

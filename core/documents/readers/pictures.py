@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
+from ..drafts import Box, Part, Scan
 from ..parsing import locked, past_limit
 
 if TYPE_CHECKING:
     from PIL.Image import Image
     from pypdfium2 import PdfDocument
 
-Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, as shares of the page as it is shown."""
-
 # Pillow opens more, some of them by starting other programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "JPEG2000", "AVIF")
 _MAX_DPI = 300
+_LARGE_PIXELS = 250_000
 
 
 def is_pdf(content: bytes) -> bool:
@@ -62,6 +61,23 @@ def turn_to(name: str, picture: "Image", page: int, limits: FileLimits) -> None:
     picture.seek(page - 1)
     if picture.width * picture.height > limits.max_pixels:
         raise past_limit(name, limits, "max_pixels", "has more than {} pixels on a page")
+
+
+def read_picture(name: str, content: bytes, limits: FileLimits) -> Iterator[Part]:
+    picture = open_picture(name, content)
+    pages = count_pages(picture)
+    for page in range(1, pages + 1):
+        turn_to(name, picture, page, limits)
+        yield Part(label=f"page {page}" if pages > 1 else "the picture", starts_page=True, scan=Scan(page))
+
+
+def may_hold_text(content: bytes) -> bool:
+    """For a picture within a document: whether it is more than a logo, an icon or a signature."""
+    try:
+        width, height = open_picture("", content).size
+    except (Unreadable, OSError, ValueError):
+        return False
+    return width * height >= _LARGE_PIXELS and min(width, height) >= 200
 
 
 def render(name: str, content: bytes, limits: FileLimits, page: int, side: int, box: Box | None = None) -> "Image":

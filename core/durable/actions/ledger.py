@@ -110,7 +110,9 @@ class Ledger:
             tool = run.services.toolbox.tools.get(name)
             if tool is None or name not in grants or tool.idempotent or grants[name].idempotent:
                 continue
-            call = ToolCall({}, grants[name], run.services.settings, StoredData(run, self._step, self._item))
+            call = ToolCall(
+                {}, grants[name], run.services.settings, StoredData(run, self._step, self._item, may_wait=False)
+            )
             for effect in await self._past.of_item(name):
                 if is_ours(effect, self._step.id, run.snapshot.steps):
                     await self._tie_up(_Try.of(tool, call, effect))

@@ -13,7 +13,7 @@ from ...spec.states import ItemStatus, Wait, WaitKind
 from ...spec.transitions import Move
 from ..batch_lines import ANY_UNANSWERED, is_coming
 from ..database import Connection, change, many, maybe
-from ..records import Item, Place, StepRecord, attempt_name
+from ..records import Item, ItemRecord, Place, StepRecord, attempt_name
 
 _GUARD = "run_id = %(run)s AND status = ANY(%(leaves)s::text[])"
 _NO_RESULT = "output = NULL, evidence = NULL, states = NULL, reviewed = NULL, error = NULL"
@@ -82,6 +82,9 @@ class Progress:
     error: WrittenFailure | None
     hint: str | None
     batch_leader: int | None
+    reading: str | None
+    unread: list[Row] | None
+    ocr: bool
     version: int | None = None
     output: Any = None
     evidence: Row | None = None
@@ -93,7 +96,8 @@ class Progress:
     @classmethod
     def of(cls, item: Item, status: ItemStatus, **more: Any) -> "Progress":
         counts = item.attempts, item.earlier, item.failures
-        return cls(*item.place, item.key, item.round, status, *counts, item.error, item.hint, item.batch_leader, **more)
+        kept = item.error, item.hint, item.batch_leader, item.reading, item.unread, item.ocr
+        return cls(*item.place, item.key, item.round, status, *counts, *kept, **more)
 
     @property
     def is_outcome(self) -> bool:
@@ -105,19 +109,22 @@ RECORD_PROGRESS = """, current AS (
     SELECT run.id AS run_id, b.* FROM run, json_to_recordset(%(items)s) AS b (
         step text, position int, key text, status text, round bigint, attempts int, earlier int, failures int,
         version int, output json, evidence json, states jsonb, reviewed json, error json, hint text,
-        followers text[], batch_leader int, wait json)
+        followers text[], batch_leader int, reading text, unread json, ocr boolean, wait json)
     WHERE (SELECT i.round = b.round AND i.status = ANY(%(at_work)s::text[]) FROM items i
            WHERE (i.run_id, i.step, i.position) = (run.id, b.step, b.position))
 ), changed AS (
     INSERT INTO items (run_id, step, position, key, status, round, reuse, attempts, earlier, failures, version, output,
-        evidence, states, reviewed, error, hint, batch_leader, waits_for, wait_subject, wait_reason, wake_at)
+        evidence, states, reviewed, error, hint, batch_leader, reading, unread, ocr,
+        waits_for, wait_subject, wait_reason, wake_at)
     SELECT run_id, step, position, key, status, round, false, attempts, earlier, failures, version, output,
-           evidence, states, reviewed, error, hint, batch_leader, wait->>'kind', wait->>'subject', wait->>'reason',
+           evidence, states, reviewed, error, hint, batch_leader, reading, unread, ocr,
+           wait->>'kind', wait->>'subject', wait->>'reason',
            now() + make_interval(secs => (wait->>'seconds')::float8) FROM current
     ON CONFLICT (run_id, step, position) DO UPDATE SET status = excluded.status, attempts = excluded.attempts,
         earlier = excluded.earlier, failures = excluded.failures, version = coalesce(excluded.version, items.version),
         output = excluded.output, evidence = excluded.evidence, error = excluded.error, hint = excluded.hint,
         states = excluded.states, reviewed = excluded.reviewed,
+        reading = excluded.reading, unread = excluded.unread, ocr = excluded.ocr,
         batch_leader = excluded.batch_leader, waits_for = excluded.waits_for, wait_subject = excluded.wait_subject,
         wait_reason = excluded.wait_reason, wake_at = excluded.wake_at
 ), followed AS (
@@ -240,12 +247,14 @@ async def start_over(
     keys: list[str] | None = None,
     positions: list[int] | None = None,
     hint: str | None = None,
+    reuse: bool = False,
 ) -> list[int]:
-    """Retry, redo or revise: give the items a new round, in which they make new calls. Returns their positions."""
+    """Retry, redo or revise: give the items a new round, in which they read and ask anew. Returns their positions."""
     rows = await many(
         conn,
-        f"""UPDATE items SET status = %(reaches)s, round = (SELECT nextval('rounds')), reuse = false,
+        f"""UPDATE items SET status = %(reaches)s, round = (SELECT nextval('rounds')), reuse = %(reuse)s,
             earlier = attempts, failures = 0, {_NO_RESULT}, batch_leader = NULL,
+            reading = NULL, unread = NULL, ocr = false,
             hint = coalesce(%(hint)s, hint), {_NO_WAIT}
         WHERE {_GUARD} AND step = %(step)s
           AND (%(keys)s::text[] IS NULL OR key = ANY(%(keys)s::text[]))
@@ -257,6 +266,7 @@ async def start_over(
         keys=keys,
         positions=positions,
         hint=hint,
+        reuse=reuse,
     )
     return [row["position"] for row in rows]
 
@@ -295,14 +305,18 @@ async def correct(conn: Connection, run_id: int, place: Place, result: Result) -
     )
 
 
-async def give_states(conn: Connection, run_id: int, step: str, results: dict[int, Result]) -> None:
-    """For results that were stored without them."""
+async def give_states(conn: Connection, run_id: int, step: str, found: list[ItemRecord]) -> None:
+    """For results that were stored without them, and without the text that their quotes stand in."""
+    names = "position", "evidence", "states", "reviewed", "reading", "unread"
     await change(
         conn,
-        """UPDATE items SET states = new.states, reviewed = new.reviewed
-        FROM json_each(%s) each, json_to_record(each.value) new (states jsonb, reviewed json)
-        WHERE run_id = %s AND step = %s AND position = each.key::int AND position = ANY(%s::int[])""",
-        Json({str(position): result for position, result in results.items()}), run_id, step, list(results),
+        """UPDATE items i SET (evidence, states, reviewed, reading, unread)
+            = (new.evidence, new.states, new.reviewed, new.reading, new.unread)
+        FROM json_to_recordset(%s) new (
+            position int, evidence json, states jsonb, reviewed json, reading text, unread json)
+        WHERE run_id = %s AND step = %s AND i.position = new.position AND i.position = ANY(%s::int[])""",
+        Json([{name: getattr(item, name) for name in names} for item in found]),
+        run_id, step, [item.position for item in found],
     )  # fmt: skip
 
 

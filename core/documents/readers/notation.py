@@ -1,0 +1,43 @@
+"""How every reader writes what plain text has no form for: tables, raised marks and check boxes."""
+
+import re
+from collections.abc import Sequence
+
+TICKED, UNTICKED = "☒", "☐"
+# Symbol fonts keep their signs at the places of letters, or of private characters from U+F000 on.
+_WINGDINGS = dict.fromkeys("\xfe\xfdx", TICKED) | dict.fromkeys("\xa8opqr", UNTICKED) | {"\xfc": "✓", "\xfb": "✗"}
+_WINGDINGS_2 = dict.fromkeys("QRST", TICKED) | {"\xa3": UNTICKED, "*": UNTICKED, "P": "✓", "O": "✗"}
+_SYMBOL = dict(zip("\xa3\xb3\xb1\xb4\xb0\xb9-mD\xb7", "≤≥±×°≠−μΔ•", strict=True))
+_RAISED = str.maketrans("0123456789+-−()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
+
+
+def raised(text: str) -> str:
+    """`$4,500²`. Letters stay as they are, as in `15th`: they make no other figure."""
+    return text.translate(_RAISED) if any(map(str.isdigit, text)) else text
+
+
+def check_box(is_ticked: bool) -> str:
+    return TICKED if is_ticked else UNTICKED
+
+
+def symbol(font: str, char: str) -> str | None:
+    """What a character of a symbol font shows, if it is one that carries meaning."""
+    font = re.sub(r"[^a-z0-9]", "", font.lower())
+    signs = _WINGDINGS_2 if "wingdings2" in font else _WINGDINGS if "wingdings" in font else {}
+    return (_SYMBOL if font.endswith(("symbol", "symbolmt")) else signs).get(chr(ord(char) & 0xFF))
+
+
+def repeated_below(text: str) -> str:
+    """What the further rows of a cell that is merged down show. An amount must not be counted twice."""
+    return text if re.search(r"[^\W\d_]", text) else ""
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    width = max(map(len, rows), default=0)
+    cells = ([" ".join(cell.split()).replace("|", "\\|") for cell in row] + [""] * (width - len(row)) for row in rows)
+    lines = [f"| {' | '.join(row)} |" for row in cells]
+    return "\n".join([*lines[:1], f"| {' | '.join(['---'] * width)} |", *lines[1:]]) if width else ""
+
+
+def table_in_cell(rows: Sequence[Sequence[str]]) -> str:
+    return "; ".join(" / ".join(" ".join(cell.split()) for cell in row) for row in rows)

@@ -1,0 +1,26 @@
+"""PPTX: where each slide begins, which are hidden, and raised marks."""
+
+from ..notation import raised
+from .package import SLIDE_BREAK, Package, Spelled
+
+_DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+_LINK = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
+
+
+def spell_out(content: bytes) -> Spelled:
+    package = Package(content)
+    parts = package.related("ppt", "presentation.xml")
+    for number, entry in enumerate(package.parse("ppt/presentation.xml").iterfind("{*}sldIdLst/{*}sldId"), 1):
+        slide = package.edit(parts.get(entry.get(_LINK), ""))
+        for run in slide.iter("{*}r"):
+            properties, text = run.find("{*}rPr"), run.find("{*}t")
+            if properties is not None and text is not None and properties.get("baseline", "0")[:1] not in "-0":
+                text.text = raised(text.text or "")
+        if (shapes := slide.find("{*}cSld/{*}spTree")) is not None:
+            own = shapes.tag.removesuffix("spTree")
+            shapes.insert(0, inner := shapes.makeelement(f"{own}sp"))
+            for tag in (f"{own}txBody", f"{_DRAWING}p", f"{_DRAWING}r", f"{_DRAWING}t"):
+                inner.append(inner.makeelement(tag))
+                inner = inner[0]
+            inner.text = f"{SLIDE_BREAK}Slide {number}" + (", hidden" if slide.get("show") in ("0", "false") else "")
+    return Spelled(package.saved())

@@ -1,0 +1,63 @@
+import base64
+from email.message import EmailMessage
+
+import pytest
+
+from perdure.core.documents.readers.formats import descend, read_whole
+from perdure.core.spec.errors import Unreadable
+from perdure.core.spec.limits import FileLimits
+from support.papers import PASSWORD, lines, mail, pdf, picture, read, zipped
+
+
+def test_a_mail_is_its_headers_its_body_and_its_attachments():
+    locked = pdf(lines("x"), trailer=PASSWORD)
+    inner = zipped({"annex.pdf": pdf(lines("Rent 450")), "cut.docx": b"PK\3\4"})
+    document = read("a.eml", mail("See below.", locked_pdf=locked, more_zip=inner, tool_exe=bytes(range(256))))
+    assert document.text.startswith(
+        "From: clerk@example.com\nSubject: Grüße\n\nSee below.\n\n## Attachment: locked.pdf"
+    )
+    assert "## File: annex.pdf\n\nRent 450" in document.text
+    assert "[Attachment locked.pdf was not read.]" in document.text
+    unread = {gap["part"]: gap["reason"] for gap in document.unread}
+    assert list(unread) == ["attachment locked.pdf", "file cut.docx of attachment more.zip", "attachment tool.exe"]
+    assert "password" in unread["attachment locked.pdf"]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "1042", "a.msg", "a.mbox"])
+def test_base64_never_passes_for_text_whatever_the_mail_is_called(name):
+    content = mail("The rent is 450.")
+    text = read(name, b"From a@example.com Mon Jan  1 00:00:00 2024\n" * (name == "a.mbox") + content).text
+    assert "The rent is 450." in text
+    assert base64.b64encode(b"The rent is ").decode() not in text
+
+
+def test_a_text_file_that_looks_like_a_plain_mail_stays_as_written():
+    content = "Message-ID: <1@example.com>\nX-Folder: rent\n\nThe rent is 450."
+    assert read("a.txt", content.encode()).text == content
+
+
+def test_the_shown_body_is_read_and_a_logo_is_no_gap():
+    message = EmailMessage()
+    message.set_content("Open this in a browser.")
+    message.add_alternative("<p>Gebühr <b>450</b></p>", subtype="html", charset="iso-8859-1")
+    message.get_payload()[1].add_related(b"GIF89a\1\0\1\0\0\0\0;", maintype="image", subtype="gif", cid="<logo>")
+    document = read("a.eml", message.as_bytes())
+    assert (document.text, document.unread) == ("Gebühr 450", ())
+
+
+def test_a_scan_is_found_again_inside_its_attachments():
+    fax = picture("One", "Two", format="TIFF")
+    content = mail("Hello", a_txt=b"x", fwd_eml=mail("Forwarded", fax_tif=fax))
+    draft = read_whole("a.eml", content, FileLimits(), None)
+    assert [part.label for part in draft.parts if part.scan][1] == "page 2 of attachment fax.tif of attachment fwd.eml"
+    assert descend("a.eml", content, FileLimits(), draft.scans[1].path) == ("fax.tif", fax)
+
+
+def test_attachments_meet_the_limits():
+    content = mail("Deepest")
+    for _ in range(3):
+        content = mail("Forwarded", fwd_eml=content)
+    assert "max_archive_depth" in read("a.eml", content, max_archive_depth=2).unread[0]["reason"]
+    assert "max_pixels" in read("a.eml", mail("Hello", a_png=picture("x")), max_pixels=1000).unread[0]["reason"]
+    with pytest.raises(Unreadable, match="max_unpacked_bytes"):
+        read("a.eml", content, max_unpacked_bytes=len(content) // 2)

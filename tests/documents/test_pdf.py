@@ -1,0 +1,108 @@
+import pytest
+
+from perdure.core.documents.drafts import Scan
+from perdure.core.documents.readers.formats import read_whole
+from perdure.core.spec.errors import Unreadable
+from perdure.core.spec.limits import FileLimits
+from support.papers import PICTURE, at, lines, pdf, read, scan
+
+ROWS = [["Item", "Price", "Qty"], ["Hinges", "12.50", "4"], ["Latches", "", "6"], ["Screws", "310", ""]]
+TABLE = "| Item | Price | Qty |\n| --- | --- | --- |\n| Hinges | 12.50 | 4 |\n| Latches |  | 6 |\n| Screws | 310 |  |"
+CELLS = [
+    (50 + 90 * column, 700 - 20 * row, text)
+    for row, cells in enumerate(ROWS)
+    for column, text in enumerate(cells)
+    if text
+]
+PROSE = "the tenant shall keep line {} clean"
+
+
+def text_of(*pages, **more):
+    return read("a.pdf", pdf(*pages, **more)).text
+
+
+def scans_of(*pages, **more):
+    return read_whole("a.pdf", pdf(*pages, **more), FileLimits(), None).scans
+
+
+@pytest.mark.parametrize(
+    "order", [CELLS, sorted(CELLS, key=lambda cell: cell[0]), CELLS[::-1]], ids=["rows", "columns", "backwards"]
+)
+def test_each_value_keeps_its_cell_in_whatever_order_the_table_is_drawn(order):
+    assert text_of("".join(at(*cell) for cell in order)) == TABLE
+
+
+@pytest.mark.parametrize("matrix", ["0 1 -1 0 750 0", "-1 0 0 -1 600 800", "0 -1 1 0 -300 800"])
+def test_a_table_on_its_side_is_the_same_table(matrix):
+    assert text_of(f"{matrix} cm " + "".join(at(*cell) for cell in CELLS)) == TABLE
+
+
+def test_a_rule_parts_cells_that_nearly_touch():
+    cells = at(50, 700, "Bolt") + at(76, 700, "Nut") + at(50, 680, "Bolt") + at(76, 680, "Pin")
+    assert text_of(cells + "73.5 670 m 73.5 715 l S").splitlines()[2] == "| Bolt | Pin |"
+
+
+def test_a_cell_that_wraps_stays_whole():
+    first = at(50, 700, "Item") + at(300, 700, "Qty")
+    second = at(50, 680, "Brass hinges with long") + at(50, 667, "screws") + at(300, 680, "4")
+    assert text_of(first + second).splitlines()[2] == "| Brass hinges with long screws | 4 |"
+
+
+def test_columns_of_prose_and_numbered_clauses_are_no_table():
+    columns = "".join(at(50 + 280 * (n // 10), 700 - 14 * (n % 10), PROSE.format(n)) for n in range(20))
+    assert text_of(columns).splitlines() == [PROSE.format(n) for n in range(20)]
+    clauses = "".join(at(50, 700 - 20 * n, f"{n}.") + at(100, 700 - 20 * n, "Rent") for n in (1, 2))
+    assert text_of(clauses) == "1. Rent\n2. Rent"
+
+
+@pytest.mark.parametrize("size", [7, 12])
+def test_a_raised_mark_does_not_join_its_figure(size):
+    assert (
+        text_of(f"BT /F 12 Tf 50 700 Td ($4,500) Tj /F {size} Tf 5 Ts (12) Tj /F 12 Tf 0 Ts ( a year) Tj ET")
+        == "$4,500¹² a year"
+    )
+
+
+def test_what_is_struck_out_is_marked_and_what_is_underlined_is_not():
+    assert text_of(at(50, 700, "1224 months") + "50 703.5 m 63 703.5 l S 63 698 m 77 698 l S") == "~~12~~24 months"
+
+
+def test_a_form_value_stands_by_its_label():
+    labels = at(50, 525, "Deposit:") + at(50, 505, "Rent:") + at(50, 485, "Pets:")
+    assert text_of(labels, field="450", widget="/FT /Tx /Rect [120 500 300 520]") == "Deposit:\nRent: 450\nPets:"
+
+
+@pytest.mark.parametrize(("state", "sign"), [("Yes", "☒"), ("Off", "☐")])
+def test_a_check_box_shows_its_state(state, sign):
+    assert (
+        text_of(at(70, 502, "Insured"), field=state, widget=f"/FT /Btn /AS /{state} /Rect [50 500 62 512]")
+        == f"{sign} Insured"
+    )
+
+
+def test_check_boxes_that_are_only_drawn_show_their_state():
+    boxes = "50 699 10 10 re S 120 699 10 10 re S 121 700 m 129 708 l S "
+    assert text_of(boxes + at(65, 700, "Yes") + at(135, 700, "No")).split() == ["☐", "Yes", "☒", "No"]
+
+
+def test_a_stamp_does_not_make_a_scan_read():
+    stamped = scan(at(50, 780, "Envelope 0000"), at(200, 400, "RECEIVED"))
+    document = read("a.pdf", pdf(lines("A fictional lease."), stamped))
+    assert [gap["part"] for gap in document.unread] == ["page 2"]
+    with pytest.raises(Unreadable) as refusal:
+        text_of(stamped)
+    assert refusal.value.code == "no_text_layer"
+
+
+def test_only_what_needs_ocr_gets_it():
+    prose = [PROSE.format(n) for n in range(12)]
+    logo, pasted = (f"q {place} cm {PICTURE} Q " for place in ("60 0 0 40 0 0", "300 0 0 400 0 0"))
+    pages = lines(*prose), scan(lines(*prose)), logo + lines("Rent"), pasted + lines(*prose), scan(), ""
+    assert scans_of(*pages) == [Scan(4, (0, 0.5, 0.5, 1)), Scan(5)]
+    assert scans_of(pages[3], rotate=90) == [Scan(1, (0, 0, 0.5, 0.5))]
+
+
+def test_the_text_that_a_scanner_put_behind_its_picture_rests_on_ocr():
+    document = read("a.pdf", pdf(lines("Typed."), scan("3 Tr ", lines("Rent 450"))))
+    assert not document.unread
+    assert [document.text[start:end] for start, end in document.ocr] == ["Rent 450"]
