@@ -17,7 +17,7 @@ async def correct(person, run, key):
     (step,) = (step for step in shown["plan"]["steps"] if step["id"] == "extract")
     output = {field["name"]: f"answer {key[1:]}" for field in step["fields"]} | {"about": corrected(key)}
     reported = any(each.body.get("key") == key and each.body["about"] != corrected(key) for each in person.actions)
-    correction = {"step": "extract", "key": key, "output": output}
+    correction = {"step": "extract", "key": key, "cells": output}
     # The item may not be there yet, and a replan may be changing its fields.
     if not await person.do(run, "items", correction, method="PATCH", too_early=(404, 409, 422)):
         return False

@@ -26,6 +26,7 @@ def _with(steps, step_id, **changed):
 
 PLAN_CHANGES = {
     "add a step": lambda steps: [*steps, _REMARK],
+    "add a column": lambda steps: _with(steps, "extract", fields=[*EXTRACT["fields"], {"name": "topic"}]),
     "rename a step": lambda steps: _with(steps, "post", id="report"),
     "reword a step": lambda steps: _with(steps, "extract", action="Say briefly what the note is about."),
 }
