@@ -1,5 +1,6 @@
 """Turns a hub repository or a path into a GGUF file on this machine, fetching and converting at most once."""
 
+import contextlib
 import hashlib
 import os
 import sys
@@ -10,6 +11,7 @@ import httpx2  # the hub's client lets its errors through
 import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub.constants import HF_HUB_CACHE
+from huggingface_hub.errors import HfHubHTTPError
 
 from ...core.spec.errors import Unavailable
 from .convert import convert
@@ -64,10 +66,14 @@ def _fingerprint(folder: Path) -> str:
 
 
 def _download(repository: str) -> Path:
-    """Return the repository's GGUF file, else the folder of its safetensors, in the hub's own cache."""
+    """The publisher's GGUF file, else the folder of the repository's safetensors, in the hub's own cache."""
     print(f"Fetching {repository} from the Hugging Face hub into {HF_HUB_CACHE} (once).", file=sys.stderr)
     if name := choose_gguf(hub.list_repo_files(repository)):
         return Path(hub.hf_hub_download(repository, name))
+    # Publishers keep it in a repository of its own, which a mirror of the hub may lack. It is a third of the size.
+    with contextlib.suppress(HfHubHTTPError):
+        if name := choose_gguf(hub.list_repo_files(f"{repository}-GGUF")):
+            return Path(hub.hf_hub_download(f"{repository}-GGUF", name))
     patterns = ["*.safetensors", "*.json", "*.jinja"]
     return Path(hub.snapshot_download(repository, allow_patterns=patterns, ignore_patterns="*/*"))
 
