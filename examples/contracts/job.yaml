@@ -18,4 +18,4 @@ plan:
       action: Save the table.
       strategy: tool
       tool: write_table
-      args: {source: extract, name: contracts.csv}
+      args: {source: extract, name: contracts.csv, review: true}   # with quotes, and notes on what to check

@@ -73,7 +73,7 @@ class Claims:
         searches: dict[tuple[str, str | None], Iterator[Claim]] = {}
         earlier = set(self._taken)
         for pair in given if isinstance(given, list) else [given]:
-            if not pair or pair["value"] in (None, ""):
+            if not pair or pair["value"] in (None, "", "null"):
                 continue
             said = Claim(pair["value"], None).said
             search = searches.setdefault((said, pair["quote"]), self._candidates(pair, start, end))

@@ -41,6 +41,7 @@ async def weigh(
         for field in fields
     }
     unconfirmed = [each for found in named.values() for each in found if each[2].place and not each[2].is_plain]
+    unconfirmed = unconfirmed if _can_read_again(attempt) else []
     groups = (unconfirmed[at : at + READ_AT_ONCE] for at in range(0, len(unconfirmed), READ_AT_ONCE))
     readings = await attempt.together(partial(_read_again, attempt, group) for group in groups)
     agreed = {name for names in readings for name in names}
@@ -48,6 +49,12 @@ async def weigh(
         name: [_cell(attempt, claim, follows=verdict in agreed) for verdict, _, claim in found]
         for name, found in named.items()
     }
+
+
+def _can_read_again(attempt: Attempt) -> bool:
+    """The built-in model agrees with whatever it is shown, so its yes would prove nothing."""
+    own = attempt.run.services.settings.models.get(attempt.model or "")
+    return attempt.model != "local" if own is None or own.second_reading is None else own.second_reading
 
 
 def _cell(attempt: Attempt, claim: Claim, *, follows: bool) -> Cell:
