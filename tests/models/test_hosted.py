@@ -43,6 +43,12 @@ async def test_the_cap_that_an_unknown_model_needs_is_learned_once_for_all(use_h
     ).output_cap > thinks
 
 
+async def test_a_large_cap_pauses_no_small_budget_that_the_job_fits(use_hosted, hosted):
+    api = await use_hosted(provider="openai")
+    await api.finish(job(10, ONE_ATTEMPT, budget={"max_tokens": 5000}))
+    assert len(hosted.asked) == 10 and max(asked.size for asked in hosted.asked) < 5000
+
+
 async def test_thought_without_end_stops_at_the_window(use_hosted, hosted):
     hosted.thinks = 10**6
     api = await use_hosted(provider="openai", context_tokens=60_000)

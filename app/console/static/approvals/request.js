@@ -53,9 +53,11 @@ function stepView(step) {
 const stepsView = (steps, whole) => [h("ol.steps", steps.map(stepView)), folded("As JSON", json(whole))];
 
 function pilotView({ step, items, forecast }, threadId) {
+  const otherTiers = Object.entries(forecast.cost_usd_by_tier ?? {}).filter(([, usd]) => usd !== forecast.cost_usd);
   const figures = [
     ["Items left", count(forecast.items)],
     ["Forecast cost", forecast.cost_usd == null ? "–" : money(forecast.cost_usd)],
+    ...otherTiers.map(([tier, usd]) => [`At the ${tier} price`, money(usd)]),
     ["Forecast tokens", compact(forecast.tokens)],
     ["Forecast time", duration(forecast.seconds)],
   ];

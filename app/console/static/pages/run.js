@@ -59,8 +59,14 @@ function footnotes(run) {
       h("a", { href: runLink(run.thread_id, "results", { step: step.id }) }, `Step ${step.id}`),
       `: ${tally(step)}.`,
     );
+  const models = Object.entries(run.usage.by_model);
+  const ofModel = ([name, { calls, input_tokens, output_tokens, cost_usd }]) => {
+    const cost = cost_usd == null ? "" : `, ${money(cost_usd)}`;
+    return h("p", `${name}: ${plural(calls, "call")}, ${compact(input_tokens + output_tokens)} tokens${cost}.`);
+  };
   return [
     troubledSteps(run).map(ofStep),
+    models.length > 1 && models.map(ofModel),
     lost_calls > 0 &&
       h(
         "p",

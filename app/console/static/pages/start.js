@@ -31,6 +31,7 @@ function jobFrom(values) {
     goal: values.goal.trim(),
     pilot: values.pilot && Number(values.pilot),
     approve_plan: values.approve_plan && true,
+    tier: values.in_batches && "batch",
   });
   const job = { ...written, ...chosen, budget: { ...written.budget, ...budgetFrom(values) } };
   if (!job.goal) throw new Error("Say what the run should achieve, under Goal.");
@@ -64,6 +65,7 @@ function newDraft() {
       field("Pilot items", pilot, "Review these and a forecast first."),
     ),
     checkbox("Show me the plan before any work starts", { name: "approve_plan" }),
+    checkbox("Use the provider's batches: half the price, and up to a day for each", { name: "in_batches" }),
     folded(
       "Give the job as JSON",
       field(
