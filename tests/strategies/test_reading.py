@@ -84,6 +84,13 @@ async def test_a_value_whose_quote_is_false_is_looked_up_and_read_again(api, out
     assert item["evidence"]["signed"]["quote"] == "3 March 2021"
 
 
+async def test_a_model_that_gives_no_second_readings_leaves_such_a_value_unproven(launch, outside):
+    api = await launch(model="weak", models={"weak": {"second_reading": False}})
+    outside.script = lambda _: TRUE | {"signed": quoted("2188-03-03", "3 March 2021"), "law": quoted("null", "None.")}
+    item = await read(api, CONTRACT, LAW | {"evidence": True})
+    assert states(item) == {"law": "empty", "signed": "unproven", "parties": "proven"} and len(outside.asked) == 1
+
+
 async def test_evidence_is_set_by_field_and_a_no_needs_no_quote(api, outside):
     fields = [
         {"name": "law"},
