@@ -4,6 +4,7 @@ import contextlib
 import gc
 import os
 import sys
+from pathlib import Path
 
 # Container images often forbid the bytecode cache. Each process that a test starts would then compile all it imports.
 sys.dont_write_bytecode = False
@@ -20,8 +21,7 @@ from support.fleet import Fleet
 from support.outside import Outside
 from support.scratch import forget_settings, hasty_postgres, set_fsync
 from support.site import Processes, in_process, quick_settings
-
-SLOW_FIXTURES = {"fleet", "page", "processes", "simulator"}
+from support.tiers import is_slow
 
 
 def pytest_configure():
@@ -36,7 +36,7 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if SLOW_FIXTURES & set(item.fixturenames):
+        if is_slow(item.path.relative_to(Path(__file__).parent).as_posix(), item.fixturenames):
             item.add_marker("slow")
 
 
