@@ -29,7 +29,7 @@ function rowsView({ table, rows, deletes, sample }) {
   const deleted = deletes ? `, and ${plural(deletes, "row")} deleted` : "";
   return [
     h("p.prose", `${plural(rows, "row")} will be written to ${visible(table)}${deleted}.`),
-    sample.length > 0 && itemTable(sample.map(({ key, ...output }) => ({ key, output }))),
+    sample.length > 0 && itemTable(sample.map(({ key, ...output }) => ({ key, output, status: "pending" }))),
   ];
 }
 
