@@ -127,7 +127,11 @@ class Table:
         for name in self.columns:
             if first := next((row[name] for row in self if isinstance(row[name], date)), None):
                 frame[name] = pandas.to_datetime(frame[name], utc=getattr(first, "tzinfo", None) is not None)
-        return frame.convert_dtypes()
+            elif {type(row[name]) for row in self} - {int, type(None)} == {float}:  # also if all of them are whole
+                frame[name] = frame[name].astype("Float64")
+            else:
+                frame[name] = frame[name].convert_dtypes()
+        return frame
 
     def to_polars(self) -> "polars.DataFrame":
         import polars

@@ -77,6 +77,10 @@ def test_a_column_that_is_empty_at_first_goes_into_polars():
     assert pl.DataFrame(table)["error"][200] == pd.DataFrame(table)["error"][200] == "late"
 
 
+def test_whole_floats_stay_floats_in_pandas():
+    assert str(sdk.Table(["x"], [{"x": 1.0}, {"x": None}]).to_pandas()["x"].dtype) == "Float64"
+
+
 def test_pandas_and_polars_give_the_same_plain_rows(tmp_path):
     moment = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
     data = {"id": [1, 2], "at": [moment, None], "x": [0.1, float("nan")], "tags": [["a"], None]}
