@@ -6,6 +6,7 @@ undisturbed run with it. `--with NAME` gives it to every seed.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import get_args
 
 from perdure.core.durable.crash_points import BatchWrite
@@ -48,7 +49,19 @@ def _in_batches(job, url):
     adds({"id": "label", "action": "Read the label.", "for_each": "labels"})(job, url)
 
 
+def _add_a_graph(job, url):
+    step = {"id": "graph", "action": "Weigh it.", "for_each": "notes", "where": "key in ('n0', 'n1')"}
+    step |= {"strategy": "code", "code": "weighing", "args": {"note": "{{ key }}", "url": f"{url}/hook"}}
+    adds(step | {"tools": ["http_request", "wait"], "fields": [{"name": "said", "type": "list"}]})(job, url)
+
+
 PARTS = {
+    "graph": Part(
+        _add_a_graph,
+        lambda asked, url: "Heavy." if asked.text.startswith("Weigh n") else None,
+        settings={"tools": str(Path(__file__).with_name("own_graph.py"))},
+        writes={"item_state": (8, 8), "wait": (1, 2)},
+    ),
     "agent": Part(adds(AGENT), _order_a_crate, share=0.3),
     "batch": Part(
         _in_batches,

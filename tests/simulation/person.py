@@ -139,6 +139,8 @@ class Person:
             decision = {"decision": "done" if arrived else "redo"}
             if not arrived and any(each.fate and each.thread == approval["thread_id"] for each in self.runs):
                 self._trial.may_land_late.add(request["idempotency_key"])
+        elif "value" in request:  # a graph's interrupt
+            decision = {"decision": "answer", "answer": f"Yes. {request['value']}"}
         elif body.get("key") == "n3":
             decision = {"decision": "reject"}
         elif body.get("key") == "n0":

@@ -38,6 +38,13 @@ async def test_the_promises_hold_under_each_kind_of_edit(simulator):
     assert {f"{edit.kind}, {edit.variant}" for edit in edits} <= fired.keys()
 
 
+async def test_the_promises_hold_for_a_users_graph(simulator):
+    points = ("after:item_state:4:KILL", "before:item_state:3:KILL", "inside:wait:1:KILL")
+    plot = Schedule(0, ("graph",), crash_points=points, edits=(Edit("fork", "as it is", at=20),))
+    fired = await simulator.check(plot)
+    assert fired["crash point, kill"] == 3 and fired["decision, answer"] >= 4 and fired["fork, as it is"]
+
+
 @pytest.mark.parametrize(
     ("bug", "plot", "broken"),
     [

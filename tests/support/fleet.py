@@ -9,7 +9,17 @@ from .forking import Forked, environment
 from .site import sql
 
 # These writes are gathered into one statement, which has no inside.
-BATCHED = {"item_start", "reservation", "reply", "tool_result", "item_outcome", "intent", "action_outcome", "parking"}
+BATCHED = {
+    "item_start",
+    "reservation",
+    "reply",
+    "tool_result",
+    "item_outcome",
+    "intent",
+    "action_outcome",
+    "parking",
+    "item_state",
+}
 
 
 class Worker(Forked):

@@ -37,6 +37,8 @@ def warm_up():
     """What a worker would otherwise load on first use."""
     for name in ("uvloop", "anyio._backends._asyncio", *(f"perdure.app.{name}" for name in LOADED_LATE)):
         importlib.import_module(name)
+    for name in ("chat", "graph"):
+        importlib.import_module(f"perdure.core.own.{name}")
     read_once()
     Chat(MODEL, nearby := ModelSettings(base_url="http://127.0.0.1"), Profile())
     Catalog(Settings(), None).price(MODEL).of(1000, 1000)
