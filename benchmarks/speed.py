@@ -31,6 +31,7 @@ MEASURES = {
     "cpu": (side_by_side.cpu, 3),
     "crash": (side_by_side.crash, 1),
     "agent": (own_code.agent, 3),
+    "killed": (own_code.killed, 1),
     "waiting": (own_code.waiting, 1),
     "crowd": (crowd.crowd, 1),
     "streams": (streams.streams, 1),

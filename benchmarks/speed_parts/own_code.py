@@ -64,7 +64,7 @@ def _bytes_stored(trial: Trial) -> int:
 
 
 def agent(rig: Rig, plan: Plan) -> Figures:
-    """One tool-using agent in Perdure and with LangGraph's checkpointer: its cost, and what kill -9 repeats."""
+    """One tool-using agent in Perdure and with LangGraph's checkpointer: CPU and bytes stored."""
     count, figures = plan.scaled(200, at_least=64), new_figures()
     for name in (name for name in plan.turns() if name in AGENTS):
         with _warmed_up(rig, name) as contender:
@@ -76,13 +76,22 @@ def agent(rig: Rig, plan: Plan) -> Figures:
                 trial.wait("answered", AGENT_TURNS * count)
                 contender.finish(load)
             figures["agent_cpu_ms_per_item"][name].append(1000 * used["cpu"] / count)
+            figures["agent_postgres_ms_per_item"][name].append(1000 * used["postgres_cpu"] / count)
             figures["agent_bytes_per_item"][name].append((_bytes_stored(trial) - before) / count)
-            for figure, value in _killed_half_way(contender, name, Load("killed", count, 32, 0.5, count)).items():
-                figures[figure][name].append(value)
     if len(costs := figures["agent_cpu_ms_per_item"]) == len(AGENTS):
         figures["agent_cpu_over_langgraph"]["perdure"] = [
             own / stock for own, stock in zip(costs["perdure"], costs["langgraph"], strict=True)
         ]
+    return figures
+
+
+def killed(rig: Rig, plan: Plan) -> Figures:
+    """What that agent repeats after kill -9 at half-way."""
+    load, figures = Load("killed", plan.scaled(200, at_least=64), 32, 2), new_figures()
+    for name in (name for name in plan.turns() if name in AGENTS):
+        with _warmed_up(rig, name) as victim:
+            for figure, value in _killed_half_way(victim, name, load).items():
+                figures[figure][name].append(value)
     return figures
 
 
