@@ -46,7 +46,7 @@ class FencedSaver(BaseCheckpointSaver[str]):
 
 async def history(conn: Connection, run: RunRecord, before: str | None, limit: int) -> list[Row]:
     """The run's checkpoints, newest first."""
-    start: Any = before and {"configurable": {"checkpoint_id": before}}
+    start: Any = {"configurable": {"checkpoint_id": before}} if before else None
     found = [saved async for saved in _saver(conn).alist(thread_config(run), before=start, limit=limit)]
     return [
         {

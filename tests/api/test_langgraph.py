@@ -70,6 +70,7 @@ async def test_a_job_is_started_interrupted_found_approved_and_read_back(sdk, ap
     newest, second, third = await sdk.threads.get_history("job", limit=3)
     assert newest["parent_checkpoint"] == second["checkpoint"]
     assert await sdk.threads.get_history("job", limit=1, before=second["checkpoint"]) == [third]
+    assert await api.ok("POST", "/langgraph/threads/job/history", {"before": "", "limit": 1}) == [newest]
     assert await sdk.threads.get_state("job", checkpoint=third["checkpoint"]) == third
     assert await sdk.threads.get_state("job", checkpoint_id=second["checkpoint"]["checkpoint_id"]) == second
     with pytest.raises(NotFoundError):
