@@ -2,7 +2,8 @@ FROM python:3.11-slim AS build
 RUN python -m venv /opt/perdure
 WORKDIR /src
 COPY . .
-RUN /opt/perdure/bin/pip install --no-cache-dir -c requirements.lock ".[mysql,otel,s3]"
+ARG EXTRAS=mysql,otel,s3
+RUN /opt/perdure/bin/pip install --no-cache-dir -c requirements.lock ".[$EXTRAS]"
 
 FROM python:3.11-slim
 RUN useradd --create-home --uid 10001 perdure

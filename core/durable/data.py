@@ -181,9 +181,17 @@ class StoredData:
         try:
             document = await self.document(source, row, alone=key is not None)
         except Unreadable as error:
+            await self._note_gap(row["key"])
             return Entry(row["key"], value, value, error=str(error))
+        if document.unread:
+            await self._note_gap(row["key"])
         value |= {"text": document.text}
         return Entry(row["key"], value, value, unread=list(document.unread))
+
+    async def _note_gap(self, key: str) -> None:
+        """Where there is no item to carry it as `unread`."""
+        if self._step and self._item is None:
+            await self._run.notice("unread", f"The step '{self._step.id}' could not read all of {key}.")
 
     async def rows(self, name: str) -> AsyncIterator[Row]:
         """The source as a table. A one-item step whose output is just a list of rows gives those."""

@@ -61,8 +61,10 @@ async def test_an_unread_part_reaches_the_prompt_the_items_the_counts_and_the_ta
 
 async def test_a_step_that_reads_all_files_names_those_that_it_could_not(api, outside):
     memo = {"id": "memo", "action": "Sum up.", "strategy": "reduce", "over": "notes"}
-    await api.finish(await files_job(api, {"a.pdf": MIXED, "b.png": picture("Rent")}, memo))
-    (item,) = await api.list("items")
+    grouped = memo | {"id": "groups", "by": "item.name", "depends_on": ["memo"]}
+    run = await api.finish(await files_job(api, {"a.pdf": MIXED, "b.png": picture("Rent")}, memo, grouped))
+    assert "The step 'groups' could not read all of b.png." in [notice["message"] for notice in run["notices"]]
+    (item,) = await api.list("items", step="memo")
     assert [gap["part"] for gap in item["unread"]] == ["page 2 of a.pdf", "b.png"]
     assert "[b.png] This file could not be read." in outside.asked[0].text
 
