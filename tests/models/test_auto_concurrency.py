@@ -182,6 +182,14 @@ def test_it_goes_about_as_fast_as_the_server_allows(simulate, kind, workers):
     assert slowness < 1.1 and server.refused < 0.03 * calls and server.most_busy < 200
 
 
+@pytest.mark.parametrize(("headers", "most"), [({REQUESTS: "480"}, 2), ({}, 8)], ids=["stated", "not stated"])
+def test_finding_a_limit_costs_the_time_of_a_few_calls(simulate, headers, most):
+    server, calls = Server(seconds=20, rate=8, headers=headers), 1200
+    lost = simulate(server, calls) - calls / server.rate
+    print(f"calls of 20 s, {'with' if headers else 'without'} headers: {lost:.0f} s lost")
+    assert lost < most * server.seconds
+
+
 def test_a_slow_server_that_queues_gets_no_more_than_it_can_answer_in_time(simulate):
     server = Server(seconds=15, places=1, queues=True)
     simulate(server, 200)
