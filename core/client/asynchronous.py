@@ -150,10 +150,11 @@ class AsyncClient:
         value: str | None = None,
         q: str | None = None,
         sort: str | None = None,
+        unread: bool | None = None,
     ) -> AsyncGenerator[Item]:
         """By step, then in input order or by the column `sort`. `state` is that of any cell, or of `field`."""
         filters = {"status": status, "state": state, "field": field, "value": value, "q": q, "sort": sort}
-        return self._pages(Page[Item], _path(thread_id, "items"), step=step, limit=1000, **filters)
+        return self._pages(Page[Item], _path(thread_id, "items"), step=step, unread=unread, limit=1000, **filters)
 
     async def table(self, thread_id: str, *, step: str | None = None, format: str = "csv", **options: Any) -> bytes:
         """A step's table as it stands now. `options`: the filters of `items`, `include`, `quotes`, `review`, `keys`."""

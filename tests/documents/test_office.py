@@ -5,6 +5,7 @@ import docx as word
 import openpyxl
 import pytest
 import xlsxwriter
+from openpyxl.comments import Comment
 
 from perdure.core.documents.readers import workbooks
 from perdure.core.documents.rows import read_rows
@@ -38,6 +39,7 @@ def test_a_contract_reads_as_it_looks_however_it_was_saved(suffix):
         assert shown in text
     if suffix != "rtf":  # LibreOffice drops a box's state as it saves RTF
         assert "☒ Renews ☐ Lapses" in text
+        assert text.endswith(": Too high]")
 
 
 def test_an_rtf_check_box_and_text_box_are_read():
@@ -57,6 +59,22 @@ def test_a_nested_table_keeps_its_rows_and_a_large_picture_is_named():
     found = read("a.docx", saved(document))
     assert found.text.startswith("| Rates | Day / 20; Night / 35 |")
     assert [gap["part"] for gap in found.unread] == ["figure 1"]
+
+
+def test_comments_follow_the_text_and_name_their_place():
+    document = word.Document()
+    document.add_comment(document.add_paragraph("The rent is ").add_run("900"), text="Make it 950", author="Ada")
+    assert (
+        read("a.docx", saved(document)).text == "The rent is 900\n\n[Comment by Ada on “The rent is 900”: Make it 950]"
+    )
+
+    book = openpyxl.Workbook()
+    for sheet, remark in ((book.active, "Disputed"), (book.create_sheet("Old"), "Outdated")):
+        sheet["A1"], sheet["A1"].comment = 900, Comment(remark, "Ada")
+    book["Old"].sheet_state = "hidden"
+    text = read("a.xlsx", saved(book)).text
+    assert "[Comment on Sheet!A1: Disputed]" in text
+    assert "Outdated" not in text
 
 
 def test_slides_are_pages_with_their_notes():

@@ -85,6 +85,11 @@ def test_check_boxes_that_are_only_drawn_show_their_state():
     assert text_of(boxes + at(65, 700, "Yes") + at(135, 700, "No")).split() == ["☐", "Yes", "☒", "No"]
 
 
+def test_a_sticky_note_follows_its_page():
+    content = pdf(at(50, 700, "Rent 900"), field="x", widget="/Contents (Make it 950) /Rect [50 500 70 520]")
+    assert read("a.pdf", content.replace(b"/Widget", b"/Text")).text == "Rent 900\n\n[Comment by a: Make it 950]"
+
+
 def test_a_stamp_does_not_make_a_scan_read():
     stamped = scan(at(50, 780, "Envelope 0000"), at(200, 400, "RECEIVED"))
     document = read("a.pdf", pdf(lines("A fictional lease."), stamped))

@@ -1,4 +1,4 @@
-"""How every reader writes what plain text has no form for: tables, raised marks and check boxes."""
+"""How every reader writes what plain text has no form for: tables, raised marks, check boxes and comments."""
 
 import re
 from collections.abc import Sequence
@@ -25,6 +25,18 @@ def symbol(font: str, char: str) -> str | None:
     font = re.sub(r"[^a-z0-9]", "", font.lower())
     signs = _WINGDINGS_2 if "wingdings2" in font else _WINGDINGS if "wingdings" in font else {}
     return (_SYMBOL if font.endswith(("symbol", "symbolmt")) else signs).get(chr(ord(char) & 0xFF))
+
+
+def comment(text: str, author: str | None = None, place: str | None = None) -> str:
+    """It follows the text, since within it a reviewer's figure would pass for the document's."""
+    by, on = f" by {author}" if author else "", f" on {place}" if place else ""
+    return " ".join(f"[Comment{by}{on}: {text.strip()}]".split()) if text.strip() else ""
+
+
+def opening(paragraph: str) -> str | None:
+    """By which a comment names its paragraph."""
+    words = paragraph.split()
+    return f"“{' '.join(words[:10])[:100]}{'…' * (len(words) > 10)}”" if words else None
 
 
 def repeated_below(text: str) -> str:

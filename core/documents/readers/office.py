@@ -15,7 +15,7 @@ from ..drafts import Enclosed, Part
 from ..parsing import WORKBOOK_SUFFIXES, check_office_file, locked, suffix_of, tidy
 from .notation import check_box, repeated_below, table, table_in_cell
 from .pictures import may_hold_text
-from .spelled_out import doc, docx, odf, pptx, rtf
+from .spelled_out import doc, docx, odf, pptx, rtf, xlsx
 from .spelled_out.package import SLIDE_BREAK, Spelled
 from .workbooks import Workbook
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from anydoc import Block, Document, Inline, List, Table
 
 _SPELLERS = {"docx": docx.spell_out, "pptx": pptx.spell_out, "rtf": rtf.spell_out, "doc": doc.spell_out}
-_SPELLERS |= dict.fromkeys(("odt", "odp", "ods"), odf.spell_out)
+_SPELLERS |= dict.fromkeys(("odt", "odp", "ods"), odf.spell_out) | {"xlsx": xlsx.spell_out}
 _ROMAN = list(
     zip(
         (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),

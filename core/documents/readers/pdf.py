@@ -10,7 +10,7 @@ from ..drafts import Box, Enclosed, Part, Scan
 from ..parsing import tidy
 from .notation import check_box
 from .page_layout import Piece, page_text
-from .pdf_text import ASKEW, Bounds, filled_in, pieces_of, upright
+from .pdf_text import ASKEW, Bounds, comments_on, filled_in, pieces_of, upright
 from .pictures import open_pdf
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def read_pdf(name: str, content: bytes) -> Iterator[Part | Enclosed]:
         for index in range(len(pdf)):
             page = pdf[index]
             yield from _page_parts(page, index + 1)
+            yield from (Part(tidy(text)) for text in comments_on(page) if text)
             page.close()
         if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
             yield Part(label="the form", unread="It is an XFA form, which only Adobe's programs show. Print it to PDF.")

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from .notation import check_box, raised, symbol
+from .notation import check_box, comment, raised, symbol
 from .page_layout import Piece
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ ASKEW = 4  # beside the quarter turns 0 to 3
 # Gaps, as shares of a line's height.
 _WORD_GAP, _WIDE_GAP, _FIGURE_GAP, _CELL_GAP = 0.2, 0.45, 0.7, 1.3
 _LINE_END_HYPHENS = (0x02, 0xFFFE)  # PDFium's stand-ins
+_UNSEEN = 2 | 32  # an annotation's flags Hidden and NoView
 _LIGATURES = {0xFB00: "ff", 0xFB01: "fi", 0xFB02: "fl", 0xFB03: "ffi", 0xFB04: "ffl"}
 
 
@@ -155,7 +156,7 @@ def filled_in(page: "PdfPage") -> Iterator[tuple[str, Bounds]]:
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         note = raw.FPDFPage_GetAnnot(page, index)
         try:
-            hidden = raw.FPDFAnnot_GetFlags(note) & (raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW)
+            hidden = raw.FPDFAnnot_GetFlags(note) & _UNSEEN
             kind, shown = None if hidden else raw.FPDFAnnot_GetSubtype(note), ""
             if kind == raw.FPDF_ANNOT_FREETEXT:
                 shown = _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
@@ -164,6 +165,21 @@ def filled_in(page: "PdfPage") -> Iterator[tuple[str, Bounds]]:
             if shown.strip() and raw.FPDFAnnot_GetRect(note, box):
                 (left, right), (bottom, top) = sorted((box.left, box.right)), sorted((box.bottom, box.top))
                 yield " ".join(shown.split()), (left, bottom, right, top)
+        finally:
+            raw.FPDFPage_CloseAnnot(note)
+
+
+def comments_on(page: "PdfPage") -> Iterator[str]:
+    """Sticky notes, and what was written to a highlight or another mark."""
+    from pypdfium2 import raw
+
+    others = raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        note = raw.FPDFPage_GetAnnot(page, index)
+        try:
+            if raw.FPDFAnnot_GetSubtype(note) not in others and not raw.FPDFAnnot_GetFlags(note) & _UNSEEN:
+                text, author = (_string(raw.FPDFAnnot_GetStringValue, note, key) for key in (b"Contents", b"T"))
+                yield comment(text, author)
         finally:
             raw.FPDFPage_CloseAnnot(note)
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..notation import check_box, raised, symbol
+from ..notation import check_box, comment, raised, symbol
 from .package import Spelled
 
 _DELETED, _HIDDEN, _POSITION, _SYMBOL, _DATA_AT = 0x0800, 0x083C, 0x2A48, 0x6A09, 0x6A03
@@ -162,14 +162,15 @@ class _Document:
         )
 
     def margins_and_boxes(self) -> tuple[list[str], list[str]]:
-        """The stories that follow the body and its notes: page headers and footers, and then text boxes."""
+        """The stories that follow the body and its notes: page headers and footers, then text boxes and comments."""
         body, notes, margins, _, comments, endnotes, boxes, margin_boxes = struct.unpack_from("<8I", self._main, 76)
         text = self._text()[body + notes :]
         stories = text[:margins], text[margins + comments + endnotes :][: boxes + margin_boxes]
         plain = (_FIELD_CODE.sub("", story).translate(self.stand_ins) for story in stories)
         lines = ([" ".join(re.sub("[\0-\x1f]", " ", line).split()) for line in story.split("\r")] for story in plain)
         before, after = (list(dict.fromkeys(line for line in story if not line.isdigit() and line)) for story in lines)
-        return before, after
+        notes = _FIELD_CODE.sub("", text[margins : margins + comments]).translate(self.stand_ins).split("\x05")
+        return before, after + [comment(re.sub("[\0-\x1f]", " ", note)) for note in notes]
 
 
 def _properties(listed: bytes) -> dict[int, bytes]:

@@ -1,10 +1,10 @@
-"""DOCX: raised marks, hidden text, old form fields, symbols, page headers and footers, and embedded files."""
+"""DOCX: raised marks, hidden text, old form fields, symbols, page headers and footers, comments and embedded files."""
 
 import re
 
 from ...drafts import Enclosed
-from ..notation import check_box, raised, symbol
-from .package import Element, Package, Spelled, attribute
+from ..notation import check_box, comment, opening, raised, symbol
+from .package import Element, Package, Spelled, attribute, words_in
 
 _STORIES = ("word/document.xml", "word/footnotes.xml", "word/endnotes.xml")
 _PAGE_FIELD = re.compile(r"\s*(PAGE|NUMPAGES|SECTIONPAGES)\b")
@@ -23,6 +23,12 @@ def spell_out(content: bytes) -> Spelled:
             package.parse(parts.get(attribute(link, "id") or "", "")) for link in body.iter(f"{{*}}{kind}Reference")
         )
         shown += dict.fromkeys(line for margin in margins for line in _lines(margin, raising))
+    places = {
+        attribute(mark, "id"): next(mark.iterancestors("{*}p"), mark) for mark in body.iter("{*}commentReference")
+    }
+    for note in package.parse("word/comments.xml") if places else ():
+        if (place := places.get(attribute(note, "id"))) is not None:
+            spelled.after.append(comment(words_in(note), attribute(note, "author"), opening(words_in(place))))
     for name in sorted(name for name in package.names if name.startswith("word/embeddings/")):
         if any(parts.get(attribute(link, "id") or "") == name for link in body.iter("{*}OLEObject")):
             file = name.rpartition("/")[2]

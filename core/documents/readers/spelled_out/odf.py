@@ -1,6 +1,6 @@
 """OpenDocument: raised marks, hidden text and sheets, comments, form fields, and page headers and footers."""
 
-from ..notation import check_box, raised, symbol
+from ..notation import check_box, comment, opening, raised, symbol
 from .package import Element, Package, Spelled, attribute, put_text
 
 
@@ -8,6 +8,7 @@ def spell_out(content: bytes) -> Spelled:
     package = Package(content)
     body, styles = package.edit("content.xml"), package.parse("styles.xml")
     looks = {attribute(style, "name"): style for root in (styles, body) for style in root.iter("{*}style")}
+    notes = [(note, note.getparent()) for note in body.iter("{*}annotation")]
     for unseen in list(body.iter("{*}annotation", "{*}page-number")):
         put_text(unseen, "")
     for span in list(body.iter("{*}span", "{*}table")):
@@ -25,6 +26,10 @@ def spell_out(content: bytes) -> Spelled:
         for kind, shown in (("header", spelled.before), ("footer", spelled.after)):
             margins = styles.iter(f"{{*}}{kind}", f"{{*}}{kind}-first", f"{{*}}{kind}-left")
             shown += dict.fromkeys(filter(None, (_line(line) for margin in margins for line in margin.iter("{*}p"))))
+    for note, place in notes:
+        if any(above is body for above in place.iterancestors()):  # not hidden
+            text = " ".join(map(_line, note.iter("{*}p")))
+            spelled.after.append(comment(text, note.findtext("{*}creator"), opening("".join(place.itertext()))))
     return spelled
 
 

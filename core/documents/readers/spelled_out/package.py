@@ -1,6 +1,8 @@
 """What the edits share: their result, and the XML parts of a ZIP package."""
 
 import io
+import posixpath
+import re
 import zipfile
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,7 +52,12 @@ class Package:
     def related(self, folder: str, part: str) -> dict[str, str]:
         """The names of the parts that one refers to, by the ids that it uses for them."""
         targets = {link.get("Id"): link.get("Target", "") for link in self.parse(f"{folder}/_rels/{part}.rels")}
-        return {key: target[1:] if target.startswith("/") else f"{folder}/{target}" for key, target in targets.items()}
+        return {key: posixpath.normpath(posixpath.join(folder, to)).lstrip("/") for key, to in targets.items()}
+
+    def comments_of(self, name: str) -> list[Element]:
+        """The parts that hold the comments on a slide or a sheet."""
+        linked = self.related(*posixpath.split(name)).values()
+        return [self.parse(part) for part in linked if re.search(r"/(modernC|c)omment[^/]*\.xml$", part)]
 
     def saved(self) -> bytes:
         from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
@@ -69,6 +76,11 @@ def attribute(element: Element, name: str) -> str | None:
     if element is None:
         return None
     return next((value for key, value in element.items() if key.rpartition("}")[2] == name), None)
+
+
+def words_in(element: Element) -> str:
+    """Of Office's XML, where text stands in `t` elements, and paragraphs are `p`."""
+    return "".join(" " if each.tag.endswith("}p") else each.text or "" for each in element.iter("{*}p", "{*}t"))
 
 
 def put_text(element: Element, text: str) -> None:

@@ -1,7 +1,7 @@
-"""PPTX: where each slide begins, which are hidden, and raised marks."""
+"""PPTX: where each slide begins, which are hidden, raised marks and comments."""
 
-from ..notation import raised
-from .package import SLIDE_BREAK, Package, Spelled
+from ..notation import comment, raised
+from .package import SLIDE_BREAK, Package, Spelled, words_in
 
 _DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 _LINK = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
@@ -9,9 +9,11 @@ _LINK = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id
 
 def spell_out(content: bytes) -> Spelled:
     package = Package(content)
-    parts = package.related("ppt", "presentation.xml")
+    parts, comments = package.related("ppt", "presentation.xml"), list[str]()
     for number, entry in enumerate(package.parse("ppt/presentation.xml").iterfind("{*}sldIdLst/{*}sldId"), 1):
-        slide = package.edit(parts.get(entry.get(_LINK), ""))
+        slide = package.edit(name := parts.get(entry.get(_LINK), ""))
+        for note in (note for part in package.comments_of(name) for note in part):
+            comments.append(comment(note.findtext("{*}text") or words_in(note), place=f"slide {number}"))
         for run in slide.iter("{*}r"):
             properties, text = run.find("{*}rPr"), run.find("{*}t")
             if properties is not None and text is not None and properties.get("baseline", "0")[:1] not in "-0":
@@ -23,4 +25,4 @@ def spell_out(content: bytes) -> Spelled:
                 inner.append(inner.makeelement(tag))
                 inner = inner[0]
             inner.text = f"{SLIDE_BREAK}Slide {number}" + (", hidden" if slide.get("show") in ("0", "false") else "")
-    return Spelled(package.saved())
+    return Spelled(package.saved(), after=comments)
