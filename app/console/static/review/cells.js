@@ -10,7 +10,7 @@ export const DOUBTFUL = ["unproven", "inferred"];
 export const REVIEWED = ["corrected", "confirmed"];
 /** A label and a meaning. */
 export const STATES = {
-  unproven: ["Unproven", "No quote bears out the model's value, so it is left out of the table."],
+  unproven: ["Unproven", "What no quote bears out is left out of the table until someone confirms it."],
   inferred: ["Inferred", "The quote does not state it in so many words. A second reading agreed that it follows."],
   proven: ["Proven", "The document has the quote, and the quote states this value."],
   answered: ["Answered", "The model's answer, without proof."],

@@ -17,15 +17,12 @@ function unitOffset(text, codePoints) {
   return offset;
 }
 
-/** Where the words stand, in any letter case and with any spacing. */
+/** Where the words stand, in any letter case, and with any spacing or punctuation between them. */
 function placesOf(text, words) {
-  const pattern = words
-    .trim()
-    .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
-    .replace(/\s+/g, "\\s+");
-  return pattern
-    ? [...text.matchAll(new RegExp(pattern, "gi"))].map((match) => [match.index, match.index + match[0].length])
-    : [];
+  const escaped = (word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const pattern = (words.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [words.trim()]).map(escaped).join("[^\\p{L}\\p{N}]{0,80}");
+  const found = pattern ? [...text.matchAll(new RegExp(pattern, "giu"))] : [];
+  return found.map((match) => [match.index, match.index + match[0].length]);
 }
 
 const failed = (error) =>

@@ -11,7 +11,7 @@ import { button, empty } from "../lib/widgets.js";
 import { cellsIn, DOUBTFUL, specOf } from "../review/cells.js";
 import { editColumn, takesColumns, trialNotice } from "../review/column.js";
 import { exportRows } from "../review/export.js";
-import { chips, filtersOf, isFiltered, openColumnFilter, pickers } from "../review/filters.js";
+import { chips, filtersOf, isFiltered, openColumnFilter, pickers, WANT_A_LOOK } from "../review/filters.js";
 import { columnsShown, grid } from "../review/grid.js";
 import { review } from "../review/review.js";
 import { hasEnded, mainStep } from "./status.js";
@@ -75,6 +75,8 @@ export function resultsTab(view, threadId) {
   function nothing(step) {
     if (!isFiltered(view.query)) return empty("table", "No items yet", "This step has not started.");
     const clear = button("Show all rows", () => go(runLink(threadId, "results", { step: step.id })));
+    if (view.query.state === WANT_A_LOOK && !cellsIn(step, DOUBTFUL))
+      return empty("check", "No cell wants a look", "None is unproven or inferred.", clear);
     return empty("table", "No row matches", "No row of this step passes the search and the filters.", clear);
   }
 
