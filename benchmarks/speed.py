@@ -36,6 +36,7 @@ MEASURES = {
     "crowd": (crowd.crowd, 1),
     "streams": (streams.streams, 1),
     "table": (table.table, 7),
+    "grid": (grid.grid, 3),
     "growth": (growth.growth, 1),
     "calls": (growth.calls, 1),
     "far": (far.far, 3),

@@ -67,7 +67,9 @@ async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query(
                 start = int(place) if step.id == from_step else 0
                 found = await tables.find(conn, snapshot, step, sought, start, query.limit + 1 - len(rows))
                 rows += [(n if sought.sort else item.position, item) for n, item in enumerate(found, start + 1)]
-        total = sum([await tables.count(conn, snapshot, *each) for each in searched]) if query.count else None
+        total = len(rows) if query.count else None
+        if query.count and (query.after or len(rows) > query.limit):
+            total = sum([await tables.count(conn, snapshot, *each) for each in searched])
     paged = page(rows, query.limit, lambda row: f"{row[0]}:{row[1].step}")
     shown = [Item.model_validate(item, from_attributes=True) for _, item in paged["data"]]
     return ItemPage(data=shown, next=paged["next"], total=total)
@@ -80,11 +82,13 @@ async def correct_item(who: Operator, thread_id: str, app: App, body: correcting
 
 
 @router.get("/runs/{thread_id}/facets")
-async def list_facets(run: NamedRun, app: App, step: str | None = None) -> Page[Facet]:
-    """For each field of a step, its cells by state and its most frequent values."""
+async def list_facets(run: NamedRun, app: App, step: str | None = None, field: str | None = None) -> Page[Facet]:
+    """For each field of a step, its cells by state and its most frequent values.
+
+    With `field` only for that one, which may be a column of the input."""
     async with app.db.connection() as conn:
         snapshot = await load_snapshot(conn, run.id)
-        return Page(data=await tables.facets(conn, snapshot, tables.table_step(snapshot, step)), next=None)
+        return Page(data=await tables.facets(conn, snapshot, tables.table_step(snapshot, step), field), next=None)
 
 
 @router.get("/runs/{thread_id}/table", response_class=Response, responses={200: {"content": {"*/*": {}}}})

@@ -22,6 +22,10 @@ GOALS = {
     "status_p95_ms": 100,
     "items_p95_ms": 100,
     **{f"page_by_{kind}_ms": 300 for kind in ("state", "value", "words", "sorted")},
+    **{
+        f"grid_{act}_ms": 1000
+        for act in ("open", "search", "broad_search", "sort", "counts", "filter", "cell", "correct")
+    },
     "idle_streams_cpu_percent": 5,
     **{f"{shape}_growth": 12 for shape in ("subplan", "chain", "side_by_side", "where", "wake")},
     "sifted_batch_calls": 1,

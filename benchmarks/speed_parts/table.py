@@ -18,7 +18,7 @@ QUERIES = {
     "sorted": {"sort": "-order"},
 }
 # The results are written directly: only reading them is measured.
-_FILL = """UPDATE items SET status = 'succeeded',
+FILL = """UPDATE items SET status = 'succeeded',
     output = json_build_object('order', position, 'mood', (ARRAY['calm', 'cross', 'glad'])[position % 3 + 1]),
     states = jsonb_build_object('order', 'proven',
         'mood', CASE position % 2000 WHEN 0 THEN 'unproven' ELSE 'proven' END)"""
@@ -32,7 +32,7 @@ def table(rig: Rig, plan: Plan) -> Figures:
         with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
             http.post("/v1/runs", json=load.job() | {"pilot": 1}).raise_for_status()
             until(lambda: http.get("/v1/runs/table").json()["status"] == "waiting")
-            trial.sql(_FILL)
+            trial.sql(FILL)
             trial.sql("VACUUM ANALYZE")
             for name, query in QUERIES.items():
                 seconds = []

@@ -107,11 +107,13 @@ async def count(conn: Connection, snapshot: Snapshot, step: StepRecord, sought: 
     return await finding.count(conn, snapshot.run.id, step.id, snapshot.origin(step), sought)
 
 
-async def facets(conn: Connection, snapshot: Snapshot, step: StepRecord) -> list[Facet]:
-    names = cell_names(step.spec)
-    states = await finding.states_by_field(conn, snapshot.run.id, step.id)
-    values = await finding.frequent_values(conn, snapshot.run.id, step.id, names)
-    return [Facet(field=name, states=states.get(name, {}), values=values.get(name, [])) for name in names]
+async def facets(conn: Connection, snapshot: Snapshot, step: StepRecord, field: str | None = None) -> list[Facet]:
+    named = sought_in(snapshot, step, Filters(field=field)).column
+    run_id, origin, found = snapshot.run.id, snapshot.origin(step), []
+    for column in [named] if named else map(Column, cell_names(step.spec)):
+        states, values = await finding.facet(conn, run_id, step.id, origin, column)
+        found.append(Facet.model_validate({"field": column.name, "states": states, "values": values}))
+    return found
 
 
 async def each_item(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought) -> AsyncIterator[ItemRecord]:

@@ -3,12 +3,12 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, LiteralString
+from typing import LiteralString
 
 from psycopg.types.json import Jsonb
 
 from ..spec.jsons import Row, encode
-from .database import Connection, many
+from .database import Connection
 
 VALUES_COUNTED = 30
 _ITEMS = "FROM items i WHERE run_id = %(run)s AND step = %(step)s"
@@ -123,26 +123,25 @@ async def _planned_anew(conn: Connection, sql: LiteralString, params: Row) -> li
         return await (await conn.execute(sql, params, prepare=False)).fetchall()
 
 
-async def states_by_field(conn: Connection, run_id: int, step: str) -> dict[str, dict[str, int]]:
-    sql = f"""SELECT field, json_object_agg(state, n) AS states FROM (
-        SELECT cell.key AS field, cell.value AS state, sum(n) AS n
-        FROM (SELECT states, count(*) AS n {_ITEMS} GROUP BY 1) alike, jsonb_each_text(states) cell GROUP BY 1, 2
-    ) counted GROUP BY 1"""
-    return {row["field"]: row["states"] for row in await many(conn, sql, run=run_id, step=step)}
-
-
-async def frequent_values(conn: Connection, run_id: int, step: str, fields: list[str]) -> dict[str, list[Any]]:
-    """Of the values that are short enough to choose from."""
-    sql = f"""SELECT field, json_agg(json_build_object('value', value, 'count', n) ORDER BY rank) AS counted FROM (
-        SELECT field, value, sum(n) AS n, row_number() OVER (PARTITION BY field ORDER BY sum(n) DESC, value) AS rank
-        FROM (SELECT cell.key AS field, cell.value::text AS whole, count(*) AS n
-              FROM (SELECT output {_ITEMS} AND states IS NOT NULL AND json_typeof(output) = 'object') i,
-                   json_each(output) cell
-              WHERE cell.key = ANY(%(fields)s::text[]) AND length(cell.value::text) <= 500 GROUP BY 1, 2) cells,
-             jsonb_array_elements(CASE WHEN whole LIKE '[%%' THEN whole ELSE '[' || whole || ']' END::jsonb) value
-        WHERE jsonb_typeof(value) NOT IN ('null', 'object', 'array') GROUP BY 1, 2
-    ) ranked WHERE rank <= %(most)s GROUP BY 1"""
-    params = {"run": run_id, "step": step, "fields": fields, "most": VALUES_COUNTED}
-    async with conn.transaction():
-        await conn.execute("SET LOCAL work_mem = '32MB'")
-        return {row["field"]: row["counted"] for row in await many(conn, sql, **params)}
+async def facet(
+    conn: Connection, run_id: int, step: str, origin: str | None, column: Column
+) -> tuple[dict[str, int], list[Row]]:
+    """A column's cells by state, and the most frequent of its values that are short enough to choose from."""
+    cells = f"SELECT states->>%(column)s AS state, (output->%(column)s)::text AS whole {_ITEMS}"
+    if column.of_input:
+        cells = f"""SELECT NULL::text AS state, (value->%(column)s)::text AS whole {_INPUTS}
+            JOIN (SELECT position {_ITEMS}) i USING (position)"""
+    sql = f"""WITH alike AS (
+            SELECT state, CASE WHEN length(whole) <= 500 THEN whole END AS whole, count(*) AS n
+            FROM ({cells} OFFSET 0) cells GROUP BY 1, 2),
+        by_state AS (SELECT state, sum(n) AS n FROM alike WHERE state IS NOT NULL GROUP BY 1),
+        by_value AS (
+            SELECT value, sum(n) AS count FROM (
+                SELECT whole::jsonb AS value, n FROM alike WHERE whole NOT LIKE '[%%'
+                UNION ALL SELECT jsonb_array_elements(whole::jsonb), n FROM alike WHERE whole LIKE '[%%') entries
+            WHERE jsonb_typeof(value) NOT IN ('null', 'object', 'array') GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT %(most)s)
+        SELECT (SELECT json_object_agg(state, n) FROM by_state) AS states,
+            (SELECT json_agg(by_value ORDER BY count DESC, value) FROM by_value) AS counted"""
+    params = {"run": run_id, "step": step, "origin": origin, "column": column.name, "most": VALUES_COUNTED}
+    (row,) = await _planned_anew(conn, sql, params)
+    return row["states"] or {}, row["counted"] or []

@@ -8,7 +8,7 @@ import { icon } from "../lib/icons.js";
 import { asText } from "../lib/json.js";
 import { filterBy, go, runLink } from "../lib/links.js";
 import { button, notice, searchBox, select } from "../lib/widgets.js";
-import { cellsIn, DOUBTFUL, STATES, valueText } from "./cells.js";
+import { cellsIn, DOUBTFUL, specOf, STATES, valueText } from "./cells.js";
 
 const STATUSES = ["succeeded", "failed", "waiting", "running", "pending", "skipped", "rejected"];
 export const WANT_A_LOOK = DOUBTFUL.join(",");
@@ -79,20 +79,23 @@ export function chips(step, { state, field, value, unread }) {
 }
 
 /** One column's states and most frequent values, counted over the whole step. `more` are further buttons. */
-export async function openColumnFilter(run, step, name, isResult, more) {
-  const counted = h("div.stack", isResult && h("p.muted", "Counting…"));
+export async function openColumnFilter(run, step, name, more) {
+  const counted = h("div.stack", h("p.muted", "Counting…"));
   const close = button(icon("close"), () => dialog.close(), { kind: "quiet", "aria-label": "Close" });
   function choose(changes) {
     dialog.close();
     filterBy({ field: name, state: null, value: null, ...changes });
   }
   const exact = searchBox("Exactly this value", null, (value) => value && choose({ value }));
+  const { choices } = specOf(run, step.id)?.fields?.find((each) => each.name === name) ?? {};
+  const options = Array.isArray(choices) ? choices.map((value) => h("option", { value })) : [];
+  exact.append(h("datalist", { id: "choices" }, options));
+  exact.elements.q.setAttribute("list", "choices");
   const content = h("div.stack", h("div.spread", h("h2.one-line", name), more, close), counted, exact);
   const dialog = openDialog("dialog.modal", `Filter ${name}`, content);
-  if (!isResult) return exact.elements.q.focus();
   try {
-    const facets = await get(`${runPath(run.thread_id)}/facets`, { step: step.id });
-    const { states = {}, values = [] } = facets.data.find((facet) => facet.field === name) ?? {};
+    const facets = await get(`${runPath(run.thread_id)}/facets`, { step: step.id, field: name });
+    const [{ states, values }] = facets.data;
     const ofState = (state) =>
       states[state] && chip(stateLabel(state), states[state], false, () => choose({ state }), state);
     const ofValue = ({ value, count }) =>

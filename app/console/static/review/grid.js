@@ -16,7 +16,11 @@ export const columnsShown = (run, step, items) => ({
   results: columnsOf(items, specOf(run, step.id)?.fields),
 });
 
-const shortText = (value) => clip(valueText(value), LONGEST_CELL);
+/** A long name breaks between its parts. */
+const shortText = (value) =>
+  clip(valueText(value), LONGEST_CELL)
+    .split(/(?<=[_/])/)
+    .map((part, at) => [at > 0 && h("wbr"), part]);
 
 function heading(title, name, { sort, field }, filter) {
   if (name == null) return h("th", { scope: "col" }, h("div", title));
@@ -90,7 +94,12 @@ function row(run, item, { inputs, results }, chosen, open) {
     h(
       "th",
       { scope: "row" },
-      opener(undefined, {}, h("span", item.key), item.unread?.length > 0 && h("small.warning", "Not wholly read")),
+      opener(
+        undefined,
+        {},
+        h("span", { title: item.key }, shortText(item.key)),
+        item.unread?.length > 0 && h("small.warning", "Not wholly read"),
+      ),
     ),
     inputs.map(input),
     item.status === "succeeded" ? results.map(result) : unfinished(),

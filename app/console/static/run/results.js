@@ -18,7 +18,8 @@ import { hasEnded, mainStep } from "./status.js";
 import { isAgent, messageAll } from "./telling.js";
 
 const PAGE_SIZE = 50;
-const KEPT_MS = 5000; // a search of a large table is repeated no sooner, unless the step's counts change
+const KEPT_MS = 5000; // unless the step's counts change
+const RESTS = 10; // times as long as a search took, so that a page left open on a large table costs the server little
 
 export function resultsTab(view, threadId) {
   const pages = pager(view, PAGE_SIZE);
@@ -51,12 +52,13 @@ export function resultsTab(view, threadId) {
   async function load(run) {
     const step = chosenStep(run);
     if (!step) return null;
-    const version = JSON.stringify([step, edits]);
+    const [version, began] = [JSON.stringify(step), Date.now()];
     const pilots =
       step.status === "waiting" || run.status === "waiting"
         ? get(`${runPath(threadId)}/approvals`, { status: "pending", kind: "pilot" })
         : { data: [] };
-    if (kept?.version !== version || Date.now() - kept.at > KEPT_MS) {
+    const age = began - kept?.at;
+    if (kept?.edits !== edits || (age > RESTS * kept.took && (kept.version !== version || age > KEPT_MS))) {
       const [before, { key }] = [edits, here().query];
       const [page, found] = await Promise.all([
         pages.load(path, { ...asked(step), count: true }),
@@ -66,7 +68,7 @@ export function resultsTab(view, threadId) {
         // else it may be older than what the person has just saved, and another load follows
         const chosen = here().query.key;
         aside = chosen === key ? found.data?.[0] : now && rows.item(chosen);
-        kept = { page, version, at: Date.now() };
+        kept = { page, version, edits: before, at: Date.now(), took: Date.now() - began };
       }
     }
     return (await pilots).data;
@@ -99,7 +101,7 @@ export function resultsTab(view, threadId) {
       const isField =
         isResult && takesColumns(run, step) && specOf(run, step.id).fields.some((field) => field.name === name);
       const reword = (pressed) => (pressed.closest("dialog").close(), column(name));
-      openColumnFilter(run, step, name, isResult, isField && button("Reword", reword));
+      openColumnFilter(run, step, name, isField && button("Reword", reword));
     }
     const inputs = columns.inputs.filter((name) => page.data.some((item) => name in Object(item.input)));
     const tools = [
