@@ -18,7 +18,7 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from speed_parts import batch, crowd, data, far, growth, one_run, own_code, report, side_by_side, streams, table
+from speed_parts import batch, crowd, data, far, grid, growth, one_run, own_code, report, side_by_side, streams, table
 from speed_parts.contenders import CONTENDERS
 from speed_parts.plan import Plan
 from speed_parts.rig import Rig, open_rig
