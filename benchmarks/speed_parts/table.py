@@ -20,6 +20,7 @@ QUERIES = {
 # The results are written directly: only reading them is measured.
 FILL = """UPDATE items SET status = 'succeeded',
     output = json_build_object('order', position, 'mood', (ARRAY['calm', 'cross', 'glad'])[position % 3 + 1]),
+    evidence = CASE position % 2000 WHEN 0 THEN '{"mood": {"flag": "no_such_quote", "claimed": "calm"}}'::json END,
     states = jsonb_build_object('order', 'proven',
         'mood', CASE position % 2000 WHEN 0 THEN 'unproven' ELSE 'proven' END)"""
 

@@ -2,9 +2,9 @@
 
 from playwright.async_api import expect
 
-from support.browser import button, link, saved_by, sign_in_as_ana_beside_bo
+from support.browser import button, chromium, link, saved_by, served, sign_in_as_ana_beside_bo, tab
 from support.jobs import EXTRACT, LEASE, SAVE, job
-from support.papers import lines, pdf
+from support.papers import PASSWORD, lines, mail, pdf, picture, zipped
 
 # Each emoji is one code point and two UTF-16 units, and the quotes lie far down the document.
 LEASES = {
@@ -124,3 +124,25 @@ async def test_a_cancelled_run_exports_what_is_shown_and_says_that_its_file_is_b
         "n11,Delivery note #11#.,answer 11",
         "n1,Delivery note #1#.,answer 1",
     ]
+
+
+async def test_what_was_not_read_or_only_recognised_in_a_picture_is_marked(launch, outside):
+    outside.script = lambda asked: (
+        {"text": "The rent is 4,500."}
+        if asked.wants == {"text"}
+        else {"tenant": None, "rent": {"value": 4500, "quote": "The rent is 4,500"} if "4,500" in asked.text else None}
+    )
+    api = await launch(ocr_model="gpt-4o")
+    room = {"scans/a.png": picture("Rent"), "b.eml": mail("See within.", locked_pdf=pdf("", trailer=PASSWORD))}
+    await api.finish(job(0, LEASE, inputs={"leases": {"files": [await api.upload("room.zip", zipped(room))]}}))
+    async with chromium() as browser, served(api.app) as url, tab(browser, url) as page:
+        await page.goto("/#/runs/job")
+        await link(page, "1 file was not wholly read").click()
+        await expect(page.locator("tbody tr")).to_have_count(1)
+        await button(page, "room.zip/b.eml Not wholly read").click()
+        await expect(page.get_by_label("Chosen cell")).to_contain_text("attachment locked.pdf")
+        await page.goto("/#/runs/job/results?q=a.png")
+        await button(page, "4500 Proven, from a scan").click()
+        await expect(page.get_by_text("recognised in a picture")).to_be_visible()
+        await button(page, "Original page").click()
+        await expect(page.get_by_role("img", name="Page 1 of room.zip/scans/a.png")).to_be_visible()

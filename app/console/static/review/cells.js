@@ -39,7 +39,7 @@ export function inputOf({ key, input }) {
 /** The plan holds the steps at its top level only. */
 export const specOf = (run, stepId) => run.plan?.steps.find((step) => step.id === stepId);
 
-/** Its `value` and `proofs`; and its `state`, `by` and `claimed`, where it has them. */
+/** Its `value` and `proofs`; and its `state`, `by`, `claimed` and `ocr`, where it has them. */
 export const cellOf = (item, name) => ({
   ...(own(item.cells, name) ?? own(item.cells, WHOLE)),
   value: valuesOf(item).get(name) ?? null,
@@ -49,7 +49,8 @@ export const cellOf = (item, name) => ({
     .map((proof) => ({ ...proof, ...proof.passage })), // the words that were found not to say it
 });
 
-export const stateInWords = ({ state, by }) => `${STATES[state][0]}${by ? ` by ${by}` : ""}`;
+export const stateInWords = ({ state, by, ocr }) =>
+  `${STATES[state][0]}${by ? ` by ${by}` : ocr && state !== "empty" ? ", from a scan" : ""}`;
 
 export const cellsIn = (step, states) => states.reduce((sum, state) => sum + (step.cells[state] ?? 0), 0);
 

@@ -6,7 +6,18 @@ import { icon } from "../lib/icons.js";
 import { filterBy } from "../lib/links.js";
 import { button } from "../lib/widgets.js";
 import { itemBadge, waitInWords } from "../run/status.js";
-import { cellOf, columnsOf, inputOf, specOf, stateInWords, titleOf, valuesOf, valueText, WHOLE } from "./cells.js";
+import {
+  cellOf,
+  columnsOf,
+  inputOf,
+  specOf,
+  stateInWords,
+  STATES,
+  titleOf,
+  valuesOf,
+  valueText,
+  WHOLE,
+} from "./cells.js";
 
 const LONGEST_CELL = 200;
 const UNLABELLED = ["proven", "answered", "empty"]; // their mark is enough, and leaves the others to stand out
@@ -67,7 +78,8 @@ function row(run, item, { inputs, results }, chosen, open) {
         name,
         { title: words },
         h("span", shortText(shown)),
-        words && h(UNLABELLED.includes(cell.state) ? "small.unseen" : "small", words),
+        words &&
+          h(UNLABELLED.includes(cell.state) && words === STATES[cell.state][0] ? "small.unseen" : "small", words),
       ),
     );
   }

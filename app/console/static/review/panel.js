@@ -65,6 +65,7 @@ function cellView(cell, name, asked, show) {
       !same(claimed, value) &&
       h("p.muted", `The model said: ${valueText(claimed)}`),
     STATES[state]?.[1] && h("small", STATES[state][1]),
+    cell.ocr && h("p.warning", "It rests on text that was recognised in a picture, which may have been misread."),
     proofs.map((proof) => proofView(proof, show)),
   ];
 }

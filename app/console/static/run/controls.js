@@ -31,7 +31,7 @@ export function retry(run, view, item) {
   const failed = sum(run.steps, "failed");
   ask({
     title: item ? `Retry ${item.key}` : `Retry ${failed ? plural(failed, "failed item") : "the run"}`,
-    about: "Finished work is kept, and no action is done twice.",
+    about: `Finished work is kept, and no action is done twice.${sum(run.steps, "unread") ? " Scans that were not read are read now, if the server has OCR." : ""}`,
     body: field("Hint for the model", h("textarea", { name: "hint", rows: 3 }), "Optional."),
     action: "Retry",
     submit: ({ hint }) =>
@@ -64,7 +64,7 @@ export function controls(run, view) {
     may("operator") && [
       paused && offer("Resume", resume, "primary"),
       !ended && !paused && (run.pausing ? offer("Keep running", resume) : offer("Pause", pause)),
-      !cancelled && (run.status === "failed" || sum(run.steps, "failed") > 0) && offer("Retry", retry),
+      !cancelled && (run.status === "failed" || sum(run.steps, "failed", "unread") > 0) && offer("Retry", retry),
       !cancelled && offer("Replan", replan),
       offer("Fork", fork),
       ended ? offer("Delete", remove) : offer("Cancel", cancel),

@@ -70,6 +70,7 @@ export function fork(run) {
       model: values.model.trim(),
       plan: plan && !same(plan.read(), run.plan) ? plan.read() : null,
       pilot: values.pilot && Number(values.pilot),
+      refresh: values.refresh && true,
       corrections: reviewed && !values.corrections ? false : null,
     });
     go(runLink((await forkRun(run, { pilot: null, ...written, ...chosen })).thread_id));
@@ -85,6 +86,7 @@ export function fork(run) {
         field("Model", h("input", { name: "model", placeholder: "The same" })),
         field("Pilot items", pilot),
       ),
+      Object.keys(run.changes).length > 0 && checkbox("Read the connections again", { name: "refresh" }),
       plan && folded("Edit the plan", h("div.stack", actingSteps(run), plan.element)),
       folded("Other changes, as JSON", field("Other changes", changes, "Fields of the job. Null removes one.")),
       h("h3", "What is kept"),

@@ -51,6 +51,7 @@ const WAITS = {
   batch: "For the provider's batch",
   retry_after: "To try again",
   destination: "For a receiver that is failing",
+  ocr: "For its scans to be read",
   time: "For its time",
 };
 

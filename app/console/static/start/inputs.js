@@ -6,7 +6,7 @@ const UPLOADS_AT_ONCE = 4;
 const uploads = new WeakMap(); // so that mending a refused job does not send its files again
 
 export const isWorkbook = (name) => /\.(xlsx|xlsm|xlsb|xls|ods)$/i.test(name);
-export const isTable = (name) => isWorkbook(name) || /\.(csv|tsv|jsonl|ndjson)$/i.test(name);
+export const isTable = (name) => isWorkbook(name) || /\.((csv|tsv|jsonl|ndjson)(\.gz)?|json\.gz|parquet)$/i.test(name);
 
 async function idOf(name, file) {
   if (!uploads.has(file)) uploads.set(file, upload(name, file));
@@ -42,7 +42,7 @@ export async function uploadAll(chosen, onProgress) {
 
 function tableName(fileName) {
   const stem = fileName
-    .replace(/^.*\/|\.[^.]*$/g, "")
+    .replace(/^.*\/|\.[^.]*(\.gz)?$/g, "")
     .replace(/\W+/g, "_")
     .replace(/^_+|_+$/g, "")
     .slice(0, 50);

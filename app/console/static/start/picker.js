@@ -129,7 +129,7 @@ export function filePicker() {
     { ondrop, ondragover, ondragleave: () => zone.classList.remove("over") },
     icon("upload"),
     h("strong", "Drop files or folders, or choose files"),
-    h("small", "A document is one item. So is each row of a CSV, Excel or JSON Lines file."),
+    h("small", "A document is one item. So is each file in a ZIP, and each row of a CSV, Excel or JSON Lines file."),
     h("input.unseen", { type: "file", multiple: true, onchange }),
   );
   return { files, element: h("div", zone, listing) };
