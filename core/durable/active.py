@@ -22,6 +22,7 @@ from .crash_points import Write
 from .hosts import HostBreaker
 from .lease import Lease
 from .meter import Meter
+from .questions import Questions
 from .stopping import StopSignal
 
 
@@ -31,6 +32,7 @@ class ActiveRun:
         self.signal = StopSignal()
         self.meter = Meter(lease, self.signal, usage, self._budget(snapshot.run))
         self.hosts = HostBreaker(lease)
+        self.questions = Questions(lease, snapshot.run.job.approval_timeout_seconds)
         self.follows_limits = (concurrency := snapshot.run.job.concurrency) == "auto"
         self.call_slots = asyncio.Semaphore(MAX_CONCURRENCY if concurrency == "auto" else concurrency)
         self.throttles: set[Throttle] = set()  # of the models that it calls, while it follows their limits

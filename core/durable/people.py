@@ -2,18 +2,11 @@
 
 from ..spec.errors import Failure, Waiting
 from ..spec.jsons import Row
-from ..spec.states import ApprovalKind, Wait
-from ..store import approvals, items
-from ..store.database import Connection
-from ..store.moves import approval_moves, item_moves
+from ..spec.states import ApprovalKind
+from ..store import approvals
 from ..store.records import ApprovalRecord, Item, Question
 from .active import ActiveRun
-
-
-async def _park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
-    if item.has_branches:
-        return await item_moves.park_beside(conn, run_id, item, wait)
-    return await item_moves.park(conn, run_id, item, wait) or await items.is_waiting(conn, run_id, item)
+from .questions import stands
 
 
 async def ask(
@@ -31,29 +24,12 @@ async def ask(
 
     `covers` is a hash of what the request only names. An approval that was given for something else does not count.
     """
-    run_id, place = run.record.id, (*item.place, item.key) if item else (step, None, None)
-
-    def stands(approval: ApprovalRecord) -> bool:
-        return approval.covers in (None, covers) or approval.decision not in ("approve", "edit")
-
-    async def find_or_add(conn: Connection) -> ApprovalRecord | None:
-        approval = await approvals.about(conn, run_id, subject)
-        if approval and not stands(approval):
-            await approval_moves.retire(conn, approval.id)
-            approval = None
-        if approval and approval.status != "pending":
-            return approval
-        if item and not await _park(conn, run_id, item, Wait("person", subject)):
-            return None  # it has been started over or released, and will ask for itself
-        if approval is None:
-            question = Question(kind, subject, request, *place, covers=covers, from_code=from_code)
-            await approval_moves.ask(conn, run_id, question, run.record.job.approval_timeout_seconds)
-        return None
-
+    place = (*item.place, item.key) if item else (step, None, None)
+    question = Question(kind, subject, request, *place, covers=covers, from_code=from_code)
     # A decision is final, so finding one needs no turn at the run's lock.
-    approval = await run.lease.read(approvals.about, run_id, subject)
-    if approval is None or approval.status != "decided" or not stands(approval):
-        approval = await run.lease.write("approval", find_or_add)
+    approval = await run.lease.read(approvals.about, run.record.id, subject)
+    if approval is None or approval.status != "decided" or not stands(approval, question):
+        approval = await run.questions.put(question, item)
     if approval is None:
         raise Waiting
     if approval.status == "expired":

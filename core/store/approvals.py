@@ -1,5 +1,7 @@
 """Reading approvals. They are changed in `moves/approval_moves.py`."""
 
+from typing import LiteralString
+
 from . import runs
 from .database import Connection, many, maybe, records
 from .records import ApprovalRecord, RunRecord
@@ -19,8 +21,13 @@ _SHARED = f"""(SELECT * FROM approvals d WHERE {_OPEN_DOUBT} AND run_id <> %(run
 
 
 async def about(conn: Connection, run_id: int, subject: str) -> ApprovalRecord | None:
-    sql = _APPROVALS + " WHERE subject = %s AND run_id = %s AND a.status <> 'void' AND NOT retired"
-    return next(iter(await records(conn, ApprovalRecord, sql, subject, run_id)), None)
+    return (await about_each(conn, run_id, [subject])).get(subject)
+
+
+async def about_each(conn: Connection, run_id: int, subjects: list[str]) -> dict[str, ApprovalRecord]:
+    sql = f"""SELECT found.* FROM unnest(%s::text[]) wanted, LATERAL ({_APPROVALS}
+        WHERE subject = wanted AND run_id = %s AND a.status <> 'void' AND NOT retired LIMIT 1) found"""
+    return {approval.subject: approval for approval in await records(conn, ApprovalRecord, sql, subjects, run_id)}
 
 
 async def is_in_question(conn: Connection, doubt: str) -> bool:
@@ -48,7 +55,7 @@ async def page(
     newest: bool = False,
 ) -> list[ApprovalRecord]:
     """Oldest first; or `newest` first, by when each was decided, else asked."""
-    conditions = ["r.workspace = %(workspace)s"]
+    conditions: list[LiteralString] = ["r.workspace = %(workspace)s"]
     if after:
         last = f"(SELECT {_WHEN}, a.id FROM approvals a WHERE a.id = %(after)s)"
         conditions.append(f"({_WHEN}, a.id) < {last}" if newest else "a.id > %(after)s")

@@ -80,6 +80,17 @@ async def test_actions_share_their_commits(api, outside, database):
     assert len(outside.actions) == 96 > sql(database, "SELECT last_write FROM runs")[0]["last_write"]
 
 
+async def test_questions_share_their_commits_and_a_refused_one_fails_alone(api, outside, database):
+    sql(database, "ALTER TABLE approvals ADD CHECK (position <> 70)")
+    await api.finish(sending(outside, 96, approval="always") | {"concurrency": 32}, "waiting")
+    assert (
+        len(await api.pending())
+        == 95
+        > 2 * sql(database, "SELECT count(DISTINCT xmin::text) AS n FROM approvals")[0]["n"]
+    )
+    assert [item["key"] for item in await api.list("items", status="failed")] == ["n69"]
+
+
 async def test_many_approvals_take_as_many_statements_as_one(launch, outside, monkeypatch, database):
     async with in_process(quick_settings(database, outside)) as api:
         await api.finish(sending(outside, 21, approval="always"), "waiting")

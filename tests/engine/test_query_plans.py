@@ -11,7 +11,7 @@ from support.jobs import EXTRACT, granted, job
 from support.site import in_process, quick_settings, sql
 
 ENDED = 6000
-# Copies of what the first item left behind, as if that many more had ended.
+# Copies of what the first item left behind, as if that many more had ended. It reads little: its counts may come late.
 HISTORY = f"""
 CREATE TEMP TABLE more AS SELECT n + 10 AS n, 'old' || n AS name FROM generate_series(1, {ENDED}) n;
 INSERT INTO dataset_rows (dataset, position, key, value, size)
@@ -27,7 +27,7 @@ INSERT INTO approvals (run_id, subject, kind, status, step, position, key, reque
     SELECT run_id, name, kind, status, step, n, name, request, decision, decided_by FROM approvals, more
     WHERE position = 1;
 INSERT INTO events (run_id, id, type, data) SELECT id, last_event + n, 'item.succeeded', '{{}}' FROM runs, more;
-UPDATE runs SET last_event = (SELECT max(id) FROM events);
+UPDATE runs SET last_event = last_event + (SELECT max(n) FROM more);
 """
 CONNECTED = """SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
     AND backend_type = 'client backend'"""
@@ -79,4 +79,4 @@ async def test_waking_watching_and_ending_a_run_reads_none_of_its_history(new_da
 
     assert [step["succeeded"] for step in run["steps"]] == [ENDED + 3] * 2
     read = {table: rows - before[table] for table, rows in (await rows_read(database)).items()}
-    assert all(0 < rows < ENDED / 3 for rows in read.values()), read
+    assert not {table: rows for table, rows in read.items() if not 0 < rows < ENDED / 3}

@@ -7,24 +7,24 @@ from psycopg.types.json import Json
 from ...spec.jsons import Row
 from ...spec.transitions import APPROVAL_DECIDE, APPROVAL_EXPIRE, APPROVAL_WITHDRAW
 from .. import events
-from ..database import Connection, change, many, one
+from ..database import Connection, change, many
 from ..records import Question
 
 _GUARD = "status = ANY(%(leaves)s::text[])"
 
 
-async def ask(conn: Connection, run_id: int, question: Question, timeout_seconds: float | None = None) -> None:
-    row = await one(
+async def ask(conn: Connection, run_id: int, *questions: Question, timeout_seconds: float | None = None) -> None:
+    rows = await many(
         conn,
         """INSERT INTO approvals (run_id, subject, kind, step, position, key, request, covers, from_code, expires_at)
-        VALUES (%(run)s, %(subject)s, %(kind)s, %(step)s, %(position)s, %(key)s, %(request)s, %(covers)s,
-                %(from_code)s, now() + %(timeout)s)
+        SELECT %(run)s, q.*, now() + %(timeout)s FROM json_to_recordset(%(questions)s) AS q (
+            subject text, kind text, step text, position int, key text, request json, covers text, from_code bool)
         RETURNING id, kind, step, key""",
-        **vars(question) | {"request": Json(question.request)},
         run=run_id,
+        questions=Json(questions),
         timeout=timeout_seconds and timedelta(seconds=timeout_seconds),
     )
-    await events.add(conn, run_id, "approval.requested", row)
+    await events.add(conn, run_id, "approval.requested", *rows)
 
 
 async def decide(conn: Connection, ids: list[int], decision: Row, who: str) -> None:

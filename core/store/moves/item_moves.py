@@ -142,19 +142,27 @@ RECORD_PROGRESS = """, current AS (
 
 async def park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
     """In one transaction with whatever will wake it. False if the item has been started over meanwhile."""
-    parked = await change(
+    return bool(await park_all(conn, run_id, [(item, wait)]))
+
+
+async def park_all(conn: Connection, run_id: int, waiting: list[tuple[Item, Wait]]) -> set[Place]:
+    """Those that were parked. The caller holds the run's lock, so no row moves between finding and changing it."""
+    wanted = [
+        {"step": item.step, "position": item.position, "round": item.round, "status": wait.status} | vars(wait)
+        for item, wait in waiting
+    ]
+    rows = await many(
         conn,
-        f"""UPDATE items SET status = %(reaches)s, waits_for = %(kind)s, wait_subject = %(subject)s,
-            wait_reason = %(reason)s, wake_at = now() + make_interval(secs => %(seconds)s)
-        WHERE {_GUARD} AND (step, position, round) = (%(step)s, %(position)s, %(round)s)""",
-        **Move(transitions.ITEM_AT_WORK, wait.status).params,
-        **vars(wait),
-        run=run_id,
-        step=item.step,
-        position=item.position,
-        round=item.round,
-    )
-    return parked == 1
+        """UPDATE items SET status = p.status, waits_for = p.kind, wait_subject = p.subject, wait_reason = p.reason,
+            wake_at = now() + make_interval(secs => p.seconds)
+        FROM (SELECT w.*, (SELECT ctid FROM items WHERE (run_id, step, position) = (%(run)s, w.step, w.position)) AS at
+            FROM json_to_recordset(%(wanted)s) AS w (step text, position int, round bigint, status text, kind text,
+                subject text, reason text, seconds float8) OFFSET 0) p
+        WHERE items.ctid = p.at AND items.round = p.round AND items.status = ANY(%(leaves)s::text[])
+        RETURNING p.step, p.position""",
+        run=run_id, wanted=Json(wanted), leaves=list(transitions.ITEM_AT_WORK),
+    )  # fmt: skip
+    return {(row["step"], row["position"]) for row in rows}
 
 
 async def park_beside(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
