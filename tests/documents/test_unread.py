@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from perdure.core.runs.without_cells import give_cells
 from support.jobs import EXTRACT, SAVE, job
 from support.outside import never
 from support.papers import PASSWORD, at, lines, mail, pdf, picture, scan
@@ -14,6 +15,7 @@ from support.site import sql
 VISION = {"ocr_model": "gpt-4o"}
 MIXED = pdf(lines("Note #1#."), scan(at(50, 20, "EXHIBIT 4")))
 FOLLOW = EXTRACT | {"id": "sort", "action": "Sort it.", "for_each": "extract"}
+RENT = EXTRACT | {"fields": [{"name": "rent", "type": "integer"}], "evidence": True}
 SEEN = "Note #7#. The rent is 4,500."
 
 
@@ -105,8 +107,7 @@ async def test_once_there_is_ocr_only_what_lacked_it_is_asked_again(launch, flee
 async def test_a_crash_loses_one_page_and_a_quote_says_that_it_rests_on_ocr(launch, fleet, outside):
     api, worker = await launch(worker=False), await fleet.start(**VISION)
     outside.script = lambda asked: never() if len(outside.asked) == 3 else with_eyes(asked)
-    step = EXTRACT | {"fields": [{"name": "rent", "type": "integer"}], "evidence": True}
-    await api.start(await files_job(api, {"fax.tif": picture("a", "b", "c", format="TIFF")}, step, concurrency=1))
+    await api.start(await files_job(api, {"fax.tif": picture("a", "b", "c", format="TIFF")}, RENT, concurrency=1))
     await outside.until(lambda: len(outside.asked) == 3)
     await worker.kill()
     await fleet.bury(worker)
@@ -121,6 +122,43 @@ async def test_a_crash_loses_one_page_and_a_quote_says_that_it_rests_on_ocr(laun
     assert document["text"][proof["start"] : proof["end"]] == proof["quote"]
     table = await api.http.get("/v1/runs/job/table", params={"review": True})
     assert "Read from a scan, so compare with the page: rent." in table.text
+
+
+async def marked(api, key):
+    (item,) = await api.list("items", key=key)
+    document = await api.ok("GET", "/v1/runs/job/document", params={"step": "extract", "key": key})
+    return document["text"][item["evidence"]["rent"]["start"] : item["evidence"]["rent"]["end"]]
+
+
+async def test_a_confirmed_quote_follows_its_words_when_ocr_adds_pages_within_the_budget(launch, fleet, outside):
+    api, blind = await launch(worker=False, **VISION), await fleet.start()
+    outside.script = lambda asked: {"text": "Cover sheet."} if asked.wants == {"text"} else with_eyes(asked)
+    content = pdf(scan(at(50, 20, "A", 30)), scan(at(50, 20, "B", 30)), lines("The rent is 4,500."))
+    await api.finish(await files_job(api, {"a.pdf": content}, RENT, budget={"max_calls": 2}, concurrency=1))
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "a.pdf", "confirm": ["rent"]})
+    await api.rests("succeeded")
+    await blind.kill()
+    await launch(**VISION)
+
+    await api.control("retry")
+    await api.rests("paused")
+    await api.control("resume", {"budget": {"max_calls": 3}})
+    await api.rests("succeeded")
+    (item,) = await api.list("items")
+    assert (item["cells"]["rent"]["state"], item["unread"], len(pictures(outside))) == ("confirmed", [], 2)
+    assert await marked(api, "a.pdf") == "The rent is 4,500"
+
+
+async def test_an_upgrade_finds_quotes_again_and_names_the_scans_that_were_passed_over(api, outside, database):
+    outside.script = with_eyes
+    await api.finish(await files_job(api, {"a.pdf": pdf(scan(), lines("The rent is 4,500."))}, RENT))
+    old = {"rent": {"quote": "The rent is4,500", "start": 0, "end": 16, "page": 2}}
+    sql(database, "UPDATE items SET evidence = %s, states = NULL, reading = NULL, unread = NULL", json.dumps(old))
+    sql(database, "UPDATE runs SET lacks_cells = true")
+    await give_cells(api.services)
+    (item,) = await api.list("items")
+    assert (item["cells"]["rent"]["state"], item["unread"][0]["part"]) == ("proven", "page 1")
+    assert await marked(api, "a.pdf") == "The rent is 4,500"
 
 
 async def test_a_page_that_the_vision_model_failed_at_is_tried_again(launch, outside):
