@@ -11,6 +11,7 @@ const FORMATS = [
   ["csv", "CSV"],
   ["tsv", "TSV"],
   ["jsonl", "JSON Lines"],
+  ["parquet", "Parquet"],
   ["md", "Markdown"],
 ];
 

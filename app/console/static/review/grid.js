@@ -20,6 +20,7 @@ import {
 } from "./cells.js";
 
 const LONGEST_CELL = 200;
+const MOST_LEADING = 3; // more columns of the input would push the results out of sight, so they follow them
 const UNLABELLED = ["proven", "answered", "empty"]; // their mark is enough, and leaves the others to stand out
 
 export const columnsShown = (run, step, items) => ({
@@ -32,6 +33,8 @@ const shortText = (value) =>
   clip(valueText(value), LONGEST_CELL)
     .split(/(?<=[_/])/)
     .map((part, at) => [at > 0 && h("wbr"), part]);
+
+const inOrder = (inputs, results) => (inputs.length > MOST_LEADING ? [results, inputs] : [inputs, results]);
 
 function heading(title, name, { sort, field }, filter) {
   if (name == null) return h("th", { scope: "col" }, h("div", title));
@@ -113,8 +116,7 @@ function row(run, item, { inputs, results }, chosen, open) {
         item.unread?.length > 0 && h("small.warning", "Not wholly read"),
       ),
     ),
-    inputs.map(input),
-    item.status === "succeeded" ? results.map(result) : unfinished(),
+    inOrder(inputs.map(input), item.status === "succeeded" && results.length ? results.map(result) : unfinished()),
   );
 }
 
@@ -129,9 +131,12 @@ export function grid(run, items, columns, query, { open, filter }) {
   const head = h(
     "tr",
     heading("Key", columns.results.includes("key") || columns.inputs.includes("key") ? null : "key", query),
-    columns.inputs.map((name) => column(name, false, !columns.results.includes(name) && name !== "input")),
-    columns.results.map((name) => column(name, true, name !== WHOLE)),
-    !columns.results.length && heading("Result", null, query),
+    inOrder(
+      columns.inputs.map((name) => column(name, false, !columns.results.includes(name) && name !== "input")),
+      columns.results.length
+        ? columns.results.map((name) => column(name, true, name !== WHOLE))
+        : heading("Result", null, query),
+    ),
   );
   const body = items.map((item) => row(run, item, columns, chosen, open));
   const style = { cssText: `--columns: ${head.children.length}` };

@@ -86,7 +86,8 @@ export function fork(run) {
         field("Model", h("input", { name: "model", placeholder: "The same" })),
         field("Pilot items", pilot),
       ),
-      Object.keys(run.changes).length > 0 && checkbox("Read the connections again", { name: "refresh" }),
+      Object.keys(run.changes).length > 0 &&
+        checkbox("Read inputs that come from a connection again", { name: "refresh" }),
       plan && folded("Edit the plan", h("div.stack", actingSteps(run), plan.element)),
       folded("Other changes, as JSON", field("Other changes", changes, "Fields of the job. Null removes one.")),
       h("h3", "What is kept"),
