@@ -1,11 +1,12 @@
 """In a child: a query's large result as the lines of a dataset."""
 
 import hashlib
+import json
 from itertools import islice
 from typing import IO
 
-from ..documents.entries import Entries, copy_line, key_by_id
-from ..spec.errors import Invalid
+from ..documents.entries import Spooling
+from ..spec.errors import Unreadable
 from ..spec.jsons import Row, encode
 from ..spec.large_results import told
 from .sql import spooled_rows
@@ -13,24 +14,19 @@ from .sql import spooled_rows
 SAMPLE_ROWS, SAMPLE_BYTES = 5, 20_000
 
 
-def spool_dataset(result: IO[bytes], lines: IO[bytes]) -> Row:
+def spool_dataset(result: IO[bytes], lines: IO[bytes], shared: IO[bytes]) -> Row:
     """Rows are keyed as those of a small result are, so that none is acted on again when the result grows."""
+
+    def write(*, by_id: bool) -> int:
+        result.seek(0)
+        lines.seek(0)
+        lines.truncate()
+        return Spooling("", by_id=by_id).write(map(json.loads, result), lines, shared)["count"]
+
     try:
-        count = _write(result, lines, by_id=True)
-    except Invalid:
-        count = _write(result, lines, by_id=False)
+        count = write(by_id=any(row.get("id") is not None for row in spooled_rows(result)))
+    except Unreadable:  # its ids repeat
+        count = write(by_id=False)
     sample = [row for row in islice(spooled_rows(result), SAMPLE_ROWS) if len(encode(row)) <= SAMPLE_BYTES]
     result.seek(0)
     return told(count, sample, hashlib.file_digest(result, "sha256").hexdigest()[:32])  # pyright: ignore[reportArgumentType]
-
-
-def _write(result: IO[bytes], lines: IO[bytes], *, by_id: bool) -> int:
-    entries = Entries("")
-    lines.seek(0)
-    lines.truncate()
-    for row in spooled_rows(result):
-        key, identity = entries.name_next(row, key_by_id(row) if by_id else None)
-        if identity and by_id:
-            entries.claim(key)
-        lines.write(copy_line(entries.count, key, identity, encode(row)))
-    return entries.count

@@ -99,6 +99,8 @@ class Column:
         if not (self.readings and self._has_values):
             return [str(cell) or None for cell in cells]
         key = self.readings[0]
+        if key in _DECIMALS and (plain := _read_plain(key, cells)):
+            return map(float, plain) if key in self._with_fractions else plain
         read = _read_all(key, _distinct_values(cells)) or {}
         if key in ("dmy", "mdy"):
             read = {cell: (value if self._has_times else value.date()).isoformat() for cell, value in read.items()}
@@ -108,6 +110,9 @@ class Column:
 
 
 def _distinct_values(cells: Sequence[Cell]) -> list[Cell]:
+    with suppress(TypeError, ValueError):  # a workbook's fraction
+        if min(cells) >= "0" and max(cells) < ":":  # pyright: ignore[reportOperatorIssue] # all begin with a digit
+            return list(dict.fromkeys(cells))
     return [
         cell for cell in dict.fromkeys(cells) if not isinstance(cell, str) or cell[:1].isdigit() or not is_missing(cell)
     ]

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 from typing import IO, Any
 
 from ..spec.errors import Invalid, Unreadable
-from ..spec.jsons import Row, clean, clip, digest, encode, show
+from ..spec.jsons import Row, clean, clip, digest, digest_each, encode, encode_each, show
 from ..spec.limits import FileLimits
 from .profiles import Profile
 from .rows import row_batches
@@ -17,23 +18,30 @@ _NULL = b"\\N"
 
 
 class Repeats:
-    """Counts hashes in 10 bytes each, where a set would take 100."""
+    """Counts values by their hashes, in 10 bytes each where a set would take 100."""
 
     def __init__(self) -> None:
-        self._buckets: dict[str, bytearray] = defaultdict(bytearray)
-        self._repeated: dict[str, int] = {}
+        self._buckets: dict[bytes, bytearray] = defaultdict(bytearray)
+        self._repeated: dict[bytes, int] = {}
 
-    def __contains__(self, hashed: str) -> bool:
-        return bytes.fromhex(hashed) in self._buckets.get(hashed[:4], b"")
+    def __contains__(self, value: Any) -> bool:
+        (hashed,) = hashes_of([value])
+        return hashed in self._buckets.get(hashed[:2], b"")
 
-    def count(self, hashed: str) -> int:
-        """Adds it, and says how often it has come."""
-        bucket, packed = self._buckets[hashed[:4]], bytes.fromhex(hashed)
-        if packed not in bucket:
-            bucket += packed
-            return 1
-        self._repeated[hashed] = self._repeated.get(hashed, 1) + 1
-        return self._repeated[hashed]
+    def count(self, hashes: list[bytes]) -> list[int]:
+        """Adds them, and says of each how often it has come."""
+        counts, buckets = [1] * len(hashes), self._buckets
+        for at, hashed in enumerate(hashes):
+            bucket = buckets[hashed[:2]]
+            if bucket.find(hashed) < 0:
+                bucket += hashed
+            else:
+                counts[at] = self._repeated[hashed] = self._repeated.get(hashed, 1) + 1
+        return counts
+
+
+def hashes_of(values: list[Any]) -> list[bytes]:
+    return [hashed[:10] for hashed in digest_each(values)]
 
 
 class Entries:
@@ -45,15 +53,19 @@ class Entries:
         """The key and the identity of the next item."""
         self.count += 1
         if key is None:
-            content = digest(value)[:20]
-            return str(self.count), f"{content}#{self._contents.count(content)}"
+            return str(self.count), self.identities([value])[0]
         if len(key) > MAX_KEY_CHARS:
             raise Invalid(f"In '{self.name}', the key of item {self.count} is over {MAX_KEY_CHARS} characters.")
         self.claim(key)
         return key, None
 
+    def identities(self, values: list[Any]) -> list[str]:
+        """Of items without keys: the content, and which repeat of it."""
+        hashes = hashes_of(values)
+        return [f"{hashed.hex()}#{n}" for hashed, n in zip(hashes, self._contents.count(hashes), strict=True)]
+
     def claim(self, key: str) -> None:
-        if self._keys.count(digest(key)[:20]) > 1:
+        if self._keys.count(hashes_of([key])) > [1]:
             message = f"'{self.name}' has a duplicate key '{key}', in row {self.count}. Keys must be unique."
             raise Invalid(message, "duplicate_key")
 
@@ -78,10 +90,10 @@ def list_entries(name: str, values: Iterable[Any], column: str | None = None) ->
     entries = Entries(name)
     if column is not None:
         return [entries.entry(value, entries.key_in(value, column)) for value in values]
-    return [entries.entry(value, key_by_id(value)) for value in values]
+    return [entries.entry(value, _id_of(value)) for value in values]
 
 
-def key_by_id(value: Any) -> str | None:
+def _id_of(value: Any) -> str | None:
     return show(value["id"]) if isinstance(value, dict) and value.get("id") is not None else None
 
 
@@ -101,6 +113,7 @@ class Spooling:
     name: str
     key: str | None = None
     lineage: str | None = None  # with this, long rows are shared with the lineage's other datasets
+    by_id: bool = False  # as a list's items are: by their `id`, where they have one
 
     def write(self, batches: Iterable[list[Row]], lines: IO[bytes], shared: IO[bytes]) -> Row:
         """Returns the profile. `lines` gets COPY's text format, and `shared` one JSON object of rows for each batch."""
@@ -108,29 +121,39 @@ class Spooling:
         try:
             for batch in batches:
                 profile.see(batch)
-                long_rows: list[bytes] = []
-                lines.writelines([self._line(entries, row, long_rows) for row in batch])
-                if long_rows:
-                    shared.write(b"{%b}\n" % b",".join(long_rows))
+                first, values = entries.count + 1, encode_each(batch)
+                stored = self._stored(values, shared)
+                rows = zip(count(first), self._named(entries, batch), stored, map(len, values))
+                lines.write(b"".join(map(b"%d\t%b\t%b\t%d\n".__mod__, rows)))
                 lines.flush()
         except Invalid as error:
             raise Unreadable(error.code, str(error)) from None
         return profile.summary()
 
-    def _line(self, entries: Entries, row: Row, long_rows: list[bytes]) -> bytes:
-        key, identity = entries.name_next(row, None if self.key is None else entries.key_in(row, self.key))
-        value = encode(row)
-        if not self.lineage or len(value) < _SHARED_FROM_BYTES:
-            return copy_line(entries.count, key, identity, value)
-        content = digest(self.lineage, value.decode()).encode()
-        long_rows.append(b'"%b":%b' % (content, value))
-        return copy_line(entries.count, key, identity, value, content)
+    def _named(self, entries: Entries, batch: list[Row]) -> list[bytes]:
+        """The key and the identity of each."""
+        if self.key is None and not self.by_id:
+            numbered = enumerate(entries.identities(batch), entries.count + 1)
+            entries.count += len(batch)
+            return [f"{position}\t{identity}".encode() for position, identity in numbered]
+        named = []
+        for row in batch:
+            key, identity = entries.name_next(row, entries.key_in(row, self.key) if self.key else _id_of(row))
+            if identity:
+                entries.claim(key)
+            named.append(b"%b\t%b" % (_escaped(key), identity.encode() if identity else _NULL))
+        return named
 
-
-def copy_line(position: int, key: str, identity: str | None, value: bytes, shared_as: bytes | None = None) -> bytes:
-    stored = _NULL + b"\t" + shared_as if shared_as else value.replace(b"\\", b"\\\\") + b"\t\\N"
-    named = f"{key}\t{identity}".encode() if identity else _escaped(key) + b"\t" + _NULL
-    return b"%d\t%b\t%b\t%d\n" % (position, named, stored, len(value))
+    def _stored(self, values: list[bytes], shared: IO[bytes]) -> list[bytes]:
+        """The value of each, or else its hash among the shared rows."""
+        stored, long_rows = [value.replace(b"\\", b"\\\\") + b"\t\\N" for value in values], []
+        for at, value in enumerate(values if self.lineage else ()):
+            if len(value) >= _SHARED_FROM_BYTES:
+                stored[at] = _NULL + b"\t" + (content := digest(self.lineage, value.decode()).encode())
+                long_rows.append(b'"%b":%b' % (content, value))
+        if long_rows:
+            shared.write(b"{%b}\n" % b",".join(long_rows))
+        return stored
 
 
 def _escaped(key: str) -> bytes:

@@ -1,6 +1,7 @@
 """What the planner is told of an input: its size, its columns with their values, and a few samples."""
 
 import re
+from itertools import chain
 from typing import Any
 
 from ..spec.jsons import Row, clip, show
@@ -56,8 +57,7 @@ class Profile:
         self._count += len(values)
         self._samples += (clip(show(value), 400) for value in values[: _SAMPLES - len(self._samples)])
         rows = [value for value in values if isinstance(value, dict)]
-        for row in rows:
-            self._names.update(row)
+        self._names |= dict.fromkeys(chain.from_iterable(rows))
         for name in list(self._names)[:_PROFILED_COLUMNS]:
             self._columns.setdefault(name, _Column()).see([row[name] for row in rows if name in row])
 

@@ -144,7 +144,7 @@ class StoredData:
         with open_spools() as spools:
             output = await run_isolated(
                 spool_dataset, seconds=limits.parse_seconds, memory_bytes=limits.parse_memory_bytes,
-                files=[spool, spools.lines], lane="computing",
+                files=[spool, *spools.files], lane="computing",
             )  # fmt: skip
 
             async def store(conn: Connection) -> None:

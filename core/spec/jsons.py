@@ -1,9 +1,11 @@
 """JSON as Perdure stores, shows and hashes it."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 import re
+from itertools import repeat
 from typing import Any
 
 import orjson
@@ -44,6 +46,21 @@ def show(value: Any) -> str:
 def digest(*parts: Any) -> str:
     """Stored in journals and action keys, so its value for a given input must never change."""
     return hashlib.sha256(encode(parts, sort_keys=True)).hexdigest()[:32]
+
+
+def encode_each(values: list[Any], *, sort_keys: bool = False) -> list[bytes]:
+    """What `encode` gives for each, with fewer calls."""
+    with contextlib.suppress(TypeError):
+        option = orjson.OPT_SORT_KEYS if sort_keys else None
+        encoded = list(map(orjson.dumps, values, repeat(None), repeat(option)))
+        if b"\\u0000" not in b"".join(encoded):
+            return encoded
+    return [encode(value, sort_keys=sort_keys) for value in values]
+
+
+def digest_each(values: list[Any]) -> list[bytes]:
+    """The bytes that `digest` spells for each."""
+    return [hashlib.sha256(b"[%b]" % each).digest()[:16] for each in encode_each(values, sort_keys=True)]
 
 
 def too_deep(value: Any) -> bool:

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from ..connections.databases import in_child
 from ..connections.faults import COMMIT_LOST
-from ..documents.entries import Repeats
+from ..documents.entries import Repeats, hashes_of
 from ..documents.result_table import Layout, Table, lay_out
 from ..spec.connections import AWAY, ConnectionSettings, usable_in, writing_problem
 from ..spec.errors import Failure
@@ -63,8 +63,9 @@ class _Rows:
         if key is None:
             raise NotDone("missing_key", f"The row '{clip(entry.key, 200)}' has no `key`.", final=True)
         key = show(key)
-        self.present += int(hashed := digest(key)[:20], 16)
-        if self._keys.count(hashed) > 1:
+        hashes = hashes_of([key])
+        self.present += int.from_bytes(hashes[0])
+        if self._keys.count(hashes) > [1]:
             raise NotDone("duplicate_key", f"Two rows have the key '{clip(key, 200)}'.", final=True)
         if entry.error is not None:
             return None
@@ -76,7 +77,7 @@ class _Rows:
         args, batch = self._call.args, []
         if args.get("prune"):
             async for key in self._call.data.written(args["connection"], args["table"]):
-                if digest(key)[:20] not in self._keys:
+                if key not in self._keys:
                     batch.append(key)
                 if len(batch) == _BATCH_ROWS:
                     yield batch
