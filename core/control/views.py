@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from ..runs.snapshot import Snapshot
+from ..runs.stepping import items_to_come
 from ..services import Services
 from ..spec import resources
-from ..spec.expressions import bare
 from ..spec.jsons import Row
 from ..store import batches, corrections, files, items, notices, runs, steps, usage
 from ..store.database import Connection
@@ -21,7 +21,7 @@ def _expected_items(snapshot: Snapshot, step: StepRecord) -> int:
         return step.total or int(not step.settled)
     if source := snapshot.source(step):
         return max(_expected_items(snapshot, source) - source.count("failed", "skipped", "rejected"), step.total)
-    return step.total or snapshot.run.profile.get(bare(step.spec.for_each), {}).get("count", 0)
+    return step.total + items_to_come(snapshot, step)
 
 
 def _progress(snapshot: Snapshot, step: StepRecord) -> resources.StepProgress:

@@ -59,7 +59,10 @@ class Column:
         if not self.readings or not (distinct := _distinct_values(cells)):
             return
         self._has_values = True
-        read = {key: values for key in self.readings if (values := _read_all(key, distinct))}
+        whole = _are_all(_INTEGERS, distinct) and dict(zip(distinct, map(int, distinct), strict=True))
+        read = {
+            key: values for key in self.readings if (values := (key in _DECIMALS and whole) or _read_all(key, distinct))
+        }
         for mark in (marks := read.keys() & self.sums.keys()):
             self.sums[mark] += sum(map(read[mark].get, cells, repeat(0)))
         if marks and (words := " ".join(map(str, distinct))).strip("0123456789.,- "):
@@ -67,7 +70,7 @@ class Column:
         self.readings = list(read) if len(self._currencies) < 2 else []
         if len(read) == 2 and not self._doubt:
             one, other = read.values()
-            if one != other:
+            if one is not other and one != other:
                 differing = next(cell for cell in distinct if one[cell] != other[cell])
                 self._doubt = lines[cells.index(differing)], differing
         for key, values in read.items():
@@ -99,8 +102,10 @@ class Column:
         if not (self.readings and self._has_values):
             return [str(cell) or None for cell in cells]
         key = self.readings[0]
-        if key in _DECIMALS and (plain := _read_plain(key, cells)):
-            return map(float, plain) if key in self._with_fractions else plain
+        if key in self._with_fractions and _are_all(_DECIMALS[key], cells):
+            return _floats(cells)
+        if key in _DECIMALS and _are_all(_INTEGERS, cells):
+            return map(int, cells)
         read = _read_all(key, _distinct_values(cells)) or {}
         if key in ("dmy", "mdy"):
             read = {cell: (value if self._has_times else value.date()).isoformat() for cell, value in read.items()}
@@ -129,16 +134,25 @@ def _read_all(key: str, cells: Sequence[Cell]) -> dict[Cell, Any] | None:
     return values
 
 
+def _are_all(pattern: re.Pattern[str], cells: Sequence[Any]) -> bool:
+    with suppress(TypeError):  # a workbook's fraction
+        lines = "\n".join(cells) + "\n"
+        return pattern.fullmatch(lines) is not None and lines.count("\n") == len(cells)
+    return False
+
+
 def _read_plain(key: str, cells: Sequence[Any]) -> list[Any] | None:
     """The values that `_READINGS` would give, or None if a cell needs it."""
-    with suppress(TypeError, ValueError):  # a workbook's fraction; a day that no calendar has
-        lines = "\n".join(cells) + "\n"
-        if key == "boolean" or lines.count("\n") != len(cells):
-            return None
-        if key not in _DECIMALS:
-            return list(map(datetime.fromisoformat, cells)) if _ISO_MOMENTS.fullmatch(lines) else None
-        if _INTEGERS.fullmatch(lines):
-            return list(map(int, cells))
-        if _DECIMALS[key].fullmatch(lines):
-            return [int(n) if n.is_integer() else n for n in map(float, lines.replace(",", ".").split())]
+    if key in _DECIMALS and _are_all(_INTEGERS, cells):
+        return list(map(int, cells))
+    if key in _DECIMALS and _are_all(_DECIMALS[key], cells):
+        return [int(n) if n.is_integer() else n for n in _floats(cells)]
+    with suppress(ValueError):  # a day that no calendar has
+        if key in ("dmy", "mdy") and _are_all(_ISO_MOMENTS, cells):
+            return list(map(datetime.fromisoformat, cells))
     return None
+
+
+def _floats(cells: Sequence[Any]) -> Iterable[float]:
+    """Adding zero takes the sign from `-0`."""
+    return map((0.0).__add__, map(float, "\n".join(cells).replace(",", ".").split()))

@@ -1,5 +1,6 @@
 """An input's items as they are stored: numbered, each with a key and an identity that outlasts a change of position."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -167,5 +168,9 @@ def spool_table(
     """For `parse_in_child`. The content comes as a file, since as an argument it would be in memory four times."""
     file.seek(0)
     notices: list[str] = []
-    profile = spooling.write(row_batches(file_name, file.read(), limits, notices, **options), *spools)
+    gc.disable()  # rows hold no cycles, and looking for them is a good part of the time
+    try:
+        profile = spooling.write(row_batches(file_name, file.read(), limits, notices, **options), *spools)
+    finally:
+        gc.enable()
     return profile | {"notices": notices} if notices else profile

@@ -48,7 +48,7 @@ class Grid:
         after_gap = False
         for line, cells in self.numbered_cells():
             if filled := any(cells):
-                yield tuple.__new__(Row, (line, cells, after_gap))  # twice as quick as Row(...)
+                yield Row(line, cells, after_gap)
             after_gap = not filled
 
 

@@ -1,7 +1,6 @@
 """Where the table is in a grid: under titles and export details, and above totals and notes."""
 
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -17,6 +16,8 @@ _TOTAL = re.compile(
 _NOTE = re.compile(r"(?:sources?|notes?) ?:|(?:generated|exported|printed) |\(?\d+ rows|[*©#] ?\w", re.I)
 _COMMENT = re.compile(r"#.*:|```")
 
+Numbered = tuple[int, list[Cell]]
+
 
 @dataclass
 class Table:
@@ -27,20 +28,28 @@ class Table:
     total: Row | None = None
     """The row of totals below the data, known once the rows have been gone through."""
 
-    def __iter__(self) -> Iterator[Row]:
-        tail: deque[Row] = deque()
+    def batches(self, size: int) -> Iterator[Sequence[Numbered]]:
+        """The rows of data, each with its line. Only the last few are looked at one by one."""
         is_wide = len(_filled(self.header)) > 1
-        for row in self.grid:
-            if row.line >= self.first_line and not (is_wide and row.cells == self.header):  # joined exports repeat it
-                tail.append(row)
-                if len(tail) > _EDGE_ROWS:
-                    yield tail.popleft()
+        repeated = self.header if is_wide else None  # joined exports repeat it
+        numbered, kept, after_gaps, before = self.grid.numbered_cells(), list[Numbered](), set[int](), []
+        while read := list(islice(numbered, size)):
+            data = [row for row in read if any(row[1]) and row[1] != repeated and row[0] >= self.first_line]
+            checked = read if len(data) < len(read) else read[:1]
+            after_gaps.update(line for (_, above), (line, _) in pairwise(before + checked) if not any(above))
+            kept, before = kept + data, read[-1:]
+            if len(kept) > _EDGE_ROWS:
+                yield kept[:-_EDGE_ROWS]
+                kept = kept[-_EDGE_ROWS:]
+            after_gaps &= {line for line, _ in kept}
+        tail = [Row(line, cells, line in after_gaps) for line, cells in kept]
         last = [row for row in tail if row.cells != ["```"]]
         if is_wide:
             last = _without_notes(last)
             if len(last) > 1 and _is_total(last[-1]):
                 self.total = last.pop()
-        yield from last
+        if last:
+            yield [(row.line, row.cells) for row in last]
 
 
 def find_table(name: str, grid: Grid) -> Table | None:

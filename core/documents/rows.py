@@ -12,14 +12,14 @@ import marshal
 import math
 import tempfile
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from itertools import islice, repeat, zip_longest
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat, zip_longest
 from typing import IO, Any, TypeVar
 
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
 from .columns import Column, numbers_in
-from .grids import UNSAVED_FORMULAS, Grid, Row, delimited_grid, sheet_grid, unsaved_formulas
+from .grids import UNSAVED_FORMULAS, Cell, Grid, delimited_grid, sheet_grid, unsaved_formulas
 from .json_rows import array_rows, line_rows
 from .layout import Table, find_table, unique_names
 from .parquet import parquet_rows
@@ -145,12 +145,15 @@ def _typed_rows(
     if not (table := find_table(name, grid)):
         return
     titles = [" ".join(str(cell).split()) for cell in table.header]
-    titles = titles or [""] * max(len(row.cells) for row in islice(table, _BATCH_ROWS))
+    titles = titles or [""] * max(
+        len(cells) for _, cells in islice(chain.from_iterable(table.batches(_BATCH_ROWS)), _BATCH_ROWS)
+    )
     columns = [Column(title, date_order, decimal) for title in unique_names(titles)]
     with tempfile.TemporaryFile() as parsed:  # types are known only at the end, and parsing twice is slower
         sizes = []
-        for batch in _batches(name, table, limits):
-            lines, cells = [row.line for row in batch], _by_column(name, batch, len(columns))
+        for batch in _batches(name, chain.from_iterable(table.batches(_BATCH_ROWS)), limits):
+            lines, rows = zip(*batch, strict=True)
+            cells = _by_column(name, lines, rows, len(columns))
             for column, its_cells in zip(columns, cells, strict=True):
                 column.observe(its_cells, lines)
             sizes.append(parsed.write(marshal.dumps(cells)))
@@ -167,11 +170,11 @@ def _typed_rows(
             yield from map(dict, map(zip, repeat(names), values))
 
 
-def _by_column(name: str, rows: list[Row], width: int) -> list[tuple[Any, ...]]:
-    columns = list(zip_longest(*[row.cells for row in rows], fillvalue=""))
+def _by_column(name: str, lines: Sequence[int], rows: Sequence[list[Cell]], width: int) -> list[tuple[Any, ...]]:
+    columns = list(zip_longest(*rows, fillvalue=""))
     if any(map(any, columns[width:])):
-        row = next(row for row in rows if any(row.cells[width:]))
-        message = f"{name}, line {row.line}: {len(row.cells)} cells under {width} column names."
+        at = next(at for at, cells in enumerate(rows) if any(cells[width:]))
+        message = f"{name}, line {lines[at]}: {len(rows[at])} cells under {width} column names."
         raise Unreadable("corrupt", f"{message} Name every column, and quote cells that hold the separator.")
     return columns[:width] + [("",) * len(rows)] * (width - len(columns))
 

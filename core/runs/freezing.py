@@ -1,11 +1,13 @@
 """Turning an input into a dataset, and the profile of it that the planner sees."""
 
 import asyncio
+import os
 import tempfile
+from asyncio import Future
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 from ..documents.entries import Entries, Spooling, list_entries, spool_table
 from ..documents.parsing import parse_in_child
@@ -42,11 +44,24 @@ class Spools:
         options = source.model_dump(include={"sheet", "date_order", "decimal", "encoding"})
         return await parse_in_child(spool_table, name, b"", limits, options, spooling, files=[file, *self.files])
 
-    async def store(self, conn: Connection, dataset: int, lineage: str) -> None:
-        self.lines.seek(0)
+    async def store(self, conn: Connection, dataset: int, lineage: str, filling: Future[Any] | None = None) -> None:
+        """With `filling`, lines are stored while it still writes them, and what it raises is raised here."""
+        at, size = 0, _COPY_BYTES
+        while True:
+            is_whole = filling is None or filling.done()
+            if filling and is_whole:
+                filling.result()
+            read = await asyncio.to_thread(os.pread, self.lines.fileno(), size, at)
+            if end := read.rfind(b"\n") + 1:
+                await datasets.copy_rows(conn, dataset, read[:end])
+                at += end
+            elif len(read) == size:
+                size *= 2  # one long row
+            elif is_whole:
+                break
+            if filling and len(read) < size:
+                await asyncio.wait([filling], timeout=0.1)
         self.shared.seek(0)
-        while lines := await asyncio.to_thread(lambda: self.lines.read(_COPY_BYTES) + self.lines.readline()):
-            await datasets.copy_rows(conn, dataset, lines)
         while values := await asyncio.to_thread(self.shared.readline):
             await datasets.share_rows(conn, lineage, values.decode())
 
@@ -102,11 +117,17 @@ async def _store_table(
             check_table(upload["name"], content, limits)
             await asyncio.to_thread(file.write, content)
             del content
-            profile = await spools.parse(upload["name"], file, source, Spooling(name, source.key), limits)
+            parsing = asyncio.create_task(
+                spools.parse(upload["name"], file, source, Spooling(name, source.key), limits)
+            )
+            try:
+                await spools.store(conn, dataset, run.lineage, parsing)
+            finally:
+                parsing.cancel()
+                await asyncio.gather(parsing, return_exceptions=True)
         except Unreadable as error:
             raise Invalid(f"The input '{name}' cannot be read: {error}", error.code) from None
-        await spools.store(conn, dataset, run.lineage)
-    return profile
+    return parsing.result()
 
 
 async def freeze(conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits) -> Row:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..spec.errors import WrittenFailure
+from ..spec.expressions import bare
 from ..spec.jsons import Row
 from ..spec.states import StepState
 from ..store import events, inputs, steps
@@ -13,6 +14,7 @@ from .snapshot import Snapshot, own_list
 
 LONG_PLAN = 7
 REVIEW_EVERY = 4
+ITEMS_AT_ONCE = 10_000
 
 
 async def add_items(conn: Connection, snapshot: Snapshot, step: StepRecord) -> None:
@@ -23,6 +25,17 @@ async def add_items(conn: Connection, snapshot: Snapshot, step: StepRecord) -> N
         await item_moves.add_from_input(conn, snapshot.run.id, step, snapshot.origin(step) or "")
     else:
         await item_moves.add_one(conn, snapshot.run.id, step)
+
+
+def items_to_come(snapshot: Snapshot, step: StepRecord) -> int:
+    """A step over a large input gets its items a share at a time, so that work begins at once and no lock is long."""
+    profile = step.spec.for_each and snapshot.run.profile.get(bare(step.spec.for_each))
+    return profile["count"] - step.total if profile else 0
+
+
+async def add_share(conn: Connection, snapshot: Snapshot, step: StepRecord, after: int) -> None:
+    most = max(ITEMS_AT_ONCE // step.spec.batch, 1) * step.spec.batch  # no batch is cut in two
+    await item_moves.add_from_input(conn, snapshot.run.id, step, snapshot.origin(step) or "", after, most)
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,8 @@ async def open_step(conn: Connection, snapshot: Snapshot, step: StepRecord, list
             await inputs.add(conn, run_id, own_list(step), listed.entries)
         if listed.error:
             await item_moves.add_failed(conn, run_id, step, listed.error)
-    await add_items(conn, snapshot, step)
+    is_large = items_to_come(snapshot, step) > ITEMS_AT_ONCE
+    await (add_share(conn, snapshot, step, 0) if is_large else add_items(conn, snapshot, step))
     await events.add(conn, run_id, "step.started", {"step": step.id})
 
 
@@ -63,7 +77,8 @@ async def settle(conn: Connection, snapshot: Snapshot, step: StepRecord, state: 
 
 def has_ended(snapshot: Snapshot, step: StepRecord) -> bool:
     source = snapshot.source(step)
-    return not step.count("pending", "running", "waiting") and (source is None or source.settled)
+    is_unfinished = step.count("pending", "running", "waiting") or items_to_come(snapshot, step) > 0
+    return not is_unfinished and (source is None or source.settled)
 
 
 def is_review_point(snapshot: Snapshot, step: StepRecord) -> bool:

@@ -5,7 +5,7 @@ from ...core.durable.active import ActiveRun
 from ...core.models.prices import Price
 from ...core.runs import revisions
 from ...core.runs.snapshot import Snapshot
-from ...core.runs.stepping import add_items, settle
+from ...core.runs.stepping import add_items, items_to_come, settle
 from ...core.spec.job import Step, Tier
 from ...core.spec.jsons import Row
 from ...core.spec.states import Stop
@@ -48,7 +48,9 @@ def pilot_size(snapshot: Snapshot, step: StepRecord) -> int | None:
     """How many items the step may do before a person has seen them, while that holds it back."""
     size = snapshot.run.job.pilot
     applies = step.spec.has_items and step.parent is None and snapshot.source(step) is None and not step.piloted
-    return size if size and applies and step.total - step.count("skipped") > size else None
+    return (
+        size if size and applies and step.total + items_to_come(snapshot, step) - step.count("skipped") > size else None
+    )
 
 
 def pilot_end(snapshot: Snapshot, step: StepRecord) -> int | None:

@@ -3,11 +3,13 @@
 It returns to the graph when a step ends or needs judgement, or when nothing is left that can be done.
 """
 
+from functools import partial
+
 from ...core.durable.active import ActiveRun
 from ...core.durable.batches import deferring
 from ...core.durable.window import FAILURES_IN_A_ROW, NO_END, Feed, Window
 from ...core.runs.snapshot import Snapshot
-from ...core.runs.stepping import add_items, has_ended, is_review_point, open_step, settle
+from ...core.runs.stepping import add_items, add_share, has_ended, is_review_point, items_to_come, open_step, settle
 from ...core.spec.errors import Waiting
 from ...core.spec.states import StepState, Stop
 from ...core.store import items
@@ -47,6 +49,8 @@ async def execute(drive: Drive) -> RunState:
             ended = ended or any(step.settled for step in unsettled)
             continue
         await _supply(run, window, snapshot)
+        if await _add_shares(run, window, snapshot):
+            continue
         drive.idle = window.quiet and window.activity == activity
         if drive.idle and not saw_all:  # a run rests on the strength of a look at every step
             drive.looked = 0
@@ -59,6 +63,15 @@ async def execute(drive: Drive) -> RunState:
         if not window.quiet:
             await signal.until_notified(snapshot.vitals.next_wake)
     return progress_state(run) | {"next": "reflect"}
+
+
+async def _add_shares(run: ActiveRun, window: Window, snapshot: Snapshot) -> bool:
+    """Returns whether any step lacked items."""
+    lacking = [step for step in snapshot.unsettled if step.state == "open" and items_to_come(snapshot, step) > 0]
+    for step in lacking:
+        await run.change(snapshot, "step_open", partial(add_share, snapshot=snapshot, step=step, after=step.total))
+        window.rewind(step.id, step.total + 1)
+    return bool(lacking)
 
 
 async def _review_hosts(run: ActiveRun) -> bool:
@@ -142,6 +155,8 @@ async def _watch(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepR
         if window.busy[step.id]:
             return False
         await _send_to_review(run, snapshot, step)
+    elif items_to_come(snapshot, step) > 0:
+        return False
     elif gates.pilot_is_done(snapshot, step):
         await gates.show_pilot(run, snapshot, step)
     elif not has_ended(snapshot, step):

@@ -12,7 +12,7 @@ from ...core.durable.lease import Lease
 from ...core.durable.window import NO_END
 from ...core.models.requests import Message, Request
 from ...core.runs.snapshot import Snapshot, load_snapshot, own_list
-from ...core.runs.stepping import open_step
+from ...core.runs.stepping import add_items, open_step
 from ...core.services import Services
 from ...core.spec import references
 from ...core.spec.errors import Failure, Halted, Interruption, Invalid, NotFound
@@ -138,6 +138,7 @@ async def _items(conn: Connection, run: ActiveRun, step: StepRecord, key: str | 
     else:
         await open_step(conn, snapshot, first, await list_for(run, snapshot, first))
         if key is not None:
+            await add_items(conn, snapshot, first)
             if not (named := await items.page(conn, run_id, first.id, origin, 0, 1, key=key)):
                 keys = ", ".join(item.key for item in await items.page(conn, run_id, first.id, origin, 0, 3))
                 raise NotFound(f"The step '{step.id}' has no item '{clip(key, 200)}'. Its first are: {keys}.")

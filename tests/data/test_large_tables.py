@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from perdure.core.documents import columns
 from perdure.core.documents.rows import read_rows
+from perdure.core.runs import freezing, stepping
 from perdure.core.spec.errors import Unreadable
 from perdure.core.spec.jsons import digest
 from perdure.core.spec.limits import FileLimits
-from support.jobs import job
+from support.jobs import EXTRACT, job
 from support.site import sql
 
 ROWS = [{"id": 1, "text": "Tür klemmt"}, {"id": 2, "text": None}]
@@ -129,3 +130,23 @@ async def test_a_fork_shares_its_parents_rows_and_they_go_with_the_last_run(api,
         assert len(sql(database, "SELECT 1 FROM dataset_rows")) == 3
         await api.ok("DELETE", f"/v1/runs/{thread}")
     assert sql(database, "SELECT 1 FROM dataset_rows UNION ALL SELECT 1 FROM datasets") == []
+
+
+async def test_a_large_input_gets_its_items_in_shares_with_whole_batches_and_a_true_pilot(api, outside, monkeypatch):
+    monkeypatch.setattr(stepping, "ITEMS_AT_ONCE", 4)
+    monkeypatch.setattr(freezing, "_COPY_BYTES", 20)
+    outside.script = lambda _: {"answers": [{"item": n + 1, "answer": {"about": "x"}} for n in range(3)]}
+    table = await api.upload("t.csv", ("text\n" + "".join(f"Note #{n}#\n" for n in range(12))).encode())
+    follow = {"id": "next", "action": "Look.", "for_each": "extract", "where": "false"}
+    await api.finish(job(0, EXTRACT | {"batch": 3}, follow, inputs={"notes": {"rows": table}}, pilot=3), "waiting")
+    (pilot,) = await api.pending()
+    assert pilot["request"]["forecast"]["items"] == 9
+    await api.decide(pilot, "approve")
+    assert [step["total"] for step in (await api.rests("succeeded"))["steps"]] == [12, 12]
+    assert [asked.text.count("Note #") for asked in outside.asked] == [3] * 4
+
+
+@pytest.mark.parametrize("count", [968, 998, 999, 1000, 1030])
+async def test_a_note_below_a_gap_is_left_out_wherever_a_batch_ends(count):
+    table = "id,text\n" + "".join(f"{n},a\n" for n in range(count)) + "\nChecked by the night shift\n"
+    assert await rows_of("t.csv", table.encode()) == [{"id": n, "text": "a"} for n in range(count)]

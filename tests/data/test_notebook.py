@@ -91,7 +91,7 @@ def test_pandas_and_polars_give_the_same_plain_rows(tmp_path):
     }
     full = {"id": 1, "at": moment.isoformat(), "x": 0.1, "tags": ["a"], "sum": 1.5, "ok": True, "day": "2026-03-01"}
     for source in with_files({"inputs": frames}, tmp_path)["inputs"].values():
-        (rows,) = row_batches(source["rows"], (tmp_path / source["rows"]).read_bytes(), FileLimits())
+        (rows,) = row_batches(source["rows"], (tmp_path / source["rows"]).read_bytes(), FileLimits(), [])
         assert rows == [full, dict.fromkeys(full) | {"id": 2}]
 
 

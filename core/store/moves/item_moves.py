@@ -29,13 +29,20 @@ async def add_one(conn: Connection, run_id: int, step: StepRecord) -> None:
     )  # fmt: skip
 
 
-async def add_from_input(conn: Connection, run_id: int, step: StepRecord, name: str) -> None:
+async def add_from_input(
+    conn: Connection, run_id: int, step: StepRecord, name: str, after: int = 0, most: int | None = None
+) -> None:
+    """For the rows after a position. `most` counts only if none of those has an item yet."""
     sql = """INSERT INTO items (run_id, step, position, key, round, reuse)
         SELECT %(run)s, %(step)s, position, key, %(round)s, %(reuse)s FROM input_rows(%(run)s, %(name)s)"""
-    # Allowing for conflicts doubles the time, which shows with a million rows.
-    if await change(conn, "SELECT FROM items WHERE run_id = %s AND step = %s LIMIT 1", run_id, step.id):
-        sql += " ON CONFLICT DO NOTHING"
-    await change(conn, sql, run=run_id, step=step.id, round=step.round, reuse=step.reuse, name=name)
+    later = "SELECT FROM items WHERE run_id = %s AND step = %s AND position > %s LIMIT 1"
+    if await change(conn, later, run_id, step.id, after):
+        sql += " ON CONFLICT DO NOTHING"  # only here, since it doubles the time
+    elif most:
+        sql += " WHERE position > %(after)s AND position <= %(after)s + %(most)s"
+    await change(
+        conn, sql, run=run_id, step=step.id, round=step.round, reuse=step.reuse, name=name, after=after, most=most
+    )
 
 
 async def add_from_step(conn: Connection, run_id: int, step: StepRecord, source: str) -> None:
