@@ -14,6 +14,7 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const words = (name) => capital(name.replace(/(?!^)[_.]/g, " "));
+export const randomWord = () => crypto.getRandomValues(new Uint32Array(1))[0].toString(36);
 
 export function money(usd) {
   const digits = usd > 0 && usd < 0.01 ? { maximumSignificantDigits: 2 } : {};

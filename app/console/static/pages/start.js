@@ -3,7 +3,7 @@
 import { given, send } from "../lib/api.js";
 import { codeBox, form, submitButton } from "../lib/dialogs.js";
 import { h, patch } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { count, randomWord } from "../lib/format.js";
 import { parseRecord } from "../lib/json.js";
 import { go, runLink } from "../lib/links.js";
 import { may } from "../lib/session.js";
@@ -42,7 +42,7 @@ function newDraft() {
   const picker = filePicker();
   const status = h("span.muted", { role: "status" });
   // The id is chosen here, so that sending the form again after a lost answer cannot start a second run.
-  const suffix = crypto.getRandomValues(new Uint32Array(1))[0].toString(36);
+  const suffix = randomWord();
 
   async function start(values) {
     const job = jobFrom(values);

@@ -9,7 +9,7 @@ import { go, runLink } from "../lib/links.js";
 import { may } from "../lib/session.js";
 import { button, field, notice } from "../lib/widgets.js";
 import { columnEditor } from "../run/columns.js";
-import { actingSteps, forkRun } from "../run/fork.js";
+import { actingSteps, forker } from "../run/fork.js";
 import { specOf } from "./cells.js";
 
 const TRIAL_ROWS = 5;
@@ -24,6 +24,7 @@ export function editColumn(run, step, name, pilot, after) {
   const spec = specOf(run, step.id);
   const old = spec.fields.find((each) => each.name === name);
   const editor = columnEditor(old ?? {}, spec.evidence);
+  const forkWith = forker(run);
   const rows = h("input", { name: "rows", type: "number", min: 1, max: 1000, value: TRIAL_ROWS });
 
   async function submit(values) {
@@ -32,7 +33,7 @@ export function editColumn(run, step, name, pilot, after) {
     const fields = old ? spec.fields.map((each) => (each === old ? column : each)) : [...spec.fields, column];
     if (pilot) return decide([pilot], { decision: "edit", args: { ...spec, fields } }, after);
     const steps = run.plan.steps.map((each) => (each === spec ? { ...spec, fields } : each));
-    const fork = await forkRun(run, { plan: { ...run.plan, steps }, pilot: Number(values.rows) || null });
+    const fork = await forkWith({ plan: { ...run.plan, steps }, pilot: Number(values.rows) || null });
     go(runLink(fork.thread_id, "results", { step: step.id }));
   }
 

@@ -4,7 +4,7 @@ import { planEditor } from "../approvals/forms.js";
 import { given, runPath, send } from "../lib/api.js";
 import { ask, codeBox } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { plural, randomWord } from "../lib/format.js";
 import { parseRecord, same } from "../lib/json.js";
 import { go, runLink } from "../lib/links.js";
 import { bullets, checkbox, field, folded, notice, toast } from "../lib/widgets.js";
@@ -15,7 +15,11 @@ const SET_ASIDE = "One whose row or column is gone, or no longer fits, is set as
 
 const reviewedCells = (run) => run.steps.reduce((sum, step) => sum + cellsIn(step, REVIEWED), 0);
 
-export const forkRun = (run, changes) => send("POST", `${runPath(run.thread_id)}/fork`, changes);
+/** Gives the function that makes the fork. Its id is chosen first, so that a form sent twice makes one fork. */
+export function forker(run) {
+  const thread_id = `${run.thread_id.replace(/-fork-\w+$/, "").slice(0, 80)}-fork-${randomWord()}`;
+  return (changes) => send("POST", `${runPath(run.thread_id)}/fork`, { thread_id, ...changes });
+}
 
 /** A plan that a person sends may act under a grant that would have asked about the planner's. */
 export function actingSteps(run) {
@@ -61,6 +65,7 @@ export function fork(run) {
   const goal = h("textarea", { name: "goal", rows: 3, required: true }, run.goal);
   const [plan, reviewed] = [run.plan && planEditor(run.plan), reviewedCells(run)];
   const pilot = h("input", { name: "pilot", type: "number", min: 1, max: 1000, placeholder: "None" });
+  const forkWith = forker(run);
   const changes = codeBox("changes", "", { placeholder: '{"concurrency": 32}' });
 
   async function submit(values) {
@@ -73,7 +78,7 @@ export function fork(run) {
       refresh: values.refresh && true,
       corrections: reviewed && !values.corrections ? false : null,
     });
-    go(runLink((await forkRun(run, { pilot: null, ...written, ...chosen })).thread_id));
+    go(runLink((await forkWith({ pilot: null, ...written, ...chosen })).thread_id));
   }
 
   ask({

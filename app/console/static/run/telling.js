@@ -4,6 +4,7 @@ import { given, runPath, send } from "../lib/api.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { jsonEditor } from "../lib/editors.js";
+import { randomWord } from "../lib/format.js";
 import { checkbox, toast } from "../lib/widgets.js";
 
 export const isAgent = (step) => ["react", "code"].includes(step?.strategy);
@@ -24,7 +25,7 @@ export const messageAll = (run, step) =>
 
 export function sendSignal(run, { key, wait }, after) {
   const data = jsonEditor("What it carries, if anything", null);
-  const id = crypto.getRandomValues(new Uint32Array(2)).join("-"); // sent again after a lost answer, it counts once
+  const id = randomWord() + randomWord(); // sent again after a lost answer, it counts once
   ask({
     title: `Send the signal “${wait.signal}”`,
     about: `${key} then goes on.`,
