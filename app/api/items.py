@@ -58,21 +58,22 @@ async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query(
     """By step, then in input order or by `sort`."""
     place, _, from_step = (query.after or "0:").partition(":")
     rows: list[tuple[int, ItemRecord]] = []
+    total = 0
     async with app.db.connection() as conn:
         snapshot = await load_snapshot(conn, run.id)
         searched = _searched(snapshot, query)
         first = next((at for at, (step, _) in enumerate(searched) if step.id == from_step), 0)
-        for step, sought in searched[first:]:
-            if len(rows) <= query.limit:
-                start = int(place) if step.id == from_step else 0
-                found = await tables.find(conn, snapshot, step, sought, start, query.limit + 1 - len(rows))
-                rows += [(n if sought.sort else item.position, item) for n, item in enumerate(found, start + 1)]
-        total = len(rows) if query.count else None
-        if query.count and (query.after or len(rows) > query.limit):
-            total = sum([await tables.count(conn, snapshot, *each) for each in searched])
+        for at, (step, sought) in enumerate(searched):
+            start, room = int(place) if step.id == from_step else 0, query.limit + 1 - len(rows) if at >= first else 0
+            if query.count:
+                found, passing = await tables.find_counted(conn, snapshot, step, sought, start, room or 1)
+                total += passing
+            else:
+                found = await tables.find(conn, snapshot, step, sought, start, room) if room else []
+            rows += [(n if sought.sort else item.position, item) for n, item in enumerate(found[:room], start + 1)]
     paged = page(rows, query.limit, lambda row: f"{row[0]}:{row[1].step}")
     shown = [Item.model_validate(item, from_attributes=True) for _, item in paged["data"]]
-    return ItemPage(data=shown, next=paged["next"], total=total)
+    return ItemPage(data=shown, next=paged["next"], total=total if query.count else None)
 
 
 @router.patch("/runs/{thread_id}/items")

@@ -101,10 +101,16 @@ async def find(
     return await items.at(conn, run_id, step.id, origin, positions)
 
 
-async def count(conn: Connection, snapshot: Snapshot, step: StepRecord, sought: Sought) -> int:
+async def find_counted(
+    conn: Connection, snapshot: Snapshot, step: StepRecord, sought: Sought, after: int, limit: int
+) -> tuple[list[ItemRecord], int]:
+    """Like `find`, with the number of all that pass the filters."""
     if replace(sought, sort=None, descending=False) == Sought(status=sought.status):
-        return step.counts.get(sought.status, 0) if sought.status else step.total
-    return await finding.count(conn, snapshot.run.id, step.id, snapshot.origin(step), sought)
+        total = step.counts.get(sought.status, 0) if sought.status else step.total
+        return await find(conn, snapshot, step, sought, after, limit), total
+    run_id, origin = snapshot.run.id, snapshot.origin(step)
+    positions, total = await finding.counted_positions(conn, run_id, step.id, origin, sought, after, limit)
+    return await items.at(conn, run_id, step.id, origin, positions), total
 
 
 async def facets(conn: Connection, snapshot: Snapshot, step: StepRecord, field: str | None = None) -> list[Facet]:

@@ -68,12 +68,12 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
         found.append("jsonb_path_query_array(states, '$.*') ?| %(states)s::text[]")
     if column and sought.value is not None:
         equals = "->%(column)s)::jsonb @> ANY(%(values)s::jsonb[])"  # a list contains each of its entries
-        in_input = f"position = ANY(ARRAY(SELECT position {_INPUTS} WHERE (value{equals}))"
+        in_input = f"position IN (SELECT position {_INPUTS} WHERE (value{equals})"
         found.append(in_input if column.of_input else f"(output{equals}")
     if words:
         found.append(
-            f"""position = ANY(ARRAY(SELECT position {_INPUTS} WHERE value::text ~ %(in_json)s
-                UNION SELECT position {_ITEMS} AND (key ~ %(words)s OR output::text ~ %(in_json)s)))"""
+            f"""position IN (SELECT position {_INPUTS} WHERE value::text ~ %(in_json)s
+                UNION ALL SELECT position {_ITEMS} AND (key ~ %(words)s OR output::text ~ %(in_json)s))"""
         )
     params = {
         "status": sought.status,
@@ -91,9 +91,27 @@ async def positions(
     conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int | None
 ) -> list[int]:
     """`after` is a position, or with a sort the number of items to pass over."""
+    return [row["position"] for row in await _search(conn, run_id, step, origin, sought, after, limit, "NULL")]
+
+
+async def counted_positions(
+    conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int
+) -> tuple[list[int], int]:
+    """Also the number of all that are found, from the same search."""
+    rows = await _search(conn, run_id, step, origin, sought, after, limit, "count(*) OVER ()")
+    if after and not rows:
+        return [], (await counted_positions(conn, run_id, step, origin, sought, 0, 1))[1]
+    return [row["position"] for row in rows], rows[0]["total"] if rows else 0
+
+
+async def _search(
+    conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int | None,
+    total: LiteralString,
+) -> list[Row]:  # fmt: skip
     conditions, params = _conditions(sought)
     if sought.sort is None:
-        sql = f"SELECT position {_ITEMS}{conditions} AND position > %(after)s ORDER BY position LIMIT %(limit)s"
+        sql = f"""SELECT * FROM (SELECT position, {total} AS total {_ITEMS}{conditions}) i
+            WHERE position > %(after)s ORDER BY position LIMIT %(limit)s"""
     else:
         if sought.sort.of_input:
             rows = f"""(SELECT position {_ITEMS}{conditions}) i
@@ -104,16 +122,10 @@ async def positions(
         else:
             rows = f"(SELECT position, output->%(sort)s AS cell {_ITEMS}{conditions}) i"
         order = "DESC NULLS LAST" if sought.descending else "NULLS LAST"
-        sql = f"""SELECT position FROM {rows} ORDER BY nullif(cell::jsonb, 'null') {order}, position
+        sql = f"""SELECT position, {total} AS total FROM {rows} ORDER BY nullif(cell::jsonb, 'null') {order}, position
             LIMIT %(limit)s OFFSET %(after)s"""
     params |= {"run": run_id, "step": step, "origin": origin, "sort": sought.sort and sought.sort.name}
-    return [row["position"] for row in await _planned_anew(conn, sql, params | {"after": after, "limit": limit})]
-
-
-async def count(conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought) -> int:
-    conditions, params = _conditions(sought)
-    sql = f"SELECT count(*) AS n {_ITEMS}{conditions}"
-    return (await _planned_anew(conn, sql, params | {"run": run_id, "step": step, "origin": origin}))[0]["n"]
+    return await _planned_anew(conn, sql, params | {"after": after, "limit": limit})
 
 
 async def _planned_anew(conn: Connection, sql: LiteralString, params: Row) -> list[Row]:
@@ -137,7 +149,9 @@ async def facet(
         by_state AS (SELECT state, sum(n) AS n FROM alike WHERE state IS NOT NULL GROUP BY 1),
         by_value AS (
             SELECT value, sum(n) AS count FROM (
-                SELECT whole::jsonb AS value, n FROM alike WHERE whole NOT LIKE '[%%'
+                SELECT whole::jsonb AS value, n FROM (
+                    SELECT whole, sum(n) AS n FROM alike WHERE whole <> 'null' AND left(whole, 1) NOT IN ('[', '{{')
+                    GROUP BY 1 ORDER BY 2 DESC, whole COLLATE "C" LIMIT %(most)s) plain
                 UNION ALL SELECT jsonb_array_elements(whole::jsonb), n FROM alike WHERE whole LIKE '[%%') entries
             WHERE jsonb_typeof(value) NOT IN ('null', 'object', 'array') GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT %(most)s)
         SELECT (SELECT json_object_agg(state, n) FROM by_state) AS states,

@@ -83,6 +83,9 @@ async def test_filters_sorts_and_counts(api, paid):
     for query, cause in [({"state": "sure"}, "no state"), ({"value": "1"}, "needs the"), ({"sort": "x"}, "no column")]:
         response = await api.http.get("/v1/runs/job/items", params=query | {"step": "extract"})
         assert response.status_code == 422 and cause in response.text
+    query = {"step": "extract", "state": "proven,unproven", "count": True, "limit": 1}
+    for more in ({}, {"after": "2:extract"}, {"after": "9:extract"}, {"sort": "-payer", "after": "1:extract"}):
+        assert (await api.ok("GET", "/v1/runs/job/items", params=query | more))["total"] == 3
     facets = {facet["field"]: facet for facet in await api.list("facets")}
     assert facets["payer"]["states"] == {"proven": 2, "unproven": 1}
     assert facets["tags"]["values"] == [{"value": "y", "count": 2}, {"value": "x", "count": 1}]

@@ -19,7 +19,8 @@ const DECIDED = {
 };
 
 export const decidedAs = ({ kind, decision }) =>
-  kind === "in_doubt" && decision === "reject" ? "Given up" : DECIDED[decision];
+  ({ "in_doubt reject": "Given up", "pilot edit": "Edited, to be tried again" })[`${kind} ${decision}`] ??
+  DECIDED[decision];
 
 const byRun = (approvals) => [...Map.groupBy(approvals, (approval) => approval.thread_id).values()];
 

@@ -22,7 +22,7 @@ function stepSummary(run, step) {
       "strong",
       doubtful
         ? to({ state: WANT_A_LOOK }, `${count(doubtful)} ${ofAll} ${doubtful === 1 ? "wants" : "want"} a look`)
-        : `None ${ofAll} is in doubt`,
+        : `None ${ofAll} is flagged for a look`,
     ),
     bar(
       `Cells of ${step.id} by state`,
