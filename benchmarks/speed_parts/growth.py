@@ -41,8 +41,8 @@ def _where(name: str, count: int) -> Row:
 
 SHAPES: dict[str, tuple[Callable[[str, int], Row], int]] = {
     "subplan": (_subplan, 50),
-    "chain": (_chain, 100),
-    "side_by_side": (_side_by_side, 100),
+    "chain": (_chain, 50),
+    "side_by_side": (_side_by_side, 50),
     "where": (_where, 2000),
 }
 
