@@ -157,11 +157,12 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         manual=plan_format.manual(rules),
         redo=_REDO * by_person,
     )
+    sources = [plan_format.describe_sources(rules, room // 4), *await openings.of_connections(caller, room // 10)]
     troubled = snapshot.steps.get(note.step or "")
     starts = await openings.as_first_shown(caller, lambda: _openings(run, troubled, room // 10))
     shown = user(
         describe_job(snapshot, room),
-        tagged(plan_format.describe_sources(rules, room // 4), "inputs"),
+        tagged("\n".join(sources), "inputs"),
         f"The plan:\n{written_out(snapshot, room // 2, note.step)}",
         tagged("\n".join(results), "results so far") if results else None,
         *starts,

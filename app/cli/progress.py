@@ -21,7 +21,7 @@ def spending(run: Run) -> str:
 
 def amounts(usage: Spending) -> str:
     cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
-    return f"{usage.calls:,} calls, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
+    return f"{usage.calls:,} call{'s' * (usage.calls != 1)}, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
 
 
 def standing(run: Run) -> tuple[int, int, str]:

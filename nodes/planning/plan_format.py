@@ -35,8 +35,9 @@ step's result is known), `confirm: true` (ask a person first).
 
 Give `evidence: true` to each field that a passage of the document states, such as a name, date or amount, and to no \
 summary, count or opinion. A value without a true quote is then null, and `cells.FIELD.state` is "unproven" in the \
-next step's `where`; SQL has the table cells(step, key, field, state, claimed, quote, page). Save a table for people \
-as .xlsx with `review: true`.
+next step's `where`; SQL has the table cells(step, key, field, state, claimed, quote, page). Where a report sums such \
+a column, say how many cells were unproven. Scans and mail arrive as text. Save a table for people as .xlsx with \
+`review: true`.
 
 Every count, sum, ranking or change over the data must come from the `query` tool, never from a model. To count \
 themes: find them with reduce, label each item with `choices: "{{ steps.ID.themes + ['other'] }}"`, then query. Put \

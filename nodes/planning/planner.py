@@ -1,17 +1,12 @@
 """Writing the first plan."""
 
-import asyncio
-
-from ...core.connections.overview import describe
 from ...core.context.prompts import GUARD, bullets, tagged
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.models.requests import system, user
 from ...core.runs import memory
 from ...core.runs.rules import rules_of
-from ...core.runs.sources import connected
 from ...core.spec import references
-from ...core.spec.connections import usable_in, writing_problem
 from ...core.spec.errors import Failure
 from ...core.spec.job import Plan
 from ...core.spec.jsons import Row, clip, show
@@ -21,7 +16,6 @@ from . import openings, plan_format
 from .overview import describe_job
 
 TRIES = 4
-TABLES_SHOWN = 30
 
 _PLAN = """You plan a job that an engine will run unattended, on inputs of any size. Use as few steps as the job \
 needs, usually 3 to 15 and of about even size; a simple job takes 2. A step may use only the inputs, the tools below \
@@ -46,7 +40,7 @@ async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
     rules, room = rules_of(run.services, run.record), await caller.room()
     recalled = await caller.choose("memories", lambda: run.lease.read(memory.recall, run.record))
     sources = [plan_format.describe_sources(rules, room // 2), *await openings.of_inputs(run, room // 8)]
-    sources += await _connections(caller, room // 8)
+    sources += await openings.of_connections(caller, room // 8)
     messages = [
         system(_PLAN.format(manual=plan_format.manual(rules)), GUARD),
         user(
@@ -64,26 +58,6 @@ async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
 
     plan = await caller.answer("plan", messages, plan_format.plan_shape(rules), tries=TRIES, check=read)
     return await _with_missing_dependencies(caller, plan, rules), recalled
-
-
-async def _connections(caller: Caller, chars: int) -> list[str]:
-    """Those that the job reads or may write to, with their tables or files as they were at first."""
-    record, settings = caller.run.record, caller.run.services.settings
-    usable = usable_in(record.workspace, settings.connections)
-    read = {name: source.connection for name, source in connected(record).items()}
-    writable = [name for name in usable if "write_rows" in record.job.tools and not writing_problem(name, usable)]
-    shown = [name for name in usable if name in writable or name in read.values()]
-
-    async def line(name: str) -> str:
-        uses = [f"the input `{source}` was read from it" for source in read if read[source] == name]
-        uses += ["write_rows can write to it"] * (name in writable)
-        try:
-            holds = await describe(usable[name], settings, TABLES_SHOWN)
-        except Failure:
-            holds = f"{usable[name].kind}, not answering now"
-        return clip(f"Connection `{name}` ({'; '.join(uses)}): {holds}", chars // len(shown))
-
-    return await caller.choose("connections", lambda: asyncio.gather(*map(line, shown))) if shown else []
 
 
 async def _with_missing_dependencies(caller: Caller, plan: Plan, rules: Rules) -> Plan:

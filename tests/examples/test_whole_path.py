@@ -124,6 +124,7 @@ async def test_a_data_room_from_a_bare_goal_to_the_second_day(processes, outside
     await server.process.kill()
     await processes.command("replan", "room", "Add each lease's term.")
     await processes.command("run", "job.yaml")
+    assert "Connection `crm`" in next(asked.text for asked in outside.asked if "remove" in asked.wants)
     assert crm.sql('SELECT rent, term FROM leases ORDER BY "key"') == [(n, 5) for n in (100, 200, 300, 400, 555, 600)]
 
     for number in range(7, 17):
