@@ -6,6 +6,7 @@ A job is never retried: it is deleted and a new one deferred, in the transaction
 from datetime import timedelta
 
 import psycopg
+from psycopg.errors import ForeignKeyViolation
 from psycopg.types.json import Jsonb
 
 from ..spec.jsons import Row, digest
@@ -43,7 +44,10 @@ async def hasten(conn: Connection, run_id: int) -> None:
 
 
 async def fetch(conn: Connection, queues: list[str], worker_id: int) -> bool:
-    row = await one(conn, "SELECT id FROM procrastinate_fetch_job_v2(%s::varchar[], %s)", queues, worker_id)
+    try:
+        row = await one(conn, "SELECT id FROM procrastinate_fetch_job_v2(%s::varchar[], %s)", queues, worker_id)
+    except ForeignKeyViolation:  # the worker was taken for dead, which its heartbeat is about to learn
+        return False
     return row["id"] is not None
 
 

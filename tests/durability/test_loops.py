@@ -36,6 +36,15 @@ async def test_a_worker_that_cannot_poll_at_all_stops_its_heartbeat(launch, data
     )
 
 
+async def test_a_worker_that_has_yet_to_learn_that_it_was_taken_for_dead_gets_no_job(launch):
+    api = await launch(worker=False)
+    await api.start(job(1))
+    read, queues = api.services.db.read, [dispatch.ANY_WORKER]
+    await read(dispatch.unregister, gone := await read(dispatch.register))
+    assert not await read(dispatch.fetch, queues, gone)
+    assert await read(dispatch.fetch, queues, await read(dispatch.register))
+
+
 def before(database, change, condition, statement):
     sql(
         database,

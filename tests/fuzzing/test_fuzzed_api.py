@@ -143,7 +143,7 @@ def nearly_right(draw, document, path, operation, known):
 async def test_no_request_that_is_nearly_right_causes_a_server_error(site):
     """These get past the validation that most of Schemathesis's do not."""
     app, known = site
-    document, errors, statuses = app.openapi(), {}, Counter()
+    document, errors, statuses = app.openapi(), [], Counter()
     operations = [(path, *each) for path, methods in document["paths"].items() for each in methods.items()]
     http = httpx.AsyncClient(transport=httpx.ASGITransport(tamed(app)), base_url="http://127.0.0.1")
     for seed in range(round(2 * ROUNDS)):
@@ -154,9 +154,10 @@ async def test_no_request_that_is_nearly_right_causes_a_server_error(site):
                 assert not response.is_server_error, response.text
                 statuses[response.status_code] += 1
             except Exception as error:
-                errors[f"{method} {path}: {error!r:.100}"] = f"{url:.200} {body:.500}"
-    print(len(operations), "operations:", statuses)
-    assert not errors, "\n".join(f"{error} for {request}" for error, request in errors.items())
+                errors.append(f"{method} {url:.200} {body:.500}: {error!r:.200}")
+                print(errors[-1])
+        print(f"{seed + 1} requests to each operation: {dict(statuses)}")
+    assert not errors
     assert statuses[200] > statuses.total() / 10
 
 

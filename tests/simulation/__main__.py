@@ -10,6 +10,7 @@ import queue
 import signal
 import sys
 import tempfile
+import time
 import traceback
 from collections import Counter
 from pathlib import Path
@@ -30,16 +31,17 @@ from .schedule import Schedule
 from .simulator import Simulator
 
 
-async def simulate(databases, folder, seeds, parts, results):
+async def simulate(databases, folder, seeds, given, results):
     """One lane. `seeds` is shared with the others."""
     async with Simulator.on(*databases, folder) as simulator:
         for number, seed in enumerate(seeds, 1):
-            schedule, fired = Schedule.of(seed, parts), None
+            schedule, fired = Schedule.of(seed, given.parts, rough=given.rough), None
+            began = time.monotonic()
             try:
                 fired = await simulator.check(schedule)
-                print(f"seed {seed} holds", flush=True)
+                print(f"seed {seed} holds, in {time.monotonic() - began:.0f} s", flush=True)
             except Exception:
-                options = "".join(f" --with {name}" for name in parts)
+                options = "".join(f" --with {name}" for name in given.parts) + " --rough" * given.rough
                 replay = f"Replay: python -m tests.simulation --first {seed} --seeds 1 --times 10{options}"
                 print(f"seed {seed} FAILS: {schedule}\n{traceback.format_exc()}{replay}", flush=True)
             results.put((seed, fired))
@@ -60,7 +62,7 @@ def run_lanes(server, folder, seeds, given):
     def lane(*databases):
         forking.servers.append(fork_server.branch_off())
         with contextlib.suppress(KeyboardInterrupt):
-            uvloop.run(simulate(databases, folder, iter(take_a_seed, None), given.parts, results))
+            uvloop.run(simulate(databases, folder, iter(take_a_seed, None), given, results))
 
     count = min(given.lanes, len(seeds))
     lanes = [context.Process(target=lane, args=(server.create(), server.create())) for _ in range(count)]
@@ -84,6 +86,7 @@ def main():
     parser.add_argument(
         "--lanes", type=int, default=min(2 * os.cpu_count(), 8), help="seeds at once; a seed waits half its time"
     )
+    parser.add_argument("--rough", action="store_true", help="more parts, faults and edits in each seed")
     given = parser.parse_args()
     forget_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the database is stopped and removed

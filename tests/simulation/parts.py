@@ -20,8 +20,8 @@ World = OutsideWithBatches  # a part that needs more routes puts a subclass here
 class Part:
     change: Callable  # (job, the world's URL): edits the job in place
     answer: Callable = lambda asked, url: None  # the model's reply, or None for a request that is not this part's
-    share: float = 0.2  # of the seeds
-    settings: dict = field(default_factory=dict)  # of the workers and the API, in all seeds
+    share: float = 0.15  # of the seeds
+    settings: dict = field(default_factory=dict)  # of the API in all seeds, and of the workers in those with the part
     writes: dict = field(default_factory=dict)  # more crash points, as in `schedule.WRITES`
 
 
@@ -62,7 +62,7 @@ PARTS = {
         settings={"tools": str(Path(__file__).with_name("own_graph.py"))},
         writes={"item_state": (8, 8), "wait": (1, 2)},
     ),
-    "agent": Part(adds(AGENT), _order_a_crate, share=0.3),
+    "agent": Part(adds(AGENT), _order_a_crate),
     "batch": Part(
         _in_batches,
         settings={"batch_poll_seconds": 0.2},

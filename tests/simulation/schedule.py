@@ -22,7 +22,7 @@ WRITES = {
 }  # fmt: skip
 REPLAN_WRITES = {"replan": (4, 1), "reply": (2, 1), "checkpoint": (1, 4)}
 JOLTS = ("kill", "sigterm", "freeze", "drop connections", "pause", "pause and resume")
-REQUESTS = 15  # that an undisturbed run makes
+REQUESTS = 12  # that an undisturbed run makes, with no part
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,14 @@ class Schedule:
     fault_share: float = 0.2  # of the requests
 
     @classmethod
-    def of(cls, seed, with_parts=()):
+    def of(cls, seed, with_parts=(), *, rough=False):
+        """A rough one has more of everything at once, and costs several times as much."""
         draw = random.Random(seed)
-        parts = [
-            n for n, part in PARTS.items() if n in with_parts or random.Random(f"{seed} {n}").random() < part.share
-        ]
+        drawn = [name for name, part in PARTS.items() if random.Random(f"{seed} {name}").random() < part.share]
+        parts = sorted({*with_parts, *(drawn if rough else draw.sample(drawn, min(len(drawn), 1)))})
+        # Each new mix of parts and edits needs an undisturbed run, so a seed keeps to one variant of each edit.
+        variants = {kind: list(each) if rough else [draw.choice(list(each))] for kind, each in EDITS.items()}
+        faults, edits = ([1, 2, 3], [1, 2, 3, 4]) if rough else ([1, 1, 2], [0, 1, 1, 2, 2])
         writes = WRITES | {write: odds for name in parts for write, odds in PARTS[name].writes.items()}
 
         def crash_point(writes):
@@ -65,7 +68,7 @@ class Schedule:
             kind = draw.choice(list(EDITS))
             crash = crash_point(REPLAN_WRITES if kind == "replan" else writes)
             then = draw.choice([(None, None), (None, None), (draw.choice(JOLTS), None), (None, crash)])
-            return Edit(kind, draw.choice(list(EDITS[kind])), at, draw.randrange(6), *then)
+            return Edit(kind, draw.choice(variants[kind]), at, draw.randrange(6), *then)
 
         return cls(
             seed=seed,
@@ -74,9 +77,9 @@ class Schedule:
             doubts_settled_by=draw.choice(["person", "verify", "idempotent"]),
             eager_person=draw.random() < 0.7,
             thaw_seconds=draw.choice([0, 0.3]),
-            crash_points=tuple(crash_point(writes) for _ in range(draw.randint(1, 3))),
-            jolts=tuple((n, draw.choice(JOLTS)) for n in sorted(draw.sample(range(1, REQUESTS), draw.randint(1, 3)))),
-            edits=tuple(map(edit, sorted(draw.choices(range(1, REQUESTS + 5), k=draw.randint(0, 4))))),
+            crash_points=tuple(crash_point(writes) for _ in range(draw.choice(faults))),
+            jolts=tuple((n, draw.choice(JOLTS)) for n in sorted(draw.sample(range(1, REQUESTS), draw.choice(faults)))),
+            edits=tuple(map(edit, sorted(draw.choices(range(1, REQUESTS + 5), k=draw.choice(edits))))),
         )
 
     def fault(self, request, kinds):

@@ -9,6 +9,8 @@ import tempfile
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from perdure.app.wiring import shared_queues
+from perdure.app.worker.worker import Worker
 from perdure.core.spec.jsons import digest
 from support.api import Api
 from support.fleet import Fleet
@@ -22,7 +24,7 @@ from .trial import Trial
 
 MOST_SECONDS = 120
 DISTURBED = {"lease_seconds": 1, "poll_seconds": 0.15, "heartbeat_seconds": 0.25}
-UNDISTURBED = {"poll_seconds": 0.5, "heartbeat_seconds": 5}  # its worker is in this process, and mostly idle
+UNDISTURBED = {"poll_seconds": 0.2, "heartbeat_seconds": 5}  # its worker is in this process
 
 
 @dataclass
@@ -33,13 +35,15 @@ class Stage:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def on(cls, database, *, worker, **settings):
+    async def on(cls, database, **settings):
         async with World() as outside:
             settings = quick_settings(database, outside) | settings
-            for part in PARTS.values():
-                settings |= part.settings
-            async with in_process(settings, worker=worker) as api:
+            async with in_process(_with_parts(settings, PARTS), worker=False) as api:
                 yield cls(settings, outside, api)
+
+
+def _with_parts(settings, parts):
+    return settings | {name: value for part in parts for name, value in PARTS[part].settings.items()}
 
 
 class Simulator:
@@ -52,8 +56,8 @@ class Simulator:
     async def on(cls, database, other_database, folder):
         """`folder` keeps what undisturbed runs left. Simulators may share it."""
         async with (
-            Stage.on(database, worker=False, **DISTURBED) as disturbed,
-            Stage.on(other_database, worker=True, **UNDISTURBED) as undisturbed,
+            Stage.on(database, **DISTURBED) as disturbed,
+            Stage.on(other_database, **UNDISTURBED) as undisturbed,
         ):
             yield cls(disturbed, undisturbed, folder)
 
@@ -66,7 +70,9 @@ class Simulator:
     async def calm(self, recipe):
         kept = self._folder / digest([sorted(part) for part in astuple(recipe)])
         if not kept.exists():
-            async with self._played(self._undisturbed, recipe, Schedule()) as trial:
+            services = self._undisturbed.api.services
+            worker = Worker(services, shared_queues(services.settings))
+            async with worker, self._played(self._undisturbed, recipe, Schedule()) as trial:
                 assert trial.person.runs[0].ending.outcome["status"] == "succeeded"
                 assert set(trial.actions.values()) == {1} and len(trial.actions) >= len(recipe.notes) - 1
             (draft := self._folder / str(os.getpid())).write_bytes(pickle.dumps(promises.Calm.of(trial)))
@@ -76,7 +82,7 @@ class Simulator:
     @contextlib.asynccontextmanager
     async def _played(self, stage, recipe, schedule, patch=None):
         with tempfile.TemporaryDirectory() as folder:
-            fleet = Fleet(stage.settings, Path(folder))
+            fleet = Fleet(_with_parts(stage.settings, recipe.parts), Path(folder))
             trial = Trial(stage, fleet, f"run-{next(self._numbers)}", recipe, schedule, patch)
             try:
                 try:

@@ -21,8 +21,8 @@ async def simulator(database, new_database, calm_runs):
 
 async def test_the_promises_hold_under_seeded_faults(simulator):
     fired = Counter()
-    for seed in range(4):
-        print(schedule := Schedule.of(seed))
+    for seed in range(3):
+        print(schedule := Schedule.of(seed, rough=True))
         fired += await simulator.check(schedule)
     assert {"crash point, kill", "crash point, freeze", "model fault", "retry", "decision, edit"} <= fired.keys()
 

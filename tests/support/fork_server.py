@@ -39,6 +39,8 @@ def warm_up():
         importlib.import_module(name)
     for name in ("chat", "graph"):
         importlib.import_module(f"perdure.core.own.{name}")
+    for name in ("core.own.graph", "core.own.chat", "sdk.steps"):
+        importlib.import_module(f"perdure.{name}")
     read_once()
     Chat(MODEL, nearby := ModelSettings(base_url="http://127.0.0.1"), Profile())
     Catalog(Settings(), None).price(MODEL).of(1000, 1000)
