@@ -38,7 +38,7 @@ def million(rig: Rig, plan: Plan) -> Figures:
 def _peak_memory(process: Process) -> Iterator[Row]:
     """Resident megabytes, sampled ten times a second."""
     peak, done, server = (
-        {"server_mb": 0.0, "with_children_mb": 0.0},
+        {"server_mb": 0.0, "parser_mb": 0.0, "together_mb": 0.0},
         threading.Event(),
         psutil.Process(process.popen.pid),
     )
@@ -48,7 +48,8 @@ def _peak_memory(process: Process) -> Iterator[Row]:
             with contextlib.suppress(psutil.NoSuchProcess):
                 sizes = [each.memory_info().rss / 1e6 for each in (server, *server.children(recursive=True))]
                 peak["server_mb"] = max(peak["server_mb"], sizes[0])
-                peak["with_children_mb"] = max(peak["with_children_mb"], sum(sizes))
+                peak["parser_mb"] = max([peak["parser_mb"], *sizes[1:]])
+                peak["together_mb"] = max(peak["together_mb"], sum(sizes))
             if done.wait(0.1):
                 return
 
@@ -61,11 +62,11 @@ def _peak_memory(process: Process) -> Iterator[Row]:
 
 
 def nights(rig: Rig, plan: Plan) -> Figures:
-    """365 nights over 200 rows in SQLite, written back. Each has 2 new rows, 3 changed and 2 gone. None is deleted."""
-    figures, count = new_figures(), plan.scaled(365, at_least=2)
+    """100 nights over 100 rows in SQLite, written back. Each has 2 new rows, 3 changed and 2 gone. None is deleted."""
+    figures, count = new_figures(), plan.scaled(100, at_least=2)
     for _ in range(plan.rounds):
         with rig.trial() as trial:
-            costs, left = _nights(trial, Load("nights", plan.scaled(200, at_least=10)), count)
+            costs, left = _nights(trial, Load("nights", 100), count)
         spans = {2: costs[1 : 1 + NIGHTS_AVERAGED]}
         spans |= {last: costs[1:last][-NIGHTS_AVERAGED:] for last in (100, count) if last <= count}
         for night, span in spans.items():

@@ -33,7 +33,7 @@ GOALS = {
     "far_deciding_seconds": 1,
     "first_call_seconds": 3,
     "million_seconds": 24,
-    "million_with_children_mb": 250,
+    **{f"million_{process}_mb": 250 for process in ("server", "parser", "together")},
     "added_tokens": 150,
     "agent_cpu_over_langgraph": 1,
     **{f"agent_{what}": 0 for what in ("finished_calls_paid_again", "actions_repeated", "checkpoints_left")},

@@ -60,7 +60,7 @@ class Column:
             return
         self._has_values = True
         whole = _are_all(_INTEGERS, distinct) and dict(zip(distinct, map(int, distinct), strict=True))
-        read = {
+        read: dict[str, dict[Any, Any]] = {
             key: values for key in self.readings if (values := (key in _DECIMALS and whole) or _read_all(key, distinct))
         }
         for mark in (marks := read.keys() & self.sums.keys()):
