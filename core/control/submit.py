@@ -53,7 +53,7 @@ async def upload(conn: Connection, services: Services, who: Principal, name: str
         raise TooLarge(f"'{name}' is larger than the limit of {most:,} bytes (PERDURE_LIMITS__{setting.upper()}).")
     file.seek(0)
     if not is_archive(name):
-        return await files.upload(conn, who.workspace, name, await asyncio.to_thread(file.read))
+        return await files.upload(conn, who.workspace, name, file)
     await allow_idling(conn)
     hashed = await asyncio.to_thread(hashlib.file_digest, file, "sha256")  # pyright: ignore[reportArgumentType]
     uploaded, is_new = await files.upload_archive(conn, who.workspace, name, size, hashed.hexdigest())

@@ -35,10 +35,10 @@ def past_limit(name: str, limits: FileLimits, setting: str, what: str) -> Unread
     return Unreadable("too_large", f"{name} {excess}. Split the file, or raise `limits.{setting}`.")
 
 
-def check_size(name: str, content: bytes, limits: FileLimits) -> None:
-    if not content:
+def check_size(name: str, size: int, limits: FileLimits) -> None:
+    if not size:
         raise Unreadable("empty", f"{name} is empty. Export or upload it again.")
-    if len(content) > limits.max_file_bytes:
+    if size > limits.max_file_bytes:
         raise past_limit(name, limits, "max_file_bytes", "is larger than {} bytes")
 
 

@@ -32,12 +32,12 @@ _BATCH_ROWS = 1000
 _T = TypeVar("_T")
 
 
-def check_table(name: str, content: bytes, limits: FileLimits) -> None:
+def check_table(name: str, size: int, limits: FileLimits) -> None:
     """What can be refused without a child process."""
     if suffix_of(name.lower().removesuffix(".gz")) not in ROWS_SUFFIXES:
         known = ", ".join(sorted(ROWS_SUFFIXES))
         raise Unreadable("unsupported", f"{name} is not a table. Rows are read from {known} files, also as .gz.")
-    check_size(name, content, limits)
+    check_size(name, size, limits)
 
 
 async def read_rows(
@@ -52,7 +52,7 @@ async def read_rows(
     notify: Callable[[str], None] = lambda _: None,
 ) -> AsyncIterator[dict[str, Any]]:
     """JSON-shaped rows, with their columns in the file's order. `Unreadable` is raised before the first or never."""
-    check_table(name, content, limits)
+    check_table(name, len(content), limits)
     with tempfile.TemporaryFile() as spool:
         options = {"sheet": sheet, "date_order": date_order, "decimal": decimal, "encoding": encoding}
         for notice in await parse_in_child(_spool_rows, name, content, limits, options, files=[spool]):

@@ -43,7 +43,7 @@ def is_quick(name: str, content: bytes) -> bool:
 
 
 async def draft_of(name: str, content: bytes, limits: FileLimits, encoding: str | None = None) -> Draft:
-    check_size(name, content, limits)
+    check_size(name, len(content), limits)
     if is_quick(name, content):
         return await asyncio.to_thread(read_whole, name, content, limits, encoding)
     return Draft.of(clean(await parse_in_child(read_stored, name, content, limits, encoding)))

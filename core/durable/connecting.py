@@ -121,7 +121,7 @@ class Reading:
         with tempfile.TemporaryFile() as file, open_spools() as spools:
             self._follow(spools)
             content = await folder.fetch(listed)
-            check_table(listed.path, content, self._limits)
+            check_table(listed.path, len(content), self._limits)
             await asyncio.to_thread(file.write, content)
             del content
             profile = await spools.parse(listed.path, file, self._source, self._spooling, self._limits)

@@ -110,13 +110,11 @@ async def _store_table(
     conn: Connection, run: RunRecord, dataset: int, name: str, source: Input, limits: FileLimits
 ) -> Row:
     (upload,) = await _uploads(conn, run, name, source.file_ids)
-    content = await files.content(conn, upload["blob"]) or b""
     await allow_idling(conn)
     with tempfile.TemporaryFile() as file, open_spools() as spools:
         try:
-            check_table(upload["name"], content, limits)
-            await asyncio.to_thread(file.write, content)
-            del content
+            check_table(upload["name"], upload["size"], limits)
+            await files.copy_content(conn, upload["blob"], file)
             parsing = asyncio.create_task(
                 spools.parse(upload["name"], file, source, Spooling(name, source.key), limits)
             )

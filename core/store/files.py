@@ -1,10 +1,20 @@
 """Uploads and artifacts. Content is kept once, by its hash."""
 
+import asyncio
+import contextlib
 import hashlib
+import os
+import struct
+from typing import IO
+
+from psycopg.errors import UniqueViolation
 
 from ..spec.jsons import Row, digest
 from .database import Connection, change, many, maybe, one
 from .records import Item
+
+_PIECE = 1 << 20
+_COPY_HEADER, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
 def content_hash(content: bytes) -> str:
@@ -30,17 +40,41 @@ async def content(conn: Connection, blob: str) -> bytes | None:
     return None if row is None else row["content"]
 
 
-async def upload(conn: Connection, workspace: str, name: str, data: bytes) -> Row:
+async def _put_file(conn: Connection, blob: str, file: IO[bytes], size: int) -> None:
+    """A piece at a time: as a parameter, a large file would be in memory four times."""
+    file.seek(0)
+    if size <= _PIECE:
+        await put_blob(conn, blob, file.read())
+    elif not await maybe(conn, "SELECT 1 FROM blobs WHERE hash = %s FOR KEY SHARE", blob):
+        with contextlib.suppress(UniqueViolation):  # another request has stored it meanwhile
+            async with conn.transaction(), conn.cursor() as cursor, cursor.copy("COPY blobs FROM STDIN BINARY") as copy:
+                await copy.write(_COPY_HEADER + struct.pack("!hi64si", 2, 64, blob.encode(), size))  # two fields
+                while piece := await asyncio.to_thread(file.read, _PIECE):
+                    await copy.write(piece)
+                await copy.write(_COPY_END)
+
+
+async def copy_content(conn: Connection, blob: str | None, file: IO[bytes]) -> None:
+    """Into the file, a piece at a time. `|| ''` has PostgreSQL unpack it once, and not for each piece."""
+    sql = """SELECT substr(whole, at, %(piece)s) AS piece
+        FROM (SELECT content || '' AS whole FROM blobs WHERE hash = %(blob)s OFFSET 0) b,
+            generate_series(1, length(whole), %(piece)s::int) at"""
+    async with conn.cursor() as cursor:
+        async for row in cursor.stream(sql, {"blob": blob, "piece": _PIECE}, binary=True):
+            file.write(row["piece"])
+
+
+async def upload(conn: Connection, workspace: str, name: str, file: IO[bytes]) -> Row:
     """The same name and content give the same id, so a repeated upload stores nothing."""
-    blob = content_hash(data)
-    file_id = "file_" + digest(workspace, name, blob)
-    await put_blob(conn, blob, data)
+    blob = (await asyncio.to_thread(hashlib.file_digest, file, "sha256")).hexdigest()  # pyright: ignore[reportArgumentType]
+    file_id, size = "file_" + digest(workspace, name, blob), file.seek(0, os.SEEK_END)
+    await _put_file(conn, blob, file, size)
     await change(
         conn,
         "INSERT INTO files VALUES (%s, %s, %s, %s, %s) ON CONFLICT (id) DO UPDATE SET created_at = now()",
-        file_id, workspace, name, len(data), blob,
+        file_id, workspace, name, size, blob,
     )  # fmt: skip
-    return {"id": file_id, "name": name, "size": len(data)}
+    return {"id": file_id, "name": name, "size": size}
 
 
 async def upload_archive(conn: Connection, workspace: str, name: str, size: int, hashed: str) -> tuple[Row, bool]:

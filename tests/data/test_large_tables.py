@@ -14,6 +14,7 @@ from perdure.core.runs import freezing, stepping
 from perdure.core.spec.errors import Unreadable
 from perdure.core.spec.jsons import digest
 from perdure.core.spec.limits import FileLimits
+from perdure.core.store import files
 from support.jobs import EXTRACT, job
 from support.site import sql
 
@@ -135,8 +136,11 @@ async def test_a_fork_shares_its_parents_rows_and_they_go_with_the_last_run(api,
 async def test_a_large_input_gets_its_items_in_shares_with_whole_batches_and_a_true_pilot(api, outside, monkeypatch):
     monkeypatch.setattr(stepping, "ITEMS_AT_ONCE", 4)
     monkeypatch.setattr(freezing, "_COPY_BYTES", 20)
+    monkeypatch.setattr(files, "_PIECE", 16)
     outside.script = lambda _: {"answers": [{"item": n + 1, "answer": {"about": "x"}} for n in range(3)]}
-    table = await api.upload("t.csv", ("text\n" + "".join(f"Note #{n}#\n" for n in range(12))).encode())
+    content = ("text\n" + "".join(f"Note #{n}#\n" for n in range(12))).encode()
+    table = await api.upload("t.csv", content)
+    assert await api.upload("t.csv", content) == table
     follow = {"id": "next", "action": "Look.", "for_each": "extract", "where": "false"}
     await api.finish(job(0, EXTRACT | {"batch": 3}, follow, inputs={"notes": {"rows": table}}, pilot=3), "waiting")
     (pilot,) = await api.pending()

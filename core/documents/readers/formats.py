@@ -61,7 +61,7 @@ def format_of(name: str, content: bytes) -> Format:
 def _read(
     name: str, content: bytes, limits: FileLimits, encoding: str | None, notices: list[str]
 ) -> Iterator[Part | Enclosed]:
-    check_size(name, content, limits)
+    check_size(name, len(content), limits)
     match kind := format_of(name, content):
         case "text" | "html":
             text, guessed = decode(name, content, encoding, is_html=kind == "html")
