@@ -1,7 +1,7 @@
 """Prometheus metrics, and OpenTelemetry spans named by the GenAI conventions. Neither carries any content."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from opentelemetry import trace
 from prometheus_client import Counter, Histogram
@@ -21,8 +21,14 @@ _tracer = trace.get_tracer("perdure")
 Span = AbstractContextManager[trace.Span]
 
 
+def _span(operation: str, target: str, thread_id: str, kind: trace.SpanKind, attributes: dict[str, str]) -> Span:
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):  # nobody has asked for traces
+        return nullcontext(trace.INVALID_SPAN)
+    return _recorded_span(operation, target, thread_id, kind, attributes)
+
+
 @contextmanager
-def _span(
+def _recorded_span(
     operation: str, target: str, thread_id: str, kind: trace.SpanKind, attributes: dict[str, str]
 ) -> Iterator[trace.Span]:
     named = {"gen_ai.operation.name": operation, "gen_ai.conversation.id": thread_id} | attributes
