@@ -10,6 +10,7 @@ the scripted server (`label_server.py`) counted, with batches at half price. The
 import argparse
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from contracts import FIELDS, Row, perdure, read_labels, score, write_job
@@ -88,7 +89,9 @@ def main() -> None:
     labels = read_labels(arguments.labels)
     files = sorted(file for file in arguments.contracts.rglob("*") if file.name in labels)
 
-    bills = {side: measure(side, files, labels, arguments.model) for side in ("loop", *SHARE)}
+    with ThreadPoolExecutor() as pool:
+        sides = {side: pool.submit(measure, side, files, dict(labels), arguments.model) for side in ("loop", *SHARE)}
+    bills = {side: done.result() for side, done in sides.items()}
 
     print(f"\n| Side | {len(files)} contracts | One more column | Ten more contracts | In all | Over the loop |")
     print("|---" * 6 + "|")
