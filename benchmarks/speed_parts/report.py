@@ -39,7 +39,7 @@ GOALS = {
     **{f"agent_{what}": 0 for what in ("finished_calls_paid_again", "actions_repeated", "checkpoints_left")},
 }
 PLOTTED = {
-    "cpu_ms_per_item": "CPU ms per item,\nPostgres included",
+    "cpu_over_loop": "CPU over the stock loop,\nPostgres included",
     "wall_over_ideal_32": "Wall time over the ideal,\n32 in flight",
     "wall_over_ideal_256": "Wall time over the ideal,\n256 in flight",
     "finished_calls_paid_again": "Finished calls paid again\nafter kill -9",
