@@ -81,12 +81,12 @@ def _check_outcome(run, trial, calm):
     missing = expected.actions - trial.actions
     assert not missing, f"An action was repeated or dropped. Missing: {missing}"
     if run.recipes == [trial.recipe]:
-        events = [each.events if run is trial.person.runs[0] else _outcomes(each.events) for each in (found, expected)]
+        events = [_outcomes(each.events) if trial.person.runs[1:] else each.events for each in (found, expected)]
         assert_same(*events, f"An event is missing or repeated in {run.thread}")
 
 
 def _outcomes(events):
-    """A fork takes over what its parent found, without the turns and failures on the way."""
+    """A fork and its parent take over what the other found, without the turns and failures on the way."""
     return {event: count for event, count in events.items() if event[0] in ("item.succeeded", "item.rejected")}
 
 
