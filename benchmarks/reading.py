@@ -10,7 +10,7 @@ Each folder has `.jsonl` files with a line for each `file`:
     rows                       true for a file that is meant as a table. It is left out, as the peer gives only text.
 
 `--peer` names a Python that has MarkItDown. Each contender runs in a process of its own, reads each file once to warm
-up, and is then timed three times. `--growth` times Perdure on 100 and on 1,000 pages.
+up, and is then timed three times. `--growth` times Perdure on 20 and on 200 pages.
 """
 
 import argparse
@@ -151,11 +151,11 @@ def long_files(pages: int) -> dict[str, bytes]:
 
 
 def growth() -> None:
-    read, short, long = perdure(), long_files(100), long_files(1000)
+    read, short, long = perdure(), long_files(20), long_files(200)
     for name in short:
-        assert read(name, short[name])[0].count("Clause 29") == 100
+        assert read(name, short[name])[0].count("Clause 29") == 20
         few, many = (cpu_seconds(partial(read, name, files[name])) for files in (short, long))
-        print(f"{name}: {few:.2f} s of CPU for 100 pages, and {many:.2f} s for 1,000: {many / few:.1f} times")
+        print(f"{name}: {few:.2f} s of CPU for 20 pages, and {many:.2f} s for 200: {many / few:.1f} times")
 
 
 def main() -> None:
