@@ -54,6 +54,8 @@ class Part:
 
     def recognised(self, result: Recognised) -> "Part":
         text = result.text or self.text
+        if result.text and not result.fault and "".join(result.text.split()) == "".join(self.text.split()):
+            result = replace(result, fault="OCR found only the stamp on it.")
         return replace(
             self, text=text, scan=None, unread=result.fault, by_ocr=bool(result.text), ocr_failed=not result.lasting
         )

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 ENGINE = "rapidocr 1"  # raise the number when it gives other text
 ILLEGIBLE = "[illegible]"
 _SIDE = 2000  # pixels; about 170 dpi for a page
+_FEW_LINES, _BORDER = 10, 200
 _SURE, _LEGIBLE = 0.9, 0.7  # the engine's confidence
 
 Line = tuple[list[list[float]], str, float]  # its four corners, its text and the confidence
@@ -93,6 +94,23 @@ def _engine() -> Any:
 
 
 def _lines(picture: "Image") -> list[Line]:
+    """The engine overlooks small print on a nearly empty page, so there the remaining ink gets a closer look."""
+    from PIL import ImageDraw, ImageOps
+
+    lines = _found(picture)
+    if len(lines) >= _FEW_LINES:
+        return lines
+    draw = ImageDraw.Draw(rest := picture.copy())
+    for corners, _, _ in lines:
+        draw.polygon([(x, y) for x, y in corners], fill="white", outline="white", width=4)
+    if (ink := rest.convert("L").point([255] * 160 + [0] * 96).getbbox()) is None:
+        return lines
+    left, top = ink[0] - _BORDER, ink[1] - _BORDER
+    more = _found(ImageOps.expand(rest.crop(ink), _BORDER, "white"))
+    return lines + [([[x + left, y + top] for x, y in corners], text, score) for corners, text, score in more]
+
+
+def _found(picture: "Image") -> list[Line]:
     found = _engine()(picture)
     texts = getattr(found, "txts", None)
     return list(zip(found.boxes.tolist(), texts, found.scores, strict=True)) if texts else []

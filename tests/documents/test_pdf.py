@@ -1,6 +1,6 @@
 import pytest
 
-from perdure.core.documents.drafts import Scan
+from perdure.core.documents.drafts import Part, Recognised, Scan
 from perdure.core.documents.readers.formats import read_whole
 from perdure.core.spec.errors import Unreadable
 from perdure.core.spec.limits import FileLimits
@@ -88,6 +88,12 @@ def test_check_boxes_that_are_only_drawn_show_their_state():
 def test_a_sticky_note_follows_its_page():
     content = pdf(at(50, 700, "Rent 900"), field="x", widget="/Contents (Make it 950) /Rect [50 500 70 520]")
     assert read("a.pdf", content.replace(b"/Widget", b"/Text")).text == "Rent 900\n\n[Comment by a: Make it 950]"
+
+
+def test_a_scan_of_which_ocr_finds_only_the_stamp_is_unread():
+    page = Part("EXHIBIT 4", "page 1", scan=Scan())
+    assert "only the stamp" in page.recognised(Recognised("EXHIBIT4")).gap
+    assert page.recognised(Recognised("Total 980\nEXHIBIT 4")).gap is None
 
 
 def test_a_stamp_does_not_make_a_scan_read():
