@@ -1,5 +1,6 @@
 """Jinja expressions and templates. Only a plan's own text is evaluated, never a value put into it."""
 
+import copy
 import re
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from functools import lru_cache
@@ -20,9 +21,8 @@ MAX_PADDING = 1000
 
 _STRING = re.compile(STRING, re.DOTALL)
 _OPERATOR = re.compile(r"[-+*/%~|<>=(\[{]|\.(?!\d+\s*[,\]])|\b(?:and|or|not|if|is|in)\b")
-_CHANGES_ITS_VALUE = re.compile(
-    r"\.\s*(append|clear|extend|insert|pop|popitem|remove|reverse|setdefault|sort|update)\s*\("
-)
+_ADDS_TO_ITS_VALUE = re.compile(r"\.\s*(append|extend|insert|setdefault|update)\s*\(")  # which could then hold itself
+_TAKES_FROM_ITS_VALUE = re.compile(r"\.\s*(clear|pop|popitem|remove|reverse|sort)\s*\(")
 _WIDE_FORMAT = re.compile(r"\{\w*:[^{}\s]{0,5}\d{7}")
 _SETS_ATTRIBUTE = re.compile(r"(\s*set\s+\w+\s*\.[^=|]*=)(.+)", re.DOTALL)
 _SUBSCRIPT = re.compile(r"""\b(steps|item|input|output|cells)\[\s*["']([^"'.]+)["']\s*\]""")
@@ -75,18 +75,23 @@ def _screen(template: str) -> None:
     code = " ".join(_STRING.sub("''", each)[1:] for each in written)
     if len(_OPERATOR.findall(code)) > MAX_OPERATORS:
         raise _failure(template, f"it has more than {MAX_OPERATORS:,} operators and tags")
-    if method := _CHANGES_ITS_VALUE.search(code):
+    if method := _ADDS_TO_ITS_VALUE.search(code):
         raise _failure(template, f"`{method[1]}` would change the value, which an expression may only read")
     if "format" in code and any(map(_WIDE_FORMAT.search, written)):
         raise _failure(template, "a format's width and precision have at most six digits")
 
 
+def _for(source: str, scope: Scope) -> Scope:
+    """Other items share these values."""
+    return copy.deepcopy(dict(scope)) if _TAKES_FROM_ITS_VALUE.search(source) else scope
+
+
 def evaluate(expression: str, scope: Scope) -> Any:
     _screen(f"{{{{ {expression} }}}}")
     try:
-        value = _JINJA.eval_expr(expression, **scope)
+        value = _JINJA.eval_expr(expression, **_for(expression, scope))
         # The engine hands back None for an undefined value as well.
-        is_defined = value is not None or _JINJA.eval_expr(f"({expression}) is defined", **scope)
+        is_defined = value is not None or _JINJA.eval_expr(f"({expression}) is defined", **_for(expression, scope))
     except Exception as error:  # a value's own methods raise what they like
         raise _failure(expression, error) from None
     if not is_defined or callable(value):  # `item.values`, where the item has no such field
@@ -123,7 +128,7 @@ def render(value: Any, scope: Scope, escape: Escape | None = None) -> Any:
         return "" if inserted is None else show(inserted)
 
     try:
-        return _JINJA.render_str(routed, **scope, _insert=insert)
+        return _JINJA.render_str(routed, **_for(value, scope), _insert=insert)
     except Exception as error:
         raise _failure(value, error) from None
 

@@ -116,7 +116,7 @@ def test_a_template_of_texts_comes_out_as_the_engine_has_it():
         ("{% set n = namespace(s=[]) %}{% for i in range(90000) %}{% set n.s = [n.s] %}{% endfor %}", "nests more"),
         ("{{ [1] | tojson(indent=10**11) }}", "indent is at most"),
         ("{{ '{0:>99999999999}'.format(1) }}", "at most six digits"),
-        ("{{ item.pop('n') }}", "may only read"),
+        ("{{ item.tags.append(item) }}", "may only read"),
         ("{{ item.values }}", "does not exist"),
     ],
     ids=range(9),
@@ -144,3 +144,8 @@ def test_a_name_counts_as_read_however_it_is_sliced():
 def test_the_names_of_a_mapping_are_a_list():
     assert evaluate("steps.keys()", SCOPE) == ["top", "other"]
     assert render("={{ [steps.keys()] }}", SCOPE) == '=[["top","other"]]'
+
+
+def test_a_method_that_takes_from_a_value_works_on_a_copy():
+    scope = {"item": {"tags": ["a", "b"]}}
+    assert render("{{ item.tags.pop() }}", scope) == "b" and scope == {"item": {"tags": ["a", "b"]}}
