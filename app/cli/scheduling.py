@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from ...core.spec.errors import Invalid
-from ...core.spec.limits import FileLimits
 from .control import AsJson, Key, Url, _first, _steer, ask
 
 if TYPE_CHECKING:
@@ -45,6 +44,8 @@ def add(
     from .showing import print_json
 
     async def create(client: "AsyncClient") -> "Schedule":
+        from ...core.spec.limits import FileLimits
+
         if job_file.suffix.lower() not in JOB_SUFFIXES:
             raise Invalid(f"{job_file} is no job file (.yaml).")
         local = from_arguments(str(job_file.absolute()), [], rows=False, model=None, thread_id=None)

@@ -158,7 +158,7 @@ async def _pass_on(
     if item.status == "succeeded" and item.output == result.output and not asks_again:
         if not await revisions.reopen_readers_of_states(conn, snapshot, step, item.position):
             return
-    elif step.settled and not asks_again:
+    elif step.settled and not asks_again and step.parent is None:  # a child's end is what wakes its supervisor
         await revisions.reopen_dependants(conn, snapshot, step, positions)
     else:
         await revisions.reopen(conn, snapshot, step, positions)

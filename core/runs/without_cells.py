@@ -38,7 +38,7 @@ log = structlog.get_logger()
 
 async def give_cells(services: Services) -> None:
     """One run in a transaction, so that a crash loses no more."""
-    while await services.db.write(_give_next, services):
+    while await services.db.patiently(lambda: services.db.write(_give_next, services)):
         pass
 
 

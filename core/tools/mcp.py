@@ -97,6 +97,8 @@ class _Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         cause = "It does not answer" if isinstance(error, TimeoutError) else described(error)
+        if isinstance(error, OSError) and error.errno and self._server.command:  # uvloop leaves the name out
+            cause = f"'{self._server.command[0]}' cannot be started: {error.strerror}"
         printed = self._settings.redact(self._stderr.decode(errors="replace")).strip()[-_STDERR_CHARACTERS_SHOWN:]
         return f"{cause}. It printed: {printed}" if printed else f"{cause}."
 

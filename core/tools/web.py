@@ -7,7 +7,7 @@ import pydantic
 from yarl import URL
 
 from ..documents.text import read_document
-from ..spec.errors import Failure
+from ..spec.errors import Failure, Unreadable
 from ..spec.job import Grant
 from ..spec.settings import Settings
 from ..spec.tools import Args, NotDone, Tool, ToolCall, arguments, reads
@@ -89,6 +89,8 @@ async def _fetch(call: ToolCall) -> dict[str, Any]:
         raise refusal(response)
     if response.content is None:
         raise too_large(response, limits.max_file_bytes)
+    if response.media_type.startswith("image/"):
+        raise Unreadable("unsupported", f"{response.url} is a picture, and no page.")
     suffix = None if response.media_type in _VAGUE_TYPES else mimetypes.guess_extension(response.media_type)
     # The reader sees no headers, so a byte order mark tells it what they declared.
     declared = response.charset and response.media_type.startswith("text/")

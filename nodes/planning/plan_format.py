@@ -9,40 +9,37 @@ from ...core.spec.shapes import Lenient, Schema, choice, columns_of, listing, te
 from ...core.spec.validation import Rules
 
 _DATA = """A plan is a list of steps. Each has an `id`, an `action` in words, a `strategy`, an `expected_output` and \
-`success_criteria`. Whoever does a step sees its action and its data but not the plan, so make each action complete.
+`success_criteria`. Whoever does a step sees only its action and its data, so make each action complete.
 
 Data
-- With `for_each`, a step runs once for each item of an input, of an earlier for_each step, or of a list in an earlier \
-output (`steps.find.names`), and is shown only that item. Over an earlier step, that is the step's result and not the \
-document: add `show: ["input.text", "item"]` for both. `show` also limits a row to the columns that matter. Without \
-`for_each`, a step runs once and is shown the outputs of the steps in `depends_on`, cut to samples if long, but no \
-input. `context: "full"` shows them whole, to either kind.
+- With `for_each`, a step runs once for each item of a source (an input, an earlier for_each step, or a list such as \
+`steps.find.names`), and sees only that item. Over a step that is its result, not the document: add \
+`show: ["input.text", "item"]` for both. `show` can also pick a row's columns. Without `for_each`, a step runs once \
+and sees the outputs of its `depends_on`, cut to samples if long, but no input. `context: "full"` shows them whole.
 - `fields` is the output's shape: [{name, type: string|integer|number|boolean|date|list, description, choices?, \
 evidence?}]. A list holds strings, or objects if it has `fields`. What is not found is null. Without `fields` the \
-output is {text}. A tool step's output is what its tool returns.
-- `action`, `args` and `choices` may hold Jinja. With for_each: {{ key }}, {{ item }}, {{ item.field }} and \
-{{ input.field }} (the input item that it came from). Of a step without for_each: {{ steps.ID.field }}, and \
-{{ steps.ID.rows | table }} for Markdown. To put a for_each step's results into a text, `query` them first. Naming a \
-step makes it a dependency.
-- In SQL and as a `source`, a step whose output is just one list of objects, as a query's is, is the table of those. \
-Rows without a key of their own have their position as `key`, as text: order by CAST(key AS INTEGER)."""
+output is {text}, or what its tool returns.
+- `action`, `args` and `choices` may hold Jinja: {{ key }}, {{ item.field }}, {{ input.field }} (the input item behind \
+it) and, of a step without for_each, {{ steps.ID.field }} or {{ steps.ID.rows | table }}. To put a for_each step's \
+results into a text, `query` them first. Naming a step makes it a dependency."""
 _CHOOSING = "Strategies, cheapest first; take the first that fits"
 
-_OPTIONS = """Options: `where` (a bare Jinja test; other items are skipped), `checks` (bare Jinja tests on `output`), \
-`judge: true` (a second model holds each result to its criteria), `batch: 20` (many short items in one call), \
-`on_failure: "continue"` (a failed item does not stop the rest), `reflect_after: true` (review the plan once this \
-step's result is known), `confirm: true` (ask a person first).
+_OPTIONS = """Options: `where` and `checks` (bare Jinja tests, on `item` and on `output`), `judge: true` (a second \
+model checks each result), `batch: 20` (short items share a call), `on_failure: "continue"`, `reflect_after: true` \
+(then review the plan), `confirm: true` (ask a person first).
 
-Give `evidence: true` to each field that a passage of the document states, such as a name, date or amount, and to no \
-summary, count or opinion. A value without a true quote is then null, and `cells.FIELD.state` is "unproven" in the \
-next step's `where`; SQL has the table cells(step, key, field, state, claimed, quote, page). Where a report sums such \
-a column, say how many cells were unproven. Scans and mail arrive as text. Save a table for people as .xlsx with \
-`review: true`.
+Give `evidence: true` to each field that the document states, never to a summary or opinion. A value without a true \
+quote is then null, with `cells.FIELD.state` "unproven"; SQL has cells(step, key, field, state). Where a report sums \
+such a column, say how many were unproven. Save a table for people as .xlsx with `review: true`.
 
-Every count, sum, ranking or change over the data must come from the `query` tool, never from a model. To count \
-themes: find them with reduce, label each item with `choices: "{{ steps.ID.themes + ['other'] }}"`, then query. Put \
-figures into a report with Jinja, so that no model copies them. write_file turns Markdown into Word if the name ends \
-in .docx, with a chart of an earlier step as ![](NAME), and makes no other binary format."""
+Every count, sum or ranking must come from `query`, and reach a report by Jinja, never through a model. Keys that are \
+positions sort as text. To count themes: find them with reduce, label each item with \
+`choices: "{{ steps.ID.themes + ['other'] }}"`, then query. write_file makes Word from Markdown if the name ends in \
+.docx, with a chart as ![](NAME)."""
+
+# Left out of the manual, which must leave room in a small window: rare arguments, and hints that the above gives.
+_UNTAUGHT = {"replaces", "restore", "quotes", "offset", "length", "variables", "title"}
+_UNHINTED = {"source", "review", "content"}
 
 ANSWER_WITH_STEPS = '\n\nAnswer in JSON: {"steps": [...]}. Leave out options that you do not need.'
 
@@ -93,13 +90,14 @@ def plan_shape(rules: Rules) -> Lenient:
 
 def manual(rules: Rules) -> str:
     lines = ["Tools (? marks an optional argument)"]
-    for name in rules.usable_tools:
+    for name in [name for name in rules.usable_tools if name != "delete_file"]:
         tool = rules.toolbox.tools[name]
         required = tool.parameters.get("required", [])
         described = [
-            f"{arg}{'' if arg in required else '?'}" + (f": {hint}" if (hint := _hint(schema)) else "")
+            f"{arg}{'' if arg in required else '?'}"
+            + (f": {hint}" if (tool.needs_grant or arg not in _UNHINTED) and (hint := _hint(schema)) else "")
             for arg, schema in tool.parameters.get("properties", {}).items()
-            if arg != "replaces"
+            if arg in required or arg not in _UNTAUGHT or tool.needs_grant
         ]
         lines.append(f"- {name}({clip('; '.join(described), 400)}): {clip(tool.description, 300)}")
     for code in rules.toolbox.code.values():

@@ -33,5 +33,5 @@ async def test_idle_streams_share_one_poll_and_each_hears_of_its_own_run(launch,
     await api.control("cancel", thread="ends")
     assert await asyncio.gather(*streams["ends"]) == ["run.cancelled"] * 25
     assert not any(stream.done() for stream in streams["stays"])
-    sql(database, "DELETE FROM runs WHERE thread_id = 'stays'")
+    sql(database, "WITH gone AS (DELETE FROM run_inputs) DELETE FROM runs WHERE thread_id = 'stays'")
     assert await asyncio.gather(*streams["stays"]) == ["plan.adopted"] * 25

@@ -75,5 +75,6 @@ async def test_items_with_a_task_of_their_own_share_a_batch_and_a_bad_one_fails_
     step = EXTRACT | {"action": "Describe {{ item.wood }}.", "batch": 5}
     await api.finish(job(0, step, inputs={"notes": {"items": items}}), "partial")
     (asked,) = outside.asked
-    assert "For item 1:\nTask: Describe oak." in asked.text and "For item 2:\nTask: Describe ash." in asked.text
+    assert asked.text.count("Task: Describe ‹item.wood›.") == 1
+    assert "For item 1:\n‹item.wood› = oak" in asked.text and "For item 2:\n‹item.wood› = ash" in asked.text
     assert await api.outputs("extract") == {"1": {"about": "answer 1"}, "3": {"about": "answer 2"}}
