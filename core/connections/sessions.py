@@ -35,7 +35,8 @@ def _postgres(place: str, *, writing: bool) -> sqlalchemy.Engine:
     usual = {"connect_timeout": _CONNECT_SECONDS, "keepalives_idle": 30, "application_name": "perdure connection"}
 
     def connect() -> Any:
-        conn = psycopg.connect(**usual | given | {"client_encoding": "utf8"}, prepare_threshold=None)
+        options: dict[str, Any] = usual | given | {"client_encoding": "utf8"}
+        conn = psycopg.connect(**options, prepare_threshold=None)
         conn.read_only = not writing
         return conn
 

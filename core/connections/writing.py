@@ -12,6 +12,7 @@ import sqlalchemy
 from sqlalchemy.exc import DBAPIError
 
 from ..documents.sql_types import SqlType
+from ..spec.connections import Kind
 from ..spec.errors import Failure
 from ..spec.jsons import Row, clip, show
 from .databases import Address
@@ -39,7 +40,8 @@ def _kinds(declared: dict[str, str | None], rows: IO[bytes]) -> dict[str, str]:
 
 class _Table:
     def __init__(self, conn: sqlalchemy.Connection, address: Address, name: str) -> None:
-        self._conn, self._kind, self._shown = conn, address.kind, name
+        self._conn, self._shown = conn, name
+        self._kind: Kind = address.kind
         self._quote = conn.dialect.identifier_preparer.quote_identifier
         self._mark = "?" if address.kind == "sqlite" else "%s"
         schema, dot, rest = name.partition(".")

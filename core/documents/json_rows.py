@@ -57,7 +57,7 @@ def _unwrapped(name: str, text: str, at: int, limits: FileLimits) -> Iterator[Ro
         if len(lists) != 1:
             holds = f"several arrays of objects: {', '.join(lists)}" if lists else "no array of objects"
             raise Unreadable("ambiguous" if lists else "corrupt", f"{name} has {holds}. {_ARRAY}")
-        yield from (_as_row(name, row, number) for number, row in enumerate(*lists.values(), 1))
+        yield from (_as_row(name, row, number) for number, row in enumerate(next(iter(lists.values())), 1))
         return
     yield _as_row(name, first, number := 1)
     while at < len(text):

@@ -76,7 +76,7 @@ async def blob_of(conn: Connection, run_id: int, key: str, name: str | None) -> 
     sql = """SELECT blob FROM run_inputs n, input_rows(n.run_id, n.name)
         WHERE run_id = %s AND key = %s AND name = coalesce(%s, name) AND blob > '' ORDER BY name LIMIT 1"""
     row = await maybe(conn, sql, run_id, key, name)
-    return row and row["blob"]
+    return row["blob"] if row else None
 
 
 async def changes(conn: Connection, run_id: int, name: str, earlier_run: int, earlier_name: str) -> Row:

@@ -49,6 +49,7 @@ class Claim:
     value: Any
     place: Location | None
     is_plain: bool = False  # the model's own quote, and code confirms that it states the value
+    is_quoted: bool = True  # if not, the model's quote was false, and its place was searched for
 
     @property
     def said(self) -> str:
@@ -93,7 +94,9 @@ class Claims:
         first = sorted(islice(claims, OCCURRENCES_TRIED), key=lambda claim: not claim.is_plain)
         if not first:  # a value can stand in many roles, so one that is found here gets a second reading
             end = len(document.text) if end is None else end
-            claims = (Claim(value, place) for place in where_stated(document, value, field, start, end))
+            claims = (
+                Claim(value, place, is_quoted=False) for place in where_stated(document, value, field, start, end)
+            )
             first = [next(claims, Claim(value, None))]
         yield from first
         yield from claims

@@ -66,7 +66,8 @@ def _cell(attempt: Attempt, claim: Claim, *, follows: bool) -> Cell:
     quote = quote_at(attempt.quotable, place)
     if claim.is_plain or follows:
         return Cell("proven" if claim.is_plain else "inferred", claim.value, quote)
-    return Cell("unproven", None, {"flag": "quote_does_not_say_it", "claimed": claim.value, "passage": quote})
+    flag = "quote_does_not_say_it" if claim.is_quoted else "no_such_quote"
+    return Cell("unproven", None, {"flag": flag, "claimed": claim.value, "passage": quote})
 
 
 async def _read_again(attempt: Attempt, group: list[Open]) -> list[str]:
