@@ -7,7 +7,7 @@ import httpx
 
 from .contenders import Perdure
 from .plan import Figures, Plan, new_figures
-from .rig import Rig, until
+from .rig import Rig
 from .workload import Load
 
 # Each finds few rows or the last ones, so that no page ends its search early.
@@ -29,10 +29,11 @@ def table(rig: Rig, plan: Plan) -> Figures:
     """The median time of a filtered page of 100,000 items, by kind of filter."""
     figures, load = new_figures(), Load("table", plan.scaled(100_000))
     with rig.trial() as trial:
-        url = Perdure(trial).process.logged("listening")["url"]
+        perdure = Perdure(trial)
+        url = perdure.process.logged("listening")["url"]
         with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
             http.post("/v1/runs", json=load.job() | {"pilot": 1}).raise_for_status()
-            until(lambda: http.get("/v1/runs/table").json()["status"] == "waiting")
+            perdure.expect("table", "waiting")
             trial.sql(FILL)
             trial.sql("VACUUM ANALYZE")
             for name, query in QUERIES.items():

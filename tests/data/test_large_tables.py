@@ -154,3 +154,8 @@ async def test_a_large_input_gets_its_items_in_shares_with_whole_batches_and_a_t
 async def test_a_note_below_a_gap_is_left_out_wherever_a_batch_ends(count):
     table = "id,text\n" + "".join(f"{n},a\n" for n in range(count)) + "\nChecked by the night shift\n"
     assert await rows_of("t.csv", table.encode()) == [{"id": n, "text": "a"} for n in range(count)]
+
+
+async def test_a_step_gets_every_share_of_more_rows_than_a_smallint_holds(api):
+    run = await api.finish(job(41_000, pilot=1), "waiting")
+    assert run["steps"][0]["total"] == 41_000

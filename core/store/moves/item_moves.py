@@ -39,7 +39,7 @@ async def add_from_input(
     if await change(conn, later, run_id, step.id, after):
         sql += " ON CONFLICT DO NOTHING"  # only here, since it doubles the time
     elif most:
-        sql += " WHERE position > %(after)s AND position <= %(after)s + %(most)s"
+        sql += " WHERE position > %(after)s AND position <= %(after)s::int + %(most)s"  # or they add as smallints
     await change(
         conn, sql, run=run_id, step=step.id, round=step.round, reuse=step.reuse, name=name, after=after, most=most
     )
