@@ -52,7 +52,7 @@ async def in_child(
     )
     seconds, memory = connection.timeout_seconds, limits.parse_memory_bytes
 
-    def discreet(text: str) -> str:
+    def redacted(text: str) -> str:
         for password in connection.passwords:
             text = text.replace(password, "[secret]") if len(password) > 3 else text
         return text
@@ -62,7 +62,7 @@ async def in_child(
             _Named(function), address, *args, seconds=seconds, memory_bytes=memory, files=files, lane="connecting"
         )
     except Failure as failure:
-        failure.args = (discreet(str(failure)),)
+        failure.args = (redacted(str(failure)),)
         raise
     except Stopped as stopped:
         if stopped.reason == "time":
@@ -71,4 +71,4 @@ async def in_child(
             raise refused(
                 f"Its rows need more than {memory:,} bytes of memory (`limits.parse_memory_bytes`)."
             ) from None
-        raise refused(discreet(f"Its driver failed: {stopped}")) from None
+        raise refused(redacted(f"Its driver failed: {stopped}")) from None

@@ -1,4 +1,4 @@
-"""In the child: which column holds a kind of value, and a value as the column that is there will take it."""
+"""In the child: the SQL type for a new column, and the conversion of a value to an existing column's type."""
 
 import json
 from collections.abc import Callable
@@ -62,6 +62,15 @@ def _scalar(value: Any) -> Any:
     return _json(value) if isinstance(value, dict | list) else value
 
 
+def _uuid(value: Any) -> UUID:
+    return UUID(str(value))
+
+
+def _checked(convert: Callable[[Any], Any], value: Any) -> Any:
+    convert(value)
+    return value
+
+
 def converter(database: Kind, column: types.TypeEngine[Any]) -> Callable[[Any], Any]:
     """It raises ValueError, TypeError or ArithmeticError for a value that the column cannot hold."""
     convert: Callable[[Any], Any]
@@ -85,7 +94,8 @@ def converter(database: Kind, column: types.TypeEngine[Any]) -> Callable[[Any], 
         case types.Date():
             convert = date.fromisoformat
         case types.Uuid():
-            convert = lambda value: UUID(str(value))  # noqa: E731
+            convert = _uuid
         case _:
             return _scalar
-    return convert if database != "sqlite" else lambda value: (convert(value), value)[1]  # it has none of these types
+    # SQLite has none of these types, so there the value is checked and then stored as it came.
+    return partial(_checked, convert) if database == "sqlite" else convert

@@ -68,7 +68,7 @@ class _OnServer:
             yield list(filter(None, (self._look_at(Path(folder, name)) for name in names)))
 
     @contextlib.contextmanager
-    def _sorting_errors(self) -> Iterator[None]:
+    def _as_away_or_refused(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -77,7 +77,7 @@ class _OnServer:
 
     async def walk(self, under: str) -> AsyncGenerator[Listed]:
         folders = self._walk(under)
-        with self._sorting_errors():
+        with self._as_away_or_refused():
             while (found := await asyncio.to_thread(next, folders, None)) is not None:
                 for file in found:
                     yield file
@@ -90,7 +90,7 @@ class _OnServer:
                 raise _changed(file)
             return content
 
-        with self._sorting_errors():
+        with self._as_away_or_refused():
             return await asyncio.to_thread(read)
 
 
@@ -104,7 +104,7 @@ class _Bucket:
         if connection.access_key_id and connection.secret_access_key:
             config["access_key_id"] = connection.access_key_id.get_secret_value()
             config["secret_access_key"] = connection.secret_access_key.get_secret_value()
-        with self._sorting_errors():
+        with self._as_away_or_refused():
             self._store = S3Store(
                 bucket,
                 prefix=prefix.strip("/") or None,
@@ -118,7 +118,7 @@ class _Bucket:
             )
 
     @contextlib.contextmanager
-    def _sorting_errors(self) -> Iterator[None]:
+    def _as_away_or_refused(self) -> Iterator[None]:
         from obstore.exceptions import BaseError, GenericError
 
         try:
@@ -133,7 +133,7 @@ class _Bucket:
         def listed(found: Any) -> Listed:
             return Listed(found["path"], found["size"], found["e_tag"] or str(found["last_modified"]))
 
-        with self._sorting_errors():
+        with self._as_away_or_refused():
             is_folder = False
             async for chunk in self._store.list(under or None, chunk_size=1000):
                 for found in chunk:
@@ -145,7 +145,7 @@ class _Bucket:
                     yield listed({**await self._store.head_async(under), "path": under})
 
     async def fetch(self, file: Listed) -> bytes:
-        with self._sorting_errors():
+        with self._as_away_or_refused():
             try:
                 result = await self._store.get_async(file.path)
             except FileNotFoundError:
@@ -161,7 +161,7 @@ def open_folder(connection: ConnectionSettings) -> Folder:
 
 def _matches(pattern: list[str], path: list[str]) -> bool:
     """A pattern that matches a folder takes all that is in it. Hidden and system files count only if named in full."""
-    places = {0}  # in the pattern
+    places = {0}  # the positions in the pattern that the path so far can have reached
     for name in path:
         places |= {at + 1 for at in places if pattern[at : at + 1] == ["**"]}
         following = {at + 1 for at in places if pattern[at : at + 1] == [name]}

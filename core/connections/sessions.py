@@ -1,4 +1,4 @@
-"""In the child: opening a user's database, and sorting what its driver raises."""
+"""In the child: opening a user's database, and classifying its driver's errors."""
 
 import os
 import re
@@ -84,10 +84,10 @@ def session(address: Address, *, writing: bool = False) -> Iterator[sqlalchemy.C
                 conn.exec_driver_sql(statement)
             yield conn
     except DBAPIError as error:
-        raise _sorted(address, error.orig or error) from None
+        raise _away_or_refused(address, error.orig or error) from None
 
 
-def _sorted(address: Address, error: BaseException) -> Failure:
+def _away_or_refused(address: Address, error: BaseException) -> Failure:
     cause, kind = str(error), type(error).__name__
     if address.kind == "sqlite":
         is_away = getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)

@@ -96,9 +96,10 @@ class _Table:
         inspector, where = sqlalchemy.inspect(self._conn), (self._name, self._schema)
         sets = [inspector.get_pk_constraint(*where)["constrained_columns"]]
         sets += [each["column_names"] for each in inspector.get_unique_constraints(*where)]
-        sets += [
-            each["column_names"] for each in inspector.get_indexes(*where, include_auto_indexes=True) if each["unique"]
-        ]
+        for index in inspector.get_indexes(*where, include_auto_indexes=True):
+            # Outside a partial index a key may repeat, and an UPDATE or DELETE by that key would reach those rows too.
+            if index["unique"] and f"{self._kind}_where" not in index.get("dialect_options", {}):
+                sets.append(index["column_names"])
         return [column] in sets
 
     def _fitted(self, row: list[Any]) -> tuple[Any, ...]:
@@ -114,17 +115,23 @@ class _Table:
     def _marks(self, count: int) -> str:
         return ", ".join([self._mark] * count)
 
+    def _stored(self, keys: list[Any]) -> dict[Any, Any]:
+        """The rows with these keys. Also by the key as text, since SQLite may give a number back and CHAR(n) pads."""
+        names = [self._quote(column["name"]) for column in self._used]
+        select = f"SELECT {', '.join(names)} FROM {self._sql} WHERE {names[0]} IN ({self._marks(len(keys))})"
+        padding = " " if self._kind == "postgresql" and isinstance(self._used[0]["type"], sqlalchemy.CHAR) else ""
+        return {key: row for row in self._run(select, tuple(keys)) for key in (row[0], str(row[0]).rstrip(padding))}
+
     def write(self, rows: list[list[Any]]) -> Counter[str]:
         """A row that the table has already is left alone, so that its triggers and its replicas see only changes."""
         key, *others = names = [self._quote(column["name"]) for column in self._used]
         fitted = list(map(self._fitted, rows))
-        select = f"SELECT {', '.join(names)} FROM {self._sql} WHERE {key} IN ({self._marks(len(rows))})"
-        stored = {row[0]: row for row in self._run(select, tuple(row[0] for row in fitted))}
+        stored = self._stored([row[0] for row in fitted])
         new, changed = [], []
         for given, row in zip(rows, fitted, strict=True):
-            if (was := stored.get(row[0])) is None:
+            if (was := stored.get(row[0]) or stored.get(given[0])) is None:
                 new.append(row)
-            elif any(old not in values for old, *values in zip(was, row, given, strict=True)):
+            elif any(old not in values for old, *values in zip(was[1:], row[1:], given[1:], strict=True)):
                 changed.append((*row[1:], row[0]))
         if new:
             self._run(f"INSERT INTO {self._sql} ({', '.join(names)}) VALUES ({self._marks(len(names))})", new)

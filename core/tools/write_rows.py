@@ -5,7 +5,7 @@ import fnmatch
 import hashlib
 import json
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from datetime import date
 from itertools import islice
 from typing import IO, Any
@@ -41,10 +41,11 @@ class _Rows:
     def __init__(self, call: ToolCall, table: Table) -> None:
         self._call, self._table = call, table
         declared = {field.name: _KINDS[field.type] for field in planned_columns(call)[1]}
-        # Each with the type that the plan gives it.
+        # A column's type is None where the plan gives it none.
         self.columns = {column.title: declared.get(column.field or "") for column in table.columns} | {"key": "KEY"}
-        self.count = self.present = 0  # the rows; and the sum of all keys' hashes
+        self.count = 0
         self._keys = Repeats()  # also of failed items, which are not gone
+        self._sum_of_keys = self._sum_of_rows = 0  # of their hashes
 
     @classmethod
     async def of(cls, call: ToolCall) -> "_Rows":
@@ -64,13 +65,20 @@ class _Rows:
             raise NotDone("missing_key", f"The row '{clip(entry.key, 200)}' has no `key`.", final=True)
         key = show(key)
         hashes = hashes_of([key])
-        self.present += int.from_bytes(hashes[0])
-        if self._keys.count(hashes) > [1]:
+        self._sum_of_keys += int.from_bytes(hashes[0])
+        if self._keys.count(hashes)[0] > 1:
             raise NotDone("duplicate_key", f"Two rows have the key '{clip(key, 200)}'.", final=True)
         if entry.error is not None:
             return None
+        row = [key, *(value.isoformat() if isinstance(value, date) else value for value in values)]
         self.count += 1
-        return [key, *(value.isoformat() if isinstance(value, date) else value for value in values)]
+        self._sum_of_rows += int.from_bytes(hashlib.sha256(encode(row)).digest())
+        return row
+
+    def contents(self) -> str:
+        """After `batches`: a hash that ignores the order of rows, which a query need not keep from night to night."""
+        keys = hex(self._sum_of_keys) if self._call.args.get("prune") else None
+        return digest(list(self.columns), hex(self._sum_of_rows), keys)
 
     async def gone(self) -> AsyncIterator[list[str]]:
         """After `batches`: the keys that `prune` deletes."""
@@ -102,12 +110,11 @@ def _guard(args: Args, grant: Grant, _: Settings) -> None:
 
 
 async def _contents(call: ToolCall) -> str:
-    """Whatever the order of the rows, which a query need not keep from one night to the next."""
     _connection(call)
-    rows, total = await _Rows.of(call), 0
-    async for batch in rows.batches():
-        total += sum(int.from_bytes(hashlib.sha256(encode(row)).digest()) for row in batch)
-    return digest(list(rows.columns), hex(total), hex(rows.present) if call.args.get("prune") else None)
+    rows = await _Rows.of(call)
+    async for _ in rows.batches():
+        pass
+    return rows.contents()
 
 
 async def _preview(call: ToolCall) -> Row:
@@ -128,13 +135,21 @@ def _put(spool: IO[bytes], batch: list[Any]) -> None:
     spool.flush()
 
 
+def _batches_in(spool: IO[bytes]) -> Iterator[list[Any]]:
+    spool.seek(0)
+    return map(json.loads, spool)
+
+
 async def _write(call: ToolCall) -> Row:
     connection, table, rows = _connection(call), call.args["table"], await _Rows.of(call)
-    written = call.data.written(call.args["connection"], table)
     with tempfile.TemporaryFile() as kept, tempfile.TemporaryFile() as gone:
         async for batch in rows.batches():
-            await written.add([row[0] for row in batch])
             _put(kept, batch)
+        if call.contents not in (None, rows.contents()):
+            raise NotDone("rows_changed", "The source changed after its rows were allowed. Nothing was written.")
+        written = call.data.written(call.args["connection"], table)
+        for batch in _batches_in(kept):
+            await written.add([row[0] for row in batch])
         async for keys in rows.gone():
             _put(gone, keys)
         try:
@@ -148,9 +163,8 @@ async def _write(call: ToolCall) -> Row:
             if failure.code == AWAY:
                 raise Unreachable(AWAY, f"The connection '{call.args['connection']}' is away: {failure}") from None
             raise NotDone(failure.code, f"Nothing was written. {failure}", final=True) from None
-        gone.seek(0)
-        for line in gone:
-            await written.remove(json.loads(line))
+        for keys in _batches_in(gone):
+            await written.remove(keys)
     return {"table": table, "rows": rows.count} | counts
 
 

@@ -1,10 +1,16 @@
 """Rows that go back to the user's database."""
 
 import json
+from dataclasses import replace
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 
+from perdure.core.spec.job import Grant
+from perdure.core.spec.settings import Settings
+from perdure.core.spec.tools import NotDone, ToolCall
+from perdure.core.tools.write_rows import WRITE_ROWS
 from support.jobs import EXTRACT, job
 from support.site import sql
 from support.sources import store, ticket_job
@@ -66,6 +72,37 @@ async def test_a_table_that_does_not_fit_is_named_with_the_cause_and_stays_as_it
         assert tables.pop(item["step"])[1].lower() in item["error"]["message"].lower(), item
         assert crm.sql(f"SELECT * FROM {item['step']}") == []
     assert not tables and sql(api.services.db.url, "SELECT 1 FROM written_keys") == []
+
+
+@pytest.mark.parametrize("crm", ["sqlite", "postgresql"], indirect=True)
+async def test_a_key_that_is_unique_among_only_some_rows_is_refused(launch, crm):
+    crm.sql('CREATE TABLE topics ("key" text, about text, archived int)')
+    crm.sql('CREATE UNIQUE INDEX live ON topics ("key") WHERE archived IS NULL')
+    crm.sql("INSERT INTO topics VALUES ('0', 'last year', 1)")
+    crm.add_tickets([0])
+    api = await launch(**crm.settings)
+    await api.finish(ticket_job(EXTRACT, store() | {"on_failure": "continue"}), "partial")
+    assert crm.topics() == {"0": "last year"}
+
+
+@pytest.mark.parametrize(("crm", "kind"), [("sqlite", "numeric"), ("postgresql", "char(8)")], indirect=["crm"])
+async def test_a_row_is_found_again_where_the_table_spells_its_key_another_way(launch, crm, kind):
+    crm.sql(f'CREATE TABLE topics ("key" {kind} PRIMARY KEY, about text)')
+    crm.sql("INSERT INTO topics VALUES ('0', 'answer 0'), ('1', 'stale')")
+    crm.add_tickets(range(3))
+    api = await launch(**crm.settings)
+    await api.finish(ticket_job(EXTRACT, store()))
+    result = (await api.outputs("store"))["store"]
+    assert (result["inserted"], result["updated"]) == (1, 1)
+
+
+async def test_rows_that_changed_after_the_write_was_allowed_are_not_written(crm):
+    args = {"connection": "crm", "table": "topics", "source": [{"about": "seen"}]}
+    call = ToolCall(args, Grant(), Settings(**crm.settings), SimpleNamespace(workspace="default"))
+    changed = replace(call, args=args | {"source": [{"about": "unseen"}]}, contents=await WRITE_ROWS.contents(call))
+    with pytest.raises(NotDone, match="changed after") as refused:
+        await WRITE_ROWS.run(changed)
+    assert not refused.value.final and crm.sql("SELECT name FROM sqlite_master") == []
 
 
 async def test_a_correction_reaches_the_table_under_the_same_grant_also_when_it_is_undone(launch, crm):
