@@ -14,7 +14,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import aiohttp
-import httpx
 from yarl import URL
 
 from ..spec.errors import Failure
@@ -45,8 +44,11 @@ class Response:
 
     @property
     def text(self) -> str:
-        headers = {"Content-Type": f"text/plain; charset={self.charset}"}
-        return httpx.Response(self.status, headers=headers, content=self.content).text
+        content = self.content or b""
+        try:
+            return content.decode(self.charset or "utf-8", "replace")
+        except (LookupError, ValueError):  # the server named no text encoding
+            return content.decode("utf-8", "replace")
 
 
 class _PrivateAddress(OSError):

@@ -36,6 +36,7 @@ async def test_an_action_carries_its_key_body_and_parameters(use, site):
     [
         ("text/plain; charset=latin-1", b"caf\xe9", "café"),
         ("text/plain; charset=unheard-of", b"12", "12"),
+        ("text/plain; charset=base64", b"12", "12"),
         ("application/json", b"{broken", "{broken"),
         ("application/problem+json", b"[1]", [1]),
     ],
