@@ -4,8 +4,8 @@ A child runs one function at a time and is kept for the next, since starting Pyt
 It has no secrets in its environment, is killed when its caller is cancelled, and dies with its parent. Requests are
 pickled, but replies are JSON: a child that has read a hostile file cannot make the parent run code.
 
-Reading files, computing and OCR have children of their own, so that no query or scan keeps a file waiting. In each lane
-the runs and workspaces take turns.
+Reading files, computing, connecting and OCR each have a lane of their own, so that no query or scan keeps a file
+waiting. In each lane the runs and workspaces take turns.
 """
 
 import asyncio
@@ -35,7 +35,7 @@ Lane = Literal["reading", "computing", "connecting", "scanning"]
 
 MAX_CHILDREN = min(max(os.cpu_count() or 2, 2), 8)  # in a lane
 SPARE_CHILDREN = 4  # beyond those, one each for owners that have none
-WAITING_CHILDREN = 64  # the same for those that mostly wait for a user's database
+WAITING_CHILDREN = 64  # the spare ones for connecting, where a child mostly waits for a user's database
 MAX_FILES = 250  # what one message on a socket can carry
 _RETIRE_AFTER_SECONDS = 3  # a long call leaves a large heap behind, and beside it a new start costs little
 _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR")
@@ -97,8 +97,9 @@ class _Child:
             self.kill()
 
 
-_idle: list[_Child] = []
-_idle_scanners: list[_Child] = []  # they keep their models loaded, and run at a low priority
+# Scanners keep their models loaded, at a low priority. A child that reads files never sees a database's password.
+_general: list[_Child] = []
+_idle: dict[Lane, list[_Child]] = {"reading": _general, "computing": _general, "scanning": [], "connecting": []}
 _lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Lane, FairSlots]] = WeakKeyDictionary()
 
 
@@ -119,7 +120,7 @@ async def run_isolated(
     spare = WAITING_CHILDREN if lane == "connecting" else SPARE_CHILDREN
     async with lanes.setdefault(lane, FairSlots(MAX_CHILDREN, spare)).taken_by(working_for.get()):
         request = pickle.dumps((function, args, memory_bytes))
-        idle = _idle_scanners if lane == "scanning" else _idle
+        idle = _idle[lane]
         child, began, reusable = _take_child(idle), time.monotonic(), False
         try:
             async with asyncio.timeout(seconds):
@@ -157,7 +158,7 @@ def _take_child(idle: list[_Child]) -> _Child:
 
 @atexit.register
 def _end_idle_children() -> None:
-    for idle in (_idle, _idle_scanners):
+    for idle in _idle.values():
         while idle:
             idle.pop().end()
 

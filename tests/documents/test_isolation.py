@@ -45,6 +45,12 @@ async def test_a_stopped_child_does_not_harm_the_next_call(function, argument, s
     assert await run(abs, -1) == 1
 
 
+async def test_a_child_that_is_given_a_database_password_reads_no_files():
+    reader = await run(os.getpid)
+    connector = await run_isolated(os.getpid, seconds=60, memory_bytes=MEMORY, lane="connecting")
+    assert connector not in (reader, await run(os.getpid))
+
+
 async def test_a_child_that_died_while_idle_is_replaced():
     pid = await run(os.getpid)
     os.kill(pid, 9)
