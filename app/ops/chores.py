@@ -12,7 +12,7 @@ from ...core.services import Services
 from ...core.store import files, retention, runs
 from ...core.store.database import Connection
 from ...core.store.schedules import any_due
-from .repeating import repeating
+from .repeating import attempt, repeating
 from .webhooks import sending_webhooks
 
 RETENTION_SECONDS = 600
@@ -34,7 +34,7 @@ async def doing_chores(services: Services) -> AsyncIterator[None]:
 async def start_schedules(services: Services) -> None:
     if await services.db.read(any_due):
         # First, since a deleted run's replies stay for as long as another run of its lineage is at work.
-        await _delete_runs(services, retention.lock_surplus_run)
+        await attempt(lambda: _delete_runs(services, retention.lock_surplus_run))
         while await services.db.write(schedules.start_due, services):
             pass
 

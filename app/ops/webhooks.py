@@ -43,7 +43,7 @@ def signer_of(settings: Settings) -> Webhook | None:
 
 @contextlib.asynccontextmanager
 async def sending_webhooks(services: Services, run_id: int | None = None) -> AsyncIterator[None]:
-    """Those of all runs, or of one. No worker may come after that one's, so its last ones are tried on leaving."""
+    """For all runs, or for one. In that case no other worker may follow, so what is due is tried before leaving."""
     signer = signer_of(services.settings)
     if signer is None:
         yield

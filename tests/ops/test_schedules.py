@@ -57,6 +57,18 @@ async def test_a_worker_starts_a_due_schedule_and_its_run_ends(operate, database
     assert (after["last_thread_id"], after["last_error"], after["next_at"]) == (thread, None, made["next_at"])
 
 
+async def test_an_old_run_that_cannot_be_deleted_keeps_no_schedule_from_starting(launch, database, monkeypatch):
+    async def refuse(_):
+        raise RuntimeError("It cannot be deleted.")
+
+    api = await launch(worker=False)
+    await api.ok("POST", "/v1/schedules", schedule())
+    make_due(database)
+    monkeypatch.setattr("perdure.core.store.retention.lock_surplus_run", refuse)
+    await start_schedules(api.services)
+    assert await threads(api) == ["digest-20200101T0600Z"]
+
+
 async def test_many_workers_start_one_run_for_all_the_times_that_were_missed(launch, database):
     api = await launch(worker=False)
     for name in "abc":
