@@ -1,5 +1,6 @@
 """What every reader of files shares: the limits, the child process, and turning bytes into text."""
 
+import codecs
 import io
 import re
 import unicodedata
@@ -87,6 +88,8 @@ def decode(name: str, content: bytes, encoding: str | None = None, *, is_html: b
     named = [encoding] if encoding else None
     decoded = UnicodeDammit(content, known_definite_encodings=named, user_encodings=["utf-8"], is_html=is_html)
     text, used = decoded.unicode_markup or "", (decoded.original_encoding or "utf-8").lower()
+    if codecs.lookup(used).name == "iso8859-1":  # as in browsers: what is labelled so has Windows' € and quotes
+        text = content.decode("cp1252", "replace")
     is_binary = len(_CONTROL.findall(text, 0, 4096)) * 50 > min(len(text), 4096)
     if is_binary or (text and decoded.contains_replacement_characters):
         raise Unreadable("unsupported", f"{name} is not text in a known encoding. Save it as UTF-8, PDF or DOCX.")

@@ -61,3 +61,46 @@ def test_attachments_meet_the_limits():
     assert "max_pixels" in read("a.eml", mail("Hello", a_png=picture("x")), max_pixels=1000).unread[0]["reason"]
     with pytest.raises(Unreadable, match="max_unpacked_bytes"):
         read("a.eml", content, max_unpacked_bytes=len(content) // 2)
+
+
+def multipart(subtype, *parts):
+    body = "".join(f"--b\nContent-Type: {part}\n" for part in parts)
+    return f"Content-Type: multipart/{subtype}; boundary=b\n\n{body}--b--\n".encode("latin-1")
+
+
+BODY = "text/plain\n\nRent 450"
+INVITATION = "BEGIN:VTIMEZONE\nDTSTART:1601\nEND:VTIMEZONE\nBEGIN:VEVENT\nUID:1\nDTSTART:20240131T0900"
+FORWARDED = base64.b64encode(b"Subject: Old\n\nRent 400").decode()
+
+
+@pytest.mark.parametrize(
+    ("subtype", "part", "shown"),
+    [
+        ("alternative", "text/html\n\n<html></html>", ""),
+        ("alternative", "text/plain; name=a.txt\n\nAnnex", "## Attachment: a.txt\n\nAnnex"),
+        ("alternative", f"text/calendar\n\n{INVITATION}", "DTSTART:20240131T0900"),
+        ("report", "message/delivery-status\n\nStatus: 5.1.1", "Status: 5.1.1"),
+        ("mixed", "text/plain; charset=iso-8859-1\n\n\x80 9", "€ 9"),
+        (
+            "mixed",
+            f"message/rfc822\nContent-Transfer-Encoding: base64\n\n{FORWARDED}",
+            "## Attachment: mail.eml\n\nSubject: Old\n\nRent 400",
+        ),
+    ],
+    ids=["empty version", "file among versions", "invitation", "bounce", "latin-1", "encoded mail"],
+)
+def test_no_part_of_a_mail_is_lost(subtype, part, shown):
+    assert read("a.eml", multipart(subtype, BODY, part)).text == f"Rent 450\n\n{shown}".strip()
+
+
+def test_an_attachment_that_is_no_text_or_cannot_be_drawn_is_named():
+    noise = "text/plain; charset=us-ascii; name=a.log\n\n" + "\1" * 99
+    photo = "image/heic; name=a.heic\n\n\0\0\0\0ftypheic" + "x" * 20_000
+    unread = read("a.eml", multipart("mixed", BODY, noise, photo)).unread
+    assert [gap["part"] for gap in unread] == ["attachment a.log", "attachment a.heic"]
+
+
+def test_a_sentence_does_not_divide_a_mailbox():
+    one = "From - Mon Jan  1 00:00:00 2024\nSubject: Rent\n\nFrom January 2025 it is 950.\n"
+    text = read("a.mbox", (2 * one).encode()).text
+    assert (text.count("# Mail"), text.count("From January 2025 it is 950.")) == (2, 2)

@@ -135,6 +135,15 @@ async def test_a_table_says_that_its_formulas_were_never_calculated():
         ("<input type=checkbox>Yes<input type=radio checked>No", "☐ Yes ☒ No"),
         ("Rent<input value=450><select><option>a<option selected>b</select>", "450  b"),
         ("<b>1</b><span style='display: none'>9</span>2 <s>3</s>", "12 ~~3~~"),
+        ("<span style='text-decoration: line-through'>900</span> <strike>8</strike>", "~~900~~ ~~8~~"),
+        ("<table><caption>Fees</caption><tr><td>a<td>1</tr><p>Net</p></table>", "Fees\n\nNet\n\n| a | 1 |"),
+        ("<table><thead><tr><th>a<th>b<tbody><tr><td>1<td>2</table>", "| a | b |\n| --- | --- |\n| 1 | 2 |"),
+        ("<table><tr><td style='display:none'>9<td><div>1<td><h1>2</h1><h2>3</h2></table>", "| 1 | 2 3 |"),
+        ("<ul><li style='display:none'><b>9<li>Shown</ul>", "Shown"),
+        ("<p style='display:none'>9<div>Shown</div>", "Shown"),
+        ("<center>12</center><footer>4</footer>", "12\n\n4"),
+        ("<ol type=a start=2><li>Rent<li>Term</ol>", "b. Rent\nc. Term"),
+        ("<html><body>Rent</body></html><p>Disclaimer", "Disclaimer"),
     ],
 )
 def test_a_web_page_reads_as_it_looks(html, shown):

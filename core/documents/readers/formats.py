@@ -22,7 +22,7 @@ Format = Literal["text", "html", "pdf", "office", "picture", "mail", "mailbox", 
 _OFFICE = ".doc .docx .docm .dot .dotx .dotm .rtf .odt .ott .ppt .pptx .pptm .pps .ppsx .potx .odp .epub .xltx"
 _BY_SUFFIX: dict[str, Format] = {
     **dict.fromkeys([*_OFFICE.split(), *WORKBOOK_SUFFIXES], "office"),
-    **dict.fromkeys(PICTURE_SUFFIXES, "picture"),
+    **dict.fromkeys([*PICTURE_SUFFIXES, ".emf", ".wmf"], "picture"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".eml", ".mht", ".mhtml"), "mail"),
     **dict.fromkeys((".pages", ".gz", ".tar", ".7z", ".rar", ".heic", ".mp3", ".mp4", ".wav", ".pst"), "unsupported"),
@@ -113,7 +113,7 @@ class _Walk:
             raise past_limit(self._name, self._limits, "max_unpacked_bytes", "unpacks to more than {} bytes")
 
     def _enclosed(self, file: Enclosed, path: tuple[int, ...]) -> Draft:
-        """Whatever is wrong with it, the rest is read."""
+        """A fault in an enclosed file makes that file unread, and the outer one is still read."""
         try:
             if len(path) > self._limits.max_archive_depth:
                 raise past_limit(file.name, self._limits, "max_archive_depth", "lies more than {} files deep")

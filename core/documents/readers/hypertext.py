@@ -2,27 +2,34 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...spec.limits import FileLimits
 from ..parsing import past_limit, tidy
-from .notation import check_box, raised, repeated_below, table, table_in_cell
+from .notation import check_box, numeral, raised, repeated_below, table, table_in_cell
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup, Tag
 
-# HTML lets these go unclosed, and the parser then nests each in the one before.
-_END_TAG_OPTIONAL = frozenset({"p", "li", "dt", "dd", "tr", "td", "th", "option"})
+# HTML lets these go unclosed. After another unclosed tag, the parser nests each in the one before.
+_END_TAG_OPTIONAL = frozenset({"html", "body", "p", "li", "dt", "dd", "tr", "td", "th", "option"})
+# markdownify takes these for inline, and would run `12` and `4` together.
+_BLOCKS = {"address", "aside", "center", "details", "fieldset", "figure", "footer", "form", "header", "legend", "main"}
+_BLOCKS |= {"nav", "summary", "textarea", "title", "caption", "text"}
+_LIST_STYLES = {"a": "lower_alpha", "A": "upper_alpha", "i": "lower_roman", "I": "upper_roman"}
+_STRUCK = re.compile(r"text-decoration[-\w]*\s*:[^;]*line-through", re.IGNORECASE)
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _RAISED = re.compile(r"vertical-align\s*:\s*(super|top)|(?<![-\w])top\s*:\s*-", re.IGNORECASE)
 _MAX_SPAN = 1000
 
 
 def html_text(name: str, html: str, limits: FileLimits) -> str:
-    from bs4 import BeautifulSoup, Tag
+    from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 
-    soup = BeautifulSoup(html, "html.parser")
+    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):  # XHTML, or a page of one URL
+        soup = BeautifulSoup(html, "lxml", huge_tree=True)
     depths = {id(soup): 0}
     tags = [tag for tag in soup.descendants if isinstance(tag, Tag)]
     for tag in tags:
@@ -32,6 +39,10 @@ def html_text(name: str, html: str, limits: FileLimits) -> str:
     for tag in reversed(tags):
         if (shown := _shown_as(tag)) is not None:
             tag.replace_with(shown)
+        elif tag.name in _BLOCKS:
+            tag.name = "div"
+        elif tag.name == "strike" or (tag.name in ("span", "font") and _STRUCK.search(str(tag.get("style")))):
+            tag.name = "del"
     usual_depth = sys.getrecursionlimit()
     sys.setrecursionlimit(usual_depth + 6 * len(depths))
     try:
@@ -60,7 +71,9 @@ def _shown_as(tag: "Tag") -> str | None:
 
 
 def _is_unclosed(tag: "Tag") -> bool:
-    return tag.name in _END_TAG_OPTIONAL and tag.find(tag.name, recursive=False) is not None
+    """Whether the next cell, row or item was nested in it, and must not vanish with it."""
+    inner, lists = tag.find(tag.name) if tag.name in _END_TAG_OPTIONAL else None, ["table", "ul", "ol", "dl"]
+    return inner is not None and inner.find_parent(lists) is tag.find_parent(lists)
 
 
 def _markdown(soup: "BeautifulSoup") -> str:
@@ -70,8 +83,7 @@ def _markdown(soup: "BeautifulSoup") -> str:
         def process_tag(self, node: "Tag", parent_tags: Any = None) -> str:
             if node.name != "table":
                 return super().process_tag(node, parent_tags)  # pyright: ignore[reportAttributeAccessIssue]
-            around, rows = set[str](parent_tags or ()), _rows(node)
-            captions = [caption.get_text().strip() for caption in node.find_all("caption", recursive=False)]
+            around, rows = set[str](parent_tags or ()), _take_cells(node)
             if _is_scaffolding(node, rows):
                 blocks = [self._content(cell, around) for row in rows for cell in row]
             else:
@@ -79,23 +91,26 @@ def _markdown(soup: "BeautifulSoup") -> str:
                     _grid([[(cell, self._content(cell, around | {"td", "_inline"})) for cell in row] for row in rows])
                 )
                 blocks = [table_in_cell(grid) if "td" in around else table(grid)]
-            return "\n\n{}\n\n".format("\n\n".join(filter(None, captions + blocks)))
+            return "\n\n{}\n\n".format("\n\n".join(filter(None, [self._content(node, around), *blocks])))
 
         def _content(self, cell: "Tag", around: set[str]) -> str:
             cell.name = "div"
             return self.process_tag(cell, around).strip()
 
-        def convert_s(self, el: "Tag", text: str, parent_tags: Any) -> str:
-            return self.convert_del(el, text, parent_tags)  # pyright: ignore[reportAttributeAccessIssue]
+        def convert_li(self, el: "Tag", text: str, parent_tags: Any) -> str:
+            item = super().convert_li(el, text, parent_tags)  # pyright: ignore[reportAttributeAccessIssue]
+            style = _LIST_STYLES.get(str(el.parent and el.parent.get("type")), "decimal")
+            return re.sub(r"^\d+", lambda number: numeral(int(number[0]), style), item)
 
-        convert_strike = convert_s
+        def convert_hN(self, n: int, el: "Tag", text: str, parent_tags: Any) -> str:
+            return f" {text} " if "_inline" in parent_tags else super().convert_hN(n, el, text, parent_tags)  # pyright: ignore[reportAttributeAccessIssue]
 
     options = {"heading_style": "atx", "bullets": "-", "escape_asterisks": False, "escape_underscores": False}
     return Converter(strip=["img", "b", "strong", "i", "em"], **options).convert_soup(soup)
 
 
-def _rows(grid: "Tag") -> list[list["Tag"]]:
-    """The table's own cells, taken out of each other where they were left unclosed."""
+def _take_cells(grid: "Tag") -> list[list["Tag"]]:
+    """Takes the table's own cells out of it, row by row. Its caption and any text between the cells stay behind."""
     from bs4 import Tag
 
     rows: list[list[Tag]] = [[]]
@@ -104,12 +119,11 @@ def _rows(grid: "Tag") -> list[list["Tag"]]:
         tag = waiting.pop()
         if tag.name == "tr":
             rows.append([])
+            tag.name = "div"
         elif tag.name in ("td", "th"):
-            rows[-1].append(tag)
+            rows[-1].append(tag.extract())
         if tag.name != "table":
             waiting += [child for child in reversed(tag.contents) if isinstance(child, Tag)]
-        if tag.name in ("tr", "td", "th") and tag.parent and tag.parent.name in ("td", "th", "p"):
-            tag.extract()
     return [row for row in rows if row]
 
 
@@ -118,7 +132,7 @@ def _is_scaffolding(grid: "Tag", rows: list[list["Tag"]]) -> bool:
     filled = [[cell for cell in row if next(cell.stripped_strings, None)] for row in rows]
     if max(map(len, rows), default=0) <= 1:
         return True
-    return grid.find("table") is not None and (
+    return any(cell.find("table") for row in rows for cell in row) and (
         grid.get("role") == "presentation" or sum(len(row) > 1 for row in filled) < 2
     )
 

@@ -1,12 +1,15 @@
 """A mail as one document: its headers, its body, and each attachment under its name."""
 
+import base64
 import mimetypes
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from typing import TYPE_CHECKING, cast
 
+from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
 from ..drafts import Enclosed, Part
 from ..parsing import decode, locked, tidy
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Date", "Subject")
 _HEAD = re.compile(rb"(?:From .*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*)+\r?\n")
+_MAILBOX_DIVIDER = re.compile(rb"(?m)^From \S+ .*\d:\d\d.*\n(?=[\w-]+:|>From )")
+_EVENT_LINE = re.compile(r"(?m)^(?:SUMMARY|DTSTART|DTEND|RRULE|LOCATION)\b.*")
 _SIGNATURES = ("pkcs7-signature", "pgp-signature")
 _MAX_NAME = 200
 _PID_DISPLAY_TO, _PID_DISPLAY_CC, _PID_DISPLAY_NAME, _PID_RTF, _PID_SHORT_NAME = 0xE04, 0xE03, 0x3001, 0x1009, 0x3704
@@ -25,7 +30,7 @@ _PID_CONTENT_ID = 0x3712
 
 
 def is_mail(content: bytes, *, must_be_encoded: bool) -> bool:
-    """A mail that reads well as it is can stay a text file."""
+    """With `must_be_encoded`, only a mail with base64 in it counts: any other reads well as plain text."""
     head = _HEAD.match(content, 0, 64 * 1024)
     if not head or not re.search(rb"(?im)^(mime-version|message-id|received):", head[0]):
         return False
@@ -50,7 +55,7 @@ def _attachment(name: str, content: bytes) -> Enclosed:
 
 
 def read_mailbox(content: bytes) -> Iterator[Enclosed]:
-    for number, mail in enumerate(filter(bytes.strip, re.split(rb"(?m)^From \S+ .*\d{4}.*\n", content)), 1):
+    for number, mail in enumerate(filter(bytes.strip, _MAILBOX_DIVIDER.split(content)), 1):
         yield Enclosed("mail.eml", mail, f"mail {number}", f"# Mail {number}")
 
 
@@ -77,9 +82,13 @@ def _body(name: str, part: EmailMessage, limits: FileLimits) -> Iterator[Part | 
     if subtype == "encrypted" or (subtype.endswith("pkcs7-mime") and part.get_param("smime-type") != "signed-data"):
         yield Part(label="the body", unread=str(locked(name)))
     elif subtype == "alternative" and inner:
-        # The last is the one that a mail program shows. The plain one often says only to look there.
-        shown = [each for each in inner if each.get_content_type() != "text/calendar"] or inner
-        yield from _body(name, shown[-1], limits)
+        yield from _alternatives(name, inner, limits)
+    elif kind == "message" and subtype.endswith(("-status", "-notification", "-report")):  # a bounce or a receipt
+        yield from (_headers(dict(each.raw_items())) for each in inner)
+    elif kind == "message" and inner and str(part["Content-Transfer-Encoding"]).lower() == "base64":
+        # The standard forbids this encoding here, so the parser has not undone it.
+        content = base64.b64decode(str(inner[0].get_payload()) + "==")
+        yield _attachment(f"{(file or 'mail').removesuffix('.eml')}.eml", content)
     elif kind == "message" and inner:
         yield Part(f"## Attachment: {_one_line(file)}" if file else "## Enclosed mail")
         for each in inner:
@@ -87,15 +96,34 @@ def _body(name: str, part: EmailMessage, limits: FileLimits) -> Iterator[Part | 
     elif inner:
         for each in inner:
             yield from _body(name, each, limits)
-    elif not subtype.endswith(_SIGNATURES) and subtype not in ("css", "javascript"):
-        content, charset = cast(bytes, part.get_payload(decode=True) or b""), part.get_content_charset()
-        if kind in ("text", "multipart") and subtype not in ("rtf", "richtext") and not file:
-            text = decode(name, content, charset, is_html=subtype == "html").text
-            yield Part(html_text(name, text, limits) if subtype == "html" else text.strip())
-        elif kind != "image" or (part.is_attachment() and not part["Content-ID"]) or may_hold_text(content):
-            if kind == "text" and charset and not content.startswith((b"PK", b"%PDF", b"\xd0\xcf")):
+    elif not subtype.endswith(_SIGNATURES) and (part.is_attachment() or subtype not in ("css", "javascript")):
+        yield from _leaf(name, part, limits)
+
+
+def _alternatives(name: str, parts: list[EmailMessage], limits: FileLimits) -> Iterator[Part | Enclosed]:
+    """The last version that has content, as a mail program shows. Files and invitations among them are no versions."""
+    extras = [part for part in parts if part.get_filename() or part.get_content_type() == "text/calendar"]
+    for version in (list(_body(name, part, limits)) for part in reversed(parts) if part not in extras):
+        if any(found != Part() for found in version):
+            yield from version
+            break
+    for part in extras:
+        yield from _body(name, part, limits)
+
+
+def _leaf(name: str, part: EmailMessage, limits: FileLimits) -> Iterator[Part | Enclosed]:
+    kind, subtype, file = part.get_content_maintype(), part.get_content_subtype(), part.get_filename()
+    content, charset = cast(bytes, part.get_payload(decode=True) or b""), part.get_content_charset()
+    if kind in ("text", "multipart") and subtype not in ("rtf", "richtext") and not file:
+        text = decode(name, content, charset, is_html=subtype == "html").text
+        if subtype == "calendar":  # the rest repeats the body, or defines time zones
+            text = "\n".join(_EVENT_LINE.findall(re.sub(r"(?s)\n[ \t]|BEGIN:VTIMEZONE.*END:VTIMEZONE", "", text)))
+        yield Part(html_text(name, text, limits) if subtype == "html" else text.strip())
+    elif kind != "image" or (part.is_attachment() and not part["Content-ID"]) or may_hold_text(content):
+        if kind == "text" and charset and not content.startswith((b"PK", b"%PDF", b"\xd0\xcf")):
+            with suppress(Unreadable):  # then only this attachment is unread
                 content = decode(file or name, content, charset).text.encode()
-            yield _attachment(file or f"unnamed{mimetypes.guess_extension(part.get_content_type()) or ''}", content)
+        yield _attachment(file or f"unnamed{mimetypes.guess_extension(part.get_content_type()) or ''}", content)
 
 
 def read_outlook(name: str, content: bytes, limits: FileLimits) -> Iterator[Part | Enclosed]:

@@ -1,4 +1,4 @@
-"""How every reader writes what plain text has no form for: tables, raised marks, check boxes and comments."""
+"""How every reader writes what plain text has no form for: tables, list numbers, raised marks, boxes and comments."""
 
 import re
 from collections.abc import Sequence
@@ -8,12 +8,28 @@ TICKED, UNTICKED = "☒", "☐"
 _WINGDINGS = dict.fromkeys("\xfe\xfdx", TICKED) | dict.fromkeys("\xa8opqr", UNTICKED) | {"\xfc": "✓", "\xfb": "✗"}
 _WINGDINGS_2 = dict.fromkeys("QRST", TICKED) | {"\xa3": UNTICKED, "*": UNTICKED, "P": "✓", "O": "✗"}
 _SYMBOL = dict(zip("\xa3\xb3\xb1\xb4\xb0\xb9-mD\xb7", "≤≥±×°≠−μΔ•", strict=True))
+_ROMAN = {1000: "m", 900: "cm", 500: "d", 400: "cd", 100: "c", 90: "xc", 50: "l", 40: "xl"}
+_ROMAN |= {10: "x", 9: "ix", 5: "v", 4: "iv", 1: "i"}
 _RAISED = str.maketrans("0123456789+-−()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
 
 
 def raised(text: str) -> str:
     """`$4,500²`. Letters stay as they are, as in `15th`: they make no other figure."""
     return text.translate(_RAISED) if any(map(str.isdigit, text)) else text
+
+
+def numeral(number: int, style: str) -> str:
+    """`style` is `decimal`, or `lower_` or `upper_` with `alpha` or `roman`."""
+    if style == "decimal" or not 0 < number < 4000:
+        return str(number)
+    text = ""
+    if style.endswith("alpha"):
+        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
+    else:
+        for value, letters in _ROMAN.items():
+            times, number = divmod(number, value)
+            text += letters * times
+    return text.upper() if style.startswith("upper") else text
 
 
 def check_box(is_ticked: bool) -> str:
@@ -34,7 +50,7 @@ def comment(text: str, author: str | None = None, place: str | None = None) -> s
 
 
 def opening(paragraph: str) -> str | None:
-    """By which a comment names its paragraph."""
+    """The first words of a paragraph, to say where a comment stands."""
     words = paragraph.split()
     return f"“{' '.join(words[:10])[:100]}{'…' * (len(words) > 10)}”" if words else None
 

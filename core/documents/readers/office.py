@@ -13,7 +13,7 @@ from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
 from ..drafts import Enclosed, Part
 from ..parsing import WORKBOOK_SUFFIXES, check_office_file, locked, suffix_of, tidy
-from .notation import check_box, repeated_below, table, table_in_cell
+from .notation import check_box, numeral, repeated_below, table, table_in_cell
 from .pictures import may_hold_text
 from .spelled_out import doc, docx, odf, pptx, rtf, xlsx
 from .spelled_out.package import SLIDE_BREAK, Spelled
@@ -24,13 +24,6 @@ if TYPE_CHECKING:
 
 _SPELLERS = {"docx": docx.spell_out, "pptx": pptx.spell_out, "rtf": rtf.spell_out, "doc": doc.spell_out}
 _SPELLERS |= dict.fromkeys(("odt", "odp", "ods"), odf.spell_out) | {"xlsx": xlsx.spell_out}
-_ROMAN = list(
-    zip(
-        (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
-        ["m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"],
-        strict=True,
-    )
-)
 
 
 def read_office(name: str, content: bytes, limits: FileLimits, notices: list[str]) -> Iterator[Part | Enclosed]:
@@ -116,7 +109,7 @@ class _Writer:
     def _items(self, items: "List", *, in_cell: bool) -> Iterator[str]:
         style = items.marker
         for number, item in enumerate(items.items, items.start):
-            marker = item.marker_label or ("-" if style == "bullet" else f"{_numeral(number, style)}.")
+            marker = item.marker_label or ("-" if style == "bullet" else f"{numeral(number, style)}.")
             if text := self._blocks(item.blocks, in_cell=in_cell, joint="\n"):
                 yield f"{marker} " + text.replace("\n", "\n  ")
 
@@ -162,16 +155,3 @@ class _Writer:
                     self._seen.add(asset)
                     self._pictures.append(asset)
         return ""
-
-
-def _numeral(number: int, style: str) -> str:
-    if style == "decimal" or not 0 < number < 4000:
-        return str(number)
-    text = ""
-    if style.endswith("alpha"):
-        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
-    else:
-        for value, letters in _ROMAN:
-            times, number = divmod(number, value)
-            text += letters * times
-    return text.upper() if style.startswith("upper") else text

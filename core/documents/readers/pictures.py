@@ -1,6 +1,7 @@
 """Pages as pictures: of a PDF, or of a picture file, which may have several."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 _FORMATS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "JPEG2000", "AVIF")
 _MAX_DPI = 300
 _LARGE_PIXELS = 250_000
+# EMF and WMF, as which Office pastes a table or a chart, and HEIC. Pillow draws none of them.
+_UNDRAWN = re.compile(rb"\x01\0\0\0.{36} EMF|\xd7\xcd\xc6\x9a|....ftyphei", re.DOTALL)
+_LARGE_UNDRAWN_BYTES = 10_000
 
 
 def is_pdf(content: bytes) -> bool:
@@ -45,6 +49,8 @@ def open_picture(name: str, content: bytes) -> "Image":
     """Only its header is read."""
     from PIL import Image, UnidentifiedImageError
 
+    if _UNDRAWN.match(content):
+        raise Unreadable("unsupported", f"{name}: EMF, WMF and HEIC pictures are not read. Save it as PNG or JPEG.")
     Image.MAX_IMAGE_PIXELS = None  # `turn_to` holds each page to our own limit
     try:
         return Image.open(io.BytesIO(content), formats=_FORMATS)
@@ -76,7 +82,7 @@ def may_hold_text(content: bytes) -> bool:
     try:
         width, height = open_picture("", content).size
     except (Unreadable, OSError, ValueError):
-        return False
+        return len(content) >= _LARGE_UNDRAWN_BYTES and _UNDRAWN.match(content) is not None
     return width * height >= _LARGE_PIXELS and min(width, height) >= 200
 
 
