@@ -70,21 +70,15 @@ class _Reader:
 
         schema = self.resolved(written)
         bounds = {word: schema[word] for word in _BOUNDS if word in schema and len(path) == 1}
-        kind = (
-            "date"
-            if schema.get("format") == "date"
-            else "list"
-            if schema.get("type") == "array"
-            else schema.get("type")
-        )
+        kind = "date" if schema.get("format") == "date" else schema.get("type")
+        kind = "list" if kind == "array" else kind
         element = self.resolved(schema.get("items", {})) if kind == "list" else schema
         is_nested = kind == "list" and "properties" in element and len(path) < 5
         is_texts = kind == "list" and element.get("type") == "string" and "format" not in element
         if not (kind == "date" or is_nested or is_texts or (kind in _PLAIN and "format" not in schema)):
             raise refuse("a field is text, a number, a bool, a date, a choice, or a list of texts or of models")
-        if unknown := (schema.keys() - _UNDERSTOOD - bounds.keys()) | (
-            element.keys() - _UNDERSTOOD if is_texts else set()
-        ):
+        keywords = (schema.keys() - bounds.keys()) | (element.keys() if is_texts else set())
+        if unknown := keywords - _UNDERSTOOD:
             raise refuse(f"its `{min(unknown)}` would not be checked")
         value = f"output[{show([path[0]])[1:-1]}]"
         self.checks += [f"{value} is none or {value} {_BOUNDS[word][0]} {bound}" for word, bound in bounds.items()]

@@ -41,8 +41,15 @@ def _input(given: Any, folder: Path) -> Any:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [os.fspath(each) if isinstance(each, os.PathLike) else json_value(each) for each in value]
+        return [os.fspath(each) if isinstance(each, os.PathLike) else json_value(_nulled(each)) for each in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _nulled(value: Any) -> Any:
+    """With None for pandas' NaT and NA, which `to_dict("records")` leaves in, and which would become text."""
+    if isinstance(value, dict):
+        return {name: _nulled(part) for name, part in value.items()}
+    return None if type(value).__name__ in ("NaTType", "NAType") else value
 
 
 def _as_frame(value: Any) -> narwhals.DataFrame[Any] | None:

@@ -12,7 +12,7 @@ from pydantic import PrivateAttr
 
 from ..app.api.problems import status_of
 from ..app.wiring import database_url
-from ..core.client.asynchronous import ApiError
+from ..core.client.requesting import ApiError
 from ..core.control import tables
 from ..core.documents.result_table import Layout
 from ..core.runs.snapshot import load_snapshot

@@ -2,15 +2,13 @@
 
 import asyncio
 import os
-import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
 import httpx
 from httpx_sse import aconnect_sse
-from pydantic import BaseModel, ValidationError
 
 from ..spec.cells import CellState
 from ..spec.resources import (
@@ -20,7 +18,6 @@ from ..spec.resources import (
     Item,
     Memory,
     Page,
-    Problem,
     Run,
     Schedule,
     Score,
@@ -29,54 +26,9 @@ from ..spec.resources import (
     Upload,
 )
 from ..spec.states import ENDED, ApprovalStatus, ItemStatus, RunStatus
+from .requesting import ApiError, Polling, Requester, checked, given
 
-M = TypeVar("M", bound=BaseModel)
-
-OUTAGE_SECONDS = 300
-_TRANSIENT = (429, 502, 503, 504)
-
-
-class ApiError(Exception):
-    """The server refused. `status` is HTTP's, `code` is stable, and `detail` names the cause."""
-
-    def __init__(self, status: int, code: str, detail: str) -> None:
-        super().__init__(status, code, detail)
-        self.status, self.code, self.detail = status, code, detail
-
-    def __str__(self) -> str:
-        return f"{self.status} {self.code}: {self.detail}"
-
-
-async def _checked(response: httpx.Response) -> httpx.Response:
-    if response.is_success:
-        return response
-    try:
-        problem = Problem.model_validate_json(await response.aread())
-    except ValidationError:
-        detail = f"The answer, {response.status_code} {response.reason_phrase}, did not come from Perdure."
-        raise ApiError(response.status_code, "unexpected_response", detail) from None
-    raise ApiError(response.status_code, problem.code, problem.detail)
-
-
-class _Patience:
-    """Paces a loop of reads. Once the server has answered, it may be away for OUTAGE_SECONDS."""
-
-    def __init__(self) -> None:
-        self._pause, self._give_up_at = 0.05, 0.0
-
-    def answered(self) -> None:
-        self._give_up_at = time.monotonic() + OUTAGE_SECONDS
-
-    def bears(self, error: ApiError | httpx.TransportError) -> bool:
-        return time.monotonic() < self._give_up_at and (not isinstance(error, ApiError) or error.status in _TRANSIENT)
-
-    async def pause(self) -> None:
-        await asyncio.sleep(self._pause)
-        self._pause = min(self._pause * 1.5, 1)
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+__all__ = ["ApiError", "AsyncClient"]
 
 
 def _path(thread_id: str, *rest: str) -> str:
@@ -103,12 +55,13 @@ class AsyncClient:
         key = (key or os.environ.get("PERDURE_API_KEY", "")).strip()
         if not (key.isascii() and key.isprintable()):  # httpx would quote it in its error
             raise ValueError("The API key holds a character that no key has.")
-        self._http = httpx.AsyncClient(
+        http = httpx.AsyncClient(
             base_url=f"{url.rstrip('/')}/v1",
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
             transport=transport,
         )
+        self._api = Requester(http)
 
     async def __aenter__(self) -> Self:
         return self
@@ -117,27 +70,27 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._api.http.aclose()
 
     async def upload(self, file: str | os.PathLike[str] | bytes, name: str | None = None) -> Upload:
         """Store a file, given by path or content. Its `id` goes into a job, and its name becomes its key."""
         if not isinstance(file, bytes):
             with await asyncio.to_thread(open, file, "rb") as opened:  # sent as it is read, since an archive is large
-                return await self._fetch(Upload, "POST", "files", files={"file": (name or Path(file).name, opened)})
+                return await self._api.fetch(Upload, "POST", "files", files={"file": (name or Path(file).name, opened)})
         if not name:
             raise ValueError("Content needs a `name`, whose extension says how it is read.")
-        return await self._fetch(Upload, "POST", "files", files={"file": (name, file)})
+        return await self._api.fetch(Upload, "POST", "files", files={"file": (name, file)})
 
     async def start(self, job: Mapping[str, Any]) -> Run:
         """With a `thread_id` in the job, the same call again returns the same run."""
-        return await self._fetch(Run, "POST", "runs", json=dict(job))
+        return await self._api.fetch(Run, "POST", "runs", json=dict(job))
 
     async def get(self, thread_id: str) -> Run:
-        return await self._fetch(Run, "GET", _path(thread_id))
+        return await self._api.fetch(Run, "GET", _path(thread_id))
 
     def list(self, *, status: RunStatus | None = None, q: str | None = None) -> AsyncGenerator[Run]:
         """The workspace's runs, newest first. `q` is part of the goal, the thread id or the starter's name."""
-        return self._pages(Page[Run], "runs", status=status, q=q)
+        return self._api.pages(Page[Run], "runs", status=status, q=q)
 
     def items(
         self,
@@ -154,17 +107,17 @@ class AsyncClient:
     ) -> AsyncGenerator[Item]:
         """By step, then in input order or by the column `sort`. `state` is that of any cell, or of `field`."""
         filters = {"status": status, "state": state, "field": field, "value": value, "q": q, "sort": sort}
-        return self._pages(Page[Item], _path(thread_id, "items"), step=step, unread=unread, limit=1000, **filters)
+        return self._api.pages(Page[Item], _path(thread_id, "items"), step=step, unread=unread, limit=1000, **filters)
 
     async def table(self, thread_id: str, *, step: str | None = None, format: str = "csv", **options: Any) -> bytes:
         """A step's table as it stands now. `options`: the filters of `items`, `include`, `quotes`, `review`, `keys`."""
-        query = _given(step=step, format=format, **options)
-        return (await self._send("GET", _path(thread_id, "table"), params=query)).content
+        query = given(step=step, format=format, **options)
+        return (await self._api.send("GET", _path(thread_id, "table"), params=query)).content
 
     async def diff(self, before: str, after: str, *, step: str | None = None, limit: int = 1000) -> Diff:
         """The cells whose values differ between two runs, and what each run cost."""
-        query = _given(against=before, step=step, limit=limit)
-        return await self._fetch(Diff, "GET", _path(after, "diff"), params=query)
+        query = given(against=before, step=step, limit=limit)
+        return await self._api.fetch(Diff, "GET", _path(after, "diff"), params=query)
 
     async def score(
         self, thread_id: str, gold: str | Sequence[Mapping[str, Any]], *, step: str | None = None,
@@ -172,17 +125,18 @@ class AsyncClient:
     ) -> Score:  # fmt: skip
         """The model's values against gold rows, or against the reviewed cells of the run with that thread id."""
         source = {"run": gold} if isinstance(gold, str) else {"rows": [dict(row) for row in gold]}
-        return await self._fetch(Score, "POST", _path(thread_id, "score"), json=source | _given(step=step, match=match))
+        body = source | given(step=step, match=match)
+        return await self._api.fetch(Score, "POST", _path(thread_id, "score"), json=body)
 
     async def follow(self, thread_id: str, *, after: int = 0) -> AsyncGenerator[Event]:
         """Each event with an id above `after`, once, until the run has ended. Outlasts a restart of the server."""
-        patience, path = _Patience(), _path(thread_id, "events")
+        polling, path = Polling(), _path(thread_id, "events")
         while True:
             began_after = after
-            try:
+            with polling.bearing_outages():
                 ended = (await self.get(thread_id)).status in ENDED
-                async with aconnect_sse(self._http, "GET", path, headers={"Last-Event-ID": str(after)}) as stream:
-                    await _checked(stream.response)
+                async with aconnect_sse(self._api.http, "GET", path, headers={"Last-Event-ID": str(after)}) as stream:
+                    await checked(stream.response)
                     try:
                         async for sent in stream.aiter_sse():
                             if sent.data:  # else it only keeps the connection alive
@@ -190,29 +144,23 @@ class AsyncClient:
                                 after = event.id
                                 yield event
                     finally:
-                        patience.answered()
+                        polling.answered()
                 # A proxy can close a stream cleanly too, so only an empty stream of an ended run proves the end.
                 if ended and after == began_after:
                     return
-            except (ApiError, httpx.TransportError) as error:
-                if not patience.bears(error):
-                    raise
             if after == began_after:
-                await patience.pause()
+                await polling.pause()
 
     async def wait(self, thread_id: str, *, timeout: float | None = None) -> Run:
         """The run, once it has ended, is paused or waits for a person. Raises TimeoutError after `timeout` seconds."""
-        patience = _Patience()
+        polling = Polling()
         async with asyncio.timeout(timeout):
             while True:
-                try:
+                with polling.bearing_outages():
                     if (run := await self.get(thread_id)).status not in ("queued", "running"):
                         return run
-                    patience.answered()
-                except (ApiError, httpx.TransportError) as error:
-                    if not patience.bears(error):
-                        raise
-                await patience.pause()
+                    polling.answered()
+                await polling.pause()
 
     async def pause(self, thread_id: str) -> Run:
         """Start nothing new. The run stays `running` until the calls under way have landed."""
@@ -244,16 +192,16 @@ class AsyncClient:
 
     async def fork(self, thread_id: str, changes: Mapping[str, Any] | None = None) -> Run:
         """A new run that pays only for calls that differ. Each field given replaces the job's; None removes it."""
-        return await self._fetch(Run, "POST", _path(thread_id, "fork"), json=dict(changes or {}))
+        return await self._api.fetch(Run, "POST", _path(thread_id, "fork"), json=dict(changes or {}))
 
     async def delete(self, thread_id: str) -> None:
         """Remove an ended run and its data."""
-        await self._send("DELETE", _path(thread_id))
+        await self._api.send("DELETE", _path(thread_id))
 
     async def correct(self, thread_id: str, step: str, key: str, output: Any) -> Run:
         """Replace an item's result. What depends on it runs again."""
         body = {"step": step, "key": key, "output": output}
-        return await self._fetch(Run, "PATCH", _path(thread_id, "items"), json=body)
+        return await self._api.fetch(Run, "PATCH", _path(thread_id, "items"), json=body)
 
     async def review(
         self,
@@ -268,14 +216,14 @@ class AsyncClient:
     ) -> Run:
         """Correct cells, confirm them, or give them back to the model. If `was` is no longer so, the answer is 409."""
         edit = {"cells": dict(cells or {}), "confirm": [*confirm], "revert": [*revert], "was": dict(was or {})}
-        return await self._fetch(Run, "PATCH", _path(thread_id, "items"), json={"step": step, "key": key} | edit)
+        return await self._api.fetch(Run, "PATCH", _path(thread_id, "items"), json={"step": step, "key": key} | edit)
 
     def approvals(
         self, thread_id: str | None = None, *, status: ApprovalStatus | None = "pending", q: str | None = None
     ) -> AsyncGenerator[Approval]:
         """Of one run or of the workspace, oldest first. A `status` of None gives all."""
         path = "approvals" if thread_id is None else _path(thread_id, "approvals")
-        return self._pages(Page[Approval], path, status=status, q=q, limit=1000)
+        return self._api.pages(Page[Approval], path, status=status, q=q, limit=1000)
 
     async def decide(
         self,
@@ -290,16 +238,8 @@ class AsyncClient:
     ) -> Run:
         """Decide one approval or several: all of them, or none. `edit` takes `args`; `answer`, `answer` or `data`."""
         chosen, edited = [ids] if isinstance(ids, int) else [*ids], None if args is None else dict(args)
-        return await self._control(
-            thread_id,
-            "approvals",
-            ids=chosen,
-            decision=decision,
-            args=edited,
-            answer=answer,
-            data=data,
-            comment=comment,
-        )
+        body = {"ids": chosen, "decision": decision, "args": edited, "answer": answer, "data": data, "comment": comment}
+        return await self._control(thread_id, "approvals", **body)
 
     async def signal(
         self, thread_id: str, name: str, *, key: str | None = None, data: Any = None, id: str | None = None
@@ -315,28 +255,25 @@ class AsyncClient:
         self, thread_id: str, step: str, key: str | None = None, *, follow: bool = False
     ) -> AsyncGenerator[TranscriptEntry]:
         """What an item's agent thought, called and saw, and was told. With `follow`, until the item has ended."""
-        patience, after, path = _Patience(), 0, _path(thread_id, "transcript")
+        polling, after, path = Polling(), 0, _path(thread_id, "transcript")
         while True:
-            try:
+            with polling.bearing_outages():
                 ended = not follow or (await self.get(thread_id)).status in ENDED
-                page = await self._fetch(Transcript, "GET", path, params=_given(step=step, key=key, after=after))
-                patience.answered()
-            except (ApiError, httpx.TransportError) as error:
-                if not (follow and patience.bears(error)):
-                    raise
-                await patience.pause()
-                continue
-            for entry in page.data:
-                after = entry.id
-                yield entry
-            if page.next is None:
+                page = await self._api.fetch(Transcript, "GET", path, params=given(step=step, key=key, after=after))
+                if follow:  # otherwise an outage is raised at once
+                    polling.answered()
+                for entry in page.data:
+                    after = entry.id
+                    yield entry
+                if page.next is not None:
+                    continue
                 if ended or page.status not in ("pending", "running", "waiting"):
                     return
-                await patience.pause()
+            await polling.pause()
 
     async def download(self, thread_id: str, name: str, *, version: int | None = None) -> bytes:
         """An artifact's content: the newest version, unless another is named."""
-        return (await self._send("GET", _path(thread_id, "artifacts", name), params=_given(version=version))).content
+        return (await self._api.send("GET", _path(thread_id, "artifacts", name), params=given(version=version))).content
 
     async def schedule(
         self,
@@ -349,52 +286,32 @@ class AsyncClient:
         keep: int | None = None,
     ) -> Schedule:
         """Start the job by the clock. With `incremental`, each run is a refreshed fork of the one before."""
-        body = _given(
+        body = given(
             name=name, cron=cron, job=dict(job), time_zone=time_zone, incremental=incremental or None, keep=keep
         )
-        return await self._fetch(Schedule, "POST", "schedules", json=body)
+        return await self._api.fetch(Schedule, "POST", "schedules", json=body)
 
     def schedules(self) -> AsyncGenerator[Schedule]:
-        return self._pages(Page[Schedule], "schedules", limit=1000)
+        return self._api.pages(Page[Schedule], "schedules", limit=1000)
 
     def scheduled_runs(self, name: str) -> AsyncGenerator[Run]:
         """Newest first."""
-        return self._pages(Page[Run], f"schedules/{quote(name, safe='')}/runs")
+        return self._api.pages(Page[Run], f"schedules/{quote(name, safe='')}/runs")
 
     async def run_schedule(self, name: str) -> Run:
         """Start its job now, as the clock would."""
-        return await self._fetch(Run, "POST", f"schedules/{quote(name, safe='')}/runs")
+        return await self._api.fetch(Run, "POST", f"schedules/{quote(name, safe='')}/runs")
 
     async def delete_schedule(self, name: str) -> None:
         """Its runs stay."""
-        await self._send("DELETE", f"schedules/{quote(name, safe='')}")
+        await self._api.send("DELETE", f"schedules/{quote(name, safe='')}")
 
     def memories(self) -> AsyncGenerator[Memory]:
         """The workspace's long-term memory, newest first."""
-        return self._pages(Page[Memory], "memories", limit=1000)
+        return self._api.pages(Page[Memory], "memories", limit=1000)
 
     async def delete_memory(self, memory_id: str) -> None:
-        await self._send("DELETE", f"memories/{quote(memory_id, safe='')}")
-
-    async def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
-        return await _checked(await self._http.request(method, path, **options))
-
-    async def _fetch(self, shape: type[M], method: str, path: str, **options: Any) -> M:
-        response = await self._send(method, path, **options)
-        try:
-            return shape.model_validate_json(response.content)
-        except ValidationError as error:
-            detail = f"The answer to {method} /v1/{path} is not what Perdure sends. Check the URL."
-            raise ApiError(response.status_code, "unexpected_response", detail) from error
+        await self._api.send("DELETE", f"memories/{quote(memory_id, safe='')}")
 
     async def _control(self, thread_id: str, verb: str, **body: Any) -> Run:
-        return await self._fetch(Run, "POST", _path(thread_id, verb), json=_given(**body))
-
-    async def _pages(self, shape: type[Page[M]], path: str, **query: Any) -> AsyncGenerator[M]:
-        while True:
-            page = await self._fetch(shape, "GET", path, params=_given(**query))
-            for each in page.data:
-                yield each
-            if page.next is None:
-                return
-            query["after"] = page.next
+        return await self._api.fetch(Run, "POST", _path(thread_id, verb), json=given(**body))

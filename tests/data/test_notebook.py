@@ -72,6 +72,12 @@ async def test_a_cell_that_is_interrupted_run_again_and_given_more_rows_pays_for
         second.table("nope")
 
 
+def test_missing_values_in_a_list_of_records_are_null(tmp_path):
+    records = [{"day": pd.NaT, "n": pd.NA, "x": float("nan")}, pd.NaT]
+    made = with_files({"inputs": {"notes": records}}, tmp_path)
+    assert made["inputs"]["notes"] == {"items": [{"day": None, "n": None, "x": None}, None]}
+
+
 def test_a_column_that_is_empty_at_first_goes_into_polars():
     table = sdk.Table(["error"], [{"error": None}] * 200 + [{"error": "late"}])
     assert pl.DataFrame(table)["error"][200] == pd.DataFrame(table)["error"][200] == "late"
