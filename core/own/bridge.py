@@ -1,6 +1,6 @@
 """The way from a user's code, on its own loop and threads, to the item's attempt on the worker's loop.
 
-A call that has crossed lands, whatever becomes of the node that made it. One of Perdure's own interruptions is never
+A call that has crossed is finished, even if the node that made it is gone. Perdure's own interruptions are never
 raised into the code, which might swallow it or cancel other branches over it: the call is held, and never returns.
 """
 
@@ -78,7 +78,7 @@ class Bridge:
         call.add_done_callback(landed)
 
     def interrupt(self, interruption: Interruption) -> None:
-        """Any other outranks a mere wait."""
+        """A wait gives way to any other interruption, such as a pause or a lost lease."""
         if self.interruption is None or isinstance(self.interruption, Waiting):
             self.interruption = interruption
 

@@ -24,14 +24,14 @@ class Calls:
         self._attempt, self._occurrences = attempt, occurrences
         self._made: dict[tuple[str, int], asyncio.Task[Any]] = {}
         self._failed: set[tuple[str, str, int]] = set()
-        self._read_at: dict[int, int] = {}  # each message of a person's, and how far into the conversation it came
+        self._read_at: dict[int, int] = {}  # by a steering message's id, its position in the conversation
         for claim in occurrences.claims:
             self._read_at |= dict(claim.get("told", ()))
             if "acts" in claim and all(isinstance(each, ToolReturned) for each in attempt.journal.peek(claim["of"])):
                 attempt.ledger.beside.add(tuple(claim["acts"]))
 
     def start_over(self) -> None:
-        """The graph is entered again, and its nodes meet the failures that they met before."""
+        """For a new invocation of the graph, whose nodes must be given their recorded failures again."""
         self._failed.clear()
 
     async def close(self) -> None:
@@ -69,7 +69,7 @@ class Calls:
         return await self._next(task, key, make)
 
     async def _listen(self, request: Request, earlier: Row | None) -> Row:
-        """An agent's turn hears every message so far; in a fork, just those that its parent's heard."""
+        """Which steering messages this turn is shown: all so far, or in a fork those that the parent's turn had."""
         places = dict(earlier.get("told", ())) if earlier else None
         sent = [] if places == {} else await Inbox(self._attempt).unread()
         heard = [each for each in sent if places is None or each["id"] in places]
@@ -118,7 +118,7 @@ class Calls:
         return await self._next(task, key, make)
 
     def _act(self, key: str, number: int, name: str, args: Args) -> asyncio.Task[Any]:
-        """The ledger knows equal actions by their order, so each follows the one before, whichever task has that."""
+        """The ledger numbers equal actions as it sees them, so the earlier ones are made or replayed first."""
 
         async def after_the_last() -> Any:
             if number:

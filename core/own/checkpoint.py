@@ -128,7 +128,7 @@ class ItemCheckpoint:
         written, asked = dict(writes), (namespace, "asked", checkpoint_id, task_id)
         if written.keys() - {ERROR}:
             parts |= self._drop([asked])
-        # The tasks around it repeat an interrupt, and keep doing so when it has been answered. The first is its own.
+        # Enclosing tasks repeat a subgraph's interrupt, even once answered. It belongs to the first task to write it.
         known = (
             {value[0] for other, value in self._parts.items() if other[1] == "asked"} if INTERRUPT in written else ()
         )

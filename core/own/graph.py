@@ -7,6 +7,7 @@ finds its calls in the journal.
 import asyncio
 import contextlib
 import inspect
+from collections.abc import Callable, Coroutine
 from contextvars import Context
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from ..spec.errors import Failure, Rejected, Waiting
 from ..spec.jsons import digest
 from ..spec.tools import Args
 from ..store import item_states
-from ..tools.functions import Runner
+from ..tools.runner import Runner
 from ..tools.steps import Function, LoadedCode
 from .bridge import Bridge
 from .calls import Calls
@@ -88,11 +89,10 @@ class ItemGraph:
         answers = await questions.answers(checkpoint.asked())
         while True:
             try:
-                output = await self._invoke(
-                    Command(resume=answers) if answers else args if checkpoint.is_empty else None
-                )
+                fresh = args if checkpoint.is_empty else None  # None tells LangGraph to go on from the checkpoint
+                output = await self._invoke(Command(resume=answers) if answers else fresh)
             except Waiting:
-                with contextlib.suppress(Failure):  # the item is parked, and will meet that again
+                with contextlib.suppress(Failure):  # the item is parked, and fails on this when it resumes
                     await questions.ask(checkpoint.asked())
                 raise
             if not (asked := checkpoint.asked()):
@@ -143,7 +143,7 @@ class ItemGraph:
 class _Work:
     """One invocation, on the user's loop."""
 
-    def __init__(self, invocation: Any, bridge: Bridge, give_back: Any) -> None:
+    def __init__(self, invocation: Coroutine[Any, Any, Any], bridge: Bridge, give_back: Callable[[], None]) -> None:
         self._invocation, self._bridge, self._give_back = invocation, bridge, give_back
         self._task: asyncio.Task[Any] | None = None
         self.has_ended, self.result, self.error = False, None, None

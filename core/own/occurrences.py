@@ -39,8 +39,9 @@ class Occurrences:
         inherits: bool = True,
         details: Callable[[Row | None], Awaitable[Row]] | None = None,
     ) -> Row:
-        """For the task's nth such request: `n`, its occurrence, and what `details` makes of the lineage's claim.
+        """The claim of the task's nth such request. Its `n` is the occurrence.
 
+        `details` is given the same claim of an earlier run in the lineage, if any, and returns more to record.
         With `inherits`, branches that ran side by side get in a fork what each had in its parent.
         """
         item, journal = self._attempt.item, self._attempt.journal

@@ -5,16 +5,15 @@ A question is known by its item's content, its value and its occurrence, so a re
 
 from typing import Any
 
-from pydantic_core import from_json, to_json
-
 from ..durable import people
 from ..durable.attempt import Attempt
 from ..spec.errors import Failure, Rejected, Waiting
-from ..spec.jsons import Row, clean, clip, digest, encode, show, too_deep
+from ..spec.jsons import Row, clip, digest, encode, show, too_deep
 from ..store import approvals
 from ..store.entries import Chosen
 from .checkpoint import Asked
 from .occurrences import Occurrences
+from .session import plain
 
 MAX_QUESTION_BYTES = 1_000_000
 
@@ -27,11 +26,11 @@ class Questions:
     async def _described(self, asked: Asked) -> tuple[str, Row]:
         """Its subject, and the request that people see."""
         item, settings = self._attempt.item, self._attempt.run.services.settings
-        value = from_json(to_json(asked.value, inf_nan_mode="null", bytes_mode="base64", fallback=str))
+        value = plain(asked.value, fallback=str)
         if too_deep(value) or len(encode(value)) > MAX_QUESTION_BYTES:
             message = f"The value of an interrupt is over {MAX_QUESTION_BYTES:,} bytes or nests too deeply."
             raise Failure("input", "too_large", message, final=True)
-        value = clean(settings.redact(value))
+        value = settings.redact(value)
         words = value.get("question", value) if isinstance(value, dict) else value
         request = {"question": clip(show(words), 2000), "value": value} | (
             {"schema": asked.schema} if asked.schema else {}
@@ -41,7 +40,7 @@ class Questions:
         return digest(item.step, item.identity, item.input, item.blob, key, claim["n"]), request
 
     async def answers(self, open_questions: list[Asked]) -> dict[str, Any]:
-        """Those that there are, by the id of their interrupt. Parks nothing."""
+        """The answers given so far, by the id of their interrupt. Parks nothing."""
         run, journal, found = self._attempt.run, self._attempt.journal, {}
         for asked in open_questions:
             subject, request = await self._described(asked)

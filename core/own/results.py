@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ..spec.errors import Failure
 from ..spec.jsons import clip, encode, too_deep
 from ..spec.settings import Settings
-from ..tools.functions import described
+from ..tools.runner import described
 from .session import plain
 
 MAX_FRAMES = 12

@@ -28,7 +28,7 @@ async def _committed(attempt: Attempt) -> None:
 
 
 def _has_results(metadata: Any) -> bool:
-    """Before its first node a graph has nothing to lose, and whatever that node records is committed later."""
+    """A checkpoint from before the first node holds no work, so the graph need not wait for its commit."""
     return metadata.get("source") != "input" and metadata.get("step") != 0
 
 

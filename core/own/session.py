@@ -1,6 +1,7 @@
 """What a user's code finds around itself while it runs for an item."""
 
 import copy
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -39,9 +40,9 @@ def session_for(what: str) -> Session:
     return session
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, fallback: Callable[[Any], Any] | None = None) -> Any:
     """As JSON that can be stored, and that shares nothing with what the code holds."""
-    return clean(from_json(to_json(value, inf_nan_mode="null", bytes_mode="base64")))
+    return clean(from_json(to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=fallback)))
 
 
 def _arguments(args: Args | None) -> Args:

@@ -6,7 +6,7 @@ around it.
 
 import threading
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,7 +38,7 @@ class Tasks(BaseCallbackHandler):
     run_inline = raise_error = True
     ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = ignore_retry = ignore_custom_event = True  # pyright: ignore
 
-    def __init__(self, on_end: Any) -> None:
+    def __init__(self, on_end: Callable[[], None]) -> None:
         self._on_end, self._lock = on_end, threading.Lock()
         self._running: dict[str, Task] = {}
         self._places: dict[UUID, str] = {}

@@ -14,8 +14,8 @@ from ..spec.shapes import choice, listing, text
 from ..spec.tools import Entry, ToolCall, arguments, as_row, own_tool
 
 WRITES = ("write_table", "write_file", "write_chart", "delete_file")
-_NAME = text("A file name")
-_REPLACES = {"replaces": {"type": "integer", "description": "The version of another writer that this one replaces"}}
+NAME = text("A file name")
+REPLACES = {"replaces": {"type": "integer", "description": "The version of another writer that this one replaces"}}
 SOURCE = {
     "type": ["string", "array"],
     "items": {},
@@ -73,7 +73,7 @@ WRITE_TABLE = own_tool(
             "review": {"type": "boolean", "description": "For people: cells marked by state, beside their quotes"},
             "key": {"type": "boolean", "description": "false leaves the key column out"},
         }
-        | _REPLACES,
+        | REPLACES,
     ),
     _write_table,
 )
@@ -87,13 +87,13 @@ WRITE_CHART = own_tool(
             "x": text("The column of labels"),
             "y": {"type": ["string", "array"], "items": text(), "description": "The column or columns of numbers"},
         },
-        {"kind": choice("bar", "line"), "title": text()} | _REPLACES,
+        {"kind": choice("bar", "line"), "title": text()} | REPLACES,
     ),
     _write_chart,
 )
 DELETE_FILE = own_tool(
     "delete_file",
     "Remove one of the run's own files. `write_file` with `restore` undoes it.",
-    arguments({"name": _NAME}, _REPLACES),
+    arguments({"name": NAME}, REPLACES),
     _delete_file,
 )

@@ -20,8 +20,9 @@ from jsonschema.validators import validator_for
 from ..spec.errors import Failure, Invalid
 from ..spec.settings import Settings
 from ..spec.tools import Tool, Toolbox
-from .functions import OwnTool, Runner, as_tool, is_tool
+from .functions import OwnTool, as_tool, is_tool
 from .loops import Loops
+from .runner import Runner
 from .steps import LoadedCode, OwnStep
 from .versions import version_of
 

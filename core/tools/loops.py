@@ -6,20 +6,20 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from .functions import Runner
+from .runner import Runner
 
 BLOCKED_SECONDS = 5
 
 
 class Loops:
-    """They are used again and never closed, since a client that the code keeps belongs to the loop that made it."""
+    """A loop is reused and stays open, since a client that the code keeps works only on the loop that made it."""
 
     def __init__(self) -> None:
         self._users: Counter[Runner] = Counter()  # has every loop, oldest first
         self._of_run: dict[int, Runner] = {}
 
     async def take(self, run_id: int) -> tuple[Runner, Callable[[], None]]:
-        """With the way to give it back, from any thread, once the code has really ended."""
+        """The run's loop, and a function to call, from any thread, once the code has ended."""
         while (runner := self._of_run.get(run_id)) and not await runner.answers(BLOCKED_SECONDS):
             if self._of_run.get(run_id) is runner:  # the run's other items need not wait for it either
                 del self._of_run[run_id]

@@ -17,7 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 from ..spec.errors import Failure, Invalid
 from ..spec.settings import McpServer, Settings
 from ..spec.tools import NotDone, Tool, ToolCall
-from .functions import described
+from .runner import described
 
 _STDERR_BYTES_KEPT = 4096
 _STDERR_CHARACTERS_SHOWN = 500

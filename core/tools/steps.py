@@ -11,8 +11,8 @@ import pydantic
 from ..spec.errors import Failure, Invalid
 from ..spec.job import explain
 from ..spec.tools import Args
-from .functions import is_a
 from .loops import Loops
+from .targets import is_a
 
 
 @dataclass(frozen=True, eq=False)

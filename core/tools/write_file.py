@@ -5,11 +5,9 @@ import asyncio
 from ..documents.parsing import suffix_of
 from ..spec.errors import Failure
 from ..spec.jsons import Row, show
-from ..spec.shapes import text
 from ..spec.tools import ToolCall, arguments, own_tool
 from ..spec.writable import format_problem
-
-_REPLACES = {"replaces": {"type": "integer", "description": "The version of another writer that this one replaces"}}
+from .artifacts import NAME, REPLACES
 
 
 async def _word(call: ToolCall, markdown: str) -> bytes:
@@ -41,9 +39,8 @@ WRITE_FILE = own_tool(
     "write_file",
     "Save `content` as a file for the user, or bring back an earlier version with `restore`. Returns {name, version}.",
     arguments(
-        {"name": text("A file name")},
-        {"content": {"description": "Text; anything else is saved as JSON"}, "restore": {"type": "integer"}}
-        | _REPLACES,
+        {"name": NAME},
+        {"content": {"description": "Text; anything else is saved as JSON"}, "restore": {"type": "integer"}} | REPLACES,
     ),
     _write_file,
 )

@@ -14,7 +14,7 @@ from perdure.core.spec.errors import Failure
 from perdure.core.spec.job import Grant, Job
 from perdure.core.spec.settings import Settings
 from perdure.core.spec.tools import NotDone, ToolCall
-from perdure.core.tools import functions, loading
+from perdure.core.tools import loading, runner
 from perdure.core.tools.http import HTTP_REQUEST
 from perdure.core.tools.loading import open_toolbox
 
@@ -136,7 +136,7 @@ async def test_hanging_tools_hold_up_no_other_module_and_are_bounded(load, use, 
     assert await use(tools["await_hangs"], {"count": 51})
     assert await asyncio.to_thread(int) == 0
     with monkeypatch.context() as patch:
-        patch.setattr(functions, "MAX_THREADS", 50)
+        patch.setattr(runner, "MAX_THREADS", 50)
         assert await use(tools["good"], {}) == "fine"
         with pytest.raises(NotDone, match="have not returned"):
             await use(tools["hang"], {})
