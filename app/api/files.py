@@ -10,7 +10,7 @@ from ...core.documents.archives import is_archive
 from ...core.documents.grids import table_sheets
 from ...core.documents.pages import page_png
 from ...core.documents.parsing import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
-from ...core.spec.errors import Invalid, NotFound, Unreadable
+from ...core.spec.errors import NotFound
 from ...core.spec.resources import Page, Upload
 from ...core.store import files, inputs
 from .routing import App, NamedRun, Operator, download, new_router
@@ -37,10 +37,7 @@ async def list_sheets(who: Operator, file_id: str, app: App) -> Page[str]:
         raise NotFound(f"There is no file '{file_id}'.")
     if suffix_of(found["name"]) not in WORKBOOK_SUFFIXES:
         return Page(data=[], next=None)
-    try:
-        return Page(data=await parse_in_child(table_sheets, found["name"], content, app.settings.limits), next=None)
-    except Unreadable as error:
-        raise Invalid(str(error), error.code) from None
+    return Page(data=await parse_in_child(table_sheets, found["name"], content, app.settings.limits), next=None)
 
 
 @router.get(
@@ -65,8 +62,5 @@ async def get_page(
     content = await app.db.read(files.content, blob) if blob else None
     if content is None:
         raise NotFound(f"The run '{run.thread_id}' has no file '{path}'.")
-    try:
-        picture = await page_png(path, content, app.settings.limits, page)
-    except Unreadable as error:
-        raise (NotFound if error.code == "no_such_page" else Invalid)(str(error), error.code) from None
+    picture = await page_png(path, content, app.settings.limits, page)
     return Response(picture, media_type="image/png", headers={"X-Content-Type-Options": "nosniff"})

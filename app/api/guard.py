@@ -35,7 +35,7 @@ def is_loopback(host: str | None) -> bool:
 
 
 def _is_own_page(headers: Headers) -> bool:
-    """Whether a browser could not have been led here by another site."""
+    """False for a request that another site made a browser send, directly or by DNS rebinding."""
     host, origin = headers.get("host", ""), headers.get("origin")
     try:
         return is_loopback(urlsplit(f"//{host}").hostname) and (origin is None or urlsplit(origin).netloc == host)

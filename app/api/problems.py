@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from ...core.spec.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
+from ...core.spec.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable, Unreadable
 from ...core.spec.job import explain
 from ...core.spec.jsons import clean
 from ...core.spec.resources import Problem
@@ -17,7 +17,6 @@ from ...core.store.database import is_away, is_timeout
 from ...core.store.disk import FULL_CODE, FULL_MESSAGE, is_full_disk
 
 _STATUSES: dict[type[Refusal], int] = {NotFound: 404, Conflict: 409, TooLarge: 413, Unavailable: 503}
-_CODES = {400: "bad_request", 401: "unauthorized", 403: "forbidden", 404: "not_found", 413: "too_large"}
 
 DOCUMENTED: dict[int | str, Any] = {
     status: {"description": meaning, "content": {"application/problem+json": {"schema": Problem.model_json_schema()}}}
@@ -27,9 +26,8 @@ DOCUMENTED: dict[int | str, Any] = {
 
 def problem(status: int, detail: str, code: str | None = None, headers: Any = None) -> JSONResponse:
     known = HTTPStatus(status)
-    body = Problem(
-        title=known.phrase, status=status, code=code or _CODES.get(status, known.name.lower()), detail=clean(detail)
-    )
+    code = code or (TooLarge.code if status == 413 else known.name.lower())
+    body = Problem(title=known.phrase, status=status, code=code, detail=clean(detail))
     return JSONResponse(body.model_dump(), status, headers, media_type="application/problem+json")
 
 
@@ -45,6 +43,10 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, error: Refusal) -> JSONResponse:
         return problem(status_of(error), str(error), error.code)
+
+    @app.exception_handler(Unreadable)
+    async def unreadable(_: Request, error: Unreadable) -> JSONResponse:
+        return problem(404 if error.code == "no_such_page" else 422, str(error), error.code)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:

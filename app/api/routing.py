@@ -79,7 +79,7 @@ NamedRun = Annotated[RunRecord, Depends(_named_run)]
 
 
 def page(rows: Sequence[T], limit: int, cursor: Callable[[T], Any]) -> Any:
-    """Of rows that were fetched with one more than the limit."""
+    """Fetch `limit + 1` rows for it: the extra one shows that there is a next page."""
     return {"data": rows[:limit], "next": str(cursor(rows[limit - 1])) if len(rows) > limit else None}
 
 
@@ -94,7 +94,7 @@ async def control(
 
 
 def download(name: str, content: bytes) -> Response:
-    # A model wrote this, so a browser must never run it as a page of ours.
+    # A model may have written it, so a browser must never run it with the console's origin.
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name)}",
         "Content-Security-Policy": "sandbox; default-src 'none'",

@@ -11,7 +11,7 @@ from ...core.control.access import Principal
 from ...core.services import Services
 from ..console import routes as console
 from ..langgraph.mount import mount
-from . import agents, approvals, audit, files, health, items, memories, metrics, problems, runs, schedules
+from . import agents, approvals, audit, files, health, items, memories, metrics, problems, runs, schedules, tables
 from .guard import Guard
 
 
@@ -30,7 +30,7 @@ def create_app(
     app.state.services = services
     problems.install(app)
     app.add_middleware(Guard, services=services, trusted=trusted, on_change=on_change)
-    for module in (health, files, runs, items, approvals, agents, audit, memories, schedules, metrics):
+    for module in (health, files, runs, items, tables, approvals, agents, audit, memories, schedules, metrics):
         app.include_router(module.router)
     console.install(app)
     mount(app)

@@ -57,7 +57,7 @@ def answers_by_id(resume: Any) -> dict[int, Any] | None:
 
 
 def decision_of(approval: ApprovalRecord, answer: Any) -> Decision:
-    given_whole = answer
+    as_given = answer
     match answer:
         case {"decisions": [only]} | [only]:
             answer = only
@@ -78,7 +78,7 @@ def decision_of(approval: ApprovalRecord, answer: Any) -> Decision:
         case str() if approval.kind in _IN_WORDS:
             given = _in_words(approval.kind, answer)
         case _ if approval.from_code:
-            given = {"decision": "answer", "data": given_whole}
+            given = {"decision": "answer", "data": as_given}
         case _:
             raise Invalid(
                 f"The interrupt {approval.id} takes exactly one decision, of type approve, edit, reject or respond, "

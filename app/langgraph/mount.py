@@ -9,7 +9,7 @@ from .objects import PREFIX
 
 
 class _CrossOrigin:
-    """Agent Inbox calls from a page of its own. That opens nothing: a foreign page is refused unless it has a key."""
+    """CORS for the adapter alone, which Agent Inbox calls from its own origin. The guard still asks it for a key."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -39,7 +39,7 @@ def _headers(turn: Row, rejoin: str) -> dict[str, str]:
 
 
 async def _events(services: Services, turn: Row, after: int) -> AsyncIterator[Event | None]:
-    """Up to the one that ends the turn. None now and then, also on a busy run, for a reply to show that it lives."""
+    """The events up to the one that ends the turn. None after each batch is the cue to send a keep-alive."""
     async for batch in follow(services, turn["run_id"], after):
         for event in batch:
             yield event

@@ -1,0 +1,71 @@
+"""A step's table as a whole: counted, exported, compared and scored."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import Field
+
+from ...core.control import scoring, tables
+from ...core.control.comparing import compare
+from ...core.control.tables import Filters
+from ...core.documents.result_table import Layout
+from ...core.runs.snapshot import load_snapshot
+from ...core.spec.errors import Invalid
+from ...core.spec.resources import Diff, Facet, Page, Score
+from ...core.spec.tabular import TABLE_SUFFIXES
+from ...core.store import runs
+from .routing import App, NamedRun, Viewer, download, new_router
+
+router = new_router("items")
+
+
+class TableQuery(Filters):
+    step: str | None = Field(default=None, description="By default the last that fills fields for each item.")
+    format: str = Field(default="csv", description="The extension: " + ", ".join(TABLE_SUFFIXES).replace(".", ""))
+    include: list[str] | None = Field(default=None, description="Columns of the input. For a review, by default all.")
+    quotes: bool = False
+    review: bool | None = Field(default=None, description="By default a workbook is laid out for review.")
+    keys: bool = Field(default=True, description="False leaves the key column out.")
+
+
+@router.get("/runs/{thread_id}/facets")
+async def list_facets(run: NamedRun, app: App, step: str | None = None, field: str | None = None) -> Page[Facet]:
+    """For each field of a step, its cells by state and its most frequent values.
+
+    With `field` only for that one, which may be a column of the input."""
+    async with app.db.connection() as conn:
+        snapshot = await load_snapshot(conn, run.id)
+        return Page(data=await tables.facets(conn, snapshot, tables.table_step(snapshot, step), field), next=None)
+
+
+@router.get("/runs/{thread_id}/table", response_class=Response, responses={200: {"content": {"*/*": {}}}})
+async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query()]) -> Response:
+    """A step's table as it stands now, in any run status."""
+    query.check()
+    if (suffix := "." + query.format.lower().lstrip(".")) not in TABLE_SUFFIXES:
+        raise Invalid(f"`format` must be one of {', '.join(suffix[1:] for suffix in TABLE_SUFFIXES)}.")
+    snapshot = await app.db.read(load_snapshot, run.id)
+    step = tables.table_step(snapshot, query.step)
+    review = suffix == ".xlsx" if query.review is None else query.review
+    unnamed = tables.input_columns(snapshot, step) if review and query.include is None else []
+    layout = Layout(list(filter(None, query.include or unnamed)), query.quotes, review, query.keys)
+    name = f"{step.spec.id}{suffix}"
+    return download(
+        name, await tables.export(app.db, snapshot, step, tables.sought_in(snapshot, step, query), name, layout)
+    )
+
+
+@router.get("/runs/{thread_id}/diff")
+async def get_diff(
+    who: Viewer, run: NamedRun, app: App, against: str, step: str | None = None,
+    limit: Annotated[int, Query(ge=0, le=1_000_000)] = 1000,
+) -> Diff:  # fmt: skip
+    """The cells whose values differ from those in the run `against`, which is `before`."""
+    other = await app.db.read(runs.find, who.workspace, against)
+    return await compare(app.db, other.id, run.id, step, limit)
+
+
+@router.post("/runs/{thread_id}/score")
+async def score_run(run: NamedRun, app: App, body: scoring.Gold) -> Score:
+    """Right, wrong, missed and invented values, by field and by state. It changes nothing."""
+    return await scoring.score(app.db, run, body)
