@@ -20,20 +20,25 @@ async def test_an_agent_is_followed_told_something_and_sent_its_signal(page, api
     await api.finish(job(2, agent), "waiting")
     await page.goto("/#/runs/job")
     await link(page, "See which").click()
+    await button(page, "Message the agents").click()
+    await page.get_by_role("dialog").get_by_role("textbox").fill("Be brief.")
+    await button(page, "Send message").click()
     await page.get_by_text("For the signal “paid”").first.click()
     transcript = page.get_by_role("log")
     await expect(transcript).to_contain_text("Calls wait")
     await page.get_by_label("Message to this agent").fill("Be polite.")
     await button(page, "Send message").click()
-    await expect(transcript).to_contain_text("A message from local, not read yet")
+    await expect(transcript).to_contain_text("A message from local, not read yetBe polite.")
     await button(page, "Send the signal").click()
     await page.get_by_label("What it carries").fill('{"amount": 5}')
     await button(page, "Send signal").click()
     await expect(transcript).to_contain_text("<b>settled</b>")
     await expect(transcript.locator("strong")).to_have_text(
-        ["The agent", "The call of wait", "A message from local", "The agent"]
+        ["The agent", "The call of wait", "A message from local", "A message from local", "The agent"]
     )
     assert "Be polite." in outside.asked[-1].text
+    other = await api.ok("GET", "/v1/runs/job/transcript", params={"step": "chase", "key": "n1"})
+    assert [message["text"] for message in other["unread"]] == ["Be brief."]
     assert [item["wait"] and item["wait"]["signal"] for item in await api.list("items")] == [None, "paid"]
 
 

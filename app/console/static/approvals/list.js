@@ -8,8 +8,8 @@ import { filterBy, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
 import { may } from "../lib/session.js";
 import { badge, button, checkbox, empty, folded, json, meta, searchBox, select, time } from "../lib/widgets.js";
+import { bulkButtons, decisionButtons } from "./buttons.js";
 import { decidedAs } from "./deciding.js";
-import { bulkButtons, decisionButtons } from "./decisions.js";
 import { argumentsView, KINDS, REQUESTS } from "./request.js";
 
 const PAGE_SIZE = 25;

@@ -14,7 +14,7 @@ const ARGUMENTS = { url: "Address", json: "Content", params: "Query", sql: "Quer
 export const argumentName = (name) => (Object.hasOwn(ARGUMENTS, name) ? ARGUMENTS[name] : words(name));
 export const actionName = (tool) => (Object.hasOwn(TOOLS, tool) ? TOOLS[tool] : `call of ${tool}`);
 
-/** Text as it will be read. Anything deeper stays JSON, since that is what its receiver gets. */
+/** Text and lists of text are shown as such. Anything nested stays JSON, as its receiver gets it. */
 export function argumentsView(args) {
   function shown(value) {
     if (typeof value === "string" && value) return h("p.prose", visible(value));
@@ -26,10 +26,11 @@ export function argumentsView(args) {
 }
 
 function rowsView({ table, rows, deletes, sample }) {
-  const deleted = deletes ? `, and ${plural(deletes, "row")} deleted` : "";
+  const deleting = deletes ? `, and deletes ${plural(deletes, "row")}` : "";
+  const first = sample.length < rows ? ` These are the first ${sample.length}.` : "";
   return [
-    h("p.prose", `${plural(rows, "row")} will be written to ${visible(table)}${deleted}.`),
-    sample.length > 0 && itemTable(sample.map(({ key, ...output }) => ({ key, output, status: "pending" }))),
+    h("p.prose", `This writes ${plural(rows, "row")} to ${visible(table)}${deleting}.${first}`),
+    sample.length > 0 && itemTable(sample.map(({ key, ...output }) => ({ key, output }))),
   ];
 }
 

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { parse } from "./json.js";
 import { savedKey } from "./session.js";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;

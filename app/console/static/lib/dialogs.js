@@ -9,6 +9,9 @@ export function form(body, buttons, submit) {
   function onsubmit(event) {
     event.preventDefault();
     patch(refusal);
+    // A browser takes spaces alone for an answer, and the server does not.
+    for (const each of element.querySelectorAll(":is(input, textarea):required")) if (!each.value.trim()) each.value = "";
+    if (!element.reportValidity()) return;
     const values = Object.fromEntries(new FormData(element));
     whileBusy(
       element,
@@ -46,7 +49,8 @@ export function ask({ title, about, body, action, kind, submit }) {
   }
   dialog.oninput = () => {
     dialog.oncancel = keep;
-    dialog.onkeydown = (event) => void (event.key === "Escape" && keep(event)); // a browser cancels only one `cancel`
+    // A browser lets `cancel` be prevented only once in a row, so the key itself is caught too.
+    dialog.onkeydown = (event) => void (event.key === "Escape" && keep(event));
   };
 }
 

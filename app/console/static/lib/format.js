@@ -21,6 +21,13 @@ export function money(usd) {
   return usd.toLocaleString(LOCALE, { style: "currency", currency: "USD", ...digits });
 }
 
+export const tokensIn = ({ input_tokens, output_tokens }) => input_tokens + output_tokens;
+
+export function usageInWords(usage) {
+  const cost = usage.cost_usd == null ? "" : `, ${money(usage.cost_usd)}`;
+  return `${plural(usage.calls, "call")}, ${compact(tokensIn(usage))} tokens${cost}`;
+}
+
 export function bytes(size) {
   if (size < 1000) return plural(size, "byte");
   return size < 1e6 ? `${(size / 1e3).toFixed(1)} kB` : `${(size / 1e6).toFixed(1)} MB`;

@@ -3,7 +3,7 @@
 import { approvalList } from "../approvals/list.js";
 import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { clip, compact, duration, money, plural } from "../lib/format.js";
+import { clip, compact, duration, money, plural, tokensIn, usageInWords } from "../lib/format.js";
 import { runLink } from "../lib/links.js";
 import { bar, folded, meta, notice, progress, tabs, tally, time, tone } from "../lib/widgets.js";
 import { actionsTab } from "../run/actions.js";
@@ -60,13 +60,9 @@ function footnotes(run) {
       `: ${tally(step)}.`,
     );
   const models = Object.entries(run.usage.by_model);
-  const ofModel = ([name, { calls, input_tokens, output_tokens, cost_usd }]) => {
-    const cost = cost_usd == null ? "" : `, ${money(cost_usd)}`;
-    return h("p", `${name}: ${plural(calls, "call")}, ${compact(input_tokens + output_tokens)} tokens${cost}.`);
-  };
   return [
     troubledSteps(run).map(ofStep),
-    models.length > 1 && models.map(ofModel),
+    models.length > 1 && models.map(([name, usage]) => h("p", `${name}: ${usageInWords(usage)}.`)),
     lost_calls > 0 &&
       h(
         "p",
@@ -86,7 +82,7 @@ function figures(run) {
       : spending("Cost", usage.cost_usd ?? 0, usage.lost_cost_usd, budget.max_cost_usd, money),
     spending(
       `Tokens in ${plural(usage.calls, "call")}`,
-      usage.input_tokens + usage.output_tokens,
+      tokensIn(usage),
       usage.lost_tokens,
       budget.max_tokens,
       compact,

@@ -30,7 +30,7 @@ export const columnsOf = (items, declared = []) => [
   ...new Set([...declared.map((field) => field.name), ...items.flatMap((item) => [...valuesOf(item).keys()])]),
 ];
 
-/** A file's name is its key already, and so is an `id`. */
+/** The item's input as columns, without one that only repeats the key. */
 export function inputOf({ key, input }) {
   const entries = Object.entries(isRecord(input) ? input : input == null ? {} : { input });
   return new Map(entries.filter(([name, value]) => !(["id", "name", "input"].includes(name) && String(value) === key)));
@@ -39,6 +39,8 @@ export function inputOf({ key, input }) {
 /** The plan holds the steps at its top level only. */
 export const specOf = (run, stepId) => run.plan?.steps.find((step) => step.id === stepId);
 
+export const fieldOf = (run, stepId, name) => specOf(run, stepId)?.fields?.find((field) => field.name === name);
+
 /** Its `value` and `proofs`; and its `state`, `by`, `claimed` and `ocr`, where it has them. */
 export const cellOf = (item, name) => ({
   ...(own(item.cells, name) ?? own(item.cells, WHOLE)),
@@ -46,8 +48,11 @@ export const cellOf = (item, name) => ({
   proofs: [own(item.evidence, name)]
     .flat()
     .filter(isRecord)
-    .map((proof) => ({ ...proof, ...proof.passage })), // the words that were found not to say it
+    .map((proof) => ({ ...proof, ...proof.passage })), // a refused proof has its place under `passage`
 });
+
+/** An unproven cell has no value in the table, so a reviewer is shown what the model claimed. */
+export const shownValue = ({ state, value, claimed }) => (state === "unproven" ? (claimed ?? value) : value);
 
 export const stateInWords = ({ state, by, ocr }) =>
   `${STATES[state][0]}${by ? ` by ${by}` : ocr && state !== "empty" ? ", from a scan" : ""}`;

@@ -17,7 +17,7 @@ import {
   valueEditor,
 } from "../lib/editors.js";
 import { button, toast } from "../lib/widgets.js";
-import { cellOf, specOf, titleOf } from "./cells.js";
+import { cellOf, fieldOf, shownValue, specOf, titleOf } from "./cells.js";
 
 const NOT_FOUND = [null, "Not found"];
 
@@ -53,9 +53,8 @@ function saves({ key, target, isComposing, ctrlKey, metaKey, shiftKey }, isList)
 
 /** `save(item, value)` is given the item as the person last saw it: when the form opened, or in a refusal. */
 export function correctionForm(run, item, name, { save, latest, close }) {
-  const { state, value, claimed } = cellOf(item, name);
-  const start = state === "unproven" ? (claimed ?? value) : value;
-  const field = specOf(run, item.step)?.fields?.find((each) => each.name === name);
+  const start = shownValue(cellOf(item, name));
+  const field = fieldOf(run, item.step, name);
   const { element, read } = field ? fieldEditor(field, start) : valueEditor(titleOf(name), start);
   let isTyped = false;
 

@@ -6,7 +6,7 @@ import { count } from "../lib/format.js";
 import { button, empty, notice, toast } from "../lib/widgets.js";
 
 const AROUND = 10_000; // characters on each side; a book in one element would freeze the page
-const FINDS_FROM = 1500; // a shorter text is in sight as it is
+const SEARCH_BOX_FROM = 1500; // characters; a shorter text is in sight as a whole
 
 export const hasPages = (key) => /\.(pdf|png|jpe?g|jfif|tiff?|gif|bmp|webp|jp2|avif)$/i.test(key);
 
@@ -81,7 +81,7 @@ export async function showPassage(region, loading, proof, words, signal) {
   region.replaceChildren();
   patch(
     region,
-    (text.length > FINDS_FROM || words) && h("form.row.finder", { onsubmit }, input, found),
+    (text.length > SEARCH_BOX_FROM || words) && h("form.row.finder", { onsubmit }, input, found),
     proof && !isHere && notice("warn", "This quote is from other material than the item's document."),
     shown,
   );

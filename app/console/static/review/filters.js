@@ -8,7 +8,7 @@ import { icon } from "../lib/icons.js";
 import { asText } from "../lib/json.js";
 import { filterBy, go, runLink } from "../lib/links.js";
 import { button, notice, searchBox, select } from "../lib/widgets.js";
-import { cellsIn, DOUBTFUL, specOf, STATES, valueText } from "./cells.js";
+import { cellsIn, DOUBTFUL, fieldOf, STATES, valueText } from "./cells.js";
 
 const STATUSES = ["succeeded", "failed", "waiting", "running", "pending", "skipped", "rejected"];
 export const WANT_A_LOOK = DOUBTFUL.join(",");
@@ -87,7 +87,7 @@ export async function openColumnFilter(run, step, name, more) {
     filterBy({ field: name, state: null, value: null, ...changes });
   }
   const exact = searchBox("Exactly this value", null, (value) => value && choose({ value }));
-  const { choices } = specOf(run, step.id)?.fields?.find((each) => each.name === name) ?? {};
+  const { choices } = fieldOf(run, step.id, name) ?? {};
   const options = Array.isArray(choices) ? choices.map((value) => h("option", { value })) : [];
   exact.append(h("datalist", { id: "choices" }, options));
   exact.elements.q.setAttribute("list", "choices");

@@ -10,6 +10,7 @@ import {
   cellOf,
   columnsOf,
   inputOf,
+  shownValue,
   specOf,
   stateInWords,
   STATES,
@@ -73,14 +74,13 @@ function row(run, item, { inputs, results }, chosen, open) {
     if (!values.has(name)) return h("td");
     const cell = cellOf(item, name);
     const words = cell.state && stateInWords(cell);
-    const shown = cell.state === "unproven" ? (cell.claimed ?? cell.value) : cell.value;
     return h(
       "td",
       { "data-label": titleOf(name), "data-state": cell.state },
       opener(
         name,
         { title: words },
-        h("span", shortText(shown)),
+        h("span", shortText(shownValue(cell))),
         words &&
           h(UNLABELLED.includes(cell.state) && words === STATES[cell.state][0] ? "small.unseen" : "small", words),
       ),

@@ -2,123 +2,19 @@
 // It stands outside what is redrawn, so that an update moves neither what is being typed nor what is being read.
 
 import { h, patch } from "../lib/dom.js";
-import { clip, plural, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { same } from "../lib/json.js";
 import { live } from "../lib/live.js";
-import { runLink } from "../lib/links.js";
 import { may } from "../lib/session.js";
-import { badge, bullets, button, facts, folded, json, meta, notice } from "../lib/widgets.js";
-import { retry } from "../run/controls.js";
-import { itemBadge, waitInWords } from "../run/status.js";
-import { isAgent, sendSignal } from "../run/telling.js";
+import { bullets, button, notice } from "../lib/widgets.js";
+import { isAgent } from "../run/telling.js";
 import { callsPart } from "./calls.js";
-import {
-  cellOf,
-  inputOf,
-  REVIEWED,
-  specOf,
-  stateInWords,
-  STATES,
-  titleOf,
-  valuesOf,
-  valueText,
-  valueView,
-} from "./cells.js";
-import { enterResult } from "./correction.js";
+import { cellOf, fieldOf, REVIEWED, valuesOf, valueText } from "./cells.js";
+import { cellView, firstProof, itemView, rowView } from "./details.js";
 import { hasPages, loadDocument, showPage, showPassage } from "./document.js";
 import { transcriptPart } from "./transcript.js";
 
-const FLAGS = {
-  no_such_quote: "its quote is not in the document",
-  quote_does_not_say_it: "its quote does not say so",
-};
-
 const keyed = (label, key, work, props) =>
   button([label, h("kbd", { "aria-hidden": "true" }, key)], work, { key: label, "aria-keyshortcuts": key, ...props });
-
-const isPlaced = (proof) => proof.quote && proof.start != null;
-
-/** Of a list that is in doubt, the entry that is. */
-const firstProof = (cell) =>
-  (cell?.proofs.some(({ flag }) => flag) ? cell.proofs.filter(({ flag }) => flag) : cell?.proofs)?.find(isPlaced);
-
-function proofView(proof, show) {
-  const place = [h("q", clip(proof.quote ?? "", 300)), proof.page && h("small", ` page ${proof.page}`)];
-  return [
-    proof.flag &&
-      h("p.warning", `The model said “${valueText(proof.claimed)}”, but ${FLAGS[proof.flag] ?? "could not prove it"}.`),
-    isPlaced(proof)
-      ? h("button.quote", { type: "button", title: "Show in the document", onclick: () => show(proof) }, place)
-      : proof.quote && h("p.quote", place),
-  ];
-}
-
-function cellView(cell, name, asked, show) {
-  const { state, value, claimed, proofs } = cell;
-  return [
-    h("div.spread", h("h3.one-line", titleOf(name)), state && badge(state, stateInWords(cell))),
-    asked && h("small", clip(asked, 300)),
-    h("div.value", valueView(state === "unproven" ? (claimed ?? value) : value)),
-    REVIEWED.includes(state) &&
-      "claimed" in cell &&
-      !same(claimed, value) &&
-      h("p.muted", `The model said: ${valueText(claimed)}`),
-    STATES[state]?.[1] && h("small", STATES[state][1]),
-    cell.ocr && h("p.warning", "It rests on text that was recognised in a picture, which may have been misread."),
-    proofs.map((proof) => proofView(proof, show)),
-  ];
-}
-
-function waitTool(run, item, actions) {
-  if (item.wait.kind === "person")
-    return h(
-      "a.button",
-      { href: runLink(run.thread_id, "approvals", { q: item.key.slice(0, 200) }) },
-      "See the request",
-    );
-  return item.wait.signal && may("approver") && button("Send the signal", () => sendSignal(run, item, actions.refresh));
-}
-
-function itemView(run, item, actions) {
-  return [
-    h("div.row", itemBadge(run, item), meta(`step ${item.step}`, plural(item.attempts, "attempt"))),
-    item.wait && h("div.spread", h("p", waitInWords(item.wait)), waitTool(run, item, actions)),
-    item.error && notice("bad", item.error.message),
-    may("operator") &&
-      item.status === "failed" &&
-      h(
-        "div.row",
-        run.status !== "cancelled" && button("Retry", () => retry(run, actions, item)),
-        button("Enter the result", () => enterResult(run, item, actions.refresh)),
-      ),
-  ];
-}
-
-function rowView(item, actions) {
-  function result(name) {
-    const cell = cellOf(item, name);
-    const open = button(titleOf(name), () => actions.choose({ key: item.key, cell: name, pane: null }), {
-      kind: "quiet",
-    });
-    return h(
-      "li.stack.tight",
-      h("div.spread", h("div", open), cell.state && badge(cell.state, stateInWords(cell))),
-      valueView(cell.value),
-    );
-  }
-  // What a strategy such as a debate kept of its course.
-  const records = Object.entries(item.evidence ?? {}).filter(([name]) => name.startsWith("@"));
-  return h(
-    "div.stack.pane",
-    h("ul.rows.values", [...valuesOf(item).keys()].map(result)),
-    inputOf(item).size > 0 && [
-      h("h3", "Input"),
-      facts([...inputOf(item)].map(([name, value]) => [name, valueView(value)])),
-    ],
-    records.map(([name, record]) => folded(`${words(name.slice(1))} record`, json(record))),
-  );
-}
 
 /** `actions` are the review's. The panel is in the page for as long as `draw` is given a key. */
 export function cellPanel(view, actions) {
@@ -204,7 +100,7 @@ export function cellPanel(view, actions) {
         "The model was not given:",
         bullets(item.unread.map(({ part, reason }) => `${part}: ${reason}`)),
       );
-    const asked = specOf(run, item.step)?.fields?.find((field) => field.name === name)?.description;
+    const asked = fieldOf(run, item.step, name)?.description;
     patch(top, cell ? cellView(cell, name, asked, show) : itemView(run, item, actions), unread);
     const tab = ([each, label]) =>
       h(

@@ -8,10 +8,10 @@ import { count, words } from "../lib/format.js";
 import { isRecord } from "../lib/json.js";
 import { may } from "../lib/session.js";
 import { button, folded, json, time } from "../lib/widgets.js";
+import { isUnfinished } from "../run/status.js";
 import { messageBox, sendMessage } from "../run/telling.js";
 
 const SHOWN_AT_ONCE = 100;
-const OPEN = ["pending", "running", "waiting"];
 
 const prose = (text) => text && h("p.prose", text);
 const shown = (value) =>
@@ -59,7 +59,7 @@ export function transcriptPart(view, run, { step, key }) {
   async function load() {
     const after = entries.at(-1)?.id;
     const page = await get(`${runPath(run.thread_id)}/transcript`, { step, key, after, limit: 1000 });
-    const isStartedOver = lastStatus && !OPEN.includes(lastStatus) && OPEN.includes(page.status);
+    const isStartedOver = lastStatus && !isUnfinished(lastStatus) && isUnfinished(page.status);
     [entries, lastStatus] = [isStartedOver ? [] : [...entries, ...page.data], page.status];
     return page.next || isStartedOver ? load() : page;
   }
@@ -77,8 +77,8 @@ export function transcriptPart(view, run, { step, key }) {
         !entries.length && h("p.muted", "It has taken no turn so far."),
       ),
     ),
-    may("operator") && (OPEN.includes(status) || box.elements.text.value) && box,
+    may("operator") && (isUnfinished(status) || box.elements.text.value) && box,
   ];
 
-  return { load, draw, seconds: ({ status }) => (OPEN.includes(status) ? 1 : 5) };
+  return { load, draw, seconds: ({ status }) => (isUnfinished(status) ? 1 : 5) };
 }

@@ -4,9 +4,9 @@ import { decidedAs } from "../approvals/deciding.js";
 import { KINDS } from "../approvals/request.js";
 import { events } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { clip, count, words } from "../lib/format.js";
+import { clip, count, plural, words } from "../lib/format.js";
 import { meta, time } from "../lib/widgets.js";
-import { sentence } from "./status.js";
+import { rowChanges, sentence } from "./status.js";
 
 const MOST_KEPT = 200;
 const ROUTINE = ["item.succeeded", "item.skipped", "item.turn"]; // the results show these
@@ -27,6 +27,8 @@ const steps = (data) =>
 
 /** For each type, a title and what else is known. */
 const EVENTS = {
+  "run.running": () => ["A worker took the run"],
+  "input.read": (data) => [`The input ${data.input} was read`, plural(data.count, "item"), rowChanges(data)],
   "plan.adopted": (data) => [`Version ${data.version} of the plan was adopted`, data.reason, ...steps(data)],
   "step.started": ({ step }) => [`Step ${step} started`],
   "step.reviewed": ({ step, verdict, message }) => [

@@ -2,18 +2,13 @@
 
 import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { compact, count, money, plural } from "../lib/format.js";
+import { count, plural, usageInWords } from "../lib/format.js";
 import { runLink } from "../lib/links.js";
 import { bullets, card, empty, facts } from "../lib/widgets.js";
 import { STATES, valueText } from "../review/cells.js";
 
 const MOST_SHOWN = 500;
 const KEPT_MS = 30_000; // a comparison reads both tables whole
-
-const spent = ({ calls, input_tokens, output_tokens, cost_usd }) =>
-  [plural(calls, "call"), `${compact(input_tokens + output_tokens)} tokens`, cost_usd != null && money(cost_usd)]
-    .filter(Boolean)
-    .join(", ");
 
 function changeRow(run, { step, key, field, before, after, state_before, state_after }) {
   const side = (label, value, state) =>
@@ -37,8 +32,8 @@ function draw(run, diff) {
     card(
       `${count(diff.changed)} of ${plural(diff.compared, "cell")} in both runs ${diff.changed === 1 ? "differs" : "differ"}`,
       facts([
-        ["The parent spent", spent(diff.usage_before)],
-        ["This run spent", spent(diff.usage_after)],
+        ["The parent spent", usageInWords(diff.usage_before)],
+        ["This run spent", usageInWords(diff.usage_after)],
         ["Not compared", diff.differences.length > 0 && bullets(diff.differences)],
       ]),
     ),

@@ -1,14 +1,12 @@
 // A run as one line of a list.
 
 import { h } from "../lib/dom.js";
-import { compact, money } from "../lib/format.js";
+import { compact, money, tokensIn } from "../lib/format.js";
 import { runLink } from "../lib/links.js";
 import { meta, progress, tally } from "../lib/widgets.js";
 import { mainStep, runBadge, troubledSteps } from "./status.js";
 
-function spent({ cost_usd, input_tokens, output_tokens }) {
-  return cost_usd == null ? `${compact(input_tokens + output_tokens)} tokens` : money(cost_usd);
-}
+const spent = (usage) => (usage.cost_usd == null ? `${compact(tokensIn(usage))} tokens` : money(usage.cost_usd));
 
 export function runEntry(run, title, details) {
   const step = mainStep(run);

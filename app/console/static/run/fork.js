@@ -21,7 +21,7 @@ export function forker(run) {
   return (changes) => send("POST", `${runPath(run.thread_id)}/fork`, { thread_id, ...changes });
 }
 
-/** A plan that a person sends may act under a grant that would have asked about the planner's. */
+/** A warning: some grants ask before the planner's steps act, but not before those of a plan that a person sent. */
 export function actingSteps(run) {
   const acting = run.plan.steps.filter(({ tool }) => tool && !HARMLESS.includes(tool));
   const named = acting.map(({ id, tool }) => `${id} (${tool})`).join(", ");
@@ -83,7 +83,7 @@ export function fork(run) {
 
   ask({
     title: "Fork this run",
-    about: "A new run on the same inputs. This one stays as it is.",
+    about: "A new run that starts from this one's work. This one stays as it is.",
     body: [
       field("Goal", goal),
       h(
@@ -92,7 +92,7 @@ export function fork(run) {
         field("Pilot items", pilot),
       ),
       Object.keys(run.changes).length > 0 &&
-        checkbox("Read inputs that come from a connection again", { name: "refresh" }),
+        checkbox("Read the connections again, and pay only for new and changed rows", { name: "refresh" }),
       plan && folded("Edit the plan", h("div.stack", actingSteps(run), plan.element)),
       folded("Other changes, as JSON", field("Other changes", changes, "Fields of the job. Null removes one.")),
       h("h3", "What is kept"),

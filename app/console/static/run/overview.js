@@ -57,7 +57,8 @@ const outdated = (run) =>
   );
 
 function artifact(run, { name, size, version, current }) {
-  const isFrozen = run.status === "cancelled" && run.steps.some((step) => cellsIn(step, REVIEWED)); // it writes no more
+  // A cancelled run writes no file again, so a correction may have come after this one.
+  const isFrozen = run.status === "cancelled" && run.steps.some((step) => cellsIn(step, REVIEWED));
   const props = { key: "download", "aria-label": `Download ${name}` };
   return h(
     "li.spread",

@@ -8,25 +8,26 @@ import { go, here, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
 import { may } from "../lib/session.js";
 import { button, empty } from "../lib/widgets.js";
-import { cellsIn, DOUBTFUL, specOf } from "../review/cells.js";
-import { editColumn, takesColumns, trialNotice } from "../review/column.js";
+import { cellsIn, DOUBTFUL, fieldOf } from "../review/cells.js";
 import { exportRows } from "../review/export.js";
 import { chips, filtersOf, isFiltered, openColumnFilter, pickers, WANT_A_LOOK } from "../review/filters.js";
 import { columnsShown, grid } from "../review/grid.js";
 import { review } from "../review/review.js";
+import { editColumn, takesColumns, trialNotice } from "../review/trial.js";
 import { hasEnded, mainStep } from "./status.js";
 import { isAgent, messageAll } from "./telling.js";
 
 const PAGE_SIZE = 50;
-const KEPT_MS = 5000; // unless the step's counts change
-const RESTS = 10; // times as long as a search took, so that a page left open on a large table costs the server little
+const KEPT_MS = 5000; // a page is loaded again after this, or sooner if the step's counts change
+const REST_FACTOR = 10; // but never sooner than this many times its last load took, to spare the server
 
 export function resultsTab(view, threadId) {
   const pages = pager(view, PAGE_SIZE);
   const path = `${runPath(threadId)}/items`;
   const chosenStep = (run) => run.steps.find((step) => step.id === view.query.step) ?? mainStep(run);
   const asked = (step) => ({ step: step.id, ...filtersOf(view.query) });
-  let kept, now; // the page as it was last loaded, and all that was last drawn
+  let kept; // the page as it was last loaded
+  let now; // the run, step, page and columns that were last drawn
   let aside = null; // the chosen item, where the page does not have it
   let edits = 0;
 
@@ -58,14 +59,14 @@ export function resultsTab(view, threadId) {
         ? get(`${runPath(threadId)}/approvals`, { status: "pending", kind: "pilot" })
         : { data: [] };
     const age = began - kept?.at;
-    if (kept?.edits !== edits || (age > RESTS * kept.took && (kept.version !== version || age > KEPT_MS))) {
+    if (kept?.edits !== edits || (age > REST_FACTOR * kept.took && (kept.version !== version || age > KEPT_MS))) {
       const [before, { key }] = [edits, here().query];
       const [page, found] = await Promise.all([
         pages.load(path, { ...asked(step), count: true }),
         key != null && get(path, { step: step.id, key }),
       ]);
+      // A page that was asked for before the latest edit may lack it. It is dropped, and another load follows.
       if (before === edits || !kept) {
-        // else it may be older than what the person has just saved, and another load follows
         const chosen = here().query.key;
         aside = chosen === key ? found.data?.[0] : now && rows.item(chosen);
         kept = { page, version, edits: before, at: Date.now(), took: Date.now() - began };
@@ -99,7 +100,7 @@ export function resultsTab(view, threadId) {
       );
     function filter(name, isResult) {
       const isField =
-        isResult && takesColumns(run, step) && specOf(run, step.id).fields.some((field) => field.name === name);
+        isResult && takesColumns(run, step) && fieldOf(run, step.id, name);
       const reword = (pressed) => (pressed.closest("dialog").close(), column(name));
       openColumnFilter(run, step, name, isField && button("Reword", reword));
     }

@@ -7,11 +7,14 @@ import { LIMITS } from "./budget.js";
 
 export const hasEnded = (run) => ["succeeded", "partial", "failed", "cancelled"].includes(run.status);
 
+/** For the status of a step or an item. */
+export const isUnfinished = (status) => ["pending", "running", "waiting"].includes(status);
+
 export const runBadge = (run) => badge(run.pausing && run.status === "running" ? "pausing" : run.status);
 
 /** The API gives a step's own state, which stays as it was when its run stops. */
 export function stepStatus(run, { status }) {
-  if (!["pending", "running", "waiting"].includes(status)) return status;
+  if (!isUnfinished(status)) return status;
   if (hasEnded(run)) return status === "pending" ? "not_started" : "stopped";
   if (status !== "running") return status;
   if (["paused", "queued"].includes(run.status)) return run.status;
@@ -40,7 +43,7 @@ export function sentence(message) {
 
 /** An item that was under way when its run stopped is under way no longer. */
 export function itemBadge(run, { status, wait }) {
-  if (!["pending", "running", "waiting"].includes(status)) return badge(status);
+  if (!isUnfinished(status)) return badge(status);
   if (hasEnded(run)) return badge("unfinished");
   return badge(wait ? "waiting" : status === "running" && run.status === "paused" ? "paused" : status);
 }
@@ -60,8 +63,10 @@ export const waitInWords = ({ kind, signal, until }) => [
   until && kind !== "batch" && [signal || kind === "person" ? ", which times out " : ": ", time(until)],
 ];
 
-/** For each input that was read again, how it differs from the parent's. */
+export const rowChanges = (rows) => `${count(rows.new)} new, ${count(rows.changed)} changed, ${count(rows.gone)} gone`;
+
+/** Only for inputs that differ: the counts are also zero in a fork that did not read its connections again. */
 export const changesInWords = ({ changes }) =>
-  Object.entries(changes).map(
-    ([name, rows]) => `${name}: ${count(rows.new)} new, ${count(rows.changed)} changed, ${count(rows.gone)} gone`,
-  );
+  Object.entries(changes)
+    .filter(([, rows]) => rows.new || rows.changed || rows.gone)
+    .map(([name, rows]) => `${name}: ${rowChanges(rows)}`);

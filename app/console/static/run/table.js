@@ -1,6 +1,7 @@
-// A few items as a plain table, with every value in full.
+// A few items as a plain table, with every value in full and its invisible characters spelled out.
 
 import { h } from "../lib/dom.js";
+import { visible } from "../lib/json.js";
 import { cellOf, columnsOf, titleOf, valueText } from "../review/cells.js";
 
 function row(item, columns) {
@@ -12,7 +13,7 @@ function row(item, columns) {
       { "data-label": titleOf(name) },
       h(
         "div",
-        h("p.prose", valueText(value)),
+        h("p.prose", visible(valueText(value))),
         unproven.length > 0 && h("p.warning", `Unproven: ${valueText(unproven)}`),
       ),
     );
@@ -20,7 +21,7 @@ function row(item, columns) {
   return h(
     "tr",
     { key: item.key },
-    h("th", { scope: "row" }, item.key),
+    h("th", { scope: "row" }, visible(item.key)),
     item.error ? h("td.failure", { colspan: columns.length || 1 }, item.error.message) : columns.map(cell),
   );
 }

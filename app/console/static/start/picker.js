@@ -37,7 +37,7 @@ export function filePicker() {
     patch(listing, files.size > 0 && drawFiles());
   }
 
-  /** Another file of the same name is numbered. The very same file is there already. */
+  /** The name, numbered if another file has it. Null if the same file has been chosen already. */
   async function freeName(name, file) {
     for (let number = 1; ; number++) {
       const numbered = number === 1 ? name : name.replace(/(\.[^./]*)?$/, ` (${number})$1`);

@@ -10,7 +10,7 @@ import { may } from "../lib/session.js";
 import { button, field, notice } from "../lib/widgets.js";
 import { columnEditor } from "../run/columns.js";
 import { actingSteps, forker } from "../run/fork.js";
-import { specOf } from "./cells.js";
+import { fieldOf, specOf } from "./cells.js";
 
 const TRIAL_ROWS = 5;
 
@@ -22,7 +22,7 @@ export const takesColumns = (run, step) => {
 /** Without a `name`, a new one. While the step's `pilot` waits, that is tried again and no fork is made. */
 export function editColumn(run, step, name, pilot, after) {
   const spec = specOf(run, step.id);
-  const old = spec.fields.find((each) => each.name === name);
+  const old = fieldOf(run, step.id, name);
   const editor = columnEditor(old ?? {}, spec.evidence);
   const forkWith = forker(run);
   const rows = h("input", { name: "rows", type: "number", min: 1, max: 1000, value: TRIAL_ROWS });

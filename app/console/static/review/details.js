@@ -1,0 +1,102 @@
+// What the panel says about a cell, an item and its whole row.
+
+import { h } from "../lib/dom.js";
+import { clip, plural, words } from "../lib/format.js";
+import { same } from "../lib/json.js";
+import { runLink } from "../lib/links.js";
+import { may } from "../lib/session.js";
+import { badge, button, facts, folded, json, meta, notice } from "../lib/widgets.js";
+import { retry } from "../run/controls.js";
+import { itemBadge, waitInWords } from "../run/status.js";
+import { sendSignal } from "../run/telling.js";
+import { cellOf, inputOf, REVIEWED, shownValue, stateInWords, STATES, titleOf, valuesOf, valueText, valueView } from "./cells.js";
+import { enterResult } from "./correction.js";
+
+const FLAGS = {
+  no_such_quote: "its quote is not in the document",
+  quote_does_not_say_it: "its quote does not say so",
+};
+
+const isPlaced = (proof) => proof.quote && proof.start != null;
+
+/** The proof to show first. In a list, that of an entry that was refused. */
+export const firstProof = (cell) =>
+  (cell?.proofs.some(({ flag }) => flag) ? cell.proofs.filter(({ flag }) => flag) : cell?.proofs)?.find(isPlaced);
+
+function proofView(proof, show) {
+  const place = [h("q", clip(proof.quote ?? "", 300)), proof.page && h("small", ` page ${proof.page}`)];
+  return [
+    proof.flag &&
+      h("p.warning", `The model said “${valueText(proof.claimed)}”, but ${FLAGS[proof.flag] ?? "could not prove it"}.`),
+    isPlaced(proof)
+      ? h("button.quote", { type: "button", title: "Show in the document", onclick: () => show(proof) }, place)
+      : proof.quote && h("p.quote", place),
+  ];
+}
+
+export function cellView(cell, name, asked, show) {
+  const { state, value, claimed, proofs } = cell;
+  return [
+    h("div.spread", h("h3.one-line", titleOf(name)), state && badge(state, stateInWords(cell))),
+    asked && h("small", clip(asked, 300)),
+    h("div.value", valueView(shownValue(cell))),
+    REVIEWED.includes(state) &&
+      "claimed" in cell &&
+      !same(claimed, value) &&
+      h("p.muted", `The model said: ${valueText(claimed)}`),
+    STATES[state]?.[1] && h("small", STATES[state][1]),
+    cell.ocr && h("p.warning", "It rests on text that was recognised in a picture, which may have been misread."),
+    proofs.map((proof) => proofView(proof, show)),
+  ];
+}
+
+function waitTool(run, item, actions) {
+  if (item.wait.kind === "person")
+    return h(
+      "a.button",
+      { href: runLink(run.thread_id, "approvals", { q: item.key.slice(0, 200) }) },
+      "See the request",
+    );
+  return item.wait.signal && may("approver") && button("Send the signal", () => sendSignal(run, item, actions.refresh));
+}
+
+export function itemView(run, item, actions) {
+  return [
+    h("div.row", itemBadge(run, item), meta(`step ${item.step}`, plural(item.attempts, "attempt"))),
+    item.wait && h("div.spread", h("p", waitInWords(item.wait)), waitTool(run, item, actions)),
+    item.error && notice("bad", item.error.message),
+    may("operator") &&
+      item.status === "failed" &&
+      h(
+        "div.row",
+        run.status !== "cancelled" && button("Retry", () => retry(run, actions, item)),
+        button("Enter the result", () => enterResult(run, item, actions.refresh)),
+      ),
+  ];
+}
+
+export function rowView(item, actions) {
+  function result(name) {
+    const cell = cellOf(item, name);
+    const open = button(titleOf(name), () => actions.choose({ key: item.key, cell: name, pane: null }), {
+      kind: "quiet",
+    });
+    return h(
+      "li.stack.tight",
+      h("div.spread", h("div", open), cell.state && badge(cell.state, stateInWords(cell))),
+      valueView(cell.value),
+    );
+  }
+  // What a strategy such as a debate kept of its course.
+  const records = Object.entries(item.evidence ?? {}).filter(([name]) => name.startsWith("@"));
+  return h(
+    "div.stack.pane",
+    h("ul.rows.values", [...valuesOf(item).keys()].map(result)),
+    inputOf(item).size > 0 && [
+      h("h3", "Input"),
+      facts([...inputOf(item)].map(([name, value]) => [name, valueView(value)])),
+    ],
+    records.map(([name, record]) => folded(`${words(name.slice(1))} record`, json(record))),
+  );
+}
+
