@@ -1,8 +1,7 @@
 """Commands for whoever has the database itself: API keys, and the private server."""
 
 from collections.abc import Awaitable, Callable
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -13,15 +12,10 @@ if TYPE_CHECKING:
     from ...core.spec.settings import Settings
 
 T = TypeVar("T")
+Role = Literal["viewer", "approver", "operator"]
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True, rich_markup_mode=None)
 db = typer.Typer(help="The private PostgreSQL.", no_args_is_help=True, rich_markup_mode=None)
-
-
-class Role(StrEnum):
-    viewer = "viewer"
-    approver = "approver"
-    operator = "operator"
 
 
 def _with_database(query: Callable[[Any], Awaitable[T]]) -> T:
@@ -40,11 +34,12 @@ def create(name: str, role: Annotated[Role, typer.Option()], workspace: str = "d
     """Print a new key. It is shown only this once."""
     from ...core.control.access import Principal, create_key
 
-    print(_with_database(lambda conn: create_key(conn, Principal(name, workspace, role.value))))
+    print(_with_database(lambda conn: create_key(conn, Principal(name, workspace, role))))
 
 
 @keys.command("list")
 def list_keys() -> None:
+    """List the keys of all workspaces."""
     from ...core.store.keys import listing
 
     for key in _with_database(listing):
@@ -54,6 +49,7 @@ def list_keys() -> None:
 
 @keys.command()
 def revoke(name: str, workspace: str = "default") -> None:
+    """Refuse this key from now on."""
     from ...core.store import keys as stored
 
     async def revoke_or_refuse(conn: Any) -> None:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from .control import AsJson, Key, Thread, Url, _steer, ask, json_value
+from .calling import call_api, steer
+from .options import AsJson, Key, Thread, Url, json_value
+from .showing import print_lines, transcript_lines
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
@@ -25,7 +27,6 @@ def transcript(
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Show what an agent thought, called and saw. With --json, one line for each entry, and nothing shortened."""
-    from .showing import print_lines, transcript_lines
 
     async def show(client: "AsyncClient") -> None:
         attempt = 1
@@ -36,7 +37,7 @@ def transcript(
                 print_lines([f"Attempt {entry.attempt}"] * (entry.attempt != attempt) + transcript_lines(entry))
             attempt = entry.attempt
 
-    ask(url, key, show)
+    call_api(url, key, show)
 
 
 @commands.command()
@@ -45,7 +46,7 @@ def tell(
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Send a message to a running agent. It reads it at its next turn, and keeps what it has found."""
-    _steer(url, key, as_json, lambda client: client.tell(thread, step, text, key=item))
+    steer(url, key, as_json, lambda client: client.tell(thread, step, text, key=item))
 
 
 @commands.command()
@@ -58,4 +59,4 @@ def signal(
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """End a wait for the signal of this name. One that comes early is kept."""
-    _steer(url, key, as_json, lambda client: client.signal(thread, name, key=item, data=data, id=id))
+    steer(url, key, as_json, lambda client: client.signal(thread, name, key=item, data=data, id=id))

@@ -17,7 +17,8 @@ from ...core.spec.states import ENDED
 from ...core.store import approvals, runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
-from .jobs import LocalJob, open_file
+from .jobs import LocalJob
+from .paths import open_file
 
 
 async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job:
@@ -91,6 +92,8 @@ async def attach(
 
 
 async def is_behind(conn: Connection, run: RunRecord) -> bool:
-    """Whether an earlier command read the run's connections. Not if a person has approved what was made of that."""
+    """Whether an earlier command read the run's connections, so that they are to be read again once it has ended.
+
+    Not after a person's decision: they came back for the result that they approved."""
     was_read = sources.connected(run).keys() - sources.unread(run).keys()
     return bool(was_read) and not await approvals.page(conn, run.workspace, run.id, "decided", 0, 1)

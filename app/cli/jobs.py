@@ -1,11 +1,10 @@
 """A job as the command line gives it: a file or a goal, with paths where the API has file ids."""
 
-import glob
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
@@ -13,11 +12,11 @@ from ruamel.yaml.constructor import SafeConstructor
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Job, read_job
 from ...core.spec.jsons import digest, show
-from ...core.spec.limits import CLUTTER
+from .paths import keyed_files, read_file
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 _PACKED_TABLES = (".csv.gz", ".tsv.gz", ".jsonl.gz", ".ndjson.gz", ".json.gz")
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson", ".parquet", *_PACKED_TABLES)
+ROWS_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson", ".parquet", *_PACKED_TABLES)
 MAX_JOB_BYTES = 100_000_000
 MAX_ALIASED_VALUES = 1_000_000
 
@@ -25,23 +24,9 @@ MAX_ALIASED_VALUES = 1_000_000
 @dataclass(frozen=True)
 class LocalJob:
     job: Job  # its inputs still name paths
-    name: str  # what the same command is known by
-    stem: str
+    name: str  # finds the job's earlier runs when the command is repeated
+    stem: str  # the start of a new run's thread id
     files: dict[str, list[tuple[str, Path]]]  # by input: each file's key and path
-
-
-def open_file(path: Path) -> IO[bytes]:
-    try:
-        return path.open("rb")
-    except OSError as error:
-        raise Invalid(f"{path} cannot be read: {error.strerror}.", "no_such_file") from None
-
-
-def read_file(path: Path, most: int) -> bytes:
-    with open_file(path) as file:
-        if os.fstat(file.fileno()).st_size > most:
-            raise Invalid(f"{path} is larger than the limit of {most:,} bytes.", "too_large")
-        return file.read()
 
 
 class _JsonShaped(SafeConstructor):
@@ -51,7 +36,7 @@ class _JsonShaped(SafeConstructor):
 _JsonShaped.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-def _load(path: Path) -> Any:
+def _load_yaml(path: Path) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _JsonShaped
     content = read_file(path, MAX_JOB_BYTES)
@@ -76,55 +61,11 @@ def _load(path: Path) -> Any:
     return document
 
 
-def _in_folder(folder: Path) -> list[Path]:
-    found = []
-    for root, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not CLUTTER.fullmatch(name)]
-        found += [Path(root, name) for name in names if not CLUTTER.fullmatch(name)]
-    return found
-
-
-def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
-    """Each file, with the folder that its key is relative to."""
-    path = base / os.path.expanduser(pattern)
-    if os.path.isfile(path):  # which, unlike Path's, takes a name that is too long for a missing one
-        return [(path, path.parent)]
-    if os.path.isdir(path):
-        root, found = path, _in_folder(path)
-    else:
-        fixed = re.split(r"[^/]*[*?\[]", str(Path(os.path.expanduser(pattern))))[0]
-        matches = [base / match for match in glob.glob(os.path.expanduser(pattern), root_dir=base, recursive=True)]
-        found = list({file for match in matches for file in (_in_folder(match) if match.is_dir() else [match])})
-        root = base / fixed
-    if not found:
-        cause = "is an empty folder" if os.path.isdir(path) else "matches no file" if root != path else "does not exist"
-        raise Invalid(f"{path} {cause}. A path in a job file is relative to that file.", "no_such_file")
-    return [(file, root) for file in sorted(found, key=Path.as_posix)]
-
-
-def _keyed(patterns: list[str], base: Path, out: Path | None) -> list[tuple[str, Path]]:
-    """A file keeps its key when more are added after it, or it would be paid for and acted on again."""
-    found = {_plain(file): _plain(root) for pattern in patterns for file, root in _expand(pattern, base)}
-    keyed: dict[str, Path] = {}
-    for file, root in found.items():
-        if out and root in out.parents and out in file.parents:
-            continue  # the job's own results are no input to it
-        # Of 2025/a.pdf and 2026/a.pdf, the second takes its folder's name along.
-        keys = (file.relative_to(folder).as_posix() for folder in (root, *root.parents))
-        keyed[next((key for key in keys if key not in keyed), file.as_posix())] = file
-    return list(keyed.items())
-
-
-def _plain(path: Path) -> Path:
-    return Path(os.path.abspath(path))
-
-
 def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
-    suffixes = (*TABLE_SUFFIXES, ".txt", ".json") if rows else TABLE_SUFFIXES
+    suffixes = (*ROWS_SUFFIXES, ".txt", ".json") if rows else ROWS_SUFFIXES
     tables = [path for path in paths if path.lower().endswith(suffixes) and os.path.isfile(path)]
-    inputs: dict[str, Any] = (
-        {"files": {"files": rest}} if (rest := [path for path in paths if path not in tables]) else {}
-    )
+    documents = [path for path in paths if path not in tables]
+    inputs: dict[str, Any] = {"files": {"files": documents}} if documents else {}
     for path in tables:
         stem = re.sub(r"[^A-Za-z0-9_]+", "_", Path(path.removesuffix(".gz")).stem).strip("_")[:50]
         name = stem if re.match(r"[A-Za-z]", stem) else f"table_{stem}".rstrip("_")
@@ -146,7 +87,7 @@ def from_arguments(
     if path.suffix.lower() in JOB_SUFFIXES and (" " not in target.split("/")[0] or os.path.exists(path)):
         if paths or rows:
             raise Invalid("A job file names its own inputs. Paths and --rows go with a goal.")
-        document, base, name, stem = _load(path), path.parent, str(path.resolve()), path.resolve().parent.name
+        document, base, name, stem = _load_yaml(path), path.parent, str(path.resolve()), path.resolve().parent.name
         stem = stem if path.stem in ("job", "goal") else path.stem
     elif " " not in target and os.path.exists(path):
         raise Invalid(f'{target} is no job file (.yaml). To work on it, put a goal first: perdure run "GOAL" {target}')
@@ -160,9 +101,8 @@ def from_arguments(
 def from_document(document: dict[str, Any], base: Path, name: str, stem: str, out: Path | None = None) -> LocalJob:
     """Its paths are relative to `base`."""
     job = read_job(document)
-    out = out and _plain(out)
     files = {
-        key: _keyed(source.file_ids, base, out)
+        key: keyed_files(source.file_ids, base, out)
         for key, source in job.inputs.items()
         if source.items is None and not source.connection
     }

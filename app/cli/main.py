@@ -1,12 +1,11 @@
 """The `perdure` command."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from . import admin, agents, control, measuring, scheduling
+from . import admin, agents, control, deciding, measuring, memories, scheduling
 from .common import launch
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def run(
         from .jobs import from_arguments
 
         request = from_arguments(target, paths or [], rows=rows, model=model, thread_id=thread_id, out=out, tier=tier)
-        from .running import run_job  # only now, so that a mistake in the job is told at once
+        from .run_command import run_job  # only now, so that a mistake in the job is told at once
 
         return await run_job(settings, request, out, fresh=fresh, as_json=as_json)
 
@@ -89,29 +88,19 @@ def worker(
     launch(lambda settings: processes.work(settings, metrics_host, metrics_port), None)
 
 
-class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-
-
-class DecimalMark(StrEnum):
-    point = "."
-    comma = ","
-
-
 @cli.command()
 def read(
     file: Path,
     rows: Annotated[bool, typer.Option("--rows", help="Print the table as JSON lines.")] = False,
     sheet: str | None = None,
-    date_order: DateOrder | None = None,
-    decimal: DecimalMark | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    decimal: Literal[".", ","] | None = None,
     encoding: Annotated[str | None, typer.Option(help="Of a text file, such as cp1252. Else it is detected.")] = None,
 ) -> None:
     """Print the text that a model would be given."""
     from .reading import print_file
 
-    options = {"sheet": sheet, "date_order": date_order and date_order.value, "decimal": decimal and decimal.value}
+    options = {"sheet": sheet, "date_order": date_order, "decimal": decimal}
     print_file(file, encoding, options if rows else None)
 
 
@@ -124,10 +113,11 @@ def doctor() -> None:
 
 
 cli.add_typer(control.commands)
+cli.add_typer(deciding.commands)
 cli.add_typer(measuring.commands)
 cli.add_typer(agents.commands)
 cli.add_typer(scheduling.commands, name="schedules")
-cli.add_typer(control.memories, name="memories")
+cli.add_typer(memories.commands, name="memories")
 cli.add_typer(admin.keys, name="keys")
 cli.add_typer(admin.db, name="db")
 

@@ -7,8 +7,10 @@ import typer
 from typer import Argument, Option
 
 from ...core.spec.errors import Invalid
+from .calling import call_api
 from .common import launch, say
-from .control import AsJson, Key, Thread, Url, ask
+from .options import AsJson, Key, Thread, Url
+from .showing import print_either, print_json, print_lines
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
@@ -38,7 +40,7 @@ def table(
             raise Invalid(f"{file} cannot be written: {error.strerror}.") from None
         say(f"Saved {file}")
 
-    ask(url, key, save)
+    call_api(url, key, save)
 
 
 @commands.command()
@@ -52,17 +54,16 @@ def score(
 ) -> None:  # fmt: skip
     """Count the model's right, wrong, missed and invented values."""
     from .comparisons import score_lines
-    from .showing import print_json, print_lines
 
     async def against_gold(client: "AsyncClient") -> "Score":
-        from .jobs import TABLE_SUFFIXES
+        from .jobs import ROWS_SUFFIXES
         from .reading import rows_of
 
-        is_table = Path(gold).is_file() or gold.lower().endswith(TABLE_SUFFIXES)  # noqa: ASYNC240
+        is_table = Path(gold).is_file() or gold.lower().endswith(ROWS_SUFFIXES)  # noqa: ASYNC240
         return await client.score(thread, await rows_of(Path(gold)) if is_table else gold, step=step, match=match)
 
-    found = ask(url, key, against_gold)
-    print_json(found) if as_json else print_lines(score_lines(found, limit))
+    found = call_api(url, key, against_gold)
+    print_either(found, score_lines(found, limit), as_json=as_json)
 
 
 @commands.command()
@@ -75,10 +76,12 @@ def diff(
 ) -> None:  # fmt: skip
     """Show the cells in which two runs differ, and what each cost."""
     from .comparisons import diff_lines
-    from .showing import print_json, print_lines
 
-    found = ask(url, key, lambda client: client.diff(before, after, step=step, limit=limit))
-    print_json(found) if as_json else print_lines(diff_lines(found, before, after))
+    found = call_api(url, key, lambda client: client.diff(before, after, step=step, limit=limit))
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(diff_lines(found, before, after))
 
 
 @commands.command()

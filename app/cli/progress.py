@@ -6,29 +6,20 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from ...core.spec.jsons import clip, show
-from ...core.spec.resources import Run, Spending
+from ...core.spec.resources import Run
 from ...core.spec.states import ENDED
 from .common import printable, say
+from .showing import amounts, change_lines, model_lines, notice_lines
 
-SET_ASIDE_SHOWN = 10
 LINE_EVERY = 30  # seconds, where there is no terminal to draw a bar on
 
 
-def spending(run: Run) -> str:
-    return amounts(run.usage)
-
-
-def amounts(usage: Spending) -> str:
-    cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
-    return f"{usage.calls:,} call{'s' * (usage.calls != 1)}, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
-
-
 def standing(run: Run) -> tuple[int, int, str]:
+    """The items that have ended, all items, and the words beside the bar."""
     total = sum(step.total for step in run.steps)
     done = sum(step.succeeded + step.skipped + step.rejected for step in run.steps)
     failed, waiting = sum(step.failed for step in run.steps), sum(step.waiting for step in run.steps)
-    parts = [f"{done:,}/{total:,} done, {failed:,} failed" if run.plan else "planning", spending(run)]
+    parts = [f"{done:,}/{total:,} done, {failed:,} failed" if run.plan else "planning", amounts(run.usage)]
     parts += [f"{waiting:,} waiting"] if waiting else []
     parts += [f"{timedelta(seconds=round(run.seconds_left))} left"] if run.seconds_left else []
     parts += [run.reason.message] if run.reason and run.status in ("queued", "running") else []
@@ -57,34 +48,10 @@ class Bar:
             self._progress.stop()
 
 
-def change_lines(run: Run) -> list[str]:
-    return [f"{name}: {c.new:,} new, {c.changed:,} changed, {c.gone:,} gone." for name, c in run.changes.items()]
-
-
-def review_lines(run: Run) -> list[str]:
-    """What a person should know before relying on the table."""
-    lines = [
-        f"{count:,} {'cell wants' if count == 1 else 'cells want'} a look, for lack of proof. To see them: "
-        f"`perdure table {run.thread_id} check.xlsx --step {step.id} --state unproven`"
-        for step in run.steps
-        if step.parent is None and (count := step.cells.get("unproven"))
-    ]
-    for each in run.set_aside[:SET_ASIDE_SHOWN]:
-        what = f"{each.by}'s correction of {each.field} in {each.key}, {clip(show(each.value), 80)}"
-        lines.append(" ".join(f"Set aside: {what}. {each.reason}".split()))
-    if len(run.set_aside) > SET_ASIDE_SHOWN:
-        lines.append(f"More corrections were set aside: see `perdure status {run.thread_id} --json`.")
-    return lines
-
-
 def closing_lines(run: Run) -> list[str]:
     lines = [f"{run.thread_id}: {run.status}. {standing(run)[2]}"]
     lines += [run.reason.message] if run.reason else []
-    lines += change_lines(run)
-    lines += [f"Note: {notice.message}" for notice in run.notices]
-    lines += review_lines(run)
-    if len(run.usage.by_model) > 1:
-        lines += [f"{name}: {amounts(spent)}" for name, spent in run.usage.by_model.items()]
+    lines += [*change_lines(run), *notice_lines(run), *model_lines(run)]
     if run.status not in ENDED and (out := sum(batch.requests for batch in run.batches if batch.id)):
         lines.append(f"The provider goes on with {out:,} requests meanwhile. The same command collects them.")
     advice = {

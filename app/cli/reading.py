@@ -14,7 +14,7 @@ from ...core.spec.jsons import encode
 from ...core.spec.limits import check_encoding
 from ...core.spec.settings import Settings, load_settings
 from .common import printable, refusals, say
-from .jobs import open_file, read_file
+from .paths import open_file, read_file
 
 
 def print_file(path: Path, encoding: str | None, row_options: dict[str, Any] | None) -> None:

@@ -1,16 +1,29 @@
-"""What the control commands print."""
+"""What the commands print. Every command imports this, so it loads no library before it is used."""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Any
-
-from pydantic_core import to_json
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 from ...core.spec.jsons import clip, show
-from ...core.spec.resources import Approval, Batch, Item, Memory, Run, StepProgress, TranscriptEntry
 from .common import printable
-from .progress import amounts, change_lines, review_lines, spending
 
+if TYPE_CHECKING:
+    from ...core.spec.resources import (
+        Approval,
+        Batch,
+        Item,
+        Memory,
+        Run,
+        Schedule,
+        Spending,
+        StepProgress,
+        TranscriptEntry,
+    )
+
+SET_ASIDE_SHOWN = 10
 _COUNTS = ("running", "waiting", "failed", "skipped", "rejected")
 _HOW_TO_DECIDE = {
     "in_doubt": "`perdure approve {place} --done` if it happened, `--redo` to send again, or `perdure reject {place}`",
@@ -19,6 +32,8 @@ _HOW_TO_DECIDE = {
 
 
 def print_json(value: Any) -> None:
+    from pydantic_core import to_json
+
     print(to_json(value, indent=2, ensure_ascii=True).decode())
 
 
@@ -27,8 +42,15 @@ def print_lines(lines: Sequence[str]) -> None:
         print(printable(line), flush=True)
 
 
+def print_either(value: Any, lines: Sequence[str], *, as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print_lines(lines)
+
+
 def one_line(text: str, limit: int = 1000) -> str:
-    """A key or a message must not pass for a line of ours."""
+    """With a line break in it, a key or a message could pass for a line that Perdure printed."""
     return clip(" ".join(text.split()), limit)
 
 
@@ -37,12 +59,36 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
+def _local_time(at: datetime) -> str:
+    return f"{at.astimezone():%Y-%m-%d %H:%M}"
+
+
+def amounts(usage: Spending) -> str:
+    cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
+    return f"{usage.calls:,} call{'s' * (usage.calls != 1)}, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
+
+
 def run_table(runs: Sequence[Run]) -> list[str]:
-    rows = [
-        (run.thread_id, run.status, f"{run.created_at.astimezone():%Y-%m-%d %H:%M}", one_line(run.goal)[:60])
-        for run in runs
-    ]
+    rows = [(run.thread_id, run.status, _local_time(run.created_at), one_line(run.goal)[:60]) for run in runs]
     return columns([("THREAD", "STATUS", "STARTED", "GOAL"), *rows]) if rows else ["There are no runs."]
+
+
+def schedule_table(schedules: Sequence[Schedule]) -> list[str]:
+    rows = [
+        (
+            each.name,
+            one_line(each.cron),
+            _local_time(each.next_at),
+            one_line(each.last_error or each.last_thread_id or ""),
+        )
+        for each in schedules
+    ]
+    return columns([("NAME", "CRON", "NEXT", "LAST"), *rows]) if rows else ["There are no schedules."]
+
+
+def scheduled_run_table(runs: Sequence[Run]) -> list[str]:
+    rows = [(run.thread_id, run.status, amounts(run.usage), " ".join(change_lines(run))) for run in runs]
+    return columns([("THREAD", "STATUS", "SPENT", "ROWS"), *rows]) if rows else ["It has no runs yet."]
 
 
 def memory_table(memories: Sequence[Memory]) -> list[str]:
@@ -55,18 +101,39 @@ def headline(run: Run) -> str:
     return f"{run.thread_id}: {run.status}{reason}"
 
 
+def change_lines(run: Run) -> list[str]:
+    """Only for inputs that differ: the counts are also zero in a fork that did not read its connections again."""
+    return [
+        f"{name}: {rows.new:,} new, {rows.changed:,} changed, {rows.gone:,} gone."
+        for name, rows in run.changes.items()
+        if rows.new or rows.changed or rows.gone
+    ]
+
+
 def notice_lines(run: Run) -> list[str]:
-    return [f"Note: {one_line(notice.message)}" for notice in run.notices] + review_lines(run)
+    """What a person should know before relying on the results."""
+    lines = [f"Note: {one_line(notice.message)}" for notice in run.notices]
+    lines += [
+        f"{count:,} {'cell wants' if count == 1 else 'cells want'} a look, for lack of proof. To see them: "
+        f"`perdure table {run.thread_id} check.xlsx --step {step.id} --state unproven`"
+        for step in run.steps
+        if step.parent is None and (count := step.cells.get("unproven"))
+    ]
+    for each in run.set_aside[:SET_ASIDE_SHOWN]:
+        what = f"{each.by}'s correction of {each.field} in {each.key}, {clip(show(each.value), 80)}"
+        lines.append(one_line(f"Set aside: {what}. {each.reason}"))
+    if len(run.set_aside) > SET_ASIDE_SHOWN:
+        lines.append(f"More corrections were set aside: see `perdure status {run.thread_id} --json`.")
+    return lines
 
 
-def _model_lines(run: Run) -> list[str]:
+def model_lines(run: Run) -> list[str]:
     models = run.usage.by_model
-    return [f"  {one_line(name)}: {amounts(spent)}" for name, spent in models.items()] if len(models) > 1 else []
+    return [f"{one_line(name)}: {amounts(spent)}" for name, spent in models.items()] if len(models) > 1 else []
 
 
 def _batch_line(batch: Batch) -> str:
-    since = f"{batch.since.astimezone():%Y-%m-%d %H:%M}"
-    state = f"{batch.status} since {since}, {batch.finished:,}/{batch.requests:,} requests finished"
+    state = f"{batch.status} since {_local_time(batch.since)}, {batch.finished:,}/{batch.requests:,} requests finished"
     return one_line(f"Batch {batch.id or 'to come'} for {batch.model}: {state}. {batch.problem or ''}")
 
 
@@ -88,7 +155,8 @@ def _approval_lines(approval: Approval) -> list[str]:
 
 
 def status_lines(run: Run, failed: Sequence[Item], pending: Sequence[Approval]) -> list[str]:
-    lines = [headline(run), f"Goal: {one_line(run.goal)}", f"Spent: {spending(run)}", *_model_lines(run)]
+    lines = [headline(run), f"Goal: {one_line(run.goal)}", f"Spent: {amounts(run.usage)}"]
+    lines += [f"  {line}" for line in model_lines(run)]
     lines += [*change_lines(run), *map(_batch_line, run.batches), *notice_lines(run)]
     if run.steps:
         lines += ["Steps:", *columns([_step_row(step) for step in run.steps])]

@@ -13,6 +13,7 @@ from perdure.app.cli.main import cli
 from support.jobs import EXTRACT, granted, job, post
 from support.outside import MODEL
 from support.served import Served, new_key
+from support.sources import sqlite_file, ticket_job
 
 
 @pytest.fixture
@@ -109,6 +110,20 @@ async def test_steering_without_a_worker_says_how_to_go_on(perdure, launch):
     assert [run["thread_id"] for run in listed] == ["job"]
     assert "--limit" in (await perdure("list", "--limit", 1)).stderr
     assert "has ended as cancelled" in (await perdure("resume", "job", expect=1)).stderr
+
+
+async def test_a_fork_reads_its_connection_again_only_with_refresh(perdure, launch, tmp_path):
+    (crm := sqlite_file(tmp_path / "crm.db")).add_tickets(range(2))
+    api = await launch(**crm.settings)
+    await api.finish(ticket_job())
+    crm.add_tickets([2])
+    shown = {}
+    for thread, flags in {"same": [], "newer": ["--refresh"]}.items():
+        await perdure("fork", "job", "--thread-id", thread, *flags, PERDURE_CONNECTIONS__CRM__URL=crm.url)
+        await api.rests("succeeded", thread)
+        shown[thread] = (await perdure("status", thread)).stdout
+    assert "2/2 succeeded" in shown["same"] and "0 new" not in shown["same"]
+    assert "notes: 1 new, 0 changed, 0 gone." in shown["newer"] and "Spent: 1 call," in shown["newer"]
 
 
 async def test_a_server_is_reached_with_a_key_and_no_database(perdure, api):

@@ -30,7 +30,7 @@ from .caches import read_once
 from .outside import MODEL
 
 PERDURE = typer.main.get_command(cli)
-LOADED_LATE = ("logs", "processes", "cli.running", "cli.doctor")
+LOADED_LATE = ("logs", "processes", "cli.run_command", "cli.doctor")
 
 
 def warm_up():

@@ -1,0 +1,68 @@
+"""The files that a job's paths and patterns stand for, each with its key."""
+
+import glob
+import os
+import re
+from pathlib import Path
+from typing import IO
+
+from ...core.spec.errors import Invalid
+from ...core.spec.limits import CLUTTER
+
+
+def open_file(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read: {error.strerror}.", "no_such_file") from None
+
+
+def read_file(path: Path, most: int) -> bytes:
+    with open_file(path) as file:
+        if os.fstat(file.fileno()).st_size > most:
+            raise Invalid(f"{path} is larger than the limit of {most:,} bytes.", "too_large")
+        return file.read()
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    found = []
+    for root, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not CLUTTER.fullmatch(name)]
+        found += [Path(root, name) for name in names if not CLUTTER.fullmatch(name)]
+    return found
+
+
+def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
+    """Each file, with the folder that its key is relative to."""
+    path = base / os.path.expanduser(pattern)
+    if os.path.isfile(path):  # Path.is_file raises for a name that is too long
+        return [(path, path.parent)]
+    if os.path.isdir(path):
+        root, found = path, _in_folder(path)
+    else:
+        fixed = re.split(r"[^/]*[*?\[]", str(Path(os.path.expanduser(pattern))))[0]
+        matches = [base / match for match in glob.glob(os.path.expanduser(pattern), root_dir=base, recursive=True)]
+        found = list({file for match in matches for file in (_in_folder(match) if match.is_dir() else [match])})
+        root = base / fixed
+    if not found:
+        cause = "is an empty folder" if os.path.isdir(path) else "matches no file" if root != path else "does not exist"
+        raise Invalid(f"{path} {cause}. A path in a job file is relative to that file.", "no_such_file")
+    return [(file, root) for file in sorted(found, key=Path.as_posix)]
+
+
+def keyed_files(patterns: list[str], base: Path, out: Path | None) -> list[tuple[str, Path]]:
+    """A file keeps its key when more are added after it, or it would be paid for and acted on again."""
+    out = out and _absolute(out)
+    found = {_absolute(file): _absolute(root) for pattern in patterns for file, root in _expand(pattern, base)}
+    keyed: dict[str, Path] = {}
+    for file, root in found.items():
+        if out and root in out.parents and out in file.parents:
+            continue  # the job's own results are no input to it
+        # Of 2025/a.pdf and 2026/a.pdf, the second takes its folder's name along.
+        keys = (file.relative_to(folder).as_posix() for folder in (root, *root.parents))
+        keyed[next((key for key in keys if key not in keyed), file.as_posix())] = file
+    return list(keyed.items())
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))
