@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Iterator
@@ -21,7 +20,7 @@ from .local.model import is_local
 from .ops.chores import doing_chores
 from .ops.traces import export_traces
 from .ops.webhooks import signer_of
-from .wiring import open_services, shared_queues
+from .wiring import collect_garbage_rarely, open_services, shared_queues
 from .worker.worker import Worker
 
 log = structlog.get_logger()
@@ -47,7 +46,7 @@ async def _working(services: Services) -> AsyncIterator[Worker]:
         log.warning("tools_not_loaded", source=source, cause=why)
     if settings.model and not is_local(settings.model):
         await services.models.get(settings.model)  # its imports would hold up the first run
-    gc.freeze()  # or every full collection walks all that was imported
+    collect_garbage_rarely()
     async with doing_chores(services), Worker(services, shared_queues(settings)) as worker:
         log.info("worker_started", worker=worker.id)
         yield worker

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -88,3 +89,9 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         services = Services(settings, db, toolbox, STRATEGIES, models)
         await give_cells(services)
         yield services
+
+
+def collect_garbage_rarely() -> None:
+    """For a process of our own. By default the collector walks all imports, and each item in flight many times."""
+    gc.freeze()
+    gc.set_threshold(20_000)

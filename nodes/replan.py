@@ -29,6 +29,7 @@ from .planning import openings, plan_format
 from .planning.overview import describe_job, written_out
 from .state import Drive, RunState, plan_state
 
+RESULTS_SHOWN = 12
 _PROMPT = """A job is under way, and its plan must change. Change no more than is needed. {scope}
 
 {manual}
@@ -148,9 +149,8 @@ async def _learn(conn: Connection, snapshot: Snapshot, failed: Step | None, plan
 async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subject: str) -> Revision:
     caller = await Caller.for_node(run, "replan", subject)
     rules, room, by_person = rules_of(run.services, run.record), await caller.room(), note.asked_by == "person"
-    finished = [step for step in snapshot.top if step.settled or (step.state == "review" and step.count("succeeded"))][
-        -12:
-    ]
+    finished = [step for step in snapshot.top if step.settled or (step.state == "review" and step.count("succeeded"))]
+    finished = finished[-RESULTS_SHOWN:]
     results = [await summarise(run, step, share_of(room // 3, len(finished))) for step in finished]
     prompt = _PROMPT.format(
         scope=_SCOPES["person" if by_person else note.scope],
@@ -172,8 +172,8 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
     def read(answer: Row) -> Revision:
         changed = {step.id: step for step in plan_format.read_steps(answer)}
         removed, redo = ([show(name) for name in answer.get(key) or []] for key in ("remove", "redo"))
-        if not changed and not removed and (why := answer.get("impossible")):
-            raise Failure("goal", "impossible", f"The goal cannot be reached: {clip(show(why), 1000)}", final=True)
+        if not changed and not removed:
+            plan_format.heed_impossible(answer)
         try:
             merged = _merged(snapshot, changed, removed)
         except Failure as bad_expression:

@@ -1,7 +1,6 @@
 """`perdure run`: its signals, the files that it saves, and its exit code."""
 
 import asyncio
-import gc
 import signal
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ from ...core.spec.jsons import show
 from ...core.spec.settings import Settings
 from ...core.store import files
 from ..ops.traces import export_traces
-from ..wiring import open_services
+from ..wiring import collect_garbage_rarely, open_services
 from ..worker.worker import Worker
 from .common import printable, say
 from .gaps import tell_gaps
@@ -32,7 +31,7 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
     export_traces()
     local = for_model(settings, local)
     async with open_services(settings) as services:
-        gc.freeze()
+        collect_garbage_rarely()
         run_id = await see_through(services, local, _until_rest_or_signal, fresh=fresh)
         run = await services.db.read(run_view, services, run_id)
         advice = await tell_gaps(services, run_id, run, say)

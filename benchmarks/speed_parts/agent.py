@@ -62,6 +62,7 @@ async def with_a_checkpointer(database_url: str) -> None:
         await saver.setup()
         stock = create_agent(chat, [look_up, send_voucher], system_prompt=PROMPT, checkpointer=saver)
         gc.freeze()
+        gc.set_threshold(20_000)
         while line := await asyncio.to_thread(sys.stdin.readline):
             load = Load(**json.loads(line))
             slots = asyncio.Semaphore(load.in_flight)

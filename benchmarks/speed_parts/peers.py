@@ -1,7 +1,7 @@
 """The peers. Each is a process that reads loads from stdin, and says when it has every answer right.
 
 All make the same call, `with_structured_output` with a JSON Schema, and get what Perdure gives itself: uvloop and a
-frozen collector. All but the stock loop use the aiohttp transport.
+rarely run collector. All but the stock loop use the aiohttp transport.
 """
 
 import asyncio
@@ -121,6 +121,7 @@ async def main(name: str, database_url: str) -> None:
     extractor = chat.with_structured_output(SCHEMA, method="json_schema", strict=True)
     async with PEERS[name](lambda text: extractor.ainvoke(plain_prompt(text)), database_url) as run:
         gc.freeze()
+        gc.set_threshold(20_000)
         while line := await asyncio.to_thread(sys.stdin.readline):
             load = Load(**json.loads(line))
             answers = await run(load.name, [message(number) for number in load.numbers], load.in_flight)

@@ -93,7 +93,7 @@ def _picked(attempt: Attempt) -> tuple[str, str | None, list[str]]:
 
 def constraints_of(attempt: Attempt) -> list[str]:
     record = attempt.run.record
-    return (record.brief or record.job.brief).constraints
+    return (record.brief or record.job).constraints
 
 
 def _own_wording(attempt: Attempt) -> list[tuple[str, str]]:

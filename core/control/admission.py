@@ -60,9 +60,8 @@ def check_models(run: RunRecord, budget: Budget, services: Services) -> None:
         )
     if steps is not None and len(steps) > (most := budget.over(services.settings.default_budget).max_steps or 0):
         raise Invalid(f"The plan has {len(steps)} steps, and the budget's max_steps is {most}.", "invalid_job")
-    asked |= {name for step in steps or () if step.code for name in step.models(default)} - {
-        None
-    }  # it may or may not call one
+    # A user's own code may or may not call a model.
+    asked |= {name for step in steps or () if step.code for name in step.models(default) if name}
     if budget.max_cost_usd is not None and asked:
         for name in filter(None, {*asked, services.settings.fallback_model}):
             if services.models.price(name) is None:

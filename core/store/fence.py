@@ -71,7 +71,8 @@ _FENCE = """WITH run AS (
       AND wake = (SELECT wake FROM runs WHERE id = %(run)s)
     RETURNING id, lineage, last_event - %(outcomes)s AS last_event
 )"""
-_CALLS = _FENCE + RECORD_USAGE + RECORD_CALLS + RECORD_PROGRESS
+# Without its indentation it is under 4,096 bytes, past which psycopg parses a statement anew at each use.
+_CALLS = " ".join((_FENCE + RECORD_USAGE + RECORD_CALLS + RECORD_PROGRESS).split()).replace(", ", ",")
 _RECORD_TURNS = """, turned AS (
     INSERT INTO events (run_id, id, type, data) SELECT id, last_event - %(turn_count)s + number, 'item.turn', data
     FROM run, json_array_elements(%(turns)s) WITH ORDINALITY AS e (data, number)

@@ -11,6 +11,7 @@ from ..spec.jsons import Row, encode
 from .database import Connection
 
 VALUES_COUNTED = 30
+_PLAIN = re.compile(r"[ !#-\[\]-~]+")  # ASCII that JSON does not escape
 _ITEMS = "FROM items i WHERE run_id = %(run)s AND step = %(step)s"
 _INPUTS = "FROM input_rows(%(run)s, %(origin)s)"
 
@@ -44,6 +45,11 @@ def _any_case(words: str) -> str:
     return "".join(map(either, words))
 
 
+def _has(text: LiteralString, pattern: LiteralString) -> LiteralString:
+    """The pattern is slow, so it sees only the texts that have the words' longest plain stretch."""
+    return f'(strpos(lower({text} COLLATE "C"), %(plain)s) > 0 AND {text} ~ %({pattern})s)'
+
+
 def _meanings(value: str) -> list[Jsonb]:
     """The text of a query string may stand for itself, or for a number or a truth value."""
     try:
@@ -71,16 +77,15 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
         in_input = f"position IN (SELECT position {_INPUTS} WHERE (value{equals})"
         found.append(in_input if column.of_input else f"(output{equals}")
     if words:
-        found.append(
-            f"""position IN (SELECT position {_INPUTS} WHERE value::text ~ %(in_json)s
-                UNION ALL SELECT position {_ITEMS} AND (key ~ %(words)s OR output::text ~ %(in_json)s))"""
-        )
+        in_input = f"position IN (SELECT position {_INPUTS} WHERE {_has('value::text', 'in_json')})"
+        found.append(f"({_has('key', 'words')} OR {_has('output::text', 'in_json')} OR {in_input})")
     params = {
         "status": sought.status,
         "key": sought.key,
         "states": list(sought.states),
         "column": column and column.name,
         "values": _meanings(sought.value or ""),
+        "plain": max(_PLAIN.findall(words), key=len, default="").lower(),
         "words": _any_case(words),
         "in_json": _any_case(encode(words).decode()[1:-1]) + '(?![^"]*":)',  # not in the name of a property
     }

@@ -78,10 +78,6 @@ async def goals(conn: Connection, run_ids: list[int]) -> dict[int, str]:
     return {row["id"]: row["goal"] for row in await many(conn, sql, run_ids)}
 
 
-async def pulse(conn: Connection, run_id: int) -> Row | None:
-    return await maybe(conn, "SELECT status, last_event FROM runs WHERE id = %s", run_id)
-
-
 async def plan_of(conn: Connection, run_id: int) -> Row | None:
     """None also if the run has been deleted."""
     row = await maybe(conn, "SELECT plan FROM runs WHERE id = %s", run_id)

@@ -101,6 +101,6 @@ async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, Usage]:
         usage = found[row["id"]] = Usage(**row)
         for charge in (Charge(**spent) for spent in row["spent"] or ()):
             add_charge(usage, charge)
-            if charge.model:  # the last release did not tell several models apart
+            if charge.model:  # release 0003 did not tell several models apart
                 add_charge(usage.by_model.setdefault(charge.model, Spending()), charge)
     return found

@@ -169,7 +169,12 @@ def checked(steps: list[Step], result: Any, rules: Rules) -> Plan:
     return plan
 
 
-def read_plan(answer: Row, rules: Rules) -> Plan:
-    if not answer.get("steps") and (why := answer.get("impossible")):
+def heed_impossible(answer: Row) -> None:
+    if why := answer.get("impossible"):
         raise Failure("goal", "impossible", f"The goal cannot be reached: {clip(show(why), 1000)}", final=True)
+
+
+def read_plan(answer: Row, rules: Rules) -> Plan:
+    if not answer.get("steps"):
+        heed_impossible(answer)
     return checked(read_steps(answer), answer.get("result"), rules)

@@ -10,9 +10,10 @@ from ...spec.errors import Failure, Halted, Rejected, Waiting
 from ...spec.jsons import Row, digest
 from ...spec.states import Wait
 from ...spec.tools import Args, NotDone, Tool, ToolCall, Unreachable
-from ...store import approvals, items, runs
+from ...store import approvals, items
 from ...store.moves import approval_moves
 from ...store.moves.action_moves import Settlement
+from ...store.pulses import pulse_of
 from ...store.records import Effect
 from ...system import telemetry
 from ...tools.calling import check_credential, run_tool
@@ -181,8 +182,8 @@ class Ledger:
         """A run and its fork can work at once, and a check made now would miss what the other is sending."""
         if effect.run_id == self._run.record.id or await self._run.lease.read(approvals.is_in_question, effect.doubt):
             return False
-        other = await self._run.lease.read(runs.pulse, effect.run_id)
-        return other is not None and other["status"] == "running"
+        other = await self._run.lease.read(pulse_of, effect.run_id)
+        return other is not None and other.status == "running"
 
     async def _needs_an_answer(self, last: _Try) -> bool:
         """Also one that could be sent again waits, once a person has been asked about it."""

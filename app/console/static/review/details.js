@@ -99,4 +99,3 @@ export function rowView(item, actions) {
     records.map(([name, record]) => folded(`${words(name.slice(1))} record`, json(record))),
   );
 }
-

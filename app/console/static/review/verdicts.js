@@ -1,4 +1,4 @@
-// Confirming and correcting cells, and undoing that. 
+// Confirming and correcting cells, and undoing that.
 // Each request carries the cell as it was seen, so the server refuses it if a colleague has changed that since.
 
 import { get, runPath, send } from "../lib/api.js";
