@@ -14,6 +14,7 @@ PACE = 0.98  # of a stated limit, so that calls which come a little unevenly sti
 LEAST = 0.02  # below 1, calls go one at a time with a pause between them
 CALLS_A_PROBE = 100  # answered for each step up once a limit has been met, so that about 1% are refused
 SHORTEST_ROUND = 24  # calls, so that their mean latency can be trusted
+OUTAGE = 2  # cuts in a row during which the server took no call at all
 QUEUED = 2  # at this many times the best latency, calls are taken to be queueing at the server
 
 
@@ -38,6 +39,15 @@ class Allowance:
         return self.pace
 
 
+@dataclass
+class _Cut:
+    """With how things stood before it."""
+
+    at: float
+    limit: float
+    doubling: bool
+
+
 class Throttle:
     def __init__(self) -> None:
         self.limit = float(START)
@@ -48,6 +58,7 @@ class Throttle:
         self._answers_from = math.inf  # when the first came
         self.next_start = 0.0
         self._cut_at = -math.inf
+        self._cuts: list[_Cut] = []  # those since the start of the last call that was answered
         self._doubling = True
         self._since_refusal = 0
         self._strain = 0  # refusals that came close together
@@ -86,6 +97,7 @@ class Throttle:
         self._latency += (seconds - self._latency) * (0.1 if self._latency else 1)
         self._recent += (seconds / work - self._recent) * (0.1 if self._recent else 1)
         self._answers_from = min(self._answers_from, now)
+        self._undo_outage(started=now - seconds)
         self.refused_in_a_row = 0
         self._since_refusal += 1
         if self._since_refusal % 10 == 0:
@@ -96,6 +108,15 @@ class Throttle:
             self._round.append(seconds / work)
             if len(self._round) >= max(self.limit / 2, SHORTEST_ROUND):
                 self._judge_latency(now)
+
+    def _undo_outage(self, started: float) -> None:
+        """A server that took no call at all was out, which says nothing of its limit. Those cuts count as one."""
+        if len(self._cuts) >= OUTAGE and started > self._cut_at:
+            first = self._cuts[0]
+            self.limit = max(self.limit, 0.75 * first.limit)
+            self._doubling = first.doubling and first.limit >= START
+            self._strain = self.next_start = 0
+        self._cuts = [cut for cut in self._cuts if cut.at >= started]
 
     def _step_up(self) -> float:
         if self._doubling:  # faster where the server's own figures set the pace
@@ -116,7 +137,9 @@ class Throttle:
         if self._doubling and self._is_paced and self._strain < 3:  # the pace was a little uneven
             return
         share = 0.75 if self._doubling else max(1 - 0.04 * (self._strain - 1), 0.7)
-        self.limit = max(min(self.limit * share, self.limit - min(self.limit / 8, 1)), LEAST)
+        self._cuts.append(_Cut(now, self.limit, self._doubling))
+        floor = max(min(0.7 * self._cuts[0].limit, 1), LEAST)  # so that the end of an outage is soon noticed
+        self.limit = max(min(self.limit * share, self.limit - min(self.limit / 8, 1)), floor)
         self._doubling, self._since_refusal, self._before_cut = False, 0, None
 
     def _judge_latency(self, now: float) -> None:

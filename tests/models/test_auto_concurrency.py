@@ -203,6 +203,19 @@ def test_it_follows_a_limit_that_changes(simulate, before, after):
     assert seconds < 1.25 * (40 + (calls - 40 * before) / after) and server.refused < 0.03 * calls
 
 
+@pytest.mark.parametrize("kind", ["requests in headers", "a rate that is not stated", "places that refuse"])
+@pytest.mark.parametrize("begins", [0, 40])
+def test_it_is_as_fast_after_an_outage_as_before(simulate, kind, begins):
+    server, calls, outage = Server(**SERVERS[kind]), 1000, 30
+
+    def go_out():
+        asyncio.get_running_loop().call_later(outage, setattr, server, "places", server.places)
+        server.places = 0
+
+    seconds = simulate(server, calls, meanwhile=(begins, go_out))
+    assert outage / 2 < seconds - calls / server.calls_a_second < outage + 0.2 * calls / server.calls_a_second
+
+
 async def test_a_run_widens_its_window_with_it(api, outside):
     async def slow(_):
         await asyncio.sleep(0.5)
