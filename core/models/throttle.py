@@ -14,7 +14,7 @@ PACE = 0.98  # of a stated limit, so that calls which come a little unevenly sti
 LEAST = 0.02  # below 1, calls go one at a time with a pause between them
 CALLS_A_PROBE = 100  # answered for each step up once a limit has been met, so that about 1% are refused
 SHORTEST_ROUND = 24  # calls, so that their mean latency can be trusted
-OUTAGE = 2  # cuts in a row during which the server took no call at all
+OUTAGE = 3  # cuts in a row during which the server took no call at all
 QUEUED = 2  # at this many times the best latency, calls are taken to be queueing at the server
 
 
