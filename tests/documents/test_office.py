@@ -1,4 +1,6 @@
 import io
+import re
+import zipfile
 from pathlib import Path
 
 import docx as word
@@ -39,7 +41,8 @@ def test_a_contract_reads_as_it_looks_however_it_was_saved(suffix):
         assert shown in text
     if suffix != "rtf":  # LibreOffice drops a box's state as it saves RTF
         assert "☒ Renews ☐ Lapses" in text
-        assert text.endswith(": Too high]")
+    assert re.search(r"\n\[Comment.*: Too high]$", text)
+    assert text.count("Too high") == 1
 
 
 def test_an_rtf_check_box_and_text_box_are_read():
@@ -75,6 +78,23 @@ def test_comments_follow_the_text_and_name_their_place():
     text = read("a.xlsx", saved(book)).text
     assert "[Comment on Sheet!A1: Disputed]" in text
     assert "Outdated" not in text
+
+
+@pytest.mark.parametrize("suffix", ["xls", "ppt"])
+def test_comments_that_are_not_read_are_named(suffix):
+    with zipfile.ZipFile(SAMPLES / "rents.zip") as samples:
+        plain, commented = (read(name, samples.read(name)) for name in (f"plain.{suffix}", f"rents.{suffix}"))
+    assert "900" in plain.text
+    assert not plain.unread
+    assert [gap["part"] for gap in commented.unread] == ["the comments"]
+
+
+def test_a_huge_workbook_names_its_comments(monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A1"].comment = 900, Comment("Disputed", "Ada")
+    assert not read("a.xlsx", saved(book)).unread
+    monkeypatch.setattr(workbooks, "_HUGE_BYTES", 0)
+    assert [gap["part"] for gap in read("a.xlsx", saved(book)).unread] == ["the comments"]
 
 
 def test_slides_are_pages_with_their_notes():

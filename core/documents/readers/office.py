@@ -13,6 +13,7 @@ from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
 from ..drafts import Enclosed, Part
 from ..parsing import WORKBOOK_SUFFIXES, check_office_file, locked, suffix_of, tidy
+from .left_comments import left_comments
 from .notation import check_box, numeral, repeated_below, table, table_in_cell
 from .pictures import may_hold_text
 from .spelled_out import doc, docx, odf, pptx, rtf, xlsx
@@ -40,6 +41,7 @@ def read_office(name: str, content: bytes, limits: FileLimits, notices: list[str
         notices.append("is so large that its values are read without their formats, such as percent and currency.")
         yield from workbook.plain_sheets()
         yield from workbook.gaps()
+        yield from left_comments(content, is_package_read=False)
         return
     try:
         spelled = _SPELLERS[kind](content) if kind in _SPELLERS else Spelled(content)
@@ -53,6 +55,7 @@ def read_office(name: str, content: bytes, limits: FileLimits, notices: list[str
     title = workbook.only_title if workbook else None
     yield from _Writer(document, spelled, is_slides=kind in ("pptx", "odp", "ppt")).parts(title)
     yield from workbook.gaps() if workbook else ()
+    yield from left_comments(content, is_package_read=True) if kind in ("ppt", "xlsx") else ()
 
 
 class _Writer:

@@ -1,4 +1,4 @@
-"""RTF: deleted and hidden text, raised marks, form fields, text boxes, and page headers and footers."""
+"""RTF: deleted and hidden text, raised marks, form fields, text boxes, comments, and page headers and footers."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,7 +7,8 @@ from ..notation import TICKED, UNTICKED, check_box, raised
 from .package import Spelled
 
 _TOKEN = re.compile(r"\\([a-zA-Z]+)(-?\d{1,10})? ?|\\'[0-9a-fA-F]{2}|\\.|[{}]|[^\\{}]+", re.DOTALL)
-_SHOWN_APART = re.compile(r"(header|footer)[lrf]?|shptxt")
+_SHOWN_APART = re.compile(r"(header|footer)[lrf]?|shptxt|annotation")
+_AUTHOR = re.compile(r"\\atnauthor ([^{}]{1,200})\}")
 _BOXES = {0xF0FE: TICKED, 0xF0FD: TICKED, 0xF0A8: UNTICKED, 0xF06F: UNTICKED}
 _FIELD = re.compile(
     r"\{\\field\b(?:(?!\\field\b).){0,2000}?\\fftype([12])((?:(?!\\fldrslt|\\field\b).){0,4000})", re.DOTALL
@@ -25,7 +26,8 @@ def spell_out(content: bytes) -> Spelled:
     if re.search(rb"\\bin[1-9]", content):  # raw bytes follow, among which a brace means nothing
         return Spelled(content)
     body: list[str] = []
-    apart: dict[str, list[str]] = {"header": [], "footer": [], "shptxt": []}
+    apart: dict[str, list[str]] = {"header": [], "footer": [], "shptxt": [], "annotation": []}
+    by = ""
     look, groups = _Look(), list[tuple[_Look, int, str | None]]()
     for token in _TOKEN.finditer(_FIELD.sub(_with_value, content.decode("latin-1"))):
         text, word, number = token[0], token[1], token[2]
@@ -34,9 +36,11 @@ def spell_out(content: bytes) -> Spelled:
         elif text == "}" and len(groups) > 1:
             look, start, place = groups.pop()
             if place:
-                apart[place].append("".join(body[start:]) + r"\par}")
+                apart[place].append(_as_paragraph(body[start:], place, by))
                 del body[start:]
                 continue
+        elif word == "atnauthor":
+            by = f" by {author[1]}" if (author := _AUTHOR.match(token.string, token.start())) else ""
         elif word and groups and (shown := _SHOWN_APART.fullmatch(word)):
             groups[-1] = (*groups[-1][:2], shown[1] or word)
             continue
@@ -53,6 +57,14 @@ def spell_out(content: bytes) -> Spelled:
     # After the body, since before it they would precede the table of fonts.
     shown = {re.sub(r"\\[a-z]+-?\d* ?|\W", "", group): group for groups in apart.values() for group in groups}
     return Spelled((whole + r"\par\pard\plain " + "".join(shown.values()) + "}").encode("latin-1"))
+
+
+def _as_paragraph(group: list[str], place: str, by: str) -> str:
+    if place != "annotation":
+        return "".join(group) + r"\par}"
+    line = "".join(" " if token.strip() == r"\par" else token for token in group)
+    shown = re.sub(r"^\{\s*\\\*", "{", line)  # the star tells a parser to pass over the group
+    return rf"{{[Comment{by}: {shown}}}]\par}}"
 
 
 def _after(look: _Look, word: str, is_on: bool) -> _Look:
