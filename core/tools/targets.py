@@ -53,7 +53,7 @@ def _function(function: Any) -> Target:
     parameters = dict(inspect.signature(function, eval_str=True).parameters)
     takes_key = parameters.pop(KEY, None) is not None
     for parameter in parameters.values():
-        if parameter.kind not in (parameter.POSITIONAL_ORKEYWORD, parameter.KEYWORD_ONLY):
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise Invalid(f"A tool's arguments are passed by name, so {name} cannot take `{parameter}` that way.")
 
     def collect(**values: Any) -> Args:
