@@ -5,7 +5,7 @@ Names are quoted by the database's own rules and values are parameters, so neith
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import sqlalchemy
@@ -94,7 +94,7 @@ class _Table:
 
     def _is_unique(self, column: str | None) -> bool:
         inspector, where = sqlalchemy.inspect(self._conn), (self._name, self._schema)
-        sets = [inspector.get_pk_constraint(*where)["constrained_columns"]]
+        sets: list[Sequence[str | None]] = [inspector.get_pk_constraint(*where)["constrained_columns"]]
         sets += [each["column_names"] for each in inspector.get_unique_constraints(*where)]
         for index in inspector.get_indexes(*where, include_auto_indexes=True):
             # Outside a partial index a key may repeat, and an UPDATE or DELETE by that key would reach those rows too.

@@ -34,9 +34,10 @@ async def test_an_agent_is_followed_told_something_and_sent_its_signal(page, api
     await button(page, "Send signal").click()
     await expect(transcript).to_contain_text("<b>settled</b>")
     await expect(transcript.locator("strong")).to_have_text(
-        ["The agent", "The call of wait", "A message from local", "A message from local", "The agent"]
+        ["The agent", "The call of wait", "A message from local", "The agent"]
     )
-    assert "Be polite." in outside.asked[-1].text
+    await expect(transcript).to_contain_text("Be brief. Be polite.")  # read at one turn
+    assert all(words in outside.asked[-1].text for words in ("Be brief.", "Be polite."))
     other = await api.ok("GET", "/v1/runs/job/transcript", params={"step": "chase", "key": "n1"})
     assert [message["text"] for message in other["unread"]] == ["Be brief."]
     assert [item["wait"] and item["wait"]["signal"] for item in await api.list("items")] == [None, "paid"]
