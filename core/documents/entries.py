@@ -1,6 +1,7 @@
 """An input's items as they are stored: numbered, each with a key and an identity that outlasts a change of position."""
 
 import gc
+from binascii import hexlify
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -54,16 +55,16 @@ class Entries:
         """The key and the identity of the next item."""
         self.count += 1
         if key is None:
-            return str(self.count), self.identities([value])[0]
+            return str(self.count), self.identities([value])[0].decode()
         if len(key) > MAX_KEY_CHARS:
             raise Invalid(f"In '{self.name}', the key of item {self.count} is over {MAX_KEY_CHARS} characters.")
         self.claim(key)
         return key, None
 
-    def identities(self, values: list[Any]) -> list[str]:
+    def identities(self, values: list[Any]) -> list[bytes]:
         """Of items without keys: the content, and which repeat of it."""
         hashes = hashes_of(values)
-        return [f"{hashed.hex()}#{n}" for hashed, n in zip(hashes, self._contents.count(hashes), strict=True)]
+        return list(map(b"%b#%d".__mod__, zip(map(hexlify, hashes), self._contents.count(hashes), strict=True)))
 
     def claim(self, key: str) -> None:
         if self._keys.count(hashes_of([key])) > [1]:
@@ -136,7 +137,7 @@ class Spooling:
         if self.key is None and not self.by_id:
             numbered = enumerate(entries.identities(batch), entries.count + 1)
             entries.count += len(batch)
-            return [f"{position}\t{identity}".encode() for position, identity in numbered]
+            return list(map(b"%d\t%b".__mod__, numbered))
         named = []
         for row in batch:
             key, identity = entries.name_next(row, entries.key_in(row, self.key) if self.key else _id_of(row))

@@ -5,7 +5,6 @@ import dataclasses
 import hashlib
 import json
 import re
-from itertools import repeat
 from typing import Any
 
 import orjson
@@ -51,10 +50,11 @@ def digest(*parts: Any) -> str:
 def encode_each(values: list[Any], *, sort_keys: bool = False) -> list[bytes]:
     """What `encode` gives for each, with fewer calls."""
     with contextlib.suppress(TypeError):
-        option = orjson.OPT_SORT_KEYS if sort_keys else None
-        encoded = list(map(orjson.dumps, values, repeat(None), repeat(option)))
-        if b"\\u0000" not in b"".join(encoded):
-            return encoded
+        if set(map(type, values)) == {dict}:
+            whole = orjson.dumps(values, option=orjson.OPT_SORT_KEYS if sort_keys else None)
+            encoded = whole[1:-1].replace(b"},{", b"}\n{").split(b"\n")
+            if len(encoded) == len(values) and b"\\u0000" not in whole:  # a "},{" inside a value makes a piece too many
+                return encoded
     return [encode(value, sort_keys=sort_keys) for value in values]
 
 

@@ -12,7 +12,7 @@ from perdure.core.documents import columns
 from perdure.core.documents.rows import read_rows
 from perdure.core.runs import freezing, stepping
 from perdure.core.spec.errors import Unreadable
-from perdure.core.spec.jsons import digest
+from perdure.core.spec.jsons import digest, encode, encode_each
 from perdure.core.spec.limits import FileLimits
 from perdure.core.store import files
 from support.jobs import EXTRACT, job
@@ -89,6 +89,15 @@ def test_the_short_cut_for_plain_cells_reads_what_the_long_way_does(cells):
     for key, read in columns._READINGS.items():
         if plain := columns._read_plain(key, cells):
             assert repr(plain) == repr([read(cell) for cell in cells])
+
+
+AWKWARD = st.sampled_from(["},{", "}\n{", "\0", "\ud800", 2**70, 1e-7, float("nan"), [{}, {}], {}, "plain"])
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.dictionaries(st.sampled_from("ba"), AWKWARD) | AWKWARD, max_size=4), st.booleans())
+def test_a_row_is_encoded_alike_whatever_rows_stand_beside_it(rows, sort_keys):
+    assert encode_each(rows, sort_keys=sort_keys) == [encode(row, sort_keys=sort_keys) for row in rows]
 
 
 async def test_rows_are_keyed_by_a_column_and_keep_every_character(api, database):
