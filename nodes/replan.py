@@ -149,9 +149,8 @@ async def _learn(conn: Connection, snapshot: Snapshot, failed: Step | None, plan
 async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subject: str) -> Revision:
     caller = await Caller.for_node(run, "replan", subject)
     rules, room, by_person = rules_of(run.services, run.record), await caller.room(), note.asked_by == "person"
-    finished = [step for step in snapshot.top if step.settled or (step.state == "review" and step.count("succeeded"))]
-    finished = finished[-RESULTS_SHOWN:]
-    results = [await summarise(run, step, share_of(room // 3, len(finished))) for step in finished]
+    # People go on correcting while the model thinks or its plan awaits approval, and that must not buy it again.
+    progress = await caller.choose("progress", lambda: _progress(run, snapshot, room, note.step))
     prompt = _PROMPT.format(
         scope=_SCOPES["person" if by_person else note.scope],
         manual=plan_format.manual(rules),
@@ -163,8 +162,7 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
     shown = user(
         describe_job(snapshot, room),
         tagged("\n".join(sources), "inputs"),
-        f"The plan:\n{written_out(snapshot, room // 2, note.step)}",
-        tagged("\n".join(results), "results so far") if results else None,
+        *progress,
         *starts,
         f"The person's instruction: {note.text}" if by_person else tagged(note.text, "why the plan must change"),
     )
@@ -191,6 +189,14 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         return Revision(plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else [])
 
     return await caller.answer("replan", [system(prompt, GUARD), shown], _patch_shape(rules), tries=4, check=read)
+
+
+async def _progress(run: ActiveRun, snapshot: Snapshot, room: int, troubled: str | None) -> list[str]:
+    finished = [step for step in snapshot.top if step.settled or (step.state == "review" and step.count("succeeded"))]
+    finished = finished[-RESULTS_SHOWN:]
+    results = [await summarise(run, step, share_of(room // 3, len(finished))) for step in finished]
+    plan = f"The plan:\n{written_out(snapshot, room // 2, troubled)}"
+    return [plan, tagged("\n".join(results), "results so far")] if results else [plan]
 
 
 async def _openings(run: ActiveRun, troubled: StepRecord | None, chars: int) -> list[str]:

@@ -53,6 +53,21 @@ async def test_a_replan_that_adds_a_column_keeps_the_others_and_their_correction
     assert await api.outputs("extract") == expected(3) | {"n1": {"about": "answer 1", "size": 9, "term": "later"}}
 
 
+async def test_a_correction_made_during_a_replan_does_not_buy_the_replan_again(api, outside):
+    async def script(asked):
+        if "remove" not in asked.wants:
+            return fitting(asked.schema, "later")
+        await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n1", "cells": {"size": 9}})
+        return {"reason": "As asked.", "steps": [WIDER], "remove": []}
+
+    await api.finish(job(3, SIZED))
+    outside.script = script
+    await api.control("replan", {"instruction": "Add the term."})
+    await api.until(lambda run: run["status"] == "succeeded" and len(run["plan"]["steps"][0]["fields"]) == 3)
+    assert sum("remove" in asked.wants for asked in outside.asked) == 1
+    assert await api.outputs("extract") == expected(3) | {"n1": expected(3)["n1"] | {"size": 9}}
+
+
 async def test_a_column_added_in_a_pilot_is_all_that_its_items_are_asked_again(api, table, outside):
     await api.finish(job(4, SIZED, pilot=2), "waiting")
     table.change_answers()
