@@ -285,7 +285,7 @@ class Effect:
     status: ActionStatus = "begun"
     result: Any = None
     settled_by: str | None = None
-    send_again: bool = False  # `settled_by` has said so
+    send_again: bool = False  # a person has said so
 
     @property
     def is_given_up(self) -> bool:

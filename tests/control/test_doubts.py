@@ -4,7 +4,7 @@ import pytest
 
 from perdure.app.ops.chores import delete_expired
 from support.acting import replans, sending, statuses, the_question
-from support.jobs import EXTRACT
+from support.jobs import EXTRACT, granted, job, post
 from support.outside import http_error, never
 from support.site import sql
 
@@ -91,4 +91,26 @@ async def test_each_try_is_kept_with_who_allowed_it_and_who_settled_it(api, outs
     assert [(each["number"], each["allowed_by"], each["status"], each["settled_by"]) for each in action["history"]] == [
         (1, "grant:never", "not_done", "local"),
         (2, "local", "done", "receiver"),
+    ]
+
+
+async def test_a_redo_that_its_item_has_moved_past_outlasts_a_busy_receiver(api, outside):
+    refusals = [http_error(429, "Later"), http_error(429, "Later"), http_error(502, "Trouble")]
+    outside.receiver = lambda sent: refusals.pop() if refusals and sent.body["about"] == "answer 0" else None
+    await api.start(job(1, EXTRACT, post(outside), tools=granted()))
+    doubt = await the_question(api, "in_doubt")
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n0", "cells": {"about": "barley"}})
+    await api.rests("waiting")
+    (changed,) = (each for each in await api.pending() if each["kind"] == "tool")
+    await api.decide(changed, "approve")
+    await outside.until(lambda: len(outside.actions) == 2)
+    await api.decide(doubt, "redo")
+
+    await api.rests("succeeded")
+    assert [action.body["about"] for action in outside.actions] == ["answer 0", "barley", *["answer 0"] * 3]
+    history = (await api.list("actions"))[0]["history"]
+    assert [(each["allowed_by"], each["status"]) for each in history[1:]] == [
+        ("local", "not_done"),
+        ("local", "not_done"),
+        ("local", "done"),
     ]

@@ -26,6 +26,7 @@ from .precedents import Precedents
 
 REST = 20  # back-offs: what a failing host is given to recover, and a slow one to finish
 LONGEST_REST = 600  # back-offs, between tries at a receiver that is away
+_DAY = 86_400
 
 
 def is_assumed(result: Any) -> bool:
@@ -42,6 +43,7 @@ class _Try:
     effect: Effect
     follows_doubt: bool = False  # the try before it has an unknown outcome
     edited_in: int | None = None  # the approval
+    is_owed: bool = False  # a person wants it sent again, and no attempt of the item will come back to it
 
     @classmethod
     def of(cls, tool: Tool, call: ToolCall, effect: Effect) -> "_Try":
@@ -123,7 +125,7 @@ class Ledger:
             if await self._resolve(last, None):  # the ledger has moved on, perhaps by a person's word
                 await self.leave_no_doubt()
         elif last.effect.send_again and await self._begin(following := self._again(last)):
-            await self._send(following)
+            await self._send(replace(following, is_owed=True))
 
     async def _propose(self, tool: Tool, call: ToolCall) -> Proposal:
         step = self._step
@@ -152,7 +154,7 @@ class Ledger:
 
     def _again(self, last: _Try) -> _Try:
         was = last.effect
-        allowed_by = was.settled_by if was.send_again and was.settled_by else was.allowed_by
+        allowed_by = was.settled_by if was.send_again and was.settled_by and is_assumed(was.result) else was.allowed_by
         effect = replace(was, step=self._item.step, tries=was.tries + 1, allowed_by=allowed_by, status="begun")
         return replace(last, effect=effect, follows_doubt=was.status == "begun")
 
@@ -218,7 +220,9 @@ class Ledger:
             with clock_stopped() as seconds_left, telemetry.tool_span(name, run.record.thread_id):
                 result = await run_tool(this.tool, this.call, seconds_left)
         except Failure as failure:
-            if isinstance(failure, Unreachable):
+            if isinstance(failure, Unreachable) or (
+                isinstance(failure, NotDone) and this.is_owed and not failure.final
+            ):
                 await self._wait_for_receiver(this, failure)
             # A refusal now says nothing about an earlier try whose outcome is unknown.
             if isinstance(failure, NotDone) and not this.follows_doubt:
@@ -236,10 +240,11 @@ class Ledger:
             run.signal.notify()
         return await self._settle(this, "done", result, "receiver")
 
-    async def _wait_for_receiver(self, this: _Try, cause: Unreachable) -> NoReturn:
+    async def _wait_for_receiver(self, this: _Try, cause: NotDone) -> NoReturn:
         if not this.follows_doubt:
-            await self._settle(this, "not_done", cause.written(), "receiver")
+            await self._settle(this, "not_done", cause.written(), "receiver", again=this.is_owed)
         seconds = min(2**this.effect.tries, LONGEST_REST) * this.call.settings.backoff_seconds
+        seconds = max(seconds, min(cause.retry_after or 0, _DAY))
         await self._run.park(self._item, Wait("retry_after", None, f"{str(cause).rstrip('.')}.", seconds))
 
     async def _after_unknown(self, last: _Try, cause: Failure) -> None:
@@ -309,7 +314,9 @@ class Ledger:
         except Failure:
             return None
 
-    async def _settle(self, this: _Try, status: Literal["done", "not_done"], result: Any, by: str) -> Settlement:
-        settlement = Settlement(this.effect.key, this.effect.tries, status, result, by)
+    async def _settle(
+        self, this: _Try, status: Literal["done", "not_done"], result: Any, by: str, *, again: bool = False
+    ) -> Settlement:
+        settlement = Settlement(this.effect.key, this.effect.tries, status, result, by, again)
         await self._run.lease.settle_action(self._item, settlement)
         return settlement

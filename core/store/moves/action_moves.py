@@ -32,6 +32,7 @@ class Settlement:
     status: Literal["done", "not_done"]
     result: Any
     settled_by: str
+    send_again: bool = False
 
 
 # Part of the group commit. An intent is dropped if a person has started its item over, or if another run of the
@@ -54,8 +55,9 @@ RECORD_ACTIONS = f""", begun AS (
     RETURNING key
 ), settled AS (
     UPDATE effects SET status = s.status, result = s.result, settled_by = s.settled_by, settled_at = now(),
-        send_again = false
-    FROM run, json_to_recordset(%(settlements)s) AS s (key text, tries int, status text, result json, settled_by text)
+        send_again = s.send_again
+    FROM run, json_to_recordset(%(settlements)s)
+        AS s (key text, tries int, status text, result json, settled_by text, send_again boolean)
     WHERE effects.key = ANY(%(settled_keys)s::text[]) AND effects.key = s.key AND CASE s.status
         WHEN 'done' THEN effects.status = ANY(%(may_be_done)s::text[])
         ELSE effects.status = ANY(%(may_be_not_done)s::text[]) AND effects.tries = s.tries END
