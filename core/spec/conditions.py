@@ -18,7 +18,7 @@ _TOKEN = re.compile(rf"{STRING}|[.|]\s*\w+|\bis\s+(?:not\s+)?\w+|\bnot\s+in\b|\w
 _LOOSE = re.compile(r"and|or|not|if|else|,|:|=")  # these bind less tightly than a comparison
 _SEARCH = re.compile(r"(?:not\s+)?in")
 _COMPARISON = re.compile(r"[=!<>]=|<|>")
-_TEST_THEN_NOT = re.compile(r"\bis\s+(?:not\s+)?\w+\s+not\b")  # the engine takes that for the test's argument
+_TEST_THEN_WORD = re.compile(r"\bis\s+(?:not\s+)?\w+\s+(?:not|if)\b")  # the engine takes that for the test's argument
 _DEPTH = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _SELECT = re.compile(
     r"""\s*(?P<rows>steps(?:\.\w+)+)\s*\|\s*selectattr\(\s*["'](?P<field>\w+)["']\s*,"""
@@ -64,7 +64,7 @@ class Condition:
         """`shared` is the part of the scope that is the same for every item."""
         self._written, self._shared = bare(expression), shared
         self._known: dict[str, Any] = {}
-        self._arranged = self._written if _TEST_THEN_NOT.search(self._written) else self._arrange(self._written)
+        self._arranged = self._written if _TEST_THEN_WORD.search(self._written) else self._arrange(self._written)
 
     def holds(self, scope: Scope) -> bool:
         try:
@@ -78,10 +78,12 @@ class Condition:
         for at, (operator, operand) in enumerate(parts):
             value = self._shared_value(operand)
             is_chained = compares[at - 1] or compares[at + 1]
-            if value is None:
-                arranged += operator + self._arrange_inside(self._with_selection_narrowed(operand))
-            elif isinstance(value, list) and _SEARCH.fullmatch(operator) and not is_chained:
+            is_ordered = any(beside.startswith(("<", ">")) for beside, _ in parts[at : at + 2])
+            if isinstance(value, list) and _SEARCH.fullmatch(operator) and not is_chained:
                 arranged += f"{operator} {self._keep(_Index(value, None))}({parts[at - 1][1]}) "
+            # Out of the engine, an undefined entry becomes None, and a lazy sequence a list, which orders differently.
+            elif value is None or (isinstance(value, list) and (is_ordered or None in value)):
+                arranged += operator + self._arrange_inside(self._with_selection_narrowed(operand))
             else:
                 arranged += f"{operator} {self._keep(value)} "
         return arranged

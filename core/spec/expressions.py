@@ -142,9 +142,10 @@ def _routed(template: str) -> tuple[str, str]:
         nonlocal shortened_by
         at, inside = tag.start - shortened_by, tag.inside
         shortened_by += len(tag.text) - 1
-        if tag.is_placeholder:  # an undefined value is left to raise
-            inside = f" _insert(({inside}), {at}) if ({inside}) is defined else ({inside}) "
-        elif assignment := _SETS_ATTRIBUTE.fullmatch(inside):
+        if tag.is_placeholder:  # evaluated once, and an undefined value is left to raise
+            shown = f"{{{{ _insert(_value, {at}) if _value is defined else _value {tag.closing}"
+            return f"{{%{tag.opening[2:]} set _value = ({inside}) %}}{shown}"
+        if assignment := _SETS_ATTRIBUTE.fullmatch(inside):
             inside = f"{assignment[1]} _kept(({assignment[2]})) "
         return tag.opening + inside + tag.closing
 

@@ -72,6 +72,8 @@ def test_an_expression_gives_json_or_a_failure_and_reads_just_what_it_is_said_to
         assert scope == SCOPE
         if value is FAILS or paths is FAILS:
             return False
+        if any(hasattr(dict, path[0]) for path in paths):
+            return False  # a bare `keys()` is the scope's own method, and a plan may not use an unknown name
         stored = encode(value)
         assert encode(evaluate(written, only(SCOPE, paths))) == stored
         assert render(f"<{as_template(written)}>", SCOPE) == f"<{'' if value is None else show(value)}>"
@@ -89,6 +91,15 @@ def test_a_condition_means_what_its_expression_says():
         return plain is not FAILS
 
     assert holds(check, lambda draw: perhaps_damaged(draw, expression(draw)), 1000) > 0.3
+
+
+@pytest.mark.parametrize("written", ["(steps.top.list|map(attribute='n'))[1:]|first", "steps.top.list[1:] < item"])
+def test_so_does_one_whose_list_would_change_outside_the_engine(written):
+    assert outcome(Condition(written, SHARED).holds, SCOPE) == outcome(lambda: bool(evaluate(written, SCOPE)))
+
+
+def test_a_placeholder_is_evaluated_once():
+    assert render("<{{ item.tags.pop() }}>", SCOPE) == "<k1>"
 
 
 def test_a_template_of_texts_comes_out_as_the_engine_has_it():
