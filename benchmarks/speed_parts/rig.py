@@ -40,11 +40,12 @@ def until(look: Callable[[], T | None]) -> T:
 
 def _cpu_seconds(root: psutil.Process) -> float:
     """Of a process and its children, the ended ones included."""
-    total = 0.0
+    total, reaped = 0.0, root.cpu_times()[2:4]
     for process in (root, *root.children(recursive=True)):
         with contextlib.suppress(psutil.NoSuchProcess):
             total += sum(process.cpu_times()[:4])
-    return total
+    # A child that ended during the reading may be in neither its own figure nor its parent's.
+    return total if root.cpu_times()[2:4] == reaped else _cpu_seconds(root)
 
 
 class Process:
