@@ -9,7 +9,6 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from ..core.models.catalog import OPENAI, Catalog
-from ..core.runs.without_cells import give_cells
 from ..core.services import Services
 from ..core.spec.errors import Unavailable
 from ..core.spec.jsons import digest
@@ -18,7 +17,8 @@ from ..core.store import dispatch
 from ..core.store.database import Database
 from ..core.store.schema import migrate
 from ..core.tools.builtin import BUILTIN
-from ..core.tools.loading import open_toolbox
+from ..core.tools.discovery import open_toolbox
+from ..core.upgrades.without_cells import give_cells
 from ..graphs.strategies import STRATEGIES
 from .local.home import default_home
 from .local.model import is_local, serve_local

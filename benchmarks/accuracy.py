@@ -24,7 +24,7 @@ from langchain_openai import ChatOpenAI
 
 from perdure.app.local.home import default_home
 from perdure.app.local.model import is_local, serve_local
-from perdure.core.documents.scores import NOT_SCORED, verdict_on
+from perdure.core.cells.verdicts import NOT_SCORED, verdict_on
 from perdure.core.spec.job import OutputField
 
 ACTION = "Extract the contract's governing law and agreement date."

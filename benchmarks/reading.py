@@ -125,7 +125,7 @@ def compare(folders: list[Path], pythons: dict[str, str]) -> None:
 
 def long_files(pages: int) -> dict[str, bytes]:
     """Each page has 30 lines of prose and a table of 10 rows."""
-    from perdure.core.documents.word_output import write_word
+    from perdure.core.exports.word_files import write_word
 
     prose = [f"Clause {n}. The tenant shall keep the fictional premises in good repair." for n in range(30)]
     rows = [(f"Item {n}", f"{n * 12.5:.2f}", str(n)) for n in range(10)]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..core.durable.active import ActiveRun
-from ..core.durable.connecting import DRAFTS, Reading
-from ..core.runs import sources
+from ..core.durable.inputs.connection_drafts import DRAFTS, Reading
+from ..core.edits import sources
 from ..core.runs.rules import rules_of
 from ..core.spec.connections import AWAY, REFUSED
 from ..core.spec.errors import Failure, Invalid

@@ -1,6 +1,7 @@
 """The finish node: name the run's result, say which corrections did not apply, and remember a plan that worked."""
 
-from ..core.runs import corrections, memory
+from ..core.cells import applicability
+from ..core.runs import memory
 from ..core.runs.snapshot import Snapshot, load_snapshot
 from ..core.store import effects, items, runs
 from ..core.store.database import Connection
@@ -14,7 +15,7 @@ async def finish(drive: Drive) -> RunState:
 
     async def save(conn: Connection) -> None:
         snapshot = await load_snapshot(conn, run.record.id)
-        await corrections.audit(conn, snapshot)
+        await applicability.audit(conn, snapshot)
         step = _result_step(snapshot, await effects.steps_that_acted(conn, snapshot.run.lineage))
         found = await items.page(conn, snapshot.run.id, step.id, None, 0, 1, "succeeded") if step else []
         await runs.set_result(conn, snapshot.run.id, found[0].output if found else None)

@@ -3,14 +3,14 @@
 from ..core.durable import people
 from ..core.durable.active import ActiveRun
 from ..core.durable.meter import over_budget
-from ..core.runs import revisions
+from ..core.edits import adoption
 from ..core.spec.job import Plan
 from ..core.spec.states import Stop
 from ..core.store import notes, steps
 from ..core.store.database import Connection
 from .connections import read_connections
-from .planning.goal import settle_brief
-from .planning.planner import write_plan
+from .plans.goal import settle_brief
+from .plans.planner import write_plan
 from .reality import check_reality
 from .state import Drive, RunState, plan_state
 
@@ -36,7 +36,7 @@ async def _adopt_first(run: ActiveRun) -> None:
         run.signal.halt(over_budget("max_steps", run.meter.budget))
 
     async def save(conn: Connection) -> None:
-        await revisions.adopt(conn, run.record.id, written, "model")
+        await adoption.adopt(conn, run.record.id, written, "model")
         for memory in recalled:
             await notes.add(conn, run.record.id, "recalled", "perdure", f"{memory['id']}: {memory['text']}")
 
@@ -52,7 +52,7 @@ async def _have_approved(run: ActiveRun) -> None:
 
     async def save(conn: Connection) -> None:
         if decided.args:
-            await revisions.adopt(conn, run.record.id, approved, "person", f"Edited by {decided.decided_by}.")
+            await adoption.adopt(conn, run.record.id, approved, "person", f"Edited by {decided.decided_by}.")
         await steps.set_trusted(conn, run.record.id, [step.id for step in approved.steps])
 
     await run.lease.write("plan", save)

@@ -1,9 +1,9 @@
 """The checks at the start and on each resume. Where the records and the world differ, the world wins."""
 
 from ..core.durable.active import ActiveRun
-from ..core.durable.data import StoredData
+from ..core.durable.inputs.step_data import StoredData
 from ..core.durable.probes import probe_problem
-from ..core.runs import revisions
+from ..core.runs import restarts
 from ..core.runs.snapshot import load_snapshot
 from ..core.spec.errors import Failure
 from ..core.spec.job import Probe
@@ -53,7 +53,7 @@ async def _write_again(conn: Connection, artifact: Row) -> None:
         conn, snapshot.run.id, step.id, ITEM_REDO, positions=[artifact["position"]]
     )
     if step and positions:
-        await revisions.reopen(conn, snapshot, step, positions)
+        await restarts.reopen(conn, snapshot, step, positions)
     outcome = "so its step was run again" if positions else "and no finished step can write it again"
     await notes.add(
         conn, snapshot.run.id, "difference", "perdure", f"The file {artifact['name']} was lost or damaged, {outcome}."

@@ -8,8 +8,8 @@ from ..core.spec.errors import Waiting
 from ..core.spec.states import Stop
 from ..core.store import approvals, items
 from ..core.store.database import Connection
-from .reviewing.final import check_result
-from .reviewing.steps import review_step
+from .reviews.final_check import check_result
+from .reviews.step_reviews import review_step
 from .state import Drive, Next, RunState
 
 LONGEST_SLEEP = 3600

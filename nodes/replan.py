@@ -8,11 +8,12 @@ from ..core.durable import people
 from ..core.durable.active import ActiveRun
 from ..core.durable.caller import Caller
 from ..core.durable.meter import over_budget
+from ..core.edits import adoption
 from ..core.models.requests import system, user
-from ..core.runs import memory, revisions
+from ..core.runs import memory, restarts
 from ..core.runs.rules import rules_of
 from ..core.runs.snapshot import Snapshot, load_snapshot
-from ..core.runs.stepping import go_on_with
+from ..core.runs.step_progress import go_on_with
 from ..core.spec import references
 from ..core.spec.errors import Failure
 from ..core.spec.job import Plan, Step
@@ -25,8 +26,8 @@ from ..core.store import items, notes, steps
 from ..core.store.database import Connection
 from ..core.store.records import PlanAuthor, ReplanRequest, StepRecord
 from ..core.tools.artifacts import WRITES
-from .planning import openings, plan_format
-from .planning.overview import describe_job, written_out
+from .plans import openings, plan_format
+from .plans.overview import describe_job, written_out
 from .state import Drive, RunState, plan_state
 
 RESULTS_SHOWN = 12
@@ -110,7 +111,7 @@ async def _carry_out(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest) ->
         troubled = snapshot.steps.get(note.step or "")
         if revision:
             await _learn(conn, snapshot, troubled and troubled.spec, revision.plan)
-            await revisions.adopt(conn, snapshot.run.id, revision.plan, author, revision.reason, revision.redo)
+            await adoption.adopt(conn, snapshot.run.id, revision.plan, author, revision.reason, revision.redo)
         if revision and note.asked_by == "person":
             await notes.add(conn, snapshot.run.id, "decision", note.author, note.text)
         now = await load_snapshot(conn, snapshot.run.id)
@@ -118,7 +119,7 @@ async def _carry_out(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest) ->
         if (
             step
             and step.state == "review"
-            and not (revision and await revisions.retry_items(conn, now, step, ITEM_RETRY))
+            and not (revision and await restarts.retry_items(conn, now, step, ITEM_RETRY))
         ):
             await go_on_with(conn, now, step)
 

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from ..core.spec.errors import Failure, Rejected
     from ..core.spec.resources import Approval, Event, Item, Memory, Run, Schedule, TranscriptEntry, Upload
     from .frames import Table
+    from .local_runs import run, run_async
     from .results import LocalRun
-    from .running import run, run_async
     from .steps import step
     from .tools import NotDone, tool
 
@@ -55,7 +55,7 @@ _HOMES = {
     "..core.spec.errors": ("Failure", "Rejected"),
     ".frames": ("Table",),
     ".results": ("LocalRun",),
-    ".running": ("run", "run_async"),
+    ".local_runs": ("run", "run_async"),
     ".steps": ("step",),
     ".tools": ("NotDone", "tool"),
 }

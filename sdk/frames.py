@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import narwhals
 from narwhals.dependencies import is_pandas_like_dataframe
 
-from ..core.documents import result_table
-from ..core.documents.layout import unique_names
-from ..core.documents.sql_types import SqlType
-from ..core.documents.values import json_value
+from ..core.exports import result_table
 from ..core.spec.jsons import Row, encode
+from ..core.tables.layout import unique_names
+from ..core.tables.sql_types import SqlType
+from ..core.tables.values import json_value
 
 if TYPE_CHECKING:
     import pandas

@@ -12,16 +12,16 @@ from pydantic import PrivateAttr
 
 from ..app.api.problems import status_of
 from ..app.wiring import database_url
-from ..core.client.requesting import ApiError
-from ..core.control import tables
-from ..core.documents.result_table import Layout
+from ..core.cells import tables
+from ..core.client.requester import ApiError
+from ..core.exports.result_table import Layout
 from ..core.runs.snapshot import load_snapshot
 from ..core.spec.errors import NotFound, Refusal
 from ..core.spec.resources import Run
 from ..core.spec.settings import Settings
 from ..core.store import files
 from ..core.store.database import Database
-from ..core.store.finding import Sought
+from ..core.store.item_search import Sought
 from .frames import Table
 
 T = TypeVar("T")

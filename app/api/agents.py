@@ -2,11 +2,11 @@
 
 from operator import itemgetter
 
-from ...core.control import telling
+from ...core.control import signals_and_messages
 from ...core.control.transcripts import transcript
 from ...core.spec.resources import Page, ReceivedSignal, Run, Transcript
 from ...core.store import signals
-from .routing import After, App, Approver, Limit, NamedRun, Operator, control, new_router, page
+from .dependencies import After, App, Approver, Limit, NamedRun, Operator, control, new_router, page
 
 router = new_router("agents")
 
@@ -20,15 +20,19 @@ async def get_transcript(
 
 
 @router.post("/runs/{thread_id}/messages")
-async def send_message(who: Operator, thread_id: str, app: App, message: telling.Message) -> Run:
+async def send_message(who: Operator, thread_id: str, app: App, message: signals_and_messages.Message) -> Run:
     """An agent reads it at its next turn, and keeps its history."""
-    return await control(app, who, thread_id, lambda conn, run: telling.send_message(conn, app, run, who, message))
+    return await control(
+        app, who, thread_id, lambda conn, run: signals_and_messages.send_message(conn, app, run, who, message)
+    )
 
 
 @router.post("/runs/{thread_id}/signals")
-async def send_signal(who: Approver, thread_id: str, app: App, signal: telling.Signal) -> Run:
+async def send_signal(who: Approver, thread_id: str, app: App, signal: signals_and_messages.Signal) -> Run:
     """Ends a `wait` for that name. One that comes early is kept."""
-    return await control(app, who, thread_id, lambda conn, run: telling.send_signal(conn, run, who, signal))
+    return await control(
+        app, who, thread_id, lambda conn, run: signals_and_messages.send_signal(conn, run, who, signal)
+    )
 
 
 @router.get("/runs/{thread_id}/signals")

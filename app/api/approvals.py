@@ -8,14 +8,14 @@ from fastapi import Depends
 from pydantic import Field
 
 from ...core.control.access import Principal
-from ...core.control.decide import Decision, decide
+from ...core.control.decisions import Decision, decide
 from ...core.control.views import approval_views, run_view
 from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.spec.resources import Approval, Page, RunAfterDecision
 from ...core.spec.states import ApprovalKind, ApprovalStatus
 from ...core.store import approvals, runs
-from .routing import LARGEST_ID, After, App, Approver, Limit, NamedRun, Search, Viewer, new_router, page
+from .dependencies import LARGEST_ID, After, App, Approver, Limit, NamedRun, Search, Viewer, new_router, page
 
 router = new_router("approvals")
 

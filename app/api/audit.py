@@ -8,10 +8,10 @@ from fastapi import Header
 from fastapi.sse import EventSourceResponse, format_sse_event
 from starlette.responses import StreamingResponse
 
-from ...core.control.following import follow
+from ...core.control.event_feed import follow
 from ...core.spec.resources import Action, Call, Checkpoint, Note, Page, PlanVersion
 from ...core.store import calls, effects, notes, steps
-from .routing import LARGEST_ID, After, App, Limit, NamedRun, new_router, page
+from .dependencies import LARGEST_ID, After, App, Limit, NamedRun, new_router, page
 
 router = new_router("audit")
 _ID = itemgetter("id")

@@ -5,15 +5,15 @@ from typing import Annotated
 from fastapi import Query, Response, UploadFile
 
 from ...core.control.intake import intake
-from ...core.control.submit import upload
+from ...core.control.submissions import upload
 from ...core.documents.archives import is_archive
-from ...core.documents.grids import table_sheets
 from ...core.documents.pages import page_png
-from ...core.documents.parsing import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
 from ...core.spec.errors import NotFound
 from ...core.spec.resources import Page, Upload
 from ...core.store import files, inputs
-from .routing import App, NamedRun, Operator, download, new_router
+from ...core.system.parser_process import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
+from ...core.tables.grids import table_sheets
+from .dependencies import App, NamedRun, Operator, download, new_router
 
 router = new_router("files")
 

@@ -4,7 +4,7 @@ from ...core.spec.errors import Unavailable
 from ...core.spec.resources import Identity
 from ...core.store.database import ping
 from ...core.store.disk import FULL_CODE, FULL_MESSAGE
-from .routing import App, Viewer, new_router
+from .dependencies import App, Viewer, new_router
 
 router = new_router("server", prefix="")
 

@@ -6,18 +6,18 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
-from ...core.control import correcting, steer, tables
-from ...core.control.tables import Filters
+from ...core.cells import corrections, tables
+from ...core.cells.tables import Filters
 from ...core.documents.text import document_of
-from ...core.runs.snapshot import Snapshot, load_snapshot
+from ...core.runs.snapshot import Snapshot, find_step, load_snapshot
 from ...core.runs.texts import InputFile, reading_of
 from ...core.spec.errors import Invalid, NotFound
 from ...core.spec.jsons import quotable
 from ...core.spec.resources import Document, Item, ItemPage, Run
 from ...core.store import items
-from ...core.store.finding import Sought
+from ...core.store.item_search import Sought
 from ...core.store.records import ItemRecord, StepRecord
-from .routing import App, NamedRun, Operator, control, new_router, page
+from .dependencies import App, NamedRun, Operator, control, new_router, page
 
 router = new_router("items")
 
@@ -33,7 +33,7 @@ def _searched(snapshot: Snapshot, query: ItemQuery) -> list[tuple[StepRecord, So
     """Without a named step, those that have the columns asked for."""
     query.check()
     if query.step is not None and snapshot.steps:
-        return [(step := steer.find_step(snapshot, query.step), tables.sought_in(snapshot, step, query))]
+        return [(step := find_step(snapshot, query.step), tables.sought_in(snapshot, step, query))]
     found = []
     for step in snapshot.steps.values():
         with contextlib.suppress(Invalid):
@@ -66,9 +66,9 @@ async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query(
 
 
 @router.patch("/runs/{thread_id}/items")
-async def correct_item(who: Operator, thread_id: str, app: App, body: correcting.Edit) -> Run:
+async def correct_item(who: Operator, thread_id: str, app: App, body: corrections.Edit) -> Run:
     """Corrects, confirms or gives back cells. What depends on them runs again."""
-    return await control(app, who, thread_id, lambda conn, run: correcting.correct(conn, run, who, body))
+    return await control(app, who, thread_id, lambda conn, run: corrections.correct(conn, run, who.name, body))
 
 
 @router.get("/runs/{thread_id}/document")
@@ -76,7 +76,7 @@ async def get_document(run: NamedRun, app: App, step: str, key: str) -> Document
     """The text of the input that an item came from. The positions in its evidence refer to this."""
     async with app.db.connection() as conn:
         snapshot = await load_snapshot(conn, run.id)
-        origin = snapshot.origin(steer.find_step(snapshot, step))
+        origin = snapshot.origin(find_step(snapshot, step))
         found = await items.page(conn, run.id, step, origin, 0, 1, key=key) if origin else []
         if not found:
             raise NotFound(f"The step '{step}' has no item '{key}' that came from an input.")

@@ -7,7 +7,7 @@ from fastapi import Query
 from ...core.spec.errors import NotFound
 from ...core.spec.resources import Memory, Page
 from ...core.store import memories
-from .routing import App, Limit, Operator, Viewer, new_router, page
+from .dependencies import App, Limit, Operator, Viewer, new_router, page
 
 router = new_router("memories")
 

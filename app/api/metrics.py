@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge
 
 from ...core.spec.states import RunStatus
 from ...core.store import gauges
-from .routing import App, Viewer, new_router
+from .dependencies import App, Viewer, new_router
 
 router = new_router("server", prefix="")
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Body, Response
 from pydantic import Field
 
-from ...core.control import steer, submit
+from ...core.control import controls, submissions
 from ...core.control.intake import intake, names_files
 from ...core.control.views import run_view, run_views
 from ...core.documents import ocr
@@ -14,7 +14,7 @@ from ...core.spec.job import Budget, Job, Prose, Strict
 from ...core.spec.resources import Page, Run
 from ...core.spec.states import RunStatus
 from ...core.store import runs
-from .routing import After, App, Limit, NamedRun, Operator, Search, Viewer, control, new_router, page
+from .dependencies import After, App, Limit, NamedRun, Operator, Search, Viewer, control, new_router, page
 
 router = new_router("runs")
 _OR_KNOWN: Any = {200: {"model": Run, "description": "The run that the same request made before."}}
@@ -38,7 +38,7 @@ class Replan(Strict):
 @router.post("/runs", status_code=201, responses=_OR_KNOWN)
 async def start_run(who: Operator, job: Job, app: App, response: Response) -> Run:
     async with intake(app, who, reads_files=names_files(job)) as conn:
-        run, created = await submit.start(conn, app, who, job)
+        run, created = await submissions.start(conn, app, who, job)
         response.status_code = 201 if created else 200
         return await run_view(conn, app, run.id)
 
@@ -61,19 +61,19 @@ async def get_run(run: NamedRun, app: App) -> Run:
 @router.post("/runs/{thread_id}/pause")
 async def pause_run(who: Operator, thread_id: str, app: App) -> Run:
     """Starts nothing new, keeps the calls under way, then frees the worker."""
-    return await control(app, who, thread_id, steer.pause)
+    return await control(app, who, thread_id, controls.pause)
 
 
 @router.post("/runs/{thread_id}/resume")
 async def resume_run(who: Operator, thread_id: str, app: App, body: Resume | None = None) -> Run:
     """A budget is merged into the run's. Never answers an approval."""
-    return await control(app, who, thread_id, lambda conn, run: steer.resume(conn, app, run, body and body.budget))
+    return await control(app, who, thread_id, lambda conn, run: controls.resume(conn, app, run, body and body.budget))
 
 
 @router.post("/runs/{thread_id}/cancel")
 async def cancel_run(who: Operator, thread_id: str, app: App) -> Run:
     """Final. Finished work stays readable."""
-    return await control(app, who, thread_id, lambda conn, run: steer.cancel(conn, run, who))
+    return await control(app, who, thread_id, lambda conn, run: controls.cancel(conn, run, who))
 
 
 @router.post("/runs/{thread_id}/retry")
@@ -85,13 +85,13 @@ async def retry_run(who: Operator, thread_id: str, app: App, body: Retry | None 
         app,
         who,
         thread_id,
-        lambda conn, run: steer.retry(conn, run, ask.step, ask.keys, ask.hint, redo=ask.redo, has_ocr=has_ocr),
+        lambda conn, run: controls.retry(conn, run, ask.step, ask.keys, ask.hint, redo=ask.redo, has_ocr=has_ocr),
     )
 
 
 @router.post("/runs/{thread_id}/replan")
 async def replan_run(who: Operator, thread_id: str, app: App, body: Replan) -> Run:
-    return await control(app, who, thread_id, lambda conn, run: steer.replan(conn, run, who, body.instruction))
+    return await control(app, who, thread_id, lambda conn, run: controls.replan(conn, run, who, body.instruction))
 
 
 @router.post("/runs/{thread_id}/fork", status_code=201, responses=_OR_KNOWN)
@@ -106,7 +106,7 @@ async def fork_run(
 
     With `refresh: true` the fork reads the connections again."""
     async with intake(app, who, reads_files="inputs" in (changes or {})) as conn:
-        run, created = await submit.fork(conn, app, who, parent, changes or {})
+        run, created = await submissions.fork(conn, app, who, parent, changes or {})
         response.status_code = 201 if created else 200
         return await run_view(conn, app, run.id)
 
@@ -115,4 +115,4 @@ async def fork_run(
 async def delete_run(who: Operator, thread_id: str, app: App) -> None:
     """Removes an ended run, its data, and the uploads that no other run uses."""
     async with app.db.transaction() as conn:
-        await steer.delete(conn, await runs.find(conn, who.workspace, thread_id, lock=True))
+        await controls.delete(conn, await runs.find(conn, who.workspace, thread_id, lock=True))

@@ -11,7 +11,7 @@ from ...core.control.views import run_view, run_views
 from ...core.spec.resources import Page, Run, Schedule
 from ...core.store import runs, schedules
 from ...core.store.records import SCHEDULED
-from .routing import After, App, Limit, Operator, Viewer, new_router, page
+from .dependencies import After, App, Limit, Operator, Viewer, new_router, page
 
 router = new_router("schedules")
 _OR_KNOWN: Any = {200: {"model": Schedule, "description": "The schedule that the same request made before."}}

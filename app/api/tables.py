@@ -5,16 +5,16 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import Field
 
-from ...core.control import scoring, tables
-from ...core.control.comparing import compare
-from ...core.control.tables import Filters
-from ...core.documents.result_table import Layout
+from ...core.cells import scores, tables
+from ...core.cells.comparison import compare
+from ...core.cells.tables import Filters
+from ...core.exports.result_table import Layout
 from ...core.runs.snapshot import load_snapshot
 from ...core.spec.errors import Invalid
 from ...core.spec.resources import Diff, Facet, Page, Score
 from ...core.spec.tabular import TABLE_SUFFIXES
 from ...core.store import runs
-from .routing import App, NamedRun, Viewer, download, new_router
+from .dependencies import App, NamedRun, Viewer, download, new_router
 
 router = new_router("items")
 
@@ -66,6 +66,6 @@ async def get_diff(
 
 
 @router.post("/runs/{thread_id}/score")
-async def score_run(run: NamedRun, app: App, body: scoring.Gold) -> Score:
+async def score_run(run: NamedRun, app: App, body: scores.Gold) -> Score:
     """Right, wrong, missed and invented values, by field and by state. It changes nothing."""
-    return await scoring.score(app.db, run, body)
+    return await scores.score(app.db, run, body)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from .calling import call_api, steer
+from .api_calls import call_api, steer
 from .options import AsJson, Key, Thread, Url, json_value
-from .showing import print_lines, transcript_lines
+from .output import print_lines, transcript_lines
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient

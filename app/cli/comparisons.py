@@ -4,7 +4,7 @@ from typing import Any
 
 from ...core.spec.jsons import show
 from ...core.spec.resources import Diff, Score, Tally
-from .showing import amounts, columns, one_line
+from .output import amounts, columns, one_line
 
 
 def _value(value: Any) -> str:

@@ -7,10 +7,10 @@ import typer
 from typer import Option
 
 from ...core.spec.states import RunStatus
-from .calling import call_api, collect, steer
+from .api_calls import call_api, collect, steer
 from .common import say
 from .options import AsJson, Key, Thread, Url, json_object
-from .showing import print_either, print_json, print_lines, run_table, status_lines
+from .output import print_either, print_json, print_lines, run_table, status_lines
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient

@@ -8,9 +8,9 @@ from ...core.documents.text import AWAIT_OCR
 from ...core.services import Services
 from ...core.spec.jsons import clip
 from ...core.spec.resources import Run
-from ...core.store import finding, items
+from ...core.store import item_search, items
 from ...core.store.database import Connection
-from ...core.store.finding import Sought
+from ...core.store.item_search import Sought
 
 SHOWN = 5
 _FAULTS_OF_THE_FILE = ("encrypted", "corrupt", "empty", "unsupported")
@@ -40,7 +40,7 @@ async def _gaps(conn: Connection, run_id: int, run: Run, *, has_ocr: bool) -> Ga
             gaps.examples.append(f"Failed: {step.id} {item.key} ({item.error['code']}): {item.error['message']}")
     for step in (step for step in run.steps if step.unread):
         lacks_ocr = lacks_ocr or bool(await items.lacking_ocr(conn, run_id, step.id))
-        positions = await finding.positions(conn, run_id, step.id, None, Sought(unread=True), 0, SHOWN)
+        positions = await item_search.positions(conn, run_id, step.id, None, Sought(unread=True), 0, SHOWN)
         for item in await items.at(conn, run_id, step.id, None, positions):
             first, *more = item.unread or []
             part = first["part"] + (f" and {len(more):,} more" if more else "")

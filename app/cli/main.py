@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from . import admin, agents, control, deciding, measuring, memories, scheduling
+from . import admin, agents, control, decision_commands, memories, schedule_commands, table_commands
 from .common import launch
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def read(
     encoding: Annotated[str | None, typer.Option(help="Of a text file, such as cp1252. Else it is detected.")] = None,
 ) -> None:
     """Print the text that a model would be given."""
-    from .reading import print_file
+    from .file_text import print_file
 
     options = {"sheet": sheet, "date_order": date_order, "decimal": decimal}
     print_file(file, encoding, options if rows else None)
@@ -113,10 +113,10 @@ def doctor() -> None:
 
 
 cli.add_typer(control.commands)
-cli.add_typer(deciding.commands)
-cli.add_typer(measuring.commands)
+cli.add_typer(decision_commands.commands)
+cli.add_typer(table_commands.commands)
 cli.add_typer(agents.commands)
-cli.add_typer(scheduling.commands, name="schedules")
+cli.add_typer(schedule_commands.commands, name="schedules")
 cli.add_typer(memories.commands, name="memories")
 cli.add_typer(admin.keys, name="keys")
 cli.add_typer(admin.db, name="db")

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from .calling import call_api, collect
+from .api_calls import call_api, collect
 from .options import AsJson, Key, Url
-from .showing import memory_table, print_either
+from .output import memory_table, print_either
 
 commands = typer.Typer(help="What earlier runs have taught the planner.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from ...core.spec.resources import Run
 from ...core.spec.states import ENDED
 from .common import printable, say
-from .showing import amounts, change_lines, model_lines, notice_lines
+from .output import amounts, change_lines, model_lines, notice_lines
 
 LINE_EVERY = 30  # seconds, where there is no terminal to draw a bar on
 

@@ -5,7 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
-from ...core.control.submit import Placement
+from ...core.control.submissions import Placement
 from ...core.control.views import run_view
 from ...core.services import Services
 from ...core.spec.errors import Invalid
@@ -18,8 +18,8 @@ from ..worker.worker import Worker
 from .common import printable, say
 from .gaps import tell_gaps
 from .jobs import LocalJob
+from .local_worker import for_model, pause, see_through, watch
 from .progress import Bar, closing_lines
-from .running import for_model, pause, see_through, watch
 
 EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": 1, "partial": 3}
 UNFINISHED = 4

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from ...core.spec.errors import NotFound
 from ...core.spec.jsons import Row
-from ..api.routing import Viewer, new_router
+from ..api.dependencies import Viewer, new_router
 from .objects import ASSISTANT, PREFIX, Limit, Offset
 
 router = new_router("langgraph", PREFIX)

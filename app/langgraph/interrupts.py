@@ -7,7 +7,7 @@ middleware's shape, batched or per call, or Agent Inbox's.
 from dataclasses import replace
 from typing import Any
 
-from ...core.control.decide import Decision
+from ...core.control.decisions import Decision
 from ...core.spec.errors import Invalid
 from ...core.spec.job import parse
 from ...core.spec.jsons import Row

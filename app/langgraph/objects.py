@@ -11,7 +11,7 @@ from ...core.spec.errors import NotFound
 from ...core.spec.jsons import Row
 from ...core.store import approvals, runs, threads
 from ...core.store.database import Connection
-from ..api.routing import App, Viewer
+from ..api.dependencies import App, Viewer
 from .interrupts import interrupt_of
 
 PREFIX = "/langgraph"

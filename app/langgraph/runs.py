@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Header, Query, Response
 
-from ...core.control import steer
+from ...core.control import controls
 from ...core.control.access import Principal
 from ...core.control.intake import intake
 from ...core.services import Services
@@ -12,7 +12,7 @@ from ...core.spec.jsons import Row
 from ...core.store import threads
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
-from ..api.routing import App, Approver, Operator, Viewer, control, new_router
+from ..api.dependencies import App, Approver, Operator, Viewer, control, new_router
 from .objects import PREFIX, TURN_STATUS, Limit, NamedThread, NamedTurn, Offset, TurnStatus, find_turn, turn_view
 from .streams import joined, path_of, streamed
 from .turns import RunRequest, begin
@@ -95,9 +95,9 @@ async def cancel_turn(
 
     async def stop(conn: Connection, run: RunRecord) -> None:
         if action == "rollback":
-            await steer.cancel(conn, run, who)
+            await controls.cancel(conn, run, who)
         elif (await find_turn(conn, who.workspace, run.thread_id, turn["id"]))["status"] in ("queued", "running"):
-            await steer.pause(conn, run)
+            await controls.pause(conn, run)
 
     await control(app, who, turn["thread_id"], stop)
     return joined(app, turn) if wait else Response(status_code=202)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from fastapi.sse import EventSourceResponse, format_sse_event
 from starlette.responses import StreamingResponse
 
-from ...core.control.following import follow
+from ...core.control.event_feed import follow
 from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.spec.jsons import Row, encode

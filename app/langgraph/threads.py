@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from ...core.control import steer
+from ...core.control import controls
 from ...core.spec.errors import Conflict, Invalid, NotFound
 from ...core.spec.job import ThreadId
 from ...core.spec.jsons import Row
 from ...core.store import runs, threads
 from ...core.store.database import Connection
-from ..api.routing import App, Operator, Viewer, control, new_router
+from ..api.dependencies import App, Operator, Viewer, control, new_router
 from .objects import (
     OWN_METADATA,
     PREFIX,
@@ -103,7 +103,7 @@ async def delete_thread(who: Operator, thread: NamedThread, app: App) -> None:
     """One that has no job, or whose job has ended."""
     async with app.db.transaction() as conn:
         if thread["run_id"] is not None:
-            await steer.delete(conn, await runs.get(conn, thread["run_id"], lock=True))
+            await controls.delete(conn, await runs.get(conn, thread["run_id"], lock=True))
         await threads.delete(conn, who.workspace, thread["thread_id"])
 
 
@@ -174,5 +174,5 @@ async def update_state(who: Operator, thread: NamedThread, app: App, body: State
     """Only the update with which Agent Inbox dismisses a thread. It cancels the job."""
     if body.values or body.as_node != "__end__":
         raise Invalid("A thread's state cannot be written. To correct a result, use PATCH /v1/runs/{thread_id}/items.")
-    await control(app, who, thread["thread_id"], lambda conn, run: steer.cancel(conn, run, who))
+    await control(app, who, thread["thread_id"], lambda conn, run: controls.cancel(conn, run, who))
     return {"checkpoint": (await get_state(thread, app))["checkpoint"]}

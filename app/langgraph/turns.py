@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from ...core.control import steer, submit
+from ...core.control import controls, submissions
 from ...core.control.access import Principal
-from ...core.control.decide import decide
+from ...core.control.decisions import decide
 from ...core.services import Services
 from ...core.spec.errors import Conflict, Invalid
 from ...core.spec.job import Budget, Strict, read_job
@@ -16,7 +16,7 @@ from ...core.spec.jsons import Row
 from ...core.store import approvals, runs, threads
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
-from ..api.routing import require_role
+from ..api.dependencies import require_role
 from .assistants import check_assistant
 from .interrupts import answers_by_id, decision_of
 from .objects import find_thread, find_turn
@@ -70,7 +70,9 @@ async def _start(conn: Connection, services: Services, who: Principal, thread_id
     require_role(who, "operator")
     if thread_id is not None and job.get("thread_id") not in (None, thread_id):
         raise Invalid(f"The job names another thread_id than '{thread_id}'. Leave it out.", "invalid_job")
-    run, _ = await submit.start(conn, services, who, read_job(job | ({"thread_id": thread_id} if thread_id else {})))
+    run, _ = await submissions.start(
+        conn, services, who, read_job(job | ({"thread_id": thread_id} if thread_id else {}))
+    )
     return await runs.get(conn, run.id, lock=True)
 
 
@@ -83,9 +85,9 @@ async def _continue(
     if command is not None and command.resume is not None:
         raise Invalid("Give `resume` and `update` in two runs, one after the other.")
     if run.status in ("failed", "partial") and command is None:
-        await steer.retry(conn, run)
+        await controls.retry(conn, run)
     else:
-        await steer.resume(conn, services, run, command.update.budget if command and command.update else None)
+        await controls.resume(conn, services, run, command.update.budget if command and command.update else None)
 
 
 async def _answer(conn: Connection, services: Services, who: Principal, run: RunRecord, resume: Any) -> None:

@@ -7,12 +7,12 @@ from functools import partial
 
 import structlog
 
-from ...core.control import schedules, steer
+from ...core.control import controls, schedules
 from ...core.services import Services
 from ...core.store import files, retention, runs
 from ...core.store.database import Connection
 from ...core.store.schedules import any_due
-from .repeating import attempt, repeating
+from .repetition import attempt, repeating
 from .webhooks import sending_webhooks
 
 RETENTION_SECONDS = 600
@@ -52,7 +52,7 @@ async def _delete_runs(services: Services, lock_one: Callable[[Connection], Awai
         if (run_id := await lock_one(conn)) is None:
             return False
         run = await runs.get(conn, run_id)
-        await steer.delete(conn, run)
+        await controls.delete(conn, run)
         log.info("run_expired", thread_id=run.thread_id)
         return True
 

@@ -15,7 +15,7 @@ from ...core.spec.jsons import Row
 from ...core.spec.settings import Settings
 from ...core.store import outbox
 from ...core.system import outbound, telemetry
-from .repeating import attempt, repeating
+from .repetition import attempt, repeating
 
 DEADLINE_SECONDS = 15
 LANES = 8  # for each receiver, so that a slow one delays only its own webhooks

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from ...core.durable.batches.keeping import keep
-from ...core.durable.batches.packing import pack_what_is_ripe
+from ...core.durable.batches.lifecycle import keep
+from ...core.durable.batches.waves import pack_what_is_ripe
 from ...core.services import Services
 from ...core.store import batches
-from ..ops.repeating import attempt
+from ..ops.repetition import attempt
 
 AT_ONCE = 4
 LONGEST_PAUSE = 1  # second

@@ -8,8 +8,8 @@ from ...core.durable.active import ActiveRun
 from ...core.durable.lease import Lease
 from ...core.durable.meter import over_budget
 from ...core.runs.own_code import lacking
-from ...core.runs.resting import come_to_rest
 from ...core.runs.snapshot import Snapshot, load_snapshot
+from ...core.runs.status import come_to_rest
 from ...core.services import Services
 from ...core.spec.resources import Usage
 from ...core.spec.states import PAUSED, Stop

@@ -8,7 +8,7 @@ import structlog
 
 from ...core.documents import ocr
 from ...core.documents.drafts import Scan
-from ...core.runs.resting import wake
+from ...core.runs.status import wake
 from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.store import dispatch, files, runs, scans

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import structlog
 
-from ...core.control.decide import expire
-from ...core.runs.resting import come_to_rest, wake_if_due
+from ...core.control.decisions import expire
+from ...core.runs.status import come_to_rest, wake_if_due
 from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.spec.states import PAUSED, Stop

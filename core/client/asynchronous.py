@@ -26,7 +26,7 @@ from ..spec.resources import (
     Upload,
 )
 from ..spec.states import ENDED, ApprovalStatus, ItemStatus, RunStatus
-from .requesting import ApiError, Polling, Requester, checked, given
+from .requester import ApiError, Polling, Requester, checked, given
 
 __all__ = ["ApiError", "AsyncClient"]
 

@@ -10,12 +10,12 @@ from datetime import date, time
 from decimal import Decimal
 from typing import IO, TYPE_CHECKING, Any
 
-from ..documents.layout import unique_names
-from ..documents.sql_types import SqlType, quoted
 from ..spec.errors import Failure
 from ..spec.jsons import encode
 from ..spec.limits import FileLimits
 from ..system.isolation import Stopped, run_isolated
+from ..tables.layout import unique_names
+from ..tables.sql_types import SqlType, quoted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

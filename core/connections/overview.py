@@ -19,7 +19,7 @@ async def describe(connection: ConnectionSettings, settings: Settings, named: in
     try:
         async with asyncio.timeout(_SECONDS):
             if connection.is_database:
-                tables = await in_child("selecting:list_tables", connection, settings.limits, named)
+                tables = await in_child("queries:list_tables", connection, settings.limits, named)
                 counted, first = f"{tables['count']:,} tables", tables["first"]
             else:
                 paths = await _some_paths(connection)

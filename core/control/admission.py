@@ -1,6 +1,6 @@
 """What a job asks of this server, checked before it is accepted."""
 
-from ..runs import sources
+from ..edits import sources
 from ..services import Services
 from ..spec.connections import reading_problem, usable_in
 from ..spec.errors import Failure, Invalid
@@ -9,7 +9,7 @@ from ..spec.settings import Settings
 from ..spec.validation import Rules
 from ..store.records import RunRecord
 from ..system.outbound import check_url
-from ..tools.calling import check_credential
+from ..tools.invocation import check_credential
 
 
 def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> None:

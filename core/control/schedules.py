@@ -19,7 +19,7 @@ from ..spec.states import ENDED
 from ..store import files, notices, runs, schedules
 from ..store.database import Connection, is_away
 from ..store.records import SCHEDULED, RunRecord
-from . import submit
+from . import submissions
 from .access import Principal
 
 log = structlog.get_logger()
@@ -60,9 +60,9 @@ async def create(conn: Connection, services: Services, who: Principal, new: NewS
     file_ids = [file_id for source in new.job.inputs.values() for file_id in source.file_ids]
     await files.uploads(conn, who.workspace, file_ids)  # locked, until the schedule refers to them
     async with conn.transaction(force_rollback=True):
-        await submit.start(conn, services, who, new.job)  # a rehearsal meets every check that the real start will
+        await submissions.start(conn, services, who, new.job)  # a rehearsal meets every check that the real start will
     options = [new.incremental, new.keep] if new.incremental or new.keep else []  # older schedules keep their hash
-    job, fingerprint = new.job.written(), digest(new.cron, new.time_zone, submit.request_hash(new.job), *options)
+    job, fingerprint = new.job.written(), digest(new.cron, new.time_zone, submissions.request_hash(new.job), *options)
     created = await schedules.insert(
         conn,
         workspace=who.workspace,
@@ -93,18 +93,18 @@ class _Unfinished(Conflict):
 async def _start(conn: Connection, services: Services, schedule: Row, thread_id: str) -> RunRecord:
     """Runs are known by their schedule's name, so a schedule that is made again, with an edit, goes on from them."""
     who = Principal(f"schedule:{schedule['name']}", schedule["workspace"])
-    placement = submit.Placement(job_name=SCHEDULED + schedule["name"])
+    placement = submissions.Placement(job_name=SCHEDULED + schedule["name"])
     job = read_job(schedule["job"] | {"inputs": schedule["inputs"], "thread_id": thread_id})
     last = (
         await runs.newest_named(conn, who.workspace, SCHEDULED + schedule["name"]) if schedule["incremental"] else None
     )
     if last is None:
-        return (await submit.start(conn, services, who, job, placement))[0]
+        return (await submissions.start(conn, services, who, job, placement))[0]
     if (last := await runs.get(conn, last.id, lock=True)).status not in ENDED:
         raise _Unfinished(last)
     if last.status in ("succeeded", "partial") and (last.job.goal, last.job.plan) == (job.goal, job.plan):
         job = job.model_copy(update={"approve_plan": False, "pilot": None})  # a person has passed this plan
-    return await submit.supersede(conn, services, who, last, job, placement)
+    return await submissions.supersede(conn, services, who, last, job, placement)
 
 
 async def start_now(conn: Connection, services: Services, who: Principal, name: str) -> RunRecord:

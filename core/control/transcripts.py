@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..models.requests import read_json
-from ..runs.snapshot import load_snapshot
+from ..runs.snapshot import find_step, load_snapshot
 from ..spec.errors import Failure, Invalid, NotFound
 from ..spec.jsons import Row, show
 from ..spec.resources import Transcript, TranscriptEntry, UnreadMessage
@@ -13,7 +13,6 @@ from ..store import calls, entries, items, messages
 from ..store.database import Connection
 from ..store.entries import Chosen, Replied, ToolFailed, ToolRejected, ToolReturned
 from ..store.records import ItemRecord, RunRecord, StepRecord
-from .steer import find_step
 
 
 async def find_item(conn: Connection, run: RunRecord, step: StepRecord, key: str | None) -> ItemRecord:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..runs.snapshot import Snapshot
-from ..runs.stepping import items_to_come
+from ..runs.step_progress import items_to_come
 from ..services import Services
 from ..spec import resources
 from ..spec.jsons import Row

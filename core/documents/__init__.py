@@ -1,1 +1,1 @@
-"""Files in and out: the text of documents, the rows of tables, and quotes found in them."""
+"""Reading documents: from a file's bytes to its text, and what of it could not be read."""

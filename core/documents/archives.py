@@ -15,8 +15,8 @@ from typing import IO, Any
 
 from ..spec.errors import Unreadable
 from ..spec.limits import CLUTTER, FileLimits
+from ..system.parser_process import decode, locked, parse_in_child, past_limit, suffix_of
 from .drafts import Enclosed, Part
-from .parsing import decode, locked, parse_in_child, past_limit, suffix_of
 
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 _MAX_NAME = 400

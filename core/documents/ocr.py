@@ -13,8 +13,8 @@ from ..spec.errors import Unreadable
 from ..spec.jsons import clean
 from ..spec.limits import FileLimits
 from ..spec.settings import Settings
+from ..system.parser_process import parse_in_child, tidy
 from .drafts import Recognised, Scan
-from .parsing import parse_in_child, tidy
 from .readers.formats import descend
 from .readers.page_layout import Piece, in_reading_order, page_text
 from .readers.pictures import render

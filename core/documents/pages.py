@@ -5,7 +5,7 @@ from typing import IO
 
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
-from .parsing import PICTURE_SUFFIXES, parse_in_child, suffix_of
+from ..system.parser_process import PICTURE_SUFFIXES, parse_in_child, suffix_of
 from .readers.pictures import is_pdf, render
 
 _SIDE = 1600

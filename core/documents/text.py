@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from ..spec.errors import Unreadable
 from ..spec.jsons import Row, clean, digest
 from ..spec.limits import FileLimits
+from ..system.parser_process import check_size, parse_in_child
 from .drafts import NEEDS_OCR, Draft, Part
-from .parsing import check_size, parse_in_child
 from .readers.formats import format_of, read_stored, read_whole
 
 READER_VERSION = 1  # raise it when a reader gives other text, or files that were read before keep their old one

@@ -23,7 +23,7 @@ from .hosts import HostBreaker
 from .lease import Lease
 from .meter import Meter
 from .questions import Questions
-from .stopping import StopSignal
+from .stop_signal import StopSignal
 
 
 class ActiveRun:

@@ -22,15 +22,15 @@ from ..store import items
 from ..store.entries import ToolFailed, ToolRejected, ToolReturned
 from ..store.records import Item, StepRecord
 from ..system import telemetry
-from ..tools.calling import check_call, run_tool
+from ..tools.invocation import check_call, run_tool
 from ..tools.wait import WAIT
 from .actions.ledger import Ledger
 from .actions.precedents import Departed, Precedents
 from .active import ActiveRun
 from .caller import Caller
-from .data import StoredData
-from .groups import Groups
-from .waiting import Waits
+from .inputs.groups import Groups
+from .inputs.step_data import StoredData
+from .waits import Waits
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from ..spec.states import Stop
 from ..store.entries import Chosen, Entry, Overlong, Replied
 from ..store.records import Item
 from .active import ActiveRun
-from .batches.deferring import Deferral, park, tier_for_next_call
+from .batches.deferrals import Deferral, park, tier_for_next_call
 from .journal import Journal
 from .meter import HeldForBatches
-from .paying import ensure_tiers, gateway_for
+from .run_payer import ensure_tiers, gateway_for
 
 T = TypeVar("T")
 

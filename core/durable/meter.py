@@ -19,7 +19,7 @@ from ..store.database import Connection
 from ..store.usage import Charge, Increments, Reserved, add_charge
 from .crash_points import Write
 from .lease import Lease
-from .stopping import StopSignal
+from .stop_signal import StopSignal
 
 SMALLEST_OUTPUT = 256
 

@@ -6,7 +6,7 @@ from ..spec.job import Grant, Probe
 from ..spec.jsons import clip, show
 from ..spec.tools import RunData, ToolCall
 from ..system import telemetry
-from ..tools.calling import check_call, render_args, run_tool
+from ..tools.invocation import check_call, render_args, run_tool
 from .active import ActiveRun
 
 

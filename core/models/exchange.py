@@ -11,15 +11,15 @@ from ..spec.job import Tier
 from ..spec.settings import Settings
 from ..spec.states import Stop
 from ..system import telemetry
-from .adapting import as_told, on_a_guess, worth_keeping
+from .adaptations import as_told, on_a_guess, worth_keeping
 from .calls import Answer, Call
 from .catalog import Catalog
 from .faults import Fault
 from .model import OUTPUT_TOKENS, REASONING_TOKENS, Model
 from .payer import Payer
-from .probing import Prober
+from .probes import Prober
 from .requests import Request, cut_off
-from .sending import Sender
+from .tries import Sender
 
 TRIES = 4  # the last is made only when the server is known to be up, so that an outage is never the request's fault
 LONGEST_WAIT = 60.0  # a longer Retry-After is slept through without a worker

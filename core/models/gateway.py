@@ -13,9 +13,9 @@ from .exchange import Exchange
 from .lines import Draft, LineExchange
 from .model import Model
 from .payer import Payer
-from .probing import Prober
+from .probes import Prober
 from .requests import Paid, Request
-from .sending import Down, Sender
+from .tries import Down, Sender
 
 
 class Gateway:

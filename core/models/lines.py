@@ -6,7 +6,7 @@ from typing import Any
 
 from ..spec.errors import Failure, TooLong
 from ..spec.jsons import Row
-from .adapting import as_told
+from .adaptations import as_told
 from .calls import Answer, Call
 from .dialect import Dialect
 from .exchange import Exchange

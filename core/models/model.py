@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from ..spec.jsons import Row
 from ..spec.settings import ModelSettings
-from .caching import Openings
 from .dialect import Dialect
 from .faults import Fault
 from .prices import Price
 from .profiles import PROFILES, is_billed_for_caching, is_known_to_reason, provider_of
+from .prompt_cache import Openings
 from .requests import Request
 from .throttle import Throttle
 from .tokens import count_images

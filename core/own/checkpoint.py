@@ -13,7 +13,7 @@ from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 
 from ..spec.jsons import digest
 from ..store.item_states import Parts
-from .serializing import WRITER, reader
+from .serializer import WRITER, reader
 
 INLINE_BYTES = 256
 

@@ -9,7 +9,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from ..durable.attempt import Attempt
 from ..spec.errors import Failure
 from ..store.item_states import Parts
-from .serializing import WRITER
+from .serializer import WRITER
 from .session import Session, running
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from ..spec import references
+from ..spec.errors import NotFound
 from ..spec.expressions import bare
 from ..spec.job import Plan, Tier
 from ..store import notes, runs, steps
@@ -172,6 +173,12 @@ class Snapshot:
             return None if step.parent is None else self.origin(self.steps[step.parent])
         name = bare(step.spec.for_each)
         return name if name in self.run.profile else own_list(step)
+
+
+def find_step(snapshot: Snapshot, step_id: str) -> StepRecord:
+    if step_id not in snapshot.steps:
+        raise NotFound(f"The run has no step '{step_id}'. Its steps are: {', '.join(s.id for s in snapshot.top)}.")
+    return snapshot.steps[step_id]
 
 
 def own_list(step: StepRecord) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..documents.drafts import Draft
-from ..documents.parsing import suffix_of
 from ..documents.readers.formats import format_by_name
 from ..documents.text import READER_VERSION, draft_of, is_quick
 from ..spec.errors import Unreadable
@@ -13,6 +12,7 @@ from ..spec.jsons import Row, digest
 from ..spec.limits import FileLimits
 from ..store import files, readings
 from ..store.records import RunRecord
+from ..system.parser_process import suffix_of
 
 Query = Callable[..., Awaitable[Any]]  # runs a function of the store on a connection
 

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 
 from ..compute.chart import draw_chart
-from ..documents.result_table import Layout
-from ..documents.review_book import table_file
-from ..documents.spooled import SpooledEntries
+from ..exports.result_table import Layout
+from ..exports.review_book import table_file
+from ..exports.spooled_entries import SpooledEntries
 from ..spec.errors import Failure
 from ..spec.job import OutputField
 from ..spec.jsons import Row

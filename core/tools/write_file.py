@@ -2,16 +2,16 @@
 
 import asyncio
 
-from ..documents.parsing import suffix_of
 from ..spec.errors import Failure
 from ..spec.jsons import Row, show
 from ..spec.tools import ToolCall, arguments, own_tool
 from ..spec.writable import format_problem
+from ..system.parser_process import suffix_of
 from .artifacts import NAME, REPLACES
 
 
 async def _word(call: ToolCall, markdown: str) -> bytes:
-    from ..documents.word_output import pictures_in, write_word
+    from ..exports.word_files import pictures_in, write_word
 
     pictures = {name: await call.data.artifact(name) for name in await asyncio.to_thread(pictures_in, markdown)}
     try:

@@ -12,8 +12,7 @@ from typing import IO, Any
 
 from ..connections.databases import in_child
 from ..connections.faults import COMMIT_LOST
-from ..documents.entries import Repeats, hashes_of
-from ..documents.result_table import Layout, Table, lay_out
+from ..exports.result_table import Layout, Table, lay_out
 from ..spec.connections import AWAY, ConnectionSettings, usable_in, writing_problem
 from ..spec.errors import Failure
 from ..spec.job import Grant
@@ -21,6 +20,7 @@ from ..spec.jsons import Row, clip, digest, encode, show
 from ..spec.settings import Settings
 from ..spec.shapes import listing, text
 from ..spec.tools import Args, Entry, NotDone, Tool, ToolCall, Unreachable, arguments
+from ..tables.entries import Repeats, hashes_of
 from .artifacts import SOURCE, entries_of, planned_columns
 
 _BATCH_ROWS = 500
@@ -154,7 +154,7 @@ async def _write(call: ToolCall) -> Row:
             _put(gone, keys)
         try:
             counts = await in_child(
-                "writing:write_rows", connection, call.settings.limits, table, rows.columns, files=[kept, gone]
+                "table_writes:write_rows", connection, call.settings.limits, table, rows.columns, files=[kept, gone]
             )
         except Failure as failure:
             if failure.code == COMMIT_LOST:

@@ -10,7 +10,7 @@ from ...core.spec.errors import Failure, TooLong
 from ...core.spec.jsons import digest, show
 from ...core.spec.shapes import Lenient, Shape, listing, record
 from ...core.store.entries import Chosen
-from .asking import asking_for
+from .missing_cells import asking_for
 
 _HOW = (
     "The material holds {count} numbered items. Do the task for each on its own. Answer in JSON: "

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...core.context.folding import fold, stream
+from ...core.context.fold_tree import fold, stream
 from ...core.context.prompts import Prompt, prompt_for
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.cells import Cell, Result
@@ -13,9 +13,9 @@ from ...core.spec.job import OutputField
 from ...core.spec.shapes import Shape
 from ...core.spec.strategies import Strategy
 from . import evidence
-from .asking import Asking, asking_for
 from .batch import share_out
 from .claims import Claims
+from .missing_cells import Asking, asking_for
 from .parts import read_in_parts
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ...core.documents.quotes import Location, places
-from ...core.documents.readings import confirms, where_stated
 from ...core.documents.text import Document
+from ...core.proof.quotes import Location, places
+from ...core.proof.statements import confirms, where_stated
 from ...core.spec.job import OutputField
 from ...core.spec.jsons import Row, show
 from ...core.spec.shapes import Shape, describe, field_schema, listing, nullable, record, text, value_schema

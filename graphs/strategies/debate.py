@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from ...core.context.folding import fitted
+from ...core.context.fold_tree import fitted
 from ...core.context.prompts import Prompt, prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.jsons import Row, clip, show

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import partial
 
 from ...core.context.prompts import GUARD, tagged
-from ...core.documents.moved_quotes import quote_at
-from ...core.documents.readings import passage
 from ...core.durable.attempt import Attempt
 from ...core.models.requests import system, user
+from ...core.proof.moved_quotes import quote_at
+from ...core.proof.statements import passage
 from ...core.spec.cells import WEAKEST_FIRST, Cell
 from ...core.spec.errors import Failure, TooLong
 from ...core.spec.job import OutputField

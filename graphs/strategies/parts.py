@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...core.context.folding import SMALLEST_PIECE, fold, stream
+from ...core.context.fold_tree import SMALLEST_PIECE, fold, stream
 from ...core.context.prompts import GUARD, Prompt, tagged
 from ...core.documents.split import split_text
 from ...core.documents.text import Document

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from ...core.context.folding import fold
+from ...core.context.fold_tree import fold
 from ...core.context.prompts import prompt_for, tagged
 from ...core.context.summaries import proof_lines, unread_line
 from ...core.durable.attempt import Attempt, Outcome

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.context.folding import fitted
+from ...core.context.fold_tree import fitted
 from ...core.context.prompts import Prompt, bullets, prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.errors import Failure

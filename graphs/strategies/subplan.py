@@ -5,12 +5,12 @@ The children are steps of the run like any other. While they work, the superviso
 
 from dataclasses import replace
 
-from ...core.context.folding import fold, stream
+from ...core.context.fold_tree import fold, stream
 from ...core.context.prompts import Prompt, prompt_for
 from ...core.context.summaries import share_of, summarise
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.meter import over_budget
-from ...core.runs import revisions
+from ...core.runs import restarts
 from ...core.runs.rules import rules_inside
 from ...core.runs.snapshot import load_snapshot
 from ...core.spec.errors import Halted, Waiting
@@ -22,7 +22,7 @@ from ...core.store import items, runs, steps
 from ...core.store.database import Connection
 from ...core.store.moves import item_moves
 from ...core.store.records import StepRecord, attempt_name
-from ...nodes.planning import plan_format
+from ...nodes.plans import plan_format
 
 _EXPAND = (
     "You are a supervisor. Do not do the task: split it into a few child steps, which others will run, side by side "
@@ -79,7 +79,7 @@ async def _children(attempt: Attempt, plan: Plan | None) -> list[StepRecord]:
                 run.meter.budget.max_steps or 0
             ):
                 run.signal.halt(over_budget("max_steps", run.meter.budget))
-            await revisions.remove_steps(conn, run_id, earlier)
+            await restarts.remove_steps(conn, run_id, earlier)
             for position, step in enumerate(plan.steps):
                 # A child's failure is for its supervisor to judge.
                 spec = step.model_copy(update={"on_failure": "continue", "reflect_after": False, **parent.spec.payment})

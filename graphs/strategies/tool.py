@@ -5,7 +5,7 @@ from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.errors import Failure
 from ...core.spec.strategies import Strategy
 from ...core.spec.tools import NotDone
-from ...core.tools.calling import render_args
+from ...core.tools.invocation import render_args
 
 
 async def tool(attempt: Attempt) -> Outcome:

@@ -2,10 +2,10 @@
 
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
+from ...core.edits import adoption
 from ...core.models.prices import Price
-from ...core.runs import revisions
 from ...core.runs.snapshot import Snapshot
-from ...core.runs.stepping import add_items, items_to_come, settle
+from ...core.runs.step_progress import add_items, items_to_come, settle
 from ...core.spec.job import Step, Tier
 from ...core.spec.jsons import Row
 from ...core.spec.states import Stop
@@ -21,10 +21,10 @@ BATCH_WINDOW = 86_400
 async def _edit(conn: Connection, snapshot: Snapshot, step: StepRecord, decided: ApprovalRecord, *, redo: bool) -> None:
     edited = Step.model_validate(decided.args)
     if step.parent is not None:
-        await revisions.revise_step(conn, snapshot, step, edited, trusted=True, redo=redo)
+        await adoption.revise_step(conn, snapshot, step, edited, trusted=True, redo=redo)
         return
     plan, reason = snapshot.plan.replacing(step.id, edited), f"Edited by {decided.decided_by}."
-    await revisions.adopt(conn, snapshot.run.id, plan, "person", reason, [step.id] if redo else [])
+    await adoption.adopt(conn, snapshot.run.id, plan, "person", reason, [step.id] if redo else [])
 
 
 async def confirm(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import structlog
 
-from ...core.documents.moved_quotes import in_place
+from ...core.cells import applicability
 from ...core.documents.text import Document
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.deadline import deadline
 from ...core.durable.window import Slot
-from ...core.runs import corrections
+from ...core.proof.moved_quotes import in_place
 from ...core.spec.cells import WHOLE, Result, Review, cell_names
 from ...core.spec.errors import Failure, Interruption, Rejected, Waiting
 from ...core.spec.job import Step
@@ -23,7 +23,7 @@ from ...core.spec.tools import NotDone
 from ...core.store.moves.item_moves import Progress
 from ...core.store.records import Item
 from ...core.system import telemetry
-from .checking import check
+from .result_checks import check
 
 LONGEST_BACKOFF = 300
 LONGEST_NAP = 40  # back-offs; for a longer wait the item gives up its slot
@@ -90,8 +90,8 @@ class Work:
         """Whether they have given every cell, so that there is no work to do."""
         if self._reviews is None and self.item.corrections:
             snapshot, step = self.run.snapshot, self.step.record
-            content = await self.run.lease.read(corrections.content_of, snapshot, step, self.item)
-            self._reviews = corrections.standing(snapshot, step, self.item, content)
+            content = await self.run.lease.read(applicability.content_of, snapshot, step, self.item)
+            self._reviews = applicability.standing(snapshot, step, self.item, content)
         settled = self._reviews or {}
         return bool(settled) and (WHOLE in settled or settled.keys() >= set(cell_names(self.step.spec)))
 

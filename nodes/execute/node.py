@@ -6,10 +6,18 @@ It returns to the graph when a step ends or needs judgement, or when nothing is 
 from functools import partial
 
 from ...core.durable.active import ActiveRun
-from ...core.durable.batches import deferring
+from ...core.durable.batches import deferrals
 from ...core.durable.window import FAILURES_IN_A_ROW, NO_END, Feed, Window
 from ...core.runs.snapshot import Snapshot
-from ...core.runs.stepping import add_items, add_share, has_ended, is_review_point, items_to_come, open_step, settle
+from ...core.runs.step_progress import (
+    add_items,
+    add_share,
+    has_ended,
+    is_review_point,
+    items_to_come,
+    open_step,
+    settle,
+)
 from ...core.spec.errors import Waiting
 from ...core.spec.states import StepState, Stop
 from ...core.store import items
@@ -18,14 +26,14 @@ from ...core.store.records import StepRecord
 from ..reality import check_reality
 from ..state import Drive, RunState, progress_state
 from . import gates
-from .opening import list_for, load_step
+from .open_steps import list_for, load_step
 
 
 async def execute(drive: Drive) -> RunState:
     run, window, signal = drive.run, drive.window, drive.run.signal
     await drive.once(check_reality)
     await drive.once(_review_hosts)
-    await drive.once(deferring.release)
+    await drive.once(deferrals.release)
     drive.idle = ended = False
     while True:
         signal.take_notice()
@@ -55,7 +63,7 @@ async def execute(drive: Drive) -> RunState:
         if drive.idle and not saw_all:  # a run rests on the strength of a look at every step
             drive.looked = 0
             continue
-        if drive.idle and (await _review_hosts(run) or await deferring.release(run)):
+        if drive.idle and (await _review_hosts(run) or await deferrals.release(run)):
             window.rewind_all()
             continue
         if ended or drive.idle or snapshot.to_review:
@@ -83,7 +91,7 @@ async def _release_parked(run: ActiveRun, snapshot: Snapshot, *, woken: bool) ->
     released = bool(run.record.job.tools) and (woken or run.hosts.wants_review) and await run.hosts.review()
     if is_due := (snapshot.vitals.next_wake is not None and snapshot.vitals.next_wake <= 0):
         await run.lease.write("waking", item_moves.release_due, run.record.id)
-    return (woken and await deferring.release(run)) or released or is_due
+    return (woken and await deferrals.release(run)) or released or is_due
 
 
 def _worth_a_look(drive: Drive, snapshot: Snapshot) -> list[StepRecord]:

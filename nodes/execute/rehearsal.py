@@ -7,12 +7,12 @@ from typing import Any
 
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, OpenStep
-from ...core.durable.data import StoredData
+from ...core.durable.inputs.step_data import StoredData
 from ...core.durable.lease import Lease
 from ...core.durable.window import NO_END
 from ...core.models.requests import Message, Request
 from ...core.runs.snapshot import Snapshot, load_snapshot, own_list
-from ...core.runs.stepping import add_items, open_step
+from ...core.runs.step_progress import add_items, open_step
 from ...core.services import Services
 from ...core.spec import references
 from ...core.spec.errors import Failure, Halted, Interruption, Invalid, NotFound
@@ -24,7 +24,7 @@ from ...core.store import items
 from ...core.store.database import Connection
 from ...core.store.records import Item, StepRecord
 from ..connections import read_connections
-from .opening import list_for, load_step
+from .open_steps import list_for, load_step
 
 ITEMS_TRIED = 10_000
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 
 from ...core.durable.active import ActiveRun
-from ...core.durable.batches.deferring import park
+from ...core.durable.batches.deferrals import park
 from ...core.durable.window import PAGE, Slot
 from ...core.spec.errors import Deferred, Waiting
 from .item import Work

@@ -163,7 +163,7 @@ async def test_a_broken_stream_goes_on_in_its_modes_with_nothing_lost_or_repeate
 
 
 async def test_a_long_wait_sends_signs_of_life_and_outlasts_a_broken_connection(sdk, served, release, monkeypatch):
-    monkeypatch.setattr("perdure.core.control.following.QUIET_SECONDS", 0.1)
+    monkeypatch.setattr("perdure.core.control.event_feed.QUIET_SECONDS", 0.1)
     created = []
     with pytest.warns(UserWarning, match="reconnect"):
         waiting = asyncio.create_task(sdk.runs.wait("job", "perdure", input=job(1), on_run_created=created.append))

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 import duckdb
 
-from perdure.core.documents.tables import write_table
+from perdure.core.exports.table_files import write_table
 from support.jobs import job
 from support.site import sql
 

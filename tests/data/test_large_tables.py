@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perdure.core.documents import columns
-from perdure.core.documents.rows import read_rows
-from perdure.core.runs import freezing, stepping
+from perdure.core.runs import input_datasets, step_progress
 from perdure.core.spec.errors import Unreadable
 from perdure.core.spec.jsons import digest, encode, encode_each
 from perdure.core.spec.limits import FileLimits
 from perdure.core.store import files
+from perdure.core.tables import columns
+from perdure.core.tables.rows import read_rows
 from support.jobs import EXTRACT, job
 from support.site import sql
 
@@ -143,8 +143,8 @@ async def test_a_fork_shares_its_parents_rows_and_they_go_with_the_last_run(api,
 
 
 async def test_a_large_input_gets_its_items_in_shares_with_whole_batches_and_a_true_pilot(api, outside, monkeypatch):
-    monkeypatch.setattr(stepping, "ITEMS_AT_ONCE", 4)
-    monkeypatch.setattr(freezing, "_COPY_BYTES", 20)
+    monkeypatch.setattr(step_progress, "ITEMS_AT_ONCE", 4)
+    monkeypatch.setattr(input_datasets, "_COPY_BYTES", 20)
     monkeypatch.setattr(files, "_PIECE", 16)
     outside.script = lambda _: {"answers": [{"item": n + 1, "answer": {"about": "x"}} for n in range(3)]}
     content = ("text\n" + "".join(f"Note #{n}#\n" for n in range(12))).encode()

@@ -12,9 +12,9 @@ import pytest
 from pydantic import BaseModel, Field
 
 from perdure import sdk
-from perdure.core.documents.rows import row_batches
 from perdure.core.spec.errors import Invalid
 from perdure.core.spec.limits import FileLimits
+from perdure.core.tables.rows import row_batches
 from perdure.sdk.fields import with_fields
 from perdure.sdk.frames import with_files
 from support.api import eventually

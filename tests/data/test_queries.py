@@ -7,12 +7,12 @@ import pytest
 from perdure.app.cli.doctor import examine
 from perdure.core.connections.databases import in_child
 from perdure.core.control.access import Principal, create_key
-from perdure.core.documents.entries import Spooling
-from perdure.core.runs.freezing import open_spools
+from perdure.core.runs.input_datasets import open_spools
 from perdure.core.spec.connections import AWAY, REFUSED, ConnectionSettings
 from perdure.core.spec.errors import Failure
 from perdure.core.spec.limits import FileLimits
 from perdure.core.spec.settings import Settings
+from perdure.core.tables.entries import Spooling
 from support.jobs import EXTRACT, job
 from support.site import quick_settings, sql
 from support.sources import store, ticket_job, unused_port
@@ -27,7 +27,7 @@ GATED = (
 async def select(url, query, most=100):
     with open_spools() as spools:
         asked = query, most, Spooling("t")
-        await in_child("selecting:spool_query", ConnectionSettings(url=url), FileLimits(), *asked, files=spools.files)
+        await in_child("queries:spool_query", ConnectionSettings(url=url), FileLimits(), *asked, files=spools.files)
         spools.lines.seek(0)
         return [json.loads(line.split(b"\t")[3].replace(b"\\\\", b"\\")) for line in spools.lines]
 

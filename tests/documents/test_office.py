@@ -10,8 +10,8 @@ import xlsxwriter
 from openpyxl.comments import Comment
 
 from perdure.core.documents.readers import workbooks
-from perdure.core.documents.rows import read_rows
 from perdure.core.spec.limits import FileLimits
+from perdure.core.tables.rows import read_rows
 from support.papers import picture, read, zipped
 
 SAMPLES = Path(__file__).with_name("samples")

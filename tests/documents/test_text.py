@@ -3,8 +3,8 @@ import io
 import openpyxl
 import pytest
 
-from perdure.core.documents.quotes import locate
 from perdure.core.documents.text import read_document
+from perdure.core.proof.quotes import locate
 from perdure.core.spec.errors import Unreadable
 from perdure.core.spec.limits import MB, FileLimits
 from support.papers import PASSWORD, PICTURE, docx, lines, paragraph, pdf, picture

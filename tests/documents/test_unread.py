@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from perdure.core.runs.without_cells import give_cells
+from perdure.core.upgrades.without_cells import give_cells
 from support.jobs import EXTRACT, SAVE, job
 from support.outside import never
 from support.papers import PASSWORD, at, lines, mail, pdf, picture, scan

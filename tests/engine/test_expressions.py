@@ -9,7 +9,7 @@ from yarl import URL
 from perdure.core.spec.errors import Failure
 from perdure.core.spec.expressions import evaluate, render
 from perdure.core.spec.jsons import digest
-from perdure.core.tools.calling import render_args
+from perdure.core.tools.invocation import render_args
 
 SCOPE = {"key": "a", "item": {"n": 2, "none": None, "tags": ["x"], "trap": "{{ 1 + 1 }}"}}
 awkward = st.text(st.sampled_from("'\"\\{}\n/?#&%; -.aé"), max_size=12)

@@ -4,11 +4,11 @@ import math
 import re
 from datetime import date, timedelta
 
-from perdure.core.documents.quotes import Location, places
-from perdure.core.documents.readings import confirms, passage, where_stated
-from perdure.core.documents.spellings import parse_date, parse_number
 from perdure.core.documents.text import Document
+from perdure.core.proof.quotes import Location, places
+from perdure.core.proof.statements import confirms, passage, where_stated
 from perdure.core.spec.job import OutputField
+from perdure.core.tables.spellings import parse_date, parse_number
 
 from .rounds import damaged, holds, jumble, pieces
 

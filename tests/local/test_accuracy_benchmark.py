@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from perdure.core.documents.scores import verdict_on
+from perdure.core.cells.verdicts import verdict_on
 from perdure.core.spec.job import OutputField
 
 contracts = runpy.run_path(Path(__file__).parents[2] / "benchmarks/contracts.py")

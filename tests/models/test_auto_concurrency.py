@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from perdure.core.models import exchange, gateway, probing, sending
+from perdure.core.models import exchange, gateway, probes, tries
 from perdure.core.models.faults import classify
 from perdure.core.models.model import Model
 from perdure.core.models.requests import Received, Request, user
@@ -148,7 +148,7 @@ def simulate(monkeypatch):
                     group.create_task(Worker(server, paces).work_off(left))
 
         clock = Clock()
-        for module in (exchange, gateway, probing, sending):
+        for module in (exchange, gateway, probes, tries):
             monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now, time=time.time))
         monkeypatch.setattr(exchange, "log", SimpleNamespace(info=lambda *_, **__: None))
         random.seed(1)

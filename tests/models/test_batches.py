@@ -8,7 +8,7 @@ import openai
 import pytest
 from aiohttp import web
 
-from perdure.core.durable.batches.deferring import TRIALS
+from perdure.core.durable.batches.deferrals import TRIALS
 from support.api import eventually
 from support.batching import HostedWithBatches, OutsideWithBatches, number_of
 from support.hosted import REASONER

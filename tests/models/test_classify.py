@@ -5,7 +5,7 @@ from email.utils import format_datetime
 
 import pytest
 
-from perdure.core.models.adapting import as_told
+from perdure.core.models.adaptations import as_told
 from perdure.core.models.dialect import Dialect
 from perdure.core.models.faults import classify, retry_after
 from perdure.core.models.profiles import PROFILES

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from perdure.core.control import submit
+from perdure.core.control import submissions
 from perdure.core.system import isolation
 from perdure.core.system.slots import FairSlots
 from support.api import eventually
@@ -40,7 +40,7 @@ async def test_a_free_slot_goes_to_the_owner_that_holds_the_fewest():
 
 
 async def test_slow_submissions_leave_connections_for_the_worker_for_cancel_and_for_other_jobs(api, monkeypatch):
-    start, reading, read = submit.start, [], asyncio.Event()
+    start, reading, read = submissions.start, [], asyncio.Event()
 
     async def slow_start(conn, services, who, job):
         if job.thread_id.startswith("slow"):
@@ -48,7 +48,7 @@ async def test_slow_submissions_leave_connections_for_the_worker_for_cancel_and_
             await read.wait()
         return await start(conn, services, who, job)
 
-    monkeypatch.setattr(submit, "start", slow_start)
+    monkeypatch.setattr(submissions, "start", slow_start)
     inputs = {"notes": {"rows": await api.upload("notes.csv", b"text,n\nfirst,1\nsecond,2\n")}}
     slow = asyncio.gather(*(api.start(job(0, thread_id=f"slow{n}", inputs=inputs)) for n in range(12)))
     await eventually(lambda: len(reading) >= 3)

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from perdure.app.ops.chores import start_schedules
-from perdure.core.control import submit
+from perdure.core.control import submissions
 from perdure.core.control.access import Principal, create_key
 from perdure.core.control.schedules import next_time
 from support.api import eventually
@@ -82,14 +82,14 @@ async def test_a_worker_lost_in_the_middle_of_a_start_leaves_the_schedule_due(la
     api = await launch(worker=False)
     await api.ok("POST", "/v1/schedules", schedule())
     make_due(database)
-    start = submit.start
+    start = submissions.start
 
     async def start_and_stop(*arguments):
         await start(*arguments)
         raise asyncio.CancelledError
 
     with monkeypatch.context() as patch, pytest.raises(asyncio.CancelledError):
-        patch.setattr(submit, "start", start_and_stop)
+        patch.setattr(submissions, "start", start_and_stop)
         await start_schedules(api.services)
     assert await threads(api) == []
     await start_schedules(api.services)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from perdure.core.durable.batches.deferring import TRIALS
+from perdure.core.durable.batches.deferrals import TRIALS
 from support.batching import OutsideWithBatches
 from support.outside import note
 from support.own import answer_all, coded

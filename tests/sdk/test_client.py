@@ -92,7 +92,7 @@ async def test_follow_gives_each_event_once_across_a_broken_connection(client, s
 
 
 async def test_follow_stays_through_a_quiet_spell(client, served, outside, monkeypatch):
-    monkeypatch.setattr("perdure.core.control.following.QUIET_SECONDS", 0.1)
+    monkeypatch.setattr("perdure.core.control.event_feed.QUIET_SECONDS", 0.1)
     release = held(outside, 0)
     await client.start(job(1))
     following = asyncio.create_task(anext(event async for event in client.follow("job") if event.type == "step.ended"))

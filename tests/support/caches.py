@@ -6,7 +6,7 @@ import sys
 from functools import cache
 from importlib.metadata import entry_points
 
-from perdure.core.tools import loading
+from perdure.core.tools import discovery
 
 _create = ssl.create_default_context
 
@@ -30,4 +30,4 @@ def _entry_points(_path, **selection):
 def read_once():
     """The system's certificates, and the installed packages' entry points."""
     ssl.create_default_context = _create_once
-    loading.entry_points = lambda **selection: _entry_points(tuple(sys.path), **selection)
+    discovery.entry_points = lambda **selection: _entry_points(tuple(sys.path), **selection)

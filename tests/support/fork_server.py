@@ -23,7 +23,7 @@ from perdure.core.models.chat import Chat
 from perdure.core.models.prices import published_window
 from perdure.core.models.profiles import Profile
 from perdure.core.spec.settings import ModelSettings, Settings
-from perdure.core.tools import loading
+from perdure.core.tools import discovery
 from perdure.graphs.run import run_graph
 
 from .caches import read_once
@@ -46,7 +46,7 @@ def warm_up():
     Catalog(Settings(), None).price(MODEL).of(1000, 1000)
     published_window(MODEL, nearby)
     run_graph()
-    loading.entry_points(group=loading.ENTRY_POINT_GROUP)
+    discovery.entry_points(group=discovery.ENTRY_POINT_GROUP)
     gc.freeze()
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from perdure.core.models.probing import PROBE
+from perdure.core.models.probes import PROBE
 
 MODEL = "gpt-4o-mini"
 

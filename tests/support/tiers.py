@@ -6,7 +6,7 @@ MAIN_PATHS = {
     "cells/test_columns.py",
     "control/test_approvals.py",
     "control/test_forks.py",
-    "engine/test_edits.py",
+    "edits/test_adoption.py",
     "engine/test_steps.py",
     "strategies/test_reading.py",
 }

@@ -11,8 +11,8 @@ import pytest
 from perdure.core.spec.errors import Failure
 from perdure.core.spec.settings import Settings
 from perdure.core.spec.tools import NotDone
-from perdure.core.tools import loading
-from perdure.core.tools.loading import open_toolbox
+from perdure.core.tools import discovery
+from perdure.core.tools.discovery import open_toolbox
 
 COMMAND = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
@@ -89,7 +89,7 @@ async def test_servers_that_do_not_start_say_why(closed_port, tmp_path):
 
 
 async def test_a_silent_server_is_given_up_and_ended(monkeypatch):
-    monkeypatch.setattr(loading, "LOAD_SECONDS", 0.3)
+    monkeypatch.setattr(discovery, "LOAD_SECONDS", 0.3)
     before = set(psutil.Process().children())
     silent = {"command": [sys.executable, "-c", "import sys; sys.stdin.read()"]}
     async with open_toolbox(Settings(mcp={"silent": silent}), []) as toolbox:

@@ -14,9 +14,9 @@ from perdure.core.spec.errors import Failure
 from perdure.core.spec.job import Grant, Job
 from perdure.core.spec.settings import Settings
 from perdure.core.spec.tools import NotDone, ToolCall
-from perdure.core.tools import loading, runner
+from perdure.core.tools import discovery, runner
+from perdure.core.tools.discovery import open_toolbox
 from perdure.core.tools.http import HTTP_REQUEST
-from perdure.core.tools.loading import open_toolbox
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-tools.md").read_text()
 PRELUDE = "import asyncio, sys, threading\nfrom perdure.sdk.tools import NotDone, tool\n"
@@ -169,7 +169,7 @@ def test_a_process_exits_past_hanging_tools_and_imports_only_what_it_needs(tmp_p
         import asyncio, sys
         from perdure.core.spec.settings import Settings
         from perdure.core.spec.tools import ToolCall
-        from perdure.core.tools.loading import open_toolbox
+        from perdure.core.tools.discovery import open_toolbox
         async def main():
             async with open_toolbox(Settings(tools=["hanging.py"]), []) as toolbox:
                 call = ToolCall({}, None, None, None)
@@ -205,7 +205,7 @@ async def test_a_broken_source_harms_no_other(load, code, reason):
 
 
 async def test_an_import_that_hangs_is_given_up(load, monkeypatch):
-    monkeypatch.setattr(loading, "LOAD_SECONDS", 0.2)
+    monkeypatch.setattr(discovery, "LOAD_SECONDS", 0.2)
     assert "more than 0.2 seconds" in (await load(slow="threading.Event().wait()")).broken["slow.py"]
 
 

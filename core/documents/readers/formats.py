@@ -8,9 +8,17 @@ from typing import Any, Literal
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
+from ...system.parser_process import (
+    OLE_SIGNATURE,
+    PICTURE_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    check_size,
+    decode,
+    past_limit,
+    suffix_of,
+)
 from ..archives import enclosed_in_zip
 from ..drafts import Draft, Enclosed, Part
-from ..parsing import OLE_SIGNATURE, PICTURE_SUFFIXES, WORKBOOK_SUFFIXES, check_size, decode, past_limit, suffix_of
 from .hypertext import html_text
 from .mail import is_mail, read_mail, read_mailbox, read_outlook
 from .office import read_office

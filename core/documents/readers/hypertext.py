@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...spec.limits import FileLimits
-from ..parsing import past_limit, tidy
+from ...system.parser_process import past_limit, tidy
 from .notation import check_box, numeral, raised, repeated_below, table, table_in_cell
 
 if TYPE_CHECKING:

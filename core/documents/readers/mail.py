@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, cast
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
+from ...system.parser_process import decode, locked, tidy
 from ..drafts import Enclosed, Part
-from ..parsing import decode, locked, tidy
 from .hypertext import html_text
 from .pictures import may_hold_text
 

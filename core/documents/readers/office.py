@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
+from ...system.parser_process import WORKBOOK_SUFFIXES, check_office_file, locked, suffix_of, tidy
 from ..drafts import Enclosed, Part
-from ..parsing import WORKBOOK_SUFFIXES, check_office_file, locked, suffix_of, tidy
 from .left_comments import left_comments
 from .notation import check_box, numeral, repeated_below, table, table_in_cell
 from .pictures import may_hold_text

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ...system.parser_process import tidy
 from ..drafts import Box, Enclosed, Part, Scan
-from ..parsing import tidy
 from .notation import check_box
 from .page_layout import Piece, page_text
 from .pdf_text import ASKEW, Bounds, comments_on, filled_in, pieces_of, upright

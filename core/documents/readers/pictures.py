@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
+from ...system.parser_process import locked, past_limit
 from ..drafts import Box, Part, Scan
-from ..parsing import locked, past_limit
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -6,8 +6,15 @@ import zipfile
 from collections.abc import Iterator
 
 from ...spec.limits import MB, FileLimits
+from ...tables.grids import (
+    UNSAVED_FORMULAS,
+    hidden_sheets,
+    open_workbook,
+    shown_grids,
+    unsaved_formulas,
+    worksheet_parts,
+)
 from ..drafts import Part
-from ..grids import UNSAVED_FORMULAS, hidden_sheets, open_workbook, shown_grids, unsaved_formulas, worksheet_parts
 from .notation import table
 
 _HUGE_BYTES = 20 * MB  # unpacked. With formats, a cell takes some 2 KB of memory to read.

@@ -16,13 +16,13 @@ from ...store.moves.action_moves import Settlement
 from ...store.pulses import pulse_of
 from ...store.records import Effect
 from ...system import telemetry
-from ...tools.calling import check_credential, run_tool
+from ...tools.invocation import check_credential, run_tool
 from .. import people
-from ..data import StoredData
 from ..deadline import clock_stopped
+from ..inputs.step_data import StoredData
 from ..probes import probe_problem
-from .deciding import Ask, Done, GivenUp, InDoubt, Proposal, Send, SendAgain, decide, is_ours
 from .precedents import Precedents
+from .verdicts import Ask, Done, GivenUp, InDoubt, Proposal, Send, SendAgain, decide, is_ours
 
 REST = 20  # back-offs: what a failing host is given to recover, and a slow one to finish
 LONGEST_REST = 600  # back-offs, between tries at a receiver that is away

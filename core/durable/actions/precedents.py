@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...store import effects
 from ...store.records import Effect, Item, StepRecord
 from ..active import ActiveRun
-from .deciding import Past
+from .verdicts import Past
 
 
 @dataclass(frozen=True)

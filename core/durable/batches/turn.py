@@ -9,7 +9,7 @@ import psycopg
 
 from ...models.faults import Fault
 from ...models.model import Model
-from ...runs.resting import come_to_rest, wake
+from ...runs.status import come_to_rest, wake
 from ...services import Services
 from ...spec.jsons import clean, clip
 from ...spec.states import Stop

@@ -1,0 +1,43 @@
+"""How a command calls the API and tells what became of the run. The client is imported only then."""
+
+import contextlib
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from .common import launch, say
+from .output import headline, notice_lines, print_either
+
+if TYPE_CHECKING:
+    from ...core.client.asynchronous import AsyncClient
+    from ...core.spec.resources import Run
+
+T = TypeVar("T")
+
+
+def call_api(url: str | None, key: str | None, request: Callable[["AsyncClient"], Awaitable[T]]) -> T:
+    from .api_client import through_api
+
+    return launch(lambda settings: through_api(settings, url, key, request))
+
+
+def steer(url: str | None, key: str | None, as_json: bool, change: Callable[["AsyncClient"], Awaitable["Run"]]) -> None:
+    """Make the change, and print the run as it then stands."""
+
+    async def change_and_print(client: "AsyncClient") -> "Run":
+        run = await change(client)
+        print_either(run, [headline(run)], as_json=as_json)
+        for line in [] if as_json else notice_lines(run):
+            say(line)
+        return run
+
+    call_api(url, key, change_and_print)
+
+
+async def collect(found: AsyncGenerator[T], limit: int | None = None) -> list[T]:
+    taken: list[T] = []
+    async with contextlib.aclosing(found):
+        async for each in found:
+            taken.append(each)
+            if len(taken) == limit:
+                break
+    return taken

@@ -1,0 +1,107 @@
+"""This process as the worker of one run, for `perdure run` and `perdure.sdk.run`."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Protocol
+
+from ...core.control import controls
+from ...core.control.submissions import Placement
+from ...core.control.views import run_view
+from ...core.services import Services
+from ...core.spec.errors import Conflict, Invalid
+from ...core.spec.resources import Run
+from ...core.spec.settings import Settings
+from ...core.spec.states import ENDED
+from ...core.store import runs
+from ..local.model import is_local, require_extra
+from ..ops.webhooks import sending_webhooks
+from ..wiring import model_server_queue
+from ..worker.worker import Worker
+from .common import say
+from .inline_approvals import ask_next
+from .job_thread import attach, is_behind
+from .jobs import LocalJob
+
+Watcher = Callable[[Services, Worker, int, Placement], Awaitable[bool]]  # False if it was stopped before the run's rest
+
+
+class Shows(Protocol):
+    def show(self, run: Run) -> None: ...
+
+    def hide(self) -> None: ...
+
+
+async def see_through(
+    services: Services, local: LocalJob, until_rest: Watcher, *, fresh: bool, tell: Callable[[str], None] = say
+) -> int:
+    """The id of the job's run, once it rests. A run on an old reading of its connections is finished, then forked."""
+    queue = model_server_queue(services.settings, local.job.model or services.settings.model)
+    async with Worker(services, []) as worker:
+        while True:
+            placement = Placement(queue, worker.id, local.name)
+            run = await attach(services, local, placement, tell, fresh=fresh)
+            behind = await services.db.read(is_behind, run)
+            worker.nudge()
+            async with sending_webhooks(services, run.id):
+                rested = await until_rest(services, worker, run.id, placement)
+            if not (rested and behind):
+                return run.id
+            if (await services.db.read(runs.get, run.id)).status not in ("succeeded", "partial"):
+                return run.id
+
+
+def for_model(settings: Settings, local: LocalJob) -> LocalJob:
+    """Fit the job to its model. This process is the worker, so a missing key or extra is refused at once."""
+    job = local.job
+    name = job.model or settings.model
+    if name is None or (job.plan and all(step.tool for step in job.plan.steps)):
+        return local
+    if is_local(name):
+        require_extra()
+        # It answers one call at a time, and an item's next call is quick only while its text is still cached.
+        is_stated = "concurrency" in job.model_fields_set and job.concurrency != "auto"
+        return local if is_stated else replace(local, job=job.model_copy(update={"concurrency": 1}))
+    if not (settings.openai_api_key or settings.openai_base_url or name in settings.models):
+        raise Invalid(f"The model '{name}' needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
+    return local
+
+
+async def pause(services: Services, run_id: int) -> None:
+    with contextlib.suppress(Conflict):  # it has ended meanwhile
+        async with services.db.transaction() as conn:
+            await controls.pause(conn, await runs.get(conn, run_id, lock=True))
+
+
+async def watch(
+    services: Services, worker: Worker, run_id: int, placement: Placement, bar: Shows, *, may_ask: bool
+) -> None:
+    """Until the run has ended, is paused or waits for a person."""
+    db, attached, told_of_batch = services.db, placement.attached_to, False
+    while True:
+        run = await db.patiently(lambda: db.read(run_view, services, run_id))
+        if run.status in (*ENDED, "paused"):
+            return
+        if run.status == "waiting":
+            bar.hide()
+            for_signal = run.reason is not None and run.reason.code == "signal"
+            if for_signal or not (may_ask and await ask_next(services, run_id)):
+                return
+            worker.nudge()
+            continue
+        # This process was suspended and has come back as a new worker, or `perdure resume` gave the run to any worker.
+        let_go = run.status == "queued" and (await db.read(runs.get, run_id)).attached_to is None
+        if worker.id != attached or let_go:
+            attached = worker.id
+            async with db.transaction() as conn:
+                await controls.attach(conn, await runs.get(conn, run_id, lock=True), placement.queue, attached)
+        is_out = run.status == "queued" and bool(run.batches) and all(batch.id for batch in run.batches)
+        if is_out and not told_of_batch:
+            told_of_batch = True
+            bar.hide()
+            say("The provider has the batch, and may take a day. Ctrl-C leaves, and this command comes back to it.")
+        bar.show(run)
+        settings = services.settings
+        seconds = 1 if run.reason and run.reason.code == "time" else settings.poll_seconds
+        await asyncio.sleep(min(settings.batch_poll_seconds, 2) if is_out else seconds)

@@ -1,0 +1,78 @@
+"""`perdure schedules`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from ...core.spec.errors import Invalid
+from .api_calls import call_api, collect, steer
+from .options import AsJson, Key, Url
+from .output import print_either, schedule_table, scheduled_run_table
+
+if TYPE_CHECKING:
+    from ...core.client.asynchronous import AsyncClient
+    from ...core.spec.resources import Schedule
+
+Name = Annotated[str, Argument(metavar="NAME")]
+
+commands = typer.Typer(help="Jobs that a worker starts by the clock.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@commands.command()
+def add(
+    name: Name,
+    job_file: Annotated[Path, Argument(metavar="JOB.yaml")],
+    cron: Annotated[str, Option(help='Such as "0 3 * * *", or @daily.')],
+    time_zone: str = "UTC",
+    incremental: Annotated[bool, Option("--incremental", help="Pay only for what is new since the last run.")] = False,
+    keep: Annotated[int | None, Option(min=1, help="Delete all but this many ended runs.")] = None,
+    url: Url = None, key: Key = None, as_json: AsJson = False,
+) -> None:  # fmt: skip
+    """Schedule a job. Its connections are read at each run; its own files are uploaded once, now."""
+    from .jobs import JOB_SUFFIXES, from_arguments
+
+    async def create(client: "AsyncClient") -> "Schedule":
+        if job_file.suffix.lower() not in JOB_SUFFIXES:
+            raise Invalid(f"{job_file} is no job file (.yaml).")
+        local = from_arguments(str(job_file.absolute()), [], rows=False, model=None, thread_id=None)
+        job = local.job.written()
+        for source, files in local.files.items():
+            try:
+                ids = [(await client.upload(path, named)).id for named, path in files]
+            except OSError as error:
+                raise Invalid(f"{error.filename} cannot be read: {error.strerror}.") from None
+            job["inputs"][source] |= {"rows": ids[0]} if "rows" in job["inputs"][source] else {"files": ids}
+        return await client.schedule(name, cron, job, time_zone=time_zone, incremental=incremental, keep=keep)
+
+    made = call_api(url, key, create)
+    print_either(made, schedule_table([made]), as_json=as_json)
+
+
+@commands.command("list")
+def list_schedules(url: Url = None, key: Key = None, as_json: AsJson = False) -> None:
+    """List them, each with its next time and its last run."""
+    found = call_api(url, key, lambda client: collect(client.schedules()))
+    print_either(found, schedule_table(found), as_json=as_json)
+
+
+@commands.command()
+def runs(
+    name: Name, limit: Annotated[int, Option(min=1)] = 50, url: Url = None, key: Key = None, as_json: AsJson = False
+) -> None:
+    """List a schedule's runs, newest first, with what was new in each and what it cost."""
+    found = call_api(url, key, lambda client: collect(client.scheduled_runs(name), limit))
+    print_either(found, scheduled_run_table(found), as_json=as_json)
+
+
+@commands.command()
+def start(name: Name, url: Url = None, key: Key = None, as_json: AsJson = False) -> None:
+    """Start a schedule's job now, as the clock would."""
+    steer(url, key, as_json, lambda client: client.run_schedule(name))
+
+
+@commands.command()
+def delete(name: Name, url: Url = None, key: Key = None) -> None:
+    """Its runs stay, and an incremental schedule of the same name goes on from them."""
+    call_api(url, key, lambda client: client.delete_schedule(name))

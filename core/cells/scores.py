@@ -1,0 +1,141 @@
+"""A step's cells against gold: a table of right values, or the cells that people reviewed in a run."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from ..runs.snapshot import Snapshot, load_snapshot
+from ..spec.cells import Cell, cell_names
+from ..spec.errors import Invalid
+from ..spec.job import OutputField, Strict
+from ..spec.jsons import Row, clip
+from ..spec.resources import Mistake, Score, Tally
+from ..spec.tools import as_row
+from ..store import runs
+from ..store.database import Database
+from ..store.item_search import Sought
+from ..store.records import ItemRecord, RunRecord, StepRecord
+from .tables import each_item, input_columns, table_step
+from .verdicts import NOT_SCORED, best_match, plain, verdict_on
+
+MISTAKES_LISTED = 1000
+_KEY_TITLES = ("key", "file", "filename", "name", "document", "path", "id", "line", "row")
+
+
+class Gold(Strict):
+    rows: list[Row] | None = Field(default=None, description="A column names each item; the others are fields.")
+    run: str | None = Field(default=None, description="A run whose corrected and confirmed cells are the gold.")
+    step: str | None = Field(default=None, description="By default the last that fills fields for each item.")
+    match: str | None = Field(default=None, description="The column that names the items, if that is unclear.")
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.rows is None) == (self.run is None):
+            raise ValueError("give either rows or run")
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class _Answers:
+    """An item, with the model's own cells."""
+
+    key: str
+    identity: str
+    input: Row
+    cells: dict[str, Cell] | None  # None if it has no result
+
+    @classmethod
+    def of(cls, item: ItemRecord, names: list[str]) -> Self:
+        result = item.result
+        own = {name: cell for name in names if (cell := result.own(name, outdated_too=True))}
+        return cls(item.key, item.identity, as_row(item.input), own if item.status == "succeeded" else None)
+
+
+Pairs = list[tuple[_Answers | None, Row]]  # for each gold row: its item, and its right values by field
+
+
+async def score(db: Database, run: RunRecord, gold: Gold) -> Score:
+    snapshot = await db.read(load_snapshot, run.id)
+    step = table_step(snapshot, gold.step)
+    names = cell_names(step.spec)
+    found = [_Answers.of(item, names) async for item in each_item(db, snapshot, step, Sought())]
+    if gold.run is None:
+        pairs = await asyncio.to_thread(_from_table, gold, found, names, input_columns(snapshot, step))
+    else:
+        other = await db.read(runs.find, run.workspace, gold.run)
+        pairs = await _from_reviews(db, await db.read(load_snapshot, other.id), step, found)
+    return await asyncio.to_thread(_tally, step, pairs)
+
+
+def _from_table(gold: Gold, found: list[_Answers], names: list[str], given: list[str]) -> Pairs:
+    rows = gold.rows or []
+    titles = list({title: None for row in rows for title in row})
+    has = f"The gold has the columns: {clip(', '.join(titles), 500) or 'none'}."
+    by_spelling = {plain(title): title for title in reversed(titles)}
+    scored = {name: name if name in titles else by_spelling.get(plain(name)) for name in names}
+    scored = {name: title for name, title in scored.items() if title and title != gold.match}
+    if not scored:
+        raise Invalid(f"No column is named after one of the fields {', '.join(names)}. {has}", "bad_gold")
+    if gold.match is not None and gold.match not in titles:
+        raise Invalid(f"There is no column '{clip(gold.match, 200)}' to match by. {has}", "bad_gold")
+    keys = {"key": [each.key for each in found]}
+    handles = {name: [each.input.get(name) for each in found] for name in given if name != "key"}
+    free = [gold.match] if gold.match else [title for title in titles if title not in scored.values()]
+    is_numbered = any(each.identity != each.key for each in found)
+    keyed = [title for title in free if gold.match or not is_numbered or plain(title) in _KEY_TITLES]
+    # A column of the input comes first: it still matches after rows were inserted above.
+    matched = max(best_match(rows, free, handles), best_match(rows, keyed, keys), key=len)
+    if not matched:
+        such = f", such as '{clip(found[0].key, 100)}'," if found else ""
+        advice = f"It needs a column with each item's key{such} or with a column of the input, each value once."
+        raise Invalid(f"No row of the gold matches an item. {advice} {has}", "bad_gold")
+    return [
+        (found[matched[at]] if at in matched else None, {name: row.get(title) for name, title in scored.items()})
+        for at, row in enumerate(rows)
+    ]
+
+
+async def _from_reviews(db: Database, other: Snapshot, step: StepRecord, found: list[_Answers]) -> Pairs:
+    by_identity, names = {each.identity: each for each in found}, cell_names(step.spec)
+    theirs = table_step(other, step.id if step.id in other.steps else None)
+    pairs: Pairs = [
+        (by_identity.get(item.identity), values)
+        async for item in each_item(db, other, theirs, Sought(states=("corrected", "confirmed")))
+        if (values := {name: item.output[name] for name in names if name in (item.reviewed or {})})
+    ]
+    if not pairs:
+        message = f"Nobody has corrected or confirmed a cell of these fields in {other.run.thread_id}."
+        raise Invalid(f"{message} Review some, or give a table.", "bad_gold")
+    return pairs
+
+
+def _cells(step: StepRecord, pairs: Pairs) -> Iterator[tuple[str, OutputField, Cell, Any]]:
+    fields = {name: OutputField(name="text") for name in cell_names(step.spec)}
+    fields |= {field.name: field for field in step.spec.fields or []}
+    for item, values in pairs:
+        for name, right in values.items():
+            if item and item.cells and name in item.cells and right != NOT_SCORED:
+                yield item.key, fields[name], item.cells[name], right
+
+
+def _tally(step: StepRecord, pairs: Pairs) -> Score:
+    result = Score(
+        step=step.id,
+        rows=sum(bool(item and item.cells) for item, _ in pairs),
+        unmatched=sum(item is None for item, _ in pairs),
+        without_result=sum(item is not None and not item.cells for item, _ in pairs),
+    )
+    for key, field, cell, right in _cells(step, pairs):
+        verdict = verdict_on(cell.value, right, field)
+        by_field, by_state = result.by_field, result.by_state
+        for tally in (result.total, by_field.setdefault(field.name, Tally()), by_state.setdefault(cell.state, Tally())):
+            setattr(tally, verdict, getattr(tally, verdict) + 1)
+        if cell.state == "unproven" and verdict != "right" and verdict_on(cell.claim, right, field) == "right":
+            result.right_but_unproven += 1
+        if verdict not in ("right", "rightly_empty") and len(result.mistakes) < MISTAKES_LISTED:
+            shown = {"value": cell.claim, "gold": right, "state": cell.state}
+            result.mistakes.append(Mistake(key=key, field=field.name, verdict=verdict, **shown))
+    return result

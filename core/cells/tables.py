@@ -1,0 +1,184 @@
+"""Reading a step's table: finding its items, counting its cells, and exporting it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+from typing import get_args
+
+from pydantic import BaseModel, Field
+
+from ..exports.result_table import Layout, Table, lay_out
+from ..exports.review_book import table_file
+from ..exports.spooled_entries import SpooledEntries
+from ..runs.snapshot import Snapshot, find_step, own_list
+from ..spec import large_results
+from ..spec.cells import CellState, cell_names
+from ..spec.errors import Invalid, NotFound
+from ..spec.job import OutputField
+from ..spec.jsons import clip
+from ..spec.resources import Facet
+from ..spec.shapes import columns_of, table_fields
+from ..spec.states import ItemStatus
+from ..spec.tools import Entry, as_row, lone_rows
+from ..store import inputs, item_search, items
+from ..store.database import Connection, Database
+from ..store.item_search import Column, Sought
+from ..store.records import ItemRecord, StepRecord
+
+PAGE = 2000
+
+
+class Filters(BaseModel):
+    status: ItemStatus | None = None
+    key: str | None = None
+    state: str | None = Field(default=None, description="One or more, with commas: of any cell, or of `field`.")
+    field: str | None = Field(default=None, description="A field, or a column of the input.")
+    value: str | None = Field(default=None, max_length=50_000, description="That `field` has, or has in its list.")
+    q: str | None = Field(default=None, max_length=200, description="Part of the key, the input or the output.")
+    unread: bool | None = Field(default=None, description="Whether the model was not given part of its file.")
+    sort: str | None = Field(default=None, description="A field, a column of the input or `key`. `-NAME` reverses.")
+
+    def check(self) -> None:
+        if unknown := set(filter(None, (self.state or "").split(","))) - set(get_args(CellState)):
+            raise Invalid(f"'{clip(min(unknown), 80)}' is no state. There are: {', '.join(get_args(CellState))}.")
+        if self.value is not None and self.field is None:
+            raise Invalid("`value` needs the `field` that is to have it.")
+
+
+def table_step(snapshot: Snapshot, step_id: str | None) -> StepRecord:
+    """By default the last step that fills fields for each item, or else the last that has cells."""
+    if step_id is not None:
+        return find_step(snapshot, step_id)
+    candidates = [step for step in snapshot.top if cell_names(step.spec)]
+    if not candidates:
+        raise NotFound("The run has no table yet. Name a `step`, or wait for its plan.")
+    return max(reversed(candidates), key=lambda step: (bool(step.spec.has_items), bool(step.spec.fields)))
+
+
+def input_columns(snapshot: Snapshot, step: StepRecord) -> list[str]:
+    profile = snapshot.run.profile.get(snapshot.origin(step) or "", {})
+    return [] if profile.get("kind") == "files" else profile.get("columns") or []
+
+
+def sought_in(snapshot: Snapshot, step: StepRecord, filters: Filters) -> Sought:
+    """Raises Invalid if the step has no such column."""
+    own, given = columns_of(step.spec), input_columns(snapshot, step)
+
+    def column(name: str, *also: str) -> Column:
+        if own is not None and name not in (*own, *given, *also):
+            raise Invalid(
+                f"The step '{step.id}' has no column '{clip(name, 200)}'. It has: {', '.join([*own, *given])}."
+            )
+        return Column(name, of_input=name in given and name not in (own or ()))
+
+    sort = filters.sort or None
+    descending = sort is not None and sort.startswith("-") and sort not in (*(own or ()), *given)
+    return Sought(
+        status=filters.status,
+        key=filters.key,
+        states=tuple(filter(None, (filters.state or "").split(","))),
+        column=None if filters.field is None else column(filters.field),
+        value=filters.value,
+        words=(filters.q or "").strip() or None,
+        unread=filters.unread,
+        sort=None if sort is None else column(sort[descending:], "key"),
+        descending=descending,
+    )
+
+
+async def find(
+    conn: Connection, snapshot: Snapshot, step: StepRecord, sought: Sought, after: int, limit: int
+) -> list[ItemRecord]:
+    """`after` is a position, or with a sort the number of items to pass over."""
+    run_id, origin = snapshot.run.id, snapshot.origin(step)
+    if sought == Sought(status=sought.status, key=sought.key):
+        is_none = sought.status and not step.counts.get(sought.status)
+        return (
+            [] if is_none else await items.page(conn, run_id, step.id, origin, after, limit, sought.status, sought.key)
+        )
+    positions = await item_search.positions(conn, run_id, step.id, origin, sought, after, limit)
+    return await items.at(conn, run_id, step.id, origin, positions)
+
+
+async def find_counted(
+    conn: Connection, snapshot: Snapshot, step: StepRecord, sought: Sought, after: int, limit: int
+) -> tuple[list[ItemRecord], int]:
+    """Like `find`, with the number of all that pass the filters."""
+    if replace(sought, sort=None, descending=False) == Sought(status=sought.status):
+        total = step.counts.get(sought.status, 0) if sought.status else step.total
+        return await find(conn, snapshot, step, sought, after, limit), total
+    run_id, origin = snapshot.run.id, snapshot.origin(step)
+    positions, total = await item_search.counted_positions(conn, run_id, step.id, origin, sought, after, limit)
+    return await items.at(conn, run_id, step.id, origin, positions), total
+
+
+async def facets(conn: Connection, snapshot: Snapshot, step: StepRecord, field: str | None = None) -> list[Facet]:
+    named = sought_in(snapshot, step, Filters(field=field)).column
+    run_id, origin, found = snapshot.run.id, snapshot.origin(step), []
+    for column in [named] if named else map(Column, cell_names(step.spec)):
+        states, values = await item_search.facet(conn, run_id, step.id, origin, column)
+        found.append(Facet.model_validate({"field": column.name, "states": states, "values": values}))
+    return found
+
+
+async def each_item(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought) -> AsyncIterator[ItemRecord]:
+    run_id, origin = snapshot.run.id, snapshot.origin(step)
+    positions = await db.read(item_search.positions, run_id, step.id, origin, sought, 0, None)
+    for at in range(0, len(positions), PAGE):
+        for item in await db.read(items.at, run_id, step.id, origin, positions[at : at + PAGE]):
+            yield item
+
+
+async def entries_of(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, include: list[str]
+) -> Sequence[Entry]:
+    """The items that have ended with a result or an error, also those that failed before they reached the step."""
+
+    def slim(item: ItemRecord) -> tuple[int, Entry]:
+        return item.position, replace(item.entry, input={name: as_row(item.input).get(name) for name in include})
+
+    ended = (sought.status,) if sought.status else ("succeeded", "failed")
+    found = [slim(item) async for item in each_item(db, snapshot, step, sought) if item.status in ended]
+    if sought in (Sought(), Sought(status="failed")):
+        for earlier in filter(lambda earlier: earlier.count("failed"), snapshot.upstream(step)):
+            found += [slim(item) async for item in each_item(db, snapshot, earlier, Sought(status="failed"))]
+        found.sort(key=lambda pair: pair[0])
+    entries = [entry for _, entry in found]
+    if large_results.may_be_large(step.spec) and entries and large_results.is_large(entries[0].value):
+        return await _stored_rows(db, snapshot, step)
+    return entries if step.spec.has_items else [row for entry in entries for row in lone_rows(entry)]
+
+
+async def _stored_rows(db: Database, snapshot: Snapshot, step: StepRecord) -> SpooledEntries:
+    entries = SpooledEntries()
+    while page := await db.read(inputs.page, snapshot.run.id, own_list(step), len(entries), PAGE):
+        for row in page:
+            entries.append(Entry(str(row["position"]), row["value"]))
+    return entries
+
+
+async def _checked_entries(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout
+) -> Sequence[Entry]:
+    known = [*input_columns(snapshot, step), "name"]
+    if unknown := [column for column in layout.include if column not in known]:
+        raise Invalid(f"The input has no column '{clip(unknown[0], 200)}'. It has: {', '.join(known[:-1]) or 'none'}.")
+    return await entries_of(db, snapshot, step, sought, list(layout.include))
+
+
+def _planned(step: StepRecord) -> tuple[list[str] | None, list[OutputField]]:
+    return columns_of(step.spec) if step.spec.has_items else None, table_fields(step.spec)
+
+
+async def laid_out(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout) -> Table:
+    return lay_out(await _checked_entries(db, snapshot, step, sought, layout), *_planned(step), layout)
+
+
+async def export(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, name: str, layout: Layout
+) -> bytes:
+    entries = await _checked_entries(db, snapshot, step, sought, layout)
+    try:
+        return await asyncio.to_thread(table_file, name, entries, *_planned(step), layout)
+    except ValueError as error:
+        raise Invalid(str(error), "bad_table") from None

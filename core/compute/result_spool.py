@@ -1,0 +1,32 @@
+"""In a child: a query's large result as the lines of a dataset."""
+
+import hashlib
+import json
+from itertools import islice
+from typing import IO
+
+from ..spec.errors import Unreadable
+from ..spec.jsons import Row, encode
+from ..spec.large_results import told
+from ..tables.entries import Spooling
+from .sql import spooled_rows
+
+SAMPLE_ROWS, SAMPLE_BYTES = 5, 20_000
+
+
+def spool_dataset(result: IO[bytes], lines: IO[bytes], shared: IO[bytes]) -> Row:
+    """Rows are keyed as those of a small result are, so that none is acted on again when the result grows."""
+
+    def write(*, by_id: bool) -> int:
+        result.seek(0)
+        lines.seek(0)
+        lines.truncate()
+        return Spooling("", by_id=by_id).write(map(json.loads, result), lines, shared)["count"]
+
+    try:
+        count = write(by_id=any(row.get("id") is not None for row in spooled_rows(result)))
+    except Unreadable:  # its ids repeat
+        count = write(by_id=False)
+    sample = [row for row in islice(spooled_rows(result), SAMPLE_ROWS) if len(encode(row)) <= SAMPLE_BYTES]
+    result.seek(0)
+    return told(count, sample, hashlib.file_digest(result, "sha256").hexdigest()[:32])  # pyright: ignore[reportArgumentType]

@@ -1,0 +1,215 @@
+"""Starting and forking runs. A refused job leaves nothing behind."""
+
+import asyncio
+import hashlib
+import os
+import uuid
+from dataclasses import dataclass
+from typing import IO
+
+from ..documents.archives import is_archive
+from ..edits import adoption, sources
+from ..runs.archive_members import stored_members
+from ..runs.own_code import versions_for
+from ..runs.rules import rules_of
+from ..services import Services
+from ..spec.errors import Conflict, Invalid, TooLarge
+from ..spec.job import Job, Plan, Step, read_job
+from ..spec.jsons import Row, clean, digest, too_deep
+from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
+from ..spec.states import ENDED
+from ..spec.validation import Rules
+from ..store import corrections, dispatch, events, files, members, messages, notes, notices, runs, signals, steps
+from ..store.database import Connection, allow_idling
+from ..store.moves import approval_moves
+from ..store.records import RunRecord
+from ..tables.entries import MAX_KEY_CHARS
+from .access import Principal
+from .admission import check_connections, check_grants, check_models
+
+_BRIEF = ("goal", "deliverable", "success_criteria", "constraints")
+NEAREST = 20  # ancestors only rank equal replies, and a nightly job has no end of them
+_WITH_CALLS = {"plan", "tools", "requires"}
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Which workers may take the run."""
+
+    queue: str = dispatch.ANY_WORKER
+    attached_to: int | None = None
+    job_name: str | None = None
+
+
+ANYWHERE = Placement()
+
+
+async def upload(conn: Connection, services: Services, who: Principal, name: str, file: IO[bytes]) -> Row:
+    if not 0 < len(name) <= MAX_KEY_CHARS:
+        raise Invalid(f"A file needs a name, of at most {MAX_KEY_CHARS} characters.")
+    name, limits, size = clean(name), services.settings.limits, file.seek(0, os.SEEK_END)
+    setting = "max_archive_bytes" if is_archive(name) else "max_file_bytes"
+    if size > (most := getattr(limits, setting)):
+        raise TooLarge(f"'{name}' is larger than the limit of {most:,} bytes (PERDURE_LIMITS__{setting.upper()}).")
+    file.seek(0)
+    if not is_archive(name):
+        return await files.upload(conn, who.workspace, name, file)
+    await allow_idling(conn)
+    hashed = await asyncio.to_thread(hashlib.file_digest, file, "sha256")  # pyright: ignore[reportArgumentType]
+    uploaded, is_new = await files.upload_archive(conn, who.workspace, name, size, hashed.hexdigest())
+    if is_new:
+        count = 0
+        async for group in stored_members(conn, name, file, limits):
+            await members.add(conn, uploaded["id"], count, group)
+            count += len(group)
+    return uploaded
+
+
+def request_hash(job: Job) -> str:
+    return digest(job.model_dump(exclude_defaults=True, exclude={"thread_id"}))
+
+
+async def start(
+    conn: Connection, services: Services, who: Principal, job: Job, placement: Placement = ANYWHERE
+) -> tuple[RunRecord, bool]:
+    """The run, and whether it is new."""
+    return await _create(conn, services, who, job, request_hash(job), placement, None)
+
+
+async def fork(
+    conn: Connection, services: Services, who: Principal, parent: RunRecord, changes: Row
+) -> tuple[RunRecord, bool]:
+    """Each field of `changes` replaces the parent's, and None removes it."""
+    parent = await runs.keep(conn, parent.id)
+    request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()} | changes
+    if (keep_corrections := request.pop("corrections", None)) not in (True, False, None):
+        raise Invalid("`corrections` must be true or false.", "invalid_job")
+    if "plan" in changes and not too_deep(request):
+        request["plan"] = restore_secrets(request["plan"], parent.plan)
+    if not isinstance(refresh := request.pop("refresh", False), bool | None):
+        raise Invalid("refresh: give true or false.")
+    job = read_job(
+        {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}
+    )
+    fingerprint = digest(parent.id, {name: value for name, value in changes.items() if name != "thread_id"})
+    kept = {"keep_inputs": "inputs" not in changes, "keep_corrections": keep_corrections is not False}
+    return await _create(conn, services, who, job, fingerprint, ANYWHERE, parent, **kept, refresh=bool(refresh))
+
+
+async def supersede(
+    conn: Connection, services: Services, who: Principal, parent: RunRecord, job: Job, placement: Placement
+) -> RunRecord:
+    """Fork to a job that is given whole."""
+    return (await _create(conn, services, who, job, request_hash(job), placement, parent))[0]
+
+
+async def rebudget(conn: Connection, services: Services, run: RunRecord, job: Job) -> None:
+    """Take the run's own job again, with a budget that replaces the whole of the old one."""
+    check_models(run, job.budget, services)
+    await runs.set_job(conn, run.id, run.job.model_copy(update={"budget": job.budget}), request_hash(job))
+    await runs.set_budget(conn, run.id, job.budget)
+
+
+async def _create(
+    conn: Connection,
+    services: Services,
+    who: Principal,
+    job: Job,
+    fingerprint: str,
+    placement: Placement,
+    parent: RunRecord | None,
+    *,
+    keep_inputs: bool = False,
+    keep_corrections: bool = True,
+    refresh: bool = False,
+) -> tuple[RunRecord, bool]:
+    thread_id = job.thread_id or str(uuid.uuid4())
+    file_ids = [file_id for source in job.inputs.values() for file_id in source.file_ids]
+    run = await runs.insert(
+        conn,
+        workspace=who.workspace,
+        thread_id=thread_id,
+        lineage=parent.lineage if parent else uuid.uuid4().hex,
+        ancestors=[*parent.ancestors[-NEAREST:], parent.id] if parent else [],
+        parent=parent and parent.thread_id,
+        job_name=placement.job_name,
+        job=job.model_copy(update={"inputs": {}}).written(),
+        request_hash=fingerprint,
+        file_ids=parent.file_ids if parent and keep_inputs else file_ids,
+        budget=job.budget.written(),
+        queue=placement.queue,
+        attached_to=placement.attached_to,
+        created_by=who.name,
+    )
+    if run is None:
+        run = await runs.find(conn, who.workspace, thread_id)
+        if run.request_hash != fingerprint:
+            raise Conflict(f"The thread id '{thread_id}' belongs to a run of another job. Choose another, or fork it.")
+        return run, False
+    if parent and keep_inputs:
+        run.profile = await sources.keep(conn, run, parent, refresh=refresh)
+    if versions := versions_for(job, services.toolbox):
+        await runs.set_code(conn, run.id, versions)
+    if parent:
+        for copy in (signals.copy, messages.copy, approval_moves.copy_answers):
+            await copy(conn, parent.id, run.id)
+    for name, source in job.inputs.items():
+        run.profile[name] = await sources.take(conn, run, parent, name, source, services.settings.limits)
+    check_connections(run, services.settings)
+    await runs.set_profile(conn, run.id, run.profile)
+    for notice in (notice for profile in run.profile.values() for notice in profile.get("notices", ())):
+        await notices.add(conn, run.id, "file", notice)
+    await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
+
+    rules = rules_of(services, run)
+    check_grants(job, rules, services.settings, who.workspace)
+    calls = job.model_dump(include=_WITH_CALLS)
+    restore_secrets(calls, None)  # refuses a placeholder that was copied from another run
+    for header in secret_names(calls):
+        await notices.add(conn, run.id, NOTICE_CODE, warning_about(header))
+    if parent and keep_corrections:
+        await corrections.copy(conn, parent.id, run.id)
+    if parent and parent.bare_results and _quoted_steps(job) == _quoted_steps(parent.job):
+        await runs.keep_bare_results(conn, run.id)
+    if not (parent and await _inherit(conn, run, parent, rules)) and job.plan:
+        rules.check(job.plan)
+        await adoption.adopt(conn, run.id, job.plan, "caller")
+    await dispatch.defer(conn, run.id)
+    run = await runs.get(conn, run.id)
+    check_models(run, run.budget, services)
+    if parent and parent.status not in ENDED:
+        await _tell_of_company(conn, run, await runs.get(conn, parent.id, lock=True))
+    return run, True
+
+
+def _quoted_steps(job: Job) -> list[Step]:
+    return [step for step in job.plan.steps if step.quotes] if job.plan else []
+
+
+async def _tell_of_company(conn: Connection, fork: RunRecord, parent: RunRecord) -> None:
+    shared = "A call or an action that is the same in both is made once; what differs is paid for by each."
+    cancel = f"If only the fork is wanted: `perdure cancel {parent.thread_id}`."
+    await notices.add(conn, fork.id, "parent_unfinished", f"{parent.thread_id} has not ended. {shared} {cancel}")
+    await notices.add(conn, parent.id, "forked", f"It was forked as {fork.thread_id} before it had ended. {shared}")
+    await runs.raise_wake(conn, parent.id)
+
+
+async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: Rules) -> bool:
+    """Take over the parent's current plan, if the goal and the written plan are the same."""
+    if parent.plan is None or (run.job.goal, run.job.plan) != (parent.job.goal, parent.job.plan):
+        return False
+    parent = await runs.get(conn, parent.id, lock=parent.status not in ENDED)  # or a replan could land half seen
+    plan = Plan.model_validate(parent.plan)
+    try:
+        rules.check(plan)
+    except Invalid:
+        return False  # it does not fit the new inputs or grants
+    author = "caller" if run.job.plan else "parent"
+    await adoption.adopt(conn, run.id, plan, author, f"Kept from {parent.thread_id}.")
+    old_steps = (await steps.of_runs(conn, [parent.id]))[parent.id]
+    await steps.set_trusted(conn, run.id, [step.id for step in old_steps if step.trusted])
+    await notes.copy_decisions(conn, parent.id, run.id)
+    await notes.copy_open_instructions(conn, parent.id, run.id)
+    if parent.brief and all(getattr(run.job, name) == getattr(parent.job, name) for name in _BRIEF):
+        await runs.set_brief(conn, run.id, parent.brief)
+    return True

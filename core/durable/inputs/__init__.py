@@ -1,0 +1,1 @@
+"""What a run in a worker reads: connections, files' texts, and earlier steps' results."""

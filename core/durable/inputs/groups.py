@@ -1,0 +1,84 @@
+"""The items of a step's `over`, sorted into groups by its `by`. Each group is one item of the step."""
+
+import asyncio
+from array import array
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...exports.spooled_entries import SpooledEntries
+from ...spec.errors import Failure
+from ...spec.expressions import bare, evaluate
+from ...spec.job import Step
+from ...spec.jsons import Row, clip, digest, encode, show
+from ...spec.tools import Entry
+from ...tables.entries import MAX_KEY_CHARS
+from .step_data import StoredData
+
+NO_GROUP = "(none)"
+
+
+@dataclass(slots=True)
+class _Group:
+    value: Any
+    members: "array[int]" = field(default_factory=lambda: array("I"))
+    content: int = 0  # the sum of its members' hashes
+
+
+class Groups:
+    """The source has ended, so every reading of it gives the same groups, and only their list is stored."""
+
+    def __init__(self, data: StoredData, step: Step, shared: Row) -> None:
+        self._data, self._step, self._shared = data, step, shared
+        self._sorting = asyncio.Lock()
+        self._sorted: tuple[dict[str, _Group], SpooledEntries] | None = None
+
+    def _values(self, entry: Entry) -> dict[str, Any]:
+        """By their groups' keys. A list puts the item into the group of each of its elements."""
+        scope = self._shared | {"key": entry.key, "item": entry.value, "input": entry.input}
+        try:
+            found = evaluate(bare(self._step.by or ""), scope)
+        except Failure as failure:
+            raise Failure("logic", failure.code, f"For '{clip(entry.key, 100)}', {failure}", final=True) from None
+        values = [value for value in (found if isinstance(found, list) else [found]) if value not in (None, "")]
+        keyed = {show(int(v) if isinstance(v, float) and v.is_integer() else v): v for v in values}
+        if any(len(key) > MAX_KEY_CHARS for key in keyed):
+            message = f"For '{clip(entry.key, 100)}', `by` gives over {MAX_KEY_CHARS} characters. Group by a label."
+            raise Failure("logic", "expression", message, final=True)
+        return keyed or {NO_GROUP: None}
+
+    async def _sort(self) -> tuple[dict[str, _Group], SpooledEntries]:
+        async with self._sorting:
+            if self._sorted is None:
+                groups, entries = dict[str, _Group](), SpooledEntries()
+                async for entry in self._data.table(self._step.over or ""):
+                    if entry.error is None:
+                        for key, value in self._values(entry).items():
+                            group = groups.get(key) or groups.setdefault(key, _Group(value))
+                            group.members.append(len(entries))
+                            group.content += int(digest(entry.value), 16)
+                        entries.append(replace(entry, input=None))
+                self._sorted = groups, entries
+            return self._sorted
+
+    async def listed(self) -> list[Row]:
+        """As an input's entries, in the order of their values. The hash tells a correction that its group changed."""
+        groups, _ = await self._sort()
+
+        def rank(key: str) -> tuple[bool, bool, Any]:
+            is_number = isinstance(value := groups[key].value, int | float)
+            return value is None, not is_number, value if is_number else key
+
+        entries = []
+        for position, key in enumerate(sorted(groups, key=rank), 1):
+            group = groups[key]
+            value = {"group": group.value, "count": len(group.members), "hash": digest(hex(group.content))[:12]}
+            entries.append({"position": position, "key": key, "value": value, "size": len(encode(value))})
+        return entries
+
+    async def members(self, key: str) -> AsyncIterator[Entry]:
+        groups, entries = await self._sort()
+        for count, at in enumerate(groups[key].members, 1):
+            yield entries[at]
+            if count % 1000 == 0:
+                await asyncio.sleep(0)

@@ -1,0 +1,276 @@
+"""A run's inputs, results and artifacts, as one step sees them."""
+
+import re
+from collections.abc import AsyncIterator
+from typing import IO, Any
+
+from ...compute.result_spool import spool_dataset
+from ...documents.text import Document
+from ...runs.input_datasets import open_spools
+from ...runs.snapshot import own_list
+from ...runs.texts import InputFile
+from ...spec import large_results, references
+from ...spec.cells import WHOLE
+from ...spec.errors import Failure, Unreadable
+from ...spec.expressions import bare, evaluate, names_in
+from ...spec.job import OutputField
+from ...spec.jsons import Row, clip, show
+from ...spec.shapes import columns_of, table_fields
+from ...spec.tools import Entry, as_row, lone_rows
+from ...store import events, files, inputs, items
+from ...store.database import Connection
+from ...store.records import Item, ItemRecord, StepRecord
+from ...system.isolation import run_isolated
+from ...tables.entries import computed_entries
+from ..active import ActiveRun
+from .file_texts import Reader
+from .written_rows import StoredKeys
+
+PAGE = 1000
+_ARTIFACT_NAME = re.compile(r"(?!.*(?:^|/)\.{1,2}(?:/|$))[^/\\:\x00-\x1f]{1,120}(?:/[^/\\:\x00-\x1f]{1,120}){0,5}")
+
+
+def _refused(code: str, message: str) -> Failure:
+    return Failure("tool", code, message, final=True)
+
+
+class StoredData:
+    def __init__(
+        self, run: ActiveRun, step: StepRecord | None = None, item: Item | None = None, *, may_wait: bool = True
+    ) -> None:
+        self._run, self._step, self._item = run, step, item
+        self._reader = Reader(run, item, may_wait=may_wait)
+
+    def _settled(self, name: str) -> StepRecord | None:
+        step = self._step and self._run.snapshot.named(self._step, name)
+        return step if step and step.settled else None
+
+    @property
+    def workspace(self) -> str:
+        return self._run.record.workspace
+
+    def written(self, connection: str, table: str) -> StoredKeys:
+        return StoredKeys(self._run, self._step.id if self._step else "", connection, table)
+
+    def names(self) -> list[str]:
+        visible = self._run.snapshot.visible(self._step) if self._step else {}
+        return [*self._run.record.profile, *(name for name, step in visible.items() if step.settled)]
+
+    def columns(self, source: str) -> list[str] | None:
+        if step := self._settled(source):
+            return columns_of(step.spec) if step.spec.has_items else None
+        return self._run.record.profile.get(source, {}).get("columns")
+
+    def fields(self, source: str) -> list[OutputField]:
+        step = self._settled(source)
+        return table_fields(step.spec) if step else []
+
+    async def own_document(self, origin: str | None) -> Document:
+        """Of the file that the item came from."""
+        assert self._item and self._item.blob
+        return await self._reader.own(InputFile.of(self._run.record, origin, self._item.input, self._item.blob))
+
+    async def document(self, source: str, row: Row, *, alone: bool = True) -> Document:
+        """Of a row of an input of files. Unless it is wanted `alone`, the later ones' scans are read meanwhile."""
+
+        async def later() -> AsyncIterator[InputFile]:
+            async for other in self._dataset(source, None, row["position"]):
+                yield InputFile.of(self._run.record, source, other["value"], other["blob"])
+
+        file = InputFile.of(self._run.record, source, row["value"], row["blob"])
+        return await self._reader.other(file, None if alone else later)
+
+    async def output_of(self, step: StepRecord) -> Row:
+        """`{name: output}` of a one-item step. A failed one has no output, so that reading it is an error."""
+        found = await self._run.lease.read(items.page, self._run.record.id, step.id, None, 0, 1)
+        return {} if found and found[0].status == "failed" else {step.spec.id: found[0].output if found else None}
+
+    async def outputs(self, names: list[str]) -> Row:
+        named = filter(None, (self._step and self._run.snapshot.named(self._step, name) for name in names))
+        return {name: output for step in named for name, output in (await self.output_of(step)).items()}
+
+    async def listed(self, expression: str) -> list[Any]:
+        paths = names_in(f"{{{{ {expression} }}}}")
+        outputs = await self.outputs([path[1] for path in paths if path[0] == "steps" and path[1:]])
+        large_results.refuse_in_expressions(paths, outputs)
+        values = evaluate(expression, {"steps": outputs, "today": self._run.record.today})
+        if values is not None and not isinstance(values, list):
+            raise Failure("logic", "not_a_list", f"`{expression}` gives no list: {clip(show(values), 200)}", final=True)
+        return values or []
+
+    async def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator[Entry]:
+        """In input order. A step gives its succeeded and its failed items. With `texts`, files are read."""
+        source = bare(source)
+        if stored := await self.stored_rows(source):
+            async for row in self._dataset(stored, key):
+                yield Entry(row["key"], row["value"], row["value"])
+        elif source not in self._run.record.profile and not self._settled(source):
+            if not references.is_expression(source):
+                raise _refused("unknown_source", f"There is no '{source}'. There are: {', '.join(self.names())}.")
+            for listed in computed_entries(source, await self.listed(source)):
+                if key in (None, listed["key"]):
+                    yield Entry(listed["key"], listed["value"], listed["value"])
+        elif step := self._settled(source):
+            async for entry in self._results(step, key):
+                yield entry
+        else:
+            async for row in self._dataset(source, key):
+                is_read, value = texts and row["blob"], row["value"]
+                yield await self._with_text(source, row, key) if is_read else Entry(row["key"], value, value)
+
+    async def _dataset(self, name: str, key: str | None, after: int = 0) -> AsyncIterator[Row]:
+        run = self._run
+        while page := await run.lease.read(inputs.page, run.record.id, name, after, PAGE, key):
+            for row in page:
+                yield row
+            after = page[-1]["position"]
+
+    async def stored_rows(self, source: str) -> str | None:
+        """The name of the dataset, if the source is a query with a large result."""
+        step = self._settled(large_results.step_named_by(source))
+        if step and large_results.may_be_large(step.spec):
+            is_stored = await self._run.lease.read(inputs.dataset_of, self._run.record.id, own_list(step))
+            if is_stored and large_results.is_large((await self.output_of(step)).get(step.spec.id)):
+                return own_list(step)
+        return None
+
+    @property
+    def may_keep_rows(self) -> bool:
+        return bool(self._step and self._item and large_results.may_be_large(self._step.spec))
+
+    async def keep_rows(self, spool: IO[bytes]) -> Row:
+        run, step, item, limits = self._run, self._step, self._item, self._run.services.settings.limits
+        assert step and item
+        with open_spools() as spools:
+            output = await run_isolated(
+                spool_dataset, seconds=limits.parse_seconds, memory_bytes=limits.parse_memory_bytes,
+                files=[spool, *spools.files], lane="computing",
+            )  # fmt: skip
+
+            async def store(conn: Connection) -> None:
+                if await items.is_current(conn, run.record.id, item):
+                    await spools.store(
+                        conn, await inputs.create(conn, run.record.id, own_list(step)), run.record.lineage
+                    )
+
+            await run.lease.write("input", store)
+        return output
+
+    async def _items(self, step: StepRecord, status: str | None, key: str | None) -> AsyncIterator[ItemRecord]:
+        run, origin, after = self._run, self._run.snapshot.origin(step), 0
+        while page := await run.lease.read(items.page, run.record.id, step.id, origin, after, PAGE, status, key):
+            for row in page:
+                yield row
+            after = page[-1].position
+
+    async def _results(self, step: StepRecord, key: str | None) -> AsyncIterator[Entry]:
+        """An item that failed in an earlier step never reached this one, and is given with that failure."""
+        failed_steps = [earlier for earlier in self._run.snapshot.upstream(step) if earlier.count("failed")]
+        lost = [row for earlier in failed_steps async for row in self._items(earlier, "failed", key)]
+        lost.sort(key=lambda row: -row.position)
+        async for row in self._items(step, None, key):
+            while lost and lost[-1].position < row.position:
+                yield lost.pop().entry
+            if row.status in ("succeeded", "failed"):
+                yield row.entry
+        for row in reversed(lost):
+            yield row.entry
+
+    async def _with_text(self, source: str, row: Row, key: str | None) -> Entry:
+        value = {"name": row["value"]["name"]}
+        try:
+            document = await self.document(source, row, alone=key is not None)
+        except Unreadable as error:
+            await self._note_gap(row["key"])
+            return Entry(row["key"], value, value, error=str(error))
+        if document.unread:
+            await self._note_gap(row["key"])
+        value |= {"text": document.text}
+        return Entry(row["key"], value, value, unread=list(document.unread))
+
+    async def _note_gap(self, key: str) -> None:
+        """Where there is no item to carry it as `unread`."""
+        if self._step and self._item is None:
+            await self._run.notice("unread", f"The step '{self._step.id}' could not read all of {key}.")
+
+    async def rows(self, name: str) -> AsyncIterator[Row]:
+        """The source as a table. A one-item step whose output is just a list of rows gives those."""
+        async for entry in self.table(name):
+            if entry.error is None:
+                yield as_row(entry.value) | {"key": as_row(entry.value).get("key", entry.key)}
+
+    async def cells(self) -> AsyncIterator[Row]:
+        """A row for each cell of the steps that have ended."""
+        for name in self.names():
+            if step := self._settled(name):
+                async for item in self._items(step, "succeeded", None):
+                    for field, cell in item.cells.items():
+                        proof = (item.evidence or {}).get(field)
+                        proof = next(iter(proof), {}) if isinstance(proof, list) else proof or {}
+                        value = item.output if field == WHOLE else item.output[field]
+                        texts = {"value": value, "claimed": cell.get("claimed"), "by": cell.get("by")}
+                        yield (
+                            {"step": name, "key": item.key, "field": field, "state": cell["state"]}
+                            | {column: None if part is None else show(part) for column, part in texts.items()}
+                            | {"quote": proof.get("quote"), "page": proof.get("page"), "ocr": "ocr" in cell}
+                        )
+
+    async def table(self, source: str) -> AsyncIterator[Entry]:
+        step = self._settled(bare(source))
+        if step and (stored := await self.stored_rows(bare(source))):
+            async for row in self._dataset(stored, None):
+                yield Entry(str(row["position"]), row["value"])
+            return
+        async for entry in self.entries(source, texts=True):
+            for row in lone_rows(entry) if step and not step.spec.has_items else [entry]:
+                yield row
+
+    async def artifact_names(self) -> list[str]:
+        return [row["name"] for row in await self._run.lease.read(files.artifacts, [self._run.record.id])]
+
+    async def artifact(self, name: str, version: int | None = None) -> bytes:
+        row = await self._run.lease.read(files.artifact, self._run.record.id, name, version)
+        content = await self._run.lease.read(files.content, row["blob"]) if row and row["blob"] else None
+        if content is None:
+            known = clip(", ".join(await self.artifact_names()), 500) or "none"
+            raise _refused("unknown_artifact", f"There is no artifact '{name}'. Artifacts: {known}.")
+        return content
+
+    async def save(self, name: str, content: bytes | None, replaces: int | None) -> Row:
+        """Add a version; None deletes. Another writer's version is replaced only knowingly."""
+        run, item = self._run, self._item
+        if item is None:
+            raise _refused("not_a_read", "A check cannot write an artifact.")
+        if not _ARTIFACT_NAME.fullmatch(name):
+            raise _refused("bad_name", f"'{clip(name, 200)}' is no file name: use a relative one, such as report.md.")
+        if len(content or b"") > 10 * run.services.settings.limits.max_file_bytes:
+            raise _refused("too_large", f"'{name}' would be over ten times the limit for one file.")
+        blob = None if content is None else files.content_hash(content)
+
+        async def add(conn: Connection) -> int:
+            newest = await files.artifact(conn, run.record.id, name)
+            version = newest["version"] if newest else 0
+            if newest is None or newest["blob"] != blob:
+                if newest and newest["blob"] and replaces != version and not self._comes_after(newest):
+                    raise _refused(
+                        "conflict",
+                        f"'{name}' has a version {version} from another writer, the step '{newest['step']}'. Use "
+                        f"another name, or read it, merge, and write again with replaces={version}.",
+                    )
+                version += 1
+                await events.add(conn, run.record.id, "artifact.written", {"name": name, "version": version})
+            await files.add_artifact(conn, run.record.id, name, version, content, item)
+            return version
+
+        return {"name": name, "version": await run.lease.write("artifact", add), "size": len(content or b"")}
+
+    def _comes_after(self, artifact: Row) -> bool:
+        """Whether the plan itself puts this item after that version's writer."""
+        snapshot, step, item = self._run.snapshot, self._step, self._item
+        if step is None or item is None or artifact["step"] not in snapshot.steps:
+            return True
+        if artifact["step"] == step.id:
+            return artifact["position"] == item.position
+        if snapshot.steps[artifact["step"]].state == "pending":
+            return True  # it has been started over, and will write again after this
+        return step.spec.tool is not None and artifact["step"] in snapshot.ancestors(step)

@@ -1,0 +1,1 @@
+"""Writing files: results as tables, review workbooks and Word documents."""

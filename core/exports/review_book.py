@@ -1,0 +1,85 @@
+"""A table as a file. For reviewers a workbook has marked cells, a sheet for each nested list, and a legend."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ..spec.cells import CellState
+from ..spec.job import OutputField
+from ..spec.tabular import LEGEND, cell_text
+from ..spec.tools import Entry, as_row
+from ..system.parser_process import suffix_of
+from .result_table import Column, Layout, Table, lay_out
+from .table_files import write_table
+from .workbooks import Book
+
+ROWS_MEASURED = 500
+_MARKS: dict[CellState, tuple[str | None, str, str]] = {
+    "proven": ("#E2F0D9", "Proven", "The document states this value, in the quote beside it."),
+    "inferred": ("#FFF2CC", "Inferred", "It follows from the quote, as a second reading agreed. Worth a glance."),
+    "unproven": ("#F8CBAD", "Not proven", "Check it. The value was left out, and `notes` has what the model said."),
+    "answered": (None, "Answered", "The model's answer, with no quote to show for it."),
+    "empty": (None, "Empty", "A blank cell with no colour: the model did not find it."),
+    "corrected": ("#BDD7EE", "Corrected", "A person gave this value."),
+    "confirmed": ("#D9D2E9", "Confirmed", "A person checked this value."),
+}
+
+
+def table_file(
+    name: str, entries: Sequence[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout
+) -> bytes:
+    """A `ValueError` says why the name's extension or the rows do not fit."""
+    table = lay_out(entries, names, fields, layout)
+    if layout.review and suffix_of(name) == ".xlsx":
+        return _review_book(table, {field.name: field for field in fields if field.fields}, keyed=layout.key)
+    return write_table(name, table.header, table.rows())
+
+
+def _review_book(table: Table, nested: dict[str, OutputField], *, keyed: bool) -> bytes:
+    def counted(column: Column) -> Column:
+        return replace(column, title=f"{column.title}_count", read=lambda entry: len(column.read(entry) or []))
+
+    proofs = {f"{name}_{part}" for name in nested for part in ("quote", "page")}
+    kept = [column for column in table.columns if column.field or column.title not in proofs]
+    with Book(valign="top", text_wrap=True) as book:
+        _add(book, "Table", Table([counted(each) if each.field in nested else each for each in kept], table.entries))
+        titles = {"table", "legend", "history"}
+        for field in nested.values():
+            title = re.sub(r"[][:*?/\\']", " ", field.name)[:27].strip()
+            title = title if title and title.lower() not in titles else f"{title} {len(titles)}".strip()
+            titles.add(title.lower())
+            _add(book, title, _entries_of(table, field, keyed=keyed))
+        legend = book.add_sheet("Legend", [LEGEND, "Meaning"], [24, 90])
+        for colour, word, meaning in _MARKS.values():
+            legend.add([word, meaning], [colour, None])
+    return book.content
+
+
+def _add(book: Book, name: str, table: Table) -> None:
+    first = [[title + "  " for title in table.header], *islice(table.rows(), ROWS_MEASURED)]
+    longest = [max(len(cell_text(value)) for value in column) for column in zip(*first, strict=True)]
+    sheet = book.add_sheet(name, table.header, [min(max(length + 2, 10), 60) for length in longest])
+    for entry, row in zip(table.entries, table.rows(), strict=True):
+        cells = [(entry.cells or {}).get(column.field or "") for column in table.columns]
+        sheet.add(row, [_MARKS[cell["state"]][0] if cell else None for cell in cells])
+    sheet.add_filters()
+
+
+def _entries_of(table: Table, field: OutputField, *, keyed: bool) -> Table:
+    """A row for each entry that stands, under its item's key or else its row number on the first sheet."""
+    names = [inner.name for inner in field.fields or []]
+    rows: list[Entry] = []
+    for line, entry in enumerate(table.entries, 2):
+        given, cell = (entry.evidence or {}).get(field.name), (entry.cells or {}).get(field.name)
+        standing = iter([proof for proof in given if proof and "flag" not in proof] if isinstance(given, list) else [])
+        state = cell and {"state": "inferred" if cell["state"] == "unproven" else cell["state"]}
+        for value in as_row(entry.value).get(field.name) or []:
+            key, cells = table.columns[0].read(entry) if keyed else str(line), state and dict.fromkeys(names, state)
+            rows.append(Entry(key, value, evidence=next(standing, {}), cells=cells))
+    columns = [Column("key" if keyed else "row", lambda row: row.key)]
+    columns += lay_out(rows, names, field.fields or [], Layout(key=False)).columns
+    for part in ("quote", "page"):
+        column = Column(part, lambda row, part=part: (row.evidence or {}).get(part))
+        columns += [column] if any(map(column.read, rows)) else []
+    return Table(columns, rows)

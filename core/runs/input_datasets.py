@@ -1,0 +1,140 @@
+"""Turning an input into a dataset, and the profile of it that the planner sees."""
+
+import asyncio
+import os
+import tempfile
+from asyncio import Future
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from ..spec.errors import Invalid, TooLarge, Unreadable
+from ..spec.job import Input
+from ..spec.jsons import Row, clip, digest, encode
+from ..spec.limits import FileLimits
+from ..store import datasets, files, inputs
+from ..store.database import Connection, allow_idling
+from ..store.records import RunRecord
+from ..system.parser_process import parse_in_child
+from ..tables.entries import Entries, Spooling, list_entries, spool_table
+from ..tables.profiles import Profile
+from ..tables.rows import check_table
+from .archive_members import with_members
+
+_BATCH = 2000
+_COPY_BYTES = 2 << 20
+_READER = 1  # raise it when the same file would give other rows
+
+
+@dataclass(frozen=True)
+class Spools:
+    """The files that a `Spooling` fills."""
+
+    lines: IO[bytes]
+    shared: IO[bytes]
+
+    @property
+    def files(self) -> list[IO[bytes]]:
+        return [self.lines, self.shared]
+
+    async def parse(self, name: str, file: IO[bytes], source: Input, spooling: Spooling, limits: FileLimits) -> Row:
+        """Fill them from a table, and return its profile."""
+        file.flush()
+        options = source.model_dump(include={"sheet", "date_order", "decimal", "encoding"})
+        return await parse_in_child(spool_table, name, b"", limits, options, spooling, files=[file, *self.files])
+
+    async def store(self, conn: Connection, dataset: int, lineage: str, filling: Future[Any] | None = None) -> None:
+        """With `filling`, lines are stored while it still writes them, and what it raises is raised here."""
+        at, size = 0, _COPY_BYTES
+        while True:
+            is_whole = filling is None or filling.done()
+            if filling and is_whole:
+                filling.result()
+            read = await asyncio.to_thread(os.pread, self.lines.fileno(), size, at)
+            if end := read.rfind(b"\n") + 1:
+                await datasets.copy_rows(conn, dataset, read[:end])
+                at += end
+            elif len(read) == size:
+                size *= 2  # one long row
+            elif is_whole:
+                break
+            if filling and len(read) < size:
+                await asyncio.wait([filling], timeout=0.1)
+        self.shared.seek(0)
+        while values := await asyncio.to_thread(self.shared.readline):
+            await datasets.share_rows(conn, lineage, values.decode())
+
+
+@contextmanager
+def open_spools() -> Iterator[Spools]:
+    with tempfile.TemporaryFile() as lines, tempfile.TemporaryFile() as shared:
+        yield Spools(lines, shared)
+
+
+def fingerprint_of(source: Input, *versions: str) -> str:
+    """An upload's id names its content. A connection's files need their `versions`."""
+    return digest(_READER, encode(source.written()).decode(), versions)  # as text, since the order of columns counts
+
+
+async def _uploads(conn: Connection, run: RunRecord, name: str, ids: list[str]) -> list[Row]:
+    found = await files.uploads(conn, run.workspace, ids)
+    if missing := [file_id for file_id in ids if file_id not in found]:
+        message = f"The input '{name}' names '{clip(missing[0], 200)}', which is no uploaded file."
+        raise Invalid(f"{message} Upload it to /v1/files and give its id.", "unknown_file")
+    return [found[file_id] for file_id in ids]
+
+
+async def _store(conn: Connection, dataset: int, kind: str, entries: list[Row]) -> Row:
+    profile = Profile(kind)
+    for start in range(0, len(entries), _BATCH):
+        profile.see([entry["value"] for entry in entries[start : start + _BATCH]])
+        await datasets.add_rows(conn, dataset, entries[start : start + _BATCH])
+    return profile.summary()
+
+
+async def store_files(
+    conn: Connection, dataset: int, name: str, source: Input, found: list[Row], limits: FileLimits
+) -> Row:
+    """Of files that are stored already, each with its `name`, `blob` and `size`. Returns the profile."""
+    entries, listed = Entries(name), []
+    for file in await with_members(conn, found, limits):
+        value = {"name": file["name"]} | ({"unreadable": file["fault"]} if file.get("fault") else {})
+        listed.append(entries.entry(value, file["name"]) | {"blob": file["blob"], "size": file["size"]})
+        if entries.count > limits.max_rows:
+            raise TooLarge(f"The input '{name}' has more than {limits.max_rows:,} items.")
+    return await _store(conn, dataset, "files", listed) | source.model_dump(include={"encoding"}, exclude_none=True)
+
+
+async def _store_table(
+    conn: Connection, run: RunRecord, dataset: int, name: str, source: Input, limits: FileLimits
+) -> Row:
+    (upload,) = await _uploads(conn, run, name, source.file_ids)
+    await allow_idling(conn)
+    with tempfile.TemporaryFile() as file, open_spools() as spools:
+        try:
+            check_table(upload["name"], upload["size"], limits)
+            await files.copy_content(conn, upload["blob"], file)
+            parsing = asyncio.create_task(
+                spools.parse(upload["name"], file, source, Spooling(name, source.key), limits)
+            )
+            try:
+                await spools.store(conn, dataset, run.lineage, parsing)
+            finally:
+                parsing.cancel()
+                await asyncio.gather(parsing, return_exceptions=True)
+        except Unreadable as error:
+            raise Invalid(f"The input '{name}' cannot be read: {error}", error.code) from None
+    return parsing.result()
+
+
+async def freeze(conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits) -> Row:
+    """Store the input's items, and return its profile."""
+    if len(source.files or source.items or ()) > limits.max_rows:
+        raise TooLarge(f"The input '{name}' has more than {limits.max_rows:,} items.")
+    dataset = await inputs.create(conn, run.id, name, fingerprint_of(source))
+    if source.rows is not None:
+        return await _store_table(conn, run, dataset, name, source, limits)
+    if source.files is not None:
+        return await store_files(conn, dataset, name, source, await _uploads(conn, run, name, source.files), limits)
+    return await _store(conn, dataset, "items", list_entries(name, source.items or (), source.key))

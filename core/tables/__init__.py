@@ -1,0 +1,1 @@
+"""Reading tables: from a CSV file, a workbook, Parquet or JSON to typed rows."""

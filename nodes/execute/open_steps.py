@@ -1,0 +1,94 @@
+"""Loading what all the items of a step share."""
+
+from ...core.context.summaries import in_full, share_of, summarise
+from ...core.durable.actions.precedents import Departed
+from ...core.durable.active import ActiveRun
+from ...core.durable.attempt import OpenStep, reads_document
+from ...core.durable.inputs.groups import Groups
+from ...core.durable.inputs.step_data import StoredData
+from ...core.durable.run_payer import gateway_for
+from ...core.runs.snapshot import Snapshot, own_list
+from ...core.runs.step_progress import Listed
+from ...core.spec import references
+from ...core.spec.conditions import Condition
+from ...core.spec.errors import Failure, Invalid
+from ...core.spec.expressions import bare, names_in
+from ...core.spec.jsons import Row
+from ...core.spec.shapes import Shape, shape_of
+from ...core.store import inputs
+from ...core.store.records import StepRecord
+from ...core.tables.entries import computed_entries
+
+
+async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Listed | None:
+    """What a `for_each` that is an expression gives, or a `by`. None if the step needs no new list."""
+    if snapshot.origin(step) != own_list(step) or await run.lease.read(
+        inputs.page, snapshot.run.id, own_list(step), 0, 1
+    ):
+        return None
+    try:
+        data, expression = StoredData(run, step), bare(step.spec.for_each or "")
+        if step.spec.by:
+            return Listed(await Groups(data, step.spec, await _shared_scope(run, step)).listed())
+        if stored := await data.stored_rows(expression):
+            return Listed([], same_as=stored)
+        values = await data.listed(expression)
+        if len(values) > run.services.settings.limits.max_rows:
+            raise Invalid(f"The list has {len(values):,} items, which is past the limit.", "too_large")
+        return Listed(computed_entries(step.spec.for_each or "", values))
+    except Failure as failure:
+        return Listed([], failure.written())
+    except Invalid as error:
+        return Listed([], Failure("logic", error.code, str(error), final=True).written())
+
+
+async def _shared_scope(run: ActiveRun, step: StepRecord) -> Row:
+    outputs = await StoredData(run, step).outputs(references.outputs_read(step.spec))
+    return {"steps": outputs, "today": run.record.today}
+
+
+async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> OpenStep:
+    source, strategy = snapshot.item_source(step), run.services.strategies[step.spec.strategy]
+    shared = await _shared_scope(run, step)
+    return OpenStep(
+        record=step,
+        strategy=strategy,
+        origin=snapshot.origin(step),
+        source=source and source.id,
+        followers=[other.id for other in snapshot.dependants(step) if snapshot.source(other) is step],
+        outputs=shared["steps"],
+        context=await _context(run, snapshot, step),
+        where=Condition(step.spec.where, shared) if step.spec.where else None,
+        shape=_shared_shape(step, shared),
+        reads_document=reads_document(step.spec, strategy, follows=source is not None),
+        reads_cells=any(path[0] == "cells" for each in references.item_templates(step.spec) for path in names_in(each)),
+        departed=await Departed.load(run, step),
+        groups=Groups(StoredData(run, step), step.spec, shared) if step.spec.by else None,
+    )
+
+
+def _shared_shape(step: StepRecord, scope: Row) -> Shape | None:
+    if any(path[0] not in scope for choices in references.choice_templates(step.spec) for path in names_in(choices)):
+        return None
+    try:
+        return shape_of(step.spec, scope)
+    except Failure:
+        return None  # each item will meet the error and record it
+
+
+async def _context(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> str:
+    spec = step.spec
+    mode = spec.context or ("none" if spec.has_items else "summaries")
+    # Not shown twice: what the step visits or folds and, by default, what its action quotes.
+    shown = {bare(name) for name in (spec.for_each, spec.over) if name}
+    if spec.context is None:
+        shown |= {
+            path[1] for action in references.wording_templates(spec) for path in names_in(action) if len(path) > 1
+        }
+    needs = [need for need in snapshot.needs(step) if need.spec.id not in shown]
+    if mode == "none" or not needs or not (run.services.strategies[spec.strategy].calls_model or spec.judge):
+        return ""
+    if mode == "full":
+        return "\n\n".join([await in_full(run, need) for need in needs])
+    window = (await gateway_for(run).open(spec.model or run.model_name)).stated_window
+    return "\n\n".join([await summarise(run, need, share_of(window, len(needs))) for need in needs])
