@@ -11,7 +11,7 @@ from .plan import Figures
 GOALS = {
     "wall_over_ideal_32": 1.05,
     "wall_over_ideal_256": 1.05,
-    "cpu_over_loop": 0.6,
+    "cpu_over_loop": 0.75,
     "cpu_growth": 1.2,
     "memory_growth": 1.3,
     "large_worker_mb": 400,

@@ -16,6 +16,7 @@ _LACKS = (
     r"not support|n't support|unsupported|unavailable|not (available|enabled|implemented)|unknown|unrecognized|require"
 )
 _ONE_SCHEMA = r"(?<!json_)\bschemas?\b|strict|propert|nullable|union"
+_NO_SYSTEM_ROLE = r"(system|developer).{0,30}(not supported|unsupported)|not support.{0,30}(system|developer)"
 _OURS = ("messages", "tools", "tool_choice", "response_format", "service_tier", "max_tokens", "max_completion_tokens")
 
 
@@ -51,7 +52,7 @@ def as_told(dialect: Dialect, request: Request, body: Row, complaint: str, *, pr
         if for_all:
             return replace(dialect, native_tools=False)
         return replace(dialect, tools_as_text=[*dialect.tools_as_text[-SCHEMAS_KEPT:], request.form])
-    if dialect.system_role and says(r"system.{0,30}(not supported|unsupported)|not support.{0,30}system"):
+    if dialect.system_role and says(_NO_SYSTEM_ROLE):
         return replace(dialect, system_role=False)
     ours = (*_OURS, *dialect.added)
     named = [name for name in body if name not in ours and says(re.escape(name).replace("_", "[_.]"))]

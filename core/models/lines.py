@@ -40,14 +40,14 @@ class Draft:
 
     call: Call
     terms: Terms
+    payload: Row
 
     def written(self, cap: int) -> tuple[Row, Row]:
         """The terms, and the body that goes into the file."""
-        call = replace(self.call, cap=cap)
-        body = call.model.chat.payload(call.dialect.api, call.body())
-        return asdict(replace(self.terms, cap=cap)), body | {
-            "model": call.model.settings.batch_deployment or body["model"]
-        }
+        model, dialect = self.call.model, self.call.dialect
+        cap_name = "max_output_tokens" if dialect.api == "responses" else dialect.cap_name
+        body = self.payload | {cap_name: cap, "model": model.settings.batch_deployment or self.payload["model"]}
+        return asdict(replace(self.terms, cap=cap)), body
 
 
 class LineExchange(Exchange):
@@ -88,7 +88,10 @@ class LineExchange(Exchange):
             least=min(self._least, call.cap),
             refusals=refusals,
         )
-        return Draft(call, terms_now)
+        try:
+            return Draft(call, terms_now, await model.chat.payload(own.api, call.body()))
+        except Fault as unwritable:
+            raise Failure("tool", "model_rejected", self._prober.complaint(unwritable), final=True) from None
 
     async def _treat_returned(self, last: Terms, fault: Fault) -> None:
         """Return if the request is to go into another batch."""

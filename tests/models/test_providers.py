@@ -12,7 +12,7 @@ from perdure.core.models import chat
 from perdure.core.models.profiles import PROFILES
 from perdure.core.spec.settings import ModelSettings
 from support.jobs import EXTRACT, job
-from support.outside import MODEL, Outside, http_error
+from support.outside import MODEL, Outside, Reply, http_error
 
 ONE_ATTEMPT = EXTRACT | {"max_attempts": 1}
 LONG = {"notes": {"items": ["Note #0#. " + "The goods came in at the north gate.\n" * 1500, "Note #1#."]}}
@@ -116,18 +116,29 @@ async def test_a_private_authority_pauses_the_run_until_it_is_trusted(launch, ou
     await api.finish(job(2, thread_id="trusting", model="opened-later"))
 
 
-@pytest.mark.parametrize("traced", [False, True])
-async def test_a_call_is_the_same_whether_or_not_langsmith_traces_it(outside, monkeypatch, traced):
-    monkeypatch.setattr(chat, "tracing_is_enabled", lambda: traced)
+async def test_a_call_goes_through_langchain_and_keeps_the_providers_own_fields_both_ways(outside, monkeypatch):
     monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
-    outside.script = lambda _: "Hello."
-    body = {"messages": [{"role": "user", "content": "Grüß mich."}]}
+    outside.script = lambda _: Reply("Hello.", extra={"reasoning_content": "Hm."})
+    call = {"id": "c", "type": "function", "function": {"name": "look", "arguments": "[1,"}}
+    turns = [
+        {"role": "user", "content": "Grüß mich."},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "content": "Broken.", "tool_call_id": "c"},
+    ]
+    signed = turns[1] | {"reasoning_content": "So.", "tool_calls": [call | {"extra_content": {"signature": "s"}}]}
+    options = {"max_tokens": 9, "top_k": 3, "response_format": {"type": "json_object"}}
+    options["tools"] = [{"type": "function", "function": {"name": "look", "parameters": {}}}]
+    bodies = [options | {"messages": messages} for messages in (turns, [turns[0], signed, turns[2]])]
     client = chat.Chat("mine", ModelSettings(base_url=f"{outside.url}/v1", api_key="sk-1"), PROFILES["other"])
+
     with collect_runs() as seen:
-        received = await client.complete("chat", body)
+        received = [await client.complete("chat", body) for body in bodies]
+    unsent = [await client.payload("chat", body) for body in bodies]
     await client.close()
-    (asked,) = outside.asked
-    headers = {name.lower(): value for name, value in asked.headers.items()}
-    assert (received.message["content"], asked.body) == ("Hello.", {"model": "mine"} | body)
+
+    expected = [{"model": "mine", "stream": False} | body for body in bodies]
+    assert [asked.body for asked in outside.asked] == unsent == expected
+    assert [each.message["reasoning_content"] for each in received] == ["Hm."] * 2
+    headers = {name.lower(): value for name, value in outside.asked[0].headers.items()}
     assert (headers["authorization"], headers["openai-organization"]) == ("Bearer sk-1", "org-1")
-    assert ["Grüß mich." in str(run.inputs) for run in seen.traced_runs] == [True] * traced
+    assert [(run.name, "Grüß mich." in str(run.inputs)) for run in seen.traced_runs] == [("ChatOpenAI", True)] * 2
