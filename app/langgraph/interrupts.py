@@ -36,6 +36,7 @@ def interrupt_of(approval: ApprovalRecord) -> Row:
     kind, request = approval.kind, approval.request
     name, args = _action(approval)
     description = request["question"] if kind == "question" else _PROMPTS[kind]
+    description = " ".join([*request.get("concerns", ()), description])
     if "already_done" in request:
         description = f"A similar action was sent before: see `request.already_done`. {description}"
     allowed = ["respond", "reject"] if kind in _IN_WORDS else ["approve", "edit", "reject"]

@@ -96,6 +96,16 @@ class ToolCall:
     data: RunData
     idempotency_key: str | None = None  # set for an action, and the same on every try
     contents: str | None = None  # what `Tool.contents` gave when the action was allowed
+    accepted: frozenset[str] = frozenset()  # the hashes of the `Survey`'s concerns that a person has said yes to
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a tool that sets a state finds at its target, before it acts."""
+
+    has_drifted: bool = False  # the target lacks that state, so the action is due even if it was done before
+    # Why a person must be asked, whatever the grant: sentences, each under a hash of all that is at stake.
+    concerns: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -118,6 +128,8 @@ class Tool:
     preview: Callable[[ToolCall], Awaitable[Any]] | None = None
     # It sets a state, so only its last use counts, and with other contents it is done again under the same grant.
     overwrites: bool = False
+    # For such a tool: a look at the target, which changes nothing. It may raise Unreachable.
+    survey: Callable[[ToolCall], Awaitable[Survey]] | None = None
     goes_through_inputs: bool = False  # so it has an item's time, not a tool's
     # For code that cannot be stopped. Whether a call with this idempotency key still runs in this process:
     under_way: Callable[[str], bool] = lambda _: False

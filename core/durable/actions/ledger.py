@@ -9,7 +9,7 @@ from ...runs import doubts
 from ...spec.errors import Failure, Halted, Rejected, Waiting
 from ...spec.jsons import Row, digest
 from ...spec.states import Wait
-from ...spec.tools import Args, NotDone, Tool, ToolCall, Unreachable
+from ...spec.tools import Args, NotDone, Survey, Tool, ToolCall, Unreachable
 from ...store import approvals, items
 from ...store.moves import approval_moves
 from ...store.moves.action_moves import Settlement
@@ -22,7 +22,8 @@ from ..deadline import clock_stopped
 from ..inputs.step_data import StoredData
 from ..probes import probe_problem
 from .precedents import Precedents
-from .verdicts import Ask, Done, GivenUp, InDoubt, Proposal, Send, SendAgain, decide, is_ours
+from .surveys import heeding
+from .verdicts import Ask, Done, GivenUp, InDoubt, Proposal, Send, SendAgain, is_ours
 
 REST = 20  # back-offs: what a failing host is given to recover, and a slow one to finish
 LONGEST_REST = 600  # back-offs, between tries at a receiver that is away
@@ -85,7 +86,8 @@ class Ledger:
         patient_until = time.monotonic() + call.settings.tool_timeout
         while True:
             proposal = await self._propose(tool, call)
-            match decide(proposal, await self._past.of_proposal(tool.name, proposal.hash)):
+            survey = await self._survey(tool, call)
+            match heeding(survey, proposal, await self._past.of_proposal(tool.name, proposal.hash)):
                 case Done(effect):
                     return effect.result
                 case GivenUp(effect):
@@ -102,7 +104,7 @@ class Ledger:
                 case Send(key, tries, allowed_by):
                     following = self._new(tool, call, proposal, key, tries, allowed_by)
                 case Ask() as verdict:
-                    following = await self._approved(tool, call, proposal, verdict)
+                    following = await self._approved(tool, call, proposal, verdict, survey)
             if await self._begin(following) and (sent := await self._send(following)):
                 return sent.result
 
@@ -146,6 +148,13 @@ class Ledger:
             run_id=self._run.record.id,
         )
 
+    async def _survey(self, tool: Tool, call: ToolCall) -> Survey:
+        try:
+            return await tool.survey(call) if tool.survey else Survey()
+        except Unreachable as away:
+            seconds = REST * call.settings.backoff_seconds
+            await self._run.park(self._item, Wait("retry_after", None, f"{str(away).rstrip('.')}.", seconds))
+
     def _new(self, tool: Tool, call: ToolCall, proposal: Proposal, key: str, tries: int, allowed_by: str) -> _Try:
         what = proposal.identity, tool.name, proposal.hash, proposal.contents
         where = self._run.record.id, self._item.step, self._item.key
@@ -158,7 +167,7 @@ class Ledger:
         effect = replace(was, step=self._item.step, tries=was.tries + 1, allowed_by=allowed_by, status="begun")
         return replace(last, effect=effect, follows_doubt=was.status == "begun")
 
-    async def _approved(self, tool: Tool, call: ToolCall, proposal: Proposal, verdict: Ask) -> _Try:
+    async def _approved(self, tool: Tool, call: ToolCall, proposal: Proposal, verdict: Ask, survey: Survey) -> _Try:
         request: Row = {"tool": tool.name, "args": call.args}
         subject = digest(
             self._step.id, proposal.identity, tool.name, proposal.hash, self._done[tool.name, proposal.hash]
@@ -170,7 +179,12 @@ class Ledger:
             subject = digest(subject, verdict.key)
         if tool.preview:
             request["preview"] = await tool.preview(call)
-        decided = await people.ask(self._run, "tool", subject, request, item=self._item, covers=proposal.contents)
+        covers = proposal.contents
+        if survey.concerns:
+            request["concerns"] = list(survey.concerns.values())
+            covers = digest(covers, sorted(survey.concerns))
+            call = replace(call, accepted=frozenset(survey.concerns))
+        decided = await people.ask(self._run, "tool", subject, request, item=self._item, covers=covers)
         if decided.decision == "reject":
             raise Rejected(f"{decided.decided_by} rejected this action. {decided.comment or ''}".strip())
         call = call if decided.args is None else replace(call, args=decided.args)

@@ -88,8 +88,9 @@ function askedWith(value) {
 
 /** For each kind, a title and a body. */
 export const REQUESTS = {
-  tool: ({ tool, args, already_done, preview }) => [
+  tool: ({ tool, args, already_done, preview, concerns = [] }) => [
     `Allow this ${actionName(tool)}?`,
+    concerns.map((concern) => notice("warn", visible(concern))),
     already_done && [
       notice(
         "warn",
