@@ -18,7 +18,21 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from speed_parts import batch, crowd, data, far, grid, growth, one_run, own_code, report, side_by_side, streams, table
+from speed_parts import (
+    batch,
+    crowd,
+    data,
+    exports,
+    far,
+    grid,
+    growth,
+    one_run,
+    own_code,
+    report,
+    side_by_side,
+    streams,
+    table,
+)
 from speed_parts.contenders import CONTENDERS
 from speed_parts.plan import Plan
 from speed_parts.rig import Rig, open_rig
@@ -43,6 +57,7 @@ MEASURES = {
     "batch": (batch.batch, 1),
     "size": (one_run.size, 1),
     "million": (data.million, 1),
+    "exports": (exports.exports, 1),
     "nights": (data.nights, 1),
     "wall": (side_by_side.wall, 2),
 }

@@ -1,10 +1,7 @@
 """What routes share: the caller, the run that the path names, paging, and how a JSON body is read."""
 
-import mimetypes
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeVar
-from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.routing import APIRoute
@@ -91,13 +88,3 @@ async def control(
         run = await runs.find(conn, who.workspace, thread_id, lock=True)
         await change(conn, run)
         return await run_view(conn, app, run.id)
-
-
-def download(name: str, content: bytes) -> Response:
-    # A model may have written it, so a browser must never run it with the console's origin.
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name)}",
-        "Content-Security-Policy": "sandbox; default-src 'none'",
-        "X-Content-Type-Options": "nosniff",
-    }
-    return Response(content, headers=headers, media_type=mimetypes.guess_type(name)[0] or "application/octet-stream")

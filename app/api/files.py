@@ -1,6 +1,6 @@
 """Files in, and artifacts out."""
 
-from typing import Annotated
+from typing import IO, Annotated
 
 from fastapi import Query, Response, UploadFile
 
@@ -13,7 +13,8 @@ from ...core.spec.resources import Page, Upload
 from ...core.store import files, inputs
 from ...core.system.parser_process import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
 from ...core.tables.grids import table_sheets
-from .dependencies import App, NamedRun, Operator, download, new_router
+from .dependencies import App, NamedRun, Operator, new_router
+from .downloads import download
 
 router = new_router("files")
 
@@ -47,10 +48,13 @@ async def get_artifact(
     run: NamedRun, name: str, app: App, version: Annotated[int | None, Query(ge=1, lt=2**31)] = None
 ) -> Response:
     found = await app.db.read(files.artifact, run.id, name, version)
-    content = await app.db.read(files.content, found["blob"]) if found and found["blob"] else None
-    if content is None:
-        raise NotFound(f"The run '{run.thread_id}' has no artifact '{name}'.")
-    return download(name, content)
+
+    async def fill(file: IO[bytes]) -> None:
+        await app.db.read(files.copy_content, found["blob"] if found else None, file)
+        if not (found and found["blob"]) or file.tell() < found["size"]:
+            raise NotFound(f"The run '{run.thread_id}' has no artifact '{name}'.")
+
+    return await download(name, fill)
 
 
 @router.get("/runs/{thread_id}/page", response_class=Response, responses={200: {"content": {"image/png": {}}}})

@@ -1,5 +1,6 @@
 """A step's table as a whole: counted, exported, compared and scored."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -14,7 +15,8 @@ from ...core.spec.errors import Invalid
 from ...core.spec.resources import Diff, Facet, Page, Score
 from ...core.spec.tabular import TABLE_SUFFIXES
 from ...core.store import runs
-from .dependencies import App, NamedRun, Viewer, download, new_router
+from .dependencies import App, NamedRun, Viewer, new_router
+from .downloads import download
 
 router = new_router("items")
 
@@ -49,10 +51,8 @@ async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query(
     review = suffix == ".xlsx" if query.review is None else query.review
     unnamed = tables.input_columns(snapshot, step) if review and query.include is None else []
     layout = Layout(list(filter(None, query.include or unnamed)), query.quotes, review, query.keys)
-    name = f"{step.spec.id}{suffix}"
-    return download(
-        name, await tables.export(app.db, snapshot, step, tables.sought_in(snapshot, step, query), name, layout)
-    )
+    name, sought = f"{step.spec.id}{suffix}", tables.sought_in(snapshot, step, query)
+    return await download(name, partial(tables.export, app.db, snapshot, step, sought, name, layout))
 
 
 @router.get("/runs/{thread_id}/diff")

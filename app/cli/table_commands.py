@@ -33,9 +33,8 @@ def table(
     """Save a step's table as it stands now, with every correction."""
 
     async def save(client: "AsyncClient") -> None:
-        content = await client.table(thread, step=step, format=file.suffix, state=state)
         try:
-            file.write_bytes(content)
+            await client.save_table(thread, file, step=step, state=state)
         except OSError as error:
             raise Invalid(f"{file} cannot be written: {error.strerror}.") from None
         say(f"Saved {file}")

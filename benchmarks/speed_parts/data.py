@@ -25,7 +25,7 @@ def million(rig: Rig, plan: Plan) -> Figures:
         with rig.trial() as trial:
             timed(perdure := Perdure(trial), WARM_UP)
             rig.script(60)
-            with _peak_memory(perdure.process) as peak, trial.metered() as used:
+            with peak_memory(perdure.process) as peak, trial.metered() as used:
                 perdure.begin(load, {"rows": perdure.call("POST", "/files", files={"file": ("t.csv", table)})["id"]})
                 trial.wait("asked", 1)
         found = {"file_mb": len(table) / 1e6, "seconds": used["seconds"], "cpu_seconds": used["cpu"]} | peak
@@ -35,7 +35,7 @@ def million(rig: Rig, plan: Plan) -> Figures:
 
 
 @contextlib.contextmanager
-def _peak_memory(process: Process) -> Iterator[Row]:
+def peak_memory(process: Process) -> Iterator[Row]:
     """Resident megabytes, sampled ten times a second."""
     peak, done, server = (
         {"server_mb": 0.0, "parser_mb": 0.0, "together_mb": 0.0},

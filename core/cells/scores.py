@@ -1,7 +1,7 @@
 """A step's cells against gold: a table of right values, or the cells that people reviewed in a run."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from ..store.database import Database
 from ..store.item_search import Sought
 from ..store.records import ItemRecord, RunRecord, StepRecord
 from .tables import each_item, input_columns, table_step
-from .verdicts import NOT_SCORED, best_match, plain, verdict_on
+from .verdicts import NOT_SCORED, SPELLINGS_OF_NAMES, best_match, plain, verdict_on
 
 MISTAKES_LISTED = 1000
 _KEY_TITLES = ("key", "file", "filename", "name", "document", "path", "id", "line", "row")
@@ -43,34 +43,62 @@ class _Answers:
     """An item, with the model's own cells."""
 
     key: str
-    identity: str
-    input: Row
+    input: Row  # the columns that it may be matched by
     cells: dict[str, Cell] | None  # None if it has no result
 
     @classmethod
-    def of(cls, item: ItemRecord, names: list[str]) -> Self:
+    def of(cls, item: ItemRecord, names: list[str], handles: Row) -> Self:
         result = item.result
         own = {name: cell for name in names if (cell := result.own(name, outdated_too=True))}
-        return cls(item.key, item.identity, as_row(item.input), own if item.status == "succeeded" else None)
+        return cls(item.key, handles, own if item.status == "succeeded" else None)
 
 
 Pairs = list[tuple[_Answers | None, Row]]  # for each gold row: its item, and its right values by field
 
 
 async def score(db: Database, run: RunRecord, gold: Gold) -> Score:
+    """Only the items that the gold may name are held, so memory grows with the gold and not with the table."""
     snapshot = await db.read(load_snapshot, run.id)
     step = table_step(snapshot, gold.step)
-    names = cell_names(step.spec)
-    found = [_Answers.of(item, names) async for item in each_item(db, snapshot, step, Sought())]
+    found = each_item(db, snapshot, step, Sought())
     if gold.run is None:
-        pairs = await asyncio.to_thread(_from_table, gold, found, names, input_columns(snapshot, step))
+        pairs = await _from_table(gold, found, cell_names(step.spec), input_columns(snapshot, step))
     else:
         other = await db.read(runs.find, run.workspace, gold.run)
         pairs = await _from_reviews(db, await db.read(load_snapshot, other.id), step, found)
     return await asyncio.to_thread(_tally, step, pairs)
 
 
-def _from_table(gold: Gold, found: list[_Answers], names: list[str], given: list[str]) -> Pairs:
+class _Candidates:
+    """The items whose key, or whose value in a column, one of the gold's columns has too."""
+
+    def __init__(self, rows: list[Row], titles: list[str], given: list[str], names: list[str]) -> None:
+        self.found: list[_Answers] = []
+        self.is_numbered, self.first_key, self._names = False, "", names
+        self.columns = [name for name in given if name != "key" and plain(name) in map(plain, titles)]
+        # Two items of one name are enough to show that it names no single item.
+        self._room = {
+            (handle, spell, spell(row.get(title))): 2
+            for handle in ("key", *self.columns)
+            for title in titles
+            if handle == "key" or plain(handle) == plain(title)
+            for spell in SPELLINGS_OF_NAMES
+            for row in rows
+        }
+
+    def see(self, item: ItemRecord) -> None:
+        self.is_numbered |= item.identity != item.key
+        self.first_key = self.first_key or item.key
+        handles = {name: as_row(item.input).get(name) for name in self.columns} | {"key": item.key}
+        spelled = [(handle, spell, spell(value)) for handle, value in handles.items() for spell in SPELLINGS_OF_NAMES]
+        wanted = [name for name in spelled if self._room.get(name)]
+        for name in wanted:
+            self._room[name] -= 1
+        if wanted:
+            self.found.append(_Answers.of(item, self._names, handles))
+
+
+async def _from_table(gold: Gold, items: AsyncIterator[ItemRecord], names: list[str], given: list[str]) -> Pairs:
     rows = gold.rows or []
     titles = list({title: None for row in rows for title in row})
     has = f"The gold has the columns: {clip(', '.join(titles), 500) or 'none'}."
@@ -81,15 +109,19 @@ def _from_table(gold: Gold, found: list[_Answers], names: list[str], given: list
         raise Invalid(f"No column is named after one of the fields {', '.join(names)}. {has}", "bad_gold")
     if gold.match is not None and gold.match not in titles:
         raise Invalid(f"There is no column '{clip(gold.match, 200)}' to match by. {has}", "bad_gold")
-    keys = {"key": [each.key for each in found]}
-    handles = {name: [each.input.get(name) for each in found] for name in given if name != "key"}
     free = [gold.match] if gold.match else [title for title in titles if title not in scored.values()]
-    is_numbered = any(each.identity != each.key for each in found)
-    keyed = [title for title in free if gold.match or not is_numbered or plain(title) in _KEY_TITLES]
+    candidates = await asyncio.to_thread(_Candidates, rows, free, given, names)
+    async for item in items:
+        candidates.see(item)
+    found = candidates.found
+    keys = {"key": [each.key for each in found]}
+    handles = {name: [each.input[name] for each in found] for name in candidates.columns}
+    keyed = [title for title in free if gold.match or not candidates.is_numbered or plain(title) in _KEY_TITLES]
     # A column of the input comes first: it still matches after rows were inserted above.
-    matched = max(best_match(rows, free, handles), best_match(rows, keyed, keys), key=len)
+    by_column = await asyncio.to_thread(best_match, rows, free, handles)
+    matched = max(by_column, await asyncio.to_thread(best_match, rows, keyed, keys), key=len)
     if not matched:
-        such = f", such as '{clip(found[0].key, 100)}'," if found else ""
+        such = f", such as '{clip(candidates.first_key, 100)}'," if candidates.first_key else ""
         advice = f"It needs a column with each item's key{such} or with a column of the input, each value once."
         raise Invalid(f"No row of the gold matches an item. {advice} {has}", "bad_gold")
     return [
@@ -98,18 +130,17 @@ def _from_table(gold: Gold, found: list[_Answers], names: list[str], given: list
     ]
 
 
-async def _from_reviews(db: Database, other: Snapshot, step: StepRecord, found: list[_Answers]) -> Pairs:
-    by_identity, names = {each.identity: each for each in found}, cell_names(step.spec)
-    theirs = table_step(other, step.id if step.id in other.steps else None)
-    pairs: Pairs = [
-        (by_identity.get(item.identity), values)
-        async for item in each_item(db, other, theirs, Sought(states=("corrected", "confirmed")))
-        if (values := {name: item.output[name] for name in names if name in (item.reviewed or {})})
-    ]
-    if not pairs:
+async def _from_reviews(db: Database, other: Snapshot, step: StepRecord, items: AsyncIterator[ItemRecord]) -> Pairs:
+    names, theirs = cell_names(step.spec), table_step(other, step.id if step.id in other.steps else None)
+    reviewed: dict[str, Row] = {}
+    async for item in each_item(db, other, theirs, Sought(states=("corrected", "confirmed"))):
+        if values := {name: item.output[name] for name in names if name in (item.reviewed or {})}:
+            reviewed[item.identity] = values
+    if not reviewed:
         message = f"Nobody has corrected or confirmed a cell of these fields in {other.run.thread_id}."
         raise Invalid(f"{message} Review some, or give a table.", "bad_gold")
-    return pairs
+    found = {item.identity: _Answers.of(item, names, {}) async for item in items if item.identity in reviewed}
+    return [(found.get(identity), values) for identity, values in reviewed.items()]
 
 
 def _cells(step: StepRecord, pairs: Pairs) -> Iterator[tuple[str, OutputField, Cell, Any]]:

@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import IO, get_args
 
 from pydantic import BaseModel, Field
 
 from ..exports.result_table import Layout, Table, lay_out
-from ..exports.review_book import table_file
+from ..exports.review_book import write_table_file
 from ..exports.spooled_entries import SpooledEntries
+from ..runs.item_order import by_position
 from ..runs.snapshot import Snapshot, find_step, own_list
 from ..spec import large_results
 from ..spec.cells import CellState, cell_names
 from ..spec.errors import Invalid, NotFound
-from ..spec.job import OutputField
 from ..spec.jsons import clip
 from ..spec.resources import Facet
 from ..spec.shapes import columns_of, table_fields
@@ -25,7 +25,7 @@ from ..store.database import Connection, Database
 from ..store.item_search import Column, Sought
 from ..store.records import ItemRecord, StepRecord
 
-PAGE = 2000
+PAGE = 1000
 
 
 class Filters(BaseModel):
@@ -123,9 +123,9 @@ async def facets(conn: Connection, snapshot: Snapshot, step: StepRecord, field: 
 
 async def each_item(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought) -> AsyncIterator[ItemRecord]:
     run_id, origin = snapshot.run.id, snapshot.origin(step)
-    positions = await db.read(item_search.positions, run_id, step.id, origin, sought, 0, None)
+    positions = await db.read(item_search.all_positions, run_id, step.id, origin, sought)
     for at in range(0, len(positions), PAGE):
-        for item in await db.read(items.at, run_id, step.id, origin, positions[at : at + PAGE]):
+        for item in await db.read(items.at, run_id, step.id, origin, list(positions[at : at + PAGE])):
             yield item
 
 
@@ -133,17 +133,14 @@ async def entries_of(
     db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, include: list[str]
 ) -> Sequence[Entry]:
     """The items that have ended with a result or an error, also those that failed before they reached the step."""
-
-    def slim(item: ItemRecord) -> tuple[int, Entry]:
-        return item.position, replace(item.entry, input={name: as_row(item.input).get(name) for name in include})
-
-    ended = (sought.status,) if sought.status else ("succeeded", "failed")
-    found = [slim(item) async for item in each_item(db, snapshot, step, sought) if item.status in ended]
+    found = [each_item(db, snapshot, step, sought)]
     if sought in (Sought(), Sought(status="failed")):
-        for earlier in filter(lambda earlier: earlier.count("failed"), snapshot.upstream(step)):
-            found += [slim(item) async for item in each_item(db, snapshot, earlier, Sought(status="failed"))]
-        found.sort(key=lambda pair: pair[0])
-    entries = [entry for _, entry in found]
+        failed_steps = [earlier for earlier in snapshot.upstream(step) if earlier.count("failed")]
+        found += [each_item(db, snapshot, earlier, Sought(status="failed")) for earlier in failed_steps]
+    ended, entries = (sought.status,) if sought.status else ("succeeded", "failed"), SpooledEntries()
+    async for item in by_position(*found):
+        if item.status in ended:
+            entries.append(replace(item.entry, input={name: as_row(item.input).get(name) for name in include}))
     if large_results.may_be_large(step.spec) and entries and large_results.is_large(entries[0].value):
         return await _stored_rows(db, snapshot, step)
     return entries if step.spec.has_items else [row for entry in entries for row in lone_rows(entry)]
@@ -157,28 +154,20 @@ async def _stored_rows(db: Database, snapshot: Snapshot, step: StepRecord) -> Sp
     return entries
 
 
-async def _checked_entries(
-    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout
-) -> Sequence[Entry]:
+async def laid_out(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout) -> Table:
     known = [*input_columns(snapshot, step), "name"]
     if unknown := [column for column in layout.include if column not in known]:
         raise Invalid(f"The input has no column '{clip(unknown[0], 200)}'. It has: {', '.join(known[:-1]) or 'none'}.")
-    return await entries_of(db, snapshot, step, sought, list(layout.include))
-
-
-def _planned(step: StepRecord) -> tuple[list[str] | None, list[OutputField]]:
-    return columns_of(step.spec) if step.spec.has_items else None, table_fields(step.spec)
-
-
-async def laid_out(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout) -> Table:
-    return lay_out(await _checked_entries(db, snapshot, step, sought, layout), *_planned(step), layout)
+    entries = await entries_of(db, snapshot, step, sought, list(layout.include))
+    names = columns_of(step.spec) if step.spec.has_items else None
+    return await asyncio.to_thread(lay_out, entries, names, table_fields(step.spec), layout)
 
 
 async def export(
-    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, name: str, layout: Layout
-) -> bytes:
-    entries = await _checked_entries(db, snapshot, step, sought, layout)
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, name: str, layout: Layout, file: IO[bytes]
+) -> None:
+    table = await laid_out(db, snapshot, step, sought, layout)
     try:
-        return await asyncio.to_thread(table_file, name, entries, *_planned(step), layout)
+        await asyncio.to_thread(write_table_file, name, table, table_fields(step.spec), layout, file)
     except ValueError as error:
         raise Invalid(str(error), "bad_table") from None

@@ -82,6 +82,9 @@ def file_name_of(value: Any) -> str:
     return name_of(value).rpartition("/")[2]
 
 
+SPELLINGS_OF_NAMES = (name_of, file_name_of)
+
+
 def best_match(gold: Sequence[Row], columns: Iterable[str], handles: dict[str, list[Any]]) -> dict[int, int]:
     """The item for each gold row, by the gold column and the items' key or column that pair the most rows one to one.
 
@@ -95,7 +98,7 @@ def best_match(gold: Sequence[Row], columns: Iterable[str], handles: dict[str, l
         return {name: at for name, at in found.items() if at is not None}
 
     best: dict[int, int] = {}
-    for spell in (name_of, file_name_of):
+    for spell in SPELLINGS_OF_NAMES:
         own = {handle: places(values, spell) for handle, values in handles.items()}
         for column in columns:
             theirs = places((row.get(column) for row in gold), spell)

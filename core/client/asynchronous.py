@@ -114,6 +114,14 @@ class AsyncClient:
         query = given(step=step, format=format, **options)
         return (await self._api.send("GET", _path(thread_id, "table"), params=query)).content
 
+    async def save_table(
+        self, thread_id: str, file: str | os.PathLike[str], *, step: str | None = None, **options: Any
+    ) -> None:
+        """As `table`, into a file whose extension gives the format, a piece at a time."""
+        path = Path(file)
+        suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
+        await self._api.save(_path(thread_id, "table"), given(step=step, format=suffix, **options), path)
+
     async def diff(self, before: str, after: str, *, step: str | None = None, limit: int = 1000) -> Diff:
         """The cells whose values differ between two runs, and what each run cost."""
         query = given(against=before, step=step, limit=limit)

@@ -75,6 +75,7 @@ class Client:
     list = _iterating(AsyncClient.list)
     items = _iterating(AsyncClient.items)
     table = _blocking(AsyncClient.table)
+    save_table = _blocking(AsyncClient.save_table)
     diff = _blocking(AsyncClient.diff)
     score = _blocking(AsyncClient.score)
     follow = _iterating(AsyncClient.follow)

@@ -1,9 +1,12 @@
 """Requests to a Perdure server: its answers as typed values, its refusals as `ApiError`, and its outages."""
 
 import asyncio
+import shutil
+import tempfile
 import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
@@ -49,6 +52,16 @@ class Requester:
 
     async def send(self, method: str, path: str, **options: Any) -> httpx.Response:
         return await checked(await self.http.request(method, path, **options))
+
+    async def save(self, path: str, query: dict[str, Any], file: Path) -> None:
+        """The file is touched only once the whole answer has come."""
+        with tempfile.TemporaryFile() as received:
+            async with self.http.stream("GET", path, params=query) as response:
+                async for piece in (await checked(response)).aiter_bytes():
+                    received.write(piece)
+            received.seek(0)
+            with await asyncio.to_thread(open, file, "wb") as saved:
+                await asyncio.to_thread(shutil.copyfileobj, received, saved)
 
     async def fetch(self, shape: type[M], method: str, path: str, **options: Any) -> M:
         response = await self.send(method, path, **options)

@@ -42,9 +42,12 @@ class Table:
     def header(self) -> list[str]:
         return [column.title for column in self.columns]
 
-    def rows(self) -> Iterator[list[Any]]:
+    def row(self, entry: Entry) -> list[Any]:
         """Dates are `date`s."""
-        return ([column.read(entry) for column in self.columns] for entry in self.entries)
+        return [column.read(entry) for column in self.columns]
+
+    def rows(self) -> Iterator[list[Any]]:
+        return map(self.row, self.entries)
 
 
 def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout) -> Table:
@@ -63,7 +66,8 @@ def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[Outp
         columns.append(column if name in texts else _dated(column, entries))
         for part in ("quote", "page") if layout.quotes or layout.review else ():
             proof = Column(f"{name}_{part}", partial(_proof, name, part, layout.review))
-            (columns if layout.review else proofs).extend([proof] if any(map(proof.read, entries)) else [])
+            if any(map(proof.read, entries)):
+                (columns if layout.review else proofs).append(proof)
     columns += proofs
     if layout.review and any(map(_notes, entries)):
         columns.append(Column("notes", _notes))

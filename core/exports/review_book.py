@@ -1,9 +1,9 @@
 """A table as a file. For reviewers a workbook has marked cells, a sheet for each nested list, and a legend."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import IO
 
 from ..spec.cells import CellState
 from ..spec.job import OutputField
@@ -11,6 +11,7 @@ from ..spec.tabular import LEGEND, cell_text
 from ..spec.tools import Entry, as_row
 from ..system.parser_process import suffix_of
 from .result_table import Column, Layout, Table, lay_out
+from .spooled_entries import SpooledEntries
 from .table_files import write_table
 from .workbooks import Book
 
@@ -26,23 +27,21 @@ _MARKS: dict[CellState, tuple[str | None, str, str]] = {
 }
 
 
-def table_file(
-    name: str, entries: Sequence[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout
-) -> bytes:
+def write_table_file(name: str, table: Table, fields: list[OutputField], layout: Layout, file: IO[bytes]) -> None:
     """A `ValueError` says why the name's extension or the rows do not fit."""
-    table = lay_out(entries, names, fields, layout)
     if layout.review and suffix_of(name) == ".xlsx":
-        return _review_book(table, {field.name: field for field in fields if field.fields}, keyed=layout.key)
-    return write_table(name, table.header, table.rows())
+        _review_book(table, {field.name: field for field in fields if field.fields}, file, keyed=layout.key)
+    else:
+        write_table(name, table.header, table.rows(), file)
 
 
-def _review_book(table: Table, nested: dict[str, OutputField], *, keyed: bool) -> bytes:
+def _review_book(table: Table, nested: dict[str, OutputField], file: IO[bytes], *, keyed: bool) -> None:
     def counted(column: Column) -> Column:
         return replace(column, title=f"{column.title}_count", read=lambda entry: len(column.read(entry) or []))
 
     proofs = {f"{name}_{part}" for name in nested for part in ("quote", "page")}
     kept = [column for column in table.columns if column.field or column.title not in proofs]
-    with Book(valign="top", text_wrap=True) as book:
+    with Book(file, valign="top", text_wrap=True) as book:
         _add(book, "Table", Table([counted(each) if each.field in nested else each for each in kept], table.entries))
         titles = {"table", "legend", "history"}
         for field in nested.values():
@@ -53,23 +52,22 @@ def _review_book(table: Table, nested: dict[str, OutputField], *, keyed: bool) -
         legend = book.add_sheet("Legend", [LEGEND, "Meaning"], [24, 90])
         for colour, word, meaning in _MARKS.values():
             legend.add([word, meaning], [colour, None])
-    return book.content
 
 
 def _add(book: Book, name: str, table: Table) -> None:
     first = [[title + "  " for title in table.header], *islice(table.rows(), ROWS_MEASURED)]
     longest = [max(len(cell_text(value)) for value in column) for column in zip(*first, strict=True)]
     sheet = book.add_sheet(name, table.header, [min(max(length + 2, 10), 60) for length in longest])
-    for entry, row in zip(table.entries, table.rows(), strict=True):
+    for entry in table.entries:
         cells = [(entry.cells or {}).get(column.field or "") for column in table.columns]
-        sheet.add(row, [_MARKS[cell["state"]][0] if cell else None for cell in cells])
+        sheet.add(table.row(entry), [_MARKS[cell["state"]][0] if cell else None for cell in cells])
     sheet.add_filters()
 
 
 def _entries_of(table: Table, field: OutputField, *, keyed: bool) -> Table:
     """A row for each entry that stands, under its item's key or else its row number on the first sheet."""
     names = [inner.name for inner in field.fields or []]
-    rows: list[Entry] = []
+    rows = SpooledEntries()
     for line, entry in enumerate(table.entries, 2):
         given, cell = (entry.evidence or {}).get(field.name), (entry.cells or {}).get(field.name)
         standing = iter([proof for proof in given if proof and "flag" not in proof] if isinstance(given, list) else [])
@@ -81,5 +79,6 @@ def _entries_of(table: Table, field: OutputField, *, keyed: bool) -> Table:
     columns += lay_out(rows, names, field.fields or [], Layout(key=False)).columns
     for part in ("quote", "page"):
         column = Column(part, lambda row, part=part: (row.evidence or {}).get(part))
-        columns += [column] if any(map(column.read, rows)) else []
+        if any(map(column.read, rows)):
+            columns.append(column)
     return Table(columns, rows)

@@ -6,9 +6,13 @@ import tempfile
 import weakref
 from array import array
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 from ..spec.tools import Entry
+
+_parts_of = attrgetter(*(field.name for field in fields(Entry)))  # a tuple is pickled far faster than a dataclass
 
 
 class SpooledEntries(Sequence[Entry]):
@@ -17,8 +21,7 @@ class SpooledEntries(Sequence[Entry]):
         weakref.finalize(self, self._file.close)
 
     def append(self, entry: Entry) -> None:
-        parts = entry.key, entry.value, entry.input, entry.evidence, entry.error, entry.cells, entry.unread
-        self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(parts)))
+        self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(_parts_of(entry))))
 
     def __len__(self) -> int:
         return len(self._ends) - 1

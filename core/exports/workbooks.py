@@ -1,10 +1,9 @@
 """Writing Excel sheets: typed cells, of which none runs as a formula and none is cut."""
 
-import io
 import math
 from collections.abc import Sequence
 from datetime import date, datetime, time
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from ..spec.tabular import cell_text
 
@@ -20,11 +19,11 @@ def is_number(value: Any) -> bool:
 class Book:
     """The same rows give the same bytes. A `ValueError` says what a sheet cannot hold."""
 
-    def __init__(self, **style: Any) -> None:
+    def __init__(self, file: IO[bytes], **style: Any) -> None:
         from xlsxwriter import Workbook
 
-        self._file, self._style = io.BytesIO(), style
-        self.workbook = Workbook(self._file, {"constant_memory": True})
+        self._style = style
+        self.workbook = Workbook(file, {"constant_memory": True})
         self.workbook.set_properties({"created": datetime(2000, 1, 1)})  # else it is now
         self._formats: dict[tuple[str | None, bool], Any] = {}
 
@@ -33,10 +32,6 @@ class Book:
 
     def __exit__(self, *_: object) -> None:
         self.workbook.close()
-
-    @property
-    def content(self) -> bytes:
-        return self._file.getvalue()
 
     def add_sheet(self, name: str, columns: Sequence[str], widths: Sequence[int]) -> "Sheet":
         if len(columns) > _COLUMNS:

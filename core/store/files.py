@@ -21,6 +21,11 @@ def content_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+async def file_hash(file: IO[bytes]) -> str:
+    file.seek(0)
+    return (await asyncio.to_thread(hashlib.file_digest, file, "sha256")).hexdigest()  # pyright: ignore[reportArgumentType]
+
+
 async def put_blob(conn: Connection, blob: str, content: bytes) -> None:
     # The lock keeps `sweep_blobs` from removing content that is about to be referred to again.
     if not await maybe(conn, "SELECT 1 FROM blobs WHERE hash = %s FOR KEY SHARE", blob):
@@ -40,7 +45,7 @@ async def content(conn: Connection, blob: str) -> bytes | None:
     return None if row is None else row["content"]
 
 
-async def _put_file(conn: Connection, blob: str, file: IO[bytes], size: int) -> None:
+async def put_file(conn: Connection, blob: str, file: IO[bytes], size: int) -> None:
     """A piece at a time: as a parameter, a large file would be in memory four times."""
     file.seek(0)
     if size <= _PIECE:
@@ -66,9 +71,9 @@ async def copy_content(conn: Connection, blob: str | None, file: IO[bytes]) -> N
 
 async def upload(conn: Connection, workspace: str, name: str, file: IO[bytes]) -> Row:
     """The same name and content give the same id, so a repeated upload stores nothing."""
-    blob = (await asyncio.to_thread(hashlib.file_digest, file, "sha256")).hexdigest()  # pyright: ignore[reportArgumentType]
+    blob = await file_hash(file)
     file_id, size = "file_" + digest(workspace, name, blob), file.seek(0, os.SEEK_END)
-    await _put_file(conn, blob, file, size)
+    await put_file(conn, blob, file, size)
     await change(
         conn,
         "INSERT INTO files VALUES (%s, %s, %s, %s, %s) ON CONFLICT (id) DO UPDATE SET created_at = now()",
@@ -131,15 +136,13 @@ async def artifact(conn: Connection, run_id: int, name: str, version: int | None
     )  # fmt: skip
 
 
-async def add_artifact(conn: Connection, run_id: int, name: str, version: int, data: bytes | None, by: Item) -> None:
-    blob = None
-    if data is not None:
-        blob = content_hash(data)
-        await put_blob(conn, blob, data)
+async def add_artifact(
+    conn: Connection, run_id: int, name: str, version: int, blob: str | None, size: int, by: Item
+) -> None:
     await change(
         conn,
         """INSERT INTO artifacts VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING""",
-        run_id, name, version, blob, len(data or b""), by.step, by.position,
+        run_id, name, version, blob, size, by.step, by.position,
     )  # fmt: skip
 
 

@@ -2,9 +2,12 @@
 
 import json
 import re
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import LiteralString
 
+from psycopg.rows import scalar_row
 from psycopg.types.json import Jsonb
 
 from ..spec.jsons import Row, encode
@@ -12,6 +15,7 @@ from .database import Connection
 
 VALUES_COUNTED = 30
 _PLAIN = re.compile(r"[ !#-\[\]-~]+")  # ASCII that JSON does not escape
+_PLANNING = "SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '32MB'"
 _ITEMS = "FROM items i WHERE run_id = %(run)s AND step = %(step)s"
 _INPUTS = "FROM input_rows(%(run)s, %(origin)s)"
 
@@ -93,10 +97,21 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
 
 
 async def positions(
-    conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int | None
+    conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int
 ) -> list[int]:
     """`after` is a position, or with a sort the number of items to pass over."""
     return [row["position"] for row in await _search(conn, run_id, step, origin, sought, after, limit, "NULL")]
+
+
+async def all_positions(conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought) -> Sequence[int]:
+    """In four bytes each. They are pages of one search, so that no item moves from one page to another meanwhile."""
+    found = array("i")
+    async with conn.transaction(), conn.cursor("positions", row_factory=scalar_row) as cursor:
+        await conn.execute(f"{_PLANNING}; SET LOCAL cursor_tuple_fraction = 1")
+        await cursor.execute(*_statement(run_id, step, origin, sought, 0, None, "NULL"))
+        while page := await cursor.fetchmany(20_000):
+            found.extend(page)
+    return found
 
 
 async def counted_positions(
@@ -110,9 +125,15 @@ async def counted_positions(
 
 
 async def _search(
-    conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int | None,
+    conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int,
     total: LiteralString,
 ) -> list[Row]:  # fmt: skip
+    return await _planned_anew(conn, *_statement(run_id, step, origin, sought, after, limit, total))
+
+
+def _statement(
+    run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int | None, total: LiteralString
+) -> tuple[LiteralString, Row]:
     conditions, params = _conditions(sought)
     if sought.sort is None:
         sql = f"""SELECT * FROM (SELECT position, {total} AS total {_ITEMS}{conditions}) i
@@ -130,13 +151,13 @@ async def _search(
         sql = f"""SELECT position, {total} AS total FROM {rows} ORDER BY nullif(cell::jsonb, 'null') {order}, position
             LIMIT %(limit)s OFFSET %(after)s"""
     params |= {"run": run_id, "step": step, "origin": origin, "sort": sought.sort and sought.sort.name}
-    return await _planned_anew(conn, sql, params | {"after": after, "limit": limit})
+    return sql, params | {"after": after, "limit": limit}
 
 
 async def _planned_anew(conn: Connection, sql: LiteralString, params: Row) -> list[Row]:
     """Statistics may not know the run yet, and a loop over its 100,000 rows for each of them would never end."""
     async with conn.transaction():
-        await conn.execute("SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '32MB'")
+        await conn.execute(_PLANNING)
         return await (await conn.execute(sql, params, prepare=False)).fetchall()
 
 

@@ -1,10 +1,11 @@
 """Parquet files, through DuckDB."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from ..spec.errors import Unreadable
 from ..spec.jsons import Row, encode
@@ -18,6 +19,7 @@ from .values import json_value
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_GROUP_ROWS, _GROUP_BYTES = 122_880, 4 << 20  # a group of rows is held in memory until it is whole
 # Python would need pytz for the first, and would turn a month into 30 days in the second.
 _CASTS = {
     "TIMESTAMP WITH TIME ZONE": "replace(#{}::TIMESTAMP::VARCHAR, ' ', 'T') || '+00:00'",
@@ -61,16 +63,17 @@ def parquet_rows(name: str, content: bytes, limits: FileLimits) -> Iterator[Row]
             raise Unreadable("corrupt", f"{name} cannot be read as Parquet ({cause}). Export it again.") from None
 
 
-def parquet_file(columns: Sequence[str], rows: Rows) -> bytes:
+def write_parquet(columns: Sequence[str], rows: Rows, into: IO[bytes]) -> None:
     """Each column gets the narrowest type that holds its values. Text that only looks like a date stays text."""
     import duckdb
 
     kinds, dated, longest = [SqlType() for _ in columns], set[int](), 1 << 20
+    count = 0
     with tempfile.TemporaryDirectory() as folder, _connect() as database:
         lines, result = Path(folder, "rows"), Path(folder, "result")
         with lines.open("wb") as file:
             for row in rows:
-                record = {}
+                record, count = {}, count + 1
                 for at, value in enumerate(row):
                     if isinstance(value, date):
                         dated.add(at)
@@ -83,8 +86,11 @@ def parquet_file(columns: Sequence[str], rows: Rows) -> bytes:
         selected = ", ".join(f'"{at}" AS {quoted(name)}' for at, name in enumerate(unique_names(columns)))
         source = "read_json($1, format = 'newline_delimited', columns = $2, maximum_object_size = $3)"
         try:
-            copy = f"COPY (SELECT {selected} FROM {source}) TO $4 (FORMAT parquet, COMPRESSION zstd)"
+            group = min(count * _GROUP_BYTES // (lines.stat().st_size + 1) + 1, _GROUP_ROWS)
+            options = f"FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {group}"
+            copy = f"COPY (SELECT {selected} FROM {source}) TO $4 ({options})"
             database.execute(copy, [str(lines), types, longest, str(result)])
         except duckdb.Error as error:
             raise ValueError(f"The rows cannot be written as Parquet: {str(error).splitlines()[0][:300]}") from None
-        return result.read_bytes()
+        with result.open("rb") as written:
+            shutil.copyfileobj(written, into)

@@ -1,11 +1,13 @@
 """Tools that write the run's own artifacts. Earlier versions are kept, so none needs a grant."""
 
 import asyncio
+import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..compute.chart import draw_chart
-from ..exports.result_table import Layout
-from ..exports.review_book import table_file
+from ..exports.result_table import Layout, lay_out
+from ..exports.review_book import write_table_file
 from ..exports.spooled_entries import SpooledEntries
 from ..spec.errors import Failure
 from ..spec.job import OutputField
@@ -29,7 +31,7 @@ async def entries_of(call: ToolCall) -> Sequence[Entry]:
         return [Entry(str(position), value) for position, value in enumerate(source, 1)]
     async for entry in call.data.table(source):
         included = {name: as_row(entry.input).get(name) for name in include} or None
-        entries.append(Entry(entry.key, entry.value, included, entry.evidence, entry.error, entry.cells, entry.unread))
+        entries.append(replace(entry, input=included))
     return entries
 
 
@@ -41,11 +43,13 @@ def planned_columns(call: ToolCall) -> tuple[list[str] | None, list[OutputField]
 async def _write_table(call: ToolCall) -> Row:
     args, entries, (names, fields) = call.args, await entries_of(call), planned_columns(call)
     layout = Layout(**{option: args[option] for option in ("include", "quotes", "review", "key") if option in args})
-    try:
-        content = await asyncio.to_thread(table_file, args["name"], entries, names, fields, layout)
-    except ValueError as error:
-        raise Failure("tool", "bad_table", str(error), final=True) from None
-    return await call.data.save(args["name"], content, args.get("replaces")) | {"rows": len(entries)}
+    table = await asyncio.to_thread(lay_out, entries, names, fields, layout)
+    with tempfile.TemporaryFile() as file:
+        try:
+            await asyncio.to_thread(write_table_file, args["name"], table, fields, layout, file)
+        except ValueError as error:
+            raise Failure("tool", "bad_table", str(error), final=True) from None
+        return await call.data.save(args["name"], file, args.get("replaces")) | {"rows": len(entries)}
 
 
 async def _write_chart(call: ToolCall) -> Row:

@@ -6,9 +6,9 @@ from datetime import date, datetime
 
 import duckdb
 
-from perdure.core.exports.table_files import write_table
 from support.jobs import job
 from support.site import sql
+from support.table_files import table_bytes
 
 
 def tool(step_id, name, /, **args):
@@ -44,15 +44,15 @@ def test_parquet_keeps_types_and_the_other_formats_hold_the_same_rows(tmp_path):
         ["1", 1, date(2026, 3, 1), "2026-03-01", "2026-03-01T10:00:00", ["a"], 1, None],
         ["2", 2.5, None, None, None, [], "}\n{", None],
     ]
-    (path := tmp_path / "t.parquet").write_bytes(write_table("t.parquet", columns, rows))
-    assert path.read_bytes() == write_table("t.parquet", columns, rows)
+    (path := tmp_path / "t.parquet").write_bytes(table_bytes("t.parquet", columns, rows))
+    assert path.read_bytes() == table_bytes("t.parquet", columns, rows)
     read = duckdb.connect().read_parquet(str(path))
     assert read.columns == columns
     assert read.fetchall() == [
         ("1", 1.0, date(2026, 3, 1), "2026-03-01", datetime(2026, 3, 1, 10), ["a"], "1", None),
         tuple(rows[1]),
     ]
-    path.write_bytes(write_table("t.parquet", columns, []))
+    path.write_bytes(table_bytes("t.parquet", columns, []))
     assert duckdb.connect().read_parquet(str(path)).columns == columns
-    lines = gzip.decompress(write_table("t.jsonl.gz", columns, rows)).splitlines()
-    assert json.loads(write_table("t.json", columns, rows)) == list(map(json.loads, lines))
+    lines = gzip.decompress(table_bytes("t.jsonl.gz", columns, rows)).splitlines()
+    assert json.loads(table_bytes("t.json", columns, rows)) == list(map(json.loads, lines))

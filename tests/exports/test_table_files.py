@@ -7,8 +7,8 @@ from itertools import repeat
 import openpyxl
 import pytest
 
-from perdure.core.exports.table_files import write_table
 from perdure.core.spec.tabular import markdown_table
+from support.table_files import table_bytes
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1", "\t=1", "{=1+1}", "<r><t>x</t></r>"]
 VALUES = ["名前", -5, 1.5, True, None, ["a", 2], {"é": [1]}, 10**18]
@@ -21,7 +21,7 @@ def sheet_of(content):
 
 @pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.TSV", "\t")])
 def test_delimited_cells_are_inert_and_marked_as_utf8(name, separator):
-    text = write_table(name, ["=head"], [VALUES, FORMULAS[:6], ["x;=1+1"]]).decode()
+    text = table_bytes(name, ["=head"], [VALUES, FORMULAS[:6], ["x;=1+1"]]).decode()
     assert text[0] == "\ufeff"
     assert list(csv.reader(io.StringIO(text[1:]), delimiter=separator)) == [
         ["'=head"],
@@ -32,14 +32,14 @@ def test_delimited_cells_are_inert_and_marked_as_utf8(name, separator):
 
 
 def test_a_workbook_keeps_types_and_holds_no_formula():
-    header, formulas, values = sheet_of(write_table("a.xlsx", FORMULAS, [FORMULAS, VALUES]))
+    header, formulas, values = sheet_of(table_bytes("a.xlsx", FORMULAS, [FORMULAS, VALUES]))
     for row in (header, formulas):
         assert [(cell.value.strip(), cell.data_type) for cell in row] == [(text.strip(), "s") for text in FORMULAS]
     assert [cell.value for cell in values] == ["名前", -5, 1.5, True, None, "a; 2", '{"é": [1]}', str(10**18)]
 
 
 def test_a_workbook_holds_no_time_of_writing():
-    archive = zipfile.ZipFile(io.BytesIO(write_table("a.xlsx", COLUMNS, [VALUES])))
+    archive = zipfile.ZipFile(io.BytesIO(table_bytes("a.xlsx", COLUMNS, [VALUES])))
     assert {member.date_time[0] for member in archive.infolist()} == {1980}
     assert archive.read("docProps/core.xml").count(b"2000-01-01T00:00:00Z") == 2
 
@@ -50,19 +50,19 @@ def test_a_workbook_holds_no_time_of_writing():
 )
 def test_what_a_sheet_cannot_hold_is_refused(columns, rows):
     with pytest.raises(ValueError, match=r"Write a \.csv"):
-        write_table("a.xlsx", columns, rows)
+        table_bytes("a.xlsx", columns, rows)
 
 
 def test_json_lines_keep_every_value():
-    assert json.loads(write_table("a.jsonl", COLUMNS, [VALUES])) == dict(zip(COLUMNS, VALUES, strict=True))
+    assert json.loads(table_bytes("a.jsonl", COLUMNS, [VALUES])) == dict(zip(COLUMNS, VALUES, strict=True))
 
 
 def test_text_cannot_leave_its_markdown_cell():
     table = markdown_table([{"a_b": "x|y\nz"}, {"c": "<b>[d](e)"}])
     assert table == "| a_b | c |\n| --- | --- |\n| x\\|y<br>z |  |\n|  | \\<b>\\[d\\](e) |"
-    assert write_table("a.md", ["a"], [[1]]) == b"| a |\n| --- |\n| 1 |\n"
+    assert table_bytes("a.md", ["a"], [[1]]) == b"| a |\n| --- |\n| 1 |\n"
 
 
 def test_an_unknown_extension_is_refused():
     with pytest.raises(ValueError, match=r"\.xlsx"):
-        write_table("a.pdf", ["a"], [])
+        table_bytes("a.pdf", ["a"], [])

@@ -1,5 +1,7 @@
 """A run's inputs, results and artifacts, as one step sees them."""
 
+import io
+import os
 import re
 from collections.abc import AsyncIterator
 from typing import IO, Any
@@ -7,6 +9,7 @@ from typing import IO, Any
 from ...compute.result_spool import spool_dataset
 from ...documents.text import Document
 from ...runs.input_datasets import open_spools
+from ...runs.item_order import by_position
 from ...runs.snapshot import own_list
 from ...runs.texts import InputFile
 from ...spec import large_results, references
@@ -166,15 +169,10 @@ class StoredData:
     async def _results(self, step: StepRecord, key: str | None) -> AsyncIterator[Entry]:
         """An item that failed in an earlier step never reached this one, and is given with that failure."""
         failed_steps = [earlier for earlier in self._run.snapshot.upstream(step) if earlier.count("failed")]
-        lost = [row for earlier in failed_steps async for row in self._items(earlier, "failed", key)]
-        lost.sort(key=lambda row: -row.position)
-        async for row in self._items(step, None, key):
-            while lost and lost[-1].position < row.position:
-                yield lost.pop().entry
+        lost = [self._items(earlier, "failed", key) for earlier in failed_steps]
+        async for row in by_position(self._items(step, None, key), *lost):
             if row.status in ("succeeded", "failed"):
                 yield row.entry
-        for row in reversed(lost):
-            yield row.entry
 
     async def _with_text(self, source: str, row: Row, key: str | None) -> Entry:
         value = {"name": row["value"]["name"]}
@@ -236,16 +234,18 @@ class StoredData:
             raise _refused("unknown_artifact", f"There is no artifact '{name}'. Artifacts: {known}.")
         return content
 
-    async def save(self, name: str, content: bytes | None, replaces: int | None) -> Row:
+    async def save(self, name: str, content: bytes | IO[bytes] | None, replaces: int | None) -> Row:
         """Add a version; None deletes. Another writer's version is replaced only knowingly."""
         run, item = self._run, self._item
         if item is None:
             raise _refused("not_a_read", "A check cannot write an artifact.")
         if not _ARTIFACT_NAME.fullmatch(name):
             raise _refused("bad_name", f"'{clip(name, 200)}' is no file name: use a relative one, such as report.md.")
-        if len(content or b"") > 10 * run.services.settings.limits.max_file_bytes:
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        size = file.seek(0, os.SEEK_END) if file else 0
+        if size > 10 * run.services.settings.limits.max_file_bytes:
             raise _refused("too_large", f"'{name}' would be over ten times the limit for one file.")
-        blob = None if content is None else files.content_hash(content)
+        blob = await files.file_hash(file) if file else None
 
         async def add(conn: Connection) -> int:
             newest = await files.artifact(conn, run.record.id, name)
@@ -259,10 +259,12 @@ class StoredData:
                     )
                 version += 1
                 await events.add(conn, run.record.id, "artifact.written", {"name": name, "version": version})
-            await files.add_artifact(conn, run.record.id, name, version, content, item)
+            if file and blob:
+                await files.put_file(conn, blob, file, size)
+            await files.add_artifact(conn, run.record.id, name, version, blob, size, item)
             return version
 
-        return {"name": name, "version": await run.lease.write("artifact", add), "size": len(content or b"")}
+        return {"name": name, "version": await run.lease.write("artifact", add), "size": size}
 
     def _comes_after(self, artifact: Row) -> bool:
         """Whether the plan itself puts this item after that version's writer."""
