@@ -11,7 +11,21 @@ from ...core.control.access import Principal
 from ...core.services import Services
 from ..console import routes as console
 from ..langgraph.mount import mount
-from . import agents, approvals, audit, files, health, items, memories, metrics, problems, runs, schedules, tables
+from . import (
+    agents,
+    approvals,
+    audit,
+    files,
+    health,
+    inquiries,
+    items,
+    memories,
+    metrics,
+    problems,
+    runs,
+    schedules,
+    tables,
+)
 from .guard import Guard
 
 
@@ -32,6 +46,7 @@ def create_app(
     app.add_middleware(Guard, services=services, trusted=trusted, on_change=on_change)
     for module in (health, files, runs, items, tables, approvals, agents, audit, memories, schedules, metrics):
         app.include_router(module.router)
+    app.include_router(inquiries.router)
     console.install(app)
     mount(app)
     app.openapi = partial(_with_strategies, app.openapi, list(services.strategies))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from . import admin, agents, control, decision_commands, memories, schedule_commands, table_commands
+from . import admin, agents, control, decision_commands, inquiry_commands, memories, schedule_commands, table_commands
 from .common import launch
 
 if TYPE_CHECKING:
@@ -115,6 +115,7 @@ def doctor() -> None:
 cli.add_typer(control.commands)
 cli.add_typer(decision_commands.commands)
 cli.add_typer(table_commands.commands)
+cli.add_typer(inquiry_commands.commands)
 cli.add_typer(agents.commands)
 cli.add_typer(schedule_commands.commands, name="schedules")
 cli.add_typer(memories.commands, name="memories")

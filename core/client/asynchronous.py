@@ -11,6 +11,7 @@ import httpx
 from httpx_sse import aconnect_sse
 
 from ..spec.cells import CellState
+from ..spec.inquiries import SelectedRows, TableAnswer
 from ..spec.resources import (
     Approval,
     Diff,
@@ -135,6 +136,15 @@ class AsyncClient:
         source = {"run": gold} if isinstance(gold, str) else {"rows": [dict(row) for row in gold]}
         body = source | given(step=step, match=match)
         return await self._api.fetch(Score, "POST", _path(thread_id, "score"), json=body)
+
+    async def query(self, thread_id: str, sql: str) -> Sequence[dict[str, Any]]:
+        """The rows of one SELECT over the run's inputs, its steps and `cells`."""
+        return (await self._api.fetch(SelectedRows, "POST", _path(thread_id, "query"), json={"sql": sql})).rows
+
+    async def ask(self, thread_id: str, question: str, *, model: str | None = None) -> TableAnswer:
+        """An answer in words, with the cells that it rests on. Its calls count toward the run's budget."""
+        body = given(question=question, model=model)
+        return await self._api.fetch(TableAnswer, "POST", _path(thread_id, "ask"), json=body)
 
     async def follow(self, thread_id: str, *, after: int = 0) -> AsyncGenerator[Event]:
         """Each event with an id above `after`, once, until the run has ended. Outlasts a restart of the server."""

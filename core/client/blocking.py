@@ -78,6 +78,8 @@ class Client:
     save_table = _blocking(AsyncClient.save_table)
     diff = _blocking(AsyncClient.diff)
     score = _blocking(AsyncClient.score)
+    query = _blocking(AsyncClient.query)
+    ask = _blocking(AsyncClient.ask)
     follow = _iterating(AsyncClient.follow)
     wait = _blocking(AsyncClient.wait)
     pause = _blocking(AsyncClient.pause)

@@ -34,6 +34,24 @@ def over_budget(limit: str, budget: Budget) -> Stop:
     )
 
 
+def _confirmed(usage: Usage) -> dict[str, float]:
+    tokens = usage.input_tokens + usage.output_tokens
+    return {"max_calls": usage.calls, "max_tokens": tokens, "max_cost_usd": usage.cost_usd or 0}
+
+
+def limit_exceeded(budget: Budget, usage: Usage, tokens: int, cost: float) -> str | None:
+    """The name of the limit that one more call of this size would pass."""
+    more = {
+        "max_calls": usage.unconfirmed_calls + 1,
+        "max_tokens": usage.unconfirmed_tokens + tokens,
+        "max_cost_usd": usage.unconfirmed_cost_usd + cost,
+    }
+    for name, spent in _confirmed(usage).items():
+        if (limit := getattr(budget, name)) is not None and spent + more[name] > limit:
+            return name
+    return None
+
+
 @dataclass(frozen=True, slots=True)
 class Hold:
     """The reservation of a call that this worker has in flight."""
@@ -82,7 +100,7 @@ class Meter:
     def degraded(self) -> bool:
         share = self.budget.degrade_at or 1
         limits = self.budget.model_dump()
-        return any(limits[name] and spent >= share * limits[name] for name, spent in self._confirmed().items())
+        return any(limits[name] and spent >= share * limits[name] for name, spent in _confirmed(self._usage).items())
 
     def save_time(self) -> None:
         self._increments(None)
@@ -105,23 +123,6 @@ class Meter:
     def _increments(self, name: Write | None) -> Increments:
         return self._lease.put_usage(name, self.seconds)
 
-    def _confirmed(self) -> dict[str, float]:
-        usage = self._usage
-        tokens = usage.input_tokens + usage.output_tokens
-        return {"max_calls": usage.calls, "max_tokens": tokens, "max_cost_usd": usage.cost_usd or 0}
-
-    def _exceeded_by(self, tokens: int, cost: float) -> str | None:
-        usage = self._usage
-        more = {
-            "max_calls": usage.unconfirmed_calls + 1,
-            "max_tokens": usage.unconfirmed_tokens + tokens,
-            "max_cost_usd": usage.unconfirmed_cost_usd + cost,
-        }
-        for name, spent in self._confirmed().items():
-            if (limit := getattr(self.budget, name)) is not None and spent + more[name] > limit:
-                return name
-        return None
-
     @property
     def wait_for_money(self) -> Wait:
         reason = "The rest of the budget is reserved for batches that are out."
@@ -133,7 +134,8 @@ class Meter:
             reloaded = False
             while True:
                 self._signal.proceed()
-                limit = self._exceeded_by(input_tokens + cap, price.of(input_tokens, cap) if price else 0)
+                cost = price.of(input_tokens, cap) if price else 0
+                limit = limit_exceeded(self.budget, self._usage, input_tokens + cap, cost)
                 if limit is None:
                     return cap
                 if self._in_flight:
@@ -166,7 +168,7 @@ class Meter:
 
         Whole caps for all would send a job in many waves, a day each, so a short budget is shared `among` the items.
         """
-        spent, budget = self._confirmed(), self.budget
+        spent, budget = _confirmed(self._usage), self.budget
         tokens, money = (
             math.inf if limit is None else (limit - spent[name]) / among
             for name, limit in (("max_tokens", budget.max_tokens), ("max_cost_usd", budget.max_cost_usd))

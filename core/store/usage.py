@@ -72,6 +72,12 @@ async def settle(conn: Connection, run_id: int, reservations: list[int], charges
     await change(conn, sql, **Increments(charges=charges).params | {"freed": reservations}, run=run_id)
 
 
+async def record(conn: Connection, run_id: int, increments: Increments) -> None:
+    """Likewise, for a call that is reserved outside the worker too."""
+    sql = "WITH run AS (SELECT %(run)s::bigint AS id)" + RECORD_USAGE + " SELECT"
+    await change(conn, sql, **increments.params, run=run_id)
+
+
 def add_charge(spending: Spending, charge: Charge) -> None:
     spending.calls += charge.calls
     spending.input_tokens += charge.input_tokens

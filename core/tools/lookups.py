@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator
 
 from ..compute.python import run_python
 from ..compute.sql import MAX_ROWS, spool_query, spooled_rows
+from ..compute.sql_tables import EXAMPLE_CELL, example_row
 from ..documents.text import read_document
 from ..spec.errors import Failure
-from ..spec.job import OutputField
 from ..spec.jsons import Row, show
 from ..spec.references import CELLS, tables_named
 from ..spec.shapes import listing, text
@@ -19,10 +19,6 @@ from ..spec.tools import Entry, ToolCall, arguments, own_tool
 READ_CHARS = 4000
 MATCHES = 20
 PYTHON_ROWS = 100_000
-_A_CELL = dict.fromkeys(("step", "key", "field", "state", "value", "claimed", "by", "quote"), "") | {
-    "page": 0,
-    "ocr": False,
-}
 
 
 def _text(entry: Entry) -> str:
@@ -81,17 +77,12 @@ async def _find(call: ToolCall) -> Row:
     return {"total": total, "matches": matches}
 
 
-def _example(fields: list[OutputField]) -> Row:
-    values = {"string": "", "integer": 0, "number": 0.0, "boolean": False, "date": "2000-01-01", "list": [""]}
-    return {field.name: [_example(field.fields)] if field.fields else values[field.type] for field in fields}
-
-
 async def _query(call: ToolCall) -> Row:
     sql, names = call.args["sql"], call.data.names()
     tables = {name: call.data.rows(name) for name in tables_named(sql, names)}
-    examples = {name: _example(call.data.fields(name)) for name in tables}
+    examples = {name: example_row(call.data.fields(name)) for name in tables}
     if CELLS not in names and tables_named(sql, [CELLS]):
-        tables[CELLS], examples[CELLS] = call.data.cells(), _A_CELL
+        tables[CELLS], examples[CELLS] = call.data.cells(), EXAMPLE_CELL
     limits, may_keep = call.settings.limits, call.data.may_keep_rows
     most = max(MAX_ROWS, limits.max_rows) if may_keep else MAX_ROWS
     with tempfile.TemporaryFile() as result:

@@ -17,7 +17,8 @@ from support.sources import sqlite_file, ticket_job
 
 
 @pytest.fixture
-def perdure(database, monkeypatch):
+def perdure(database, outside, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{outside.url}/v1")
     monkeypatch.setattr("perdure.app.logs.configure_logs", lambda *_: None)  # it would keep the runner's closed stream
 
     async def call(*arguments, expect=0, **env):
@@ -157,3 +158,13 @@ def test_the_command_line_loads_nothing_heavy_before_a_command_runs():
     script = "import sys, perdure.app.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"httpx", "pydantic", "psycopg", "fastapi"} & set(loaded)
+
+
+async def test_query_and_ask_print_rows_and_what_an_answer_rests_on(perdure, api, outside):
+    await api.finish(job(2))
+    sql = "select key, about from extract order by 1"
+    assert (await perdure("query", "job", sql)).stdout == "key  about\nn0   answer 0\nn1   answer 1\n"
+    found = {"sql": sql, "sources": [{"table": "extract", "where": "key = 'n1'"}], "missing": None}
+    outside.script = lambda asked: found if "sql" in asked.wants else {"answer": "It is {2.about}."}
+    shown = (await perdure("ask", "job", "What is the last about?")).stdout
+    assert shown.startswith("It is answer 1.\n") and "n1, about: answer 1 [answered]" in shown and "2 calls" in shown

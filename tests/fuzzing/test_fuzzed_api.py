@@ -37,6 +37,8 @@ BODIES = {
     "replan_run": {"instruction": "Stop."},
     "correct_item": {"step": "extract", "key": "n0", "cells": {"about": "flour"}},
     "score_run": {"rows": [{"key": "n0", "about": "flour"}]},
+    "query_tables": {"sql": "select * from extract"},
+    "ask_tables": {"question": "How many notes?"},
     "send_message": {"step": "extract", "text": "Hurry."},
     "send_signal": {"name": "paid"},
     "decide_one": {"decision": "approve"},

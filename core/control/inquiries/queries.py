@@ -1,0 +1,17 @@
+"""`query`: one SELECT over a thread's tables."""
+
+from ...compute.sql import MAX_ROWS
+from ...runs.snapshot import load_snapshot
+from ...services import Services
+from ...spec.errors import Failure, Invalid
+from ...spec.inquiries import SelectedRows
+from ...store.records import RunRecord
+from .thread_tables import ThreadTables
+
+
+async def query(services: Services, run: RunRecord, sql: str) -> SelectedRows:
+    tables = ThreadTables(services, await services.db.read(load_snapshot, run.id))
+    try:
+        return SelectedRows(rows=await tables.select(sql, MAX_ROWS))
+    except Failure as failure:
+        raise Invalid(f"{failure}\nAll tables: {', '.join(tables.names)}.", failure.code) from None
