@@ -15,6 +15,7 @@ SLOW_PATHS = (
     "compute/test_chart.py",
     "compute/test_python.py",
     "documents/test_isolation.py",
+    "likeness/",
     "local/",
     "models/test_auto_concurrency.py",
     "tools/test_mcp.py",
