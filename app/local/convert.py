@@ -1,4 +1,4 @@
-"""Converts a Llama-architecture model from safetensors to the GGUF file that llama.cpp reads."""
+"""Converts a model of the SmolLM family from safetensors to the GGUF file that llama.cpp reads."""
 
 import json
 from pathlib import Path
@@ -11,17 +11,18 @@ from gguf.utility import LocalTensor, SafetensorsLocal
 Precision = gguf.GGMLQuantizationType
 
 # llama.cpp knows each way of splitting text by a name. A wrong guess would quietly spoil every answer.
-PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm"}
+PRE_TOKENIZERS = {("llama", "Digits", "ByteLevel"): "smollm", ("smollm3", "Split", "ByteLevel"): "smaug-bpe"}
+ARCHITECTURES = ("llama", "smollm3")  # their tensors have the same names and layout
 
 
 def convert(source: Path, target: Path) -> None:
     """Raises ValueError for a model that this cannot convert faithfully."""
     config = json.loads((source / "config.json").read_bytes())
-    if config.get("model_type") != "llama" or config.get("rope_scaling"):
-        raise ValueError("only the Llama architecture without RoPE scaling can be converted")
-    writer = gguf.GGUFWriter(target, "llama")
+    if config.get("model_type") not in ARCHITECTURES or config.get("rope_scaling"):
+        raise ValueError("only the Llama and SmolLM3 architectures without RoPE scaling can be converted")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     _add_shape(writer, config)
-    _add_tokenizer(writer, source, config["vocab_size"])
+    _add_tokenizer(writer, source, config)
     _add_weights(writer, source, config)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -40,10 +41,11 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, source: Path, size: int) -> None:
+def _add_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
     tokenizer = json.loads((source / "tokenizer.json").read_bytes())
     splitters = tuple(step["type"] for step in (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", []))
-    if splitters not in PRE_TOKENIZERS:
+    pre_tokenizer = PRE_TOKENIZERS.get((config["model_type"], *splitters))
+    if pre_tokenizer is None:
         raise ValueError("only SmolLM's kind of tokenizer can be converted")
     tokens = {index: (text, gguf.TokenType.NORMAL) for text, index in tokenizer["model"]["vocab"].items()}
     for added in tokenizer["added_tokens"]:
@@ -51,9 +53,9 @@ def _add_tokenizer(writer: gguf.GGUFWriter, source: Path, size: int) -> None:
             added["content"],
             (gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED),
         )
-    vocabulary = [tokens.get(index, (f"[PAD{index}]", gguf.TokenType.UNUSED)) for index in range(size)]
+    vocabulary = [tokens.get(index, (f"[PAD{index}]", gguf.TokenType.UNUSED)) for index in range(config["vocab_size"])]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(PRE_TOKENIZERS[splitters])
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list([text for text, _ in vocabulary])
     writer.add_token_types([kind for _, kind in vocabulary])
     gguf.SpecialVocab(source, load_merges=True).add_to_gguf(writer, quiet=True)

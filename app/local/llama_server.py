@@ -20,6 +20,10 @@ def main() -> None:
     params.n_parallel = 1  # on a CPU, more slots add memory and little speed
     attention = xllamacpp.llama_flash_attn_type  # pyright: ignore[reportAttributeAccessIssue]
     params.flash_attn_type = attention.LLAMA_FLASH_ATTN_TYPE_DISABLED  # on a CPU, it makes writing slower
+    params.enable_reasoning = 0  # on a CPU, thinking takes minutes for each answer
+    params.default_template_kwargs = {"enable_thinking": "false"}
+    if threads := os.environ.get("OMP_NUM_THREADS"):
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = int(threads)
     params.cache_ram_mib = PROMPT_CACHE_MIB
     params.hostnames = ["127.0.0.1"]
     params.port = 0

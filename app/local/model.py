@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ...core.spec.errors import Unavailable
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT_CONTEXT_TOKENS = 8192
 EXTRA_MODULES = ("gguf", "huggingface_hub", "xllamacpp")
 
