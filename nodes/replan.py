@@ -12,6 +12,7 @@ from ..core.edits import adoption
 from ..core.models.requests import system, user
 from ..core.runs import memory, restarts
 from ..core.runs.rules import rules_of
+from ..core.runs.sight import hidden_in
 from ..core.runs.snapshot import Snapshot, load_snapshot
 from ..core.runs.step_progress import go_on_with
 from ..core.spec import references
@@ -157,7 +158,9 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         manual=plan_format.manual(rules),
         redo=_REDO * by_person,
     )
-    sources = [plan_format.describe_sources(rules, room // 4), *await openings.of_connections(caller, room // 10)]
+    hidden = hidden_in(snapshot)
+    sources = [plan_format.describe_sources(rules, room // 4, hidden)]
+    sources += await openings.of_connections(caller, room // 10)
     troubled = snapshot.steps.get(note.step or "")
     starts = await openings.as_first_shown(caller, lambda: _openings(run, troubled, room // 10))
     shown = user(
@@ -169,7 +172,7 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
     )
 
     def read(answer: Row) -> Revision:
-        changed = {step.id: step for step in plan_format.read_steps(answer)}
+        changed = {step.id: hidden.kept_from(step) for step in plan_format.read_steps(answer)}
         removed, redo = ([show(name) for name in answer.get(key) or []] for key in ("remove", "redo"))
         if not changed and not removed:
             plan_format.heed_impossible(answer)
@@ -178,6 +181,9 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         except Failure as bad_expression:
             raise plan_format.invalid(bad_expression) from None
         plan = plan_format.checked(merged, snapshot.plan.result if snapshot.plan.result not in removed else None, rules)
+        # A person may release a column, by naming it in their instruction.
+        named = references.tables_named(note.text, set[str]().union(*hidden.by_input.values())) if by_person else []
+        plan_format.refuse_exposure([step for step in plan.steps if step not in snapshot.plan.steps], hidden, named)
         kept = {step.id: step for step in plan.steps}
         touched = [step.id for step in snapshot.top if step.settled and kept.get(step.id) != step.spec]
         if touched and not by_person:

@@ -8,13 +8,17 @@ from pydantic import Field
 
 from ...core.cells import corrections, tables
 from ...core.cells.tables import Filters
+from ...core.documents.text import Document as Text
 from ...core.documents.text import document_of
+from ...core.proof.sources import continued
+from ...core.runs.sight import chain_of
 from ...core.runs.snapshot import Snapshot, find_step, load_snapshot
 from ...core.runs.texts import InputFile, reading_of
 from ...core.spec.errors import Invalid, NotFound
 from ...core.spec.jsons import quotable
 from ...core.spec.resources import Document, Item, ItemPage, Run
 from ...core.store import items
+from ...core.store.database import Connection
 from ...core.store.item_search import Sought
 from ...core.store.records import ItemRecord, StepRecord
 from .dependencies import App, NamedRun, Operator, control, new_router, page
@@ -73,16 +77,23 @@ async def correct_item(who: Operator, thread_id: str, app: App, body: correction
 
 @router.get("/runs/{thread_id}/document")
 async def get_document(run: NamedRun, app: App, step: str, key: str) -> Document:
-    """The text of the input that an item came from. The positions in its evidence refer to this."""
+    """The text of an item's input, then what tools made of it on the way. Its evidence's positions refer to this."""
     async with app.db.connection() as conn:
         snapshot = await load_snapshot(conn, run.id)
         origin = snapshot.origin(find_step(snapshot, step))
         found = await items.page(conn, run.id, step, origin, 0, 1, key=key) if origin else []
         if not found:
             raise NotFound(f"The step '{step}' has no item '{key}' that came from an input.")
+        made = await _made_by_tools(conn, snapshot, snapshot.steps[step], found[0])
     if (item := found[0]).blob is None:
-        return Document(name=key, text=quotable(item.input), page_starts=[])
+        return Document(name=key, text=continued(Text(quotable(item.input)), made).text, page_starts=[])
     file = InputFile.of(snapshot.run, origin, item.input, item.blob)
     reading = await reading_of(app.db.read, app.db.write, app.settings.limits, file, item.reading)
-    document = document_of(key, reading.draft)
+    document = continued(document_of(key, reading.draft), made)
     return Document(name=key, text=document.text, page_starts=list(document.page_starts), ocr=list(document.ocr))
+
+
+async def _made_by_tools(conn: Connection, snapshot: Snapshot, step: StepRecord, item: ItemRecord) -> list[str]:
+    tools = [each for each in reversed(chain_of(snapshot, step)) if step.spec.quotes and not each.spec.asks_model]
+    found = [await items.at(conn, snapshot.run.id, tool.id, None, [item.position]) for tool in tools]
+    return [quotable(results[0].output) for results in found if results]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..spec import references
-from ..spec.expressions import as_template, bare, evaluate, names_in
+from ..spec.expressions import as_template, bare, evaluate, names_in, value_at
 from ..spec.job import OutputField, Step
 from ..spec.jsons import Row, digest
 from ..store.records import Item
@@ -28,13 +28,14 @@ def row_identity(step: Step, item: Item, around: list[Any], shared: Row, variant
         shown = [evaluate(bare(expression), scope) for expression in step.show]
     else:
         shown, templates = [], [*templates, *map(as_template, step.show)]
-    read = {".".join(path): _at(scope, path) for template in templates for path in names_in(template)}
+    read = {".".join(path): value_at(scope, path) for template in templates for path in names_in(template)}
     return digest("cells", step.action, step.expected_output, step.success_criteria, step.show, around, shown, read)
 
 
-def _at(value: Any, path: tuple[str, ...]) -> Any:
-    for name in path:
-        if not isinstance(value, dict) or name not in value:
-            break
-        value = value[name]
-    return value
+def inherited_identity(step: Step, item: Item, around: list[Any], shared: Row, inherited: list[Any]) -> str:
+    """In place of `row_identity`, for a step that is shown more than its source's result."""
+    origin = item.input if item.blob is None else item.input | {"text": item.blob}
+    scope = shared | {"key": item.key, "input": origin, "item": item.source_output}
+    paths = [path for template in references.wording_templates(step) for path in names_in(template)]
+    read = {".".join(path): value_at(scope, path) for path in paths}
+    return digest("inherited cells", step.action, step.expected_output, step.success_criteria, around, inherited, read)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from ..durable.attempt import Attempt
 from ..models.requests import Message, system, user
-from ..spec.expressions import bare, evaluate, is_template, render
-from ..spec.jsons import clip, quotable, show
+from ..spec.expressions import bare, is_template, render
+from ..spec.jsons import clip, show
 from ..spec.references import fills_expected_output
 from ..spec.tags import Tag, with_tags_replaced
 
@@ -66,29 +66,14 @@ async def _pinned(attempt: Attempt) -> list[str | None]:
     ]
 
 
-def _material(attempt: Attempt) -> tuple[str, str | None]:
-    item, follows = attempt.item, attempt.step.source is not None
+def _material(attempt: Attempt) -> tuple[str, str | None, list[str]]:
+    """The longest piece is the material, which may be read in parts, and the others go before it."""
     if not attempt.has_item:
-        return attempt.step.context, None
-    if attempt.document and (attempt.spec.quotes or not follows):
-        return attempt.document.text, item.key
-    value = attempt.scope["input" if attempt.spec.quotes else "item"]
-    plain = attempt.spec.quotes or (isinstance(value, dict) and list(value) == ["text"])
-    # A key that is only a position is left out, or a row inserted above would change every prompt.
-    return (quotable if plain else show)(value), item.key if follows and item.identity == item.key else None
-
-
-def _picked(attempt: Attempt) -> tuple[str, str | None, list[str]]:
-    """What `show` names. The longest is the material, which may be read in parts, and the others go before it."""
-    shown: list[tuple[str, str]] = []
-    for expression in map(bare, attempt.spec.show):
-        value = evaluate(expression, attempt.scope)
-        if attempt.document and value == attempt.scope["input"]:
-            shown.append((attempt.document.text, attempt.item.key))
-        else:
-            shown.append((quotable(value), expression))
-    material, label = shown.pop(max(range(len(shown)), key=lambda at: len(shown[at][0])))
-    return material or "(empty)", label, [tagged(*each) for each in shown]
+        return attempt.step.context, None, []
+    pieces = attempt.view.pieces()
+    longest = max(pieces, key=lambda piece: (not (attempt.spec.quotes and piece.is_written), len(piece.text)))
+    text = longest.text or ("(empty)" if attempt.view.sight.picker else "")
+    return text, longest.label, [tagged(piece.text, piece.label) for piece in pieces if piece is not longest]
 
 
 def constraints_of(attempt: Attempt) -> list[str]:
@@ -110,11 +95,7 @@ def _filled(attempt: Attempt, template: str, material: str) -> str:
 
 async def prompt_for(attempt: Attempt) -> Prompt:
     spec, item = attempt.spec, attempt.item
-    if spec.show:
-        material, label, beside = _picked(attempt)
-    else:
-        material, label = _material(attempt)
-        beside = [tagged(show(attempt.scope["item"]), "result so far")] if spec.quotes and attempt.step.source else []
+    material, label, beside = _material(attempt)
     own = {title: _filled(attempt, template, material) for title, template in _own_wording(attempt)}
     task = [
         *await _pinned(attempt),

@@ -1,15 +1,20 @@
 """What later steps, the supervisor and the checkpoint see of a step: made by rule, bounded, pointing to the rest."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..durable.active import ActiveRun
-from ..spec.jsons import Row, clip, show
+from ..runs.sight import held_by
+from ..spec.jsons import Row, clip, show, without_names
+from ..spec.references import tables_named
 from ..store import items
 from ..store.records import ItemRecord, StepRecord
+from ..tools.artifacts import WRITES
 
 SAMPLES = 3
 LONGEST_QUOTE = 400
 _PAGE = 1000
+_NOT_SHOWN = "Its results are stored, and not shown here: they hold columns that this job keeps from models."
 
 
 def counts_in_words(step: StepRecord) -> str:
@@ -60,18 +65,37 @@ def _line(run: ActiveRun, row: ItemRecord, chars: int | None = None) -> str:
     return f"[{row.key}] {preview(row.output, chars)}{clip(proof, chars)}"
 
 
-async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
+def _kept_back(run: ActiveRun, step: StepRecord, reader: StepRecord | None) -> set[str] | None:
+    """The columns to take out of a step's results. None if they cannot be shown at all.
+
+    A person's step gets the hidden columns that they have picked for it by name.
+    """
+    held = held_by(run.snapshot, step)
+    if not held or (step.spec.tool in WRITES and not step.count("failed")):
+        return set()
+    return held - set(tables_named(show(step.spec.args), held)) if reader and reader.trusted else None
+
+
+async def _results(run: ActiveRun, step: StepRecord, without: set[str], after: int, most: int) -> list[ItemRecord]:
+    found = await run.lease.read(items.page, run.record.id, step.id, None, after, most, "succeeded")
+    return [replace(row, output=without_names(row.output, without)) for row in found] if without else found
+
+
+async def summarise(run: ActiveRun, step: StepRecord, chars: int, reader: StepRecord | None = None) -> str:
     head = f"Step {step.spec.id} ({clip(step.spec.action, 160)})"
     if step.state in ("skipped", "rejected"):
         return f"{head} was {step.state}."
+    without = _kept_back(run, step, reader)
+    if without is None:
+        return f"{head}: {counts_in_words(step)}. {_NOT_SHOWN}"
     if not step.spec.has_items:
         found = await run.lease.read(items.page, run.record.id, step.id, None, 0, 1)
         if found and found[0].status == "succeeded":
-            return f"{head} gave: {preview(found[0].output, chars)}"
-        error = found[0].error if found else None
+            return f"{head} gave: {preview(without_names(found[0].output, without), chars)}"
+        error = found[0].error if found and not without else None
         return f"{head}: {counts_in_words(step)}. {clip(error['message'] if error else '', 300)}"
     most = max(SAMPLES, chars // 60)
-    found = await run.lease.read(items.page, run.record.id, step.id, None, 0, most + 1, "succeeded")
+    found = await _results(run, step, without, 0, most + 1)
     lines = [_line(run, row) for row in found]
     if len(lines) <= most and sum(map(len, lines)) <= chars:
         return "\n".join([f"{head}: {counts_in_words(step)}. All results:", *lines])
@@ -81,9 +105,12 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int) -> str:
     )
 
 
-async def in_full(run: ActiveRun, step: StepRecord) -> str:
+async def in_full(run: ActiveRun, step: StepRecord, reader: StepRecord) -> str:
     lines, after = [f"Step {step.spec.id} ({clip(step.spec.action, 160)}): {counts_in_words(step)}."], 0
-    while page := await run.lease.read(items.page, run.record.id, step.id, None, after, _PAGE, "succeeded"):
+    without = _kept_back(run, step, reader)
+    if without is None:
+        return f"{lines[0]} {_NOT_SHOWN}"
+    while page := await _results(run, step, without, after, _PAGE):
         lines += [_line(run, row) for row in page]
         after = page[-1].position
     return "\n".join(lines)

@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import Any, Self
 
 from ..documents.text import Document
+from ..runs.sight import Sight, released_sight
 from ..spec import large_results, references
 from ..spec.cells import CellState, Review
 from ..spec.conditions import Condition
 from ..spec.errors import Failure, Rejected
 from ..spec.expressions import as_template, names_in
 from ..spec.job import Grant, Step
-from ..spec.jsons import Row, digest, quotable
+from ..spec.jsons import Row, digest
 from ..spec.secret_headers import NOTICE_CODE, secret_names, warning_about
 from ..spec.shapes import Shape, shape_of
 from ..spec.strategies import Strategy
@@ -29,6 +30,8 @@ from .actions.precedents import Departed, Precedents
 from .active import ActiveRun
 from .caller import Caller
 from .inputs.groups import Groups
+from .inputs.item_view import ItemView, earlier_results
+from .inputs.shown_data import ShownData
 from .inputs.step_data import StoredData
 from .waits import Waits
 
@@ -49,6 +52,8 @@ class OpenStep:
     reads_document: bool
     reads_cells: bool  # an expression names the `cells` of its source
     departed: Departed
+    sight: Sight
+    ran_without_input: bool  # an earlier release showed it less, and what it paid for then stands
     groups: Groups | None = None
 
     @property
@@ -64,9 +69,12 @@ def _names_text(paths: Iterable[tuple[str, ...]], *, follows: bool) -> bool:
     return any(path[0] in roots and path[1:2] != ("name",) for path in paths)
 
 
-def reads_document(step: Step, strategy: Strategy, *, follows: bool) -> bool:
-    named = _names_text(references.paths_read(step), follows=follows)
-    return named or step.quotes or (not follows and not step.show and (strategy.calls_model or step.judge))
+def reads_document(step: Step, strategy: Strategy, sight: Sight) -> bool:
+    if step.quotes or _names_text(references.paths_read(step), follows=bool(sight.chain)):
+        return True
+    picked = [path for each in sight.picker.show for path in names_in(as_template(each))] if sight.picker else []
+    is_shown = sight.sees_input or _names_text(picked, follows=sight.results < len(sight.chain))
+    return is_shown and (strategy.calls_model or step.judge)
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,7 @@ class Attempt(Caller):
         self.waits = Waits(run, item)
         self.document: Document | None = None
         self.scope: Row = {}
+        self.view = ItemView(step.spec, step.sight, item, {}, None, [])
         self.reviews: dict[str, Review] = {}  # the cells that people have settled
         self.asking: Any = None  # which cells it lacks, where a batch has worked that out
         self.batched: Any = None  # this item's share of an answer about several
@@ -117,7 +126,21 @@ class Attempt(Caller):
                 return False
             self.document = await self.data.own_document(self.step.origin)
             self._see(item.input | {"text": self.document.text})
-        return self._is_wanted()
+        if not self._is_wanted():
+            return False
+        if self.step.strategy.calls_model or self.spec.judge:
+            sight = await self._sight()
+            results = await earlier_results(self.run, self.spec, sight, item) if sight.chain else []
+            self.view = ItemView(self.spec, sight, item, self.scope, self.document, results)
+        return True
+
+    async def _sight(self) -> Sight:
+        async def began_before() -> bool:
+            return self.journal.has_paid or bool(self.journal.choices)
+
+        if self.step.ran_without_input and await self.choose("began without input", began_before):
+            return released_sight(self.spec, self.step.sight)
+        return self.step.sight
 
     def _see(self, origin: Any) -> None:
         self.scope = {
@@ -138,7 +161,7 @@ class Attempt(Caller):
     @cached_property
     def quotable(self) -> Document:
         """The text that the positions of its quotes refer to."""
-        return self.document or Document(quotable(self.item.input))
+        return self.view.quotable()
 
     @property
     def shape(self) -> Shape:
@@ -193,6 +216,8 @@ class Attempt(Caller):
         if tool.acts(args):
             data = StoredData(run, self.step.record, self.item, may_wait=False)  # or the action would be left in doubt
             return await self.ledger.perform(tool, replace(call, data=data))
+        if self.spec.asks_model:  # which chose the call, and will read its result
+            call = replace(call, data=ShownData(run, self.step.record, self.item))
         if grant.rpm:
             await run.pace(f"tool {run.record.lineage} {name}", 60 / grant.rpm)
         run.signal.proceed()

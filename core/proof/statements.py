@@ -12,6 +12,7 @@ from ..documents.text import Document
 from ..spec.job import OutputField
 from ..tables.spellings import CURRENCY, DATE_FORMS, DateOrder, matched_date, parse_number
 from .quotes import Location, places
+from .sources import without_covers
 
 AROUND = 200
 HEADING_REACH = 3000
@@ -197,4 +198,4 @@ def passage(document: Document, place: Location) -> str:
         and _ALL_FIGURES.search(quote)
         and f"(Its other dates have the {'day' if order == 'dmy' else 'month'} first.)",
     ]
-    return "\n".join([*(remark for remark in remarks if remark), f"{before}«{quote}»{after}"])
+    return "\n".join([*(remark for remark in remarks if remark), without_covers(f"{before}«{quote}»{after}")])

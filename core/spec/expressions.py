@@ -200,3 +200,12 @@ def names_in(template: str) -> frozenset[tuple[str, ...]]:
     names = _JINJA.undeclared_variables_in_str(with_tags_replaced(template, _without_slices), nested=True)
     paths = {tuple(name.split(".")) for name in names}
     return frozenset(path for path in paths | set(_SUBSCRIPT.findall(template)) if path[0] not in _GLOBALS)
+
+
+def value_at(value: Any, path: tuple[str, ...]) -> Any:
+    """As far along one of the paths that `names_in` gives as there are objects."""
+    for name in path:
+        if not isinstance(value, dict) or name not in value:
+            break
+        value = value[name]
+    return value

@@ -125,6 +125,11 @@ class Step(Strict):
         """Whether it runs for each item or group, and not once."""
         return self.for_each is not None or self.by is not None
 
+    @property
+    def asks_model(self) -> bool:
+        """Whether a model makes its result, from a prompt of Perdure's."""
+        return not (self.tool or self.code)
+
     def wants_quote(self, field: OutputField) -> bool:
         return self.evidence if field.evidence is None else field.evidence
 

@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import json
 import re
+from collections.abc import Collection
 from typing import Any
 
 import orjson
@@ -75,6 +76,13 @@ def too_deep(value: Any) -> bool:
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… [{len(text) - limit:,} more characters]"
+
+
+def without_names(value: Any, names: Collection[str]) -> Any:
+    """At any depth."""
+    if names and isinstance(value, dict):
+        return {name: without_names(part, names) for name, part in value.items() if name not in names}
+    return [without_names(part, names) for part in value] if names and isinstance(value, list) else value
 
 
 def quotable(value: Any) -> str:

@@ -1,7 +1,7 @@
 """What a step refers to. A reference to another step implies the dependency."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from .errors import Failure
 from .expressions import as_template, bare, names_in, templates_in
@@ -9,6 +9,9 @@ from .job import Step
 
 CELLS = "cells"  # in SQL, the table of the earlier steps' cells
 READS_SOURCE = ("write_table", "write_rows", "write_chart", "read", "find")
+COMPUTES = ("python", "query")  # these tools bring in no text of their own
+
+_BY_NAME = re.compile(r"""\b(item|input)(?:\[|\.get\()\s*(?:"([^"]*)"|'([^']*)')\s*(\]|\)|,)""")
 
 
 def source_expressions(step: Step) -> list[str]:
@@ -96,8 +99,51 @@ def reads_states(step: Step) -> bool:
     return bool(in_sql or step.args.get("review") or any(path[0] == CELLS for path in paths_read(step)))
 
 
+def columns_named(templates: Iterable[str], roots: Collection[str]) -> set[str] | None:
+    """The columns of `item` or `input` that the templates read. None if one takes the whole row."""
+    columns: set[str] = set()
+
+    def note(match: re.Match[str]) -> str:
+        if match[1] in roots:
+            columns.add(match[2] or match[3] or "")
+        return "range(" if match[4] == "," else "key"  # keeps the syntax whole
+
+    paths = [path for template in templates for path in names_in(_BY_NAME.sub(note, template)) if path[0] in roots]
+    if any(len(path) == 1 or path[1] in ("get", "items", "values") for path in paths):
+        return None
+    return columns | {path[1] for path in paths}
+
+
 def columns_shown(step: Step, root: str) -> set[str] | None:
     """The columns of `item` or `input` that the model is shown, if the step's `show` picks some."""
-    templates = [*wording_templates(step), *map(as_template, step.show)]
-    paths = [path for template in templates for path in names_in(template) if path[0] == root]
-    return {path[1] for path in paths} if step.show and all(path[1:] for path in paths) else None
+    return columns_named([*wording_templates(step), *map(as_template, step.show)], [root]) if step.show else None
+
+
+def chain_behind(step: Step, steps: Mapping[str, Step]) -> list[Step]:
+    """The steps that its items have come through, nearest first."""
+    chain = [step]
+    while bare(chain[-1].for_each or "") in steps and len(chain) <= len(steps):  # the plan may have a cycle
+        chain.append(steps[bare(chain[-1].for_each or "")])
+    return chain[1:]
+
+
+def origin_of(source: str | None, steps: Mapping[str, Step]) -> str:
+    """What a source's items came from in the first place."""
+    name = bare(source or "")
+    if name not in steps:
+        return name
+    first = [steps[name], *chain_behind(steps[name], steps)][-1]
+    return bare(first.for_each or "")
+
+
+def is_written_by_model(step: Step, steps: Mapping[str, Step], inputs: Collection[str]) -> bool:
+    """Whether its result is a model's text, or was computed from nothing else."""
+    if step.tool not in COMPUTES:
+        return step.asks_model
+    paths = {path for template in templates_in(step.args) for path in names_in(template)}
+    tables = tables_named(str(step.args.get("sql") or step.args.get("tables") or ""), inputs)
+    if tables or any(path[0] == "input" for path in paths):
+        return False
+    others = {name: other for name, other in steps.items() if name != step.id}
+    read = needs(step.model_copy(update={"depends_on": []}), list(others))
+    return bool(read) and all(is_written_by_model(others[name], others, inputs) for name in read)

@@ -118,6 +118,8 @@ class Rules:
         yield from _shape_problems(step)
         if (step.evidence or step.quotes) and not (step.fields and (step.for_each or self.has_item)):
             yield "evidence needs `fields`, and a document to quote from: `for_each`"
+        if step.quotes and step.for_each and self._sees_only_written_text(step, steps):
+            yield "evidence needs a source to quote, and these items are a model's own text: run it over the documents"
         if step.show and (step.tool or not (step.for_each or self.has_item)):
             yield "`show` picks what a model sees of an item, so it needs `for_each` and no `tool`"
         for name in step.depends_on:
@@ -140,6 +142,13 @@ class Rules:
             yield from self._rows_problems(step, steps)
         if step.tool == "write_file" and "content" in step.args:
             yield from filter(None, [format_problem(show(step.args.get("name")))])
+
+    def _sees_only_written_text(self, step: Step, steps: dict[str, Step]) -> bool:
+        chain = references.chain_behind(step, steps)
+        first = [step, *chain][-1]
+        listers = [steps[name] for name in steps if ("steps", name) in _starts(bare(first.for_each or ""))]
+        writers = [*listers, *chain]
+        return bool(listers) and all(references.is_written_by_model(each, steps, self.inputs) for each in writers)
 
     @property
     def may_nest(self) -> bool:
@@ -188,7 +197,7 @@ class Rules:
             yield from _unknown_names([as_template(step.by)], names)
         source = step.over if step.by else step.for_each
         of_group = ["group", "count"] if step.by else []
-        item, origin = (self._columns(name, steps) for name in (source, _origin(source, steps)))
+        item, origin = (self._columns(name, steps) for name in (source, references.origin_of(source, steps)))
         if bare(source or "") in steps and not steps[bare(source or "")].has_items and step.by:
             item = None  # the rows in its one result
         fields = {
@@ -220,7 +229,7 @@ class Rules:
         name, source, include = (step.args.get(arg) for arg in ("name", "source", "include"))
         if isinstance(name, str) and not is_template(name) and not name.lower().endswith(TABLE_SUFFIXES):
             yield f"the table's name '{name}' must end in one of {_among(TABLE_SUFFIXES)}"
-        origin = _origin(source if isinstance(source, str) else None, steps)
+        origin = references.origin_of(source if isinstance(source, str) else None, steps)
         known = self._columns(origin, steps)
         for column in include if isinstance(include, list) and known is not None else []:
             if column not in (known or []):
@@ -229,14 +238,8 @@ class Rules:
                 yield "include: a document's text cannot be included; `quotes` adds the passages that matter"
 
 
-def _origin(source: str | None, steps: dict[str, Step]) -> str:
-    """What a source's items came from in the first place."""
-    name = bare(source or "")
-    for _ in steps:  # bounded, since the plan may have a cycle
-        if name not in steps:
-            break
-        name = bare(steps[name].for_each or "")
-    return name
+def _starts(source: str) -> set[tuple[str, ...]]:
+    return {path[:2] for path in names_in(as_template(source))} if references.is_expression(source) else set()
 
 
 def _shape_problems(step: Step) -> Iterator[str]:

@@ -178,3 +178,9 @@ async def replies_by_model(conn: Connection, run_id: int, step: str) -> dict[str
           AND (step = %(step)s OR starts_with(step, %(step)s || '/') OR starts_with(step, %(step)s || '['))
         GROUP BY model"""
     return {row["model"]: row for row in await many(conn, sql, run=run_id, step=step)}
+
+
+async def has_reply(conn: Connection, run_id: int, step: str, position: int) -> bool:
+    """Whether a model has had a part in the item."""
+    sql = "SELECT 1 FROM calls WHERE (run_id, step, position) = (%s, %s, %s) AND kind = 'model' LIMIT 1"
+    return await maybe(conn, sql, run_id, step, position) is not None

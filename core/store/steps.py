@@ -66,6 +66,12 @@ async def rewrite(conn: Connection, run_id: int, step_id: str, spec: Step, *, tr
     )  # fmt: skip
 
 
+async def ran_without_input(conn: Connection, run_ids: list[int], step: StepRecord) -> bool:
+    """Whether one of these runs had the step, with this action, when it was shown only its source's result."""
+    sql = "SELECT 1 FROM steps WHERE run_id = ANY(%s::bigint[]) AND id = %s AND action_without_input = %s"
+    return bool(await many(conn, sql, run_ids, step.id, step.spec.action))
+
+
 async def hand_children_to(conn: Connection, run_id: int, parent: str, position: int, attempt: str) -> None:
     sql = "UPDATE steps SET parent_attempt = %s WHERE run_id = %s AND parent = %s AND parent_position = %s"
     await change(conn, sql, attempt, run_id, parent, position)

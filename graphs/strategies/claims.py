@@ -1,5 +1,7 @@
 """Values with quotes: how they are asked for, and where in the document each stands."""
 
+from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -56,6 +58,25 @@ class Claim:
         return " ".join(show(self.value).casefold().split())
 
 
+class _Taken:
+    """The places at which one value has been found. No two overlap."""
+
+    def __init__(self) -> None:
+        self._spans: list[tuple[int, int]] = []
+        self._is_listed = False
+
+    def add(self, place: Location | None) -> None:
+        self._is_listed = True
+        if place:
+            insort(self._spans, (place.start, place.end))
+
+    def has(self, place: Location | None) -> bool:
+        if place is None:
+            return self._is_listed
+        before = bisect_left(self._spans, (place.end, 0))
+        return before > 0 and self._spans[before - 1][1] > place.start
+
+
 class Claims:
     """A field's claims, from one answer or from those for each part. Entries are the same only at the same place."""
 
@@ -64,13 +85,13 @@ class Claims:
         self.is_answered = False  # if only with an empty list
         self.recurs = False  # parts have found an entry at different places
         self._document, self._field = document, field
-        self._taken: dict[str, list[Location | None]] = {}
+        self._taken: dict[str, _Taken] = defaultdict(_Taken)
 
     def add(self, answer: Row, start: int = 0, end: int | None = None) -> None:
         """Take in the answer for the text between two positions."""
         given = answer[self._field.name]
         self.is_answered = self.is_answered or given is not None
-        here: dict[str, list[Location | None]] = {}
+        here: dict[str, _Taken] = defaultdict(_Taken)
         searches: dict[tuple[str, str | None], Iterator[Claim]] = {}
         earlier = set(self._taken)
         for pair in given if isinstance(given, list) else [given]:
@@ -78,12 +99,12 @@ class Claims:
                 continue
             said = Claim(pair["value"], None).said
             search = searches.setdefault((said, pair["quote"]), self._candidates(pair, start, end))
-            claim = next((each for each in search if not _overlaps(each.place, here.get(said, []))), None)
+            claim = next((each for each in search if not here[said].has(each.place)), None)
             if claim is None:
                 continue  # listed more often than the document has it
-            here.setdefault(said, []).append(claim.place)
-            if not _overlaps(claim.place, self._taken.get(said, [])):
-                self._taken.setdefault(said, []).append(claim.place)
+            here[said].add(claim.place)
+            if not self._taken[said].has(claim.place):
+                self._taken[said].add(claim.place)
                 self.recurs = self.recurs or said in earlier
                 self.all.append(claim)
 
@@ -100,9 +121,3 @@ class Claims:
             first = [next(claims, Claim(value, None))]
         yield from first
         yield from claims
-
-
-def _overlaps(place: Location | None, others: list[Location | None]) -> bool:
-    if place is None:
-        return bool(others)
-    return any(other and other.start < place.end and place.start < other.end for other in reversed(others))

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from ...core.cells.identities import field_identity, row_identity
+from ...core.cells.identities import field_identity, inherited_identity, row_identity
 from ...core.context.prompts import Prompt, constraints_of
 from ...core.durable.attempt import Attempt
 from ...core.durable.probes import failed_check
@@ -14,7 +14,7 @@ from ...core.spec.expressions import as_template, names_in
 from ...core.spec.job import OutputField
 from ...core.spec.jsons import Row
 from ...core.spec.shapes import Shape
-from ...core.store.entries import Chosen
+from ...core.store.entries import Chosen, Entry
 from .claims import Quoted
 
 
@@ -70,9 +70,17 @@ async def asking_for(attempt: Attempt, prompt: Prompt) -> Asking:
     spec, step, journal = attempt.spec, attempt.step, attempt.journal
     around = [attempt.usual_model, constraints_of(attempt), step.context, None if spec.for_each else prompt.task]
     variant = attempt.document and attempt.document.variant
-    identity = row_identity(spec, attempt.item, around, attempt.scope, variant, follows=step.source is not None)
-    # An attempt that has paid before it was interrupted asks as it did then, whatever has been filed since.
-    found = journal.replay(identity) if journal.has_paid else await journal.recall("cells", identity)
+    released = row_identity(spec, attempt.item, around, attempt.scope, variant, follows=step.source is not None)
+    inherited = attempt.view.inherited()
+    identity = inherited_identity(spec, attempt.item, around, attempt.scope, inherited) if inherited else released
+
+    async def filed_under(name: str) -> Entry | None:
+        # An attempt that has paid before it was interrupted asks as it did then, whatever has been filed since.
+        return journal.replay(name) if journal.has_paid else await journal.recall("cells", name)
+
+    found = await filed_under(identity)
+    if found is None and inherited and step.ran_without_input:
+        found = await filed_under(released)
     on_file: Row = found.value if isinstance(found, Chosen) else {"cells": {}, "judged": False}
     fields = attempt.shape.fields or []
     stored = {field.name: on_file["cells"].get(field_identity(spec, field)) for field in fields} if found else {}

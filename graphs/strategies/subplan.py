@@ -12,10 +12,11 @@ from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.meter import over_budget
 from ...core.runs import restarts
 from ...core.runs.rules import rules_inside
+from ...core.runs.sight import as_if_on_top, hidden_around
 from ...core.runs.snapshot import load_snapshot
 from ...core.spec.errors import Halted, Waiting
 from ...core.spec.job import Plan
-from ...core.spec.jsons import clip, digest
+from ...core.spec.jsons import Row, clip, digest
 from ...core.spec.states import Wait
 from ...core.spec.strategies import Strategy
 from ...core.store import items, runs, steps
@@ -51,14 +52,21 @@ def _token(attempt: Attempt) -> str:
 
 async def _plan(attempt: Attempt, prompt: Prompt, room: int) -> Plan:
     rules = rules_inside(attempt.run.services, attempt.run.snapshot, attempt.step.record)
+    snapshot, supervisor = attempt.run.snapshot, attempt.step.record
+    hidden = hidden_around(snapshot, supervisor)
     messages = replace(prompt, material=clip(prompt.material, room // 2)).messages(
         role=_EXPAND.format(item=_ITEM if attempt.has_item else ""),
         answer=plan_format.manual(rules) + plan_format.ANSWER_WITH_STEPS,
-        more=plan_format.describe_sources(rules, room // 2),
+        more=plan_format.describe_sources(rules, room // 2, hidden),
     )
-    return await attempt.answer(
-        "subplan", messages, plan_format.plan_shape(rules), check=lambda answer: plan_format.read_plan(answer, rules)
-    )
+
+    def read(answer: Row) -> Plan:
+        plan = plan_format.read_plan(answer, rules)
+        children = [hidden.kept_from(child) for child in plan.steps]
+        plan_format.refuse_exposure([as_if_on_top(snapshot, child, supervisor) for child in children], hidden)
+        return Plan(steps=children, result=plan.result)
+
+    return await attempt.answer("subplan", messages, plan_format.plan_shape(rules), check=read)
 
 
 async def _children(attempt: Attempt, plan: Plan | None) -> list[StepRecord]:

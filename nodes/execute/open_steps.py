@@ -7,15 +7,16 @@ from ...core.durable.attempt import OpenStep, reads_document
 from ...core.durable.inputs.groups import Groups
 from ...core.durable.inputs.step_data import StoredData
 from ...core.durable.run_payer import gateway_for
+from ...core.runs.sight import Sight, holder_of, released_sight, sight_of
 from ...core.runs.snapshot import Snapshot, own_list
 from ...core.runs.step_progress import Listed
 from ...core.spec import references
 from ...core.spec.conditions import Condition
 from ...core.spec.errors import Failure, Invalid
-from ...core.spec.expressions import bare, names_in
+from ...core.spec.expressions import as_template, bare, names_in
 from ...core.spec.jsons import Row
 from ...core.spec.shapes import Shape, shape_of
-from ...core.store import inputs
+from ...core.store import inputs, steps
 from ...core.store.records import StepRecord
 from ...core.tables.entries import computed_entries
 
@@ -42,14 +43,24 @@ async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> List
         return Listed([], Failure("logic", error.code, str(error), final=True).written())
 
 
-async def _shared_scope(run: ActiveRun, step: StepRecord) -> Row:
-    outputs = await StoredData(run, step).outputs(references.outputs_read(step.spec))
+async def _shared_scope(run: ActiveRun, step: StepRecord, sight: Sight | None = None) -> Row:
+    pickers = [sight.picker, *(each.spec for each in sight.chain if step.spec.quotes)] if sight else []
+    picked = [path for each in pickers if each for shown in each.show for path in names_in(as_template(shown))]
+    named = {*references.outputs_read(step.spec), *(path[1] for path in picked if path[0] == "steps" and path[1:])}
+    outputs = await StoredData(run, step).outputs(sorted(named))
     return {"steps": outputs, "today": run.record.today}
 
 
 async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> OpenStep:
     source, strategy = snapshot.item_source(step), run.services.strategies[step.spec.strategy]
-    shared = await _shared_scope(run, step)
+    sight, holder, line = sight_of(snapshot, step), holder_of(snapshot, step), [*run.record.ancestors, run.record.id]
+    is_inherited = bool(sight.results) and (strategy.calls_model or step.spec.judge)
+    ran_without_input = is_inherited and await run.lease.read(steps.ran_without_input, line, holder)
+    if ran_without_input and not (step.spec.fields and "evidence" in strategy.takes):
+        sight = released_sight(step.spec, sight)  # it has no cells, so only the same request finds what was paid for
+    shared = await _shared_scope(run, step, sight)
+    picked = sight.picker.show if sight.picker and not sight.results else []
+    templates = [*references.item_templates(step.spec), *map(as_template, picked)]
     return OpenStep(
         record=step,
         strategy=strategy,
@@ -60,9 +71,11 @@ async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Ope
         context=await _context(run, snapshot, step),
         where=Condition(step.spec.where, shared) if step.spec.where else None,
         shape=_shared_shape(step, shared),
-        reads_document=reads_document(step.spec, strategy, follows=source is not None),
-        reads_cells=any(path[0] == "cells" for each in references.item_templates(step.spec) for path in names_in(each)),
+        reads_document=reads_document(step.spec, strategy, sight),
+        reads_cells=any(path[0] == "cells" for each in templates for path in names_in(each)),
         departed=await Departed.load(run, step),
+        sight=sight,
+        ran_without_input=ran_without_input,
         groups=Groups(StoredData(run, step), step.spec, shared) if step.spec.by else None,
     )
 
@@ -89,6 +102,6 @@ async def _context(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> str:
     if mode == "none" or not needs or not (run.services.strategies[spec.strategy].calls_model or spec.judge):
         return ""
     if mode == "full":
-        return "\n\n".join([await in_full(run, need) for need in needs])
+        return "\n\n".join([await in_full(run, need, step) for need in needs])
     window = (await gateway_for(run).open(spec.model or run.model_name)).stated_window
-    return "\n\n".join([await summarise(run, need, share_of(window, len(needs))) for need in needs])
+    return "\n\n".join([await summarise(run, need, share_of(window, len(needs)), step) for need in needs])

@@ -9,9 +9,10 @@ from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.durable.inputs.step_data import StoredData
 from ...core.edits.sources import connected
+from ...core.runs.sight import hidden_behind, hidden_in
 from ...core.spec.connections import usable_in, writing_problem
 from ...core.spec.errors import Failure, Unreadable
-from ...core.spec.jsons import Row, clip, quotable
+from ...core.spec.jsons import Row, clip, quotable, without_names
 from ...core.store import inputs, items
 from ...core.store.records import StepRecord
 
@@ -27,7 +28,9 @@ async def _start(run: ActiveRun, source: str, row: Row, chars: int) -> str:
 
 
 async def of_inputs(run: ActiveRun, chars: int) -> list[str]:
-    names = [name for name, profile in run.record.profile.items() if profile["kind"] == "files"][:OPENINGS]
+    hidden = hidden_in(run.snapshot).by_input
+    files = [name for name, profile in run.record.profile.items() if profile["kind"] == "files"]
+    names = [name for name in files if "text" not in hidden.get(name, ())][:OPENINGS]
     return [
         f"{row['key']} in `{name}` begins: {await _start(run, name, row, min(chars, 600))}"
         for name in names
@@ -38,10 +41,15 @@ async def of_inputs(run: ActiveRun, chars: int) -> list[str]:
 async def of_failures(run: ActiveRun, step: StepRecord, chars: int) -> list[str]:
     """For the first item that failed in each way."""
     origin, shown, chars = run.snapshot.origin(step), [], min(chars, 1500)
+    hidden = hidden_behind(run.snapshot, step)
+    if hidden is None:
+        return []
     for kind in (await run.lease.read(items.failure_kinds, run.record.id, step.id))[:OPENINGS] if origin else []:
         for item in await run.lease.read(items.page, run.record.id, step.id, origin, 0, 1, key=kind.key):
             row = {"value": item.input, "blob": item.blob}
-            start = await _start(run, origin or "", row, chars) if item.blob else quotable(item.input)
+            start = quotable(without_names(item.input, hidden))
+            if item.blob and "text" not in hidden:
+                start = await _start(run, origin or "", row, chars)
             shown.append(tagged(clip(start, chars), f"how the failed item {item.key} begins"))
     return shown
 

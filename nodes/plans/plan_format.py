@@ -1,8 +1,10 @@
 """The plan format as a model learns it, for the planner, the replanner and supervisors."""
 
+from collections.abc import Collection
 from typing import Any
 
 from ...core.spec.errors import Failure, Invalid
+from ...core.spec.hidden_columns import HiddenColumns
 from ...core.spec.job import PAYMENT_OPTIONS, Plan, Step, parse
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.shapes import Lenient, Schema, choice, columns_of, listing, text
@@ -13,8 +15,8 @@ _DATA = """A plan is a list of steps. Each has an `id`, an `action` in words, a 
 
 Data
 - With `for_each`, a step runs once for each item of a source (an input, an earlier for_each step, or a list such as \
-`steps.find.names`), and sees only that item. Over a step that is its result, not the document: add \
-`show: ["input.text", "item"]` for both. `show` can also pick a row's columns. Without `for_each`, a step runs once \
+`steps.find.names`), and sees only that item. Over a model's step it sees that step's document and result; \
+over a tool's, only the result. `show: ["item.text"]` picks what it sees. Without `for_each`, a step runs once \
 and sees the outputs of its `depends_on`, cut to samples if long, but no input. `context: "full"` shows them whole.
 - `fields` is the output's shape: [{name, type: string|integer|number|boolean|date|list, description, choices?, \
 evidence?}]. A list holds strings, or objects if it has `fields`. What is not found is null. Without `fields` the \
@@ -112,10 +114,11 @@ def _hint(schema: Any) -> str:
     )
 
 
-def describe_sources(rules: Rules, chars: int) -> str:
+def describe_sources(rules: Rules, chars: int, hidden: HiddenColumns | None = None) -> str:
     """The profile of the inputs: counts, columns and a few samples, never all of them."""
     share = chars // max(len(rules.inputs), 1)
-    lines = [clip(_describe_input(name, profile), share) for name, profile in rules.inputs.items()]
+    kept = hidden.by_input if hidden else {}
+    lines = [clip(_describe_input(name, each, kept.get(name, set())), share) for name, each in rules.inputs.items()]
     for name, step in rules.outer.items():
         kind = "for each item" if step.has_items else "once"
         lines.append(
@@ -124,15 +127,16 @@ def describe_sources(rules: Rules, chars: int) -> str:
     return "\n".join(lines) or "There are no inputs."
 
 
-def _describe_input(name: str, profile: Row) -> str:
+def _describe_input(name: str, profile: Row, hidden: set[str]) -> str:
     if profile["kind"] == "files":
         head = f"Input `{name}`: {profile['count']} documents, each {{name, text}}. The samples leave out the text."
     else:
-        columns = "".join(f"\n  {column}: {values}" for column, values in profile["values"].items())
+        shown = profile["values"] | dict.fromkeys(sorted(hidden), "kept from models; only tools may read it")
+        columns = "".join(f"\n  {column}: {values}" for column, values in shown.items())
         head = f"Input `{name}`: {profile['count']} {profile['kind']}" + (
             f" with the columns{columns}" if columns else "."
         )
-    return head + "".join(f"\n  Sample: {sample}" for sample in profile["samples"])
+    return head + "".join(f"\n  Sample: {sample}" for sample in profile["samples"] if not hidden)
 
 
 def _without_blanks(value: Any) -> Any:
@@ -158,6 +162,16 @@ def read_steps(answer: Row) -> list[Step]:
         except Invalid as error:
             raise invalid(f"The step {clip(show(written), 40)} is invalid: {error}") from None
     return found
+
+
+def refuse_exposure(steps: list[Step], hidden: HiddenColumns, allowed: Collection[str] = ()) -> None:
+    wider = hidden.beside(steps)
+    for step in steps:
+        if exposed := sorted(wider.exposed_by(step) - set(allowed)):
+            raise invalid(
+                f"The step '{step.id}' would show a model the column '{exposed[0]}', which this job keeps from "
+                "models. Leave that column out of the step and of the results that it reads."
+            )
 
 
 def checked(steps: list[Step], result: Any, rules: Rules) -> Plan:

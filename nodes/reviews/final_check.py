@@ -8,7 +8,7 @@ from ...core.context.summaries import share_of, summarise
 from ...core.documents.text import read_document
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
-from ...core.durable.inputs.step_data import StoredData
+from ...core.durable.inputs.shown_data import ShownData
 from ...core.models.requests import system, user
 from ...core.runs.snapshot import Snapshot
 from ...core.spec.errors import Failure
@@ -43,7 +43,7 @@ def _is_due(snapshot: Snapshot) -> bool:
 
 
 async def _files(run: ActiveRun, chars: int) -> list[str]:
-    data = StoredData(run)
+    data = ShownData(run)
     names = await data.artifact_names()
     shown = [f"Files saved ({len(names)}): {clip(', '.join(names), 1000) or 'none'}"]
     readable = [name for name in names if not name.lower().endswith(_PICTURES)]

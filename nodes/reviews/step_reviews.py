@@ -9,6 +9,7 @@ from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.models.requests import system, user
 from ...core.runs import restarts
+from ...core.runs.sight import held_by
 from ...core.runs.snapshot import Snapshot
 from ...core.runs.step_progress import go_on_with, has_ended, is_review_point
 from ...core.spec.errors import Failure, WrittenFailure
@@ -94,7 +95,7 @@ async def review_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> N
         if of_result:
             await steps.mark_result_reviewed(conn, snapshot.run.id, step.id)
         if verdict in ("replan_step", "replan_all"):
-            why = "\n".join([f"Step {step.id}: {message}", *_in_words(failures)])
+            why = "\n".join([f"Step {step.id}: {message}", *_in_words(snapshot, step, failures)])
             await notes.request_replan(
                 conn, snapshot.run.id, asker, why, step.id, "step" if verdict == "replan_step" else "all"
             )
@@ -108,9 +109,10 @@ async def review_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> N
     await run.change(snapshot, "verdict", save)
 
 
-def _in_words(failures: list[FailureGroup]) -> list[str]:
+def _in_words(snapshot: Snapshot, step: StepRecord, failures: list[FailureGroup]) -> list[str]:
+    told = "code" if held_by(snapshot, step) else "message"  # a tool's message may repeat a hidden column's value
     return [
-        f"{each.items} failed ({each.error['kind']}), such as '{each.key}': " + clip(each.error["message"], 500)
+        f"{each.items} failed ({each.error['kind']}), such as '{each.key}': " + clip(each.error[told], 500)
         for each in failures[:4]
     ]
 
@@ -133,7 +135,7 @@ async def _consult(
         occasion=_FAILED if failures else _ENDED,
         verdicts="\n".join(f"- {name}: {_MEANINGS[name]}." for name in allowed),
     )
-    found = "\n".join(_in_words(failures)) or await summarise(run, step, min(room // 2, 6000))
+    found = "\n".join(_in_words(snapshot, step, failures)) or await summarise(run, step, min(room // 2, 6000))
     shown = user(
         describe_job(snapshot, room),
         f"The plan:\n{outline(snapshot, room // 3)}",

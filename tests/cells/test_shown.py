@@ -1,5 +1,8 @@
 """What items, supervisors and the final check are shown."""
 
+from perdure.core.runs.sight import released_sight, sight_of
+from perdure.core.store.database import change
+from perdure.nodes.execute import open_steps
 from support.jobs import EXTRACT, SAVE, job
 from support.outside import fitting
 
@@ -16,12 +19,37 @@ async def with_files(api, count, *steps, **more):
     return job(0, *steps, inputs={"notes": {"files": files}}, **more)
 
 
-async def test_a_step_over_a_step_is_warned_about_and_show_gives_it_the_document(api, table, outside):
-    run = await api.finish(await with_files(api, 1, EXTRACT, FOLLOW))
-    assert [notice["code"] for notice in run["notices"]] == ["document_not_shown"]
-    assert "owls" not in outside.asked[-1].text
-    run, (asked,) = await table.fork("shown", EXTRACT, FOLLOW | {"show": ["input.text", "item"]})
-    assert "on owls" in asked.text and "answer 0" in asked.text and not run["notices"]
+async def test_a_step_over_a_step_sees_its_document_and_result_and_is_asked_again_when_either_changes(
+    api, table, outside
+):
+    last = FOLLOW | {"id": "last", "action": "Weigh the term.", "for_each": "terms"}
+    run = await api.finish(await with_files(api, 1, EXTRACT, FOLLOW, last))
+    second, third = outside.asked[1:]
+    assert "on owls" in second.text and '{"about":"answer 0"}' in second.text and not run["notices"]
+    assert all(part in third.text for part in ("on owls", '{"about":"answer 0"}', '{"term":"answer 0"}'))
+    changed = {"notes": {"files": [await api.upload("0.txt", b"Contract #0#, on larks.")]}}
+    _, asked = await table.fork("changed", inputs=changed)
+    assert len(asked) == 3 and all("on larks" in each.text for each in asked)  # though every result is as before
+    _, (asked,) = await table.fork("picked", EXTRACT, FOLLOW | {"show": ["item"]})
+    assert "owls" not in asked.text and "answer 0" in asked.text
+
+
+async def test_what_was_paid_for_when_a_step_saw_only_its_sources_result_stands(api, table, outside, monkeypatch):
+    def as_released(snapshot, step):
+        sight = sight_of(snapshot, step)
+        return released_sight(step.spec, sight) if sight.chain else sight
+
+    prose = {"id": "prose", "action": "Write a line.", "for_each": "extract"}
+    with monkeypatch.context() as patch:
+        patch.setattr(open_steps, "sight_of", as_released)
+        await api.finish(await with_files(api, 1, EXTRACT, FOLLOW, prose))
+    assert ["owls" in asked.text for asked in outside.asked] == [True, False, False]
+    await api.services.db.write(change, "UPDATE steps SET action_without_input = spec->>'action'")
+    assert (await table.fork("same"))[1] == []
+    wider = FOLLOW | {"fields": [*FOLLOW["fields"], {"name": "law"}]}
+    _, asked = await table.fork("edited", EXTRACT, wider, prose | {"action": "Write two lines."})
+    assert sorted(name for each in asked for name in each.wants) == ["law", "text"]
+    assert all("on owls" in each.text for each in asked)
 
 
 async def test_columns_that_are_not_shown_reach_no_model_and_cost_nothing_when_they_change(api, table, outside):

@@ -99,7 +99,7 @@ class TestServedModel:
 @needs_extra
 @pytest.mark.parametrize(
     ("path", "cause"),
-    [("missing.gguf", "no such file"), ("notes.txt", "could not load"), ("bert", "only the Llama architecture")],
+    [("missing.gguf", "no such file"), ("notes.txt", "could not load"), ("bert", "only the Llama and SmolLM3")],
 )
 def test_what_is_no_usable_model_is_refused_with_the_cause(tmp_path, path, cause):
     (tmp_path / "notes.txt").write_text("Not a model.")

@@ -1,0 +1,52 @@
+"""A run's data as a model may read it with tools: without what `show` keeps from it."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from functools import cached_property
+
+from ...runs.sight import held_by, hidden_in
+from ...spec.errors import Failure
+from ...spec.expressions import bare
+from ...spec.jsons import Row, without_names
+from ...spec.references import tables_named
+from ...spec.tools import Entry
+from ...store import files
+from .step_data import StoredData
+
+
+class ShownData(StoredData):
+    @cached_property
+    def _hidden(self) -> dict[str, set[str]]:
+        return hidden_in(self._run.snapshot).by_input
+
+    def names(self) -> list[str]:
+        withheld = self._withheld()
+        return [name for name in super().names() if name not in withheld]
+
+    def _withheld(self) -> list[str]:
+        snapshot = self._run.snapshot
+        visible = snapshot.visible(self._step) if self._step and self._hidden else {}
+        return [name for name, step in visible.items() if held_by(snapshot, step)]
+
+    async def stored_rows(self, source: str) -> str | None:
+        """Every reading of a source begins here."""
+        for name in tables_named(source, self._withheld()):
+            raise _kept_back(name)
+        return await super().stored_rows(source)
+
+    async def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator[Entry]:
+        own = self._hidden.get(bare(source), set())
+        every = set[str]().union(*self._hidden.values())
+        async for entry in super().entries(source, key=key, texts=texts):
+            yield replace(entry, value=without_names(entry.value, own), input=without_names(entry.input, every))
+
+    async def artifact(self, name: str, version: int | None = None) -> bytes:
+        snapshot = self._run.snapshot
+        found: Row | None = await self._run.lease.read(files.artifact, snapshot.run.id, name, version)
+        if found and found["step"] in snapshot.steps and held_by(snapshot, snapshot.steps[found["step"]]):
+            raise _kept_back(name)
+        return await super().artifact(name, version)
+
+
+def _kept_back(name: str) -> Failure:
+    return Failure("tool", "not_shown", f"'{name}' holds columns that this job keeps from models.", final=True)

@@ -1,0 +1,121 @@
+"""What `show` leaves out reaches no model, and only what a model was shown of a source proves a value."""
+
+import pytest
+from aiohttp import web
+
+from perdure.core.spec.hidden_columns import HiddenColumns
+from perdure.core.spec.job import Step
+from support.jobs import EXTRACT, SAVE, job
+from support.outside import call_tool, note
+
+SHOWN = EXTRACT | {"show": ["item.text"]}
+ROWS = {"notes": {"items": [note(number) | {"iban": f"SECRET{number}"} for number in range(2)]}}
+PROFILE = {"notes": {"columns": ["id", "text", "iban", "home town"]}}
+
+
+def tool(name, which, /, **args):
+    return {"id": name, "action": "Do it.", "strategy": "tool", "tool": which, "args": args}
+
+
+def hidden(*steps):
+    return HiddenColumns({step["id"]: Step(**step) for step in steps}, PROFILE)
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([EXTRACT], None),
+        ([SHOWN], {"id", "iban", "home town"}),
+        ([EXTRACT | {"show": ["item['home town']", "item.get('id', 0)"]}], {"text", "iban"}),
+        ([SHOWN | {"action": "Read {{ input.id }}."}], {"iban", "home town"}),
+        ([SHOWN, EXTRACT | {"id": "next", "for_each": "extract", "evidence": True}], {"id", "iban", "home town"}),
+        ([SHOWN, EXTRACT | {"id": "whole"}], None),
+        ([EXTRACT, EXTRACT | {"id": "next", "for_each": "extract", "show": ["item"]}], None),
+        ([tool("q", "query", sql="from notes"), SHOWN | {"for_each": "steps.q.rows"}], {"id", "iban", "home town"}),
+    ],
+)
+def test_a_column_is_hidden_unless_some_step_shows_it(steps, expected):
+    assert hidden(*steps).by_input.get("notes") == expected
+
+
+@pytest.mark.parametrize(
+    ("step", "holds"),
+    [
+        (tool("t", "query", sql="select count(*), 2 * 3 from notes join extract using (key)"), False),
+        (tool("t", "query", sql="select iban as account from notes"), True),
+        (tool("t", "query", sql="select n.* from notes n"), True),
+        (tool("t", "query", sql="select * from extract"), False),
+        (tool("t", "python", code="notes", tables=["notes"]), True),
+        (tool("t", "web_fetch", url="{{ input.iban }}") | {"for_each": "extract"}, True),
+        (tool("t", "web_fetch", url="{{ item.about }}") | {"for_each": "extract"}, False),
+        (SAVE, False),
+        (tool("t", "write_table", source="extract", name="a.csv", include=["iban"]), True),
+    ],
+)
+def test_a_tool_that_reads_a_hidden_column_holds_it_and_passes_it_on(step, holds):
+    report = tool("report", "write_file", name="a.md", content=f"{{{{ steps.{step['id']} }}}}")
+    columns = hidden(SHOWN, step, report)
+    assert [bool(columns.held_by(Step(**each))) for each in (step, report)] == [holds, holds]
+
+
+async def test_no_node_is_shown_a_hidden_column_and_no_plan_of_a_model_can_show_it(api, outside):
+    reads = {"id": "reads", "action": "Look around.", "strategy": "react", "tools": ["read"]}
+    steps = [
+        SHOWN | {"checks": ["key != 'n1'"], "max_attempts": 1, "on_failure": "reflect"},
+        EXTRACT | {"id": "quoted", "for_each": "extract", "evidence": True},
+        SHOWN | {"id": "team", "strategy": "subplan"},
+        tool("all", "query", sql="select * from notes"),
+        {"id": "sum", "action": "Sum up.", "depends_on": ["all"]},
+        reads,
+        SAVE | {"args": SAVE["args"] | {"include": ["iban"]}},
+    ]
+    plans = {
+        "remove": [[{"id": "more", "action": "See {{ item.iban }}.", "for_each": "notes"}], [EXTRACT | {"id": "more"}]],
+        "result": [[{"id": "child", "action": "See {{ item }}."}]],
+    }
+    children = [{"id": "child", "action": "Read it."}, {"id": "each", "action": "Read all.", "for_each": "notes"}]
+
+    def script(asked):
+        if kind := next((name for name in plans if name in asked.wants), None):
+            return {"reason": "x", "remove": [], "steps": plans[kind].pop(0) if plans[kind] else children}
+        if "message" in asked.wants:
+            return {"reason": "x", "verdict": "go_on", "message": ""}
+        if asked.tools:
+            has_read = any(message["role"] == "tool" for message in asked.body["messages"])
+            return call_tool("finish", text="done") if has_read else call_tool("read", source="notes")
+        if '"quote"' in str(asked.schema).replace("'", '"'):
+            return {"about": {"value": "a delivery", "quote": "Delivery note"}}
+
+    outside.script = script
+    await api.finish(job(0, *steps, inputs=ROWS, success_criteria=["All is there."]), "partial")
+    await api.control("replan", {"instruction": "Add a step."})
+    await api.rests("partial")
+    texts = [asked.text for asked in outside.asked]
+    assert not [text for text in texts if "SECRET" in text]
+    assert sum("keeps from models. Leave that column out" in text for text in texts) == 2
+    for seen in ("how the failed item", "A job has run all", "«Delivery note»", "[n1] {"):
+        assert any(seen in text for text in texts), seen
+    assert len(await api.list("items", step="more", status="succeeded")) == 2
+
+
+async def test_a_quote_counts_in_a_fetched_page_and_not_in_a_hidden_column_or_a_models_text(api, outside):
+    outside.receiver = lambda _: web.Response(text="Price list #0#. The price is $49 a month.")
+    page = tool("page", "web_fetch", url=f"{outside.url}/prices") | {"for_each": "extract"}
+    names = {"price": "The price is $49", "iban": "SECRET0", "about": "answer 0", "text": "Delivery note"}
+    fields = [{"name": name} for name in names]
+    quoted = {"id": "quoted", "action": "Quote.", "for_each": "page", "fields": fields, "evidence": True}
+    answer = {name: {"value": quote, "quote": quote} for name, quote in names.items()}
+    outside.script = lambda asked: answer if asked.wants == set(names) else None
+    await api.finish(job(0, SHOWN, page, quoted, inputs=ROWS, tools={"web_fetch": {}}))
+    item = (await api.list("items", step="quoted"))[0]
+    assert [name for name in names if item["output"][name]] == ["price", "text"]
+    text = (await api.ok("GET", "/v1/runs/job/document", params={"step": "quoted", "key": "n0"}))["text"]
+    for name in ("price", "text"):
+        assert text[item["evidence"][name]["start"] : item["evidence"][name]["end"]] == names[name]
+
+
+async def test_evidence_over_nothing_but_a_models_text_is_refused(api):
+    listing = {"id": "find", "action": "List some.", "fields": [{"name": "names", "type": "list"}]}
+    quoted = EXTRACT | {"for_each": "steps.find.names", "evidence": True}
+    refusal = await api.http.post("/v1/runs", json=job(0, listing, quoted))
+    assert refusal.status_code == 422 and "a model's own text" in refusal.text
