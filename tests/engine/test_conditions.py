@@ -51,6 +51,9 @@ class Watched(list):
         Watched.reads += 1
         return super().__iter__()
 
+    def __reduce__(self):
+        return list, (list(self),)  # sending it to a child reads it too
+
 
 TOP = {
     "keys_": Watched(f"k{n}" for n in (1, 3)),
@@ -84,3 +87,9 @@ def test_no_item_reads_the_list(expression):
     assert Watched.reads == before
     evaluate(bare(expression), SCOPES[3])
     assert Watched.reads > before
+
+
+def test_a_key_that_is_looked_for_among_numbers_is_an_error():
+    shared = {"steps": {"top": {"ids": [6, 7]}}}
+    with pytest.raises(Failure, match="the text '7' is compared with the number 7"):
+        Condition("key in steps.top.ids", shared).holds(shared | {"key": "7"})

@@ -74,3 +74,28 @@ def test_a_value_stays_a_value_in_a_url(value):
 
 def test_the_digest_in_stored_keys_ignores_key_order_and_never_changes():
     assert digest("x", {"b": 1, "a": "é"}) == digest("x", {"a": "é", "b": 1}) == "40c9dcc88973c1549fe6e72a1f1a3d3c"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ size > 400 }}",
+        "{{ 1 < 2 <= size }}",
+        "{{ id == 7 }}",
+        "{{ 7.0 != id }}",
+        "{{ id in [6, 7] }}",
+        "{{ 7 not in [id] }}",
+        "{{ [1, (size if 2 > 1 else 0) >= 3] }}",
+        "{{ [size] | select('gt', 400) | list }}",
+        "{% if size < 400 %}small{% endif %}",
+        "{% for n in [1] if n < size %}{% endfor %}",
+    ],
+)
+def test_comparing_text_with_a_number_is_an_error(template):
+    with pytest.raises(Failure, match=r"the text '(about 351|7)' is compared with the number"):
+        render(template, {"size": "about 351", "id": "7"})
+
+
+def test_a_comparison_that_means_what_it_says_is_made():
+    sound = "5 != '' and not 5 == 'n/a' and id | int == 7 and id > '10' and id in ['7', 7] and 1 < 2 < 3 and 3 is gt 2"
+    assert evaluate(sound, {"id": "7"}) is True

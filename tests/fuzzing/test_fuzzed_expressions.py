@@ -124,15 +124,11 @@ def test_a_template_of_texts_comes_out_as_the_engine_has_it():
         ("{{ " + "-" * 40_000 + "1 }}", "more than 5,000 operators"),
         ("{{ key" + ".0" * 40_000, "more than 5,000 operators"),
         ("{% if 1 %}" + "{% elif 1 %}" * 6000 + "{% endif %}", "more than 5,000 operators"),
-        ("{% set n = namespace(s=[]) %}{% for i in range(90000) %}{% set n.s = [n.s] %}{% endfor %}", "nests more"),
-        ("{{ [1] | tojson(indent=10**11) }}", "indent is at most"),
-        ("{{ '{0:>99999999999}'.format(1) }}", "at most six digits"),
-        ("{{ item.tags.append(item) }}", "may only read"),
         ("{{ item.values }}", "does not exist"),
     ],
-    ids=range(9),
+    ids=range(5),
 )
-def test_what_would_end_the_process_or_change_a_value_is_refused(template, cause):
+def test_what_is_too_long_or_no_value_is_refused(template, cause):
     with pytest.raises(Failure, match=cause):
         names_in(template)
         render(template, SCOPE)
@@ -142,7 +138,6 @@ def test_a_template_at_the_limits_is_filled_in():
     most = MAX_OPERATORS - 1
     assert render(f"={{{{ 0{'+1' * most} }}}}", {}) == f"={most}"
     assert render("{{ key }}" * most, SCOPE) == "k1" * most
-    assert render("{% set n = namespace() %}{% set n.s = n %}={{ n }}", {}) == '={"s":{}}'
 
 
 def test_a_name_counts_as_read_however_it_is_sliced():

@@ -73,8 +73,8 @@ async def test_endless_queries_hold_up_neither_tables_nor_another_runs_queries(l
         }
 
     monkeypatch.setattr(isolation, "MAX_CHILDREN", 1)
-    ask, asked = isolation._Child.ask, []
-    monkeypatch.setattr(isolation._Child, "ask", lambda *args: asked.append(args) or ask(*args))
+    ask, asked = isolation.Child.ask, []
+    monkeypatch.setattr(isolation.Child, "ask", lambda *args: asked.append(args) or ask(*args))
     api = await launch()
     endless = "SELECT sum(hash(a.range * b.range)) FROM range(9000000) a, range(9000000) b"
     await api.start(job(8, querying(endless), thread_id="endless"))
