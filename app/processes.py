@@ -19,7 +19,7 @@ from .api.server import create_app
 from .local.model import is_local
 from .ops.chores import doing_chores
 from .ops.traces import export_traces
-from .ops.webhooks import signer_of
+from .ops.webhooks import signers_of
 from .wiring import collect_garbage_rarely, open_services, shared_queues
 from .worker.worker import Worker
 
@@ -53,7 +53,7 @@ async def _working(services: Services) -> AsyncIterator[Worker]:
 
 
 def _prepare(settings: Settings) -> None:
-    signer_of(settings)  # a wrong secret is refused now, also by a server that sends no webhooks itself
+    signers_of(settings)  # a wrong secret is refused now, also by a server that sends no webhooks itself
     export_traces()
 
 

@@ -85,7 +85,7 @@ class LabelServer:
             runner = asyncio.run_coroutine_threadsafe(self._listen(), loop).result()
             stack.callback(lambda: asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result())
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            folder.chmod(0o755)  # as root, PostgreSQL runs as nobody
+            folder.chmod(0o755)  # as root, PostgreSQL runs as another user
             stack.callback(stop_postgres, folder / "home")
             env = {name: value for name, value in os.environ.items() if not name.startswith(("PERDURE_", "OPENAI_"))}
             env |= {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "none", "PERDURE_BATCH_POLL_SECONDS": "1"}

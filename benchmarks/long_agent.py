@@ -112,7 +112,7 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default=Path(__file__).parents[1] / "docs/context.png")
     path, pages = parser.parse_args().plot, ledger()
     with tempfile.TemporaryDirectory(prefix="perdure-long-agent-") as folder:
-        Path(folder).chmod(0o755)  # as root, PostgreSQL runs as nobody
+        Path(folder).chmod(0o755)  # as root, PostgreSQL runs as another user
         requests, result = asyncio.run(drive(Path(folder), pages))
 
     paid = [asked for asked in requests if asked.answered]

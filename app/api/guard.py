@@ -1,10 +1,11 @@
 """What every request passes first: who sends it, how often, and how large it is."""
 
+import contextlib
 import ipaddress
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 import psycopg
@@ -19,6 +20,7 @@ from ...core.store import keys
 from .problems import database_away, problem
 
 OPEN_PATHS = ("/health", "/ready")
+RECHECK_SECONDS = 1
 FORM_OVERHEAD = 64 * 1024
 _ARCHIVE = re.compile(rb'(?im)^content-disposition:.*filename.*\.zip"?\s*(;|$)')
 
@@ -41,6 +43,43 @@ def _is_own_page(headers: Headers) -> bool:
         return is_loopback(urlsplit(f"//{host}").hostname) and (origin is None or urlsplit(origin).netloc == host)
     except ValueError:
         return False
+
+
+def _unauthorized() -> Response:
+    detail = "Send a valid API key, as `Authorization: Bearer KEY` or `x-api-key`."
+    return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
+
+
+class _Revoked(BaseException):
+    """Like a cancellation, so that no handler takes it for a fault."""
+
+
+class _Admitted:
+    """An answer that goes out only while its caller would still be let in: a stream, a download or a long wait."""
+
+    def __init__(self, send: Send, who: Callable[[], Awaitable[Principal | None]]) -> None:
+        self._send, self._who = send, who
+        self._checked_at = time.monotonic()
+        self._media_type: str | None = None  # once the answer has begun
+
+    async def serve(self, app: ASGIApp, scope: Scope, receive: Receive) -> None:
+        try:
+            await app(scope, receive, self._send_unless_revoked)
+        except* _Revoked:
+            if self._media_type is None:
+                await _unauthorized()(scope, receive, self._send)
+            elif self._media_type.startswith("text/event-stream"):  # half a file must not look like a whole one
+                await self._send({"type": "http.response.body"})
+
+    async def _send_unless_revoked(self, message: Message) -> None:
+        if time.monotonic() - self._checked_at >= RECHECK_SECONDS:
+            with contextlib.suppress(psycopg.Error):  # without the database, the answer has nothing new to tell either
+                if await self._who() is None:
+                    raise _Revoked
+            self._checked_at = time.monotonic()
+        if message["type"] == "http.response.start":
+            self._media_type = Headers(raw=message["headers"]).get("content-type", "")
+        await self._send(message)
 
 
 class Guard:
@@ -82,26 +121,30 @@ class Guard:
             refusal = database_away()
         if refusal is None and declared > most:
             refusal = problem(413, _too_large(most))
-        await (refusal or self._app)(scope, counted, send)
+        if refusal or self._trusted or "who" not in scope.get("state", {}):
+            await (refusal or self._app)(scope, counted, send)
+        else:
+            await _Admitted(send, lambda: self._who(headers)).serve(self._app, scope, counted)
         if self._on_change and scope["method"] != "GET":
             self._on_change()
 
     async def _admit(self, scope: Scope, headers: Headers) -> Response | None:
-        db, who = self._services.db, self._trusted
+        who = self._trusted
         if who is None:
-            self._keys_exist = self._keys_exist or await db.read(keys.any_made)
+            who = await self._who(headers)
             if not self._keys_exist and not _is_own_page(headers):
                 return problem(403, "Without an API key, the server answers only its own pages, on loopback.")
             if scope["path"] == "/" or scope["path"].startswith("/console/"):
                 return None  # the console's files hold no data, and it has to load before it can sign in
-            who = await self._holder(headers) if self._keys_exist else LOCAL
         if who is None:
-            detail = "Send a valid API key, as `Authorization: Bearer KEY` or `x-api-key`."
-            return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
+            return _unauthorized()
         scope.setdefault("state", {})["who"] = who
         return self._over_rate(who)
 
-    async def _holder(self, headers: Headers) -> Principal | None:
+    async def _who(self, headers: Headers) -> Principal | None:
+        self._keys_exist = self._keys_exist or await self._services.db.read(keys.any_made)
+        if not self._keys_exist:
+            return LOCAL
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         key = bearer.strip() if scheme.lower() == "bearer" else headers.get("x-api-key")
         return await self._services.db.read(holder_of, key) if key else None

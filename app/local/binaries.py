@@ -1,5 +1,7 @@
 """Finds PostgreSQL's programs, and runs them as an account that they accept."""
 
+import grp
+import itertools
 import os
 import pwd
 import re
@@ -15,17 +17,29 @@ from .home import make_home
 
 OLDEST_MAJOR = 14
 FETCHED_MAJOR = 17
+FIRST_UNNAMED_ID = 60_917  # above those of people, below those that systemd hands out, and mapped in containers
 
 
-def server_account() -> pwd.struct_passwd | None:
-    """The account to switch to, if any: PostgreSQL refuses to run as root."""
-    return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+def server_account() -> int | None:
+    """The user and group id to switch to, if any. PostgreSQL refuses to run as root, and `nobody` is shared."""
+    if os.geteuid() != 0:
+        return None
+    taken = {user.pw_uid for user in pwd.getpwall()} | {group.gr_gid for group in grp.getgrall()}
+    return next(number for number in itertools.count(FIRST_UNNAMED_ID) if number not in taken)
 
 
-def run_as_server(*command: str | Path, data: Path | None = None, **options: Any) -> subprocess.CompletedProcess[str]:
+def creating_account() -> int | None:
+    """`initdb` alone insists on an account that has a name."""
+    return pwd.getpwnam("nobody").pw_uid if os.geteuid() == 0 else None
+
+
+def run_as_server(
+    *command: str | Path, data: Path | None = None, account: int | None = None, **options: Any
+) -> subprocess.CompletedProcess[str]:
     """Run a program with none of our environment, which holds secrets and may hold the user's own PG* settings."""
-    if account := server_account():
-        options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+    account = account or server_account()
+    if account:
+        options |= {"user": account, "group": account, "extra_groups": []}
     environment = {"PATH": os.defpath, "LC_ALL": "C"} | ({"PGDATA": str(data)} if data else {})
     return subprocess.run(
         command, env=environment, cwd="/", stdin=subprocess.DEVNULL, text=True, errors="replace", **options
@@ -35,8 +49,8 @@ def run_as_server(*command: str | Path, data: Path | None = None, **options: Any
 def require_reachable(home: Path) -> None:
     if server_account() and run_as_server("test", "-x", home).returncode != 0:
         raise Unavailable(
-            f"PostgreSQL will not run as root, and the user `nobody` cannot enter {home}. Set PERDURE_HOME to a folder "
-            "that `nobody` can reach, such as /var/lib/perdure, or set PERDURE_DATABASE_URL."
+            f"PostgreSQL will not run as root, and other users cannot enter {home}. Set PERDURE_HOME to a folder "
+            "that they can reach, such as /var/lib/perdure, or set PERDURE_DATABASE_URL."
         )
 
 

@@ -8,6 +8,7 @@ import os
 import shlex
 import shutil
 import signal
+import stat
 import time
 from pathlib import Path
 from urllib.parse import quote
@@ -17,7 +18,14 @@ from filelock import FileLock
 from psycopg import pq
 
 from ...core.spec.errors import Unavailable
-from .binaries import find_binaries, require_reachable, run_as_server, server_account
+from .binaries import (
+    FIRST_UNNAMED_ID,
+    creating_account,
+    find_binaries,
+    require_reachable,
+    run_as_server,
+    server_account,
+)
 from .home import default_home, make_home
 
 __all__ = ["default_home", "ensure_postgres", "find_binaries", "stop_postgres"]
@@ -81,11 +89,18 @@ class _Cluster:
         account = server_account()
         for folder in (self.folder, self.sockets):
             folder.mkdir(mode=0o700, exist_ok=True)
-            status = folder.lstat()
-            if account and status.st_uid == 0:
-                os.chown(folder, account.pw_uid, account.pw_gid, follow_symlinks=False)
-            elif status.st_uid != (account.pw_uid if account else os.geteuid()):
+            if account and _is_roots_or_its_servers(folder) and folder.lstat().st_uid != account:
+                with self.lock:
+                    self._take_over(folder, account)
+            if folder.lstat().st_uid != (account or os.geteuid()):
                 raise PermissionError(f"{folder} belongs to another user")
+
+    def _take_over(self, folder: Path, account: int) -> None:
+        """Also from an account that a server ran as before."""
+        if folder.lstat().st_uid != account:
+            self.shut_down()
+            folder.mkdir(mode=0o700, exist_ok=True)  # a stop removes a folder that only holds the socket
+            _hand_over(folder, account)
 
     def answers(self) -> bool:
         return pq.PGconn.ping(f"{self.url}&connect_timeout=5".encode()) == pq.Ping.OK
@@ -128,13 +143,18 @@ class _Cluster:
     def _create(self) -> None:
         """Make the data aside and rename it, so that a kill never leaves half a database."""
         binaries = find_binaries(self.home)
-        for abandoned in self.folder.glob("new-*"):
+        for abandoned in self.home.glob("postgres-new-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        draft = self.folder / f"new-{os.getpid()}"
+        draft, creator, account = self.home / f"postgres-new-{os.getpid()}", creating_account(), server_account()
+        draft.mkdir(mode=0o700)
+        if creator:
+            _hand_over(draft, creator)
         options = ["--username=perdure", "--auth=trust", "--encoding=UTF8", "--locale=C"]
-        initdb = run_as_server(binaries / "initdb", *options, data=draft, capture_output=True)
+        initdb = run_as_server(binaries / "initdb", *options, data=draft, account=creator, capture_output=True)
         if initdb.returncode != 0:
             raise self._failure("created", initdb.stderr)
+        if account:
+            _hand_over(draft, account)
         draft.rename(self.data)
 
     def _start(self) -> None:
@@ -164,6 +184,22 @@ class _Cluster:
             f"The private database in {self.folder} could not be {verb}:\n{output.strip()[-1000:]}\n"
             "Put that right, or set PERDURE_HOME to another folder, or set PERDURE_DATABASE_URL."
         )
+
+
+def _is_roots_or_its_servers(folder: Path) -> bool:
+    status = folder.lstat()
+    was_a_servers = status.st_uid == creating_account() or FIRST_UNNAMED_ID <= status.st_uid <= (server_account() or 0)
+    return stat.S_ISDIR(status.st_mode) and (status.st_uid == 0 or was_a_servers)
+
+
+def _hand_over(folder: Path, account: int) -> None:
+    """The folder is root's meanwhile, which shuts its last owner out, and shows after a kill that it is not done."""
+    os.chown(folder, 0, 0, follow_symlinks=False)
+    folder.chmod(0o700)
+    for _, folders, files, descriptor in os.fwalk(folder):
+        for name in (*folders, *files):
+            os.chown(name, account, account, dir_fd=descriptor, follow_symlinks=False)
+    os.chown(folder, account, account, follow_symlinks=False)
 
 
 def _socket_folder(folder: Path) -> Path:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import structlog
@@ -27,28 +28,42 @@ GONE = "status 410"  # the receiver wants no more
 log = structlog.get_logger()
 
 
-def signer_of(settings: Settings) -> Webhook | None:
-    if settings.webhook_secret is None:
-        return None
-    secret = settings.webhook_secret.get_secret_value()
+@dataclass(frozen=True)
+class _Undelivered:
+    cause: str
+    retry_after: float | None = None
+
+
+def _key_in(secret: str, workspace: str) -> bytes:
     with contextlib.suppress(ValueError):
         key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
         if secret.startswith("whsec_") and len(key) >= SHORTEST_KEY_BYTES:
-            return Webhook(key)
+            return key
+    setting = "PERDURE_WEBHOOK_SECRET" if workspace == "default" else f"`webhook_secrets.{workspace}`"
     raise Invalid(
-        f"PERDURE_WEBHOOK_SECRET must be whsec_ and then at least {SHORTEST_KEY_BYTES} random bytes in base64. "
+        f"{setting} must be whsec_ and then at least {SHORTEST_KEY_BYTES} random bytes in base64. "
         "Make one: echo whsec_$(openssl rand -base64 32)"
     )
+
+
+def signers_of(settings: Settings) -> dict[str, Webhook]:
+    """By workspace. Whoever can verify a webhook can also sign one, so no two share a secret."""
+    owners: dict[bytes, str] = {}
+    for workspace, secret in settings.webhook_secret_by_workspace.items():
+        other = owners.setdefault(_key_in(secret.get_secret_value(), workspace), workspace)
+        if other != workspace:
+            raise Invalid(f"The workspaces '{other}' and '{workspace}' have one webhook secret. Give each its own.")
+    return {workspace: Webhook(key) for key, workspace in owners.items()}
 
 
 @contextlib.asynccontextmanager
 async def sending_webhooks(services: Services, run_id: int | None = None) -> AsyncIterator[None]:
     """For all runs, or for one. In that case no other worker may follow, so what is due is tried before leaving."""
-    signer = signer_of(services.settings)
-    if signer is None:
+    signers = signers_of(services.settings)
+    if not signers:
         yield
         return
-    sender = _Sender(services, signer, run_id)
+    sender = _Sender(services, signers, run_id)
     try:
         async with repeating(sender.open_lanes, services.settings.poll_seconds):
             yield
@@ -59,8 +74,8 @@ async def sending_webhooks(services: Services, run_id: int | None = None) -> Asy
 
 
 class _Sender:
-    def __init__(self, services: Services, signer: Webhook, run_id: int | None) -> None:
-        self._db, self._settings, self._signer, self._run_id = services.db, services.settings, signer, run_id
+    def __init__(self, services: Services, signers: dict[str, Webhook], run_id: int | None) -> None:
+        self._db, self._settings, self._signers, self._run_id = services.db, services.settings, signers, run_id
         self._lanes: dict[asyncio.Task[None], str] = {}
 
     async def open_lanes(self) -> None:
@@ -82,35 +97,44 @@ class _Sender:
 
     async def _drain(self, receiver: str) -> None:
         while webhook := await self._db.read(outbox.claim, receiver, self._run_id, 2 * DEADLINE_SECONDS):
-            cause, tries = await self._send(webhook), webhook["tries"]
-            if cause in (None, GONE) or tries >= TRIES:
+            failed, tries = await self._send(webhook), webhook["tries"]
+            cause = failed and failed.cause
+            if failed is None or cause == GONE or tries >= TRIES:
                 outcome = "dropped" if cause else "delivered"
                 await self._db.read(outbox.remove, webhook["id"])
             else:
                 outcome, wait = "failed", min(10 * self._settings.backoff_seconds * 2 ** (tries - 1), LONGEST_WAIT)
-                await self._db.read(outbox.postpone, webhook["id"], wait)
+                await self._db.read(outbox.postpone, webhook["id"], max(wait, failed.retry_after or 0))
             telemetry.WEBHOOKS.labels(outcome).inc()
             if cause:  # not the whole URL, whose path is often a secret
                 log.warning(
                     f"webhook_{outcome}", thread_id=webhook["thread_id"], receiver=receiver, tries=tries, cause=cause
                 )
 
-    async def _send(self, webhook: Row) -> str | None:
-        """Why it was not delivered, if it was not."""
+    async def _send(self, webhook: Row) -> _Undelivered | None:
+        signer = self._signers.get(webhook["workspace"])
+        if signer is None:
+            return _Undelivered("its workspace has no webhook secret")
         webhook_id, now, body = f"msg_{webhook['id'].hex}", datetime.now(UTC), webhook["body"].encode()
         headers = {
             "content-type": "application/json",
             "webhook-id": webhook_id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signer.sign(webhook_id, now, body),
+            "webhook-signature": signer.sign(webhook_id, now, body),
         }
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 answer = await outbound.request(
-                    "POST", webhook["url"], self._settings, headers=headers, body=body, max_bytes=0
+                    "POST",
+                    webhook["url"],
+                    self._settings,
+                    headers=headers,
+                    body=body,
+                    max_bytes=0,
+                    follows_redirects=False,
                 )
         except TimeoutError:
-            return "timeout"
+            return _Undelivered("timeout")
         except Failure as failure:
-            return failure.code
-        return None if 200 <= answer.status < 300 else f"status {answer.status}"
+            return _Undelivered(failure.code)
+        return None if 200 <= answer.status < 300 else _Undelivered(f"status {answer.status}", answer.retry_after)

@@ -186,5 +186,5 @@ class Trial:
 def open_rig() -> Iterator[Rig]:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perdure-speed-")))
-        folder.chmod(0o755)  # as root, PostgreSQL runs as nobody
+        folder.chmod(0o755)  # as root, PostgreSQL runs as another user
         yield Rig(folder, stack)

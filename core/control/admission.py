@@ -31,8 +31,9 @@ def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> 
             check_url(job.webhook_url, settings)
         except Failure as error:
             raise Invalid(f"webhook_url: {error}", "invalid_job") from None
-        if settings.webhook_secret is None:
-            raise Invalid("webhook_url needs PERDURE_WEBHOOK_SECRET, with which webhooks are signed.", "invalid_job")
+        if workspace not in settings.webhook_secret_by_workspace:
+            setting = "PERDURE_WEBHOOK_SECRET" if workspace == "default" else f"`webhook_secrets.{workspace}`"
+            raise Invalid(f"webhook_url needs {setting}, with which webhooks are signed.", "invalid_job")
     for number, probe in enumerate(job.requires):
         rules.check_probe(f"requires.{number}", probe, {"today"})
 

@@ -62,7 +62,7 @@ class Credential(Strict):
     hosts: CommaList
     header: str = "Authorization"
     prefix: str = "Bearer "
-    workspaces: Annotated[list[str] | None, NoDecode, BeforeValidator(split_commas)] = None  # None: all
+    workspaces: CommaList = ["default"]
 
 
 class Smtp(Strict):
@@ -127,7 +127,8 @@ class Settings(BaseSettings):
 
     max_request_bytes: PositiveInt = 100_000_000
     requests_per_minute: PositiveInt = 12_000
-    webhook_secret: SecretStr | None = None
+    webhook_secret: SecretStr | None = None  # of the workspace `default`
+    webhook_secrets: dict[str, SecretStr] = {}
     retention_days: PositiveFloat | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -138,6 +139,10 @@ class Settings(BaseSettings):
     @property
     def default_budget(self) -> Budget:
         return self.budget.over(DEFAULT_BUDGET)
+
+    @property
+    def webhook_secret_by_workspace(self) -> dict[str, SecretStr]:
+        return ({"default": self.webhook_secret} if self.webhook_secret else {}) | self.webhook_secrets
 
     @cached_property
     def _secrets(self) -> list[str]:

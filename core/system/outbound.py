@@ -9,9 +9,11 @@ import asyncio
 import ipaddress
 import re
 import socket
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from email.utils import parsedate_to_datetime
 
 import aiohttp
 from yarl import URL
@@ -25,6 +27,7 @@ from .proxies import proxy_for
 READING_METHODS = ("GET", "HEAD")
 MAX_REDIRECTS = 10
 _CONNECT_SECONDS = 20
+_MAX_RETRY_AFTER_SECONDS = 86_400
 _REDIRECTS = (301, 302, 303, 307, 308)
 _KEPT_ACROSS_ORIGINS = ("accept", "content-type", "idempotency-key")
 _SET_BY_CLIENT = ("host", "content-length", "transfer-encoding", "connection", "upgrade")
@@ -41,6 +44,14 @@ class Response:
     charset: str | None
     content: bytes | None  # None when it is over the limit
     redirected: bool = False
+
+    @property
+    def retry_after(self) -> float | None:
+        value = self.headers.get("Retry-After", "")
+        with suppress(ValueError, OverflowError):
+            seconds = float(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
+            return min(max(seconds, 0), _MAX_RETRY_AFTER_SECONDS)
+        return None
 
     @property
     def text(self) -> str:
@@ -125,6 +136,7 @@ async def request(
     headers: Mapping[str, str] | None = None,
     body: bytes | None = None,
     max_bytes: int,
+    follows_redirects: bool = True,
 ) -> Response:
     """The answer, whatever its status. An action follows only the redirects that ask for it again, 307 and 308."""
     first = check_url(url, settings, grant)
@@ -135,8 +147,8 @@ async def request(
         return await _exchange(method, to, sent, body, settings, max_bytes)
 
     response = await send(first)
-    followed = 0
-    while response.status in (_REDIRECTS if reading else (307, 308)) and "Location" in response.headers:
+    followed, redirects = 0, _REDIRECTS if reading else (307, 308)
+    while follows_redirects and response.status in redirects and "Location" in response.headers:
         try:
             if (followed := followed + 1) > MAX_REDIRECTS:
                 raise Failure("tool", "too_many_redirects", f"It is the {followed}th in a row.", final=True)

@@ -2,9 +2,7 @@
 
 import json
 import re
-import time
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from pydantic_core import from_json
@@ -17,7 +15,6 @@ from ..system import outbound
 from ..system.outbound import READING_METHODS, Response
 
 _TRY_LATER = (408, 429)
-_MAX_RETRY_AFTER_SECONDS = 86_400
 _QUOTED_CHARACTERS = 500
 _METHOD_OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 _SCALAR = ["string", "number", "boolean"]
@@ -26,7 +23,7 @@ _SCALAR = ["string", "number", "boolean"]
 def refusal(response: Response) -> NotDone:
     """The error for an answer that turns the request down."""
     final = response.status < 500 and response.status not in _TRY_LATER
-    return NotDone(f"http_{response.status}", _summary(response), final=final, retry_after=_retry_after(response))
+    return NotDone(f"http_{response.status}", _summary(response), final=final, retry_after=response.retry_after)
 
 
 def too_large(response: Response, limit: int) -> Failure:
@@ -40,14 +37,6 @@ def _summary(response: Response) -> str:
     if len(text) > _QUOTED_CHARACTERS:  # cut between words: half of an echoed secret would escape redaction
         text = re.sub(r"[\w+/=.~-]*$", "…", text[:_QUOTED_CHARACTERS], count=1, flags=re.ASCII)
     return f"{response.url.host} answered {response.status}{target}. {text}".strip()
-
-
-def _retry_after(response: Response) -> float | None:
-    value = response.headers.get("Retry-After", "")
-    with suppress(ValueError, OverflowError):
-        seconds = float(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
-        return min(max(seconds, 0), _MAX_RETRY_AFTER_SECONDS)
-    return None
 
 
 def _acts(args: Args) -> bool:

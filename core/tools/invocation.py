@@ -21,7 +21,7 @@ def render_args(tool_name: str, args: Args, scope: Scope) -> Args:
 def check_credential(settings: Settings, grant: Grant, workspace: str) -> None:
     """Asked when a job is accepted and at each use, since the settings may have changed between."""
     credential = settings.credentials.get(grant.credential) if grant.credential is not None else None
-    if credential and credential.workspaces is not None and workspace not in credential.workspaces:
+    if credential and workspace not in credential.workspaces:
         message = (
             f"The workspace '{workspace}' may not use the credential '{grant.credential}'. "
             "It is missing from that credential's `workspaces` in the settings."

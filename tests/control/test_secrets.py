@@ -5,8 +5,11 @@ import json
 import pytest
 
 from perdure.core.spec.errors import Invalid
+from perdure.core.spec.job import Grant
 from perdure.core.spec.secret_headers import HIDDEN, hide_secrets, restore_secrets
 from perdure.core.spec.settings import Settings
+from perdure.core.spec.tools import NotDone
+from perdure.core.tools.invocation import check_credential
 from support.acting import send, sending, the_question
 from support.jobs import granted, job
 from support.outside import Outside, call_tool
@@ -129,3 +132,10 @@ def test_each_step_gets_its_own_secret_back():
     assert restore_secrets(hide_secrets(steps[::-1]), steps) == steps[::-1]
     with pytest.raises(Invalid):
         restore_secrets(hide_secrets([steps[0] | {"id": "c"}]), steps)
+
+
+def test_a_credential_that_lists_no_workspace_serves_only_the_default_one():
+    settings, grant = Settings(credentials=crm()), Grant(credential="crm")
+    check_credential(settings, grant, "default")
+    with pytest.raises(NotDone, match="'interns' may not use"):
+        check_credential(settings, grant, "interns")

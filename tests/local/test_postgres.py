@@ -10,6 +10,7 @@ import psutil
 import psycopg
 import pytest
 
+from perdure.app.local import binaries, postgres
 from perdure.app.local.postgres import ensure_postgres, find_binaries, stop_postgres
 from perdure.core.spec.errors import Unavailable
 
@@ -94,7 +95,7 @@ def test_a_pid_file_that_names_another_program_is_ignored(home):
 def test_a_command_killed_while_it_creates_the_database_leaves_no_half_of_one(folder):
     home = folder / "interrupted"
     command = start_command(home)
-    while not list(home.glob("postgres/new-*/PG_VERSION")):
+    while not list(home.glob("postgres-new-*/PG_VERSION")):
         assert command.poll() is None
     os.killpg(command.pid, signal.SIGKILL)
     command.communicate()
@@ -132,9 +133,10 @@ def test_a_home_that_is_a_file_is_refused(folder):
 
 
 @needs_root
-def test_another_user_cannot_connect(home):
+@pytest.mark.parametrize("user", [54321, "nobody"])
+def test_another_user_cannot_connect(home, user):
     command = [find_binaries(home) / "psql", ensure_postgres(home), "-c", "SELECT 1"]
-    psql = subprocess.run(command, user=54321, cwd="/", env={}, capture_output=True, text=True)
+    psql = subprocess.run(command, user=user, cwd="/", env={}, capture_output=True, text=True)
     assert psql.returncode != 0
     assert "Permission denied" in psql.stderr
 
@@ -143,6 +145,20 @@ def test_another_user_cannot_connect(home):
 def test_a_home_in_a_closed_folder_is_refused_and_the_folder_stays_closed(folder):
     closed = folder / "closed"
     closed.mkdir(mode=0o700)
-    with pytest.raises(Unavailable, match="`nobody` cannot enter"):
+    with pytest.raises(Unavailable, match="other users cannot enter"):
         ensure_postgres(closed / "home")
     assert closed.stat().st_mode & 0o777 == 0o700
+
+
+@needs_root
+def test_a_server_that_runs_as_nobody_is_moved_to_the_private_account_with_its_data(folder, monkeypatch):
+    home, nobody = folder / "released", binaries.creating_account()
+    with monkeypatch.context() as released:
+        for module in (binaries, postgres):
+            released.setattr(module, "server_account", lambda: nobody)
+        with psycopg.connect(ensure_postgres(home)) as connection:
+            connection.execute("CREATE TABLE kept AS SELECT 83 AS number")
+    assert postmaster(home).uids().real == nobody
+    assert ask(ensure_postgres(home), "SELECT number FROM kept") == 83
+    owners = {path.lstat().st_uid for path in home.glob("postgres/**/*")} | {postmaster(home).uids().real}
+    assert owners == {binaries.server_account()} != {nobody}

@@ -3,9 +3,10 @@ import base64
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
-from standardwebhooks import Webhook
+from standardwebhooks import Webhook, WebhookVerificationError
 
 from perdure.app.ops import webhooks
+from perdure.core.control.access import Principal, create_key
 from perdure.core.spec.errors import Invalid
 from perdure.core.spec.settings import Settings
 from perdure.core.store import runs
@@ -159,4 +160,33 @@ async def test_the_sender_of_one_run_sends_its_last_webhook_on_leaving_and_no_ot
 )
 def test_a_secret_in_the_wrong_form_is_refused_with_the_way_to_make_one(secret):
     with pytest.raises(Invalid, match="openssl rand"):
-        webhooks.signer_of(Settings(webhook_secret=secret))
+        webhooks.signers_of(Settings(webhook_secret=secret))
+
+
+async def test_a_workspace_is_signed_for_with_its_own_secret_and_no_other(operate, database):
+    of_sales, arrived = "whsec_" + base64.b64encode(b"another fictional key, of sales.").decode(), []
+
+    async def keep(request):
+        arrived.append((await request.read(), dict(request.headers)))
+        return web.Response()
+
+    async with RawTestServer(keep) as receiver:
+        api, answers = await operate(webhook_secret=SECRET, webhook_secrets={"sales": of_sales}), {}
+        for workspace in ("sales", "interns"):
+            key = await api.services.db.write(create_key, Principal("ann", workspace))
+            whole = job(1, webhook_url=str(receiver.make_url("/")))
+            answers[workspace] = await api.http.post("/v1/runs", json=whole, headers={"x-api-key": key})
+        await eventually(lambda: arrived)
+    assert answers["interns"].status_code == 422 and "webhook_secrets.interns" in answers["interns"].text
+    assert Webhook(of_sales).verify(*arrived[0])["data"]["workspace"] == "sales"
+    with pytest.raises(WebhookVerificationError):
+        Webhook(SECRET).verify(*arrived[0])
+    with pytest.raises(Invalid, match="Give each its own"):
+        webhooks.signers_of(Settings(webhook_secret=SECRET, webhook_secrets={"sales": SECRET}))
+
+
+async def test_a_redirect_is_a_failure_and_retry_after_is_heeded(operate, outside, database):
+    outside.receiver = lambda _: web.Response(status=307, headers={"Location": "/elsewhere", "Retry-After": "7200"})
+    await (await operate(webhook_secret=SECRET)).finish(told(outside))
+    await eventually(lambda: sql(database, "SELECT 1 FROM outbox WHERE due_at > now() + interval '119 minutes'"))
+    assert [each.path for each in outside.received] == ["/told"]

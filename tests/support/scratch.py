@@ -25,7 +25,7 @@ def forget_settings():
 def scratch_postgres(within=None):
     """Its home and its URL."""
     with tempfile.TemporaryDirectory(prefix="perdure-tests-", dir=within) as folder:
-        os.chmod(folder, 0o755)  # as root, PostgreSQL runs as nobody
+        os.chmod(folder, 0o755)  # as root, PostgreSQL runs as another user
         home = Path(folder, "home")
         try:
             yield home, ensure_postgres(home)
