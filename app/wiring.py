@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from ..core.models.catalog import OPENAI, Catalog
+from ..core.models.catalog import OPENAI, BuiltIn, Catalog
 from ..core.services import Services
 from ..core.spec.errors import Unavailable
 from ..core.spec.jsons import digest
@@ -84,7 +84,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
             stack.callback(asyncio.create_task(_keep_private_database_up(home_of(settings))).cancel)
         db = await stack.enter_async_context(Database(url, settings.pool_size))
         toolbox = await stack.enter_async_context(open_toolbox(settings, BUILTIN))
-        models = Catalog(settings, db, start_if_local)
+        models = Catalog(settings, db, BuiltIn(is_local, start_if_local))
         stack.push_async_callback(models.close)
         services = Services(settings, db, toolbox, STRATEGIES, models)
         await give_cells(services)

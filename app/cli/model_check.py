@@ -13,6 +13,7 @@ from ...core.models.requests import Request, read_json, system, usable_message, 
 from ...core.models.throttle import Throttle
 from ...core.services import Services
 from ...core.spec.errors import Failure, Unavailable
+from ...core.spec.job import Budget
 from ...core.spec.shapes import Shape, record, text
 from ...core.spec.states import Stop
 
@@ -44,7 +45,11 @@ class _OperatorPays:
 
     thread_id = "doctor"
     is_short_of_money = False
+    budget = Budget()
     call_slots = contextlib.nullcontext()
+
+    def __init__(self) -> None:
+        self.notices: set[str] = set()
 
     async def reserve(self, input_tokens: int, cap: int, least: int, price: Price | None) -> _Unlimited:
         return _Unlimited(cap)
@@ -59,6 +64,9 @@ class _OperatorPays:
     def off_the_clock(self) -> contextlib.nullcontext[None]:
         return contextlib.nullcontext()
 
+    async def notice(self, code: str, message: str) -> None:
+        self.notices.add(message)
+
     def halt(self, stop: Stop) -> NoReturn:
         cause = (stop.message or "").rpartition("). ")[0]  # without what it says of the run
         raise Unavailable(f"{cause}). Check OPENAI_API_KEY, OPENAI_BASE_URL, PERDURE_MODEL and the quota.")
@@ -67,29 +75,35 @@ class _OperatorPays:
 async def describe_working(services: Services, name: str) -> str:
     """Raises a Refusal that says what to fix."""
     model = await services.models.get(name)
-    gateway = Gateway(services.models, services.settings.model_copy(update={"fallback_model": None}), _OperatorPays())
+    payer = _OperatorPays()
+    problem = services.models.cost_limit_problem(name, payer.budget)
+    if problem:
+        raise Unavailable(problem)
+    gateway = Gateway(services.models, services.settings.model_copy(update={"fallback_model": None}), payer)
     try:
         async with asyncio.timeout(SECONDS):
             answer = usable_message((await gateway.call(name, _STRUCTURED)).reply)
             _SHAPE.from_object(read_json(answer.get("content")))
             turn = usable_message((await gateway.call(name, _WITH_TOOL)).reply)
+            await gateway.ask_for_window(name)
     except TimeoutError:
         raise Unavailable(f"{name} did not answer in {SECONDS} s. Check OPENAI_BASE_URL.") from None
     except Failure as failure:
         raise Unavailable(f"{name} fails a simple request. {failure}") from None
-    return "\n       ".join([f"{name} answers", *_facts(model, called_tool=bool(turn.get("tool_calls")))])
+    return "\n       ".join(
+        [f"{name} answers", *_facts(model, called_tool=bool(turn.get("tool_calls"))), *payer.notices]
+    )
 
 
 def _facts(model: Model, *, called_tool: bool) -> list[str]:
     dialect = model.dialect
-    assumed = "" if model.settings.context_tokens else " (assumed: set PERDURE_CONTEXT_TOKENS)"
     tools = "native" if dialect.offers_tools(_WITH_TOOL) else "described in the prompt"
     price = model.price and "${:g} in and ${:g} out, for a million tokens".format(*model.price.per_million())
     return [
         f"API: {dialect.api} (provider: {model.provider})",
-        f"window: {model.window:,} tokens{assumed}; output cap: {model.wanted_output(0):,}",
+        f"window: {model.window:,} tokens ({model.context_window.origin}); output cap: {model.wanted_output(0):,}",
         f"output mode: {dialect.mode_for(_STRUCTURED)}",
         f"tools: {tools}" + ("" if called_tool else ", but it called none when told to, so `react` steps may fail"),
-        f"price: {price or 'unknown, so there is no cost limit'}",
+        f"price: {price or 'unknown, so no cost limit can be kept'}",
         *(["its maker has announced its shutdown: choose a newer model"] if model.chat.is_deprecated else []),
     ]

@@ -14,7 +14,8 @@ from ..tools.invocation import check_credential
 
 def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> None:
     for name, grant in job.tools.items():
-        if problem := rules.tool_problem(name):
+        problem = rules.tool_problem(name)
+        if problem:
             raise Invalid(f"tools: {problem}.", "invalid_job")
         if grant.credential is not None and grant.credential not in settings.credentials:
             raise Invalid(f"tools.{name}: the settings have no credential named '{grant.credential}'.", "invalid_job")
@@ -40,7 +41,8 @@ def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> 
 
 def check_connections(run: RunRecord, settings: Settings) -> None:
     for name, source in sources.unread(run).items():
-        if problem := reading_problem(source, usable_in(run.workspace, settings.connections)):
+        problem = reading_problem(source, usable_in(run.workspace, settings.connections))
+        if problem:
             raise Invalid(f"inputs.{name}: {problem}.", "invalid_job")
 
 
@@ -59,15 +61,13 @@ def check_models(run: RunRecord, budget: Budget, services: Services) -> None:
             "or use `--model local`, which needs no key.",
             "no_model",
         )
-    if steps is not None and len(steps) > (most := budget.over(services.settings.default_budget).max_steps or 0):
+    most = budget.over(services.settings.default_budget).max_steps or 0
+    if steps is not None and len(steps) > most:
         raise Invalid(f"The plan has {len(steps)} steps, and the budget's max_steps is {most}.", "invalid_job")
     # A user's own code may or may not call a model.
     asked |= {name for step in steps or () if step.code for name in step.models(default) if name}
-    if budget.max_cost_usd is not None and asked:
+    if asked:
         for name in filter(None, {*asked, services.settings.fallback_model}):
-            if services.models.price(name) is None:
-                raise Invalid(
-                    f"max_cost_usd cannot be kept, since the model '{name}' has no known price. Set "
-                    f'input_usd_per_million and output_usd_per_million under [models."{name}"] in perdure.toml.',
-                    "no_price",
-                )
+            problem = services.models.cost_limit_problem(name, budget)
+            if problem:
+                raise Invalid(problem, "no_price")

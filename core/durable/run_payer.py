@@ -10,7 +10,7 @@ from ..models.catalog import Price
 from ..models.gateway import Gateway
 from ..models.payer import Reservation
 from ..models.throttle import Throttle
-from ..spec.job import Tier
+from ..spec.job import Budget, Tier
 from ..spec.states import Stop
 from .active import ActiveRun
 from .deadline import clock_stopped
@@ -51,6 +51,10 @@ class _RunPays:
         return self.run.meter.degraded
 
     @property
+    def budget(self) -> Budget:
+        return self.run.record.budget
+
+    @property
     def call_slots(self) -> asyncio.Semaphore:
         return self.run.call_slots
 
@@ -68,6 +72,9 @@ class _RunPays:
 
     def off_the_clock(self) -> AbstractContextManager[object]:
         return clock_stopped()
+
+    async def notice(self, code: str, message: str) -> None:
+        await self.run.notice(code, message)
 
     def halt(self, stop: Stop) -> NoReturn:
         self.run.signal.halt(stop)

@@ -2,14 +2,18 @@
 
 import re
 from dataclasses import replace
+from typing import get_args
 
 from ..spec.jsons import Row
-from .dialect import MODES, Dialect, is_strict
+from ..spec.settings import ReasoningEffort
+from .dialect import MODES, Dialect
 from .faults import OTHER_API
 from .requests import Request
+from .strict_schemas import strict_form
 from .tokens import THOUGHT
 
 SCHEMAS_KEPT = 200
+EFFORTS: tuple[str, ...] = get_args(ReasoningEffort)
 _ABOUT_MODE = r"response_format|text\.format|schema|json_object|json mode|structured output|grammar|guided"
 _ABOUT_TOOLS = r"\btools?\b|tool_choice|function.call"
 _LACKS = (
@@ -17,7 +21,12 @@ _LACKS = (
 )
 _ONE_SCHEMA = r"(?<!json_)\bschemas?\b|strict|propert|nullable|union"
 _NO_SYSTEM_ROLE = r"(system|developer).{0,30}(not supported|unsupported)|not support.{0,30}(system|developer)"
-_OURS = ("messages", "tools", "tool_choice", "response_format", "service_tier", "max_tokens", "max_completion_tokens")
+# Any other parameter may be a condition of the user's, such as which providers may see the data, and so stays.
+_DISPENSABLE = (
+    "temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty", "repetition_penalty",
+    "logit_bias", "logprobs", "top_logprobs", "parallel_tool_calls", "verbosity", "reasoning_effort", "include",
+    "prompt_cache_key", "prompt_cache_options",
+)  # fmt: skip
 
 
 def as_told(dialect: Dialect, request: Request, body: Row, complaint: str, *, proven: bool) -> Dialect | None:
@@ -31,8 +40,12 @@ def as_told(dialect: Dialect, request: Request, body: Row, complaint: str, *, pr
 
     if says(OTHER_API) and dialect.api == "chat":
         return replace(dialect, api="responses")
-    if says(r"max_(completion_|output_)?tokens") and (changed := _other_cap(dialect, body, complaint)):
+    changed = _other_cap(dialect, body, complaint) if says(r"max_(completion_|output_)?tokens") else None
+    if changed:
         return changed
+    effort = _nearest_effort(body.get("reasoning_effort"), complaint) if says("effort") else None
+    if effort and dialect.efforts_tried < len(EFFORTS):
+        return replace(dialect, effort=effort, efforts_tried=dialect.efforts_tried + 1)
     if dialect.cache_marks and says("prompt_cache"):
         return _without_cache_marks(dialect)
     if says("encrypted|reasoning.{0,10} item|item.{0,80}reasoning") and any(THOUGHT in m for m in body["messages"]):
@@ -46,7 +59,8 @@ def as_told(dialect: Dialect, request: Request, body: Row, complaint: str, *, pr
     for_all = says(_LACKS) and not says(_ONE_SCHEMA)
     about_mode = says(_ABOUT_MODE) or ("tool_choice" in body and says(_ABOUT_TOOLS))
     if _has_mode(dialect, request, body) and about_mode and not proven:
-        for_all = for_all and is_strict(request.schema) and request.form not in dialect.modes
+        is_plain = request.schema is not None and strict_form(request.schema) is not None
+        for_all = for_all and is_plain and request.form not in dialect.modes
         return _next_mode(dialect, request, for_all=for_all)
     if request.tools and "tools" in body and says(_ABOUT_TOOLS) and not proven:
         if for_all:
@@ -54,8 +68,7 @@ def as_told(dialect: Dialect, request: Request, body: Row, complaint: str, *, pr
         return replace(dialect, tools_as_text=[*dialect.tools_as_text[-SCHEMAS_KEPT:], request.form])
     if dialect.system_role and says(_NO_SYSTEM_ROLE):
         return replace(dialect, system_role=False)
-    ours = (*_OURS, *dialect.added)
-    named = [name for name in body if name not in ours and says(re.escape(name).replace("_", "[_.]"))]
+    named = [name for name in body if name in _DISPENSABLE and says(name.replace("_", "[_.]"))]
     return replace(dialect, dropped=[*dialect.dropped, *named]) if named else None
 
 
@@ -87,6 +100,18 @@ def _has_mode(dialect: Dialect, request: Request, body: Row) -> bool:
 def _next_mode(dialect: Dialect, request: Request, *, for_all: bool) -> Dialect:
     mode = MODES[MODES.index(dialect.mode_for(request)) + 1]
     return replace(dialect, mode=mode) if for_all else replace(dialect, modes=dialect.modes | {request.form: mode})
+
+
+def _nearest_effort(refused: str | None, complaint: str) -> str | None:
+    """Of those that the complaint offers, or else the next towards the middle. None if it is about any effort."""
+    named = [effort for effort in EFFORTS if re.search(rf"\b{effort}\b", complaint)]
+    if refused not in EFFORTS or not named:
+        return None
+    place, middle = EFFORTS.index(refused), EFFORTS.index("medium")
+    offered = [effort for effort in named if effort != refused]
+    if offered:
+        return min(offered, key=lambda effort: abs(EFFORTS.index(effort) - place))
+    return None if place == middle else EFFORTS[place + 1 if place < middle else place - 1]
 
 
 def _other_cap(dialect: Dialect, body: Row, complaint: str) -> Dialect | None:

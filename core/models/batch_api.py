@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO, TYPE_CHECKING, Any, cast
 
+from ..spec.jsons import Row
 from ..spec.settings import Api
 from .faults import Fault
 from .wire import PATHS
@@ -22,6 +23,7 @@ MOST_BYTES = 100_000_000  # half of OpenAI's limit, since others allow less
 REQUEST_SECONDS = 120
 TRANSFER_SECONDS = 3600
 CLOCKS_DIFFER = 3600
+MOST_PAGES = 200
 
 
 @dataclass(frozen=True)
@@ -89,15 +91,38 @@ class BatchApi:
 
     async def find(self, file_id: str, since: datetime) -> Remote | None:
         """Creation has no idempotency key, and the list no filter. It has the newest first."""
-        async with self._client(TRANSFER_SECONDS) as client:
-            async for page in (await client.batches.list(limit=100)).iter_pages():
-                for batch in page.data or ():
-                    if batch.input_file_id == file_id:
-                        return Remote.of(batch)
-                times = [batch.created_at for batch in page.data or ()]
-                if times and times[0] > times[-1] and times[-1] < since.timestamp() - CLOCKS_DIFFER:
-                    break
+        from openai.types import Batch
+
+        async for page in self._pages("/batches", {"limit": 100}):
+            for batch in page:
+                if batch.get("input_file_id") == file_id:
+                    return Remote.of(Batch.construct(**batch))
+            newest, oldest = page[0].get("created_at") or 0, page[-1].get("created_at") or 0
+            if newest > oldest and oldest < since.timestamp() - CLOCKS_DIFFER:
+                break
         return None
+
+    async def _pages(self, path: str, query: Row) -> AsyncIterator[list[Row]]:
+        """The `openai` package knows only OpenAI's paging, and would follow another kind for ever."""
+        seen: set[str] = set()
+        position: Row = {}
+        for _ in range(MOST_PAGES):
+            async with self._client() as client:
+                page = await client.get(path, cast_to=object, options={"params": query | position})
+            if not isinstance(page, dict) or not isinstance(page.get("data") or [], list):
+                raise Fault("broken", "The answer is no list.")
+            entries = [entry for entry in page.get("data") or () if entry["id"] not in seen]
+            seen.update(entry["id"] for entry in entries)
+            cursor = (page.get("paging") or {}).get("next_cursor")
+            if entries:
+                yield entries
+            elif seen and (cursor or page.get("has_more")):  # what is not found may be further on
+                raise Fault("broken", "Its list says that there is more, and gives nothing new.")
+            is_last = "cursor" in position or "paging" in page or page.get("has_more") is False
+            if not entries or (is_last and not cursor):
+                return
+            position = {"cursor": cursor} if cursor else {"after": entries[-1]["id"]}
+        raise Fault("broken", f"Its list does not end within {MOST_PAGES} pages.")
 
     async def look(self, batch_id: str) -> Remote:
         async with self._client() as client:
@@ -116,8 +141,8 @@ class BatchApi:
                 into.write(chunk)
 
     async def files_named(self, name: str) -> list[str]:
-        async with self._client() as client:
-            return [file.id async for file in client.files.list(purpose="batch") if file.filename == name]
+        pages = self._pages("/files", {"purpose": "batch"})
+        return [file["id"] async for page in pages for file in page if file.get("filename") == name]
 
     async def delete(self, file_id: str) -> None:
         try:

@@ -8,13 +8,14 @@ from .dialect import Dialect
 from .faults import Fault
 from .model import Model
 from .payer import Spent
+from .prices import stated_cost
 from .requests import Paid, Received, Request
-from .tokens import THOUGHT
+from .tokens import THOUGHT, message_text, weigh
 from .usage import Used, read_usage, was_cut
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     model: Model
     dialect: Dialect
     request: Request
@@ -23,13 +24,24 @@ class Call:
     cap: int
 
     @classmethod
-    def of(cls, model: Model, dialect: Dialect, request: Request, tier: Tier, wanted: int | None = None) -> "Call":
+    def of(cls, model: Model, dialect: Dialect, request: Request, tier: Tier, wanted: int | None = None) -> "ModelCall":
         cap = model.cap_for(request, wanted)
         return cls(model, dialect, request, tier, model.estimate(request), min(cap, dialect.max_output or cap))
 
     @property
     def size(self) -> int:
         return self.estimate + self.cap
+
+    @property
+    def booked(self) -> float:
+        """What the provider counts against the tokens a minute, as far as that is known before the answer."""
+        match self.model.profile.counts:
+            case "larger":
+                return max(self.estimate, self.cap)
+            case "sum":
+                return self.size
+            case "used":
+                return self.estimate + min(self.model.usual_output, self.cap)
 
     def body(self) -> Row:
         body = self.dialect.body(self.request, self.cap, self.model.params)
@@ -39,7 +51,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Answer:
-    call: Call
+    call: ModelCall
     received: Received
     used: Used
     spent: Spent
@@ -47,17 +59,30 @@ class Answer:
     tier: str  # the one that was billed
 
     @classmethod
-    def of(cls, call: Call, received: Received, seconds: float | None) -> "Answer":
+    def of(cls, call: ModelCall, received: Received, seconds: float | None) -> "Answer":
         used, price = read_usage(received, call.estimate), call.model.price
         named = "standard" if received.tier in (None, "default") else received.tier
         tier = "batch" if call.tier == "batch" else clip(named or "", 40)
-        cost = price and price.at(tier).billed(used)
+        cost = price.at(tier).billed(used) if price else stated_cost(used, call.model.profile)
         return cls(call, received, used, Spent(call.model.name, used.input, used.output, cost), seconds, tier)
 
     def check_read_whole(self) -> None:
-        if was_cut(self.call.request, self.used, self.call.model.longest_read):
-            read = self.used.input
+        model, read = self.call.model, self.used.input
+        if was_cut(self.call.request, self.used, model.longest_read):
             raise Fault("too_long", f"The server read only {read} tokens of the prompt.", window=read)
+        if self.used.reported and abs(read - model.window) <= 4:  # the prompt is denser than was estimated
+            raise Fault("too_long", f"The prompt fills the whole window of {model.window} tokens.")
+
+    @property
+    def counted(self) -> int:
+        """What the provider has counted against the tokens a minute."""
+        match self.call.model.profile.counts:
+            case "larger":
+                return max(self.used.input, self.call.cap)
+            case "sum":
+                return self.used.input + self.call.cap
+            case "used":
+                return self.used.input + self.used.output
 
     @property
     def shows_thought(self) -> bool:
@@ -65,6 +90,8 @@ class Answer:
         text = str(message.get("content") or "").lstrip()
         if self.received.finish == "length" and not text and not message.get("tool_calls"):
             return True
+        if self.received.finish == "length" and self.used.output > 3 * weigh(message_text(message)) + 200:
+            return True  # some servers hide it, and count it as plain output
         named = any(message.get(name) for name in ("reasoning_content", "reasoning", THOUGHT))
         return named or self.used.reasoning > 0 or text.startswith("<think")
 

@@ -2,19 +2,27 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
-from ..spec.jsons import digest
+from ..spec.job import Budget
+from ..spec.jsons import Row, digest
 from ..spec.settings import ModelSettings, Settings
 from ..store import models
 from ..store.database import Database
+from .context_window import ContextWindow
 from .model import Model
-from .prices import Price, price_of, published_window
+from .prices import Price, hosted_listing, nominal_window, price_of
 from .profiles import OPENAI, PROFILES, provider_of
 
-__all__ = ["OPENAI", "Catalog", "Price"]
+__all__ = ["OPENAI", "BuiltIn", "Catalog", "Price"]
 
-# Starts a built-in server for a model's name and returns how to reach it, or returns None for any other name.
-Starter = Callable[[str], Awaitable[ModelSettings | None]]
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """The models that run on this machine, for nothing."""
+
+    has: Callable[[str], bool]
+    start: Callable[[str], Awaitable[ModelSettings | None]]  # gives how to reach it, or None for any other name
 
 
 def _facts_key(name: str, settings: ModelSettings) -> str:
@@ -23,14 +31,40 @@ def _facts_key(name: str, settings: ModelSettings) -> str:
     return f"{name} at {settings.base_url} with {digest(told)}"
 
 
+def _window_of(name: str, settings: ModelSettings, facts: Row) -> ContextWindow:
+    listing, provider = hosted_listing(name, settings), provider_of(settings)
+    if provider == "ollama":  # it serves any model with a window of its own choosing
+        listing = None
+    published = listing and listing.model.context_window
+    return ContextWindow(
+        configured=settings.context_tokens,
+        published=published,
+        met=facts.get("window"),
+        is_to_be_asked=published is None,
+        may_cut=PROFILES[provider].may_cut_prompts and listing is None and not settings.context_tokens,
+    )
+
+
 class Catalog:
-    def __init__(self, settings: Settings, db: Database, starter: Starter | None = None) -> None:
-        self._settings, self._db, self._starter = settings, db, starter
+    def __init__(self, settings: Settings, db: Database, built_in: BuiltIn | None = None) -> None:
+        self._settings, self._db, self._built_in = settings, db, built_in
         self._models: dict[str, Model] = {}
         self._opening = asyncio.Lock()
 
     def price(self, name: str) -> Price | None:
         return price_of(name, self.settings_for(name))
+
+    def cost_limit_problem(self, name: str, budget: Budget) -> str | None:
+        """Why a limit that the job or the settings state cannot be kept. Nobody has stated the built-in default."""
+        if budget.max_cost_usd is None and self._settings.budget.max_cost_usd is None:
+            return None
+        if self.price(name) or (self._built_in and self._built_in.has(name)):
+            return None
+        limit = "The settings' max_cost_usd" if budget.max_cost_usd is None else "max_cost_usd"
+        return (
+            f"{limit} cannot be kept, since the model '{name}' has no known price. Set input_usd_per_million and "
+            f'output_usd_per_million under [models."{name}"] in perdure.toml, to 0 if it is free.'
+        )
 
     def settings_for(self, name: str) -> ModelSettings:
         """Its own, over those for all models."""
@@ -62,12 +96,18 @@ class Catalog:
         from .chat import Chat
 
         settings = self.settings_for(name)
-        settings.context_tokens = settings.context_tokens or published_window(name, settings)
-        if started := await self._starter(name) if self._starter else None:
+        started = await self._built_in.start(name) if self._built_in else None
+        if started:
             settings = settings.model_copy(update=started.model_dump(exclude_unset=True))
-        facts = await self._db.patiently(lambda: self._db.read(models.facts, _facts_key(name, settings)))
+        stated = settings.model_copy(
+            update={"context_tokens": settings.context_tokens or nominal_window(name, settings)}
+        )
+        facts = await self._db.patiently(lambda: self._db.read(models.facts, _facts_key(name, stated)))
         chat = Chat(name, settings, PROFILES[provider_of(settings)], direct=started is not None)
-        return Model(name, settings, self.price(name), chat, facts)
+        window = _window_of(name, settings, facts)
+        if started:
+            window.is_to_be_asked = False
+        return Model(name, stated, self.price(name), chat, facts, window)
 
     async def remember(self, model: Model) -> None:
         """Share what has been learned of its server with all workers."""

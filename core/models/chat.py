@@ -25,7 +25,7 @@ from ..spec.jsons import Row
 from ..spec.settings import Api, ModelSettings
 from .faults import Fault, classify, proxy_refuses
 from .invocation import Invocation
-from .profiles import OPENAI, Profile
+from .profiles import OPENAI, ProviderProfile
 from .requests import Received
 from .wire import read_answer
 
@@ -52,14 +52,16 @@ class _HeldBack(openai.OpenAIError):
 
 
 async def _note_request(request: httpx2.Request) -> None:
-    if traffic := _traffic.get():
+    traffic = _traffic.get()
+    if traffic:
         traffic.request = request
         if not traffic.may_send:
             raise _HeldBack
 
 
 async def _note_response(response: httpx2.Response) -> None:
-    if traffic := _traffic.get():
+    traffic = _traffic.get()
+    if traffic:
         await response.aread()
         traffic.response = response
 
@@ -90,7 +92,7 @@ def _connection_fault(error: BaseException) -> Fault:
 
 
 class Chat:
-    def __init__(self, name: str, settings: ModelSettings, profile: Profile, *, direct: bool = False) -> None:
+    def __init__(self, name: str, settings: ModelSettings, profile: ProviderProfile, *, direct: bool = False) -> None:
         """With `direct`, no proxy is used."""
         self._profile = profile
         address = httpx2.URL(settings.base_url or OPENAI)

@@ -1,13 +1,13 @@
 """How one server wants a request put. It starts from the strongest form, and gives up what the server turns down."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..spec.errors import Failure
 from ..spec.jsons import Row, show
 from ..spec.settings import Api
-from ..spec.shapes import Schema, choice, record
+from ..spec.shapes import choice, record
 from .requests import Message, Request, assistant, read_json, user, with_text
+from .strict_schemas import strict_form
 from .tokens import THOUGHT, message_text
 
 MODES = ("json_schema", "tool", "json_object", "text")
@@ -24,6 +24,8 @@ class Dialect:
     cap_name: str = "max_tokens"
     cap_swapped: bool = False
     max_output: int | None = None
+    effort: str | None = None  # in place of one that the model refuses
+    efforts_tried: int = 0
     cache_marks: bool = False
     returns_thought: bool = True
     pads_reasoning: bool = False  # each assistant message must have `reasoning_content`
@@ -38,12 +40,11 @@ class Dialect:
 
     def body(self, request: Request, cap: int, params: Row) -> Row:
         """In the terms of chat completions, from which the other API's is made."""
-        messages, schema, mode = (
-            [self._earlier(each) for each in request.messages],
-            request.schema,
-            self.mode_for(request),
-        )
+        messages = [self._earlier(each) for each in request.messages]
+        schema, mode = request.schema, self.mode_for(request)
         body: Row = {name: value for name, value in params.items() if name not in self.dropped} | self.added
+        if self.effort and "reasoning_effort" in body:
+            body["reasoning_effort"] = self.effort
         body[self.cap_name] = min(cap, self.max_output or cap)
         if self.api == "responses" and "include" not in self.dropped:
             body["include"] = ["reasoning.encrypted_content"]
@@ -57,7 +58,8 @@ class Dialect:
                 {"tool": choice(*(tool["name"] for tool in request.tools)), "arguments": {"type": "object"}}
             )
         if schema is not None and mode == "json_schema":
-            described = {"name": "answer", "schema": schema, "strict": is_strict(schema)}
+            strict = strict_form(schema)
+            described = {"name": "answer", "schema": strict or schema, "strict": strict is not None}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         elif schema is not None and mode == "tool" and not request.tools:
             body["tools"] = [{"type": "function", "function": {"name": "answer", "parameters": schema}}]
@@ -83,7 +85,8 @@ class Dialect:
         message: Message = {name: value for name, value in received.items() if value not in (None, [], {})} | {
             "role": "assistant"
         }
-        if isinstance(parts := message.get("content"), list):
+        parts = message.get("content")
+        if isinstance(parts, list):
             message["content"] = "".join(part.get("text", "") for part in parts if isinstance(part, dict))
         elif parts is not None:
             message["content"] = show(parts)
@@ -109,7 +112,8 @@ def _without_system_role(messages: list[Message]) -> list[Message]:
     text = message_text(instructions)
     if not rest or rest[0]["role"] != "user":
         return [user(text), *rest]
-    if isinstance(content := rest[0]["content"], list):
+    content = rest[0]["content"]
+    if isinstance(content, list):
         return [rest[0] | {"content": [{"type": "text", "text": text}, *content]}, *rest[1:]]
     return [user(text, content), *rest[1:]]
 
@@ -126,8 +130,8 @@ def _tools_as_text(tools: list[Row], given: list[Message]) -> list[Message]:
     first, *rest = given
     messages = [with_text(first, f"{how} Tools: {show(tools)}")]
     for message in rest:
-        if calls := message.get("tool_calls"):
-            function = calls[0]["function"]
+        if message.get("tool_calls"):
+            function = message["tool_calls"][0]["function"]
             written = f'{{"tool":{show([function["name"]])[1:-1]},"arguments":{function["arguments"]}}}'
             messages.append(
                 {name: value for name, value in message.items() if name != "tool_calls"} | assistant(written)
@@ -135,28 +139,3 @@ def _tools_as_text(tools: list[Row], given: list[Message]) -> list[Message]:
         else:
             messages.append(user(f"Result: {message['content']}") if message["role"] == "tool" else message)
     return messages
-
-
-def is_strict(schema: Schema | Any) -> bool:
-    """Whether the schema keeps to the subset that OpenAI's strict mode takes."""
-    keywords = {
-        "type",
-        "properties",
-        "required",
-        "additionalProperties",
-        "items",
-        "anyOf",
-        "enum",
-        "description",
-        "format",
-    }
-    if not isinstance(schema, dict) or not schema.keys() <= keywords or not schema.keys() & {"type", "anyOf"}:
-        return False
-    properties = schema.get("properties", {})
-    closed = schema.get("additionalProperties") is False and set(schema.get("required", ())) == set(properties)
-    parts = [
-        *properties.values(),
-        *schema.get("anyOf", ()),
-        *([schema.get("items")] if schema.get("type") == "array" else ()),
-    ]
-    return (closed or schema.get("type") != "object") and all(map(is_strict, parts))

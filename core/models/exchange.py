@@ -12,28 +12,34 @@ from ..spec.settings import Settings
 from ..spec.states import Stop
 from ..system import telemetry
 from .adaptations import as_told, on_a_guess, worth_keeping
-from .calls import Answer, Call
+from .calls import Answer, ModelCall
 from .catalog import Catalog
+from .context_window import SMALLEST as SMALLEST_WINDOW
+from .dialect import Dialect
 from .faults import Fault
 from .model import OUTPUT_TOKENS, REASONING_TOKENS, Model
 from .payer import Payer
 from .probes import Prober
 from .requests import Request, cut_off
-from .tries import Sender
+from .sender import CallSender, Down
+from .window_search import find_window, is_in_doubt
 
 TRIES = 4  # the last is made only when the server is known to be up, so that an outage is never the request's fault
 LONGEST_WAIT = 60.0  # a longer Retry-After is slept through without a worker
 SHORT_WAIT = 2.0
-SMALLEST_WINDOW = 512
 LARGE = 4000  # tokens from which a request may be refused for its size alone
 FORMS_KEPT = 1000
 
 log = structlog.get_logger()
 
 
+def _rejected(complaint: str) -> Failure:
+    return Failure("tool", "model_rejected", f"The model server rejected the request. {complaint}", final=True)
+
+
 class Exchange:
     def __init__(
-        self, catalog: Catalog, settings: Settings, payer: Payer, sender: Sender, model: Model, request: Request
+        self, catalog: Catalog, settings: Settings, payer: Payer, sender: CallSender, model: Model, request: Request
     ) -> None:
         self._catalog, self._settings, self._payer, self._sender = catalog, settings, payer, sender
         self._prober = Prober(settings, payer, sender)
@@ -41,6 +47,7 @@ class Exchange:
         self._started_from = self._dialect = model.dialect
         self._wanted: int | None = None  # an output cap of this request's own
         self._least = 0
+        self._may_be_modest = True  # until a cap below the usual one has cut its answer off
         self._tries = self._garbled = 0
         self._last_failure = self._waited = 0.0
         self._refused_at: float | None = None  # unless it was just now
@@ -51,24 +58,55 @@ class Exchange:
             if model.health.outages:
                 await self._prober.await_recovery(model)
             await self._prober.ensure_tier(model, tier)
-            if request.weight > model.room(request.cut_offs):
-                raise TooLong(request.weight, model.room(request.cut_offs))
+            await self._ensure_fit()
             if self._dialect is self._started_from:  # others may have learned something meanwhile
                 self._started_from = self._dialect = model.dialect
-            call = Call.of(model, self._dialect, request, tier, self._wanted)
+            modest = model.modest_output(request) if self._may_be_modest and not self._wanted else None
+            call = ModelCall.of(model, self._dialect, request, tier, self._wanted or modest)
             try:
                 answer = await self._sender.send(call, self._least)
             except Fault as fault:
-                telemetry.MODEL_FAULTS.labels(model.name, fault.kind).inc()
-                log.info("model_fault", model=model.name, kind=fault.kind, complaint=self._prober.complaint(fault))
-                await self._treat(fault, replace(call, cap=fault.cap))
-            else:
-                again = answer.was_spent_on_thought and self._allow_more_thought(answer.call.cap)
-                await self._learn(answer)
-                if not again:
-                    return answer
+                if modest and fault.kind == "cut_off":
+                    self._may_be_modest = False
+                else:
+                    await self._meet(fault, replace(call, cap=fault.cap))
+                continue
+            if modest and answer.received.finish == "length" and answer.call.cap == call.cap:
+                self._may_be_modest = False
+                continue
+            again = answer.was_spent_on_thought and self._allow_more_thought(answer.call.cap)
+            await self._learn(answer)
+            if not again:
+                return answer
 
-    async def _treat(self, fault: Fault, call: Call) -> None:
+    async def _ensure_fit(self) -> None:
+        """Raises TooLong."""
+        model, request = self._model, self._request
+        while is_in_doubt(model, request):
+            try:
+                await self._find_window()
+            except Fault as fault:
+                await self._meet(fault, ModelCall.of(model, self._dialect, request, "standard"))
+        if request.weight > model.room_for(request):
+            raise TooLong(request.weight, model.room_for(request))
+
+    async def _find_window(self) -> None:
+        model, window = self._model, self._model.context_window
+        with self._payer.off_the_clock():
+            async with window.finding:
+                if model.health.down_until > time.monotonic():
+                    raise Down
+                met = window.met
+                await find_window(self._prober, model, self._dialect, self._request, is_retry=self._tries > 0)
+        if window.met != met:
+            await self._catalog.remember(model)
+
+    async def _meet(self, fault: Fault, call: ModelCall) -> None:
+        telemetry.MODEL_FAULTS.labels(self._model.name, fault.kind).inc()
+        log.info("model_fault", model=self._model.name, kind=fault.kind, complaint=self._prober.complaint(fault))
+        await self._treat(fault, call)
+
+    async def _treat(self, fault: Fault, call: ModelCall) -> None:
         """Return if the request is to be sent again."""
         complaint = self._prober.complaint(fault)
         match fault.kind:
@@ -77,6 +115,8 @@ class Exchange:
             case "filtered":
                 message = f"The provider's content filter blocked this item. {complaint}"
                 raise Failure("goal", "content_filter", message, final=True) from None
+            case "unfit":
+                raise _rejected(complaint) from None
             case "cut_off":
                 if not self._allow_more_thought(call.cap):
                     raise cut_off() from None
@@ -96,7 +136,7 @@ class Exchange:
     def _allow_more_thought(self, cap: int) -> bool:
         """Whether the window and the server allow more than the cap that was used up."""
         wanted = max(self._model.output_cap, REASONING_TOKENS, 2 * cap)
-        more = Call.of(self._model, self._dialect, self._request, "standard", wanted).cap
+        more = ModelCall.of(self._model, self._dialect, self._request, "standard", wanted).cap
         if self._model.settings.output_tokens or more <= max(cap, self._least) * 1.1:
             return False
         self._wanted, self._least = wanted, min(more, 2 * cap)
@@ -122,13 +162,24 @@ class Exchange:
         model.proven_forms.add(self._form)
         if (model.dialect, model.output_cap) != before:
             await self._catalog.remember(model)
+        await self._tell_of_refused_settings(answer.call.dialect)
+
+    async def _tell_of_refused_settings(self, dialect: Dialect) -> None:
+        """To go without them changes the answers, and perhaps the cost."""
+        name, params = self._model.name, self._model.params
+        for param in sorted(params.keys() & dialect.dropped):
+            await self._payer.notice("model_setting", f"'{name}' refuses `{param}`, so its calls go without it.")
+        wanted = params.get("reasoning_effort")
+        if wanted and dialect.effort and "reasoning_effort" not in dialect.dropped:
+            message = f"'{name}' refuses the reasoning effort '{wanted}', so it works with '{dialect.effort}'."
+            await self._payer.notice("model_setting", message)
 
     @property
     def _form(self) -> str:
         dialect, request = self._dialect, self._request
         return f"{request.form} {dialect.mode_for(request)} {dialect.offers_tools(request)}"
 
-    async def _adapt(self, fault: Fault, call: Call, complaint: str) -> None:
+    async def _adapt(self, fault: Fault, call: ModelCall, complaint: str) -> None:
         model, request, proven = self._model, self._request, self._form in self._model.proven_forms
         adapted = as_told(self._dialect, request, fault.body, complaint, proven=proven)
         if adapted and model.settings.api not in (None, adapted.api):
@@ -141,14 +192,14 @@ class Exchange:
         elif call.estimate > max(LARGE, 2 * model.longest_read):  # too long, perhaps, in words that are unknown
             raise TooLong(request.weight, request.weight // 2, complaint)
         else:
-            raise Failure("tool", "model_rejected", f"The model server rejected the request. {complaint}", final=True)
+            raise _rejected(complaint)
 
-    async def _shorten(self, fault: Fault, call: Call, complaint: str) -> None:
+    async def _shorten(self, fault: Fault, call: ModelCall, complaint: str) -> None:
         """Only a window that the server states holds for other requests. Without one, just this request is split."""
         model, request = self._model, self._request
         stated = fault.window if fault.window and fault.window < call.size else None
         if stated and stated >= SMALLEST_WINDOW:
-            model.window = min(model.window, stated)
+            model.context_window.narrow(stated)
             await self._catalog.remember(model)
         elif not stated and call.cap > max(OUTPUT_TOKENS, call.estimate):
             self._wanted = call.cap // 2
@@ -181,7 +232,7 @@ class Exchange:
         else:
             health.calm_at = max(health.calm_at, time.monotonic() + wait)
 
-    async def _wait_for_turn(self, fault: Fault, call: Call) -> None:
+    async def _wait_for_turn(self, fault: Fault, call: ModelCall) -> None:
         model, others_got_through = self._model, self._count_failure()
         is_long = (fault.retry_after or 0) > LONGEST_WAIT
         if call.tier == "flex":  # no spare capacity says nothing of the ordinary tier
@@ -201,7 +252,7 @@ class Exchange:
         self._waited = fault.retry_after or 0
         await self._back_off(fault, alone=may_never_fit)
 
-    def _fit_quota(self, call: Call) -> None:
+    def _fit_quota(self, call: ModelCall) -> None:
         """A request that is larger than the quota for a minute is never let in. Its output cap counts too."""
         if call.cap > max(OUTPUT_TOKENS, call.estimate) or call.cap > SMALLEST_WINDOW > self._request.weight:
             self._dialect = replace(self._dialect, max_output=call.cap // 2)

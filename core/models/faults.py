@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
-from ..spec.jsons import show
-from .profiles import PROFILES, Profile
+from ..spec.jsons import Row, show
+from .profiles import PROFILES, ProviderProfile
 
 FaultKind = Literal[
     "throttled",  # wait; never the item's fault
@@ -16,12 +16,16 @@ FaultKind = Literal[
     "unusable",  # a person must fix the key, the quota or the name
     "too_long",
     "filtered",
+    "unfit",  # its content cannot be taken, however it is put
     "cut_off",  # the output cap was used up before any answer
     "garbled",  # the server itself found the model's answer broken
     "refused",  # the request is wrong for this server, which may only lack a feature
 ]
 
-_QUOTA = r"insufficient_quota|billing_hard_limit|credit balance|insufficient (credits|balance)"
+_QUOTA = (
+    r"insufficient_quota|billing_hard_limit|credit balance|insufficient (credits|balance)"
+    r"|spend(ing)?.(limit|cap)|specified (\w+ )?api usage limit"
+)
 _NO_ALLOWANCE = r"\blimit: 0(?![\d.,]\d|\d)"
 _KEY = r"invalid_api_key|(invalid|incorrect) api key|api key not valid"
 _NO_MODEL = r"model_not_found|(invalid|unknown) model|model \S+ (was )?(not found|does not exist)|not a valid model"
@@ -36,6 +40,8 @@ _WINDOW = (
     r"|> (\d+) maximum|limit (\d+), requested|input length should be \[\d+, ?(\d+)\]|tokens allowed \((\d+)\)"
 )
 _FILTER = r"content_filter|content_policy|content management policy|was flagged"
+_FILTER_CODE = r"_policy(_violation)?$"
+_UNFIT_CODE = r"(^|_)image(_|$)"
 _FEATURE = r"--jinja|not support|unsupported|json.schema"  # llama.cpp and Ollama answer these with a 500
 _CUT_OFF = r"model output limit was reached"
 _GARBLED = r"json_validate_failed|tool_use_failed|output_parse_failed"
@@ -52,8 +58,9 @@ class Fault(Exception):
         self.kind: FaultKind = kind
         self.retry_after, self.window, self.maybe_billed = retry_after, window, maybe_billed
         self.code = ""
-        self.status, self.headers = 0, cast(Mapping[str, str], {})
-        self.body: dict[str, Any] = {}  # what was sent, and the output that it allowed
+        self.status = 0
+        self.headers: Mapping[str, str] = {}
+        self.body: Row = {}  # what was sent, and the output that it allowed
         self.cap = 0
 
     @property
@@ -65,7 +72,8 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     with contextlib.suppress(KeyError, ValueError, TypeError):
         if "retry-after-ms" in headers:
             return max(0.0, float(headers["retry-after-ms"]) / 1000)
-        if re.fullmatch(r"[\d.]+", value := headers["retry-after"]):
+        value = headers["retry-after"]
+        if re.fullmatch(r"[\d.]+", value):
             return float(value)
         return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
     return None
@@ -103,19 +111,25 @@ def _said(error: Any) -> str:
     return show(error)
 
 
-def classify(status: int, body: Any, headers: Mapping[str, str], profile: Profile = PROFILES["other"]) -> Fault:
+def classify(status: int, body: Any, headers: Mapping[str, str], profile: ProviderProfile = PROFILES["other"]) -> Fault:
     """The message is long, so that a key in it is whole when it is blanked. Clip it after that."""
     fault = _classify(status, body, headers, profile)
     fault.status, fault.headers = status, headers
-    if isinstance(error := _error_in(body), dict):
-        fault.code = show(error.get("code") or "")
+    fault.code = _code_of(_error_in(body))
     return fault
 
 
-def _classify(status: int, body: Any, headers: Mapping[str, str], profile: Profile) -> Fault:
+def _code_of(error: Any) -> str:
+    return show(error.get("code") or "") if isinstance(error, dict) else ""
+
+
+def _classify(status: int, body: Any, headers: Mapping[str, str], profile: ProviderProfile) -> Fault:
     error = _error_in(body)
     message, text = f"HTTP {status}: {_said(error)[:4000]}", show(error)[:4000].lower()
-    wait = stated if (stated := retry_after(headers)) is not None else _wait_named_in(text)
+    code, is_metered = _code_of(error), isinstance(body, dict) and bool(body.get("usage"))
+    wait = retry_after(headers)
+    if wait is None:
+        wait = _wait_named_in(text)
     if status == 200 and isinstance(error, dict) and isinstance(error.get("code"), int):
         status = error["code"]  # gateways pass an upstream status on inside a 200
 
@@ -139,8 +153,10 @@ def _classify(status: int, body: Any, headers: Mapping[str, str], profile: Profi
         named = re.search(_WINDOW, text)
         window = int(next(filter(None, named.groups())).replace(",", "")) if named else None
         return Fault("too_long", message, window=window)
-    if says(_FILTER):
-        return Fault("filtered", message)
+    if says(_FILTER) or re.search(_FILTER_CODE, code):
+        return Fault("filtered", message, maybe_billed=is_metered)
+    if re.search(_UNFIT_CODE, code) or (status == 200 and code == "invalid_prompt"):
+        return Fault("unfit", message, maybe_billed=is_metered)
     if says(_CUT_OFF):
         return Fault("cut_off", message, maybe_billed=True)
     if status in (401, 402, 404, 405):
@@ -151,7 +167,7 @@ def _classify(status: int, body: Any, headers: Mapping[str, str], profile: Profi
         return Fault(
             "refused", message + (f" ({error['param']})" if isinstance(error, dict) and error.get("param") else "")
         )
-    return Fault("broken", message, retry_after=wait, maybe_billed=isinstance(body, dict) and bool(body.get("usage")))
+    return Fault("broken", message, retry_after=wait, maybe_billed=is_metered)
 
 
 def proxy_refuses(status: int) -> Fault:

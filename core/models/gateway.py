@@ -1,5 +1,6 @@
 """The one way to a model. It chooses between the model and its fallback; an `Exchange` sees each request through."""
 
+import contextlib
 import time
 from typing import NoReturn
 
@@ -10,18 +11,20 @@ from ..spec.settings import Settings
 from ..spec.states import Stop
 from .catalog import Catalog
 from .exchange import Exchange
-from .lines import Draft, LineExchange
+from .faults import Fault
+from .lines import LineDraft, LineExchange
 from .model import Model
 from .payer import Payer
 from .probes import Prober
 from .requests import Paid, Request
-from .tries import Down, Sender
+from .sender import CallSender, Down
+from .window_search import ask_server
 
 
 class Gateway:
     def __init__(self, catalog: Catalog, settings: Settings, payer: Payer, *, follows_limits: bool = False) -> None:
         self._catalog, self._settings, self._payer = catalog, settings, payer
-        self._sender = Sender(payer, follows_limits=follows_limits)
+        self._sender = CallSender(payer, follows_limits=follows_limits)
 
     async def open(self, name: str | None) -> Model:
         if name is None:
@@ -31,6 +34,14 @@ class Gateway:
         except Refusal as error:
             self._payer.halt(Stop("paused", "provider", str(error)))
 
+    async def _open_to_pay(self, name: str | None) -> Model:
+        """A job is checked when it is accepted, but this worker's settings may be others."""
+        model = await self.open(name)
+        problem = None if model.price else self._catalog.cost_limit_problem(model.name, self._payer.budget)
+        if problem:
+            self._payer.halt(Stop("paused", "provider", f"{problem} Then resume."))
+        return model
+
     async def call(self, name: str | None, request: Request, tier: Tier = "standard") -> Paid:
         """A paid reply. Raises Failure for a fault of this request, and halts the run for a fault of the provider."""
         fallback = self._settings.fallback_model
@@ -39,7 +50,7 @@ class Gateway:
         )
         down: list[Model] = []
         for each in names:
-            model = await self.open(each)
+            model = await self._open_to_pay(each)
             exchange = Exchange(self._catalog, self._settings, self._payer, self._sender, model, request)
             try:
                 return (await exchange.answer(tier if each == name else "standard")).paid()
@@ -55,9 +66,16 @@ class Gateway:
         except Down:
             self._sleep_through([model])
 
-    async def draft_line(self, name: str | None, request: Request, terms: Row | None, fault: Row | None) -> Draft:
-        """How to put the request in a batch, after its last line, if it had one, came back with that fault."""
+    async def ask_for_window(self, name: str) -> None:
+        """Now, and not only before the first long prompt."""
         model = await self.open(name)
+        if model.context_window.is_to_be_asked:
+            with contextlib.suppress(Fault):
+                await ask_server(Prober(self._settings, self._payer, self._sender), model, model.dialect)
+
+    async def draft_line(self, name: str | None, request: Request, terms: Row | None, fault: Row | None) -> LineDraft:
+        """How to put the request in a batch, after its last line, if it had one, came back with that fault."""
+        model = await self._open_to_pay(name)
         exchange = LineExchange(self._catalog, self._settings, self._payer, self._sender, model, request)
         try:
             return await exchange.draft(terms, fault)

@@ -4,10 +4,10 @@ import time
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..spec.errors import Failure, TooLong
+from ..spec.errors import Failure
 from ..spec.jsons import Row
 from .adaptations import as_told
-from .calls import Answer, Call
+from .calls import Answer, ModelCall
 from .dialect import Dialect
 from .exchange import Exchange
 from .faults import Fault, classify
@@ -35,10 +35,10 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Draft:
+class LineDraft:
     """The next try, before the budget has had its say on the cap."""
 
-    call: Call
+    call: ModelCall
     terms: Terms
     payload: Row
 
@@ -53,7 +53,7 @@ class Draft:
 class LineExchange(Exchange):
     """Its tries are a day apart, so each is made from what the last one left."""
 
-    async def draft(self, terms: Row | None, fault: Row | None) -> Draft:
+    async def draft(self, terms: Row | None, fault: Row | None) -> LineDraft:
         model, request, refusals = self._model, self._request, 0
         await self._prober.ensure_tier(model, "batch")
         if terms and fault:
@@ -63,8 +63,7 @@ class LineExchange(Exchange):
             self._refused_at = max(collected, model.health.turned_away[0] if model.health.turned_away else collected)
             await self._treat_returned(last, returned)
             refusals = last.refusals + (returned.kind in ("refused", "garbled"))
-        if request.weight > model.room(request.cut_offs):
-            raise TooLong(request.weight, model.room(request.cut_offs))
+        await self._ensure_fit()
         dialect = self._dialect
         own = replace(
             dialect,
@@ -73,7 +72,7 @@ class LineExchange(Exchange):
             native_tools=dialect.offers_tools(request),
             tools_as_text=[],
         )
-        call = Call.of(model, own, request, "batch", self._wanted)
+        call = ModelCall.of(model, own, request, "batch", self._wanted)
         terms_now = Terms(
             dialect={name: value for name, value in vars(own).items() if value != _PLAIN[name]},
             has_tools=bool(request.tools),
@@ -83,13 +82,13 @@ class LineExchange(Exchange):
             full_cap=call.cap,
             most_cap=call.cap
             if model.settings.output_tokens
-            else Call.of(model, own, request, "batch", model.window).cap,
+            else ModelCall.of(model, own, request, "batch", model.window).cap,
             wanted=self._wanted,
             least=min(self._least, call.cap),
             refusals=refusals,
         )
         try:
-            return Draft(call, terms_now, await model.chat.payload(own.api, call.body()))
+            return LineDraft(call, terms_now, await model.chat.payload(own.api, call.body()))
         except Fault as unwritable:
             raise Failure("tool", "model_rejected", self._prober.complaint(unwritable), final=True) from None
 
@@ -97,7 +96,7 @@ class LineExchange(Exchange):
         """Return if the request is to go into another batch."""
         self._dialect, self._wanted, self._least = Dialect(**last.dialect), last.wanted, last.least
         self._garbled = last.refusals
-        call = Call(self._model, self._dialect, self._request, "batch", last.estimate, last.cap)
+        call = ModelCall(self._model, self._dialect, self._request, "batch", last.estimate, last.cap)
         fault.body = call.body()
         if last.proven:
             self._model.proven_forms.add(self._form)
@@ -125,7 +124,7 @@ def read_line(model: Model, purpose: str, terms: Row, result: Row) -> Answer:
         raise _unanswered(model, result.get("error"))
     received = read_answer(dialect.api, response.get("status_code") or 200, response["body"], {}, model.profile)
     outline = Request(purpose, [], tools=[{}] if put.has_tools else [])  # all that reading an answer depends on
-    return Answer.of(Call(model, dialect, outline, "batch", put.estimate, put.cap), received, None)
+    return Answer.of(ModelCall(model, dialect, outline, "batch", put.estimate, put.cap), received, None)
 
 
 def _unanswered(model: Model, error: Any) -> Fault:

@@ -2,14 +2,17 @@
 
 import asyncio
 import dataclasses
+import math
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..spec.jsons import Row
 from ..spec.settings import ModelSettings
+from .context_window import ASSUMED, ContextWindow
 from .dialect import Dialect
 from .faults import Fault
+from .output_needs import OutputNeeds
 from .prices import Price
 from .profiles import PROFILES, is_billed_for_caching, is_known_to_reason, provider_of
 from .prompt_cache import Openings
@@ -21,7 +24,6 @@ from .usage import Used
 if TYPE_CHECKING:
     from .chat import Chat
 
-ASSUMED_WINDOW = 32_768
 OUTPUT_TOKENS = 4096
 REASONING_TOKENS = 25_000  # what OpenAI advises to leave for thought and answer
 
@@ -43,12 +45,16 @@ class Health:
 
 
 class Model:
-    def __init__(self, name: str, settings: ModelSettings, price: Price | None, chat: "Chat", facts: Row) -> None:
+    def __init__(
+        self, name: str, settings: ModelSettings, price: Price | None, chat: "Chat", facts: Row, window: ContextWindow
+    ) -> None:
         self.name, self.settings, self.price, self.chat = name, settings, price, chat
         self.provider = provider_of(settings)
         self.profile = profile = PROFILES[self.provider]
-        self.stated_window = settings.context_tokens or ASSUMED_WINDOW
-        self.window: int = min(self.stated_window, facts.get("window", self.stated_window))
+        # Journalled requests depend on it, so nothing that is learned changes it.
+        self.stated_window = settings.context_tokens or ASSUMED
+        self.context_window = window
+        self.price_step = price.listing.step if price else math.inf
         reasons = is_known_to_reason(name) or settings.reasoning_effort not in (None, "none")
         thinks = reasons and settings.reasoning_effort != "none"
         self.output_cap: int = facts.get("output_cap", REASONING_TOKENS if thinks else OUTPUT_TOKENS)
@@ -69,12 +75,18 @@ class Model:
         self.ratio = 1.15  # real tokens to one of weight, kept on the high side
         self.longest_read = 0  # of the prompts that the server read whole
         self.largest_answered = 0  # a prompt with its output cap
-        self.usual_output = 200.0
+        self.usual_output, self.output_needs = 200.0, OutputNeeds()
+        self.was_throttled = False
         self.token_debt = 0.0  # used beyond what was booked against tokens a minute
 
     @property
     def facts(self) -> Row:
-        return {"window": self.window, "output_cap": self.output_cap, "dialect": dataclasses.asdict(self.dialect)}
+        facts = {"output_cap": self.output_cap, "dialect": dataclasses.asdict(self.dialect)}
+        return facts | ({"window": self.context_window.met} if self.context_window.met else {})
+
+    @property
+    def window(self) -> int:
+        return self.context_window.size
 
     def output_room(self, cut_offs: int = 0) -> int:
         """What every request leaves free for the answer."""
@@ -84,9 +96,31 @@ class Model:
         wanted = (self.settings.output_tokens or self.output_cap) << min(cut_offs, 3)
         return min(wanted, self.dialect.max_output or wanted)
 
-    def room(self, cut_offs: int = 0) -> int:
-        """The weight of the largest prompt."""
+    def modest_output(self, request: Request) -> int | None:
+        """A cap below the usual one, where tokens a minute are short and such requests need less."""
+        if self.settings.output_tokens or request.cut_offs or not self.is_short_of_tokens:
+            return None
+        cap = self.output_needs.cap_for(request)
+        return cap if cap and cap < self.wanted_output(0) else None
+
+    @property
+    def is_short_of_tokens(self) -> bool:
+        return bool(self.settings.tpm or self.throttle.tokens.limit or self.was_throttled)
+
+    def largest_prompt(self, cut_offs: int = 0) -> int:
+        """By weight."""
         return int((self.window - self.output_room(cut_offs)) / self.ratio)
+
+    def room(self, cut_offs: int = 0) -> int:
+        """The weight of the largest prompt at the ordinary price."""
+        return int(min(self.largest_prompt(cut_offs), self.price_step / self.ratio))
+
+    def room_for(self, request: Request) -> int:
+        """What cannot be read in parts, or only by repeating much of it, goes whole at the higher price."""
+        room = self.room(request.cut_offs)
+        if request.weight > room and request.weight - request.divisible_weight > room / 8:
+            return self.largest_prompt(request.cut_offs)
+        return room
 
     def estimate(self, request: Request) -> int:
         return int(request.weight * self.ratio)
@@ -101,4 +135,5 @@ class Model:
         if request.weight >= 200 and not any(map(count_images, request.messages)):
             self.ratio = min(max(1.0, self.ratio * 0.99, 1.05 * used.input / request.weight), 3)
             self.longest_read = max(self.longest_read, used.input)
+        self.output_needs.note(request, used.output)
         self.usual_output += (used.output - self.usual_output) / 10

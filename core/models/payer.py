@@ -4,6 +4,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
+from ..spec.job import Budget
 from ..spec.states import Stop
 from .catalog import Price
 from .throttle import Throttle
@@ -46,6 +47,11 @@ class Payer(Protocol):
         ...
 
     @property
+    def budget(self) -> Budget:
+        """The limits that were stated for it."""
+        ...
+
+    @property
     def call_slots(self) -> AbstractAsyncContextManager[object]:
         """Held for each call in flight."""
         ...
@@ -65,5 +71,8 @@ class Payer(Protocol):
     def off_the_clock(self) -> AbstractContextManager[object]:
         """Time spent in here does not count against the item's limit."""
         ...
+
+    async def notice(self, code: str, message: str) -> None:
+        """Tell the run's owner, once."""
 
     def halt(self, stop: Stop) -> NoReturn: ...

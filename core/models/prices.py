@@ -1,7 +1,8 @@
 """What a call costs: as `genai-prices` has it for the provider and the time, or as the settings state it."""
 
-import contextlib
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -9,13 +10,14 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..spec.settings import ModelSettings
-from .profiles import OPENAI, PROFILES, Profile, provider_of
+from .profiles import OPENAI, PROFILES, ProviderProfile, provider_of
 from .usage import Used
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 _LIST_TIERS = ("standard", "default")
+_RELEASE = re.compile(r"[-@](latest|preview(-[\d-]+)?|\d{4}-\d\d-\d\d|\d{8}|\d{3,4})$")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ def _context(tier: str) -> dict[str, str] | None:
     return {"processing": tier} if tier == "batch" else None if tier in _LIST_TIERS else {"service_tier": tier}
 
 
+def _first_step(prices: Iterable[object]) -> float:
+    return min((step.start for price in prices for step in getattr(price, "tiers", ())), default=math.inf)
+
+
 @dataclass(frozen=True, eq=False)
 class Listing:
     """A model's entry in a provider's price list."""
@@ -53,10 +59,14 @@ class Listing:
         prices = vars(self.model.get_prices(at, _context(tier))).values()
         in_force = (tier, *map(id, prices))
         if in_force not in self._rates:
-            steps = [step.start for price in prices for step in getattr(price, "tiers", ())]
-            self._rates[in_force] = self._rates_at(tier, at, min(steps, default=math.inf))
+            self._rates[in_force] = self._rates_at(tier, at, _first_step(prices))
         rates = self._rates[in_force]
         return float(rates.cost(used) if used.input <= rates.longest else self.calculate(used, tier, at))
+
+    @property
+    def step(self) -> float:
+        """The tokens of prompt above which the whole call costs more."""
+        return _first_step(vars(self.model.get_prices(datetime.now(UTC), None)).values())
 
     def _rates_at(self, tier: str, at: datetime, longest: float) -> _Rates:
         def cost(input_tokens: int, output_tokens: int, **parts: Any) -> Decimal:
@@ -87,18 +97,24 @@ class Listing:
         return priced.total_price
 
 
+def stated_cost(used: Used, profile: ProviderProfile) -> float | None:
+    """What the reply itself says that it cost."""
+    return used.stated_cost if profile.states_cost and used.stated_cost is not None else used.billed_usd
+
+
 @dataclass(frozen=True)
 class Price:
     listing: Listing
-    profile: Profile
+    profile: ProviderProfile
     tier: str = "standard"
 
     def at(self, tier: str) -> "Price":
         return replace(self, tier=tier)
 
     def billed(self, used: Used, at: datetime | None = None) -> float:
-        if self.profile.states_cost and used.stated_cost is not None:
-            return used.stated_cost
+        stated = stated_cost(used, self.profile)
+        if stated is not None:
+            return stated
         share = {"flex": self.profile.flex, "batch": self.profile.batch}.get(self.tier)
         if share is None or _lists_tier(self.listing, self.tier):
             return self.listing.cost(used, self.tier, at)
@@ -131,13 +147,39 @@ def _caching_costs_more(listing: Listing) -> bool:
 
 
 @cache
-def _published(name: str, provider_id: str | None, base_url: str) -> Listing | None:
+def _look_up(name: str, provider_id: str | None = None, base_url: str | None = None) -> Listing | None:
+    """In the provider's list or, without one, in that of the maker whom the name suggests."""
     from genai_prices.data_snapshot import get_snapshot
 
-    for provider, address in ((provider_id, base_url), (None, None)):  # the provider's own list, else by the name
-        with contextlib.suppress(LookupError):
-            return Listing(*get_snapshot().find_provider_model(name, None, provider, address))
-    return None
+    try:
+        return Listing(*get_snapshot().find_provider_model(name, None, provider_id, base_url))
+    except LookupError:
+        return None
+
+
+def _spellings(clause: object) -> set[str]:
+    """The names that a rule of the price list spells out."""
+    from genai_prices.types import ClauseAnd, ClauseContains, ClauseEquals, ClauseOr, ClauseStartsWith
+
+    match clause:
+        case ClauseOr(or_=parts) | ClauseAnd(and_=parts):
+            return {name for part in parts for name in _spellings(part)}
+        case ClauseEquals(equals=name) | ClauseStartsWith(starts_with=name) | ClauseContains(contains=name):
+            return {name.lower()}
+    return set()
+
+
+def _is_exact(name: str, listing: Listing) -> bool:
+    """The list also takes any name that begins like one of its own, such as Ollama's `deepseek-r1:8b`."""
+    known = {listing.model.id.lower(), *_spellings(listing.model.match)}
+    return name.lower() in known or _RELEASE.sub("", name.lower()) in known
+
+
+def _without_prefix(name: str) -> str:
+    """Google's `models/`, or the maker's name as gateways put it. Open weights are named that way too, and keep it."""
+    prefix, _, rest = name.partition("/")
+    is_open = re.match(r"gpt-oss|gemma", rest)
+    return rest if prefix in ("models", "openai", "anthropic", "google", "gemini") and rest and not is_open else name
 
 
 @cache
@@ -150,13 +192,19 @@ def _stated(input_usd: float, output_usd: float, cached_usd: float | None) -> Li
     return Listing(Provider("stated", "stated", "", models=[model]), model)
 
 
-def _listed(name: str, settings: ModelSettings) -> Listing | None:
-    return _published(name, PROFILES[provider_of(settings)].priced_as, settings.base_url or OPENAI)
+def hosted_listing(name: str, settings: ModelSettings) -> Listing | None:
+    """At an unknown address, which may be a proxy or the user's own server, only an exact name is a hosted model's."""
+    profile, address, bare = PROFILES[provider_of(settings)], settings.base_url or OPENAI, _without_prefix(name)
+    own = _look_up(name, profile.priced_as, address) or _look_up(bare, profile.priced_as, address)
+    if own:
+        return own
+    makers = _look_up(bare)
+    return makers if makers and (profile.hosts or _is_exact(bare, makers)) else None
 
 
 def price_of(name: str, settings: ModelSettings) -> Price | None:
     if settings.input_usd_per_million is None or settings.output_usd_per_million is None:
-        listing = _listed(name, settings)
+        listing = hosted_listing(name, settings)
     else:
         listing = _stated(
             settings.input_usd_per_million, settings.output_usd_per_million, settings.cached_input_usd_per_million
@@ -164,6 +212,7 @@ def price_of(name: str, settings: ModelSettings) -> Price | None:
     return listing and Price(listing, PROFILES[provider_of(settings)])
 
 
-def published_window(name: str, settings: ModelSettings) -> int | None:
-    listing = _listed(name, settings)
+def nominal_window(name: str, settings: ModelSettings) -> int | None:
+    """By the name as it is written, however loosely it matches. Stored requests depend on this very rule."""
+    listing = _look_up(name, PROFILES[provider_of(settings)].priced_as, settings.base_url or OPENAI) or _look_up(name)
     return listing and listing.model.context_window

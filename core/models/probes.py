@@ -10,20 +10,20 @@ from ..spec.settings import Settings
 from ..spec.states import Stop
 from .adaptations import as_told
 from .batch_api import BatchApi
-from .calls import Answer, Call
+from .calls import Answer, ModelCall
 from .dialect import Dialect
 from .faults import Fault
 from .model import Model
 from .payer import Payer
 from .requests import Request, user
-from .tries import Down, Sender
+from .sender import CallSender, Down
 
 PROBE = Request("probe", [user("Answer with the word OK.")])
 PROBE_TOKENS = 16
 
 
 class Prober:
-    def __init__(self, settings: Settings, payer: Payer, sender: Sender) -> None:
+    def __init__(self, settings: Settings, payer: Payer, sender: CallSender) -> None:
         self._settings, self._payer, self._sender = settings, payer, sender
 
     def complaint(self, fault: Fault) -> str:
@@ -78,7 +78,7 @@ class Prober:
 
     async def _try_flex(self, model: Model) -> None:
         try:
-            if (await self._ask(model, model.dialect, "flex")).received.tier is None:
+            if (await self.ask(model, model.dialect, PROBE, "flex")).received.tier is None:
                 self.lacks(model, "flex", "it ignores `service_tier`, so each call would cost the full price")
         except Fault as fault:
             if fault.kind == "unusable":
@@ -109,7 +109,7 @@ class Prober:
         if health.down_until > began:
             raise Down
         try:
-            await self._ask(model, dialect, "standard")
+            await self.ask(model, dialect, PROBE)
         except Fault as fault:
             if fault.kind in ("throttled", "broken"):
                 raise self.go_down(model, fault) from None
@@ -118,13 +118,14 @@ class Prober:
                 self.pause(model, fault)
             health.succeeded(began)
 
-    async def _ask(self, model: Model, dialect: Dialect, tier: Tier) -> Answer:
+    async def ask(self, model: Model, dialect: Dialect, request: Request, tier: Tier = "standard") -> Answer:
+        """For a few tokens of answer, which nobody reads."""
         dialect = replace(dialect, cache_marks=False)
         while True:
             try:
-                return await self._sender.send(Call.of(model, dialect, PROBE, tier, PROBE_TOKENS))
+                return await self._sender.send(ModelCall.of(model, dialect, request, tier, PROBE_TOKENS))
             except Fault as fault:
-                adapted = fault.kind == "refused" and as_told(dialect, PROBE, fault.body, str(fault), proven=True)
+                adapted = fault.kind == "refused" and as_told(dialect, request, fault.body, str(fault), proven=True)
                 if not adapted:
                     raise
                 dialect = adapted

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import urlsplit
 
 from ..spec.settings import Api, ModelSettings, Provider
@@ -11,12 +12,13 @@ OPENAI = "https://api.openai.com/v1"
 # By name, so that they hold behind any gateway.
 _REASONING_MODELS = re.compile(
     r"gpt-[5-9](?!.*chat)|gpt-oss|(^|/)o[1-9]\b|gemini-(2\.5|[3-9])|deepseek-(r1|reasoner|v[4-9])|grok-[4-9]|qwq|thinking"
+    r"|claude-[a-z]+-[5-9]"
 )
 _BILLED_FOR_CACHING = re.compile(r"^gpt-(5\.[6-9]|[6-9])")
 
 
 @dataclass(frozen=True)
-class Profile:
+class ProviderProfile:
     hosts: tuple[str, ...] = ()  # each with its subdomains
     priced_as: str | None = None  # its id in genai-prices
     reasoning_api: Api = "chat"  # for the models that reason
@@ -28,10 +30,13 @@ class Profile:
     states_cost: bool = False  # in `usage.cost`
     quota_means_wait: bool = False  # a 429 `insufficient_quota` only throttles
     daily_request_header: bool = False  # x-ratelimit-limit-requests counts a day, not a minute
+    # What counts against tokens a minute: what a call used, or else the larger or the sum of its prompt and its cap.
+    counts: Literal["used", "larger", "sum"] = "used"
+    may_cut_prompts: bool = False  # without a word
 
 
-PROFILES: dict[Provider, Profile] = {
-    "openai": Profile(
+PROFILES: dict[Provider, ProviderProfile] = {
+    "openai": ProviderProfile(
         ("api.openai.com",),
         "openai",
         reasoning_api="responses",
@@ -39,8 +44,9 @@ PROFILES: dict[Provider, Profile] = {
         flex=0.5,
         batch=0.5,
         cache_marks=True,
+        counts="larger",
     ),
-    "azure": Profile(
+    "azure": ProviderProfile(
         ("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "azure-api.net"),
         "azure",
         cap_name="max_completion_tokens",
@@ -48,20 +54,21 @@ PROFILES: dict[Provider, Profile] = {
         flex=0.5,
         batch=0.5,
         cache_marks=True,
+        counts="sum",
     ),
-    "anthropic": Profile(("api.anthropic.com",), "anthropic"),
-    "gemini": Profile(("generativelanguage.googleapis.com",), "google", flex=0.5),
-    "bedrock": Profile(("amazonaws.com", "api.aws"), "aws", flex=0.5),
-    "openrouter": Profile(("openrouter.ai",), "openrouter", flex=0.5, states_cost=True),
-    "groq": Profile(("api.groq.com",), "groq", flex=1, batch=0.5, daily_request_header=True),
-    "deepseek": Profile(("api.deepseek.com",), "deepseek"),
-    "dashscope": Profile(("aliyuncs.com",), batch=0.5, quota_means_wait=True),
-    "together": Profile(("api.together.xyz", "api.together.ai"), "together"),
-    "ollama": Profile(),
-    "vllm": Profile(),
-    "llama.cpp": Profile(),
+    "anthropic": ProviderProfile(("api.anthropic.com",), "anthropic"),
+    "gemini": ProviderProfile(("generativelanguage.googleapis.com",), "google", flex=0.5),
+    "bedrock": ProviderProfile(("amazonaws.com", "api.aws"), "aws", flex=0.5),
+    "openrouter": ProviderProfile(("openrouter.ai",), "openrouter", flex=0.5, states_cost=True),
+    "groq": ProviderProfile(("api.groq.com",), "groq", flex=1, batch=0.5, daily_request_header=True),
+    "deepseek": ProviderProfile(("api.deepseek.com",), "deepseek"),
+    "dashscope": ProviderProfile(("aliyuncs.com",), batch=0.5, quota_means_wait=True),
+    "together": ProviderProfile(("api.together.xyz", "api.together.ai"), "together"),
+    "ollama": ProviderProfile(may_cut_prompts=True),
+    "vllm": ProviderProfile(),
+    "llama.cpp": ProviderProfile(),
     # It may be a gateway to any of the others, so it is asked for what it has.
-    "other": Profile(flex=0.5, batch=0.5, cache_marks=True),
+    "other": ProviderProfile(flex=0.5, batch=0.5, cache_marks=True, may_cut_prompts=True),
 }
 
 

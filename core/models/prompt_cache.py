@@ -43,7 +43,8 @@ def _openings(request: Request) -> Iterator[tuple[bytes, int, int]]:
     """Each hash, with the message and the place where it ends: after the instructions, or a piece of material."""
     opening, weight = hashlib.sha256(request.form.encode()), request.form_weight
     for number, message in enumerate(request.messages):
-        if not isinstance(text := message.get("content"), str):
+        text = message.get("content")
+        if not isinstance(text, str):
             return
         is_system, start = message["role"] == "system", 0
         # What ends a prompt is its own, and is seldom sent more than once again.

@@ -58,6 +58,15 @@ class Request:
         return weigh_messages(self.messages) + self.form_weight
 
     @cached_property
+    def divisible_weight(self) -> int:
+        """Of the material that whoever asks will read in parts, if the request is too long."""
+        texts = [message["content"] for message in self.messages if message["role"] == "user"]
+        if self.purpose not in ("call", "part") or not texts or not isinstance(texts[0], str):
+            return 0
+        _, found, material = texts[0].rpartition("\n\n<material")
+        return weigh(material) if found or texts[0].startswith("<material") else 0
+
+    @cached_property
     def form_weight(self) -> int:
         return weigh("".join(show(part) for part in (self.tools, self.schema) if part))
 

@@ -3,7 +3,6 @@
 It reads no clock and does no waiting, so that it can be tried against simulated servers.
 """
 
-import contextlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +16,22 @@ SHORTEST_ROUND = 24  # calls, so that their mean latency can be trusted
 OUTAGE = 3  # cuts in a row during which the server took no call at all
 QUEUED = 2  # at this many times the best latency, calls are taken to be queueing at the server
 
+# The names of a limit and of what remains of it, for `requests` or `tokens`.
+_HEADERS = (
+    ("x-ratelimit-limit-{}", "x-ratelimit-remaining-{}"),
+    ("x-ratelimit-{}", "x-ratelimit-remaining-{}"),
+    ("anthropic-ratelimit-{}-limit", "anthropic-ratelimit-{}-remaining"),
+    ("anthropic-ratelimit-input-{}-limit", "anthropic-ratelimit-input-{}-remaining"),
+)
+
+
+def _figure(headers: Mapping[str, str], name: str) -> float | None:
+    try:
+        figure = float(headers[name])
+    except (KeyError, ValueError):
+        return None
+    return figure if 0 < figure < math.inf else None
+
 
 @dataclass
 class Allowance:
@@ -27,15 +42,17 @@ class Allowance:
     pace: float = 0  # seconds of the minute that the last call took up
 
     def hear(self, headers: Mapping[str, str], unit: str, under_way: float) -> None:
-        with contextlib.suppress(KeyError, ValueError):
-            if 0 < (limit := float(headers[f"x-ratelimit-limit-{unit}"])) < math.inf:
-                self.limit, self.spare = limit, 0
+        for limit_name, remaining_name in _HEADERS:
+            limit = _figure(headers, limit_name.format(unit))
+            if limit:
+                remaining = _figure(headers, remaining_name.format(unit))
                 # A part is left, since the figure is old and other workers draw on it too.
-                self.spare = float(headers[f"x-ratelimit-remaining-{unit}"]) - limit / 10 - under_way
+                self.limit, self.spare = limit, remaining - limit / 10 - under_way if remaining else 0
+                return
 
     def seconds_for(self, amount: float) -> float:
         self.spare -= amount
-        self.pace = 60 * amount / (PACE * self.limit) if self.limit and not self.spare >= 0 else 0
+        self.pace = 60 * amount / (PACE * self.limit) if self.limit and self.spare < 0 else 0
         return self.pace
 
 

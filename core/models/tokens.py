@@ -37,7 +37,8 @@ def count_images(message: dict[str, Any]) -> int:
 
 
 def message_text(message: dict[str, Any]) -> str:
-    if isinstance(parts := message.get("content"), list):
+    parts = message.get("content")
+    if isinstance(parts, list):
         message = message | {"content": "".join(show(part.get("text", "")) for part in parts if isinstance(part, dict))}
     return "".join(show(value) for name, value in message.items() if name not in ("role", THOUGHT) and value)
 

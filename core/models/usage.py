@@ -7,6 +7,8 @@ from ..spec.jsons import Row
 from .requests import Received, Request
 from .tokens import message_text, thrifty_counts, weigh
 
+_CACHE_READS = ("cached_tokens", "prompt_cache_hit_tokens", "num_cached_tokens")
+
 
 @dataclass(frozen=True)
 class Used:
@@ -16,11 +18,16 @@ class Used:
     reported: bool = True
     cache_written: int = 0  # of the input
     reasoning: int = 0  # of the output
-    stated_cost: float | None = None
+    stated_cost: float | None = None  # in a unit that only the provider's profile can vouch for
+    billed_usd: float | None = None  # from an itemised bill in the reply
 
 
 def _count(value: Any, most: int) -> int:
     return int(value) if isinstance(value, int | float) and 0 < value <= most else 0
+
+
+def _amount(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and 0 <= value < 1e4 else None
 
 
 def _details(usage: Row, name: str) -> Row:
@@ -36,7 +43,7 @@ def read_usage(received: Received, estimate: int) -> Used:
     written = max(shown, _count(usage.get("total_tokens"), read + 1_000_000) - read) if read else shown
     reasoning = _count(_details(usage, "completion_tokens_details").get("reasoning_tokens"), written)
     prompt, cost = _details(usage, "prompt_tokens_details"), usage.get("cost")
-    cached = _count(prompt.get("cached_tokens") or prompt.get("prompt_cache_hit_tokens"), read)
+    cached = max(_count(prompt.get(name), read) for name in _CACHE_READS)
     cache_written = prompt.get("cache_write_tokens") or prompt.get("cache_creation_input_tokens")
     return Used(
         read or estimate,
@@ -46,7 +53,8 @@ def read_usage(received: Received, estimate: int) -> Used:
         cache_written=_count(cache_written, read - cached),
         reasoning=reasoning or (written - shown if shown else 0),
         # With the user's own key for the upstream provider, `cost` is only the gateway's fee.
-        stated_cost=cost if isinstance(cost, int | float) and 0 <= cost < 1e4 and not usage.get("is_byok") else None,
+        stated_cost=None if usage.get("is_byok") else _amount(cost),
+        billed_usd=_amount(cost.get("total_cost")) if isinstance(cost, dict) else None,
     )
 
 

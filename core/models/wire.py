@@ -7,14 +7,14 @@ from typing import Any
 from ..spec.jsons import Row
 from ..spec.settings import Api
 from .faults import classify
-from .profiles import Profile
+from .profiles import ProviderProfile
 from .requests import Received
 from .tokens import THOUGHT
 
 PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses"}
 
 
-def read_answer(api: Api, status: int, body: Any, headers: Mapping[str, str], profile: Profile) -> Received:
+def read_answer(api: Api, status: int, body: Any, headers: Mapping[str, str], profile: ProviderProfile) -> Received:
     """Raises the Fault that it amounts to, if it is no answer."""
     try:
         if status >= 300:
@@ -28,11 +28,14 @@ def read_answer(api: Api, status: int, body: Any, headers: Mapping[str, str], pr
 
 def _completion(body: Row) -> Received:
     choice = body["choices"][0]
+    finish = choice.get("finish_reason")
+    if isinstance(finish, str) and finish.startswith("content_filter"):  # Gemini adds its cause, and may say no more
+        finish, choice = "content_filter", choice | {"message": choice.get("message") or {}}
     message = dict(choice["message"])
-    if choice.get("finish_reason") == "error" or not all(isinstance(c, dict) for c in message.get("tool_calls") or []):
+    if finish == "error" or not all(isinstance(call, dict) for call in message.get("tool_calls") or []):
         raise ValueError
     message.pop(THOUGHT, None)
-    return Received(message, choice.get("finish_reason"), body.get("usage"))
+    return Received(message, finish, body.get("usage"))
 
 
 def _response(body: Row) -> Received:
@@ -55,7 +58,8 @@ def _response(body: Row) -> Received:
         "tool_calls": calls,
     }
     usage = body.get("usage") or {}
-    if thought := [item for item in items("reasoning") if item.get("encrypted_content")]:
+    thought = [item for item in items("reasoning") if item.get("encrypted_content")]
+    if thought:
         kept = [
             {name: item[name] for name in ("type", "id", "summary", "encrypted_content") if name in item}
             for item in thought

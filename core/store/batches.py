@@ -15,7 +15,7 @@ State = Literal["packed", "submitting", "out", "ended"]
 
 
 @dataclass
-class Batch:
+class KeptBatch:
     id: int
     run_id: int
     lineage: str
@@ -34,10 +34,12 @@ class Batch:
     turn: int
     since: datetime  # of its packing, and then of the intent to submit it
     age: float  # seconds since then
+    withdrawn_for: float | None  # seconds since its file was deleted, while it was in doubt
 
 
 _BATCH = """id, run_id, lineage, model, server, api, state, requests, tokens, file_name, file_ids, remote_id,
-    remote_status, finished, problem, turn, since, extract(epoch FROM now() - since)::float8 AS age"""
+    remote_status, finished, problem, turn, since, extract(epoch FROM now() - since)::float8 AS age,
+    extract(epoch FROM now() - withdrawn_at)::float8 AS withdrawn_for"""
 _IS_DUE = """look_at <= now() AND (keeper IS NULL OR keeper = %(worker)s
     OR NOT EXISTS (SELECT FROM procrastinate_workers w WHERE w.id = keeper))"""
 
@@ -64,19 +66,19 @@ async def queued_tokens(conn: Connection, model: str, server: str) -> int:
     return (await one(conn, sql, model, server))["tokens"]
 
 
-async def due(conn: Connection, worker_id: int, *, attached_only: bool) -> list[Batch]:
+async def due(conn: Connection, worker_id: int, *, attached_only: bool) -> list[KeptBatch]:
     sql = f"""SELECT {_BATCH} FROM batches b WHERE {_IS_DUE} AND (NOT %(only)s
         OR EXISTS (SELECT FROM runs WHERE lineage = b.lineage AND attached_to = %(worker)s)) ORDER BY look_at"""
-    return await records(conn, Batch, sql, worker=worker_id, only=attached_only)
+    return await records(conn, KeptBatch, sql, worker=worker_id, only=attached_only)
 
 
-async def take(conn: Connection, batch_id: int, worker_id: int) -> Batch | None:
+async def take(conn: Connection, batch_id: int, worker_id: int) -> KeptBatch | None:
     sql = f"""UPDATE batches SET keeper = %(worker)s, turn = turn + 1 WHERE id = (
         SELECT id FROM batches WHERE id = %(batch)s AND {_IS_DUE} FOR UPDATE SKIP LOCKED) RETURNING {_BATCH}"""
-    return next(iter(await records(conn, Batch, sql, batch=batch_id, worker=worker_id)), None)
+    return next(iter(await records(conn, KeptBatch, sql, batch=batch_id, worker=worker_id)), None)
 
 
-async def save(conn: Connection, batch: Batch, look_in: float | None = None) -> bool:
+async def save(conn: Connection, batch: KeptBatch, look_in: float | None = None) -> bool:
     """False if another worker has taken it. With `look_in`, this turn is over."""
     saved = await change(
         conn,
@@ -92,13 +94,22 @@ async def save(conn: Connection, batch: Batch, look_in: float | None = None) -> 
     return saved == 1
 
 
-async def hold(conn: Connection, batch: Batch) -> State | None:
+async def hold(conn: Connection, batch: KeptBatch) -> State | None:
     """Lock it, and return its stored state, or None if another worker has taken it."""
     row = await maybe(conn, "SELECT state FROM batches WHERE id = %s AND turn = %s FOR UPDATE", batch.id, batch.turn)
     return row["state"] if row else None
 
 
-async def put_off(conn: Connection, batch: Batch, seconds: float) -> None:
+async def note_withdrawn(conn: Connection, batch: KeptBatch) -> None:
+    await change(conn, "UPDATE batches SET withdrawn_at = now() WHERE id = %s AND turn = %s", batch.id, batch.turn)
+
+
+async def is_given_up(conn: Connection, batch_id: int) -> bool:
+    """Whether nobody will look at the provider for its results any more."""
+    return await maybe(conn, "SELECT 1 FROM batches WHERE id = %s AND state <> 'ended'", batch_id) is None
+
+
+async def put_off(conn: Connection, batch: KeptBatch, seconds: float) -> None:
     """End the turn, and save nothing of it."""
     sql = "UPDATE batches SET keeper = NULL, look_at = now() + %s WHERE id = %s AND turn = %s"
     await change(conn, sql, timedelta(seconds=seconds), batch.id, batch.turn)

@@ -97,7 +97,9 @@ async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, Usage]:
                 round(coalesce(sum(cost_usd), 0)::numeric, 12)::float8 AS unconfirmed_cost_usd,
                 coalesce(sum(calls * lost), 0) AS lost_calls, coalesce(sum(tokens * lost), 0) AS lost_tokens,
                 round(coalesce(sum(cost_usd * lost), 0)::numeric, 12)::float8 AS lost_cost_usd
-            FROM reservations, LATERAL (SELECT ((job_id = r.job_id) IS NOT TRUE)::int AS lost) l
+            FROM reservations
+                LEFT JOIN (SELECT reservation AS batched FROM batch_lines WHERE fault IS NULL) b ON batched = id,
+                LATERAL (SELECT ((job_id = r.job_id) IS NOT TRUE AND batched IS NULL)::int AS lost) l
             WHERE run_id = r.id) held
         WHERE id = ANY(%s::bigint[])""",
         run_ids,

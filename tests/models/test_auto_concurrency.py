@@ -10,10 +10,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from perdure.core.models import exchange, gateway, probes, tries
+from perdure.core.models import exchange, gateway, probes, sender
+from perdure.core.models.context_window import ContextWindow
 from perdure.core.models.faults import classify
 from perdure.core.models.model import Model
 from perdure.core.models.requests import Received, Request, user
+from perdure.core.spec.job import Budget
 from perdure.core.spec.settings import ModelSettings, Settings
 from support.jobs import job
 
@@ -42,6 +44,7 @@ class Server:
     queues: bool = False
     by_minute: bool = False  # the bucket is filled whole at each minute's start
     headers: dict = field(default_factory=dict)
+    provider: str = "other"
     taken: int = 0
     refused: int = 0
     busy: int = 0
@@ -96,7 +99,10 @@ class Worker:
 
     def __init__(self, server, paces):
         self.settings = Settings()
-        self.model, self.paces, self.pacing = Model("mine", ModelSettings(), None, server, {}), paces, asyncio.Lock()
+        self.model = Model("mine", ModelSettings(provider=server.provider), None, server, {}, ContextWindow())
+        self.paces, self.pacing, self.budget = paces, asyncio.Lock(), Budget()
+
+    def cost_limit_problem(self, name, budget): ...
 
     async def get(self, name):
         return self.model
@@ -148,7 +154,7 @@ def simulate(monkeypatch):
                     group.create_task(Worker(server, paces).work_off(left))
 
         clock = Clock()
-        for module in (exchange, gateway, probes, tries):
+        for module in (exchange, gateway, probes, sender):
             monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now, time=time.time))
         monkeypatch.setattr(exchange, "log", SimpleNamespace(info=lambda *_, **__: None))
         random.seed(1)
@@ -164,6 +170,7 @@ REQUESTS, TOKENS_A_MINUTE = "x-ratelimit-limit-requests", "x-ratelimit-limit-tok
 SERVERS = {
     "requests in headers": {"seconds": 1, "rate": 10, "headers": {REQUESTS: "600"}},
     "tokens in headers": {"seconds": 4, "rate": 5, "headers": {TOKENS_A_MINUTE: str(300 * TOKENS)}},
+    "caps of 1,000 counted": {"seconds": 4, "rate": 5, "headers": {TOKENS_A_MINUTE: "300000"}, "provider": "openai"},
     "a rate that is not stated": {"seconds": 1, "rate": 10},
     "a count for each minute": {"seconds": 3, "rate": 2, "by_minute": True},
     "places that refuse": {"seconds": 2, "places": 16},

@@ -81,6 +81,12 @@ async def test_a_run_sleeps_while_its_batch_is_out_and_says_so(api, outside):
     run = await sent(api)
     assert (run["reason"]["code"], [(b["id"], b["requests"]) for b in run["batches"]]) == ("batch", [("batch_0", 8)])
     assert f"since {run['batches'][0]['since'][:10]}" in run["reason"]["message"]
+    assert [run["usage"][name] for name in ("unconfirmed_calls", "lost_calls", "lost_tokens", "lost_cost_usd")] == [
+        8,
+        0,
+        0,
+        0,
+    ]
     assert sql(api.services.db.url, "SELECT status FROM procrastinate_jobs") == [{"status": "todo"}]
     outside.is_done = True
 

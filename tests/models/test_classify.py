@@ -10,6 +10,7 @@ from perdure.core.models.dialect import Dialect
 from perdure.core.models.faults import classify, retry_after
 from perdure.core.models.profiles import PROFILES
 from perdure.core.models.requests import Request, system, user
+from perdure.core.models.throttle import Throttle
 from perdure.core.models.usage import Used, was_cut
 from perdure.core.spec.shapes import record, text
 
@@ -22,6 +23,7 @@ def broke_off(**choice):
     return {"choices": [{"message": {"content": "The context window of"}, "finish_reason": "error", **choice}]}
 
 
+FAILED = {"status": "failed", "output": []}
 KINDS = {
     "a rate limit": (429, error("Rate limit reached on tokens per min: Limit 30000, Used 29000"), "throttled"),
     "too many tokens a minute": (429, error("Too many tokens, please wait before trying again."), "throttled"),
@@ -48,6 +50,11 @@ KINDS = {
     "Groq's flex without capacity": (498, error("Capacity exceeded"), "throttled"),
     "Bedrock's long input": (400, {"message": "Input is too long for requested model."}, "too_long"),
     "a model of the other API": (404, error("This model is only supported in v1/responses."), "refused"),
+    "Anthropic's monthly cap": (429, error("No.", details={"error_code": "enforced_spend_limit_reached"}), "unusable"),
+    "a Response against a policy": (200, error("No.", code="bio_policy") | FAILED, "filtered"),
+    "a Response to a bad prompt": (200, error("No.", code="invalid_prompt") | FAILED, "unfit"),
+    "a Response to a bad picture": (200, error("No.", code="invalid_image") | FAILED, "unfit"),
+    "a Response that met an error": (200, error("Oops.", code="server_error") | FAILED, "broken"),
     "a firewall's page": (403, "<html>Blocked</html>", "refused"),
     "a proxy that wants a password": (407, "", "unusable"),
     "an error inside a choice": (200, broke_off(error={"code": 402, "message": "Pay first"}), "unusable"),
@@ -153,3 +160,40 @@ def test_a_cut_prompt_is_told_from_one_that_only_has_a_round_length(words, read,
 def test_a_cut_is_noticed_in_chinese_too(read, cut):
     request = Request("call", [user("货物已从北门运入仓库" * 1000)])
     assert was_cut(request, Used(read, 1), longest_read=0) is cut
+
+
+@pytest.mark.parametrize(
+    ("wanted", "complaint", "then"),
+    [
+        ("none", "'reasoning_effort' does not support 'none'. Supported values are: 'low', 'medium', 'high'.", "low"),
+        ("max", "Invalid reasoning.effort: must be one of minimal, low, medium, high", "high"),
+        ("none", "reasoning_effort 'none' is not supported with this model.", "minimal"),
+        ("none", "Unsupported parameter: 'reasoning_effort'.", None),
+    ],
+)
+def test_an_effort_that_is_refused_becomes_the_nearest(wanted, complaint, then):
+    request, params = Request("call", [user("Go.")]), {"reasoning_effort": wanted}
+    dialect = as_told(Dialect(), request, Dialect().body(request, 100, params), complaint, proven=False)
+    assert dialect.body(request, 100, params).get("reasoning_effort") == then
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {
+            "x-ratelimit-limit-requests": "50",
+            "x-ratelimit-limit-tokens": "9000",
+            "x-ratelimit-remaining-tokens": "5000",
+        },
+        {"x-ratelimit-requests": "50", "x-ratelimit-tokens": "9000", "x-ratelimit-remaining-tokens": "5000"},
+        {
+            "anthropic-ratelimit-requests-limit": "50",
+            "anthropic-ratelimit-tokens-limit": "9000",
+            "anthropic-ratelimit-tokens-remaining": "5000",
+        },
+    ],
+)
+def test_limits_are_read_in_each_providers_headers(headers):
+    throttle = Throttle()
+    throttle.hear(headers, 0, by_day=False)
+    assert (throttle.requests.limit, throttle.tokens.limit, throttle.tokens.spare) == (50, 9000, 4100)

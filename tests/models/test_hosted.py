@@ -3,12 +3,16 @@
 import pytest
 
 from perdure.app.cli.model_check import _OperatorPays, describe_working
+from perdure.core.models.calls import ModelCall
+from perdure.core.models.context_window import ContextWindow
 from perdure.core.models.gateway import Gateway
+from perdure.core.models.model import Model
 from perdure.core.models.requests import Request, user, user_with_images
+from perdure.core.spec.settings import ModelSettings
 from perdure.core.spec.shapes import record, text
 from support.hosted import REASONER
 from support.jobs import EXTRACT, job
-from support.outside import call_tool
+from support.outside import Reply, call_tool, http_error
 
 AGENT = EXTRACT | {"strategy": "react", "tools": ["find"], "max_attempts": 1}
 ONE_ATTEMPT = EXTRACT | {"max_attempts": 1}
@@ -139,3 +143,55 @@ async def test_doctor_makes_a_structured_call_and_a_tool_call_and_tells_what_it_
     assert [(asked.wants, asked.tools) for asked in hosted.asked] == [({"colour"}, []), (set(), ["look_up"])]
     for fact in ("API: responses", "1,050,000 tokens", "mode: json_schema", "tools: native\n", "$0.1 in and $0.5 out"):
         assert fact in said
+
+
+async def test_the_cap_comes_down_where_tokens_a_minute_are_short_and_a_long_answer_loses_no_attempt(
+    use_hosted, hosted
+):
+    hosted.script = lambda asked: {"about": "oak " * 2000} if asked.number == 3 else None
+    api = await use_hosted(provider="openai", tpm=10**9)
+
+    await api.finish(job(5, ONE_ATTEMPT, concurrency=1))
+
+    *first, last = [asked.body["max_output_tokens"] for asked in hosted.asked]
+    assert first == [25_000, 1000, 1000, 1000, 25_000] and 8000 < last < 9000
+
+
+@pytest.mark.parametrize(("provider", "counted"), [("openai", 900), ("azure", 1000), ("groq", 300)])
+def test_what_the_provider_counts_is_booked_against_its_tokens_a_minute(provider, counted):
+    model = Model("mine", ModelSettings(provider=provider), None, None, {}, ContextWindow())
+    assert ModelCall(model, model.dialect, Request("call", []), "standard", estimate=100, cap=900).booked == counted
+
+
+async def test_thought_that_is_hidden_in_the_output_raises_the_cap_for_all_items(launch, outside):
+    def thinks_unseen(asked):
+        cap = asked.body["max_tokens"]
+        usage = {"prompt_tokens": asked.prompt_tokens, "completion_tokens": min(cap, 4200)}
+        return Reply('{"about": "oa', "length", usage=usage) if cap < 4200 else Reply(asked.default(), usage=usage)
+
+    outside.script = thinks_unseen
+    await (await launch(model="mine")).finish(job(5, ONE_ATTEMPT, concurrency=1))
+    assert len(outside.asked) == 6
+
+
+async def test_an_effort_that_the_model_refuses_gives_way_to_the_nearest_with_a_notice(use_hosted, hosted):
+    complaint = "Unsupported value: 'none' is not supported with this model. Supported values are: 'low' and 'high'."
+    refusal = {"param": "reasoning.effort"}
+    hosted.script = lambda a: http_error(400, complaint, **refusal) if a.body["reasoning"]["effort"] == "none" else None
+
+    run = await (await use_hosted(provider="openai", reasoning_effort="none")).finish(job(2, concurrency=1))
+
+    assert [asked.body["reasoning"]["effort"] for asked in hosted.asked] == ["none", "low", "low"]
+    assert ["works with 'low'" in notice["message"] for notice in run["notices"]] == [True]
+
+
+async def test_a_document_is_split_below_the_step_in_price_and_what_cannot_be_split_goes_whole(use_hosted, hosted):
+    hosted.script = lambda a: {"about": {"value": None, "quote": None}} if "about" in a.wants else None
+    api = await use_hosted(provider="openai")
+    document = "The goods came in at the north gate.\n" * 31_000
+
+    await api.finish(job(0, ONE_ATTEMPT, inputs={"notes": {"items": [document]}}))
+
+    assert len(hosted.asked) == 2 and max(asked.prompt_tokens for asked in hosted.asked) < 272_000
+    turn = Request("turn", [user(document)])
+    assert (await api.services.models.get(REASONER)).room_for(turn) > turn.weight > 272_000

@@ -49,11 +49,19 @@ async def test_parameters_that_a_server_lacks_are_given_up_once(launch, outside)
     outside.script = script
     api = await launch(models={MODEL: {"params": {"temperature": 0, "seed": 7}}})
 
-    await api.finish(job(3, EXTRACT | {"max_attempts": 1}, concurrency=1))
+    run = await api.finish(job(3, EXTRACT | {"max_attempts": 1}, concurrency=1))
 
+    assert ["refuses `temperature`" in notice["message"] for notice in run["notices"]] == [True]
     assert [asked.answered for asked in outside.asked] == [False] * 4 + [True] * 3
     assert outside.asked[-1].body["seed"] == 7
     assert EXTRACT["action"] in outside.asked[-1].text
+
+
+async def test_a_parameter_that_may_be_the_users_condition_is_never_given_up(launch, outside):
+    outside.script = lambda asked: http_error(400, "Provider returned error") if "provider" in asked.body else None
+    api = await launch(models={MODEL: {"params": {"provider": {"data_collection": "deny"}}}})
+    run = await api.finish(job(1), "paused")
+    assert "Provider returned error" in run["reason"]["message"] and not outside.answered
 
 
 @pytest.mark.parametrize(

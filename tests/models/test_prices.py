@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
-from perdure.core.models.prices import Listing, price_of, published_window
+from perdure.core.models.prices import Listing, hosted_listing, nominal_window, price_of
 from perdure.core.models.profiles import provider_of
 from perdure.core.models.requests import Received
 from perdure.core.models.usage import Used, read_usage
@@ -39,7 +39,7 @@ def test_the_provider_is_told_from_the_address(address, provider):
 )
 def test_a_model_is_found_in_its_providers_list_or_else_by_name(name, settings, window):
     assert price_of(name, ModelSettings(**settings)).of(1000, 1000) > 0
-    assert published_window(name, ModelSettings(**settings)) == window
+    assert hosted_listing(name, ModelSettings(**settings)).model.context_window == window
 
 
 @pytest.mark.parametrize(
@@ -84,3 +84,33 @@ def test_kept_rates_give_what_the_price_list_does_at_any_size_tier_and_time():
             costs.add(cost := listing.cost(used, tier, at))
             assert cost == float(listing.calculate(used, tier, at)), (listing.model.id, used, tier, at)
     assert len(costs) > 500
+
+
+@pytest.mark.parametrize(
+    ("name", "listed_as"),
+    [
+        ("models/gemini-2.5-flash", "gemini-2.5-flash"),
+        ("openai/gpt-6-luna", "gpt-6-luna"),
+        ("gpt-6-luna-2026-09-01", "gpt-6-luna"),
+        ("claude-sonnet-4-5-20250929", "claude-sonnet-4-5"),
+        ("deepseek-r1", "deepseek-reasoner"),
+        ("deepseek-r1:8b", None),
+        ("deepseek-r1-distill-qwen-7b", None),
+        ("openai/gpt-oss-120b", None),
+    ],
+)
+def test_at_an_unknown_address_only_an_exact_name_has_a_hosted_price(name, listed_as):
+    listing = hosted_listing(name, ModelSettings(base_url="http://gateway.test/v1"))
+    assert (listing and listing.model.id) == listed_as
+
+
+def test_the_window_that_stored_requests_depend_on_is_that_of_the_last_release():
+    settings = ModelSettings(base_url="http://gateway.test/v1")
+    assert [nominal_window(name, settings) for name in ("deepseek-r1:8b", "models/gemini-2.5-flash")] == [64_000, None]
+
+
+def test_mistrals_cache_reads_and_perplexitys_bill_are_read():
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "num_cached_tokens": 8, "cost": {"total_cost": 0.006}}
+    used = read_usage(Received({}, "stop", usage), 10)
+    price = price_of("sonar", ModelSettings(base_url="https://api.perplexity.ai"))
+    assert (used.cached, price.billed(used)) == (8, 0.006)

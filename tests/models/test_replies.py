@@ -1,6 +1,7 @@
 """Replies that are cut off, refused, wrapped, unstorable or wrongly counted."""
 
 import pytest
+from aiohttp import web
 
 from support.jobs import EXTRACT, job
 from support.outside import Reply, http_error
@@ -34,15 +35,24 @@ async def test_a_filtered_or_refused_item_fails_with_the_reason_and_is_not_retri
         0: lambda: Reply(finish="content_filter"),
         1: lambda: Reply(extra={"refusal": "I cannot help with that."}),
         2: lambda: http_error(400, "The prompt was filtered.", code="content_filter"),
-        3: lambda: None,
+        3: lambda: Reply(finish="content_filter: RECITATION"),
+        4: lambda: None,
     }
     outside.script = lambda asked: replies[asked.number]()
 
-    await api.finish(job(4, EXTRACT | {"on_failure": "reflect"}), "partial")
+    await api.finish(job(5, EXTRACT | {"on_failure": "reflect"}), "partial")
 
-    assert await errors(api) == {"n0": ("content_filter", 1), "n1": ("refusal", 1), "n2": ("content_filter", 1)}
+    codes = ["content_filter", "refusal", "content_filter", "content_filter"]
+    assert await errors(api) == {f"n{number}": (code, 1) for number, code in enumerate(codes)}
     assert "I cannot help" in (await api.list("items", status="failed"))[1]["error"]["message"]
-    assert len(outside.asked) == 4
+    assert len(outside.asked) == 5
+
+
+async def test_content_that_the_server_cannot_take_fails_its_item_at_once(api, outside):
+    failed = {"status": "failed", "output": [], "error": {"code": "invalid_image", "message": "Unreadable."}}
+    outside.script = lambda asked: web.json_response(failed) if asked.number == 0 else None
+    await api.finish(job(2), "partial")
+    assert (await errors(api), len(outside.asked)) == ({"n0": ("model_rejected", 1)}, 2)
 
 
 async def test_reasoning_and_fences_around_the_json_are_accepted(api, outside):

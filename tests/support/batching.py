@@ -31,6 +31,7 @@ class _Batches:
         self.sent = []  # the lines of each batch that was accepted
         self.billed = Counter()  # by custom id
         self.is_done, self.queue_limit = True, None
+        self.lists_after, self._created = 0, {}  # seconds from a batch's creation until it is listed
         self.on_request = self.after_request = None
         self.runs = lambda _: True
         self._numbers = itertools.count()
@@ -112,7 +113,7 @@ class _Batches:
         is_over = self.queue_limit and tokens + sum(batch["tokens"] for batch in self.out) > self.queue_limit
         batch = asked | {"id": f"batch_{len(self.batches)}", "object": "batch", "created_at": int(time.time())}
         batch = self.batches[batch["id"]] = batch | {"status": "validating", "lines": lines, "tokens": tokens}
-        created = self._shown(batch)
+        created, self._created[batch["id"]] = self._shown(batch), time.monotonic()
         if is_over:
             self.fail(batch, "token_limit_exceeded", "Enqueued token limit reached for this model.")
         else:
@@ -129,7 +130,7 @@ class _Batches:
 
     async def _list(self, request):
         """Two to a page, so that clients have to turn them."""
-        names = list(reversed(self.batches))
+        names = [name for name in reversed(self.batches) if self._created[name] + self.lists_after <= time.monotonic()]
         names = names[names.index(request.query["after"]) + 1 :] if "after" in request.query else names
         page = [self._shown(self.batches[name]) for name in names[:2]]
         return {"object": "list", "data": page, "has_more": len(names) > 2}

@@ -20,8 +20,8 @@ import typer
 from perdure.app.cli.main import cli
 from perdure.core.models.catalog import Catalog
 from perdure.core.models.chat import Chat
-from perdure.core.models.prices import published_window
-from perdure.core.models.profiles import Profile
+from perdure.core.models.prices import nominal_window
+from perdure.core.models.profiles import ProviderProfile
 from perdure.core.spec.settings import ModelSettings, Settings
 from perdure.core.tools import discovery
 from perdure.graphs.run import run_graph
@@ -42,9 +42,9 @@ def warm_up():
     for name in ("core.own.graph", "core.own.chat", "sdk.steps"):
         importlib.import_module(f"perdure.{name}")
     read_once()
-    Chat(MODEL, nearby := ModelSettings(base_url="http://127.0.0.1"), Profile())
+    Chat(MODEL, nearby := ModelSettings(base_url="http://127.0.0.1"), ProviderProfile())
     Catalog(Settings(), None).price(MODEL).of(1000, 1000)
-    published_window(MODEL, nearby)
+    nominal_window(MODEL, nearby)
     run_graph()
     discovery.entry_points(group=discovery.ENTRY_POINT_GROUP)
     gc.freeze()

@@ -134,6 +134,7 @@ class Outside:
 
     def __init__(self):
         self.script = self.receiver = None
+        self.model_lists = {}  # by path, each a function
         self.asked: list[Asked] = []
         self.received: list[Received] = []
         self._arrived = asyncio.Condition()
@@ -154,6 +155,7 @@ class Outside:
     async def __aenter__(self):
         app = web.Application(client_max_size=2**28)
         app.add_routes(self.model_routes())
+        app.add_routes(web.get(path, self._list_models) for path in ("/v1/models", "/api/ps"))
         app.router.add_route("*", "/{path:.*}", self._receive)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
@@ -166,6 +168,10 @@ class Outside:
 
     async def __aexit__(self, *_):
         await self._runner.cleanup()
+
+    async def _list_models(self, request):
+        listed = self.model_lists.get(request.path)
+        return web.json_response(listed()) if listed else http_error(404, "No such route.")
 
     async def _announce(self):
         async with self._arrived:

@@ -3,10 +3,13 @@
     packed ► submitting ► out ► ended ► gone
 
 Creation is an action without an idempotency key. So the uploaded file's id is recorded first, as the intent, and a
-keeper that finds the intent without an outcome looks for a batch with that file.
+keeper that finds the intent without an outcome looks for a batch with that file. The first keeper may only be frozen,
+and create the batch at any moment. So before the lines go again the file is deleted, and the list is then watched for
+as long as a batch that was accepted just before may take to appear in it.
 """
 
 import contextlib
+import math
 import tempfile
 from collections.abc import Awaitable, Callable
 
@@ -20,7 +23,7 @@ from ...spec.errors import NotFound
 from ...store import batch_lines, batches, runs, usage
 from ...store.database import Connection
 from .results import TRIES, collect
-from .turn import Overtaken, Turn, wake_lineage, write
+from .turn import KeeperTurn, Overtaken, wake_lineage, write
 from .waves import QUEUE_IS_FULL, send_less, send_more, stated_limit
 
 POLLS_OF_DOUBT = 5  # for which a batch may have been created without being listed yet
@@ -32,9 +35,10 @@ log = structlog.get_logger()
 
 
 async def keep(services: Services, batch_id: int, worker_id: int) -> None:
-    if batch := await write(services, "batch_take", lambda conn: batches.take(conn, batch_id, worker_id)):
+    batch = await write(services, "batch_take", lambda conn: batches.take(conn, batch_id, worker_id))
+    if batch:
         try:
-            await _Keeper(Turn(services, await services.models.get(batch.model), batch)).go_on()
+            await _Keeper(KeeperTurn(services, await services.models.get(batch.model), batch)).go_on()
         except Overtaken:
             pass
         except Exception:
@@ -43,7 +47,7 @@ async def keep(services: Services, batch_id: int, worker_id: int) -> None:
 
 
 class _Keeper:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: KeeperTurn) -> None:
         self._turn, self._batch, self._services = turn, turn.batch, turn.services
         self._api, self._poll = BatchApi(turn.model.chat), turn.services.settings.batch_poll_seconds
 
@@ -79,10 +83,8 @@ class _Keeper:
 
     async def _submit(self) -> None:
         batch = self._batch
-        if batch.turn > 1:  # an upload may have arrived whose id was never recorded
-            with contextlib.suppress(Fault):
-                for file_id in await self._api.files_named(batch.file_name):
-                    await self._api.delete(file_id)
+        if batch.turn > 1:
+            await self._delete_uploads()
         if not await self._is_wanted("paused"):
             return await self._end(self._gather_again)
         try:
@@ -97,7 +99,27 @@ class _Keeper:
             if fault.kind == "broken":
                 raise
             return await self._end(lambda conn, fault=fault: self._turned_down(conn, fault))
-        await self._note_sent(remote)
+        try:
+            await self._note_sent(remote)
+        except Overtaken:
+            await self._cancel_if_given_up(remote)
+            raise
+
+    async def _delete_uploads(self) -> None:
+        """An upload may have arrived whose id was never recorded."""
+        with contextlib.suppress(Fault):
+            file_ids = await self._api.files_named(self._batch.file_name)
+            if await self._services.db.read(batches.hold, self._batch) is None:  # the next keeper's may be among them
+                raise Overtaken
+            for file_id in file_ids:
+                await self._api.delete(file_id)
+
+    async def _cancel_if_given_up(self, remote: Remote) -> None:
+        """For a provider that makes a batch even of a deleted file. Its lines are in another by now."""
+        db = self._services.db
+        if await db.patiently(lambda: db.read(batches.is_given_up, self._batch.id)):
+            with contextlib.suppress(Fault):
+                await self._api.cancel(remote.id)
 
     async def _upload(self) -> str:
         batch, after = self._batch, 0
@@ -115,14 +137,15 @@ class _Keeper:
         log.info("batch_sent", model=batch.model, batch=remote.id, requests=batch.requests)
 
     async def _resolve_doubt(self) -> None:
-        batch, file_id = self._batch, self._batch.file_ids[0]
+        batch, file_id, doubt = self._batch, self._batch.file_ids[0], POLLS_OF_DOUBT * self._poll
         remote = await self._api.find(file_id, batch.since)
-        if remote is None:
-            if batch.age < POLLS_OF_DOUBT * self._poll:
-                return None
-            await self._api.delete(file_id)  # so that a keeper that was only frozen can make no batch of it
-            remote = await self._api.find(file_id, batch.since)
-        return await (self._note_sent(remote) if remote else self._end(self._gather_again))
+        if remote:
+            await self._note_sent(remote)
+        elif batch.withdrawn_for is None and batch.age >= doubt:
+            await self._api.delete(file_id)
+            await self._services.db.read(batches.note_withdrawn, batch)
+        elif batch.withdrawn_for is not None and batch.withdrawn_for >= doubt:
+            await self._end(self._gather_again)
 
     async def _look(self) -> None:
         batch = self._batch
@@ -154,7 +177,8 @@ class _Keeper:
                 await send_more(conn, batch)
                 await self._count_missing(conn)
             await self._gather_again(conn)
-            if unusable := next(filter(None, faults), None):
+            unusable = next(filter(None, faults), None)
+            if unusable:
                 await self._turn.pause_run(conn, self._turn.complaint(unusable))
 
         await self._end(deal_with_the_rest)
@@ -187,7 +211,8 @@ class _Keeper:
 
     async def _count_missing(self, conn: Connection) -> None:
         left = await batch_lines.left_in(conn, self._batch.id)
-        if spent := [number for number, tries in left.items() if tries + 1 >= TRIES]:
+        spent = [number for number, tries in left.items() if tries + 1 >= TRIES]
+        if spent:
             await self._give_back(conn, spent, Fault("broken", "The results had no line for it."))
         await self._gather_again(conn, self._poll, counted=True)
 
@@ -202,11 +227,8 @@ class _Keeper:
         left = await batch_lines.left_in(conn, batch.id)
         log.warning("batch_refused", model=batch.model, complaint=complaint)
         is_too_large = fault.kind == "too_long" or QUEUE_IS_FULL.search(f"{fault.code} {fault}")
-        if (
-            is_too_large
-            and batch.requests == 1
-            and (fault.status == 413 or batch.tokens > (stated_limit(complaint) or 1e18))
-        ):
+        never_fits = fault.status == 413 or batch.tokens > (stated_limit(complaint) or math.inf)
+        if is_too_large and never_fits and batch.requests == 1:
             await self._give_back(conn, list(left), Fault("too_long", complaint))
         elif is_too_large:
             await send_less(conn, batch, complaint)

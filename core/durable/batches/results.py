@@ -18,7 +18,7 @@ from ...store.batch_lines import Line
 from ...store.database import Connection
 from ...store.usage import Charge
 from ...system import telemetry
-from .turn import Turn, write
+from .turn import KeeperTurn, write
 
 TRIES = 4
 BYTES_A_PAGE = 250_000
@@ -38,9 +38,9 @@ class _Sorted:
     failed: set[int] = field(default_factory=set)  # likewise, but not for ever
 
 
-async def collect(turn: Turn, file_id: str) -> Fault | None:
+async def collect(turn: KeeperTurn, file_id: str) -> Fault | None:
     """Returns a fault of the account, if lines met one."""
-    unusable: list[Fault] = []
+    unusable: Fault | None = None
     with tempfile.TemporaryFile() as file:
         await BatchApi(turn.model.chat).download(file_id, file)
         file.seek(0)
@@ -50,13 +50,14 @@ async def collect(turn: Turn, file_id: str) -> Fault | None:
             )
             found = _Sorted()
             for line in lines:
-                if (fault := _sort(turn, line, page[line.id], found)) and fault.kind == "unusable":
-                    unusable[:] = [fault]
+                fault = _sort(turn, line, page[line.id], found)
+                if fault and fault.kind == "unusable":
+                    unusable = fault
             if lines:
                 await write(
                     turn.services, "batch_replies", lambda conn, f=found, p=page: _record(conn, turn, list(p), f)
                 )
-    return next(iter(unusable), None)
+    return unusable
 
 
 def _pages(file: IO[bytes]) -> Iterator[dict[int, Row]]:
@@ -65,12 +66,14 @@ def _pages(file: IO[bytes]) -> Iterator[dict[int, Row]]:
         page: dict[int, Row] = {}
         for text in texts:
             with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
-                if 0 < (number := int((result := json.loads(text))["custom_id"])) < 2**63:
+                result = json.loads(text)
+                number = int(result["custom_id"])
+                if 0 < number < 2**63:
                     page.setdefault(number, result)
         yield page
 
 
-def _sort(turn: Turn, line: Line, result: Row, found: _Sorted) -> Fault | None:
+def _sort(turn: KeeperTurn, line: Line, result: Row, found: _Sorted) -> Fault | None:
     try:
         answer = read_line(turn.model, line.purpose, line.terms, result)
         paid, spent = answer.paid(), answer.spent
@@ -93,7 +96,7 @@ def _sort(turn: Turn, line: Line, result: Row, found: _Sorted) -> Fault | None:
     return None
 
 
-def _sort_fault(turn: Turn, line: Line, fault: Fault, found: _Sorted) -> None:
+def _sort_fault(turn: KeeperTurn, line: Line, fault: Fault, found: _Sorted) -> None:
     if fault.kind in ("throttled", "unusable"):
         found.late.add(line.id)
     elif fault.kind == "broken" and line.tries + 1 < TRIES:
@@ -104,7 +107,7 @@ def _sort_fault(turn: Turn, line: Line, fault: Fault, found: _Sorted) -> None:
         found.returned[line.id] = written(fault, turn.complaint(fault))
 
 
-async def _record(conn: Connection, turn: Turn, ids: list[int], found: _Sorted) -> None:
+async def _record(conn: Connection, turn: KeeperTurn, ids: list[int], found: _Sorted) -> None:
     run_id, poll = turn.batch.run_id, turn.services.settings.batch_poll_seconds
     if not await batches.lock_runs(conn, run_id):
         return

@@ -14,7 +14,7 @@ from ...services import Services
 from ...spec.jsons import clean, clip
 from ...spec.states import Stop
 from ...store import batches, runs
-from ...store.batches import Batch
+from ...store.batches import KeptBatch
 from ...store.database import Connection
 from .. import crash_points
 from ..crash_points import BatchWrite
@@ -50,10 +50,10 @@ async def wake_lineage(conn: Connection, run_id: int, lineage: str) -> None:
 
 
 @dataclass
-class Turn:
+class KeeperTurn:
     services: Services
     model: Model
-    batch: Batch
+    batch: KeptBatch
 
     def complaint(self, fault: Fault | str) -> str:
         return clip(clean(self.services.settings.redact(str(fault))), 500)

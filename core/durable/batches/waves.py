@@ -7,7 +7,7 @@ from ...models.batch_api import MOST_BYTES, MOST_LINES
 from ...services import Services
 from ...store import batch_lines, batches, models, runs, usage
 from ...store.batch_lines import Gathered
-from ...store.batches import Batch
+from ...store.batches import KeptBatch
 from ...store.database import Connection
 from .turn import wake_lineage, write
 
@@ -27,10 +27,12 @@ async def _pack(conn: Connection, route: Gathered) -> None:
     if not await batches.lock_runs(conn, route.run_id):
         return
     run = await runs.get(conn, route.run_id)
-    if dropped := await batch_lines.drop_unwanted(conn, route, every=run.ended_at is not None):
+    dropped = await batch_lines.drop_unwanted(conn, route, every=run.ended_at is not None)
+    if dropped:
         await usage.settle(conn, run.id, dropped, [])
         await wake_lineage(conn, run.id, run.lineage)
-    if run.status != "paused" and (room := await _room_in_queue(conn, route)):
+    room = 0 if run.status == "paused" else await _room_in_queue(conn, route)
+    if room:
         batch_id = await batches.add(conn, route)
         lines, tokens = await batch_lines.pack(
             conn, route, batch_id, most_lines=MOST_LINES, most_bytes=MOST_BYTES, most_tokens=room
@@ -38,11 +40,11 @@ async def _pack(conn: Connection, route: Gathered) -> None:
         await (batches.set_size(conn, batch_id, lines, tokens) if lines else batches.remove(conn, batch_id))
 
 
-def _key(route: Gathered | Batch) -> str:
+def _key(route: Gathered | KeptBatch) -> str:
     return f"the batch queue of {route.model} at {route.server}"
 
 
-async def _limit(conn: Connection, route: Gathered | Batch) -> float:
+async def _limit(conn: Connection, route: Gathered | KeptBatch) -> float:
     return (await models.facts(conn, _key(route))).get("tokens", math.inf)
 
 
@@ -58,14 +60,15 @@ def stated_limit(complaint: str) -> int | None:
     return int(named[1].replace(",", "")) if named else None
 
 
-async def send_less(conn: Connection, batch: Batch, complaint: str) -> None:
+async def send_less(conn: Connection, batch: KeptBatch, complaint: str) -> None:
     """The queue had no room for this batch, which is still counted. Others may use the account too."""
     tried, stated = await batches.queued_tokens(conn, batch.model, batch.server), stated_limit(complaint)
     limit = stated * 0.9 if stated and stated < tried else tried - batch.tokens / 2
     await models.learn(conn, _key(batch), {"tokens": max(limit, 1)})
 
 
-async def send_more(conn: Connection, batch: Batch) -> None:
+async def send_more(conn: Connection, batch: KeptBatch) -> None:
     """A wave has got through. The queue may have been full only for a while."""
-    if batch.tokens > (limit := await _limit(conn, batch)) / 2:
+    limit = await _limit(conn, batch)
+    if batch.tokens > limit / 2:
         await models.learn(conn, _key(batch), {"tokens": 1.25 * max(limit, batch.tokens)})

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..spec.jsons import Row
 from ..system import telemetry
-from .calls import Answer, Call
+from .calls import Answer, ModelCall
 from .faults import Fault
 from .model import Model
 from .payer import Payer, Reservation
@@ -23,19 +23,18 @@ class Down(Exception):
     """The server is out."""
 
 
-def _deadline(call: Call) -> float:
+def _deadline(call: ModelCall) -> float:
     usual = max(CALL_TIMEOUT, call.cap / SLOWEST_OUTPUT)
     return call.model.settings.call_timeout or usual + (FLEX_TIMEOUT if call.tier == "flex" else 0)
 
 
-class Sender:
+class CallSender:
     def __init__(self, payer: Payer, *, follows_limits: bool) -> None:
         self._payer, self.follows_limits = payer, follows_limits
 
-    async def send(self, call: Call, least: int = 0) -> Answer:
+    async def send(self, call: ModelCall, least: int = 0) -> Answer:
         """The budget may lower the cap, down to `least`. Raises a Fault that carries what was sent."""
-        model = call.model
-        booked = call.estimate + min(model.usual_output, call.cap)
+        model, booked = call.model, call.booked
         async with contextlib.AsyncExitStack() as slots:
             with self._payer.off_the_clock():
                 await slots.enter_async_context(self._payer.call_slots)
@@ -59,7 +58,7 @@ class Sender:
             model.observe(call.request, answer.used)
         return answer
 
-    async def _pay_for(self, call: Call, body: Row, hold: Reservation) -> Answer:
+    async def _pay_for(self, call: ModelCall, body: Row, hold: Reservation) -> Answer:
         model, began = call.model, time.monotonic()
         timeout = _deadline(call)
         with telemetry.model_span(model.name, call.request.purpose, self._payer.thread_id) as span:
@@ -71,7 +70,10 @@ class Sender:
                 hold.lose()
                 raise Fault("broken", f"No answer in {timeout:g} s.") from None
             except Fault as fault:
-                hold.lose() if fault.maybe_billed else hold.release()
+                if fault.maybe_billed:
+                    hold.lose()
+                else:
+                    hold.release()
                 raise
             except BaseException:
                 hold.lose()
@@ -89,7 +91,7 @@ class Sender:
         if answer.call.dialect.cache_marks:
             model.openings.note(answer.call.request)
         if model.settings.tpm or (self.follows_limits and throttle.tokens.limit):
-            model.token_debt += used.input + used.output - booked
+            model.token_debt += answer.counted - booked
         throttle.hear(answer.received.headers, booked, by_day=model.profile.daily_request_header)
         if self.follows_limits:
             work, seconds = 50 + used.output + used.input / 20, answer.seconds or 0
@@ -97,8 +99,9 @@ class Sender:
             wants_more = (model.gate.locked() or throttle.is_full) and seconds < _deadline(answer.call) / 4
             throttle.answered(time.monotonic(), seconds, work, wants_more=wants_more)
 
-    def _note_fault(self, call: Call, fault: Fault, began: float) -> None:
+    def _note_fault(self, call: ModelCall, fault: Fault, began: float) -> None:
         throttle = call.model.throttle
+        call.model.was_throttled |= fault.kind == "throttled"
         throttle.hear(fault.headers, call.estimate, by_day=call.model.profile.daily_request_header)
         if self.follows_limits and (fault.is_overload or time.monotonic() - began >= _deadline(call)):
             throttle.refused(time.monotonic(), began)
@@ -118,7 +121,8 @@ class Sender:
 
     async def _wait_for_calm(self, model: Model) -> bool:
         """Whether there was a back-off to wait for."""
-        if (wait := model.health.calm_at - time.monotonic()) <= 0:
+        wait = model.health.calm_at - time.monotonic()
+        if wait <= 0:
             return False
         await self._payer.sleep(wait + random.uniform(0, min(wait, 1) / 4))
         if model.health.down_until > time.monotonic():
@@ -127,7 +131,8 @@ class Sender:
 
     @contextlib.asynccontextmanager
     async def _throttled(self, model: Model) -> AsyncIterator[None]:
-        self._payer.heed(throttle := model.throttle)
+        throttle = model.throttle
+        self._payer.heed(throttle)
         async with model.gate:
             await self._payer.sleep(0)  # a run that has stopped meanwhile gives its place up
             while throttle.is_full or max(throttle.next_start, model.health.calm_at) > time.monotonic():
