@@ -7,6 +7,7 @@ from ...core.documents import ocr
 from ...core.documents.text import AWAIT_OCR
 from ...core.services import Services
 from ...core.spec.jsons import clip
+from ...core.spec.list_cells import gaps_in_words
 from ...core.spec.resources import Run
 from ...core.store import item_search, items
 from ...core.store.database import Connection
@@ -46,6 +47,11 @@ async def _gaps(conn: Connection, run_id: int, run: Run, *, has_ocr: bool) -> Ga
             part = first["part"] + (f" and {len(more):,} more" if more else "")
             unread[" ".join(clip(f"Unread: {item.key}, {part}: {first['reason']}", 600).split())] = None
     gaps.examples += list(unread)[:SHOWN]
+    for step in [step for step in run.steps if step.gaps][:SHOWN]:
+        positions = await item_search.positions(conn, run_id, step.id, None, Sought(gaps=True), 0, SHOWN)
+        for item in await items.at(conn, run_id, step.id, None, positions):
+            gaps.examples += [f"Gap: {item.key}: {line}" for line in gaps_in_words(item.evidence, 2)]
+        gaps.advice.append(f"Results of '{step.id}' with gaps in a list: {step.gaps:,}. The `gaps` column names them.")
 
     retry = f"`perdure retry {run.thread_id}`, then this command"
     if most := max((step.unread for step in run.steps), default=0):

@@ -140,6 +140,7 @@ def _batch_line(batch: Batch) -> str:
 def _step_row(step: StepProgress) -> tuple[str, ...]:
     others = [f"{count:,} {name}" for name in _COUNTS if (count := getattr(step, name))]
     others += [f"{step.unread:,} not wholly read"] if step.unread else []
+    others += [f"{step.gaps:,} with gaps in a list"] if step.gaps else []
     return f"  {step.id}", step.status, ", ".join([f"{step.succeeded:,}/{step.total:,} succeeded", *others])
 
 

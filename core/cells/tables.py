@@ -36,6 +36,7 @@ class Filters(BaseModel):
     value: str | None = Field(default=None, max_length=50_000, description="That `field` has, or has in its list.")
     q: str | None = Field(default=None, max_length=200, description="Part of the key, the input or the output.")
     unread: bool | None = Field(default=None, description="Whether the model was not given part of its file.")
+    gaps: bool | None = Field(default=None, description="Whether one of its lists is known to be incomplete.")
     sort: str | None = Field(default=None, description="A field, a column of the input or `key`. `-NAME` reverses.")
 
     def check(self) -> None:
@@ -81,6 +82,7 @@ def sought_in(snapshot: Snapshot, step: StepRecord, filters: Filters) -> Sought:
         value=filters.value,
         words=(filters.q or "").strip() or None,
         unread=filters.unread,
+        gaps=filters.gaps,
         sort=None if sort is None else column(sort[descending:], "key"),
         descending=descending,
     )

@@ -105,9 +105,10 @@ class AsyncClient:
         q: str | None = None,
         sort: str | None = None,
         unread: bool | None = None,
+        gaps: bool | None = None,
     ) -> AsyncGenerator[Item]:
         """By step, then in input order or by the column `sort`. `state` is that of any cell, or of `field`."""
-        filters = {"status": status, "state": state, "field": field, "value": value, "q": q, "sort": sort}
+        filters = {"status": status, "state": state, "field": field, "value": value, "q": q, "sort": sort, "gaps": gaps}
         return self._api.pages(Page[Item], _path(thread_id, "items"), step=step, unread=unread, limit=1000, **filters)
 
     async def table(self, thread_id: str, *, step: str | None = None, format: str = "csv", **options: Any) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any
 from ..durable.active import ActiveRun
 from ..runs.sight import held_by
 from ..spec.jsons import Row, clip, show, without_names
+from ..spec.list_cells import gaps_in_words, stored_gaps
 from ..spec.references import tables_named
 from ..store import items
 from ..store.records import ItemRecord, StepRecord
@@ -39,7 +40,9 @@ def proof_lines(evidence: Row | None, cells: Row | None) -> str:
     lines = []
     for name, proofs in (evidence or {}).items():
         cell = (cells or {}).get(name, {})
-        if cell.get("state") == "unproven":
+        if stored_gaps(proofs):
+            lines.append(f"{name} is incomplete, so say so. {' '.join(gaps_in_words({name: proofs}, 3))}")
+        elif cell.get("state") == "unproven":
             lines.append(
                 f"{name} is unproven and was left out, which is not 'none'; claimed: {clip(show(cell['claimed']), 200)}"
             )

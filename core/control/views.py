@@ -114,12 +114,13 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
         for run in records
     ]
     cells, set_aside = await items.cell_counts(conn, ids), await corrections.set_aside(conn, ids)
-    unread = await items.unread_counts(conn, ids)
+    unread, gaps = await items.unread_counts(conn, ids), await items.gap_counts(conn, ids)
     for run, view in zip(records, views, strict=True):
         view.set_aside = set_aside[run.id]
         for step in view.steps:
             step.cells = cells.get((run.id, step.id), {})
             step.unread = unread.get((run.id, step.id), 0)
+            step.gaps = gaps.get((run.id, step.id), 0)
     return views
 
 

@@ -98,7 +98,7 @@ class Caller:
 
     async def answer(
         self, purpose: str, messages: list[Message], shape: Shape, *, tries: int = 3,
-        check: Callable[[Any], Any] | None = None, recurs: bool = False,
+        check: Callable[[Any], Any] | None = None, recurs: bool = False, can_split: bool = False,
     ) -> Any:  # fmt: skip
         """An answer in the shape, or what `check` makes of it. A bad one goes back to the model with the reason."""
         error = self.item.error
@@ -116,7 +116,7 @@ class Caller:
                 return check(accepted) if check else accepted
             except Failure as failure:
                 tries -= 1
-                if failure.final or not tries:
+                if failure.final or not tries or (can_split and failure.code == "cut_off"):
                     raise
                 cut_offs += failure.code == "cut_off"
                 reason = user(f"{clip(str(failure), 1500)}\nAnswer again, in full. Tries left: {tries}.")

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..spec.job import OutputField
 from ..spec.jsons import clip
+from ..spec.list_cells import gaps_in, gaps_in_words
 from ..spec.tabular import cell_text
 from ..spec.tools import Entry, as_row
 
@@ -73,6 +74,8 @@ def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[Outp
         columns.append(Column("notes", _notes))
     if layout.errors and any(entry.unread for entry in entries):
         columns.append(Column("unread", _unread))
+    if layout.errors and any(gaps_in(entry.evidence) for entry in entries):
+        columns.append(Column("gaps", lambda entry: "\n".join(gaps_in_words(entry.evidence, 50)) or None))
     if layout.errors and any(entry.error is not None for entry in entries):
         columns.append(Column("error", lambda entry: entry.error))
     titles = [column.title for column in columns]
@@ -110,7 +113,7 @@ def _proof(name: str, part: str, for_review: bool, entry: Entry) -> Any:
             return [found for found in map(of, proof) if found is not None] or None
         if proof and "flag" in proof and for_review:
             return of(proof.get("passage"))
-        return f"[{proof['flag']}]" if proof and "flag" in proof and part == "quote" else proof and proof.get(part)
+        return f"[{proof['flag']}]" if proof and "flag" in proof and part == "quote" else (proof or {}).get(part)
 
     return of((entry.evidence or {}).get(name))
 

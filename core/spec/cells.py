@@ -13,6 +13,7 @@ ReviewState = Literal["corrected", "confirmed"]
 
 WEAKEST_FIRST: tuple[CellState, ...] = ("unproven", "answered", "inferred", "proven")
 WHOLE = "*"  # the one cell of a corrected output that the plan gives no columns
+GAP = "@gap"  # marks a gap among the proofs of a list; see `list_cells`
 
 
 def cell_names(step: Step) -> list[str]:
@@ -45,7 +46,8 @@ class Cell:
         if isinstance(self.evidence, dict):
             return self.evidence.get("claimed")
         standing = iter(self.value or [])
-        return [proof["claimed"] if "flag" in proof else next(standing, None) for proof in self.evidence or []]
+        proofs = [proof for proof in self.evidence or [] if GAP not in proof]
+        return [proof["claimed"] if "flag" in proof else next(standing, None) for proof in proofs]
 
     def written(self) -> list[Any]:
         return [self.state, self.value, self.evidence]
@@ -78,7 +80,7 @@ class Result:
 
     @classmethod
     def of(cls, cells: Mapping[str, Cell], *, quoted: bool) -> "Result":
-        evidence = {name: cell.evidence for name, cell in cells.items()} if quoted else None
+        evidence = {name: cell.evidence for name, cell in cells.items() if quoted or cell.evidence} or None
         output = {name: cell.value for name, cell in cells.items()}
         return Result(output, evidence, {name: cell.state for name, cell in cells.items()})
 

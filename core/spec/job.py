@@ -73,6 +73,9 @@ class OutputField(Strict):
     required: bool = False
     fields: list["OutputField"] | None = None
     evidence: bool | None = None  # outranks the step's
+    adds_up: dict[str, str] | None = Field(
+        default=None, description="For a list: a number of its entries, and the field that holds their printed total."
+    )
 
     @model_validator(mode="after")
     def _only_lists_nest(self) -> Self:

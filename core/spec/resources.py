@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from .cells import CellState
+from .list_cells import Gap, quotes_in
 from .secret_headers import hide_secrets
 from .states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus
 
@@ -59,6 +60,7 @@ class StepProgress(BaseModel):
     skipped: int = 0
     rejected: int = 0
     unread: int = Field(default=0, description="Its items that were not given all of a file.")
+    gaps: int = Field(default=0, description="Its items with a list that is known to be incomplete.")
     cells: dict[str, int] = Field(default={}, description="The number of its cells in each state.")
 
 
@@ -179,13 +181,14 @@ class Item(BaseModel):
     attempts: int
     version: int | None = Field(description="Of the step that made the result.")
     output: Any
-    evidence: dict[str, Any] | None
+    evidence: Annotated[dict[str, Any] | None, BeforeValidator(quotes_in)]
     error: ItemError | None
     cells: dict[str, Cell] = {}
     wait: ItemWait | None = None
     unread: Annotated[list[Unread], BeforeValidator(lambda parts: parts or [])] = Field(
         default=[], description="Each page, sheet or attachment that the model was not given."
     )
+    gaps: list[Gap] = Field(default=[], description="Where its lists are known to be incomplete.")
     input: Any = Field(default=None, description="The row, or the name of the file, that it came from.")
 
 

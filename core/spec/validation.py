@@ -13,6 +13,7 @@ from .errors import Failure, Invalid
 from .expressions import as_template, bare, is_template, names_in, templates_in
 from .job import Grant, Plan, Probe, Step
 from .jsons import Row, show
+from .list_cells import sum_problems
 from .shapes import Shape, columns_of
 from .strategies import Strategies, Strategy
 from .tabular import TABLE_SUFFIXES
@@ -250,6 +251,7 @@ def _shape_problems(step: Step) -> Iterator[str]:
     for each in step.fields or []:
         if each.choices == [] or (isinstance(each.choices, str) and not is_template(each.choices)):
             yield f"the choices of '{each.name}' must be a list, or one {{{{ expression }}}} that gives a list"
+        yield from sum_problems(step, each)
     if step.output_schema is not None:
         try:
             Draft202012Validator.check_schema(step.output_schema)

@@ -14,6 +14,7 @@ from ..spec.jsons import Row, encode
 from .database import Connection
 
 VALUES_COUNTED = 30
+HAS_GAPS = """strpos(evidence::text, '"@gap":') > 0"""  # as in the index
 _PLAIN = re.compile(r"[ !#-\[\]-~]+")  # ASCII that JSON does not escape
 _PLANNING = "SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '32MB'"
 _ITEMS = "FROM items i WHERE run_id = %(run)s AND step = %(step)s"
@@ -35,6 +36,7 @@ class Sought:
     value: str | None = None
     words: str | None = None
     unread: bool | None = None
+    gaps: bool | None = None
     sort: Column | None = None  # the name `key` without `of_input` is the item's key, unless the output has one
     descending: bool = False
 
@@ -72,6 +74,8 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
         found.append("key = %(key)s")
     if sought.unread is not None:
         found.append("unread IS NOT NULL" if sought.unread else "unread IS NULL")
+    if sought.gaps is not None:
+        found.append(HAS_GAPS if sought.gaps else f"({HAS_GAPS}) IS NOT TRUE")
     if sought.states and column:
         found.append("states->>%(column)s = ANY(%(states)s::text[])")
     elif sought.states:

@@ -9,6 +9,7 @@ from ..spec.cells import CellState, Result, ReviewState, rests_on_ocr
 from ..spec.errors import WrittenFailure
 from ..spec.job import Brief, Budget, Job, Step
 from ..spec.jsons import Row
+from ..spec.list_cells import Gap, gaps_in
 from ..spec.states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus, StepState
 from ..spec.tools import Entry
 
@@ -221,6 +222,10 @@ class ItemRecord:
         for name, cell in cells.items() if self.ocr else ():
             cell |= {"ocr": True} if rests_on_ocr(cell["state"], (self.evidence or {}).get(name)) else {}
         return cells
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return gaps_in(self.evidence)
 
     @property
     def entry(self) -> Entry:

@@ -1,5 +1,6 @@
-"""`call`: one structured model call. A document longer than the window is read in parts and merged."""
+"""`call`: one structured model call. A document is read in parts where it, or its list, is too long for one."""
 
+import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,13 +11,20 @@ from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.cells import Cell, Result
 from ...core.spec.errors import Failure, TooLong
 from ...core.spec.job import OutputField
+from ...core.spec.list_cells import sum_gaps, with_sums_checked
 from ...core.spec.shapes import Shape
 from ...core.spec.strategies import Strategy
-from . import evidence
 from .batch import share_out
-from .claims import Claims
+from .material import Material
+from .merged_cells import cells_from
 from .missing_cells import Asking, asking_for
-from .parts import read_in_parts
+from .parts import read
+
+_DOES_NOT_ADD_UP = (
+    "In a first reading, the {columns} of the entries of `{name}` did not add up to the document's total. Read each "
+    "line again. Look for lines that were left out or taken twice, for subtotals that were taken as entries, and for "
+    "wrong digits or signs. Give only what the document says, even if it still does not add up."
+)
 
 
 async def call(attempt: Attempt) -> Outcome:
@@ -30,6 +38,7 @@ async def call(attempt: Attempt) -> Outcome:
     new = await _read(prompt, asking) if asking.fields else {}
     new |= (escalated := await _escalate(prompt, asking, asking.in_doubt(new)))
     _refuse_nulls(shape.fields, new)
+    new |= _with_sums_checked(attempt, asking.kept | new)
     cells = asking.kept | new
     result = Result.of({f.name: cells[f.name] for f in shape.fields if f.name in cells}, quoted=attempt.spec.quotes)
     return Outcome(
@@ -48,10 +57,41 @@ def _refuse_nulls(fields: list[OutputField], new: dict[str, Cell]) -> None:
 
 
 async def _read(prompt: Prompt, asking: Asking, tries: int = 1) -> dict[str, Cell]:
+    material = Material(asking.attempt, prompt, asking.fields)
+    cells = await cells_from(material, await read(material, asking.shape, tries))
+    totals = _totals(asking.attempt, asking.kept | cells)
+    for field in asking.fields:
+        if field.adds_up and sum_gaps(field, cells[field.name].value or [], totals):
+            again = await _read_once_more(prompt, asking, field)
+            if again and not sum_gaps(field, again.value or [], totals):
+                cells[field.name] = again
+    return cells
+
+
+async def _read_once_more(prompt: Prompt, asking: Asking, field: OutputField) -> Cell | None:
+    """The model is not told the difference, or it might make up an entry of that amount."""
+    attempt = copy.copy(asking.attempt)
+    attempt.batched = None
+    note = _DOES_NOT_ADD_UP.format(name=field.name, columns=" and ".join(field.adds_up or {}))
+    material = Material(attempt, replace(prompt, tail=f"{prompt.tail or ''}\n\n{note}".lstrip()), [field])
     try:
-        return await _cells(asking.attempt, prompt, asking, tries)
-    except TooLong as error:
-        return await read_in_parts(asking.attempt, prompt, asking.fields, error)
+        answers = await read(material, replace(asking, fields=[field]).shape, tries=2)
+        return (await cells_from(material, answers))[field.name]
+    except Failure as failure:
+        if failure.kind == "tool":
+            raise
+        return None
+
+
+def _totals(attempt: Attempt, cells: dict[str, Cell]) -> dict[str, Cell]:
+    return cells | {name: Cell(review.state, review.value) for name, review in attempt.reviews.items()}
+
+
+def _with_sums_checked(attempt: Attempt, cells: dict[str, Cell]) -> dict[str, Cell]:
+    """The lists whose gaps this changes. One that was kept may have a new total."""
+    lists = [field for field in attempt.shape.fields or [] if field.adds_up and field.name in cells]
+    checked = {field.name: with_sums_checked(field, cells[field.name], _totals(attempt, cells)) for field in lists}
+    return {name: cell for name, cell in checked.items() if cell != cells[name]}
 
 
 async def _escalate(prompt: Prompt, asking: Asking, fields: list[OutputField]) -> dict[str, Cell]:
@@ -67,30 +107,10 @@ async def _escalate(prompt: Prompt, asking: Asking, fields: list[OutputField]) -
         return {}
 
 
-async def _answer(attempt: Attempt, prompt: Prompt, shape: Shape, tries: int = 1) -> Any:
+async def _answer(attempt: Attempt, prompt: Prompt, shape: Shape) -> Any:
     if attempt.batched is not None:
         return attempt.batched
-    return await attempt.answer("call", prompt.messages(answer=shape.in_words), shape, tries=tries)
-
-
-async def _cells(attempt: Attempt, prompt: Prompt, asking: Asking, tries: int) -> dict[str, Cell]:
-    answer = await _answer(attempt, prompt, asking.shape, tries)
-    quoted = list(filter(attempt.spec.wants_quote, asking.fields))
-    found = {field.name: Claims(attempt.quotable, field) for field in quoted}
-    for claims in found.values():
-        claims.add(answer)
-    weighed = (
-        await evidence.weigh(attempt, quoted, {name: claims.all for name, claims in found.items()}) if quoted else {}
-    )
-
-    def cell_of(field: OutputField) -> Cell:
-        if field.name not in weighed:
-            return Cell.given(answer[field.name])
-        if field.type == "list":
-            return evidence.as_list(weighed[field.name], is_answered=found[field.name].is_answered)
-        return next(iter(weighed[field.name]), Cell("empty"))
-
-    return {field.name: cell_of(field) for field in asking.fields}
+    return await attempt.answer("call", prompt.messages(answer=shape.in_words), shape, tries=1)
 
 
 STRATEGY = Strategy(

@@ -8,7 +8,7 @@ from ...core.durable.attempt import Attempt
 from ...core.models.requests import system, user
 from ...core.proof.moved_quotes import quote_at
 from ...core.proof.statements import passage
-from ...core.spec.cells import WEAKEST_FIRST, Cell
+from ...core.spec.cells import Cell
 from ...core.spec.errors import Failure, TooLong
 from ...core.spec.job import OutputField
 from ...core.spec.jsons import clip, show
@@ -97,12 +97,3 @@ async def _read_again(attempt: Attempt, group: list[Open]) -> list[str]:
             raise
         return []
     return [name for name in names if verdicts[name]]
-
-
-def as_list(entries: list[Cell], *, is_answered: bool) -> Cell:
-    """A list keeps the entries that stand, and has the weakest state of them all."""
-    if not entries:
-        return Cell("empty", [] if is_answered else None)
-    state = min(entries, key=lambda entry: WEAKEST_FIRST.index(entry.state)).state
-    standing = [entry.value for entry in entries if entry.state != "unproven"]
-    return Cell(state, standing or None, [entry.evidence for entry in entries])

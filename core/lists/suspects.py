@@ -1,0 +1,153 @@
+"""The lines that look like entries of a list and gave none."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from .anchors import Anchor, LineIndex, values_of
+from .lines import Line, Lines, Shape, are_alike
+from .terms import plain_values
+
+SHAPES_COMPARED = 30
+SHORTEST_STRETCH = 5
+TWINS_SOUGHT = 200  # lines for each entry
+
+
+@dataclass(frozen=True)
+class Suspects:
+    lines: list[int]
+    may_be_unwanted: bool = False  # the entries fill a stretch and stop: a cut-off, unless just that stretch is wanted
+
+
+def suspects_among(index: LineIndex, entries: Sequence[Any], anchors: Sequence[Anchor | None]) -> Suspects:
+    lines = index.lines
+    anchored = [(entry, anchor) for entry, anchor in zip(entries, anchors, strict=True) if anchor and anchor.is_row]
+    given = {anchor.line for _, anchor in anchored}
+    if len(given) < 2 or 2 * len(anchored) < len(entries):
+        return Suspects([])
+    further = {at for _, anchor in anchored for at in anchor.further} - given
+    alike = _alike(lines, given, further) | _with_like_codes(lines, anchored, given | further)
+    alike -= {anchor.line for anchor in anchors if anchor}
+    found = sorted(alike - _mentions_again(index, anchored, alike))
+    if len(found) <= len(given):
+        return Suspects(found)
+    if _is_cut_off(sorted([*given, *found]), given):
+        return Suspects(found, may_be_unwanted=True)
+    # A selection, but perhaps of all the lines of some shape.
+    gave, gave_not = Counter(lines[at].shape for at in given), Counter(lines[at].shape for at in found)
+    return Suspects([at for at in found if gave[lines[at].shape] >= 9 * gave_not[lines[at].shape]])
+
+
+def _alike(lines: Lines, given: set[int], further: set[int]) -> set[int]:
+    """The other lines of the shapes that gave entries, and those among them whose shape is nearly the same."""
+    shapes, as_further = Counter(lines[at].shape for at in given), Counter(lines[at].shape for at in further)
+    wordings = Counter(line.wording for line in lines)
+    given_wordings = {lines[at].wording for at in given}
+    labels = Counter(line.wording[:1] for line in lines)
+    given_labels = {("#",), *(lines[at].wording[:1] for at in given)}
+    usual = [shape for shape, _ in shapes.most_common(SHAPES_COMPARED)]
+    takes_totals = 2 * sum(lines[at].names_a_total for at in given) > len(given)
+    is_loose = not all(lines[at].is_structured for at in given)
+    longest = 2 * max(len(lines[at].wording) for at in given) + 4
+
+    @cache
+    def is_near(shape: Shape) -> bool:
+        return any(are_alike(shape, other) for other in usual)
+
+    def is_furniture(line: Line) -> bool:
+        """As the headers and footers of pages are, and the labelled further lines of records."""
+        is_labelled = labels[line.wording[:1]] >= 3 and line.wording[:1] not in given_labels
+        return is_labelled or (wordings[line.wording] >= 3 and line.wording not in given_wordings)
+
+    same: set[int] = set()
+    near: list[int] = []
+    for at, line in enumerate(lines):
+        is_same = line.shape in shapes
+        is_telling = is_same and len(line.shape) >= 3 and line.figures >= 2  # so its words do not matter
+        if at in given or line.is_rule or not (line.is_structured or is_loose) or len(line.wording) > longest:
+            continue
+        if at in further and shapes[line.shape] <= 4 * as_further[line.shape]:
+            continue
+        if line.names_a_total and not takes_totals and not (is_telling and line.shape[:1] != ("words",)):
+            continue
+        is_usual = is_telling and (line.shape[:1] != ("words",) or 5 * shapes[line.shape] >= len(given))
+        if not is_usual and (is_furniture(line) or _heads_a_table(lines, at)):
+            continue
+        if is_telling or (is_same and line.is_listed and not line.figures):
+            same.add(at)
+        elif is_same or (is_near(line.shape) and (line.figures or line.is_listed)):
+            near.append(at)
+    return same | _adjoining(lines, near, given | same | further)
+
+
+def _heads_a_table(lines: Lines, at: int) -> bool:
+    return not lines[at].figures and at + 1 < len(lines) and lines[at + 1].is_rule
+
+
+def _adjoining(lines: Lines, candidates: list[int], rows: set[int]) -> set[int]:
+    """Those that stand next to a row, or in a run of their own kind. One that stands alone is some other line."""
+    runs: list[list[int]] = []
+    for at in candidates:
+        if runs and runs[-1][-1] == at - 1:
+            runs[-1].append(at)
+        else:
+            runs.append([at])
+    shapes = {lines[at].shape for at in rows}
+
+    def belongs(run: list[int]) -> bool:
+        is_long = sum(lines[at].shape in shapes and lines[at].is_structured for at in run) >= 3
+        return is_long or run[0] - 1 in rows or run[-1] + 1 in rows
+
+    return {at for run in runs if belongs(run) for at in run}
+
+
+def _form(code: str) -> str:
+    return re.sub(r"\d", "9", re.sub(r"[^\W\d]", "A", code))
+
+
+def _with_like_codes(lines: Lines, anchored: list[tuple[Any, Anchor]], given: set[int]) -> set[int]:
+    """Where each entry has a code of its own, a line with another such code is one too, however it is laid out."""
+    held = [{str(value) for value in plain_values(entry)} for entry, _ in anchored]
+    uses = Counter(value for values in held for value in values)
+    forms = Counter(
+        form
+        for values, (_, anchor) in zip(held, anchored, strict=True)
+        for form in {_form(code) for code in lines[anchor.line].codes if code in values and uses[code] == 1}
+    )
+    keys = {form for form, count in forms.items() if 5 * count >= 4 * len(anchored) and len(form) >= 6}
+    known = {code for at in given for code in lines[at].codes}
+    firsts: dict[str, list[int]] = {}
+    for at, line in enumerate(lines) if keys else ():
+        for code in line.codes:
+            if code not in known and _form(code) in keys:
+                firsts.setdefault(code, []).append(at)
+    return {places[0] for places in firsts.values() if len(places) < 3}
+
+
+def _mentions_again(index: LineIndex, anchored: list[tuple[Any, Anchor]], alike: set[int]) -> set[int]:
+    """A list that names each thing once, as of the vendors in a statement, has no entry for its later lines."""
+    values = [values_of(entry) for entry, _ in anchored]
+    if not alike or len(set(map(tuple, values))) < len(values):
+        return set()
+    twins: set[int] = set()
+    for each, (_, anchor) in zip(values, anchored, strict=True):
+        places = min(map(index.places, each), key=len, default=[])
+        places = places if len(values) <= TWINS_SOUGHT else places[:TWINS_SOUGHT]
+        own = index.lines[anchor.line].text
+        twins.update(
+            at
+            for at in places
+            if at in alike and index.lines[at].text != own and all(index.has(at, value) for value in each)
+        )
+    return twins if 2 * len(twins) > len(alike) and 5 * len(twins) >= len(anchored) else set()
+
+
+def _is_cut_off(rows: list[int], given: set[int]) -> bool:
+    """Whether the entries come in long stretches, and not in a single one that starts somewhere in the middle."""
+    stretches = sum(before not in given and at in given for before, at in pairwise([-1, *rows]))
+    starts_at_the_top = any(at in given for at in rows[: len(rows) // 10 + 1])
+    return len(given) >= SHORTEST_STRETCH * stretches and (starts_at_the_top or stretches > 1)

@@ -1,0 +1,125 @@
+"""Whether the lists of a piece fit one reply.
+
+Nobody can tell beforehand whether a list takes every row of a table or a few. So of the requests that could overflow, a
+step sends one first, and the others go by how much it gave.
+"""
+
+from dataclasses import dataclass
+
+from ...core.durable.attempt import Attempt
+from ...core.durable.caller import Caller
+from ...core.durable.deadline import clock_stopped
+from ...core.durable.run_payer import gateway_for
+from ...core.models.model import REASONING_TOKENS
+from ...core.models.requests import Message, Request
+from ...core.models.tokens import weigh
+from ...core.spec.errors import Failure
+from ...core.spec.jsons import Row, digest, show
+from ...core.spec.shapes import Shape
+from ...core.store.entries import Chosen
+from .material import Material, Piece
+
+FITS_ANY_REPLY = 400
+
+
+class Overflow(Exception):
+    """The answer does not fit. It is to be asked for in parts, which weigh at most `most` by these `weights`."""
+
+    def __init__(self, weights: list[int], most: int) -> None:
+        self.weights, self.most = weights, most
+
+
+async def reply_room(attempt: Attempt) -> int:
+    """The weight of the longest answer, as first seen by this attempt."""
+    model = await gateway_for(attempt.run).open(attempt.model)
+
+    async def measure() -> int:
+        tokens = model.output_room()
+        return (tokens // 2 if model.output_cap >= REASONING_TOKENS else tokens) * 7 // 8  # thought needs room too
+
+    async with attempt.run.lock(f"room {id(attempt)}"):
+        lasting = [attempt.model, model.stated_window, attempt.item.step, attempt.item.key]
+        return await attempt.choose("reply room", measure, lasting=lasting)
+
+
+@dataclass
+class _Lessons:
+    """What a step's earlier answers have shown. They are journalled for the step, so they outlast the worker."""
+
+    keeper: Caller
+
+    @classmethod
+    async def of(cls, material: Material) -> "_Lessons":
+        return cls(await Caller.for_node(material.attempt.run, "lists", _subject(material)))
+
+    def share_of(self, kind: str) -> float | None:
+        """The most that an answer has weighed, as a share of what all `rows`, or all `lines`, would."""
+        return max((each[kind] for each in self.keeper.journal.choices if kind in each), default=None)
+
+    async def add(self, kind: str, share: float) -> None:
+        self.keeper.journal.put("list size", digest("list size", kind, share), Chosen({kind: share}))
+        await self.keeper.run.lease.flush(self.keeper.item)
+
+
+def _subject(material: Material) -> str:
+    attempt = material.attempt
+    names = [field.name for field in material.lists]
+    return digest(attempt.item.step, attempt.spec.action, attempt.model, names)
+
+
+async def answer_if_it_fits(
+    material: Material, piece: Piece, purpose: str, messages: list[Message], shape: Shape, tries: int
+) -> Row:
+    """Raises `Overflow` otherwise."""
+    attempt = material.attempt
+
+    def weights() -> tuple[int, int]:
+        span = material.lines.within(piece.start, piece.end)
+        return sum(material.row_weights[span.start : span.stop]), sum(material.line_weights[span.start : span.stop])
+
+    of_rows, of_lines = await material.compute(weights) if material.lists else (0, 0)
+    room = await reply_room(attempt) if of_lines > FITS_ANY_REPLY else None
+    if room is None or of_lines < room // 2:  # if that is cut off, it is not for the length of its lists
+        return await attempt.answer(purpose, messages, shape, tries=tries)
+    most = room * 9 // 10
+    by_rows, by_lines = Overflow(material.row_weights, most), Overflow(material.line_weights, min(most, of_lines // 2))
+
+    async def ask() -> Row:
+        try:
+            return await attempt.answer(purpose, messages, shape, tries=tries, can_split=True)
+        except Failure as failure:
+            if failure.code != "cut_off":
+                raise
+        if of_lines > room:
+            await (await _Lessons.of(material)).add("rows" if of_rows > room else "lines", 1)
+        raise by_rows if of_rows > room else by_lines
+
+    if of_lines <= room or await _was_asked(attempt, Request(purpose, messages, shape.as_object)):
+        return await ask()
+    if of_rows <= room:
+        if not material.is_table and (await _Lessons.of(material)).share_of("lines"):
+            raise by_lines
+        return await ask()
+    # A list that adds up takes every row. In a batch, a reply that is cut off would cost a day.
+    if (attempt.tier == "batch" and material.is_table) or any(field.adds_up for field in material.lists):
+        raise by_rows
+    turn = attempt.run.lock(f"lists {_subject(material)}")
+    with clock_stopped():
+        await turn.acquire()
+    try:
+        lessons = await _Lessons.of(material)
+        share = lessons.share_of("rows")
+        if share is None:
+            answer = await ask()
+            await lessons.add("rows", weigh(show(answer)) / of_rows)
+            return answer
+    finally:
+        turn.release()
+    if share * of_rows > room:
+        raise by_rows
+    return await ask()
+
+
+async def _was_asked(attempt: Attempt, request: Request) -> bool:
+    """What has been paid for is used, whatever has been learned since."""
+    return bool(attempt.journal.lines.get(attempt.hash_of(request))) or await attempt.has_answer(request)
