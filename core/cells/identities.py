@@ -23,7 +23,7 @@ def row_identity(step: Step, item: Item, around: list[Any], shared: Row, variant
     scope = shared | {"key": item.key, "input": origin, "item": item.source_output if follows else origin}
     templates = references.wording_templates(step)
     if not step.show:
-        shown = [scope["item"], origin if follows and step.quotes else None, item.identity == item.key and item.key]
+        shown = [scope["item"], origin if follows and step.quotes else None, item.label or False]
     elif item.blob is None:
         shown = [evaluate(bare(expression), scope) for expression in step.show]
     else:

@@ -152,7 +152,7 @@ async def _stored_rows(db: Database, snapshot: Snapshot, step: StepRecord) -> Sp
     entries = SpooledEntries()
     while page := await db.read(inputs.page, snapshot.run.id, own_list(step), len(entries), PAGE):
         for row in page:
-            entries.append(Entry(str(row["position"]), row["value"]))
+            entries.append(Entry(row["key"], row["value"]))
     return entries
 
 

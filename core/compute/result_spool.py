@@ -8,20 +8,29 @@ from typing import IO
 from ..spec.errors import Unreadable
 from ..spec.jsons import Row, encode
 from ..spec.large_results import told
-from ..tables.entries import Spooling
+from ..spec.row_keys import key_in
+from ..tables.entries import Repeats, Spooling, hashes_of
 from .sql import spooled_rows
 
 SAMPLE_ROWS, SAMPLE_BYTES = 5, 20_000
 
 
+def _has_own_keys(result: IO[bytes]) -> bool:
+    seen, keys = Repeats(), (key_in(row, "key") for row in spooled_rows(result))
+    return all(key is not None and seen.count(hashes_of([key])) == [1] for key in keys)
+
+
 def spool_dataset(result: IO[bytes], lines: IO[bytes], shared: IO[bytes]) -> Row:
     """Rows are keyed as those of a small result are, so that none is acted on again when the result grows."""
+    has_own_keys = _has_own_keys(result)
 
     def write(*, by_id: bool) -> int:
         result.seek(0)
         lines.seek(0)
         lines.truncate()
-        return Spooling("", by_id=by_id).write(map(json.loads, result), lines, shared)["count"]
+        return Spooling("", by_id=by_id, has_own_keys=has_own_keys).write(map(json.loads, result), lines, shared)[
+            "count"
+        ]
 
     try:
         count = write(by_id=any(row.get("id") is not None for row in spooled_rows(result)))

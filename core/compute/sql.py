@@ -95,7 +95,7 @@ def _load(database: "DuckDBPyConnection", name: str, example: dict[str, Any], sp
         return f"{quoted(name)} has no rows, and so no known columns"
     # Columns travel under their positions, since SQL refuses names that are empty or differ only in case.
     positions = {key: str(position) for position, key in enumerate(table.parts)}
-    types = {positions[key]: str(part) for key, part in table.parts.items()}
+    types = {positions[key]: part.spelled({"NUMERIC": "DOUBLE"}) for key, part in table.parts.items()}
     names = dict(zip(types, map(quoted, unique_names(table.parts)), strict=True))
     longest = 1 << 20
     with tempfile.TemporaryFile() as lines:
@@ -109,7 +109,8 @@ def _load(database: "DuckDBPyConnection", name: str, example: dict[str, Any], sp
         parameters = [f"/dev/fd/{lines.fileno()}", types, longest]
         database.execute(f"CREATE TABLE {quoted(name)} AS SELECT {selected} FROM {source}", parameters)
     described = [f"{column} {types[position][:300]}" for position, column in names.items()]
-    return f"{quoted(name)}({', '.join(described[:_COLUMNS_SHOWN])}{', ...' * (len(described) > _COLUMNS_SHOWN)})"
+    shown = described if len(described) <= _COLUMNS_SHOWN else [*described[:_COLUMNS_SHOWN], "..."]
+    return f"{quoted(name)}({', '.join(shown)})"
 
 
 def _query(

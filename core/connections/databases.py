@@ -18,10 +18,11 @@ from .faults import away, refused, require_extra
 class Address:
     kind: Kind
     place: str = field(repr=False)  # the URL after its scheme, or SQLite's path
+    environment: dict[str, str] = field(repr=False)  # what the driver takes from it, since a child inherits none
 
 
 @dataclass(frozen=True)
-class _Named:
+class _NamedFunction:
     """A function by its name, so that only the child imports SQLAlchemy and the drivers."""
 
     path: str
@@ -41,25 +42,38 @@ def _sqlite_path(place: str) -> str:
     return str((found or paths)[0])
 
 
+def _driver_variables(kind: Kind) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in ("HOME", "SSL_CERT_FILE", "SSL_CERT_DIR") or (kind == "postgresql" and name.startswith("PG"))
+    }
+
+
 async def in_child(
     function: str, connection: ConnectionSettings, limits: FileLimits, *args: Any, files: Sequence[IO[bytes]] = ()
 ) -> Any:
     """The result of `function(address, *args, *files)`, which is named as `module:name` in this package."""
     if connection.kind == "mysql":
         require_extra("mysql", "pymysql")
-    address = Address(
-        connection.kind, _sqlite_path(connection.place) if connection.kind == "sqlite" else connection.place
-    )
+    place = _sqlite_path(connection.place) if connection.kind == "sqlite" else connection.place
+    address = Address(connection.kind, place, _driver_variables(connection.kind))
     seconds, memory = connection.timeout_seconds, limits.parse_memory_bytes
 
     def redacted(text: str) -> str:
-        for password in connection.passwords:
+        for password in (*connection.passwords, address.environment.get("PGPASSWORD", "")):
             text = text.replace(password, "[secret]") if len(password) > 3 else text
         return text
 
     try:
         return await run_isolated(
-            _Named(function), address, *args, seconds=seconds, memory_bytes=memory, files=files, lane="connecting"
+            _NamedFunction(function),
+            address,
+            *args,
+            seconds=seconds,
+            memory_bytes=memory,
+            files=files,
+            lane="connecting",
         )
     except Failure as failure:
         failure.args = (redacted(str(failure)),)

@@ -17,6 +17,10 @@ def refused(cause: str) -> Failure:
     return Failure("tool", REFUSED, clip(" ".join(cause.split()), 1500), final=True)
 
 
+def changed_while_read(path: str) -> Failure:
+    return away(f"{path} changed while it was being read.")
+
+
 def require_extra(extra: str, module: str) -> None:
     if find_spec(module) is None:
         raise refused(f"Its driver is not installed. Install Perdure with the `{extra}` extra.")

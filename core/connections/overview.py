@@ -23,10 +23,8 @@ async def describe(connection: ConnectionSettings, settings: Settings, named: in
                 counted, first = f"{tables['count']:,} tables", tables["first"]
             else:
                 paths = await _some_paths(connection)
-                counted, first = (
-                    f"{'over ' * (len(paths) > _FILES_COUNTED)}{len(paths[:_FILES_COUNTED]):,} files",
-                    paths[:named],
-                )
+                counted = f"over {_FILES_COUNTED:,} files" if len(paths) > _FILES_COUNTED else f"{len(paths):,} files"
+                first = paths[:named]
     except TimeoutError:
         raise away(f"It did not answer within {_SECONDS} s.") from None
     return f"{connection.kind}, {counted}" + (f": {'; '.join(first)}" if first else "")

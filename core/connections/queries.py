@@ -1,16 +1,22 @@
 """In the child: the rows of one query, and the tables that a database has."""
 
+import contextlib
+import json
 import re
 from collections.abc import Iterator
-from typing import IO
+from datetime import UTC, datetime
+from typing import IO, Any
 
 import sqlalchemy
 
 from ..spec.jsons import Row
+from ..spec.references import tables_named
+from ..spec.row_keys import key_column
 from ..tables.entries import Spooling
 from ..tables.layout import unique_names
 from ..tables.values import json_value
 from .databases import Address
+from .declared_types import declared_types
 from .faults import refused
 from .sessions import session
 
@@ -28,20 +34,56 @@ def spool_query(address: Address, sql: str, most: int, spooling: Spooling, *spoo
     if address.kind == "mysql" and (escape := _MYSQL_ESCAPES.search(sql)):
         raise refused(f"`sql` can only read, so it may not hold `{escape[0]}`.")
     with session(address) as conn:
+        json_columns = _mariadb_json_columns(conn, sql) if address.kind == "mysql" else set()
         # On PostgreSQL this declares a cursor, which takes one query and nothing that changes data.
         result = conn.exec_driver_sql(sql, execution_options={"stream_results": True, "no_parameters": True})
         if not result.returns_rows:
             raise refused("`sql` must give rows.")
         names = unique_names(result.keys())
+        described = list(result.cursor.description or ()) if result.cursor else []
+        readers = {name: _parsed if name in json_columns else _value for name in names}.items()
+        first_rows: list[Row] = []
 
         def batches() -> Iterator[list[Row]]:
             count = 0
             for rows in result.partitions(_BATCH_ROWS):
-                if (count := count + len(rows)) > most:
+                count += len(rows)
+                if count > most:
                     raise refused(f"The query gives more than {most:,} rows. Narrow it, or raise `limits.max_rows`.")
-                yield [dict(zip(names, map(json_value, row), strict=True)) for row in rows]
+                batch = [{name: read(value) for (name, read), value in zip(readers, row, strict=True)} for row in rows]
+                if not first_rows:
+                    first_rows.extend(batch)
+                yield batch
 
-        return spooling.write(batches(), *spools) | {"columns": names}
+        profile = spooling.write(batches(), *spools) | {"columns": names}
+        types = dict(zip(names, declared_types(address.kind, conn, sql, described), strict=False))
+    types |= dict.fromkeys(json_columns.intersection(names), "JSON")
+    return profile | {"types": types, "key_column": spooling.key or key_column(first_rows)}
+
+
+def _value(value: Any) -> Any:
+    """A moment is given in UTC, so that a row stays the same whatever the session's zone."""
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(UTC).isoformat()
+    return list(map(_value, value)) if isinstance(value, list) else json_value(value)
+
+
+def _parsed(value: Any) -> Any:
+    with contextlib.suppress(ValueError):
+        if isinstance(value, str):
+            return json_value(json.loads(value))
+    return _value(value)
+
+
+def _mariadb_json_columns(conn: sqlalchemy.Connection, sql: str) -> set[str]:
+    """Of the tables that the query names. There, JSON is text with a check, and the driver gets only the text."""
+    if not getattr(conn.dialect, "is_mariadb", False):
+        return set()
+    checks = conn.exec_driver_sql(
+        """SELECT table_name, constraint_name FROM information_schema.check_constraints
+        WHERE constraint_schema = database() AND check_clause = concat('json_valid(`', constraint_name, '`)')"""
+    )
+    return {column for table, column in checks if tables_named(sql, [table])}
 
 
 def list_tables(address: Address, most: int) -> Row:

@@ -1,163 +1,200 @@
-"""In the child: bringing a user's table in step with some rows, in one transaction.
+"""In the child: bringing a user's table in step with some rows in one transaction, or finding what that would lose."""
 
-Names are quoted by the database's own rules and values are parameters, so neither is ever read as SQL.
-"""
-
-import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import IO, Any
 
-import sqlalchemy
 from sqlalchemy.exc import DBAPIError
 
-from ..spec.connections import Kind
 from ..spec.errors import Failure
-from ..spec.jsons import Row, clip, show
+from ..spec.jsons import Row, clip, digest, show
+from ..spec.tools import Marks
 from ..tables.sql_types import SqlType
-from .column_types import column_type, converter
+from ..tables.values import json_value
+from .cell_marks import Fate, fate_of, is_edited, mark_of
 from .databases import Address
-from .faults import COMMIT_LOST, refused
+from .faults import COMMIT_LOST
+from .mysql_keys import KeyCollation
 from .sessions import session
-
-_LONGEST_NAME = {"postgresql": 63, "mysql": 64}  # PostgreSQL would cut a longer one silently
-
-
-def _batches(spool: IO[bytes]) -> Iterator[list[Any]]:
-    spool.seek(0)
-    return map(json.loads, spool)
+from .user_tables import UserTable, Values
+from .write_orders import UNSEEN_CONCERN, OrderedRow, Surveyed, WriteOrder, put_batch, rows_in
 
 
-def _kinds(declared: dict[str, str | None], rows: IO[bytes]) -> dict[str, str]:
-    """Where the plan gives a column no type, its values do."""
-    found = {at: SqlType() for at, kind in enumerate(declared.values()) if kind is None}
-    for batch in _batches(rows) if found else ():
-        for at, kind in found.items():
+@dataclass
+class _Stake:
+    """Cells or rows that a write would do away with."""
+
+    count: int = 0
+    first: str = ""
+    _sum_of_hashes: int = 0
+
+    def add(self, description: str, *parts: Any) -> None:
+        self.count += 1
+        self.first = self.first or description
+        self._sum_of_hashes += int(digest(*parts), 16)
+
+    @property
+    def hash(self) -> str:
+        return hex(self._sum_of_hashes)
+
+
+def _brief(value: Any) -> str:
+    return repr(clip(show(json_value(value)), 100))
+
+
+class _Comparison:
+    """The rows against the table, a batch at a time."""
+
+    def __init__(self, table: UserTable, order: WriteOrder) -> None:
+        self.table, self._order = table, order
+        self._new_columns = table.missing  # their marks are of a column that has been dropped
+        self._edits, self._deletions, self._moves = _Stake(), _Stake(), _Stake()
+
+    def results(self, row: OrderedRow) -> Values:
+        return dict(zip(self._order.columns, row.values, strict=True))
+
+    def fates(self, row: OrderedRow, stored: Values) -> dict[str, Fate]:
+        fates: dict[str, Fate] = {}
+        for name, result in self.results(row).items():
+            if name != "key" and name in stored:
+                mark = None if name in self._new_columns else row.marks.get(name)
+                fates[name] = fate_of(result, self.table.fitted(row.key, name, result), stored[name], mark)
+        return fates
+
+    def see_kept(self, row: OrderedRow, stored: Values) -> dict[str, Fate]:
+        fates = self.fates(row, stored)
+        for name in (name for name, fate in fates.items() if fate == "conflict"):
+            becomes = f"would become {_brief(self.results(row)[name])}"
+            self._see_edit(row, name, stored[name], becomes)
+        if row.identity and row.marks.get("key", row.identity) != row.identity:
+            self._moves.add(row.key, "moved", row.key, row.identity)
+        return fates
+
+    def see_gone(self, rows: list[OrderedRow], *, locking: bool) -> list[str]:
+        """Returns the keys that the table still has."""
+        stored = self.table.stored([row.key for row in rows], locking=locking)
+        for row in (row for row in rows if row.key in stored):
+            self._deletions.add(row.key, "deleted", row.key)
+            for name, value in stored[row.key].items():
+                if name != "key" and name not in self._new_columns and is_edited(value, row.marks.get(name)):
+                    self._see_edit(row, name, value, "would be deleted with its row")
+        return list(stored)
+
+    def _see_edit(self, row: OrderedRow, name: str, stored: Any, outcome: str) -> None:
+        description = f"`{name}` of the row '{clip(row.key, 100)}' is {_brief(stored)} there, and {outcome}"
+        self._edits.add(description, "edited", row.key, name, json_value(stored))
+
+    def concerns(self) -> dict[str, str]:
+        table, found = self._order.table, {}
+        if self._edits.count:
+            found[self._edits.hash] = (
+                f"Cells of '{table}' were changed there since this job wrote them, and {self._edits.count:,} of those "
+                f"changes would be lost: {self._edits.first}. To keep a value, correct the job's own cell to it."
+            )
+        if self._deletions.count > self._order.staying:
+            written = self._deletions.count + self._order.staying
+            found[self._deletions.hash] = (
+                f"`prune` would delete {self._deletions.count:,} of the {written:,} rows that this job wrote to "
+                f"'{table}'. Check that the source is whole."
+            )
+        if self._moves.count:
+            found[self._moves.hash] = (
+                f"The input has no `key`, so its rows are written by position, and {self._moves.count:,} keys of "
+                f"'{table}', from '{self._moves.first}' on, would now stand for other rows. Give the input a `key`."
+            )
+        return {digest(table, stake): concern for stake, concern in found.items()}
+
+
+def survey(address: Address, order: WriteOrder, rows: IO[bytes], gone: IO[bytes]) -> Surveyed:
+    with session(address) as conn:
+        table = UserTable(conn, address.kind, order.table, list(order.columns))
+        comparison, has_drifted = _Comparison(table, order), bool(table.missing)
+        for batch in rows_in(gone):
+            comparison.see_gone(batch, locking=False)
+        for batch in rows_in(rows):
+            stored = table.stored([row.key for row in batch])
+            has_drifted |= len(stored) < len(batch)
+            for row in (row for row in batch if row.key in stored):
+                comparison.see_kept(row, stored[row.key])
+    return {"has_drifted": has_drifted, "concerns": comparison.concerns()}
+
+
+def _kinds(order: WriteOrder, names: list[str], rows: IO[bytes]) -> dict[str, str]:
+    seen = {name: SqlType() for name in names}
+    places = {name: at for at, name in enumerate(order.columns) if name in seen and name != "key"}
+    for batch in rows_in(rows):
+        for name, at in places.items():
             for row in batch:
-                kind.see(row[at])
-    return {name: kind or str(found[at]) for at, (name, kind) in enumerate(declared.items())}
+                seen[name].see(row.values[at])
+    return {name: "KEY" if name == "key" else seen[name].or_declared(order.columns[name]) for name in names}
 
 
-class _Table:
-    def __init__(self, conn: sqlalchemy.Connection, address: Address, name: str) -> None:
-        self._conn, self._shown = conn, name
-        self._kind: Kind = address.kind
-        self._quote = conn.dialect.identifier_preparer.quote_identifier
-        self._mark = "?" if address.kind == "sqlite" else "%s"
-        schema, dot, rest = name.partition(".")
-        in_schema = dot and schema in sqlalchemy.inspect(conn).get_schema_names()
-        self._schema, self._name = (schema, rest) if in_schema else (None, name)
-        self._sql = ".".join(map(self._quote, filter(None, (self._schema, self._name))))
+def _write_batch(
+    comparison: _Comparison, collation: KeyCollation | None, batch: list[OrderedRow], counts: Counter[str]
+) -> dict[str, Marks]:
+    """Returns the marks that have changed. A row that needs nothing is left alone, for its triggers and replicas."""
+    table = comparison.table
 
-    def _run(self, statement: str, values: Any = ()) -> sqlalchemy.CursorResult[Any]:
-        return self._conn.exec_driver_sql(statement, values)
+    def to_write(fates: dict[str, Fate]) -> list[str]:
+        return [name for name, fate in fates.items() if fate in ("write", "conflict")]
 
-    def _misfit(self, cause: str) -> Failure:
-        return refused(f"The table '{self._shown}' does not fit: {cause}. Change the table, or write to a new one.")
+    def fitted(row: OrderedRow, names: list[str]) -> Values:
+        results = comparison.results(row)
+        return {name: table.fitted(row.key, name, results[name]) for name in names}
 
-    def _check_names(self, names: list[str]) -> None:
-        for name in (self._name, *names):
-            if not 0 < len(name.encode()) <= (most := _LONGEST_NAME.get(self._kind, 1000)):
-                raise refused(f"This database takes names of 1 to {most} bytes, and not '{clip(name, 100)}'.")
-        if len({name.lower() for name in names}) < len(names):
-            raise refused(f"Two columns have the same name, apart from letter case: {clip(', '.join(names), 500)}.")
+    stored = table.stored([row.key for row in batch])
+    changing = [row.key for row in batch if row.key in stored and to_write(comparison.fates(row, stored[row.key]))]
+    # Read again under a lock, or an edit made just now would be lost.
+    stored = {key: row for key, row in stored.items() if key not in changing} | table.stored(changing, locking=True)
+    fates = {row.key: comparison.see_kept(row, stored[row.key]) for row in batch if row.key in stored}
+    new = [row for row in batch if row.key not in stored]
+    changes = {row.key: fitted(row, names) for row in batch if (names := to_write(fates.get(row.key, {})))}
+    if collation:
+        collation.refuse_stored_twins([row.key for row in new])
+    table.insert([fitted(row, list(table.columns)) for row in new])
+    table.update(changes)
+    kept = sum(list(each.values()).count("keep") for each in fates.values())
+    counts.update(inserted=len(new), updated=len(changes), edits_kept=kept)
 
-    def _columns(self) -> dict[str, Any]:
-        found = sqlalchemy.inspect(self._conn).get_columns(self._name, self._schema)
-        if self._kind == "mysql":  # SQLAlchemy reads them from SHOW CREATE TABLE, and leaves its escapes in
-            found = [{**column, "name": column["name"].replace("``", "`")} for column in found]
-        return {column["name"]: column for column in found}
-
-    def make_fit(self, kinds: dict[str, str]) -> list[str]:
-        """Makes the table, or adds the columns that it lacks. Returns those that it added."""
-        self._check_names(list(kinds))
-        if self._kind == "postgresql":  # or two runs would both find a row, or the table, missing
-            self._run("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", (self._sql,))
-        defined = {name: f"{self._quote(name)} {column_type(self._kind, kind)}" for name, kind in kinds.items()}
-        key, *others = kinds
-        if not sqlalchemy.inspect(self._conn).has_table(self._name, self._schema):
-            columns = [f"{defined[key]} NOT NULL PRIMARY KEY", *(defined[name] for name in others)]
-            self._run(f"CREATE TABLE {self._sql} ({', '.join(columns)})")
-        there = self._columns()
-        spelled = {name.lower(): name for name in there}
-        own_names = {name: name if name in there else spelled.get(name.lower()) for name in kinds}
-        if not self._is_unique(own_names[key]):
-            has = clip(", ".join(there), 500)
-            raise self._misfit(f"it needs a column `{key}` that is its primary key or unique (columns: {has})")
-        added = [name for name in others if own_names[name] is None]
-        for name in added:
-            self._run(f"ALTER TABLE {self._sql} ADD COLUMN {defined[name]}")
-        there = self._columns() if added else there
-        self._used = [there[own_names[name] or name] for name in kinds]
-        self._converters = [converter(self._kind, column["type"]) for column in self._used]
-        return added
-
-    def _is_unique(self, column: str | None) -> bool:
-        inspector, where = sqlalchemy.inspect(self._conn), (self._name, self._schema)
-        sets: list[Sequence[str | None]] = [inspector.get_pk_constraint(*where)["constrained_columns"]]
-        sets += [each["column_names"] for each in inspector.get_unique_constraints(*where)]
-        for index in inspector.get_indexes(*where, include_auto_indexes=True):
-            # Outside a partial index a key may repeat, and an UPDATE or DELETE by that key would reach those rows too.
-            if index["unique"] and f"{self._kind}_where" not in index.get("dialect_options", {}):
-                sets.append(index["column_names"])
-        return [column] in sets
-
-    def _fitted(self, row: list[Any]) -> tuple[Any, ...]:
-        fitted = []
-        for value, convert, column in zip(row, self._converters, self._used, strict=False):
-            try:
-                fitted.append(None if value is None else convert(value))
-            except (ValueError, TypeError, ArithmeticError):
-                holds = f"its column `{column['name']}` is {column['type']}"
-                raise self._misfit(f"{holds}, and the row '{row[0]}' has {clip(show(value), 100)!r}") from None
-        return tuple(fitted)
-
-    def _marks(self, count: int) -> str:
-        return ", ".join([self._mark] * count)
-
-    def _stored(self, keys: list[Any]) -> dict[Any, Any]:
-        """The rows with these keys. Also by the key as text, since SQLite may give a number back and CHAR(n) pads."""
-        names = [self._quote(column["name"]) for column in self._used]
-        select = f"SELECT {', '.join(names)} FROM {self._sql} WHERE {names[0]} IN ({self._marks(len(keys))})"
-        padding = " " if self._kind == "postgresql" and isinstance(self._used[0]["type"], sqlalchemy.CHAR) else ""
-        return {key: row for row in self._run(select, tuple(keys)) for key in (row[0], str(row[0]).rstrip(padding))}
-
-    def write(self, rows: list[list[Any]]) -> Counter[str]:
-        """A row that the table has already is left alone, so that its triggers and its replicas see only changes."""
-        key, *others = names = [self._quote(column["name"]) for column in self._used]
-        fitted = list(map(self._fitted, rows))
-        stored = self._stored([row[0] for row in fitted])
-        new, changed = [], []
-        for given, row in zip(rows, fitted, strict=True):
-            if (was := stored.get(row[0]) or stored.get(given[0])) is None:
-                new.append(row)
-            elif any(old not in values for old, *values in zip(was[1:], row[1:], given[1:], strict=True)):
-                changed.append((*row[1:], row[0]))
-        if new:
-            self._run(f"INSERT INTO {self._sql} ({', '.join(names)}) VALUES ({self._marks(len(names))})", new)
-        if changed:
-            settings = ", ".join(f"{name} = {self._mark}" for name in others)
-            self._run(f"UPDATE {self._sql} SET {settings} WHERE {key} = {self._mark}", changed)
-        return Counter(inserted=len(new), updated=len(changed))
-
-    def delete(self, keys: list[str]) -> int:
-        statement = f"DELETE FROM {self._sql} WHERE {self._quote(self._used[0]['name'])} IN ({self._marks(len(keys))})"
-        return self._run(statement, tuple(self._fitted([key])[0] for key in keys)).rowcount
+    stored |= table.stored([*(row.key for row in new), *changes])
+    changed: dict[str, Marks] = {}
+    for row in (row for row in batch if row.key in stored):
+        marks = {
+            name: mark_of(result, stored[row.key][name])
+            for name, result in comparison.results(row).items()
+            if name != "key" and fates.get(row.key, {}).get(name) != "keep"
+        }
+        if row.identity:
+            marks["key"] = row.identity
+        if not marks.items() <= row.marks.items():
+            changed[row.key] = marks
+    return changed
 
 
-def write_rows(address: Address, name: str, columns: dict[str, str | None], rows: IO[bytes], gone: IO[bytes]) -> Row:
-    """The first of `columns` is the key. Each line of the two files is a JSON array: of rows, and of keys to delete."""
-    kinds, counts = _kinds(columns, rows), Counter(inserted=0, updated=0)
+def write_rows(address: Address, order: WriteOrder, rows: IO[bytes], gone: IO[bytes], marks: IO[bytes]) -> Row:
+    """Each line that `marks` gets is a JSON object, by key."""
+    counts = Counter(inserted=0, updated=0, deleted=0, edits_kept=0)
     with session(address, writing=True) as conn:
-        table = _Table(conn, address, name)
-        added = table.make_fit(kinds)
-        deleted = sum(map(table.delete, _batches(gone)))
-        for batch in _batches(rows):
-            counts.update(table.write(batch))
+        table = UserTable(conn, address.kind, order.table, list(order.columns))
+        table.lock()
+        comparison, collation = _Comparison(table, order), KeyCollation.of(table)
+        if collation:  # first, since MySQL does not take back a new table or column
+            collation.refuse_twins(lambda: ([row.key for row in batch] for batch in rows_in(rows)))
+        added = table.missing if table.exists else []
+        if table.missing:
+            table.add_columns(_kinds(order, table.missing, rows))
+        for batch in rows_in(gone):
+            keys = comparison.see_gone(batch, locking=True)
+            table.delete(keys)
+            counts["deleted"] += len(keys)
+        for batch in rows_in(rows):
+            put_batch(marks, _write_batch(comparison, collation, batch, counts))
+        if unseen := [concern for stake, concern in comparison.concerns().items() if stake not in order.accepted]:
+            raise Failure("tool", UNSEEN_CONCERN, " ".join(unseen))
         try:
             conn.commit()
         except DBAPIError as error:
             if not error.connection_invalidated:
                 raise
             raise Failure("tool", COMMIT_LOST, "The connection was lost while the rows were being committed.") from None
-    return {**counts, "deleted": deleted, "added_columns": added}
+    return {**counts, "added_columns": added}

@@ -16,6 +16,7 @@ from ..services import Services
 from ..spec.errors import Conflict, Invalid, TooLarge
 from ..spec.job import Job, Plan, Step, read_job
 from ..spec.jsons import Row, clean, digest, too_deep
+from ..spec.row_keys import MAX_KEY_CHARS
 from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
 from ..spec.states import ENDED
 from ..spec.validation import Rules
@@ -23,7 +24,6 @@ from ..store import corrections, dispatch, events, files, members, messages, not
 from ..store.database import Connection, allow_idling
 from ..store.moves import approval_moves
 from ..store.records import RunRecord
-from ..tables.entries import MAX_KEY_CHARS
 from .access import Principal
 from .admission import check_connections, check_grants, check_models
 

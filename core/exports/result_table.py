@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from ..spec.job import OutputField
 from ..spec.jsons import clip
 from ..spec.list_cells import gaps_in, gaps_in_words
+from ..spec.row_keys import key_in
 from ..spec.tabular import cell_text
 from ..spec.tools import Entry, as_row
 
@@ -32,12 +34,14 @@ class Column:
     title: str
     read: Callable[[Entry], Any]
     field: str | None = None  # it holds this field's cells
+    of_input: str | None = None  # or this column of the input
 
 
 @dataclass(frozen=True)
 class Table:
     columns: list[Column]
     entries: Sequence[Entry]
+    has_own_keys: bool = False  # its first column is the rows' own column `key`
 
     @property
     def header(self) -> list[str]:
@@ -55,12 +59,13 @@ def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[Outp
     """`names` and `fields` are what the plan knows of the columns. Without them the entries tell."""
     names = names or list({name: None for entry in entries if entry.error is None for name in as_row(entry.value)})
     columns = [Column("key", lambda entry: entry.key)] if layout.key else []
-    if "key" in names and layout.key and all(entry.key == str(at) for at, entry in enumerate(entries, 1)):
+    has_own_keys = "key" in names and layout.key and all(starmap(_needs_no_other_key, enumerate(entries, 1)))
+    if has_own_keys:
         # Rows that bring their own key, as a query's do, need no numbering.
         columns = [Column("key", lambda entry: as_row(entry.value).get("key", entry.key))]
         names = [name for name in names if name != "key"]
     texts = {field.name for field in fields if field.type != "date"}
-    columns += [_dated(Column(name, partial(_input, name)), entries) for name in layout.include]
+    columns += [_dated(Column(name, partial(_input, name), of_input=name), entries) for name in layout.include]
     proofs: list[Column] = []
     for name in names:
         column = Column(name, partial(_value, name), name)
@@ -80,7 +85,12 @@ def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[Outp
         columns.append(Column("error", lambda entry: entry.error))
     titles = [column.title for column in columns]
     unique = [name if name not in titles[:index] else f"{name}_{index + 1}" for index, name in enumerate(titles)]
-    return Table([replace(column, title=title) for column, title in zip(columns, unique, strict=True)], entries)
+    columns = [replace(column, title=title) for column, title in zip(columns, unique, strict=True)]
+    return Table(columns, entries, has_own_keys)
+
+
+def _needs_no_other_key(position: int, entry: Entry) -> bool:
+    return entry.key in (str(position), key_in(entry.value, "key"))
 
 
 def _input(name: str, entry: Entry) -> Any:

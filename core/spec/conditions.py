@@ -11,6 +11,7 @@ from typing import Any
 from .comparisons import as_number
 from .errors import Failure
 from .expressions import Scope, as_template, bare, evaluate, names_in
+from .long_decimals import with_numbers
 from .operands import LOOSE, SEARCH, TEST_THEN_WORD, operands, with_insides_replaced
 
 _SELECT = re.compile(
@@ -54,6 +55,7 @@ class Condition:
         self._arranged = self._written if TEST_THEN_WORD.search(self._written) else self._arrange(self._written)
 
     def holds(self, scope: Scope) -> bool:
+        scope = {**scope, **{name: with_numbers(scope[name]) for name in ("item", "input") if name in scope}}
         try:
             found = {name: _found(index, wanted, scope) for name, (index, wanted) in self._searches.items()}
             return bool(evaluate(self._arranged, {**scope, **self._known, **found}))

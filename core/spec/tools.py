@@ -1,14 +1,17 @@
 """What a tool is. Tools hold no durability code: the journal and the effect ledger wrap every call."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any, Protocol
 
 from .errors import Failure
 from .job import Grant, OutputField
+from .jsons import digest
+from .row_keys import keys_of
 from .settings import Settings
 
 Args = dict[str, Any]
+Marks = dict[str, str]  # of a row in a user's table: by column, hashes of what was last written there
 
 
 class NotDone(Failure):
@@ -38,6 +41,10 @@ class WrittenKeys(Protocol):
 
     async def remove(self, keys: list[str]) -> None: ...
 
+    async def marks(self, keys: list[str]) -> dict[str, Marks]: ...
+
+    async def set_marks(self, changed: dict[str, Marks]) -> None: ...
+
 
 class RunData(Protocol):
     """The run's inputs, results and artifacts, as one item's tools see them."""
@@ -49,7 +56,7 @@ class RunData(Protocol):
 
     def names(self) -> list[str]: ...
 
-    def rows(self, name: str) -> AsyncIterator[dict[str, Any]]: ...
+    def rows(self, name: str, *, is_joined: bool = False) -> AsyncIterator[dict[str, Any]]: ...
 
     def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator["Entry"]: ...
 
@@ -60,6 +67,16 @@ class RunData(Protocol):
     def fields(self, source: str) -> list[OutputField]: ...
 
     def columns(self, source: str) -> list[str] | None: ...
+
+    def origin(self, source: str) -> str:
+        """The input or step whose rows the source's items came from in the first place."""
+        ...
+
+    def is_from_input(self, source: str) -> bool: ...
+
+    def declared_types(self, source: str) -> Mapping[str, str | None]:
+        """Of the origin's columns, where a database gave them."""
+        ...
 
     @property
     def may_keep_rows(self) -> bool: ...
@@ -86,6 +103,7 @@ class Entry:
     error: str | None = None
     cells: dict[str, dict[str, Any]] | None = None
     unread: list[dict[str, Any]] | None = None
+    identity: str | None = None  # only where its key is no more than its position
 
 
 @dataclass(frozen=True)
@@ -183,9 +201,16 @@ def as_row(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"value": value}
 
 
+def listed_rows(values: list[Any]) -> list[Entry]:
+    return [
+        Entry(str(position), value, identity=digest(value)) if key is None else Entry(key, value)
+        for position, (key, value) in enumerate(zip(keys_of(values), values, strict=True), 1)
+    ]
+
+
 def lone_rows(entry: Entry) -> list[Entry]:
     """The result of a one-item step as a table. If it is just a list of rows, those."""
     lone = list(as_row(entry.value).values())
     if len(lone) == 1 and isinstance(lone[0], list) and all(isinstance(row, dict) for row in lone[0]):
-        return [Entry(str(position), row, unread=entry.unread) for position, row in enumerate(lone[0], 1)]
+        return [replace(row, unread=entry.unread) for row in listed_rows(lone[0])]
     return [entry]

@@ -224,6 +224,14 @@ class Rules:
             yield from filter(None, [writing_problem(name, self.connections)])
         if step.for_each and step.args.get("prune"):
             yield "with `prune`, write_rows takes a whole source at once: leave out `for_each`"
+        source = step.args.get("source")
+        origin = references.origin_of(source if isinstance(source, str) else None, steps)
+        profile = self.inputs.get(origin, {})
+        read_by, is_read = profile.get("source", {}), "key_column" in profile
+        has_own_keys = origin == source and "key" in (profile.get("columns") or ())
+        if is_read and not read_by.get("key") and not has_own_keys:
+            advice = f"`key: {profile['key_column']}`" if profile["key_column"] else "a unique column as its `key`"
+            yield f"write_rows would write the rows of '{origin}' by position, which shifts: give that input {advice}"
         yield from self._table_problems(step, steps)
 
     def _table_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:

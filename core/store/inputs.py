@@ -54,7 +54,7 @@ async def remove(conn: Connection, run_id: int, names: list[str] | None) -> None
 async def page(conn: Connection, run_id: int, name: str, after: int, limit: int, key: str | None = None) -> list[Row]:
     return await many(
         conn,
-        """SELECT position, key, value, blob FROM input_rows(%s, %s)
+        """SELECT position, key, identity, value, blob FROM input_rows(%s, %s)
         WHERE position > %s AND key = coalesce(%s, key) ORDER BY position LIMIT %s""",
         run_id, name, after, key, limit,
     )  # fmt: skip

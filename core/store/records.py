@@ -10,6 +10,7 @@ from ..spec.errors import WrittenFailure
 from ..spec.job import Brief, Budget, Job, Step
 from ..spec.jsons import Row
 from ..spec.list_cells import Gap, gaps_in
+from ..spec.row_keys import id_of, identity_if_numbered, key_in
 from ..spec.states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus, StepState
 from ..spec.tools import Entry
 
@@ -179,6 +180,12 @@ class Item:
         return self.step, self.position
 
     @property
+    def label(self) -> str | None:
+        """What a model knows it by: its key, unless that is only a position. A computed row goes by its `id`."""
+        is_computed_with_id = self.identity == id_of(self.input) and self.key == key_in(self.input, "key")
+        return self.identity if self.identity == self.key or is_computed_with_id else None
+
+    @property
     def attempt(self) -> int:
         """The number of the attempt that is under way or next."""
         return self.earlier + self.failures + 1
@@ -230,7 +237,8 @@ class ItemRecord:
     @property
     def entry(self) -> Entry:
         error = self.error["message"] if self.error and self.status == "failed" else None
-        return Entry(self.key, self.output, self.input, self.evidence, error, self.cells, self.unread)
+        identity = identity_if_numbered(self.key, self.identity, self.input)
+        return Entry(self.key, self.output, self.input, self.evidence, error, self.cells, self.unread, identity)
 
 
 @dataclass(frozen=True)

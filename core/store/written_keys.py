@@ -1,15 +1,25 @@
 """The keys that a lineage has written to a user's table. One is noted before it is written, so none is missed."""
 
 from dataclasses import dataclass
+from uuid import UUID
 
-from ..spec.jsons import Row
-from .database import Connection, change, many
+from psycopg.types.json import Jsonb
+
+from ..spec.tools import Marks
+from .database import Connection, change, many, records
 
 
 @dataclass(frozen=True)
 class Target:
     lineage: str
     hash: str  # of the connection and the table
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenKey:
+    hash: UUID
+    step: str
+    key: str
 
 
 async def add(conn: Connection, target: Target, step: str, added_by: str, keys: list[str]) -> None:
@@ -29,7 +39,20 @@ async def remove(conn: Connection, target: Target, keys: list[str]) -> None:
     await change(conn, sql, target.lineage, target.hash, keys)
 
 
-async def page(conn: Connection, target: Target, after: object, limit: int) -> list[Row]:
+async def marks(conn: Connection, target: Target, keys: list[str]) -> dict[str, Marks]:
+    sql = """SELECT key, marks FROM written_keys WHERE (lineage, target) = (%s, %s)
+        AND hash = ANY(ARRAY(SELECT md5(unnest(%s::text[]))::uuid)) AND marks IS NOT NULL"""
+    return {row["key"]: row["marks"] for row in await many(conn, sql, target.lineage, target.hash, keys)}
+
+
+async def set_marks(conn: Connection, target: Target, changed: dict[str, Marks]) -> None:
+    """The marks of a row's other columns stay, since another step may write those."""
+    sql = """UPDATE written_keys SET marks = coalesce(marks, '{}') || (%s::jsonb -> key)
+        WHERE (lineage, target) = (%s, %s) AND hash = ANY(ARRAY(SELECT md5(unnest(%s::text[]))::uuid))"""
+    await change(conn, sql, Jsonb(changed), target.lineage, target.hash, list(changed))
+
+
+async def page(conn: Connection, target: Target, after: UUID, limit: int) -> list[WrittenKey]:
     sql = """SELECT hash, step, key FROM written_keys WHERE (lineage, target) = (%s, %s) AND hash > %s
         ORDER BY hash LIMIT %s"""
-    return await many(conn, sql, target.lineage, target.hash, after or "0" * 32, limit)
+    return await records(conn, WrittenKey, sql, target.lineage, target.hash, after, limit)

@@ -11,10 +11,10 @@ from typing import IO, Any
 from ..spec.errors import Invalid, Unreadable
 from ..spec.jsons import Row, clean, clip, digest, digest_each, encode, encode_each, show
 from ..spec.limits import FileLimits
+from ..spec.row_keys import MAX_KEY_CHARS, id_of, key_in, own_keys
 from .profiles import Profile
 from .rows import row_batches
 
-MAX_KEY_CHARS = 1000
 _SHARED_FROM_BYTES = 100  # a shorter row takes less room than a reference to it
 _NULL = b"\\N"
 
@@ -92,20 +92,25 @@ def list_entries(name: str, values: Iterable[Any], column: str | None = None) ->
     entries = Entries(name)
     if column is not None:
         return [entries.entry(value, entries.key_in(value, column)) for value in values]
-    return [entries.entry(value, _id_of(value)) for value in values]
-
-
-def _id_of(value: Any) -> str | None:
-    return show(value["id"]) if isinstance(value, dict) and value.get("id") is not None else None
+    return [entries.entry(value, id_of(value)) for value in values]
 
 
 def computed_entries(name: str, values: list[Any]) -> list[Row]:
-    """Nobody chose a computed list's ids as keys, so where they repeat, positions serve."""
+    """With the keys of `keys_of`. Nobody chose a computed list's ids as keys, so where they repeat, positions serve."""
     try:
-        return list_entries(name, values)
+        listed = list_entries(name, values)
     except Invalid:
         entries = Entries(name)
-        return [entries.entry(value, None) for value in values]
+        listed = [entries.entry(value, None) for value in values]
+    for entry, own in zip(listed, own_keys(values) or (), strict=False):
+        entry["key"], entry["identity"] = _under_own_key(own, entry["key"], entry["identity"])
+    return listed
+
+
+def _under_own_key(own: str, key: str, identity: str | None) -> tuple[str, str | None]:
+    """A computed row's actions and corrections are filed under its `id` or its content, whatever its key."""
+    identity = identity or key
+    return own, None if identity == own else identity
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,7 @@ class Spooling:
     key: str | None = None
     lineage: str | None = None  # with this, long rows are shared with the lineage's other datasets
     by_id: bool = False  # as a list's items are: by their `id`, where they have one
+    has_own_keys: bool = False  # they are computed, and their column `key` tells them apart
 
     def write(self, batches: Iterable[list[Row]], lines: IO[bytes], shared: IO[bytes]) -> Row:
         """Returns the profile. `lines` gets COPY's text format, and `shared` one JSON object of rows for each batch."""
@@ -134,16 +140,19 @@ class Spooling:
 
     def _named(self, entries: Entries, batch: list[Row]) -> list[bytes]:
         """The key and the identity of each."""
-        if self.key is None and not self.by_id:
+        if self.key is None and not self.by_id and not self.has_own_keys:
             numbered = enumerate(entries.identities(batch), entries.count + 1)
             entries.count += len(batch)
             return list(map(b"%d\t%b".__mod__, numbered))
         named = []
         for row in batch:
-            key, identity = entries.name_next(row, entries.key_in(row, self.key) if self.key else _id_of(row))
+            given = entries.key_in(row, self.key) if self.key else id_of(row) if self.by_id else None
+            key, identity = entries.name_next(row, given)
             if identity:
                 entries.claim(key)
-            named.append(b"%b\t%b" % (_escaped(key), identity.encode() if identity else _NULL))
+            if self.has_own_keys:
+                key, identity = _under_own_key(key_in(row, "key") or key, key, identity)
+            named.append(b"%b\t%b" % (_escaped(key), _escaped(identity) if identity else _NULL))
         return named
 
     def _stored(self, values: list[bytes], shared: IO[bytes]) -> list[bytes]:

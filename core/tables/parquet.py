@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _GROUP_ROWS, _GROUP_BYTES = 122_880, 4 << 20  # a group of rows is held in memory until it is whole
+_EXACT = {"HUGEINT": "VARCHAR", "NUMERIC": "VARCHAR"}  # DuckDB would write them as floats
 # Python would need pytz for the first, and would turn a month into 30 days in the second.
 _CASTS = {
     "TIMESTAMP WITH TIME ZONE": "replace(#{}::TIMESTAMP::VARCHAR, ' ', 'T') || '+00:00'",
@@ -80,7 +81,7 @@ def write_parquet(columns: Sequence[str], rows: Rows, into: IO[bytes]) -> None:
                     kinds[at].see(record.setdefault(str(at), value.isoformat() if isinstance(value, date) else value))
                 longest = max(longest, file.write(encode(record) + b"\n"))
         types = {
-            str(at): "VARCHAR" if str(kind) == "DATE" and at not in dated else str(kind)
+            str(at): "VARCHAR" if kind.kinds == {"DATE"} and at not in dated else kind.spelled(_EXACT)
             for at, kind in enumerate(kinds)
         }
         selected = ", ".join(f'"{at}" AS {quoted(name)}' for at, name in enumerate(unique_names(columns)))

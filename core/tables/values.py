@@ -5,9 +5,11 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
+from ..spec.long_decimals import fits_a_float
+
 
 def json_value(value: Any) -> Any:
-    """Nothing is rounded: a decimal that no float can hold becomes text, as a long number in a CSV file does."""
+    """Nothing is rounded: a decimal that no float can hold becomes text. See `long_decimals`."""
     if value is None or type(value) in (str, int, bool):
         return value
     match value:
@@ -18,7 +20,7 @@ def json_value(value: Any) -> Any:
                 return None
             if value.as_tuple().exponent == 0:
                 return int(value)
-            return float(value) if Decimal(repr(float(value))) == value else f"{value:f}"
+            return float(value) if fits_a_float(value) else f"{value:f}"
         case date() | time():
             return value.isoformat()
         case bytes() | bytearray() | memoryview():

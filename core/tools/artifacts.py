@@ -13,7 +13,7 @@ from ..spec.errors import Failure
 from ..spec.job import OutputField
 from ..spec.jsons import Row
 from ..spec.shapes import choice, listing, text
-from ..spec.tools import Entry, ToolCall, arguments, as_row, own_tool
+from ..spec.tools import Entry, ToolCall, arguments, as_row, listed_rows, own_tool
 
 WRITES = ("write_table", "write_file", "write_chart", "delete_file")
 NAME = text("A file name")
@@ -28,7 +28,7 @@ SOURCE = {
 async def entries_of(call: ToolCall) -> Sequence[Entry]:
     source, include, entries = call.args["source"], call.args.get("include", []), SpooledEntries()
     if isinstance(source, list):
-        return [Entry(str(position), value) for position, value in enumerate(source, 1)]
+        return listed_rows(source)
     async for entry in call.data.table(source):
         included = {name: as_row(entry.input).get(name) for name in include} or None
         entries.append(replace(entry, input=included))

@@ -8,10 +8,11 @@ from collections.abc import AsyncIterator
 
 from ..compute.python import run_python
 from ..compute.sql import MAX_ROWS, spool_query, spooled_rows
-from ..compute.sql_tables import EXAMPLE_CELL, example_row
+from ..compute.sql_tables import EXAMPLE_CELL, example_row, joined_by_key
 from ..documents.text import read_document
 from ..spec.errors import Failure
 from ..spec.jsons import Row, show
+from ..spec.long_decimals import with_numbers
 from ..spec.references import CELLS, tables_named
 from ..spec.shapes import listing, text
 from ..spec.tools import Entry, ToolCall, arguments, own_tool
@@ -79,7 +80,9 @@ async def _find(call: ToolCall) -> Row:
 
 async def _query(call: ToolCall) -> Row:
     sql, names = call.args["sql"], call.data.names()
-    tables = {name: call.data.rows(name) for name in tables_named(sql, names)}
+    origins = {name: call.data.origin(name) for name in tables_named(sql, names)}
+    joined = joined_by_key(sql, origins)
+    tables = {name: call.data.rows(name, is_joined=name in joined) for name in origins}
     examples = {name: example_row(call.data.fields(name)) for name in tables}
     if CELLS not in names and tables_named(sql, [CELLS]):
         tables[CELLS], examples[CELLS] = call.data.cells(), EXAMPLE_CELL
@@ -100,7 +103,7 @@ async def _python(call: ToolCall) -> Row:
     tables: dict[str, list[Row]] = {name: [] for name in call.args.get("tables", [])}
     for name, rows in tables.items():
         async for row in call.data.rows(name):
-            rows.append(row)
+            rows.append(with_numbers(row))
             if len(rows) > PYTHON_ROWS:
                 raise Failure("tool", "too_large", f"'{name}' has over {PYTHON_ROWS:,} rows. Use `query`.", final=True)
     return await run_python(call.args["code"], tables | call.args.get("variables", {}))
@@ -135,7 +138,7 @@ QUERY = own_tool(
     "query",
     "Run one DuckDB SELECT. Each input and earlier step is a table under its name, with a column for each field and "
     "a `key` that joins a step to the input it ran over. A step whose output is one list of objects is the table of "
-    "those. Numbers and dates are typed. Returns {rows}.",
+    "those, keyed by their unique column `key` or `id`. Numbers and dates are typed. Returns {rows}.",
     arguments({"sql": text()}),
     _query,
 )

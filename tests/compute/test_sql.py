@@ -45,7 +45,9 @@ async def test_results_are_json_shaped():
     [
         (1, 1.5, "DOUBLE", 1.5),
         (1, "n/a", "VARCHAR", "n/a"),
-        (1, 10**25, "VARCHAR", str(10**25)),
+        (1, 10**25 + 1, "HUGEINT", 10**25 + 1),
+        (1, 10**40, "VARCHAR", str(10**40)),
+        (9.5, "10.123456789012345678", "DOUBLE", 10.1234567890123),
         (None, True, "BOOLEAN", True),
         (None, None, "VARCHAR", None),
         ("2024-01-01", "2024-01-01T10:00:00", "TIMESTAMP", "2024-01-01T10:00:00"),

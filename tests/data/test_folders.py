@@ -1,10 +1,13 @@
 """Inputs from a folder on the server and from a bucket."""
 
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
 
 from perdure.core.connections import folders
+from perdure.core.connections.buckets import Bucket
 from perdure.core.connections.folders import matching, open_folder
 from perdure.core.spec.connections import AWAY, REFUSED, ConnectionSettings
 from perdure.core.spec.errors import Failure
@@ -26,8 +29,14 @@ def share(request, tmp_path, monkeypatch):
     """A connection, with `put`, `delete`, and the paths that have been `fetched` from it."""
     if request.param == "s3":
         settings = request.getfixturevalue("bucket") | {"url": f"s3://files/{tmp_path.name}"}
-        store = open_folder(ConnectionSettings(**settings))._store
-        put, delete, kind = store.put, store.delete, folders._Bucket
+        client, kind = open_folder(ConnectionSettings(**settings))._client, Bucket
+
+        def put(path, content):
+            client.put_object(Bucket="files", Key=f"{tmp_path.name}/{path}", Body=content)
+
+        def delete(path):
+            client.delete_object(Bucket="files", Key=f"{tmp_path.name}/{path}")
+
     else:
         (root := tmp_path / "share").mkdir()
         settings, delete, kind = {"url": root.as_uri()}, lambda path: (root / path).unlink(), folders._OnServer
@@ -83,11 +92,40 @@ async def test_a_link_that_leads_out_of_the_folder_is_not_followed(share, tmp_pa
         await matching(share.folder, ["up/*.txt"], 10)
 
 
+async def test_a_folders_marker_and_an_odd_key_elsewhere_are_no_files_and_only_the_connections_keys_are_sent(
+    monkeypatch,
+):
+    """MinIO refuses a key with `//`, which S3 takes."""
+    keys, heard = {"in/2026.12/": 0, "in/2026.12/a.txt": 4, "in/logs//b.log": 4, "in/z.txt": 4}, []
+
+    class Listing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(self.headers)
+            each = "<Contents><Key>{}</Key><Size>{}</Size><ETag>1</ETag></Contents>"
+            self.send_response(200)
+            self.end_headers()
+            listed = "".join(each.format(*found) for found in keys.items())
+            self.wfile.write(f"<ListBucketResult>{listed}</ListBucketResult>".encode())
+
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "of-another-account")
+    with HTTPServer(("127.0.0.1", 0), Listing) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            settings = ConnectionSettings(
+                url="s3://files", endpoint=f"http://127.0.0.1:{server.server_port}", **S3_KEYS
+            )
+            found = await matching(open_folder(settings), ["in/**/*.txt", "in/2*"], 10)
+        finally:
+            server.shutdown()
+    assert [file.path for file in found] == ["in/2026.12/a.txt", "in/z.txt"]
+    assert "test-user" in heard[0]["Authorization"] and "of-another-account" not in str(heard[0])
+
+
 async def test_a_bucket_that_refuses_says_why_and_one_that_is_down_is_away(bucket):
     faults = [
         ({"secret_access_key": "a-wrong-secret"}, REFUSED, "SignatureDoesNotMatch"),
         ({"url": "s3://missing"}, REFUSED, "NoSuchBucket"),
-        ({"endpoint": f"http://127.0.0.1:{unused_port()}"}, AWAY, "error sending request"),
+        ({"endpoint": f"http://127.0.0.1:{unused_port()}"}, AWAY, "Could not connect"),
     ]
     for change, code, cause in faults:
         with pytest.raises(Failure, match=cause) as fault:

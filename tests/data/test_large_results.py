@@ -19,7 +19,7 @@ async def test_a_large_result_feeds_queries_files_and_steps_and_is_never_taken_f
     api = await launch(max_tool_result_bytes=2000)
     steps = [
         tool("many", "query", sql="SELECT 'r' || n AS id, n, 'a\\b' AS text FROM range(300) t(n)"),
-        tool("total", "query", sql="SELECT sum(n) AS n, max(key::int) AS last, min(text) AS text FROM many"),
+        tool("total", "query", sql="SELECT sum(n) AS n, max(key) AS last, min(text) AS text FROM many"),
         tool("save", "write_table", source="steps.many.rows", name="many.jsonl"),
         {"id": "each", "action": "Read it.", "for_each": "steps.many.rows", "where": "item.n > 297"},
         tool("quote", "write_file", name="a.md", content="{{ steps.many.rows | table }}"),
@@ -27,11 +27,11 @@ async def test_a_large_result_feeds_queries_files_and_steps_and_is_never_taken_f
     await api.finish(job(1, *steps), "partial")
     told = (await api.outputs("many"))["many"]
     assert told["row_count"] == 300 and "rows" not in told
-    assert (await api.outputs("total"))["total"] == {"rows": [{"n": 44850, "last": 300, "text": "a\\b"}]}
+    assert (await api.outputs("total"))["total"] == {"rows": [{"n": 44850, "last": "r99", "text": "a\\b"}]}
     assert list(await api.outputs("each")) == ["r298", "r299"]
-    for path, key in (("artifacts/many.jsonl", "r299"), ("table?step=many&format=jsonl", "300")):
+    for path in ("artifacts/many.jsonl", "table?step=many&format=jsonl"):
         lines = (await api.http.get(f"/v1/runs/job/{path}")).text.splitlines()
-        assert (len(lines), json.loads(lines[-1])["key"]) == (300, key)
+        assert (len(lines), json.loads(lines[-1])["key"]) == (300, "r299")
     (failed,) = await api.list("items", status="failed")
     assert failed["step"] == "quote" and "gave 300 rows, more than an expression" in failed["error"]["message"]
     await api.ok("DELETE", "/v1/runs/job")

@@ -1,5 +1,6 @@
 """Inputs that a query reads from the user's database."""
 
+import asyncio
 import json
 
 import pytest
@@ -15,7 +16,7 @@ from perdure.core.spec.settings import Settings
 from perdure.core.tables.entries import Spooling
 from support.jobs import EXTRACT, job
 from support.site import quick_settings, sql
-from support.sources import store, ticket_job, unused_port
+from support.sources import certificate, store, ticket_job, unused_port
 
 every_database = pytest.mark.parametrize("crm", ["sqlite", "postgresql", "mysql"], indirect=True)
 on_postgres = pytest.mark.parametrize("crm", ["postgresql"], indirect=True)
@@ -62,6 +63,74 @@ async def test_a_query_gives_typed_rows_and_cannot_change_anything(crm, tmp_path
     with pytest.raises(Failure, match="more than 1 rows"):
         await select(crm.url, "SELECT * FROM t", most=1)
     assert crm.sql("SELECT count(*) FROM t") == [(2,)] and not (tmp_path / "copy").exists()
+
+
+@on_postgres
+async def test_postgres_is_read_in_its_own_time_zone_as_iso_text_and_with_libpqs_variables(crm, monkeypatch):
+    ((name,),) = crm.sql("SELECT current_database()")
+    for setting in ("timezone = 'America/Los_Angeles'", "datestyle = 'German, DMY'"):
+        crm.sql(f"ALTER DATABASE {name} SET {setting}")
+    expected = {
+        "'2026-03-01 02:00+00'::timestamptz::date": "2026-02-28",
+        "'2026-03-01 02:00'::timestamptz": "2026-03-01T10:00:00+00:00",
+        "'02/03/2026'::date": "2026-03-02",
+        "interval '1 month 2 hours'": "P1MT2H",
+        "'infinity'::timestamptz": "infinity",
+        "ARRAY['-infinity'::date, '2026-03-01']": ["-infinity", "2026-03-01"],
+        "'24:00'::time": "24:00:00",
+    }
+    (row,) = await select(crm.url, f"SELECT {', '.join(expected)}")
+    assert list(row.values()) == list(expected.values())
+    monkeypatch.setenv("PGTZ", "Asia/Tokyo")
+    assert await select(crm.url, "SELECT current_setting('timezone') AS zone") == [{"zone": "Asia/Tokyo"}]
+    monkeypatch.delenv("PGTZ")
+    assert await select(crm.url, "SELECT current_setting('timezone') AS zone") == [{"zone": "America/Los_Angeles"}]
+
+
+async def test_postgres_is_not_reached_unencrypted_against_pgsslmode(monkeypatch):
+    async def refuse_tls(reader, writer):
+        await reader.read(8)
+        writer.write(b"N")
+        heard.append(await reader.read())
+        writer.close()
+
+    heard = []
+    monkeypatch.setenv("PGSSLMODE", "verify-full")
+    async with await asyncio.start_server(refuse_tls, "127.0.0.1", 0) as server:
+        with pytest.raises(Failure, match="SSL was required") as refusal:
+            await select(f"postgresql://me@127.0.0.1:{server.sockets[0].getsockname()[1]}/crm", "SELECT 1")
+    assert (refusal.value.code, heard) == (REFUSED, [b""])
+
+
+@pytest.mark.parametrize("crm", ["mysql"], indirect=True)
+async def test_mysql_gives_values_in_its_own_time_zone_and_takes_its_clients_tls_options(crm, tmp_path):
+    crm.sql("CREATE TABLE t (at time, long_time time, flags bit(8), doc json)")
+    crm.sql("""INSERT INTO t VALUES ('09:05', '-26:00', 5, '{"a": [1]}')""")
+    assert await select(crm.url, "SELECT *, timestampdiff(hour, utc_timestamp(), now()) AS zone FROM t") == [
+        {"at": "09:05:00", "long_time": "-26:00:00", "flags": 5, "doc": {"a": [1]}, "zone": -8}
+    ]
+    cipher = (
+        "SELECT variable_value > '' AS tls FROM information_schema.session_status WHERE variable_name = 'ssl_cipher'"
+    )
+    is_encrypted = {
+        "ssl-mode=DISABLED": 0,
+        "ssl-mode=REQUIRED": 1,
+        f"ssl_ca={crm.certificate}": 1,
+        f"ssl-mode=VERIFY_IDENTITY&ssl-ca={crm.certificate}": 1,
+    }
+    for options, tls in is_encrypted.items():
+        assert await select(f"{crm.url}&{options}", cipher) == [{"tls": tls}], options
+    causes = {
+        f"{crm.url}&ssl_ca={certificate(tmp_path, 'other')}": "certificate verify failed",
+        f"{crm.url.replace('localhost', '127.0.0.1')}&ssl_ca={crm.certificate}": "mismatch",
+        f"{crm.url}&ssl_ca={tmp_path}/lost.pem": "`ssl_ca`",
+        f"{crm.url}&ssl-mode=maybe": "must be one of",
+        f"{crm.url}&use_ssl=1": "use_ssl",
+    }
+    for url, cause in causes.items():
+        with pytest.raises(Failure, match=cause) as refusal:
+            await select(url, cipher)
+        assert refusal.value.code == REFUSED
 
 
 @pytest.mark.parametrize("scheme", ["postgresql", "mysql"])

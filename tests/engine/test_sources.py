@@ -53,7 +53,7 @@ async def test_a_step_whose_tool_reads_all_of_its_source_waits_for_all_of_it(api
 
 
 async def test_a_computed_list_may_repeat_an_id(api):
-    await api.finish(job(2, query("select 7 id, key from notes"), FOLLOW | {"for_each": "steps.ask.rows"}))
+    await api.finish(job(2, query("select 7 id, key as note from notes"), FOLLOW | {"for_each": "steps.ask.rows"}))
     assert list(await api.outputs("follow")) == ["1", "2"]
 
 

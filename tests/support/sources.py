@@ -7,10 +7,15 @@ import socket
 import sqlite3
 import subprocess
 import time
+from datetime import datetime
 from urllib.parse import urlencode
 
 import psycopg
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from psycopg.conninfo import conninfo_to_dict
 
 from .jobs import EXTRACT, job
@@ -63,6 +68,16 @@ def unused_port():
         return probe.getsockname()[1]
 
 
+def certificate(folder, name):
+    """A file with a key and a certificate for `localhost`, signed by itself."""
+    key, subject = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={name}")
+    builder = x509.CertificateBuilder(subject, subject, key.public_key(), 1, datetime(2000, 1, 1), datetime(2200, 1, 1))
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+    secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (path := folder / f"{name}.pem").write_bytes(builder.sign(key, SHA256()).public_bytes(Encoding.PEM) + secret)
+    return path
+
+
 def _program(name):
     return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(f"{name} is not installed")
 
@@ -83,19 +98,23 @@ def _serving(command, is_ready, log, env=None):
 
 @contextlib.contextmanager
 def mariadb(folder):
-    """Gives a function that makes a database. The server listens only on a socket in the folder."""
+    """Gives a function that makes a database. The server listens only on a socket in the folder, and is at UTC-8."""
     import pymysql
 
     (data := folder / "data").mkdir()
     path, log = str(folder / "socket"), folder / "log"
     options = f"--no-defaults --datadir={data} --socket={path} --skip-networking --skip-grant-tables --user=root"
+    certificate(folder, "server")
+    options += f" --default-time-zone=-08:00 --ssl-cert={folder}/server.pem --ssl-key={folder}/server.pem"
 
     def connect(name=None):
         return pymysql.connect(unix_socket=path, user="root", database=name, autocommit=True, sql_mode="ANSI_QUOTES")
 
     def create(name):
         UserDatabase("mysql", "", connect).sql(f"CREATE DATABASE {name}")
-        return UserDatabase("mysql", f"mysql://root@localhost/{name}?unix_socket={path}", lambda: connect(name))
+        made = UserDatabase("mysql", f"mysql://root@localhost/{name}?unix_socket={path}", lambda: connect(name))
+        made.certificate = folder / "server.pem"
+        return made
 
     with _serving([_program("mariadbd"), *options.split()], lambda: "ready for conn" in log.read_text(), log):
         yield create

@@ -45,7 +45,7 @@ async def cites_for(
     more = 0
     for name, fields in used.items():
         async for entry in tables.each_entry(name):
-            if show(table_row(entry)["key"]) not in keys.get(name, ()):
+            if show(table_row(name, entry)["key"]) not in keys.get(name, ()):
                 continue
             for field in fields:
                 cell = (entry.cells or {}).get(field)

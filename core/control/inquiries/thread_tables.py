@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 
 from ...cells import tables
 from ...compute.sql import spool_query, spooled_rows
-from ...compute.sql_tables import EXAMPLE_CELL, cell_rows, example_row, table_row
+from ...compute.sql_tables import EXAMPLE_CELL, cell_rows, example_row, joined_by_key, table_row
 from ...exports.spooled_entries import SpooledEntries
+from ...runs.row_origins import origin_of_rows
 from ...runs.snapshot import Snapshot
 from ...services import Services
 from ...spec.errors import Failure
@@ -55,10 +56,10 @@ class ThreadTables:
             if count % tables.PAGE == 0:
                 await asyncio.sleep(0)
 
-    async def rows(self, name: str) -> AsyncIterator[Row]:
+    async def rows(self, name: str, *, is_joined: bool = False) -> AsyncIterator[Row]:
         if name in self.steps:
             async for entry in self.each_entry(name):
-                yield table_row(entry)
+                yield table_row(name, entry, is_joined=is_joined)
             return
         after, only = 0, self._only.get(name)
         while page := await self._services.db.read(inputs.page, self.snapshot.run.id, name, after, tables.PAGE):
@@ -66,7 +67,7 @@ class ThreadTables:
                 value = {
                     column: cell for column, cell in as_row(row["value"]).items() if only is None or column in only
                 }
-                yield table_row(Entry(row["key"], value))
+                yield table_row(name, Entry(row["key"], value), is_joined=is_joined)
             after = page[-1]["position"]
 
     async def _cells(self) -> AsyncIterator[Row]:
@@ -77,7 +78,12 @@ class ThreadTables:
 
     async def select(self, sql: str, most_rows: int) -> list[Row]:
         """A `Failure` says how to mend the query."""
-        named = {name: self.rows(name) for name in tables_named(sql, self.names)}
+        origins = {
+            name: origin_of_rows(self.snapshot, self.steps[name]) if name in self.steps else name
+            for name in tables_named(sql, self.names)
+        }
+        joined = joined_by_key(sql, origins)
+        named = {name: self.rows(name, is_joined=name in joined) for name in origins}
         examples = {name: example_row(table_fields(self.steps[name].spec)) for name in named if name in self.steps}
         if CELLS not in self.names and tables_named(sql, [CELLS]):
             named[CELLS], examples[CELLS] = self._cells(), EXAMPLE_CELL

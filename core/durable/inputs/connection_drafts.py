@@ -11,7 +11,8 @@ from typing import Any
 
 from ...connections.databases import in_child
 from ...connections.faults import away, refused
-from ...connections.folders import Folder, Listed, matching, open_folder
+from ...connections.folders import matching, open_folder
+from ...connections.listings import Folder, ListedFile
 from ...edits.sources import last_reading
 from ...runs.input_datasets import Spools, fingerprint_of, open_spools, store_files
 from ...spec.connections import reading_problem, usable_in
@@ -115,7 +116,7 @@ class Reading:
             return await self._table(folder, found[0], fingerprint)
         return await self._files(folder, by_stamp, fingerprint)
 
-    async def _table(self, folder: Folder, listed: Listed, fingerprint: str) -> Row:
+    async def _table(self, folder: Folder, listed: ListedFile, fingerprint: str) -> Row:
         with tempfile.TemporaryFile() as file, open_spools() as spools:
             self._follow(spools)
             content = await folder.fetch(listed)
@@ -125,7 +126,7 @@ class Reading:
             profile = await spools.parse(listed.path, file, self._source, self._spooling, self._limits)
             return await self._store(spools, profile, fingerprint)
 
-    async def _files(self, folder: Folder, by_stamp: dict[str, Listed], fingerprint: str) -> Row:
+    async def _files(self, folder: Folder, by_stamp: dict[str, ListedFile], fingerprint: str) -> Row:
         """What has been fetched outlasts a crash, in a dataset that has no rows."""
         run, holder = self._run, f"{DRAFTS}fetched"
         kept = await run.lease.read(inputs.dataset_of, run.record.id, holder)
@@ -155,8 +156,8 @@ async def _hold_known(conn: Connection, dataset: int, stamps: list[str]) -> dict
     return known
 
 
-def _groups(by_stamp: dict[str, Listed]) -> Iterator[dict[str, Listed]]:
-    group: dict[str, Listed] = {}
+def _groups(by_stamp: dict[str, ListedFile]) -> Iterator[dict[str, ListedFile]]:
+    group: dict[str, ListedFile] = {}
     for stamp, file in by_stamp.items():
         group[stamp] = file
         if len(group) == _FILES_AT_ONCE or sum(each.size for each in group.values()) >= _BYTES_AT_ONCE:

@@ -11,8 +11,8 @@ from ...spec.errors import Failure
 from ...spec.expressions import bare, evaluate
 from ...spec.job import Step
 from ...spec.jsons import Row, clip, digest, encode, show
+from ...spec.row_keys import MAX_KEY_CHARS
 from ...spec.tools import Entry
-from ...tables.entries import MAX_KEY_CHARS
 from .step_data import StoredData
 
 NO_GROUP = "(none)"

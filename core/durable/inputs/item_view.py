@@ -67,7 +67,7 @@ class ItemView:
         """The row or file first, and the latest result last."""
         sight, item = self.sight, self.item
         # A key that is only a position is left out, or a row inserted above would change every prompt.
-        key = item.key if sight.chain and item.identity == item.key else None
+        key = item.label if sight.chain else None
         if sight.is_only_result:
             return [Piece(self._as_text(self.results[0].output), key, self.results[0].is_written)]
         pieces = self._picked(sight.picker, sight.results) if sight.picker else []

@@ -3,23 +3,26 @@
 import io
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
 from typing import IO, Any
 
 from ...compute.result_spool import spool_dataset
+from ...compute.sql_tables import cell_rows, table_row
 from ...documents.text import Document
 from ...runs.input_datasets import open_spools
 from ...runs.item_order import by_position
+from ...runs.row_origins import origin_of_rows
 from ...runs.snapshot import own_list
 from ...runs.texts import InputFile
 from ...spec import large_results, references
-from ...spec.cells import WHOLE
 from ...spec.errors import Failure, Unreadable
 from ...spec.expressions import bare, evaluate, names_in
 from ...spec.job import OutputField
 from ...spec.jsons import Row, clip, show
+from ...spec.row_keys import identity_if_numbered
 from ...spec.shapes import columns_of, table_fields
-from ...spec.tools import Entry, as_row, lone_rows
+from ...spec.tools import Entry, lone_rows
 from ...store import events, files, inputs, items
 from ...store.database import Connection
 from ...store.records import Item, ItemRecord, StepRecord
@@ -31,6 +34,12 @@ from .written_rows import StoredKeys
 
 PAGE = 1000
 _ARTIFACT_NAME = re.compile(r"(?!.*(?:^|/)\.{1,2}(?:/|$))[^/\\:\x00-\x1f]{1,120}(?:/[^/\\:\x00-\x1f]{1,120}){0,5}")
+
+
+def _entry(row: Row) -> Entry:
+    """Of a dataset's row."""
+    identity = identity_if_numbered(row["key"], row["identity"], row["value"])
+    return Entry(row["key"], row["value"], row["value"], identity=identity)
 
 
 def _refused(code: str, message: str) -> Failure:
@@ -67,6 +76,17 @@ class StoredData:
     def fields(self, source: str) -> list[OutputField]:
         step = self._settled(source)
         return table_fields(step.spec) if step else []
+
+    def origin(self, source: str) -> str:
+        name = large_results.step_named_by(bare(source))
+        step = self._settled(name)
+        return origin_of_rows(self._run.snapshot, step) if step else name
+
+    def is_from_input(self, source: str) -> bool:
+        return self.origin(source) in self._run.record.profile
+
+    def declared_types(self, source: str) -> Mapping[str, str | None]:
+        return self._run.record.profile.get(self.origin(source), {}).get("types", {})
 
     async def own_document(self, origin: str | None) -> Document:
         """Of the file that the item came from."""
@@ -106,20 +126,19 @@ class StoredData:
         source = bare(source)
         if stored := await self.stored_rows(source):
             async for row in self._dataset(stored, key):
-                yield Entry(row["key"], row["value"], row["value"])
+                yield _entry(row)
         elif source not in self._run.record.profile and not self._settled(source):
             if not references.is_expression(source):
                 raise _refused("unknown_source", f"There is no '{source}'. There are: {', '.join(self.names())}.")
             for listed in computed_entries(source, await self.listed(source)):
                 if key in (None, listed["key"]):
-                    yield Entry(listed["key"], listed["value"], listed["value"])
+                    yield _entry(listed)
         elif step := self._settled(source):
             async for entry in self._results(step, key):
                 yield entry
         else:
             async for row in self._dataset(source, key):
-                is_read, value = texts and row["blob"], row["value"]
-                yield await self._with_text(source, row, key) if is_read else Entry(row["key"], value, value)
+                yield await self._with_text(source, row, key) if texts and row["blob"] else _entry(row)
 
     async def _dataset(self, name: str, key: str | None, after: int = 0) -> AsyncIterator[Row]:
         run = self._run
@@ -191,33 +210,25 @@ class StoredData:
         if self._step and self._item is None:
             await self._run.notice("unread", f"The step '{self._step.id}' could not read all of {key}.")
 
-    async def rows(self, name: str) -> AsyncIterator[Row]:
+    async def rows(self, name: str, *, is_joined: bool = False) -> AsyncIterator[Row]:
         """The source as a table. A one-item step whose output is just a list of rows gives those."""
         async for entry in self.table(name):
             if entry.error is None:
-                yield as_row(entry.value) | {"key": as_row(entry.value).get("key", entry.key)}
+                yield table_row(name, entry, is_joined=is_joined)
 
     async def cells(self) -> AsyncIterator[Row]:
         """A row for each cell of the steps that have ended."""
         for name in self.names():
             if step := self._settled(name):
                 async for item in self._items(step, "succeeded", None):
-                    for field, cell in item.cells.items():
-                        proof = (item.evidence or {}).get(field)
-                        proof = next(iter(proof), {}) if isinstance(proof, list) else proof or {}
-                        value = item.output if field == WHOLE else item.output[field]
-                        texts = {"value": value, "claimed": cell.get("claimed"), "by": cell.get("by")}
-                        yield (
-                            {"step": name, "key": item.key, "field": field, "state": cell["state"]}
-                            | {column: None if part is None else show(part) for column, part in texts.items()}
-                            | {"quote": proof.get("quote"), "page": proof.get("page"), "ocr": "ocr" in cell}
-                        )
+                    for row in cell_rows(name, item.entry):
+                        yield row
 
     async def table(self, source: str) -> AsyncIterator[Entry]:
         step = self._settled(bare(source))
         if step and (stored := await self.stored_rows(bare(source))):
             async for row in self._dataset(stored, None):
-                yield Entry(str(row["position"]), row["value"])
+                yield replace(_entry(row), input=None)
             return
         async for entry in self.entries(source, texts=True):
             for row in lone_rows(entry) if step and not step.spec.has_items else [entry]:

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import AsyncIterator
 
 from ...spec.jsons import digest
+from ...spec.tools import Marks
 from ...store import written_keys
 from ..active import ActiveRun
 
@@ -24,11 +25,17 @@ class StoredKeys:
     async def remove(self, keys: list[str]) -> None:
         await self._run.lease.write_shared(written_keys.remove, self._target, keys)
 
+    async def marks(self, keys: list[str]) -> dict[str, Marks]:
+        return await self._run.lease.read(written_keys.marks, self._target, keys)
+
+    async def set_marks(self, changed: dict[str, Marks]) -> None:
+        await self._run.lease.write_shared(written_keys.set_marks, self._target, changed)
+
     async def __aiter__(self) -> AsyncIterator[str]:
         """What another step of the present plan wrote is that step's own."""
-        others, after = self._run.snapshot.steps.keys() - {self._step}, None
+        others, after = self._run.snapshot.steps.keys() - {self._step}, uuid.UUID(int=0)
         while page := await self._run.lease.read(written_keys.page, self._target, after, _PAGE):
             for row in page:
-                if row["step"] not in others:
-                    yield row["key"]
-            after = page[-1]["hash"]
+                if row.step not in others:
+                    yield row.key
+            after = page[-1].hash

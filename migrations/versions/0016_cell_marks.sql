@@ -1,0 +1,1 @@
+ALTER TABLE written_keys ADD marks jsonb;   -- by column, hashes of what was last written there
