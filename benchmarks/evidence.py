@@ -35,6 +35,8 @@ def main() -> None:
     print(f"\nLost, by field: {dict(Counter(mistake['field'] for mistake in scored['mistakes']))}")
     for mistake in scored["mistakes"]:
         print(" ", mistake["key"], mistake["field"], mistake["state"], mistake["value"])
+    cells = Counter(quoted["steps"][0]["cells"])
+    print(f"Cells that want a look: {cells['inferred'] + cells['unproven']} of {cells.total()}.")
     before, after = plain["usage"], quoted["usage"]
     print(f"Calls: {before['calls']} without evidence, {after['calls']} with it.")
     print(f"Evidence adds {after['input_tokens'] / before['input_tokens'] - 1:.1%} to the input tokens.")

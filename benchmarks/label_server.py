@@ -1,6 +1,7 @@
 """A model server that answers from the labels and their quotes, at once or in batches.
 
-It agrees in every second reading, and counts a token for four bytes of a request or an answer.
+In a second reading it accepts the values that a label has for that field, and of the known claims the true ones. It
+counts a token for four bytes of a request or an answer.
 """
 
 import asyncio
@@ -21,6 +22,7 @@ from contracts import Row
 from speed_parts.batch_routes import BatchRoutes
 
 from perdure.app.local.postgres import stop_postgres
+from perdure.core.proof.known_claims import KNOWN_CLAIMS
 
 
 def quote_for(label: Row, field: str, value: str) -> str | None:
@@ -30,11 +32,22 @@ def quote_for(label: Row, field: str, value: str) -> str | None:
     return max(passages, key=lambda passage: len(words & set(passage.casefold().split())), default=None)
 
 
+def verdicts(shown: str, labels: dict[str, Row]) -> dict[str, bool]:
+    known = {claim.field.name: claim.is_true for claim in KNOWN_CLAIMS}
+
+    def is_labelled(field: str, value: str) -> bool:
+        given = (label[field] for label in labels.values())
+        return any(value in each if isinstance(each, list) else value == each for each in given)
+
+    claims = re.findall(r'<material name="((\w+)[^"]*)">.*?\nValue: (.*?)\nPassage:', shown, re.DOTALL)
+    return {name: known[field] if field in known else is_labelled(field, value) for name, field, value in claims}
+
+
 def answer(request: Row, labels: dict[str, Row]) -> Row:
     """For a request that names its contract, as Perdure's do."""
     asked = request["response_format"]["json_schema"]["schema"]["properties"]
     if all(schema.get("type") == "boolean" for schema in asked.values()):
-        return dict.fromkeys(asked, True)
+        return verdicts(request["messages"][-1]["content"], labels)
     label = labels[re.findall(r'<material name="([^"]+)"', request["messages"][-1]["content"])[0]]
 
     def cell(field: str) -> Any:

@@ -115,9 +115,9 @@ def notice_lines(run: Run) -> list[str]:
     lines = [f"Note: {one_line(notice.message)}" for notice in run.notices]
     lines += [
         f"{count:,} {'cell wants' if count == 1 else 'cells want'} a look, for lack of proof. To see them: "
-        f"`perdure table {run.thread_id} check.xlsx --step {step.id} --state unproven`"
+        f"`perdure table {run.thread_id} check.xlsx --step {step.id} --state unproven,inferred`"
         for step in run.steps
-        if step.parent is None and (count := step.cells.get("unproven"))
+        if step.parent is None and (count := step.cells.get("unproven", 0) + step.cells.get("inferred", 0))
     ]
     for each in run.set_aside[:SET_ASIDE_SHOWN]:
         what = f"{each.by}'s correction of {each.field} in {each.key}, {clip(show(each.value), 80)}"

@@ -37,6 +37,7 @@ class ActiveRun:
         self.call_slots = asyncio.Semaphore(MAX_CONCURRENCY if concurrency == "auto" else concurrency)
         self.throttles: set[Throttle] = set()  # of the models that it calls, while it follows their limits
         self.tiers_checked = False
+        self.can_refuse: dict[str | None, bool] = {}  # by model, once its second reading has been tested
         self.tried: dict[tuple[str, str | None], int] = {}  # the longest answer, once a step may send a model batches
         self._snapshot, self._seen_wake = snapshot, snapshot.run.wake
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

@@ -10,14 +10,21 @@ from itertools import starmap
 from typing import Any
 
 from ..spec.job import OutputField
-from ..spec.jsons import clip
+from ..spec.jsons import Row, clip
 from ..spec.list_cells import gaps_in, gaps_in_words
 from ..spec.row_keys import key_in
 from ..spec.tabular import cell_text
 from ..spec.tools import Entry, as_row
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
-_FLAGS = {"no_such_quote": "its quote is not in the document", "quote_does_not_say_it": "its quote does not say so"}
+_FLAGS = {
+    "no_such_quote": "its quote is not in the document",
+    "quote_does_not_say_it": "that could not be confirmed from its quote",
+    "not_about_it": "a second reading found that its quote answers another question",
+}
+_FOUND_ELSEWHERE = (
+    "the quote that it gave is not in the document. The passage shown has the value, maybe in another role"
+)
 
 
 @dataclass(frozen=True)
@@ -128,6 +135,10 @@ def _proof(name: str, part: str, for_review: bool, entry: Entry) -> Any:
     return of((entry.evidence or {}).get(name))
 
 
+def _doubt(proof: Row) -> str:
+    return _FOUND_ELSEWHERE if proof["flag"] == "no_such_quote" and "passage" in proof else _FLAGS[proof["flag"]]
+
+
 def _notes(entry: Entry) -> str | None:
     """In words, so that it can be filtered and needs no colour."""
     notes = []
@@ -138,9 +149,11 @@ def _notes(entry: Entry) -> str | None:
                 proof for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof and "flag" in proof
             ]
             notes += [
-                f"Check {name}: the model said “{clip(cell_text(proof['claimed']), 300)}”, but {_FLAGS[proof['flag']]}."
+                f"Check {name}: the model said “{clip(cell_text(proof['claimed']), 300)}”, but {_doubt(proof)}."
                 for proof in flagged[:20]
             ]
+        elif cell["state"] == "inferred":
+            notes.append(f"Check {name}: only a model's reading ties it to its quote.")
         elif cell["state"] == "corrected":
             notes.append(f"{name} was corrected by {cell['by']}.")
     if scanned := [name for name, cell in (entry.cells or {}).items() if cell.get("ocr") and cell["state"] != "empty"]:

@@ -18,7 +18,11 @@ from .workbooks import Book
 ROWS_MEASURED = 500
 _MARKS: dict[CellState, tuple[str | None, str, str]] = {
     "proven": ("#E2F0D9", "Proven", "The document states this value, in the quote beside it."),
-    "inferred": ("#FFF2CC", "Inferred", "It follows from the quote, as a second reading agreed. Worth a glance."),
+    "inferred": (
+        "#FFF2CC",
+        "Inferred",
+        "Check it. Its quote is in the document, but only a model's reading ties the two.",
+    ),
     "unproven": ("#F8CBAD", "Not proven", "Check it. The value was left out, and `notes` has what the model said."),
     "answered": (None, "Answered", "The model's answer, with no quote to show for it."),
     "empty": (None, "Empty", "A blank cell with no colour: the model did not find it."),

@@ -19,7 +19,7 @@ _TYPOGRAPHY = (
 _JOINT = re.compile(rf"(?P<soft>(?<=[^\W\d])[-‐](?=[ \t]*\n))|(?P<dash>[{_DASHES}])|(?<=\d)\s+(?=\d)")
 _DASH_BEFORE = re.compile(rf"[{_DASHES}][\s\xad\u200b\u2060\ufeff]*+\Z")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af"  # scripts where words run together
-_WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]+")
+WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]+")
 
 _LINK = re.compile(r"\[([^\[\]\n]{1,300})\]\([^()\s]{1,2000}\)")
 
@@ -49,6 +49,11 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding()
+
+
+def without_end_marks(text: str) -> str:
+    """Models add a full stop to "Pty Ltd", and close a quote with one where its sentence goes on."""
+    return text.strip().removeprefix("...").removeprefix("…").rstrip(".,;:…。 ") or text
 
 
 def locate(document: Document, quote: str) -> Location | None:
@@ -99,7 +104,7 @@ def _offset(text: str, block_starts: list[int], folded_offset: int) -> int:
 
 
 def _splits_word(text: str, at: int) -> bool:
-    return at > 0 and at < len(text) and _WORD.fullmatch(text, at - 1, at + 1) is not None
+    return at > 0 and at < len(text) and WORD.fullmatch(text, at - 1, at + 1) is not None
 
 
 def _joints(text: str) -> tuple[set[tuple[int, str]], set[tuple[int, str]]]:

@@ -11,11 +11,13 @@ from typing import Any
 from ..documents.text import Document
 from ..spec.job import OutputField
 from ..tables.spellings import CURRENCY, DATE_FORMS, DateOrder, matched_date, parse_number
-from .quotes import Location, places
+from .quotes import Location, places, without_end_marks
 from .sources import without_covers
+from .table_headers import header_above
 
 AROUND = 200
 HEADING_REACH = 3000
+_CLOSE_BEHIND = 15  # characters
 
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _NUMBER_WORDS = {word: n for n, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())}
@@ -59,7 +61,8 @@ def confirms(document: Document, place: Location, value: Any, field: OutputField
         return _states_number(document.text, place, value, f"{field.name} {field.description or ''}".lower())
     if field.type == "date":
         return _states_date(document.text, place, value)
-    return any(_stands_alone(document.text, found) for found in places(document, str(value), place.start, place.end))
+    found = places(document, without_end_marks(str(value)), place.start, place.end)
+    return any(_stands_alone(document.text, each) for each in found)
 
 
 def _stands_alone(text: str, place: Location) -> bool:
@@ -149,8 +152,10 @@ def _states_date(text: str, place: Location, value: str) -> bool:
             orders: list[DateOrder] = [order] if (order := date_order(text)) else ["dmy", "mdy"]
             moments = filter(None, (matched_date(match, each) for each in orders))
             stated |= {moment.date().isoformat() if len(match["year"]) == 4 else None for moment in moments}
-        rest = form.sub(" ", rest)
-    return stated == {value} and not _FIGURE.search(rest)  # as in "30 days after", or "12 to 14 May"
+        rest = form.sub("\0", rest)
+    # A figure before a date or close behind it may move it, as in "30 days after", or "12 to 14 May".
+    moving = [figure for figure in _FIGURE.finditer(rest) if figure.start() < rest.rfind("\0") + _CLOSE_BEHIND]
+    return stated == {value} and not moving
 
 
 def _plain_dates(passage: str) -> str:
@@ -178,7 +183,7 @@ def where_stated(document: Document, value: Any, field: OutputField, start: int,
     elif field.type in ("integer", "number"):
         spans = (match.span() for match in _FIGURE.finditer(text, start, end))
     elif isinstance(value, str):
-        spans = ((found.start, found.end) for found in places(document, value, start, end))
+        spans = ((found.start, found.end) for found in places(document, without_end_marks(value), start, end))
     else:
         return
     bare = field.model_copy(update={"choices": None})
@@ -192,7 +197,9 @@ def passage(document: Document, place: Location) -> str:
     text = document.text
     before, after = text[max(place.start - AROUND, 0) : place.start], text[place.end : place.end + AROUND]
     quote, heading, order = text[place.start : place.end], scale_heading(text, place), date_order(text)
+    header = header_above(text, place.start)
     remarks = [
+        header and header not in before and "|" not in quote and f"(Its column is headed: {header})",
         heading and heading not in before + quote + after and f"(Further up it says: {heading})",
         order
         and _ALL_FIGURES.search(quote)

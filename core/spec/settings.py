@@ -53,7 +53,6 @@ class ModelSettings(Strict):
     input_usd_per_million: Annotated[float, Field(ge=0)] | None = None
     output_usd_per_million: Annotated[float, Field(ge=0)] | None = None
     cached_input_usd_per_million: Annotated[float, Field(ge=0)] | None = None
-    second_reading: bool | None = None
     params: dict[str, Any] = {}
 
 

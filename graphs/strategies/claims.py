@@ -8,7 +8,8 @@ from itertools import islice
 from typing import Any
 
 from ...core.documents.text import Document
-from ...core.proof.quotes import Location, places
+from ...core.proof.quotes import Location, places, without_end_marks
+from ...core.proof.relevance import is_about
 from ...core.proof.statements import confirms, where_stated
 from ...core.spec.job import OutputField
 from ...core.spec.jsons import Row, show
@@ -108,16 +109,29 @@ class Claims:
                 self.recurs = self.recurs or said in earlier
                 self.all.append(claim)
 
+    def _best_first(self, claims: Iterator[Claim]) -> list[Claim]:
+        """The next few. The entries of a list otherwise keep the document's order."""
+        found = list(islice(claims, OCCURRENCES_TRIED))
+        has_choice = len(found) > 1 and self._field.type != "list"
+
+        def rank(claim: Claim) -> tuple[bool, bool]:
+            fits = has_choice and claim.place and is_about(self._document, claim.place, claim.value, self._field)
+            return not claim.is_plain, not fits
+
+        return sorted(found, key=rank)
+
     def _candidates(self, pair: Row, start: int, end: int | None) -> Iterator[Claim]:
         document, field, value = self._document, self._field, pair["value"]
-        quoted = places(document, pair["quote"] or "", start, end)
+        quote = pair["quote"] or ""
+        is_exact = quote == without_end_marks(quote) or any(islice(places(document, quote, start, end), 1))
+        quoted = places(document, quote if is_exact else without_end_marks(quote), start, end)
         claims = (Claim(value, place, confirms(document, place, value, field)) for place in quoted)
-        first = sorted(islice(claims, OCCURRENCES_TRIED), key=lambda claim: not claim.is_plain)
+        first = self._best_first(claims)
         if not first:  # a value can stand in many roles, so one that is found here gets a second reading
             end = len(document.text) if end is None else end
             claims = (
                 Claim(value, place, is_quoted=False) for place in where_stated(document, value, field, start, end)
             )
-            first = [next(claims, Claim(value, None))]
+            first = self._best_first(claims) or [Claim(value, None)]
         yield from first
         yield from claims

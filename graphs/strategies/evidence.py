@@ -1,99 +1,98 @@
-"""From claims to cells. What code cannot confirm gets a second reading of its passage, without the document."""
+"""From claims to cells. A value is proven if its quote is in the document, states it, and is about its field."""
 
+import asyncio
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 
-from ...core.context.prompts import GUARD, tagged
+from ...core.documents.text import Document
 from ...core.durable.attempt import Attempt
-from ...core.models.requests import system, user
 from ...core.proof.moved_quotes import quote_at
+from ...core.proof.relevance import has_rival, is_about, list_is_about
 from ...core.proof.statements import passage
 from ...core.spec.cells import Cell
-from ...core.spec.errors import Failure, TooLong
 from ...core.spec.job import OutputField
-from ...core.spec.jsons import clip, show
-from ...core.spec.shapes import Shape, describe, record
 from .claims import Claim
+from .second_reading import Question, can_refuse, read_again
 
 READ_AT_ONCE = 25
-LONGEST_PASSAGE = 4000
+LONG_LIST = 10  # whether a list with more entries is about its field is judged once
+_QUICKLY_SEARCHED = 20_000  # characters
 
-_SECOND_READING = (
-    "You check values that were taken from a document. Each comes with its field and with a passage, in which the "
-    "words given as proof stand between « and ». A value is right if it follows from the passage as the answer for "
-    "that field, be it translated, converted, computed or reworded. It is wrong if the passage says something else, "
-    "if it is only a piece of a figure, lacks a sign or a scale, or answers another question.\n\n"
-    "Answer in JSON, with true for right or false for wrong under each name: {names}."
-)
 
-Open = tuple[str, OutputField, Claim]  # a claim that awaits its second reading, under the name for its verdict
+@dataclass(frozen=True)
+class _Case:
+    name: str
+    claim: Claim
+    is_about: bool = False  # as code has confirmed
+    judged_by: str | None = None  # the name of the entry whose verdict stands for its whole list
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it needs a second reading of its own."""
+        return bool(self.claim.place) and not self.is_about and self.judged_by in (None, self.name)
 
 
 async def weigh(
     attempt: Attempt, fields: list[OutputField], claims: Mapping[str, list[Claim]]
 ) -> dict[str, list[Cell]]:
     """A cell for each claim of each field."""
-    named = {
-        field.name: [
-            (field.name if len(claims[field.name]) == 1 else f"{field.name} #{number}", field, claim)
-            for number, claim in enumerate(claims[field.name], 1)
+    document = attempt.quotable
+
+    def examine() -> dict[str, list[_Case]]:
+        return {field.name: _cases(document, field, claims[field.name]) for field in fields}
+
+    cases = await asyncio.to_thread(examine) if len(document.text) > _QUICKLY_SEARCHED else examine()
+    unconfirmed = [(field, case) for field in fields for case in cases[field.name] if case.is_open]
+
+    async def read(group: list[tuple[OutputField, _Case]]) -> dict[str, bool]:
+        questions = [
+            Question(case.name, field, case.claim.value, passage(document, case.claim.place))
+            for field, case in group
+            if case.claim.place
         ]
-        for field in fields
-    }
-    unconfirmed = [each for found in named.values() for each in found if each[2].place and not each[2].is_plain]
-    unconfirmed = unconfirmed if _can_read_again(attempt) else []
+        return await read_again(attempt, attempt.spec.action, questions)
+
     groups = (unconfirmed[at : at + READ_AT_ONCE] for at in range(0, len(unconfirmed), READ_AT_ONCE))
-    readings = await attempt.together(partial(_read_again, attempt, group) for group in groups)
-    agreed = {name for names in readings for name in names}
+    readings = await attempt.together(partial(read, group) for group in groups)
+    verdicts = {name: verdict for reading in readings for name, verdict in reading.items()}
+    could_prove = any(case.claim.is_plain and verdicts.get(case.name) for _, case in unconfirmed)
+    is_trusted = could_prove and await can_refuse(attempt)
     return {
-        name: [_cell(attempt, claim, follows=verdict in agreed) for verdict, _, claim in found]
-        for name, found in named.items()
+        name: [_cell(document, case, verdicts.get(case.judged_by or case.name), is_trusted) for case in found]
+        for name, found in cases.items()
     }
 
 
-def _can_read_again(attempt: Attempt) -> bool:
-    """The built-in model agrees with whatever it is shown, so its yes would prove nothing."""
-    own = attempt.run.services.settings.models.get(attempt.model or "")
-    return attempt.model != "local" if own is None or own.second_reading is None else own.second_reading
+def _cases(document: Document, field: OutputField, claims: list[Claim]) -> list[_Case]:
+    names = [field.name] if len(claims) == 1 else [f"{field.name} #{at}" for at in range(1, len(claims) + 1)]
+    named = list(zip(names, claims, strict=True))
+    plain = [(name, claim.place) for name, claim in named if claim.is_plain and claim.place]
+    is_headed = field.type == "list" and bool(plain) and list_is_about(document, plain[0][1], field)
+    is_long = field.type == "list" and len(claims) > LONG_LIST
+
+    def case(name: str, claim: Claim) -> _Case:
+        if not (claim.is_plain and claim.place):
+            return _Case(name, claim)
+        if is_long:
+            return _Case(name, claim, is_headed, judged_by=plain[0][0])
+        fits = is_about(document, claim.place, claim.value, field) and not has_rival(document, claim.value, field)
+        return _Case(name, claim, is_headed or fits)
+
+    return [case(name, claim) for name, claim in named]
 
 
-def _cell(attempt: Attempt, claim: Claim, *, follows: bool) -> Cell:
-    place = claim.place
-    if place is None and claim.value is False:
+def _cell(document: Document, case: _Case, verdict: bool | None, is_trusted: bool) -> Cell:
+    claim = case.claim
+    if claim.place is None and claim.value is False:
         return Cell("answered", False)  # nothing can be quoted for a clause that is not there
-    if place is None:
+    if claim.place is None:
         return Cell("unproven", None, {"flag": "no_such_quote", "claimed": claim.value})
-    quote = quote_at(attempt.quotable, place)
-    if claim.is_plain or follows:
-        return Cell("proven" if claim.is_plain else "inferred", claim.value, quote)
-    flag = "quote_does_not_say_it" if claim.is_quoted else "no_such_quote"
+    quote = quote_at(document, claim.place)
+    if claim.is_plain and (case.is_about or (verdict and is_trusted)):
+        return Cell("proven", claim.value, quote)
+    # A value that its quote states is left out only on a no about that very value.
+    if verdict or (claim.is_plain and (verdict is None or case.judged_by)):
+        return Cell("inferred", claim.value, quote)
+    flag = "not_about_it" if claim.is_plain else "quote_does_not_say_it" if claim.is_quoted else "no_such_quote"
     return Cell("unproven", None, {"flag": flag, "claimed": claim.value, "passage": quote})
-
-
-async def _read_again(attempt: Attempt, group: list[Open]) -> list[str]:
-    """The names of the claims that follow from their passages."""
-    names = [name for name, _, _ in group]
-    shown = [
-        tagged(
-            f"Field{' (one entry of it)' * (field.type == 'list')}:\n"
-            f"{describe([field.model_copy(update={'required': False})])}\nValue: {show(claim.value)}\n"
-            f"Passage: {clip(passage(attempt.quotable, claim.place), LONGEST_PASSAGE)}",
-            name,
-        )
-        for name, field, claim in group
-        if claim.place
-    ]
-    task = f"The values were taken for this task: {clip(attempt.spec.action, 600)}"
-    messages = [system(_SECOND_READING.format(names=show(names)), GUARD), user(task, *shown)]
-    try:
-        verdicts = await attempt.answer(
-            "second reading", messages, Shape(record({name: {"type": "boolean"} for name in names})), tries=2
-        )
-    except TooLong:
-        half = len(group) // 2
-        return await _read_again(attempt, group[:half]) + await _read_again(attempt, group[half:]) if half else []
-    except Failure as failure:
-        if failure.kind != "parse":
-            raise
-        return []
-    return [name for name in names if verdicts[name]]

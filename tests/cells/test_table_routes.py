@@ -9,6 +9,7 @@ from python_calamine import CalamineWorkbook
 
 from support.jobs import EXTRACT, SAVE, job
 from support.outside import never
+from support.readings import careful_reading
 
 ROWS = [
     {"id": "a", "town": "Évora", "text": "Ash Ltd pays 30 on 3 March 2021 for rope and tar. #0#"},
@@ -49,7 +50,7 @@ ANSWERS = [
 
 @pytest.fixture
 async def paid(api, outside):
-    outside.script = lambda asked: ANSWERS[asked.number]
+    outside.script = lambda asked: careful_reading(asked) or ANSWERS[asked.number]
     save = SAVE | {"args": {"source": "extract", "name": "notes.xlsx", "review": True}}
     return await api.finish(job(0, STEP, save, inputs={"notes": {"items": ROWS}}))
 

@@ -15,7 +15,7 @@ from support.sources import sqlite_file
 
 GOAL = "Tabulate each lease's rent in the database table `leases`, and write a memo in Word on the total."
 RENT = {"name": "rent", "type": "integer", "description": "Per month", "evidence": True}
-TERM = {"name": "term", "type": "integer", "description": "In years", "evidence": True}
+TERM = {"name": "term", "type": "integer", "description": "Runs for years", "evidence": True}
 MEMO = "# Leases\n\n{{ steps.total.rows | table }}"
 
 

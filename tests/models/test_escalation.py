@@ -10,7 +10,8 @@ from support.jobs import EXTRACT, job
 from support.outside import MODEL, http_error
 
 STRONG = "gpt-4o"
-QUOTED = EXTRACT | {"evidence": True, "fields": [{"name": "kind"}, {"name": "about"}]}
+DESCRIBED = {"description": "Of the delivery note"}  # in the document's words, so no second reading is needed
+QUOTED = EXTRACT | {"evidence": True, "fields": [{"name": "kind"} | DESCRIBED, {"name": "about"} | DESCRIBED]}
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ async def test_only_unproven_cells_go_to_it_and_no_fork_pays_for_them_again(api,
     assert len(paid) == 1 and to_strong(paid) == [(1, {"about"})] and "oak" not in paid[0].text
     (item,) = await api.list("items", "stronger", key="n1")
     assert (item["output"]["about"], item["cells"]["about"]["state"]) == ("note", "proven")
-    wider = step | {"fields": [*step["fields"], {"name": "term"}]}
+    wider = step | {"fields": [*step["fields"], {"name": "term"} | DESCRIBED]}
     paid = await fork(api, outside, "wider", wider, "stronger")
     assert [(each.body["model"], each.wants) for each in paid] == [(MODEL, {"term"})] * 3
 

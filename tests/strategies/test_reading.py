@@ -9,7 +9,7 @@ from support.outside import Reply, http_error
 
 WINDOW = 3000
 LAW = EXTRACT | {"fields": [{"name": "law"}, {"name": "signed", "type": "date"}, {"name": "parties", "type": "list"}]}
-CONTRACT = "A fictional deal of Ash Ltd and Elm Inc,\nsigned on 3 March 2021. The laws of  Ohio govern it."
+CONTRACT = "A fictional deal of the parties Ash Ltd and Elm Inc,\nsigned on 3 March 2021. The laws of  Ohio govern it."
 FILLER = "The goods travel by barge and are counted at the quay. "
 
 
@@ -82,13 +82,6 @@ async def test_a_value_whose_quote_is_false_is_looked_up_and_read_again(api, out
     item = await read(api, CONTRACT, LAW | {"evidence": True})
     assert states(item) == {"law": "proven", "signed": "inferred", "parties": "proven"}
     assert item["evidence"]["signed"]["quote"] == "3 March 2021"
-
-
-async def test_a_model_that_gives_no_second_readings_leaves_such_a_value_unproven(launch, outside):
-    api = await launch(model="weak", models={"weak": {"second_reading": False}})
-    outside.script = lambda _: TRUE | {"signed": quoted("2188-03-03", "3 March 2021"), "law": quoted("null", "None.")}
-    item = await read(api, CONTRACT, LAW | {"evidence": True})
-    assert states(item) == {"law": "empty", "signed": "unproven", "parties": "proven"} and len(outside.asked) == 1
 
 
 async def test_evidence_is_set_by_field_and_a_no_needs_no_quote(api, outside):

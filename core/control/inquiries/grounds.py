@@ -17,7 +17,7 @@ MOST_CITES = 100
 _ALL_COLUMNS = re.compile(r"(?i)(?:select|distinct|,|\.)\s*\*|\bcolumns\s*\(|^\s*from\b(?!.*\bselect\b)")
 _IN_WORDS: dict[CaveatKind, str] = {
     "unproven": "'{field}' is unproven in {share}, and counts as empty there.",
-    "inferred": "'{field}' is inferred in {share}: its quote does not state it in so many words.",
+    "inferred": "'{field}' is inferred in {share}: only a model's reading ties it to its quote.",
     "empty": "'{field}' is empty in {share}.",
     "unread": "Part of the file was not read for {share}.",
     "failed": "The answer leaves out {share}, which failed.",

@@ -11,7 +11,7 @@ export const REVIEWED = ["corrected", "confirmed"];
 /** A label and a meaning. */
 export const STATES = {
   unproven: ["Unproven", "What no quote bears out is left out of the table until someone confirms it."],
-  inferred: ["Inferred", "The quote does not state it in so many words. A second reading agreed that it follows."],
+  inferred: ["Inferred", "Its quote is in the document, but only a model's reading ties the two."],
   proven: ["Proven", "The document has the quote, and the quote states this value."],
   answered: ["Answered", "The model's answer, without proof."],
   empty: ["Not found", "The model found nothing."],

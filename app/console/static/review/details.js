@@ -14,8 +14,14 @@ import { enterResult } from "./correction.js";
 
 const FLAGS = {
   no_such_quote: "its quote is not in the document",
-  quote_does_not_say_it: "its quote does not say so",
+  quote_does_not_say_it: "that could not be confirmed from its quote",
+  not_about_it: "a second reading found that its quote answers another question",
 };
+const FOUND_ELSEWHERE =
+  "the quote that it gave is not in the document. The passage shown has the value, maybe in another role";
+
+const doubt = ({ flag, quote }) =>
+  flag === "no_such_quote" && quote ? FOUND_ELSEWHERE : (FLAGS[flag] ?? "could not prove it");
 
 const isPlaced = (proof) => proof.quote && proof.start != null;
 
@@ -26,8 +32,7 @@ export const firstProof = (cell) =>
 function proofView(proof, show) {
   const place = [h("q", clip(proof.quote ?? "", 300)), proof.page && h("small", ` page ${proof.page}`)];
   return [
-    proof.flag &&
-      h("p.warning", `The model said “${valueText(proof.claimed)}”, but ${FLAGS[proof.flag] ?? "could not prove it"}.`),
+    proof.flag && h("p.warning", `The model said “${valueText(proof.claimed)}”, but ${doubt(proof)}.`),
     isPlaced(proof)
       ? h("button.quote", { type: "button", title: "Show in the document", onclick: () => show(proof) }, place)
       : proof.quote && h("p.quote", place),

@@ -1,0 +1,71 @@
+"""What makes a cell proven, and what the table says of one that is not."""
+
+import csv
+import io
+
+import pytest
+
+from perdure.core.documents.text import Document
+from perdure.core.proof import quotes
+from perdure.core.spec.job import OutputField
+from perdure.graphs.strategies.claims import Claims
+from support.jobs import EXTRACT, SAVE, job
+from support.readings import KNOWN
+
+REVIEW = SAVE | {"args": SAVE["args"] | {"review": True}}
+TEXT = "Wren Pty Ltd, of Boise, Idaho, sells hay. Es gilt das Recht von Bayern. The price is $40. It ships to Utah."
+CLAIMS = {
+    "price": ("$40", "The price is $40."),
+    "seller": ("Wren Pty Ltd.", "Wren Pty Ltd."),
+    "law": ("Bayern", "Recht von Bayern"),
+    "court": ("Idaho", "Boise, Idaho"),
+    "origin": ("Utah", "It comes from Utah"),
+}
+
+
+def over(*texts, fields):
+    step = EXTRACT | {"fields": fields, "evidence": True}
+    return job(0, step, REVIEW, inputs={"notes": {"items": [{"text": text} for text in texts]}})
+
+
+@pytest.mark.parametrize(("known", "read_again"), [(KNOWN, "proven"), (KNOWN | {"deposit": True}, "inferred")])
+async def test_a_yes_proves_a_value_only_if_the_model_refuses_what_is_known_to_be_false(
+    api, outside, known, read_again
+):
+    def script(asked):
+        if asked.wants == set(known):
+            return known
+        if "price" in asked.wants:
+            return {name: {"value": value, "quote": quote} for name, (value, quote) in CLAIMS.items()}
+        return {"seller": True, "law": True, "court": False, "origin": False}
+
+    outside.script = script
+    await api.finish(over(TEXT, f"{TEXT} Again.", fields=[{"name": name} for name in CLAIMS]))
+    for item in await api.list("items", step="extract"):
+        states = [cell["state"] for cell in item["cells"].values()]
+        assert states == ["proven", read_again, read_again, "unproven", "unproven"]
+        assert [item["evidence"][name]["flag"] for name in ("court", "origin")] == ["not_about_it", "no_such_quote"]
+    assert sum(asked.wants == set(known) for asked in outside.asked) == 1
+    row = next(csv.DictReader(io.StringIO(await api.artifact("notes.csv"))))
+    assert ("Check law: only a model's reading" in row["notes"]) == (read_again == "inferred")
+    assert "“Idaho”, but a second reading found that its quote answers another question" in row["notes"]
+    assert row["origin_quote"] == "Utah" and "The passage shown has the value" in row["notes"]
+
+
+@pytest.mark.parametrize(("verdict", "state"), [(True, "proven"), (False, "inferred")])
+async def test_a_long_list_is_judged_once_and_one_no_does_not_empty_it(api, outside, verdict, state):
+    names = [f"Guest{letter}" for letter in "ABCDEFGHIJKL"]
+    answers = [KNOWN, {"present #1": verdict}, {"present": [{"value": name, "quote": name} for name in names]}]
+    outside.script = lambda asked: next(answer for answer in answers if set(answer) == asked.wants)
+    await api.finish(over(", ".join(names), fields=[{"name": "present", "type": "list"}]))
+    (item,) = await api.list("items", step="extract")
+    assert (item["output"]["present"], item["cells"]["present"]["state"]) == (names, state)
+
+
+def test_equal_quotes_are_placed_in_one_pass_over_the_document(monkeypatch):
+    looks = []
+    monkeypatch.setattr(quotes, "_joints", lambda text, real=quotes._joints: looks.append(text) or real(text))
+    claims = Claims(Document("Valve\n" * 1000), OutputField(name="parts", type="list"))
+    claims.add({"parts": [{"value": "Valve", "quote": "Valve"}] * 1001})
+    assert [claim.place.start for claim in claims.all] == list(range(0, 6000, 6))
+    assert len(looks) < 5 * 1000
