@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -35,8 +36,14 @@ def home_of(settings: Settings) -> Path:
 def database_url(settings: Settings) -> str:
     """Of a database that is up and migrated."""
     url = settings.database_url.get_secret_value() if settings.database_url else ensure_postgres(home_of(settings))
-    migrate(url)
+    migrate(url, lambda: _upgrade_runs(url, settings))
     return url
+
+
+def _upgrade_runs(url: str, settings: Settings) -> None:
+
+    with ThreadPoolExecutor(1) as apart:  # the caller may have an event loop
+        apart.submit(asyncio.run, give_cells(url, settings)).result()
 
 
 def model_server_queue(settings: Settings, model: str | None) -> str:
@@ -86,9 +93,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         toolbox = await stack.enter_async_context(open_toolbox(settings, BUILTIN))
         models = Catalog(settings, db, BuiltIn(is_local, start_if_local))
         stack.push_async_callback(models.close)
-        services = Services(settings, db, toolbox, STRATEGIES, models)
-        await give_cells(services)
-        yield services
+        yield Services(settings, db, toolbox, STRATEGIES, models)
 
 
 def collect_garbage_rarely() -> None:

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 
 from ..core.durable.active import ActiveRun
 from ..core.durable.inputs.connection_drafts import DRAFTS, Reading
-from ..core.edits import sources
+from ..core.edits import connection_rows, sources
 from ..core.runs.rules import rules_of
 from ..core.spec.connections import AWAY, REFUSED
 from ..core.spec.errors import Failure, Invalid
 from ..core.spec.job import Input
 from ..core.spec.jsons import Row
 from ..core.spec.states import Stop
-from ..core.store import events, inputs, runs
+from ..core.store import inputs, runs
 from ..core.store.database import Connection
 from ..core.system.isolation import working_for
 
@@ -33,34 +33,30 @@ def _stop_for(run: ActiveRun, name: str, source: Input, error: Failure | Invalid
     settings = run.services.settings
     cause = settings.redact(str(error)).rstrip(".")
     if error.code == AWAY:
-        waited = (datetime.now(UTC) - run.record.created_at).total_seconds()
+        waited = (datetime.now(UTC) - (run.record.night_began or run.record.created_at)).total_seconds()
         rest = min(max(waited / 4, 2 * settings.backoff_seconds), LONGEST_REST * settings.backoff_seconds)
         return Stop(
             "queued", AWAY, f"The connection '{source.connection}' is away: {cause}. The run waits for it.", rest
         )
     what = f"The input '{name}' cannot be read from the connection '{source.connection}': {cause}"
     code = REFUSED if error.code == "invalid" else error.code
-    return Stop("paused", code, f"{what}. Put that right and resume, or fork the run with another input.")
+    return Stop("paused", code, f"{what}. Put that right and resume, or edit the job.")
 
 
 async def _read(run: ActiveRun, name: str, source: Input) -> None:
-    reading = Reading(run, name, source)
+    reading, edited_in = Reading(run, name, source), run.record.edited_in
     profile = await _showing_progress(run, reading, f"Reading '{name}' from '{source.connection}'")
-    whole = run.record.profile | {name: profile}
     if run.record.plan:  # it was accepted before the columns were known
-        rules_of(run.services, replace(run.record, profile=whole)).check(run.snapshot.plan)
+        rules_of(run.services, replace(run.record, profile=run.record.profile | {name: profile})).check(
+            run.snapshot.plan
+        )
 
-    async def name_it(conn: Connection) -> None:
-        run_id = run.record.id
-        await inputs.share(conn, run_id, reading.draft, run_id, name)
-        drafts = [held for held in await inputs.names(conn, run_id) if held.startswith(DRAFTS)]
-        await inputs.remove(conn, run_id, [*drafts, sources.last_reading(name)])
-        await runs.set_profile(conn, run_id, whole)
-        await runs.set_reason(conn, run_id, None)
-        await runs.raise_wake(conn, run_id)  # so that the snapshot is loaded anew
-        await events.add(conn, run_id, "input.read", {"input": name, "count": profile["count"]} | profile["changes"])
+    async def take_in(conn: Connection) -> None:
+        await connection_rows.take_in(conn, run.record.id, name, reading.draft, profile)
+        drafts = [held for held in await inputs.names(conn, run.record.id) if held.startswith(DRAFTS)]
+        await inputs.remove(conn, run.record.id, drafts)
 
-    await run.lease.write("input", name_it)
+    await run.unless_edited("input", take_in, edited_in)
     await run.refresh()
     await run.take_in_wake()
     if not profile["count"]:

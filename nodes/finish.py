@@ -3,7 +3,7 @@
 from ..core.cells import applicability
 from ..core.runs import memory
 from ..core.runs.snapshot import Snapshot, load_snapshot
-from ..core.store import effects, items, runs
+from ..core.store import effects, files, items, runs
 from ..core.store.database import Connection
 from ..core.store.records import StepRecord
 from .state import Drive, RunState, progress_state
@@ -16,6 +16,8 @@ async def finish(drive: Drive) -> RunState:
     async def save(conn: Connection) -> None:
         snapshot = await load_snapshot(conn, run.record.id)
         await applicability.audit(conn, snapshot)
+        if snapshot.run.wake == run.seen_wake and all(step.settled for step in snapshot.top):
+            await files.retire_outdated_artifacts(conn, snapshot.run.id)
         step = _result_step(snapshot, await effects.steps_that_acted(conn, snapshot.run.lineage))
         found = await items.page(conn, snapshot.run.id, step.id, None, 0, 1, "succeeded") if step else []
         await runs.set_result(conn, snapshot.run.id, found[0].output if found else None)

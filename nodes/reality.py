@@ -12,7 +12,7 @@ from ..core.spec.states import Stop
 from ..core.spec.transitions import ITEM_REDO
 from ..core.store import files, notes
 from ..core.store.database import Connection
-from ..core.store.moves import item_moves
+from ..core.store.moves.item_moves import Restart
 
 TRIES = 3
 
@@ -49,11 +49,9 @@ async def _write_again(conn: Connection, artifact: Row) -> None:
     snapshot = await load_snapshot(conn, artifact["run_id"])
     await files.drop_damaged(conn, artifact["blob"])
     step = snapshot.steps.get(artifact["step"])
-    positions = step and await item_moves.start_over(
-        conn, snapshot.run.id, step.id, ITEM_REDO, positions=[artifact["position"]]
+    positions = step and await restarts.retry_items(
+        conn, snapshot, step, Restart(ITEM_REDO, reuse=True), [artifact["position"]]
     )
-    if step and positions:
-        await restarts.reopen(conn, snapshot, step, positions)
     outcome = "so its step was run again" if positions else "and no finished step can write it again"
     await notes.add(
         conn, snapshot.run.id, "difference", "perdure", f"The file {artifact['name']} was lost or damaged, {outcome}."

@@ -8,7 +8,7 @@ from ..core.durable import people
 from ..core.durable.active import ActiveRun
 from ..core.durable.caller import Caller
 from ..core.durable.meter import over_budget
-from ..core.edits import adoption
+from ..core.edits import adoption, descriptions
 from ..core.models.requests import system, user
 from ..core.runs import memory, restarts
 from ..core.runs.rules import rules_of
@@ -23,8 +23,9 @@ from ..core.spec.shapes import Lenient, listing, text
 from ..core.spec.states import Stop
 from ..core.spec.transitions import ITEM_RETRY
 from ..core.spec.validation import Rules
-from ..core.store import items, notes, steps
+from ..core.store import items, notes, revisions, runs, steps
 from ..core.store.database import Connection
+from ..core.store.moves.item_moves import Restart
 from ..core.store.records import PlanAuthor, ReplanRequest, StepRecord
 from ..core.tools.artifacts import WRITES
 from .plans import openings, plan_format
@@ -50,7 +51,7 @@ _REDO = " `redo`: the ids of changed steps whose succeeded items the instruction
 
 
 @dataclass(frozen=True)
-class Revision:
+class ReworkedPlan:
     plan: Plan
     reason: str
     redo: list[str]
@@ -77,6 +78,7 @@ async def replan(drive: Drive) -> RunState:
     await drive.window.drain()  # so that the model is shown a state that stands still
     run.signal.proceed()
     snapshot = await run.refresh()
+    run.begin_anew_if_edited()
     if snapshot.open_replans:
         await _carry_out(run, snapshot, snapshot.open_replans[0])
     return plan_state(await run.refresh()) | {"next": "execute"}
@@ -89,7 +91,7 @@ async def _carry_out(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest) ->
         run.signal.halt(over_budget("max_replans", budget))
     subject = f"replan {note.id} of plan {snapshot.run.plan_version}"
     try:
-        revision: Revision | None = await _revise(run, snapshot, note, subject)
+        reworked: ReworkedPlan | None = await _revise(run, snapshot, note, subject)
     except Failure as failure:
         if note.asked_by != "person":
             raise
@@ -98,33 +100,47 @@ async def _carry_out(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest) ->
         message = f"The instruction could not be followed. {failure} Give another, or resume with the plan as it is."
         run.signal.halt(Stop("paused", "failures", message))
     author: PlanAuthor = "model"
-    if len(snapshot.steps) - len(snapshot.top) + len(revision.plan.steps) > (budget.max_steps or 0):
+    if len(snapshot.steps) - len(snapshot.top) + len(reworked.plan.steps) > (budget.max_steps or 0):
         run.signal.halt(over_budget("max_steps", budget))
     if snapshot.run.job.approve_plan:
-        request = {"plan": revision.plan.written(), "reason": revision.reason}
+        request = {"plan": reworked.plan.written(), "reason": reworked.reason}
         decided = await people.ask(run, "plan", subject, request)
         approved = Plan.model_validate(decided.args or decided.request["plan"])
-        revision = None if decided.decision == "reject" else Revision(approved, revision.reason, revision.redo)
+        reworked = None if decided.decision == "reject" else ReworkedPlan(approved, reworked.reason, reworked.redo)
         author = "person"
 
     async def save(conn: Connection) -> None:
         await _close(conn, snapshot, note)
         troubled = snapshot.steps.get(note.step or "")
-        if revision:
-            await _learn(conn, snapshot, troubled and troubled.spec, revision.plan)
-            await adoption.adopt(conn, snapshot.run.id, revision.plan, author, revision.reason, revision.redo)
-        if revision and note.asked_by == "person":
+        if reworked:
+            await _learn(conn, snapshot, troubled and troubled.spec, reworked.plan)
+            await _adopt(conn, run, snapshot, reworked, author)
+        if reworked and note.asked_by == "person":
             await notes.add(conn, snapshot.run.id, "decision", note.author, note.text)
         now = await load_snapshot(conn, snapshot.run.id)
         step = now.steps.get(note.step or "")
         if (
             step
             and step.state == "review"
-            and not (revision and await restarts.retry_items(conn, now, step, ITEM_RETRY))
+            and not (
+                reworked
+                and await restarts.retry_items(conn, now, step, Restart(ITEM_RETRY, reuse=False, reads_again=True))
+            )
         ):
             await go_on_with(conn, now, step)
 
     await run.change(snapshot, "replan", save)
+
+
+async def _adopt(
+    conn: Connection, run: ActiveRun, snapshot: Snapshot, reworked: ReworkedPlan, author: PlanAuthor
+) -> None:
+    run_id, plan = snapshot.run.id, reworked.plan
+    repairs = [step.id for step in plan.steps if step.id not in reworked.redo]
+    await adoption.adopt(conn, run.services, run_id, plan, author, reworked.reason, repairs)
+    await revisions.describe(conn, run_id, descriptions.of_plan(snapshot.plan.steps, plan.steps))
+    if author == "person":
+        await runs.approve_plan(conn, run_id)
 
 
 async def _close(conn: Connection, snapshot: Snapshot, note: ReplanRequest) -> None:
@@ -148,7 +164,7 @@ async def _learn(conn: Connection, snapshot: Snapshot, failed: Step | None, plan
         )
 
 
-async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subject: str) -> Revision:
+async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subject: str) -> ReworkedPlan:
     caller = await Caller.for_node(run, "replan", subject)
     rules, room, by_person = rules_of(run.services, run.record), await caller.room(), note.asked_by == "person"
     # People go on correcting while the model thinks or its plan awaits approval, and that must not buy it again.
@@ -171,7 +187,7 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         f"The person's instruction: {note.text}" if by_person else tagged(note.text, "why the plan must change"),
     )
 
-    def read(answer: Row) -> Revision:
+    def read(answer: Row) -> ReworkedPlan:
         changed = {step.id: hidden.kept_from(step) for step in plan_format.read_steps(answer)}
         removed, redo = ([show(name) for name in answer.get(key) or []] for key in ("remove", "redo"))
         if not changed and not removed:
@@ -193,7 +209,9 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         if plan == snapshot.plan and not by_person:
             raise plan_format.invalid("That changes nothing. Change the plan, or say why the goal is impossible.")
         redo += [step.id for step in snapshot.top if step.id in kept and kept[step.id].fields != step.spec.fields]
-        return Revision(plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else [])
+        return ReworkedPlan(
+            plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else []
+        )
 
     return await caller.answer("replan", [system(prompt, GUARD), shown], _patch_shape(rules), tries=4, check=read)
 

@@ -14,12 +14,12 @@ from ..app.api.problems import status_of
 from ..app.wiring import database_url
 from ..core.cells import tables
 from ..core.client.requester import ApiError
+from ..core.control.revision_records import snapshot_at
 from ..core.exports.result_table import Layout
-from ..core.runs.snapshot import load_snapshot
 from ..core.spec.errors import NotFound, Refusal
 from ..core.spec.resources import Run
 from ..core.spec.settings import Settings
-from ..core.store import files
+from ..core.store import files, runs
 from ..core.store.database import Database
 from ..core.store.item_search import Sought
 from .frames import Table
@@ -51,7 +51,7 @@ def as_api_errors() -> Iterator[None]:
 
 
 class LocalRun(Run):
-    """A `Run`, whose results are read from the database when they are asked for."""
+    """A `Run`, whose results are read from the database when they are asked for. It stays on its revision."""
 
     _id: int = PrivateAttr()
     _settings: Settings = PrivateAttr()
@@ -75,7 +75,7 @@ class LocalRun(Run):
         """
 
         async def read(db: Database) -> Table:
-            snapshot = await db.read(load_snapshot, self._id)
+            snapshot = await db.read(snapshot_at, await db.read(runs.get, self._id), self.revision)
             found = tables.table_step(snapshot, step)
             named = tables.input_columns(snapshot, found) if include is True else include or []
             layout = Layout([named] if isinstance(named, str) else named, quotes)
@@ -84,10 +84,13 @@ class LocalRun(Run):
         return self._read(read)
 
     def download(self, name: str) -> bytes:
-        """The newest version of an artifact."""
+        """An artifact, as this revision has it."""
 
         async def read(db: Database) -> bytes:
-            found = await db.read(files.artifact, self._id, name)
+            then = await db.read(runs.get, self._id)
+            versions = {each.name: each.version for each in self.artifacts}
+            version = None if then.revision == self.revision else versions.get(name, 0)
+            found = await db.read(files.artifact, self._id, name, version)
             content = await db.read(files.content, found["blob"]) if found and found["blob"] else None
             if content is None:
                 known = ", ".join(artifact.name for artifact in self.artifacts) or "none"

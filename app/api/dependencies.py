@@ -61,10 +61,12 @@ def _with_role(role: Role) -> Any:
 
 App = Annotated[Services, Depends(_services)]
 Viewer = Annotated[Principal, _with_role("viewer")]
+Reviewer = Annotated[Principal, _with_role("reviewer")]
 Approver = Annotated[Principal, _with_role("approver")]
 Operator = Annotated[Principal, _with_role("operator")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Search = Annotated[str | None, Query(max_length=1000, description="Words to find, in any letter case.")]
+RevisionNumber = Annotated[int | None, Query(ge=1, lt=2**31, description="As that revision left it.")]
 After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 
 

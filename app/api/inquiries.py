@@ -2,15 +2,15 @@
 
 from ...core.control.inquiries import answers, queries
 from ...core.spec.inquiries import SelectedRows, TableAnswer, TableQuestion, TableSelect
-from .dependencies import App, Approver, NamedRun, new_router, require_role
+from .dependencies import App, Approver, NamedRun, RevisionNumber, new_router, require_role
 
 router = new_router("items")
 
 
 @router.post("/runs/{thread_id}/query")
-async def query_tables(run: NamedRun, app: App, body: TableSelect) -> SelectedRows:
+async def query_tables(run: NamedRun, app: App, body: TableSelect, revision: RevisionNumber = None) -> SelectedRows:
     """One SELECT over the inputs, the steps and `cells`, in any run status. It changes nothing."""
-    return await queries.query(app, run, body.sql)
+    return await queries.query(app, run, body.sql, body.revision or revision)
 
 
 @router.post("/runs/{thread_id}/ask")

@@ -7,7 +7,9 @@ from fastapi import Query
 from pydantic import Field
 
 from ...core.cells import corrections, tables
+from ...core.cells.history import history_of
 from ...core.cells.tables import Filters
+from ...core.cells.takeovers import take_over
 from ...core.documents.text import Document as Text
 from ...core.documents.text import document_of
 from ...core.proof.sources import continued
@@ -15,13 +17,14 @@ from ...core.runs.sight import chain_of
 from ...core.runs.snapshot import Snapshot, find_step, load_snapshot
 from ...core.runs.texts import InputFile, reading_of
 from ...core.spec.errors import Invalid, NotFound
+from ...core.spec.job import Strict
 from ...core.spec.jsons import quotable
-from ...core.spec.resources import Document, Item, ItemPage, Run
-from ...core.store import items
+from ...core.spec.resources import CellEvent, Document, Item, ItemPage, Page, Run
+from ...core.store import items, runs
 from ...core.store.database import Connection
 from ...core.store.item_search import Sought
 from ...core.store.records import ItemRecord, StepRecord
-from .dependencies import App, NamedRun, Operator, control, new_router, page
+from .dependencies import App, NamedRun, Reviewer, control, new_router, page
 
 router = new_router("items")
 
@@ -70,9 +73,27 @@ async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query(
 
 
 @router.patch("/runs/{thread_id}/items")
-async def correct_item(who: Operator, thread_id: str, app: App, body: corrections.Edit) -> Run:
+async def correct_item(who: Reviewer, thread_id: str, app: App, body: corrections.CellEdit) -> Run:
     """Corrects, confirms or gives back cells. What depends on them runs again."""
-    return await control(app, who, thread_id, lambda conn, run: corrections.correct(conn, run, who.name, body))
+    return await control(app, who, thread_id, lambda conn, run: corrections.correct(conn, app, run, who.name, body))
+
+
+@router.get("/runs/{thread_id}/cells/history")
+async def get_cell_history(run: NamedRun, app: App, step: str, key: str, field: str | None = None) -> Page[CellEvent]:
+    """The model's values and people's words, oldest first: for one field of the item, or for all."""
+    async with app.db.connection() as conn:
+        return Page(data=await history_of(conn, await load_snapshot(conn, run.id), step, key, field), next=None)
+
+
+class Takeover(Strict):
+    source: str = Field(description="The thread id of a fork, or of the parent.")
+
+
+@router.post("/runs/{thread_id}/corrections")
+async def take_corrections(who: Reviewer, thread_id: str, app: App, body: Takeover) -> Run:
+    """Takes over what people have corrected there since. For each cell, the later word stands."""
+    source = await app.db.read(runs.find, who.workspace, body.source)
+    return await control(app, who, thread_id, lambda conn, run: take_over(conn, run, source))
 
 
 @router.get("/runs/{thread_id}/document")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Body, Response
 from pydantic import Field
 
-from ...core.control import controls, submissions
+from ...core.control import controls, revision_records, submissions
 from ...core.control.intake import intake, names_files
 from ...core.control.views import run_view, run_views
 from ...core.documents import ocr
@@ -14,7 +14,19 @@ from ...core.spec.job import Budget, Job, Prose, Strict
 from ...core.spec.resources import Page, Run
 from ...core.spec.states import RunStatus
 from ...core.store import runs
-from .dependencies import After, App, Limit, NamedRun, Operator, Search, Viewer, control, new_router, page
+from .dependencies import (
+    After,
+    App,
+    Limit,
+    NamedRun,
+    Operator,
+    RevisionNumber,
+    Search,
+    Viewer,
+    control,
+    new_router,
+    page,
+)
 
 router = new_router("runs")
 _OR_KNOWN: Any = {200: {"model": Run, "description": "The run that the same request made before."}}
@@ -54,7 +66,9 @@ async def list_runs(
 
 
 @router.get("/runs/{thread_id}")
-async def get_run(run: NamedRun, app: App) -> Run:
+async def get_run(run: NamedRun, app: App, revision: RevisionNumber = None) -> Run:
+    if revision is not None:
+        return await app.db.read(revision_records.view_at, app, run, revision)
     return (await app.db.read(run_views, app, [run]))[0]
 
 
@@ -72,7 +86,7 @@ async def resume_run(who: Operator, thread_id: str, app: App, body: Resume | Non
 
 @router.post("/runs/{thread_id}/cancel")
 async def cancel_run(who: Operator, thread_id: str, app: App) -> Run:
-    """Final. Finished work stays readable."""
+    """Ends the revision. Finished cells stay, and a later edit starts the next."""
     return await control(app, who, thread_id, lambda conn, run: controls.cancel(conn, run, who))
 
 
@@ -91,7 +105,7 @@ async def retry_run(who: Operator, thread_id: str, app: App, body: Retry | None 
 
 @router.post("/runs/{thread_id}/replan")
 async def replan_run(who: Operator, thread_id: str, app: App, body: Replan) -> Run:
-    return await control(app, who, thread_id, lambda conn, run: controls.replan(conn, run, who, body.instruction))
+    return await control(app, who, thread_id, lambda conn, run: controls.replan(conn, app, run, who, body.instruction))
 
 
 @router.post("/runs/{thread_id}/fork", status_code=201, responses=_OR_KNOWN)
@@ -102,7 +116,7 @@ async def fork_run(
     response: Response,
     changes: Annotated[dict[str, Any] | None, Body()] = None,
 ) -> Run:
-    """Each field of the job that is given replaces the parent's, and null removes it.
+    """A separate copy, for experiments. Each field of the job that is given replaces the parent's, and null removes it.
 
     With `refresh: true` the fork reads the connections again."""
     async with intake(app, who, reads_files="inputs" in (changes or {})) as conn:

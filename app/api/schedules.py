@@ -6,12 +6,13 @@ from typing import Any
 from fastapi import Response
 
 from ...core.control.intake import intake, names_files
+from ...core.control.revision_records import view_of
 from ...core.control.schedules import NewSchedule, create, start_now
 from ...core.control.views import run_view, run_views
 from ...core.spec.resources import Page, Run, Schedule
-from ...core.store import runs, schedules
+from ...core.store import revisions, runs, schedules
 from ...core.store.records import SCHEDULED
-from .dependencies import After, App, Limit, Operator, Viewer, new_router, page
+from .dependencies import LARGEST_ID, After, App, Limit, Operator, Viewer, new_router, page
 
 router = new_router("schedules")
 _OR_KNOWN: Any = {200: {"model": Schedule, "description": "The schedule that the same request made before."}}
@@ -38,9 +39,13 @@ async def get_schedule(who: Viewer, name: str, app: App) -> Schedule:
 
 @router.get("/schedules/{name}/runs")
 async def list_scheduled_runs(who: Viewer, name: str, app: App, after: After = 0, limit: Limit = 100) -> Page[Run]:
-    """Newest first."""
+    """Newest first. Those of an incremental schedule are the revisions of its thread."""
     async with app.db.connection() as conn:
-        await schedules.find(conn, who.workspace, name)
+        schedule = await schedules.find(conn, who.workspace, name)
+        if schedule["incremental"] and (thread := await runs.newest_named(conn, who.workspace, SCHEDULED + name)):
+            earlier = await revisions.before(conn, thread.id, min(after or LARGEST_ID, thread.revision + 1), limit + 1)
+            found = page(earlier, limit, attrgetter("number"))
+            return found | {"data": [await view_of(conn, app, thread, each) for each in found["data"]]}
         found = page(await runs.named(conn, who.workspace, SCHEDULED + name, after, limit + 1), limit, attrgetter("id"))
         return found | {"data": await run_views(conn, app, found["data"])}
 

@@ -15,6 +15,7 @@ from . import (
     agents,
     approvals,
     audit,
+    edits,
     files,
     health,
     inquiries,
@@ -44,7 +45,7 @@ def create_app(
     app.state.services = services
     problems.install(app)
     app.add_middleware(Guard, services=services, trusted=trusted, on_change=on_change)
-    for module in (health, files, runs, items, tables, approvals, agents, audit, memories, schedules, metrics):
+    for module in (health, files, runs, edits, items, tables, approvals, agents, audit, memories, schedules, metrics):
         app.include_router(module.router)
     app.include_router(inquiries.router)
     console.install(app)

@@ -9,13 +9,14 @@ from pydantic import Field
 from ...core.cells import scores, tables
 from ...core.cells.comparison import compare
 from ...core.cells.tables import Filters
+from ...core.control.revision_records import snapshot_at, view_at
 from ...core.exports.result_table import Layout
 from ...core.runs.snapshot import load_snapshot
 from ...core.spec.errors import Invalid
 from ...core.spec.resources import Diff, Facet, Page, Score
 from ...core.spec.tabular import TABLE_SUFFIXES
 from ...core.store import runs
-from .dependencies import App, NamedRun, Viewer, new_router
+from .dependencies import App, NamedRun, RevisionNumber, Viewer, new_router
 from .downloads import download
 
 router = new_router("items")
@@ -28,6 +29,7 @@ class TableQuery(Filters):
     quotes: bool = False
     review: bool | None = Field(default=None, description="By default a workbook is laid out for review.")
     keys: bool = Field(default=True, description="False leaves the key column out.")
+    revision: int | None = Field(default=None, ge=1, lt=2**31, description="As that revision left it.")
 
 
 @router.get("/runs/{thread_id}/facets")
@@ -46,7 +48,7 @@ async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query(
     query.check()
     if (suffix := "." + query.format.lower().lstrip(".")) not in TABLE_SUFFIXES:
         raise Invalid(f"`format` must be one of {', '.join(suffix[1:] for suffix in TABLE_SUFFIXES)}.")
-    snapshot = await app.db.read(load_snapshot, run.id)
+    snapshot = await app.db.read(snapshot_at, run, query.revision)
     step = tables.table_step(snapshot, query.step)
     review = suffix == ".xlsx" if query.review is None else query.review
     unnamed = tables.input_columns(snapshot, step) if review and query.include is None else []
@@ -57,12 +59,22 @@ async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query(
 
 @router.get("/runs/{thread_id}/diff")
 async def get_diff(
-    who: Viewer, run: NamedRun, app: App, against: str, step: str | None = None,
+    who: Viewer, run: NamedRun, app: App, against: str | None = None, step: str | None = None,
+    revision: RevisionNumber = None, against_revision: RevisionNumber = None,
     limit: Annotated[int, Query(ge=0, le=1_000_000)] = 1000,
 ) -> Diff:  # fmt: skip
-    """The cells whose values differ from those in the run `against`, which is `before`."""
-    other = await app.db.read(runs.find, who.workspace, against)
-    return await compare(app.db, other.id, run.id, step, limit)
+    """The cells whose values differ from those in the run `against`, which is `before`.
+
+    Within one thread, `revision` alone is compared with the table as it stands, and by default the last revision is.
+    """
+    async with app.db.connection() as conn:
+        other = run if against is None else await runs.find(conn, who.workspace, against)
+        if other.id == run.id and against_revision is None:
+            against_revision, revision = revision or max(run.revision - 1, 1), None
+        sides = ((other, against_revision or other.revision), (run, revision or run.revision))
+        before, after = [await snapshot_at(conn, *side) for side in sides]
+        views = [await view_at(conn, app, *side) for side in sides]
+        return await compare(conn, before, after, (views[0].usage, views[1].usage), step, limit)
 
 
 @router.post("/runs/{thread_id}/score")

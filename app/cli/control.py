@@ -84,7 +84,7 @@ def resume(
 
 @commands.command()
 def cancel(thread: Thread, url: Url = None, key: Key = None, as_json: AsJson = False) -> None:
-    """End a run for good. Finished work stays readable."""
+    """End the revision. Finished cells stay, and a later edit starts the next."""
     steer(url, key, as_json, lambda client: client.cancel(thread))
 
 
@@ -120,7 +120,7 @@ def fork(
     refresh: Annotated[bool, Option("--refresh", help="Read the connections again.")] = False,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
-    """Start a changed copy that pays only for calls that differ."""
+    """Start a separate, changed copy that pays only for calls that differ."""
     named = {
         "thread_id": thread_id, "goal": goal, "model": model,
         "corrections": None if corrections else False, "refresh": refresh or None,

@@ -23,10 +23,11 @@ commands = typer.Typer()
 def query(
     thread: Thread,
     sql: Annotated[str, Argument(help="One SELECT. Each input and step is a table, and so is `cells`.")],
+    revision: Annotated[int | None, typer.Option(min=1, help="As that revision left them.")] = None,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Run SQL over a run's tables. It calls no model and changes nothing."""
-    rows = call_api(url, key, lambda client: client.query(thread, sql))
+    rows = call_api(url, key, lambda client: client.query(thread, sql, revision=revision))
     print_either({"rows": rows}, _row_lines(rows), as_json=as_json)
 
 

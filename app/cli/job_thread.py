@@ -1,17 +1,16 @@
-"""Which run a `perdure run` command means: a new one, the one that it began before, or a fork of that."""
+"""Which thread a `perdure run` command means: a new one, or the one that it goes on with or edits."""
 
-import asyncio
 import contextlib
 import secrets
-from collections.abc import Callable
 
-from ...core.control import controls, submissions
+from ...core.control import controls, edit_requests, submissions
 from ...core.control.access import LOCAL
+from ...core.control.edit_requests import Outcome
 from ...core.edits import sources
 from ...core.runs.own_code import edited_since, lacking
 from ...core.runs.snapshot import load_snapshot
 from ...core.services import Services
-from ...core.spec.errors import Invalid, NotFound
+from ...core.spec.errors import Conflict, Invalid, NotFound
 from ...core.spec.job import Job
 from ...core.spec.states import ENDED
 from ...core.store import approvals, runs
@@ -32,7 +31,8 @@ async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job
     return local.job.model_copy(update={"inputs": inputs})
 
 
-async def newest_run(conn: Connection, local: LocalJob) -> RunRecord | None:
+async def known_thread(conn: Connection, local: LocalJob) -> RunRecord | None:
+    """Under its row lock."""
     run = await runs.newest_named(conn, LOCAL.workspace, local.name)
     if run is None and local.job.thread_id:  # it may have been started over HTTP
         with contextlib.suppress(NotFound):
@@ -40,55 +40,47 @@ async def newest_run(conn: Connection, local: LocalJob) -> RunRecord | None:
     return run and await runs.get(conn, run.id, lock=True)
 
 
-async def _choose(
-    conn: Connection, services: Services, local: LocalJob, placement: submissions.Placement, *, fresh: bool
-) -> tuple[RunRecord | None, str]:
-    """The run and what was done, or None while an earlier one has to come to rest first."""
-    job, newest = await uploaded(conn, services, local), await newest_run(conn, local)
-    if newest and fresh and newest.status not in ENDED:
-        raise Invalid(
-            f"--fresh would leave {newest.thread_id} {newest.status}. Finish it, or: perdure cancel {newest.thread_id}"
-        )
-    if newest or not job.thread_id:
-        job = job.model_copy(update={"thread_id": f"{(job.thread_id or local.stem)[:190]}-{secrets.token_hex(3)}"})
-    if newest is None or fresh:
-        return (await submissions.start(conn, services, LOCAL, job, placement))[0], f"Starting {job.thread_id}."
-    edited = edited_since(newest, services.toolbox)
-    # A larger budget is no edit: it is how a paused run is sent on.
-    is_same_job = submissions.request_hash(job.model_copy(update={"budget": newest.job.budget})) == newest.request_hash
-    if is_same_job and not edited:
-        if newest.status in ENDED and sources.connected(newest):
-            forked = await submissions.supersede(conn, services, LOCAL, newest, job, placement)
-            return forked, f"Reading the connections again, as {job.thread_id}: only what is new is paid for."
-        if newest.status in ENDED:
-            return newest, f"{newest.thread_id} has already ended. --fresh starts over."
-        if missing := lacking(await load_snapshot(conn, newest.id), services.toolbox):
-            broken = "".join(f" {source} did not load: {why}" for source, why in services.toolbox.broken.items())
-            raise Invalid(f"{newest.thread_id} needs the {missing[0]}, which is not among the `tools` loaded.{broken}")
-        if job.budget != newest.job.budget:
-            await submissions.rebudget(conn, services, newest, job)
-        await controls.resume(conn, services, newest, None, placement.queue, placement.attached_to)
-        return newest, f"Continuing {newest.thread_id}."
-    what = f"The source of the {edited[0]}" if is_same_job else "The job"
-    if newest.status == "running":
-        await controls.pause(conn, newest)
-        return None, f"{what} has changed. Waiting for {newest.thread_id} to pause."
-    if newest.status not in ENDED:
-        await controls.cancel(conn, newest, LOCAL)
-    forked = await submissions.supersede(conn, services, LOCAL, newest, job, placement)
-    return forked, f"{what} has changed. Forking {newest.thread_id} as {job.thread_id}: only the change is paid for."
+_TOLD: dict[Outcome, str] = {
+    "same": "Continuing {name}.",
+    "budget": "Continuing {name}.",
+    "edited": "The job has changed. Editing {name}, as revision {revision}: only the change is paid for.",
+    "code": "The source of the {code} has changed. Editing {name}, as revision {revision}.",
+    "night": "Reading the connections again, as revision {revision} of {name}: only what is new is paid for.",
+    "fresh": "Starting {name} afresh, as revision {revision}.",
+}
 
 
 async def attach(
-    services: Services, local: LocalJob, placement: submissions.Placement, tell: Callable[[str], None], *, fresh: bool
-) -> RunRecord:
-    while True:
-        run, what = await services.db.write(_choose, services, local, placement, fresh=fresh)
-        tell(what)
-        if run:
-            return run
-        while (old := await services.db.write(newest_run, local)) and old.status == "running":  # noqa: ASYNC110
-            await asyncio.sleep(services.settings.poll_seconds)
+    conn: Connection, services: Services, local: LocalJob, placement: submissions.Placement, *, fresh: bool
+) -> tuple[RunRecord, str]:
+    """The thread, with this process as its worker, and what was done to it."""
+    job, thread = await uploaded(conn, services, local), await known_thread(conn, local)
+    if thread is None:
+        job = job.model_copy(update={"thread_id": job.thread_id or f"{local.stem}-{secrets.token_hex(3)}"})
+        return (await submissions.start(conn, services, LOCAL, job, placement))[0], f"Starting {job.thread_id}."
+    name, edited = thread.thread_id, edited_since(thread, services.toolbox)
+    if fresh and thread.status not in ENDED:
+        raise Invalid(f"--fresh would leave {name} {thread.status}. Finish it, or: perdure cancel {name}")
+    try:
+        outcome = await edit_requests.give(
+            conn, services, thread, LOCAL.name, local.name, job, night=bool(sources.connected(thread)), fresh=fresh,
+            overwrites=local.overwrites, has_seen=local.was_revision == thread.revision,
+        )  # fmt: skip
+    except Conflict as error:
+        if error.code != "collision":
+            raise
+        advice = f"`perdure job {name}` prints the job as it stands, and --overwrite puts this one in its place."
+        raise Conflict(f"{error} {advice}", error.code) from None
+    thread = await runs.get(conn, thread.id)
+    if thread.status == "cancelled":
+        return thread, f"{name} was cancelled. An edit, or `perdure edit {name}`, lets it go on. --fresh starts over."
+    if thread.status in ENDED:
+        return thread, f"{name} has already ended. --fresh starts over."
+    if missing := lacking(await load_snapshot(conn, thread.id), services.toolbox):
+        broken = "".join(f" {source} did not load: {why}" for source, why in services.toolbox.broken.items())
+        raise Invalid(f"{name} needs the {missing[0]}, which is not among the `tools` loaded.{broken}")
+    await controls.resume(conn, services, thread, None, placement.queue, placement.attached_to)
+    return thread, _TOLD[outcome].format(name=name, revision=thread.revision, code=next(iter(edited), ""))
 
 
 async def is_behind(conn: Connection, run: RunRecord) -> bool:
@@ -96,4 +88,6 @@ async def is_behind(conn: Connection, run: RunRecord) -> bool:
 
     Not after a person's decision: they came back for the result that they approved."""
     was_read = sources.connected(run).keys() - sources.unread(run).keys()
-    return bool(was_read) and not await approvals.page(conn, run.workspace, run.id, "decided", 0, 1)
+    last = await approvals.page(conn, run.workspace, run.id, "decided", 0, 1, newest=True)
+    was_decided = bool(last) and (last[0].decided_at or run.created_at) >= (run.night_began or run.created_at)
+    return bool(was_read) and not was_decided

@@ -27,6 +27,8 @@ class LocalJob:
     name: str  # finds the job's earlier runs when the command is repeated
     stem: str  # the start of a new run's thread id
     files: dict[str, list[tuple[str, Path]]]  # by input: each file's key and path
+    was_revision: int | None = None  # of the thread, when `perdure job` printed this
+    overwrites: bool = False  # it replaces what others have edited
 
 
 class _JsonShaped(SafeConstructor):
@@ -100,14 +102,16 @@ def from_arguments(
 
 def from_document(document: dict[str, Any], base: Path, name: str, stem: str, out: Path | None = None) -> LocalJob:
     """Its paths are relative to `base`."""
-    job = read_job(document)
+    job = read_job({key: part for key, part in document.items() if key != "was_revision"})
     files = {
         key: keyed_files(source.file_ids, base, out)
         for key, source in job.inputs.items()
-        if source.items is None and not source.connection
+        if source.items is None and not source.connection and not source.thread
     }
     for key, source in job.inputs.items():
         if key in files and source.rows is not None and len(files[key]) != 1:
             raise Invalid(f"The input '{key}' takes one file as `rows`, and {source.rows} is {len(files[key])}.")
     stem = re.sub(r"[^a-z0-9]+", "-", stem.lower())[:30].strip("-") or "run"
-    return LocalJob(job, f"thread {job.thread_id}" if job.thread_id else name, stem, files)
+    return LocalJob(
+        job, f"thread {job.thread_id}" if job.thread_id else name, stem, files, document.get("was_revision")
+    )

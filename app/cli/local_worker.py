@@ -36,12 +36,13 @@ class Shows(Protocol):
 async def see_through(
     services: Services, local: LocalJob, until_rest: Watcher, *, fresh: bool, tell: Callable[[str], None] = say
 ) -> int:
-    """The id of the job's run, once it rests. A run on an old reading of its connections is finished, then forked."""
+    """The id of the thread, once it rests. One on an old reading of its connections is finished, then refreshed."""
     queue = model_server_queue(services.settings, local.job.model or services.settings.model)
     async with Worker(services, []) as worker:
         while True:
             placement = Placement(queue, worker.id, local.name)
-            run = await attach(services, local, placement, tell, fresh=fresh)
+            run, what = await services.db.write(attach, services, local, placement, fresh=fresh)
+            tell(what)
             behind = await services.db.read(is_behind, run)
             worker.nudge()
             async with sending_webhooks(services, run.id):

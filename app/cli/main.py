@@ -1,11 +1,22 @@
 """The `perdure` command."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from . import admin, agents, control, decision_commands, inquiry_commands, memories, schedule_commands, table_commands
+from . import (
+    admin,
+    agents,
+    control,
+    decision_commands,
+    edit_commands,
+    inquiry_commands,
+    memories,
+    schedule_commands,
+    table_commands,
+)
 from .common import launch
 
 if TYPE_CHECKING:
@@ -46,6 +57,7 @@ def run(
     tier: Annotated[str | None, typer.Option(help="`batch` or `flex`: slower, at about half the price.")] = None,
     thread_id: Annotated[str | None, typer.Option(help="The name that the job is known by.")] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Start over, and pay and act anew.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what others have edited since.")] = False,
     rows: Annotated[bool, typer.Option("--rows", help="Read each line of a .txt as an item.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the run as JSON at the end.")] = False,
 ) -> None:
@@ -60,7 +72,7 @@ def run(
         request = from_arguments(target, paths or [], rows=rows, model=model, thread_id=thread_id, out=out, tier=tier)
         from .run_command import run_job  # only now, so that a mistake in the job is told at once
 
-        return await run_job(settings, request, out, fresh=fresh, as_json=as_json)
+        return await run_job(settings, replace(request, overwrites=overwrite), out, fresh=fresh, as_json=as_json)
 
     raise typer.Exit(launch(command))
 
@@ -113,6 +125,7 @@ def doctor() -> None:
 
 
 cli.add_typer(control.commands)
+cli.add_typer(edit_commands.commands)
 cli.add_typer(decision_commands.commands)
 cli.add_typer(table_commands.commands)
 cli.add_typer(inquiry_commands.commands)

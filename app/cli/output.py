@@ -87,8 +87,10 @@ def schedule_table(schedules: Sequence[Schedule]) -> list[str]:
 
 
 def scheduled_run_table(runs: Sequence[Run]) -> list[str]:
-    rows = [(run.thread_id, run.status, amounts(run.usage), " ".join(change_lines(run))) for run in runs]
-    return columns([("THREAD", "STATUS", "SPENT", "ROWS"), *rows]) if rows else ["It has no runs yet."]
+    rows = [
+        (run.thread_id, run.status, str(run.revision), amounts(run.usage), " ".join(change_lines(run))) for run in runs
+    ]
+    return columns([("THREAD", "STATUS", "REVISION", "SPENT", "ROWS"), *rows]) if rows else ["It has no runs yet."]
 
 
 def memory_table(memories: Sequence[Memory]) -> list[str]:

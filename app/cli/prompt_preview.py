@@ -16,7 +16,7 @@ from ...core.store.database import Connection
 from ...nodes.execute.rehearsal import first_request
 from ..wiring import open_services
 from .common import say
-from .job_thread import newest_run, uploaded
+from .job_thread import known_thread, uploaded
 from .jobs import LocalJob, from_arguments
 from .output import print_json, print_lines
 
@@ -60,7 +60,7 @@ async def _trial_run(conn: Connection, services: Services, local: LocalJob, key:
     job = await uploaded(conn, services, replace(local, files={n: needed(f) for n, f in local.files.items()}))
     changes: dict[str, object] = {"thread_id": None}
     if job.plan is None:
-        earlier = await newest_run(conn, local)
+        earlier = await known_thread(conn, local)
         if earlier is None or earlier.plan is None:
             raise Invalid("The job has no plan yet. Write one, or run it with `approve_plan: true` to get one.")
         changes |= {"plan": (await load_snapshot(conn, earlier.id)).plan, **dict(earlier.brief or {})}

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ...core.spec.resources import Score
 
 Step = Annotated[str | None, Option(help="By default the last that fills fields for each item.")]
+Revision = Annotated[int | None, Option(min=1, help="As that revision left it.")]
 Limit = Annotated[int, Option(min=0, max=1000, help="How many cells to list.")]
 
 commands = typer.Typer()
@@ -28,13 +29,14 @@ def table(
     file: Annotated[Path, Argument(help="Where to save it. The extension says how; .xlsx is laid out for review.")],
     step: Step = None,
     state: Annotated[str | None, Option(help="Only rows with a cell in this state, such as unproven.")] = None,
+    revision: Revision = None,
     url: Url = None, key: Key = None,
 ) -> None:  # fmt: skip
     """Save a step's table as it stands now, with every correction."""
 
     async def save(client: "AsyncClient") -> None:
         try:
-            await client.save_table(thread, file, step=step, state=state)
+            await client.save_table(thread, file, step=step, state=state, revision=revision)
         except OSError as error:
             raise Invalid(f"{file} cannot be written: {error.strerror}.") from None
         say(f"Saved {file}")
@@ -68,19 +70,22 @@ def score(
 @commands.command()
 def diff(
     before: Thread,
-    after: Thread,
+    after: Annotated[str | None, Argument(metavar="[AFTER]", help="Left out, it is the same thread now.")] = None,
+    revision: Annotated[int | None, Option(min=1, help="Of BEFORE. Within one thread, by default the last.")] = None,
     step: Annotated[str | None, Option(help="Only this step.")] = None,
     limit: Annotated[int, Option(min=0, max=1_000_000, help="How many cells to list.")] = 100,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
-    """Show the cells in which two runs differ, and what each cost."""
+    """Show the cells in which two runs or revisions differ, and what each cost."""
     from .comparisons import diff_lines
 
-    found = call_api(url, key, lambda client: client.diff(before, after, step=step, limit=limit))
+    found = call_api(
+        url, key, lambda client: client.diff(before, after, step=step, limit=limit, before_revision=revision)
+    )
     if as_json:
         print_json(found)
     else:
-        print_lines(diff_lines(found, before, after))
+        print_lines(diff_lines(found, before if after else "before", after or "now"))
 
 
 @commands.command()

@@ -10,7 +10,7 @@ from ..spec import references
 from ..spec.cells import WHOLE, Cell, Review, cell_names
 from ..spec.expressions import bare
 from ..spec.job import Step
-from ..spec.jsons import digest
+from ..spec.jsons import Row, digest
 from ..spec.shapes import Shape, shape_of
 from ..store import corrections, inputs, items
 from ..store.database import Connection
@@ -76,10 +76,27 @@ def _field_problem(step: Step, correction: Correction) -> str | None:
     return problem and f"The field has changed, and the value no longer fits: {problem}."
 
 
-def _has_changed(then: Content, now: Content, seen: Collection[str] | None) -> bool:
-    """A column that has come or gone since is no change of the row."""
+def _is_name(column: str, content: Content, key: str) -> bool:
+    """A column that names the row says nothing of what it holds."""
+    spellings = [key, *([int(key)] if key.isascii() and key.isdigit() else [])]
+    return column.lower() == ".id" or (column != _ALL and content[column] in {digest(each)[:12] for each in spellings})
+
+
+def _has_changed(then: Content, now: Content, seen: Collection[str] | None, key: str = "") -> bool:
+    """A column that has come or gone since is no change of the row, as long as one that was shown is still there."""
+    now = _only(now, seen)
     shared = then.keys() & now.keys()
-    return not shared or any(then[name] != now[name] for name in shared if seen is None or name in seen)
+    telling = {name for name in now if not _is_name(name, now, key)} or now.keys()
+    return bool(now and not shared & telling) or any(then[name] != now[name] for name in shared)
+
+
+def _only(content: Content, seen: Collection[str] | None) -> Content:
+    return {name: part for name, part in content.items() if seen is None or name in seen}
+
+
+def as_shown(snapshot: Snapshot, step: StepRecord, content: Content) -> Content:
+    """What a correction is made of."""
+    return _only(content, _columns_seen(snapshot, step))
 
 
 def standing(snapshot: Snapshot, step: StepRecord, item: Item, content: Content) -> dict[str, Review]:
@@ -91,9 +108,11 @@ def standing(snapshot: Snapshot, step: StepRecord, item: Item, content: Content)
             each.author,
             Cell(*each.own) if each.own else None,
             each.wording == wording_of(step.spec, each.field, model),
+            each.quote,
+            each.comment,
         )
         for each in item.corrections
-        if not _field_problem(step.spec, each) and not _has_changed(each.content, content, seen)
+        if not _field_problem(step.spec, each) and not _has_changed(each.content, content, seen, item.key)
     }
 
 
@@ -125,26 +144,33 @@ def _by_step(found: Sequence[Correction]) -> dict[str, list[Correction]]:
     return grouped
 
 
-async def audit(conn: Connection, snapshot: Snapshot) -> None:
-    """Note on each correction why it does not apply, as far as that can be told yet."""
-    changed = []
+async def audit(conn: Connection, snapshot: Snapshot) -> dict[str, list[int]]:
+    """Note on each correction why it does not apply, as far as that can be told yet.
+
+    Returns, by step, the positions of the rows that have corrections which are set aside.
+    """
+    changed: list[Correction] = []
+    lapsed: dict[str, list[int]] = {}
     for name, found in _by_step(await corrections.of_run(conn, snapshot.run.id)).items():
         step, above = snapshot.steps.get(name), snapshot.steps.get(name.partition("/")[0])
         if step is None:
             gone = None if above and not above.settled else "The step is no longer in the plan."
             now = [replace(each, set_aside=gone) for each in found]
         else:
-            now = await _audit_step(conn, snapshot, step, found)
+            identities = [each.identity for each in found]
+            rows = await corrections.rows(conn, snapshot.run.id, step.id, snapshot.origin(step) or "", identities)
+            now = await _audit_step(conn, snapshot, step, found, rows)
+            lapsed[name] = [rows[each.identity]["position"] for each in now if each.set_aside and each.identity in rows]
         changed += [new for old, new in zip(found, now, strict=True) if new != old]
     if changed:
-        await corrections.put(conn, snapshot.run.id, changed)
+        await corrections.note_standing(conn, snapshot.run.id, changed)
+    return {name: positions for name, positions in lapsed.items() if positions}
 
 
 async def _audit_step(
-    conn: Connection, snapshot: Snapshot, step: StepRecord, found: list[Correction]
+    conn: Connection, snapshot: Snapshot, step: StepRecord, found: list[Correction], rows: dict[str, Row]
 ) -> list[Correction]:
     run_id, origin, seen = snapshot.run.id, snapshot.origin(step), _columns_seen(snapshot, step)
-    rows = await corrections.rows(conn, run_id, step.id, origin or "", [each.identity for each in found])
     made_from = await _made_from(conn, snapshot, step) if origin is None and step.settled else None
     listed = origin is not None and (step.settled or bool(await inputs.page(conn, run_id, origin, 0, 1)))
 
@@ -156,7 +182,7 @@ async def _audit_step(
             return "What the result was made from has changed."
         if row is None:
             return "The row is gone, or its content has changed." if listed else None
-        if _has_changed(correction.content, _row_content(row["value"], row["blob"]), seen):
+        if _has_changed(correction.content, _row_content(row["value"], row["blob"]), seen, row["key"]):
             return "The row's content has changed."
         return "The step now leaves this row out." if step.settled and row["status"] in (None, "skipped") else None
 

@@ -1,27 +1,38 @@
 """A person corrects, confirms or gives back the cells of one item. The caller holds the run's row lock."""
 
-from typing import Any, Self
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from ..runs import memory, restarts
+from ..documents.text import Document, document_of
+from ..proof.moved_quotes import quote_at
+from ..proof.quotes import locate
+from ..runs import restarts
 from ..runs.snapshot import Snapshot, find_step, load_snapshot
-from ..runs.status import send_on
-from ..spec.cells import WHOLE, Result, Review, ReviewState, cell_names
+from ..runs.status import refuse_history, send_on
+from ..runs.texts import InputFile, reading_of
+from ..services import Services
+from ..spec import references
+from ..spec.cells import WHOLE, Cell, Result, Review, ReviewState, cell_names
 from ..spec.errors import Conflict, Invalid, NotFound
 from ..spec.job import Strict
-from ..spec.jsons import Row, clip, show
+from ..spec.jsons import Row, clip, quotable, show
+from ..spec.transitions import ITEM_OUTDATE
 from ..store import corrections as stored
 from ..store import events, items, runs
 from ..store.database import Connection
-from ..store.moves import item_moves
+from ..store.moves import approval_moves, item_moves
+from ..store.moves.item_moves import Restart
 from ..store.records import Correction, ItemRecord, RunRecord, StepRecord
 from . import applicability
+from .takeovers import tell_relatives
 
 Verdicts = dict[str, tuple[ReviewState, Any]]
 
 
-class Edit(Strict):
+class CellEdit(Strict):
     step: str
     key: str
     output: Any = Field(default=None, description="Corrects the cells that it changes, and confirms the rest.")
@@ -30,6 +41,11 @@ class Edit(Strict):
     revert: list[str] = Field(default=[], description="Gives these cells back to the model.")
     was: Row = Field(default={}, description="The values that you saw. If one is no longer there, the answer is 409.")
     was_cells: Row = Field(default={}, description="Likewise entries of `cells`, which a confirmation changes too.")
+
+    comment: Annotated[str, Field(max_length=10_000)] | None = None
+    quote: Annotated[str, Field(min_length=1, max_length=10_000)] | None = Field(
+        default=None, description="The passage that says so. It must be in the item's document."
+    )
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
@@ -41,8 +57,8 @@ class Edit(Strict):
         return self
 
 
-async def correct(conn: Connection, run: RunRecord, author: str, edit: Edit) -> None:
-    await _check_is_last_night(conn, run)
+async def correct(conn: Connection, services: Services, run: RunRecord, author: str, edit: CellEdit) -> None:
+    await refuse_history(conn, run)
     snapshot = await load_snapshot(conn, run.id)
     step = find_step(snapshot, edit.step)
     item = await _find(conn, snapshot, step, edit.key)
@@ -51,40 +67,69 @@ async def correct(conn: Connection, run: RunRecord, author: str, edit: Edit) -> 
     reverted = [name for name in edit.revert if name in (item.reviewed or {})]
     if not verdicts and not reverted:
         return
+    quote = await _located(conn, services, snapshot, step, item, edit.quote) if edit.quote else None
     owns = {name: result.own(name) for name in reverted}
+    if run.status == "cancelled" and not all(owns.values()):
+        raise Conflict("The model has no answer for that cell, and a cancelled run asks nothing. Edit it first.")
     replaced = list(item.reviewed or {}) if WHOLE in verdicts else []
-    await stored.remove(conn, run.id, step.id, item.identity, reverted + replaced)
-    await _record(conn, snapshot, step, item, result, verdicts, author)
+    await stored.revert(conn, run.id, step.id, item.identity, reverted + replaced, author)
+    reviews = {
+        name: Review(state, value, author, result.own(name), quote=quote, comment=edit.comment)
+        for name, (state, value) in verdicts.items()
+    }
+    await _record(conn, snapshot, step, item, reviews)
+    for name, review in reviews.items():
+        result.overrule(name, review)
     for name, own in owns.items():
-        if own:
-            result.put(name, own)
-    await item_moves.correct(conn, run.id, (step.id, item.position), result)
+        result.put(name, own or Cell("empty"))
+    completes = _is_complete(step, result) and all(owns.values())
+    await item_moves.correct(conn, run.id, (step.id, item.position), result, completes=completes)
     await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": edit.key, "by": author})
-    if changed := {name: value for name, (state, value) in verdicts.items() if state == "corrected"}:
-        await memory.remember(
-            conn, run, "correction", f"A person corrected one result to {show(changed.get(WHOLE, changed))}"
-        )
-    await _pass_on(conn, snapshot, step, item, result, asks_again=not all(owns.values()))
+    await tell_relatives(conn, run)
+    goes_on = not all(owns.values()) or item.status in ("pending", "running", "waiting")
+    if await _pass_on(conn, snapshot, step, item, result, goes_on=goes_on) and run.status != "cancelled":
+        if run.status in ("succeeded", "partial"):
+            await runs.set_accepted(conn, run.id, True)
+        await send_on(conn, run, _burst_seconds(services, step))
 
 
-async def _check_is_last_night(conn: Connection, run: RunRecord) -> None:
-    """A schedule goes on from its newest run, so a correction of an older one would reach no later night."""
-    newest = await runs.newest_named(conn, run.workspace, run.job_name or "") if run.schedule else None
-    if newest and newest.id != run.id and newest.lineage == run.lineage:
-        gone_on = f"The schedule '{run.schedule}' has gone on from this run"
-        raise Conflict(f"{gone_on}. Make the correction in its newest, {newest.thread_id}.", "superseded")
+def _burst_seconds(services: Services, step: StepRecord) -> float:
+    """How long an ended run waits for the next correction, so that a burst of them rewrites its files once."""
+    return min(max(4 * services.settings.poll_seconds, step.total / 10_000), 30)
 
 
 async def _find(conn: Connection, snapshot: Snapshot, step: StepRecord, key: str) -> ItemRecord:
     found = await items.page(conn, snapshot.run.id, step.id, snapshot.origin(step), 0, 1, key=key)
     if not found:
         raise NotFound(f"The step '{step.id}' has no item '{key}'.")
-    if found[0].status not in ("succeeded", "failed"):
+    if found[0].status not in ("succeeded", "failed") and not found[0].states:
         raise Conflict(f"The item '{key}' is {found[0].status}. Only a succeeded or a failed item can be corrected.")
     return found[0]
 
 
-def _check_unchanged(item: ItemRecord, edit: Edit) -> None:
+async def _located(
+    conn: Connection, services: Services, snapshot: Snapshot, step: StepRecord, item: ItemRecord, quote: str
+) -> Row:
+    async def query(function: Callable[..., Awaitable[Any]], *args: Any) -> Any:
+        return await function(conn, *args)
+
+    document = Document(quotable(item.input))
+    if item.blob is not None:
+        file = InputFile.of(snapshot.run, snapshot.origin(step), item.input, item.blob)
+        document = document_of(
+            item.key, (await reading_of(query, query, services.settings.limits, file, item.reading)).draft
+        )
+    if (place := await asyncio.to_thread(locate, document, quote)) is None:
+        raise Invalid(f"The quote is not in '{item.key}'. Copy it as it stands there.", "no_such_quote")
+    return quote_at(document, place)
+
+
+def _is_complete(step: StepRecord, result: Result) -> bool:
+    cells = [result.cell(name) for name in cell_names(step.spec)]
+    return WHOLE in (result.states or {}) or all(cell and not cell.is_outdated for cell in cells)
+
+
+def _check_unchanged(item: ItemRecord, edit: CellEdit) -> None:
     for name, seen in edit.was.items():
         now = item.output if name == WHOLE else item.output.get(name) if isinstance(item.output, dict) else None
         if now != seen:
@@ -99,7 +144,7 @@ def _check_unchanged(item: ItemRecord, edit: Edit) -> None:
             raise Conflict(f"{what} '{clip(name, 200)}' of '{item.key}' meanwhile.", "changed")
 
 
-def _verdicts(step: StepRecord, item: ItemRecord, edit: Edit) -> Verdicts:
+def _verdicts(step: StepRecord, item: ItemRecord, edit: CellEdit) -> Verdicts:
     """What the edit makes of each cell, without the cells that it leaves as they are."""
     names, result = cell_names(step.spec), item.result
     is_whole = not names or WHOLE in (item.reviewed or {})
@@ -114,7 +159,7 @@ def _verdicts(step: StepRecord, item: ItemRecord, edit: Edit) -> Verdicts:
         values = dict(edit.output or {}) if by_cell else {WHOLE: edit.output}
     elif is_whole and values and WHOLE not in values:
         values = {WHOLE: (item.output or {}) | values}
-    if item.status == "failed" and WHOLE not in values and (not names or set(names) - set(values)):
+    if not item.states and item.status == "failed" and WHOLE not in values and (not names or set(names) - set(values)):
         raise Invalid(f"The item '{item.key}' has failed and has no cells yet, so give them all: {', '.join(known)}.")
     confirmed = {WHOLE if is_whole else name: result.cell(WHOLE if is_whole else name) for name in edit.confirm}
     values = {name: cell and cell.claim for name, cell in confirmed.items()} | values
@@ -124,47 +169,56 @@ def _verdicts(step: StepRecord, item: ItemRecord, edit: Edit) -> Verdicts:
             raise Invalid(f"The value does not fit its field: {problem}.")
         cell = result.cell(name)
         is_same = cell is not None and cell.value == value
-        if not (is_same and name in (item.reviewed or {})):
-            verdicts[name] = ("confirmed" if is_same or name in confirmed else "corrected", value)
+        if not (is_same and name in (item.reviewed or {})) or edit.comment or edit.quote:
+            stays_corrected = is_same and cell is not None and cell.state == "corrected"
+            is_confirmed = (is_same or name in confirmed) and not stays_corrected
+            verdicts[name] = ("confirmed" if is_confirmed else "corrected", value)
     return verdicts
 
 
 async def _record(
-    conn: Connection, snapshot: Snapshot, step: StepRecord, item: ItemRecord, result: Result, verdicts: Verdicts,
-    author: str,
-) -> None:  # fmt: skip
-    content, source = (
-        await applicability.content_of(conn, snapshot, step, item),
-        applicability.source_of(snapshot, step),
-    )
-    made = []
-    for name, (state, value) in verdicts.items():
-        own = result.own(name)
-        result.overrule(name, Review(state, value, author, own))
-        wording = applicability.wording_of(step.spec, name, snapshot.run.job.model)
-        cell = (step.id, item.identity, name, item.key)
-        made.append(Correction(*cell, source, content, wording, state, value, own and own.written(), author))
-    await stored.put(conn, snapshot.run.id, made)
+    conn: Connection, snapshot: Snapshot, step: StepRecord, item: ItemRecord, reviews: dict[str, Review]
+) -> None:
+    content = applicability.as_shown(snapshot, step, await applicability.content_of(conn, snapshot, step, item))
+    made = [
+        Correction(
+            step.id,
+            item.identity,
+            name,
+            item.key,
+            source=applicability.source_of(snapshot, step),
+            content=content,
+            wording=applicability.wording_of(step.spec, name, snapshot.run.job.model),
+            state=review.state,
+            value=review.value,
+            own=review.own.written() if review.own and not review.own.is_outdated else None,
+            author=review.by,
+            comment=review.comment,
+            quote=review.quote,
+        )
+        for name, review in reviews.items()
+    ]
+    await stored.add(conn, snapshot.run.id, made)
 
 
 async def _pass_on(
-    conn: Connection, snapshot: Snapshot, step: StepRecord, item: ItemRecord, result: Result, *, asks_again: bool
-) -> None:
-    """Start over what was made from the item. A finished step is left alone, or it would be reviewed again."""
-    run, positions = snapshot.run, [item.position]
-    if run.status == "cancelled":
-        if asks_again:
-            raise Conflict("The model has no answer for that cell, and a cancelled run asks nothing. Fork it first.")
-        return
-    if asks_again:
-        await item_moves.remove(conn, run.id, [step.id], positions)
-    if item.status == "succeeded" and item.output == result.output and not asks_again:
-        if not await restarts.reopen_readers_of_states(conn, snapshot, step, item.position):
-            return
-    elif step.settled and not asks_again and step.parent is None:  # a child's end is what wakes its supervisor
-        await restarts.reopen_dependants(conn, snapshot, step, positions)
-    else:
-        await restarts.reopen(conn, snapshot, step, positions)
-    if run.status in ("succeeded", "partial"):
-        await runs.set_accepted(conn, run.id, True)
-    await send_on(conn, run)
+    conn: Connection, snapshot: Snapshot, step: StepRecord, item: ItemRecord, result: Result, *, goes_on: bool
+) -> bool:
+    """Start over what was made from the item, and with `goes_on` the item itself. Returns whether there is any."""
+    positions = [item.position]
+    if goes_on:
+        await restarts.start_over(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True), positions)
+        await approval_moves.withdraw_of_items(conn, snapshot.run.id, step.id, positions)
+    elif item.status == "succeeded" and item.output == result.output:
+        readers = [other for other in snapshot.dependants(step) if references.reads_states(other.spec)]
+        stale = {other.id: positions if snapshot.follows(other, step) else None for other in readers}
+        await restarts.outdate(conn, snapshot, stale, [other.id for other in readers if other.spec.by])
+        return bool(readers)
+    # A finished step is left alone, or it would be reviewed again. But a child's end is what wakes its supervisor.
+    is_left_alone = step.state == "open" or (step.settled and not goes_on and step.parent is None)
+    await (restarts.reopen_dependants if is_left_alone else restarts.reopen)(conn, snapshot, step, positions)
+    if item.output != result.output:
+        for other in snapshot.steps.values():
+            if any(earlier is step for earlier in snapshot.upstream(other)):
+                await item_moves.doubt_cells(conn, snapshot.run.id, other.id, positions, also_reviewed=False)
+    return True

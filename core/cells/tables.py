@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import IO, get_args
 
 from pydantic import BaseModel, Field
@@ -10,7 +11,7 @@ from pydantic import BaseModel, Field
 from ..exports.result_table import Layout, Table, lay_out
 from ..exports.review_book import write_table_file
 from ..exports.spooled_entries import SpooledEntries
-from ..runs.item_order import by_position
+from ..runs.item_order import as_one_table
 from ..runs.snapshot import Snapshot, find_step, own_list
 from ..spec import large_results
 from ..spec.cells import CellState, cell_names
@@ -125,23 +126,26 @@ async def facets(conn: Connection, snapshot: Snapshot, step: StepRecord, field: 
 
 async def each_item(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought) -> AsyncIterator[ItemRecord]:
     run_id, origin = snapshot.run.id, snapshot.origin(step)
-    positions = await db.read(item_search.all_positions, run_id, step.id, origin, sought)
+    read = items.at if snapshot.revision is None else partial(items.as_left, revision=snapshot.revision)
+    positions = await db.read(
+        item_search.all_positions, run_id, step.id, origin, replace(sought, revision=snapshot.revision)
+    )
     for at in range(0, len(positions), PAGE):
-        for item in await db.read(items.at, run_id, step.id, origin, list(positions[at : at + PAGE])):
+        for item in await db.read(read, run_id, step.id, origin, list(positions[at : at + PAGE])):
             yield item
 
 
 async def entries_of(
     db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, include: list[str]
 ) -> Sequence[Entry]:
-    """The items that have ended with a result or an error, also those that failed before they reached the step."""
+    """The items that have cells or an error, also those that failed before they reached the step."""
     found = [each_item(db, snapshot, step, sought)]
     if sought in (Sought(), Sought(status="failed")):
         failed_steps = [earlier for earlier in snapshot.upstream(step) if earlier.count("failed")]
         found += [each_item(db, snapshot, earlier, Sought(status="failed")) for earlier in failed_steps]
-    ended, entries = (sought.status,) if sought.status else ("succeeded", "failed"), SpooledEntries()
-    async for item in by_position(*found):
-        if item.status in ended:
+    entries = SpooledEntries()
+    async for item in as_one_table(step.id, *found):
+        if sought.status or item.is_in_table:
             entries.append(replace(item.entry, input={name: as_row(item.input).get(name) for name in include}))
     if large_results.may_be_large(step.spec) and entries and large_results.is_large(entries[0].value):
         return await _stored_rows(db, snapshot, step)

@@ -14,11 +14,14 @@ from ..spec.cells import CellState
 from ..spec.inquiries import SelectedRows, TableAnswer
 from ..spec.resources import (
     Approval,
+    CellEvent,
     Diff,
+    EditPreview,
     Event,
     Item,
     Memory,
     Page,
+    Revision,
     Run,
     Schedule,
     Score,
@@ -86,8 +89,9 @@ class AsyncClient:
         """With a `thread_id` in the job, the same call again returns the same run."""
         return await self._api.fetch(Run, "POST", "runs", json=dict(job))
 
-    async def get(self, thread_id: str) -> Run:
-        return await self._api.fetch(Run, "GET", _path(thread_id))
+    async def get(self, thread_id: str, *, revision: int | None = None) -> Run:
+        """As it stands now, or as that revision left it."""
+        return await self._api.fetch(Run, "GET", _path(thread_id), params=given(revision=revision))
 
     def list(self, *, status: RunStatus | None = None, q: str | None = None) -> AsyncGenerator[Run]:
         """The workspace's runs, newest first. `q` is part of the goal, the thread id or the starter's name."""
@@ -112,7 +116,8 @@ class AsyncClient:
         return self._api.pages(Page[Item], _path(thread_id, "items"), step=step, unread=unread, limit=1000, **filters)
 
     async def table(self, thread_id: str, *, step: str | None = None, format: str = "csv", **options: Any) -> bytes:
-        """A step's table as it stands now. `options`: the filters of `items`, `include`, `quotes`, `review`, `keys`."""
+        """A step's table as it stands now. `options`: the filters of `items`, `include`, `quotes`, `review`, `keys`,
+        `revision`."""
         query = given(step=step, format=format, **options)
         return (await self._api.send("GET", _path(thread_id, "table"), params=query)).content
 
@@ -124,10 +129,18 @@ class AsyncClient:
         suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
         await self._api.save(_path(thread_id, "table"), given(step=step, format=suffix, **options), path)
 
-    async def diff(self, before: str, after: str, *, step: str | None = None, limit: int = 1000) -> Diff:
-        """The cells whose values differ between two runs, and what each run cost."""
-        query = given(against=before, step=step, limit=limit)
-        return await self._api.fetch(Diff, "GET", _path(after, "diff"), params=query)
+    async def diff(
+        self, before: str, after: str | None = None, *, step: str | None = None, limit: int = 1000,
+        before_revision: int | None = None, after_revision: int | None = None,
+    ) -> Diff:  # fmt: skip
+        """The cells whose values differ between two runs or revisions, and what each cost.
+
+        With one thread and no revision, its last revision is compared with the table as it stands.
+        """
+        query = given(
+            against=after and before, against_revision=before_revision, revision=after_revision, step=step, limit=limit
+        )
+        return await self._api.fetch(Diff, "GET", _path(after or before, "diff"), params=query)
 
     async def score(
         self, thread_id: str, gold: str | Sequence[Mapping[str, Any]], *, step: str | None = None,
@@ -138,9 +151,13 @@ class AsyncClient:
         body = source | given(step=step, match=match)
         return await self._api.fetch(Score, "POST", _path(thread_id, "score"), json=body)
 
-    async def query(self, thread_id: str, sql: str) -> Sequence[dict[str, Any]]:
+    async def query(self, thread_id: str, sql: str, *, revision: int | None = None) -> Sequence[dict[str, Any]]:
         """The rows of one SELECT over the run's inputs, its steps and `cells`."""
-        return (await self._api.fetch(SelectedRows, "POST", _path(thread_id, "query"), json={"sql": sql})).rows
+        return (
+            await self._api.fetch(
+                SelectedRows, "POST", _path(thread_id, "query"), json=given(sql=sql, revision=revision)
+            )
+        ).rows
 
     async def ask(self, thread_id: str, question: str, *, model: str | None = None) -> TableAnswer:
         """An answer in words, with the cells that it rests on. Its calls count toward the run's budget."""
@@ -190,7 +207,7 @@ class AsyncClient:
         return await self._control(thread_id, "resume", budget=None if budget is None else dict(budget))
 
     async def cancel(self, thread_id: str) -> Run:
-        """Final. Finished work stays readable."""
+        """End the revision. Finished cells stay, and a later edit starts the next."""
         return await self._control(thread_id, "cancel")
 
     async def retry(
@@ -209,8 +226,32 @@ class AsyncClient:
         """Steer the unfinished part."""
         return await self._control(thread_id, "replan", instruction=instruction)
 
+    async def edit(self, thread_id: str, changes: Mapping[str, Any] | None = None) -> Run:
+        """Change the job in place. `changes` has fields of the job, or such as `add`, `refresh` and `pilot`."""
+        return await self._api.fetch(Run, "POST", _path(thread_id, "edit"), json=dict(changes or {}))
+
+    async def preview_edit(self, thread_id: str, changes: Mapping[str, Any]) -> EditPreview:
+        """What `edit` would ask, keep and set aside, and about what it would cost. It changes nothing."""
+        return await self._api.fetch(EditPreview, "POST", _path(thread_id, "edit"), json={**changes, "dry_run": True})
+
+    def revisions(self, thread_id: str) -> AsyncGenerator[Revision]:
+        """Oldest first."""
+        return self._api.pages(Page[Revision], _path(thread_id, "revisions"))
+
+    async def job(self, thread_id: str) -> dict[str, Any]:
+        """The job as it stands, with the plan in use."""
+        return (await self._api.send("GET", _path(thread_id, "job"))).json()
+
+    def cell_history(self, thread_id: str, step: str, key: str, field: str | None = None) -> AsyncGenerator[CellEvent]:
+        """The model's values and people's words, oldest first."""
+        return self._api.pages(Page[CellEvent], _path(thread_id, "cells", "history"), step=step, key=key, field=field)
+
+    async def take_corrections(self, thread_id: str, source: str) -> Run:
+        """Take over what people have corrected in a fork, or in the parent, since the two parted."""
+        return await self._control(thread_id, "corrections", source=source)
+
     async def fork(self, thread_id: str, changes: Mapping[str, Any] | None = None) -> Run:
-        """A new run that pays only for calls that differ. Each field given replaces the job's; None removes it."""
+        """A separate copy that pays only for calls that differ. Each field replaces the job's; None removes it."""
         return await self._api.fetch(Run, "POST", _path(thread_id, "fork"), json=dict(changes or {}))
 
     async def delete(self, thread_id: str) -> None:
@@ -232,9 +273,12 @@ class AsyncClient:
         confirm: Sequence[str] = (),
         revert: Sequence[str] = (),
         was: Mapping[str, Any] | None = None,
+        comment: str | None = None,
+        quote: str | None = None,
     ) -> Run:
         """Correct cells, confirm them, or give them back to the model. If `was` is no longer so, the answer is 409."""
         edit = {"cells": dict(cells or {}), "confirm": [*confirm], "revert": [*revert], "was": dict(was or {})}
+        edit |= given(comment=comment, quote=quote)
         return await self._api.fetch(Run, "PATCH", _path(thread_id, "items"), json={"step": step, "key": key} | edit)
 
     def approvals(
@@ -304,7 +348,7 @@ class AsyncClient:
         incremental: bool = False,
         keep: int | None = None,
     ) -> Schedule:
-        """Start the job by the clock. With `incremental`, each run is a refreshed fork of the one before."""
+        """Start the job by the clock. With `incremental` it keeps one thread, and each firing is a revision."""
         body = given(
             name=name, cron=cron, job=dict(job), time_zone=time_zone, incremental=incremental or None, keep=keep
         )

@@ -62,7 +62,7 @@ def unread_line(unread: list[Row] | None) -> str:
 
 
 def _line(run: ActiveRun, row: ItemRecord, chars: int | None = None) -> str:
-    proof = "" if run.record.bare_results else proof_lines(row.evidence, row.cells) + unread_line(row.unread)
+    proof = proof_lines(row.evidence, row.cells) + unread_line(row.unread)
     if chars is None:
         return f"[{row.key}] {show(row.output)}{proof}"
     return f"[{row.key}] {preview(row.output, chars)}{clip(proof, chars)}"

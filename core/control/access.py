@@ -11,7 +11,7 @@ from ..store import keys
 from ..store.database import Connection
 from ..store.records import DEFAULT_WORKSPACE
 
-Role = Literal["viewer", "approver", "operator"]
+Role = Literal["viewer", "reviewer", "approver", "operator"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 
@@ -22,7 +22,7 @@ class Principal:
     role: Role = "operator"
 
     def may(self, role: Role) -> bool:
-        return ROLES.index(self.role) >= ROLES.index(role)
+        return role in ("viewer", self.role) or self.role == "operator"
 
 
 LOCAL = Principal("local")

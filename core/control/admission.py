@@ -1,12 +1,16 @@
 """What a job asks of this server, checked before it is accepted."""
 
 from ..edits import sources
+from ..runs.rules import rules_of
 from ..services import Services
 from ..spec.connections import reading_problem, usable_in
 from ..spec.errors import Failure, Invalid
 from ..spec.job import Budget, Job, Plan, Step
+from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
 from ..spec.settings import Settings
 from ..spec.validation import Rules
+from ..store import notices
+from ..store.database import Connection
 from ..store.records import RunRecord
 from ..system.outbound import check_url
 from ..tools.invocation import check_credential
@@ -37,6 +41,15 @@ def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> 
             raise Invalid(f"webhook_url needs {setting}, with which webhooks are signed.", "invalid_job")
     for number, probe in enumerate(job.requires):
         rules.check_probe(f"requires.{number}", probe, {"today"})
+
+
+async def check_job(conn: Connection, services: Services, run: RunRecord) -> None:
+    """Its grants and probes, and the secrets that it has written out."""
+    check_grants(run.job, rules_of(services, run), services.settings, run.workspace)
+    calls = run.job.model_dump(include={"plan", "tools", "requires"})
+    restore_secrets(calls, None)  # refuses a placeholder that was copied from another run
+    for header in secret_names(calls):
+        await notices.add(conn, run.id, NOTICE_CODE, warning_about(header))
 
 
 def check_connections(run: RunRecord, settings: Settings) -> None:

@@ -2,15 +2,18 @@
 
 from ..runs import memory, restarts
 from ..runs.snapshot import find_step, load_snapshot
-from ..runs.status import come_to_rest, send_on, wake_if_due
+from ..runs.status import come_to_rest, refuse_history, send_on, wake_if_due
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, NotFound
 from ..spec.job import Budget
+from ..spec.jsons import clip
 from ..spec.states import ENDED, PAUSED, Stop
 from ..spec.transitions import ITEM_REDO, ITEM_RETRY
-from ..store import approvals, deletion, dispatch, files, items, notes, retention, runs, scans
+from ..store import approvals, deletion, dispatch, files, items, notes, retention, revisions, runs, scans
 from ..store.database import Connection
+from ..store.moves.item_moves import Restart
 from ..store.records import RunRecord
+from . import edits, revision_records
 from .access import Principal
 from .admission import check_models
 
@@ -77,20 +80,21 @@ async def retry(
 ) -> None:
     """Run failed items again, and once there is OCR those with unread scans. With `redo`, all of that step."""
     _refuse(run, ("cancelled",), "retried")
+    await refuse_history(conn, run)
     if redo and step_id is None:
         raise Invalid("`redo` pays for finished items again, so it needs the `step` to be named.")
     snapshot = await load_snapshot(conn, run.id)
     chosen = list(snapshot.steps.values()) if step_id is None else [find_step(snapshot, step_id)]
     if keys and (unknown := await items.unknown_keys(conn, run.id, [step.id for step in chosen], keys)):
         raise NotFound(f"There is no item '{unknown[0]}' in {f'the step {step_id}' if step_id else 'any step'}.")
-    move = ITEM_REDO if redo else ITEM_RETRY
+    how = Restart(ITEM_REDO if redo else ITEM_RETRY, reuse=False, hint=hint, reads_again=True)
     retried = 0
     has_ocr = has_ocr or await scans.any_scanner(conn)
     for step in chosen:
         if has_ocr and not redo:
             retried += await restarts.read_again(conn, snapshot, step, keys)
         if redo or step.count("failed"):
-            retried += await restarts.retry_items(conn, snapshot, step, move, keys, hint)
+            retried += await restarts.retry_items(conn, snapshot, step, how, None, keys)
     if retried and hint:
         await memory.remember(conn, run, "correction", f"A person's hint for failed items: {hint}")
     if retried or run.status == "failed":
@@ -98,8 +102,14 @@ async def retry(
         await send_on(conn, run)
 
 
-async def replan(conn: Connection, run: RunRecord, who: Principal, instruction: str) -> None:
-    _refuse(run, ("cancelled",), "replanned")
+async def replan(conn: Connection, services: Services, run: RunRecord, who: Principal, instruction: str) -> None:
+    """An edit in words, which a model turns into a plan."""
+    await refuse_history(conn, run)
+    snapshot = await load_snapshot(conn, run.id)
+    edits.refuse_during_trial(snapshot)
+    if all(request.text != instruction for request in snapshot.open_replans):
+        await revision_records.begin_next(conn, services, run, "replan", who.name, starts_at_zero=False)
+        await revisions.describe(conn, run.id, [f"Asked: {clip(instruction, 500)}"])
     asker = notes.Asker("person", f"person:{who.name}")
     if run.plan:
         await notes.request_replan(conn, run.id, asker, instruction)
@@ -117,9 +127,9 @@ async def delete(conn: Connection, run: RunRecord) -> None:
         asks = f"The run '{run.thread_id}' still asks whether an action happened"
         raise Conflict(f"{asks}. Answer or reject that before deleting it: see `perdure status {run.thread_id}`.")
     if run.schedule and await retention.is_continued(conn, run.id):
-        holds = f"The schedule '{run.schedule}' goes on from '{run.thread_id}', its newest run"
-        raise Conflict(f"{holds}. Delete older runs, or the schedule first.")
+        raise Conflict(f"The schedule '{run.schedule}' refreshes '{run.thread_id}'. Delete the schedule first.")
+    for earlier in await runs.superseded(conn, run.id):
+        await delete(conn, earlier)
     await deletion.lock(conn, run)
-    blobs = await files.artifact_blobs(conn, run.id)
-    await deletion.delete(conn, run)
+    blobs = await files.artifact_blobs(conn, run.id) + await deletion.delete(conn, run)
     await files.sweep_blobs(conn, blobs + await files.remove_unused(conn, run.file_ids))

@@ -11,15 +11,16 @@ import structlog
 from croniter import CroniterError, croniter
 from pydantic import Field
 
+from ..edits import given_jobs
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, Refusal
 from ..spec.job import Job, Strict, read_job
 from ..spec.jsons import Row, digest
 from ..spec.states import ENDED
-from ..store import files, notices, runs, schedules
+from ..store import approvals, deletion, files, notices, revisions, runs, schedules
 from ..store.database import Connection, is_away
 from ..store.records import SCHEDULED, RunRecord
-from . import submissions
+from . import controls, edit_requests, submissions
 from .access import Principal
 
 log = structlog.get_logger()
@@ -30,8 +31,10 @@ class NewSchedule(Strict):
     cron: Annotated[str, Field(max_length=500, examples=["0 7 * * mon-fri"])]
     time_zone: Annotated[str, Field(max_length=100, examples=["Europe/Berlin"])] = "UTC"
     job: Job
-    incremental: bool = Field(default=False, description="Each run is a refreshed fork of the one before.")
-    keep: Annotated[int, Field(ge=1, le=100_000)] | None = Field(default=None, description="Older runs are deleted.")
+    incremental: bool = Field(default=False, description="It keeps one thread, and each firing is a revision.")
+    keep: Annotated[int, Field(ge=1, le=100_000)] | None = Field(
+        default=None, description="Older runs or revisions go."
+    )
 
 
 def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
@@ -62,7 +65,7 @@ async def create(conn: Connection, services: Services, who: Principal, new: NewS
     async with conn.transaction(force_rollback=True):
         await submissions.start(conn, services, who, new.job)  # a rehearsal meets every check that the real start will
     options = [new.incremental, new.keep] if new.incremental or new.keep else []  # older schedules keep their hash
-    job, fingerprint = new.job.written(), digest(new.cron, new.time_zone, submissions.request_hash(new.job), *options)
+    job, fingerprint = new.job.written(), digest(new.cron, new.time_zone, given_jobs.request_hash(new.job), *options)
     created = await schedules.insert(
         conn,
         workspace=who.workspace,
@@ -84,35 +87,57 @@ async def create(conn: Connection, services: Services, who: Principal, new: NewS
     return schedule, created
 
 
-class _Unfinished(Conflict):
+class _Skipped(Conflict):
     def __init__(self, run: RunRecord) -> None:
-        super().__init__(f"It was skipped, since the run before it, {run.thread_id}, is still {run.status}.")
+        self.why = (
+            "was cancelled, and nobody has edited it since" if run.status == "cancelled" else f"is still {run.status}"
+        )
+        super().__init__(f"It was skipped, since its thread, {run.thread_id}, {self.why}.")
         self.run = run
 
 
-async def _start(conn: Connection, services: Services, schedule: Row, thread_id: str) -> RunRecord:
-    """Runs are known by their schedule's name, so a schedule that is made again, with an edit, goes on from them."""
+async def _fire(conn: Connection, services: Services, schedule: Row, dated_id: str) -> RunRecord:
+    """A thread is known by its schedule's name, so a schedule that is made again, with an edit, goes on with it."""
     who = Principal(f"schedule:{schedule['name']}", schedule["workspace"])
     placement = submissions.Placement(job_name=SCHEDULED + schedule["name"])
-    job = read_job(schedule["job"] | {"inputs": schedule["inputs"], "thread_id": thread_id})
-    last = (
-        await runs.newest_named(conn, who.workspace, SCHEDULED + schedule["name"]) if schedule["incremental"] else None
-    )
-    if last is None:
+    job = read_job(schedule["job"] | {"inputs": schedule["inputs"], "thread_id": dated_id})
+    if not schedule["incremental"]:
         return (await submissions.start(conn, services, who, job, placement))[0]
-    if (last := await runs.get(conn, last.id, lock=True)).status not in ENDED:
-        raise _Unfinished(last)
-    if last.status in ("succeeded", "partial") and (last.job.goal, last.job.plan) == (job.goal, job.plan):
-        job = job.model_copy(update={"approve_plan": False, "pilot": None})  # a person has passed this plan
-    return await submissions.supersede(conn, services, who, last, job, placement)
+    thread = await runs.newest_named(conn, who.workspace, SCHEDULED + schedule["name"])
+    if thread is None:
+        if not await runs.is_taken(conn, who.workspace, schedule["name"]):
+            job = job.model_copy(update={"thread_id": schedule["name"]})
+        return (await submissions.start(conn, services, who, job, placement))[0]
+    thread = await runs.get(conn, thread.id, lock=True)
+    if thread.status not in ENDED:
+        raise _Skipped(thread)
+    if schedule["keep"]:
+        await drop_old_revisions(conn, thread, schedule["keep"])
+    if await edit_requests.give(conn, services, thread, who.name, SCHEDULED + schedule["name"], job, night=True) in (
+        "same",
+        "budget",
+    ):
+        raise _Skipped(thread)
+    return thread
+
+
+async def drop_old_revisions(conn: Connection, thread: RunRecord, keep: int) -> None:
+    """Of an ended thread, all but the last `keep`."""
+    oldest = thread.revision - keep + 1
+    if oldest > 1:
+        for earlier in await runs.superseded(conn, thread.id):
+            if earlier.revision < oldest and not await approvals.any_pending(conn, earlier.id):
+                await controls.delete(conn, earlier)
+        await revisions.drop_before(conn, thread.id, oldest)
+        await deletion.forget_checkpoints(conn, thread)
 
 
 async def start_now(conn: Connection, services: Services, who: Principal, name: str) -> RunRecord:
     """The next due time stays."""
     schedule = await schedules.lock(conn, who.workspace, name)
     thread_id = f"{name}-{await schedules.now(conn):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
-    run = await _start(conn, services, schedule, thread_id)
-    await schedules.advance(conn, schedule["id"], schedule["next_at"], thread_id, None)
+    run = await _fire(conn, services, schedule, thread_id)
+    await schedules.advance(conn, schedule["id"], schedule["next_at"], run.thread_id, None)
     return run
 
 
@@ -121,15 +146,16 @@ async def start_due(conn: Connection, services: Services) -> bool:
     schedule = await schedules.lock_due(conn)
     if schedule is None:
         return False
-    thread_id, cause = f"{schedule['name']}-{schedule['next_at'].astimezone(UTC):%Y%m%dT%H%MZ}", None
+    due = schedule["next_at"].astimezone(UTC)
+    thread_id, cause = f"{schedule['name']}-{due:%Y%m%dT%H%MZ}", None
     try:
         async with conn.transaction():
-            await _start(conn, services, schedule, thread_id)
+            thread_id = (await _fire(conn, services, schedule, thread_id)).thread_id
     except Exception as error:  # whatever it is, this schedule must not stand in front of the others for ever
         if isinstance(error, psycopg.Error) and is_away(error):
             raise
-        if isinstance(error, _Unfinished):
-            skipped = f"The schedule's run {thread_id} was skipped, since this one had not ended."
+        if isinstance(error, _Skipped):
+            skipped = f"The night of {due:%Y-%m-%d %H:%M} UTC was skipped: the thread {error.why}."
             await notices.add(conn, error.run.id, "schedule_skipped", skipped)
         refused = isinstance(error, Refusal)
         cause = str(error) if refused else "Perdure itself failed on it. The worker's log has the cause."

@@ -8,28 +8,41 @@ from dataclasses import dataclass
 from typing import IO
 
 from ..documents.archives import is_archive
-from ..edits import adoption, sources
+from ..edits import adoption, given_jobs, nights, sources
 from ..runs.archive_members import stored_members
 from ..runs.own_code import versions_for
 from ..runs.rules import rules_of
+from ..runs.snapshot import load_snapshot
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, TooLarge
-from ..spec.job import Job, Plan, Step, read_job
+from ..spec.job import Job, Plan, read_job
 from ..spec.jsons import Row, clean, digest, too_deep
 from ..spec.row_keys import MAX_KEY_CHARS
-from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
+from ..spec.secret_headers import restore_secrets
 from ..spec.states import ENDED
 from ..spec.validation import Rules
-from ..store import corrections, dispatch, events, files, members, messages, notes, notices, runs, signals, steps
+from ..store import (
+    corrections,
+    dispatch,
+    events,
+    files,
+    members,
+    messages,
+    notes,
+    notices,
+    revisions,
+    runs,
+    signals,
+    steps,
+)
 from ..store.database import Connection, allow_idling
 from ..store.moves import approval_moves
 from ..store.records import RunRecord
 from .access import Principal
-from .admission import check_connections, check_grants, check_models
+from .admission import check_connections, check_job, check_models
 
 _BRIEF = ("goal", "deliverable", "success_criteria", "constraints")
-NEAREST = 20  # ancestors only rank equal replies, and a nightly job has no end of them
-_WITH_CALLS = {"plan", "tools", "requires"}
+NEAREST = 20  # ancestors only rank equal replies
 
 
 @dataclass(frozen=True)
@@ -65,15 +78,11 @@ async def upload(conn: Connection, services: Services, who: Principal, name: str
     return uploaded
 
 
-def request_hash(job: Job) -> str:
-    return digest(job.model_dump(exclude_defaults=True, exclude={"thread_id"}))
-
-
 async def start(
     conn: Connection, services: Services, who: Principal, job: Job, placement: Placement = ANYWHERE
 ) -> tuple[RunRecord, bool]:
     """The run, and whether it is new."""
-    return await _create(conn, services, who, job, request_hash(job), placement, None)
+    return await _create(conn, services, who, job, given_jobs.request_hash(job), placement, None)
 
 
 async def fork(
@@ -84,6 +93,8 @@ async def fork(
     request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()} | changes
     if (keep_corrections := request.pop("corrections", None)) not in (True, False, None):
         raise Invalid("`corrections` must be true or false.", "invalid_job")
+    if "plan" not in changes and parent.job.plan and parent.plan:
+        request["plan"] = parent.plan
     if "plan" in changes and not too_deep(request):
         request["plan"] = restore_secrets(request["plan"], parent.plan)
     if not isinstance(refresh := request.pop("refresh", False), bool | None):
@@ -91,23 +102,16 @@ async def fork(
     job = read_job(
         {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}
     )
+    plan = job.plan
+    if parent.job.plan is None and parent.plan and (job.goal == parent.job.goal or plan is None):
+        job = job.model_copy(update={"plan": None})  # it stays the planner's job, which follows a new goal
+    elif "plan" not in changes and job.goal == parent.job.goal:
+        job, plan = job.model_copy(update={"plan": parent.job.plan}), None
     fingerprint = digest(parent.id, {name: value for name, value in changes.items() if name != "thread_id"})
     kept = {"keep_inputs": "inputs" not in changes, "keep_corrections": keep_corrections is not False}
-    return await _create(conn, services, who, job, fingerprint, ANYWHERE, parent, **kept, refresh=bool(refresh))
-
-
-async def supersede(
-    conn: Connection, services: Services, who: Principal, parent: RunRecord, job: Job, placement: Placement
-) -> RunRecord:
-    """Fork to a job that is given whole."""
-    return (await _create(conn, services, who, job, request_hash(job), placement, parent))[0]
-
-
-async def rebudget(conn: Connection, services: Services, run: RunRecord, job: Job) -> None:
-    """Take the run's own job again, with a budget that replaces the whole of the old one."""
-    check_models(run, job.budget, services)
-    await runs.set_job(conn, run.id, run.job.model_copy(update={"budget": job.budget}), request_hash(job))
-    await runs.set_budget(conn, run.id, job.budget)
+    return await _create(
+        conn, services, who, job, fingerprint, ANYWHERE, parent, **kept, refresh=bool(refresh), plan=plan
+    )
 
 
 async def _create(
@@ -122,6 +126,7 @@ async def _create(
     keep_inputs: bool = False,
     keep_corrections: bool = True,
     refresh: bool = False,
+    plan: Plan | None = None,
 ) -> tuple[RunRecord, bool]:
     thread_id = job.thread_id or str(uuid.uuid4())
     file_ids = [file_id for source in job.inputs.values() for file_id in source.file_ids]
@@ -144,8 +149,10 @@ async def _create(
     if run is None:
         run = await runs.find(conn, who.workspace, thread_id)
         if run.request_hash != fingerprint:
-            raise Conflict(f"The thread id '{thread_id}' belongs to a run of another job. Choose another, or fork it.")
+            raise Conflict(f"The thread id '{thread_id}' belongs to a run of another job. Choose another, or edit it.")
         return run, False
+    await revisions.add(conn, run.id, "start", who.name, {})
+    await runs.set_given(conn, run.id, {"": given_jobs.record_of(job)}, None)
     if parent and keep_inputs:
         run.profile = await sources.keep(conn, run, parent, refresh=refresh)
     if versions := versions_for(job, services.toolbox):
@@ -153,6 +160,9 @@ async def _create(
     if parent:
         for copy in (signals.copy, messages.copy, approval_moves.copy_answers):
             await copy(conn, parent.id, run.id)
+        await runs.set_night(conn, run.id, parent.night_began)
+    if parent and refresh:
+        await nights.forget_last_night(conn, run.id, await load_snapshot(conn, parent.id))
     for name, source in job.inputs.items():
         run.profile[name] = await sources.take(conn, run, parent, name, source, services.settings.limits)
     check_connections(run, services.settings)
@@ -162,28 +172,26 @@ async def _create(
     await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
 
     rules = rules_of(services, run)
-    check_grants(job, rules, services.settings, who.workspace)
-    calls = job.model_dump(include=_WITH_CALLS)
-    restore_secrets(calls, None)  # refuses a placeholder that was copied from another run
-    for header in secret_names(calls):
-        await notices.add(conn, run.id, NOTICE_CODE, warning_about(header))
+    await check_job(conn, services, run)
     if parent and keep_corrections:
         await corrections.copy(conn, parent.id, run.id)
-    if parent and parent.bare_results and _quoted_steps(job) == _quoted_steps(parent.job):
-        await runs.keep_bare_results(conn, run.id)
-    if not (parent and await _inherit(conn, run, parent, rules)) and job.plan:
-        rules.check(job.plan)
-        await adoption.adopt(conn, run.id, job.plan, "caller")
+    if (
+        parent
+        and parent.brief
+        and job.plan is None
+        and all(getattr(job, each) == getattr(parent.job, each) for each in _BRIEF)
+    ):
+        await runs.set_brief(conn, run.id, parent.brief)
+    if (plan or not (parent and await _inherit(conn, services, run, parent, rules))) and (plan := plan or job.plan):
+        restore_secrets(plan.written(), None)
+        rules.check(plan)
+        await adoption.adopt(conn, services, run.id, plan, "caller")
     await dispatch.defer(conn, run.id)
     run = await runs.get(conn, run.id)
     check_models(run, run.budget, services)
     if parent and parent.status not in ENDED:
         await _tell_of_company(conn, run, await runs.get(conn, parent.id, lock=True))
     return run, True
-
-
-def _quoted_steps(job: Job) -> list[Step]:
-    return [step for step in job.plan.steps if step.quotes] if job.plan else []
 
 
 async def _tell_of_company(conn: Connection, fork: RunRecord, parent: RunRecord) -> None:
@@ -194,7 +202,7 @@ async def _tell_of_company(conn: Connection, fork: RunRecord, parent: RunRecord)
     await runs.raise_wake(conn, parent.id)
 
 
-async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: Rules) -> bool:
+async def _inherit(conn: Connection, services: Services, run: RunRecord, parent: RunRecord, rules: Rules) -> bool:
     """Take over the parent's current plan, if the goal and the written plan are the same."""
     if parent.plan is None or (run.job.goal, run.job.plan) != (parent.job.goal, parent.job.plan):
         return False
@@ -205,11 +213,9 @@ async def _inherit(conn: Connection, run: RunRecord, parent: RunRecord, rules: R
     except Invalid:
         return False  # it does not fit the new inputs or grants
     author = "caller" if run.job.plan else "parent"
-    await adoption.adopt(conn, run.id, plan, author, f"Kept from {parent.thread_id}.")
+    await adoption.adopt(conn, services, run.id, plan, author, f"Kept from {parent.thread_id}.")
     old_steps = (await steps.of_runs(conn, [parent.id]))[parent.id]
     await steps.set_trusted(conn, run.id, [step.id for step in old_steps if step.trusted])
     await notes.copy_decisions(conn, parent.id, run.id)
     await notes.copy_open_instructions(conn, parent.id, run.id)
-    if parent.brief and all(getattr(run.job, name) == getattr(parent.job, name) for name in _BRIEF):
-        await runs.set_brief(conn, run.id, parent.brief)
     return True

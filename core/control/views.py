@@ -15,12 +15,12 @@ from ..store.records import ApprovalRecord, RunRecord, StepRecord
 _WORKING = ("queued", "running")
 
 
-def _expected_items(snapshot: Snapshot, step: StepRecord) -> int:
+def expected_items(snapshot: Snapshot, step: StepRecord) -> int:
     """A step that has not begun has no items yet, but its source tells how many there may be."""
     if step.settled or not step.spec.for_each:
         return step.total or int(not step.settled)
     if source := snapshot.source(step):
-        return max(_expected_items(snapshot, source) - source.count("failed", "skipped", "rejected"), step.total)
+        return max(expected_items(snapshot, source) - source.count("failed", "skipped", "rejected"), step.total)
     return step.total + items_to_come(snapshot, step)
 
 
@@ -34,7 +34,7 @@ def _progress(snapshot: Snapshot, step: StepRecord) -> resources.StepProgress:
         parent=step.parent,
         version=step.version,
         cells={},
-        total=step.total if snapshot.source(step) else _expected_items(snapshot, step),
+        total=step.total if snapshot.source(step) else expected_items(snapshot, step),
         **step.counts,
     )
 
@@ -42,7 +42,7 @@ def _progress(snapshot: Snapshot, step: StepRecord) -> resources.StepProgress:
 def _seconds_left(snapshot: Snapshot, seconds: float) -> float | None:
     done = sum(step.count("succeeded", "failed") for step in snapshot.steps.values())
     ended = done + sum(step.count("skipped", "rejected") for step in snapshot.steps.values())
-    left = sum(_expected_items(snapshot, step) for step in snapshot.steps.values()) - ended
+    left = sum(expected_items(snapshot, step) for step in snapshot.steps.values()) - ended
     return round(seconds * left / done, 1) if done and snapshot.run.status == "running" else None
 
 
@@ -77,6 +77,7 @@ def _view(
         budget["max_cost_usd"] = None  # the model has no known price
     return resources.Run(
         thread_id=run.thread_id,
+        revision=run.revision,
         status=run.status,
         reason=_reason(run, out),
         pausing=run.pause_requested,
@@ -88,6 +89,8 @@ def _view(
         plan=run.plan,
         steps=[_progress(snapshot, step) for step in snapshot.steps.values()],
         usage=spent,
+        total_usage=usage.combined(spent, resources.Usage(**run.earlier_usage)),
+        on_trial=snapshot.is_on_trial,
         batches=out,
         budget=budget,
         seconds_left=_seconds_left(snapshot, spent.seconds),
@@ -115,8 +118,11 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
     ]
     cells, set_aside = await items.cell_counts(conn, ids), await corrections.set_aside(conn, ids)
     unread, gaps = await items.unread_counts(conn, ids), await items.gap_counts(conn, ids)
+    kin = await runs.kin(conn, ids)
     for run, view in zip(records, views, strict=True):
         view.set_aside = set_aside[run.id]
+        if known := kin.get(run.id):
+            view.forks, view.superseded_by, view.edited_at = known.forks, known.superseded_by, known.edited_at
         for step in view.steps:
             step.cells = cells.get((run.id, step.id), {})
             step.unread = unread.get((run.id, step.id), 0)

@@ -11,7 +11,7 @@ from ..services import Services
 from ..spec.errors import Halted, Waiting
 from ..spec.job import MAX_CONCURRENCY, USUAL_CONCURRENCY, Budget
 from ..spec.resources import Usage
-from ..spec.states import Wait
+from ..spec.states import Stop, Wait
 from ..spec.transitions import WAITS_SIDE_BY_SIDE
 from ..store import models, notices, runs
 from ..store.database import Connection
@@ -35,6 +35,7 @@ class ActiveRun:
         self.questions = Questions(lease, snapshot.run.job.approval_timeout_seconds)
         self.follows_limits = (concurrency := snapshot.run.job.concurrency) == "auto"
         self.call_slots = asyncio.Semaphore(MAX_CONCURRENCY if concurrency == "auto" else concurrency)
+        self._width = concurrency
         self.throttles: set[Throttle] = set()  # of the models that it calls, while it follows their limits
         self.tiers_checked = False
         self.can_refuse: dict[str | None, bool] = {}  # by model, once its second reading has been tested
@@ -75,6 +76,7 @@ class ActiveRun:
 
     async def refresh(self) -> Snapshot:
         self._snapshot = await self.lease.read(renew_snapshot, self._snapshot)
+        self.questions.timeout_seconds = self.record.job.approval_timeout_seconds
         if self.signal.stop is None:
             self.meter.budget = self._budget(self.record)
         return self._snapshot
@@ -97,6 +99,34 @@ class ActiveRun:
             return True
 
         return await self.lease.write(name, guarded)
+
+    async def unless_edited(
+        self, name: Write, query: Callable[[Connection], Awaitable[object]], edited_in: int
+    ) -> None:
+        """Store what was worked out for the job as that revision had it. After a later edit, the run begins anew."""
+
+        async def guarded(conn: Connection) -> bool:
+            if await runs.edited_in(conn, self.record.id) != edited_in:
+                return False
+            await query(conn)
+            return True
+
+        if not await self.lease.write(name, guarded):
+            self.signal.halt(Stop("queued"))
+
+    def begin_anew_if_edited(self) -> None:
+        """Where an edit needs what only the start of the graph does, or another width."""
+        run = self.record
+        is_unread = any("unread" in profile for profile in run.profile.values())
+        lacks_brief = run.brief is None and run.job.plan is None and bool(self._snapshot.open_replans)
+        if (
+            run.plan is None
+            or run.awaits_plan_approval
+            or is_unread
+            or lacks_brief
+            or run.job.concurrency != self._width
+        ):
+            self.signal.halt(Stop("queued"))
 
     async def park(self, item: Item, wait: Wait) -> NoReturn:
         """For a wait that needs no record of its own. Others use `item_moves.park` in their transaction."""

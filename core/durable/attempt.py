@@ -1,6 +1,7 @@
 """One try at one item: all that a strategy may use. Durability lives here, so strategies have none of their own."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -103,6 +104,7 @@ class Attempt(Caller):
         self.asking: Any = None  # which cells it lacks, where a batch has worked that out
         self.batched: Any = None  # this item's share of an answer about several
         self._source_cells: Row = {}
+        self._used: Counter[str] = Counter()
 
     def with_model(self, model: str) -> Self:
         """The same attempt, with its journal, for calls that go to another model."""
@@ -170,7 +172,14 @@ class Attempt(Caller):
     async def use(self, name: str, args: Args, occurrence: int | None = None) -> Any:
         """The one way to a tool. Equal calls are told apart by their order or, side by side, by `occurrence`."""
         request_hash = digest("tool", name, args, *([occurrence] if occurrence else []))
-        entry = self.journal.replay(request_hash)
+        entry, nth = self.journal.replay(request_hash), self._used[request_hash]
+        self._used[request_hash] += 1
+        if (
+            entry is None
+            and self._reads_outside(name, args)
+            and (entry := await self.journal.earlier_read(request_hash, nth))
+        ):
+            self.journal.put(name, request_hash, entry, reused=True)
         if entry is None:
             try:
                 entry = ToolReturned(args, await self._call(name, args, occurrence))
@@ -198,6 +207,13 @@ class Attempt(Caller):
     def acts(self, name: str, args: Args) -> bool:
         tool = self.run.services.toolbox.tools.get(name)
         return tool is not None and tool.acts(args)
+
+    def _reads_outside(self, name: str, args: Args) -> bool:
+        tool = self.run.services.toolbox.tools.get(name)
+        is_allowed = (
+            tool and name in self.spec.tool_names and (name in self.run.record.job.tools or not tool.needs_grant)
+        )
+        return bool(tool and is_allowed and tool.is_outside and not tool.acts(args))
 
     def is_wait(self, name: str) -> bool:
         return self.run.services.toolbox.tools.get(name) is WAIT

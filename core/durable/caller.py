@@ -32,9 +32,10 @@ class Caller:
     @classmethod
     async def for_node(cls, run: ActiveRun, node: str, subject: str) -> "Caller":
         record = run.record
-        reuse = bool(record.ancestors) and not record.restarts
+        reuse = bool(record.ancestors or record.edited_in) and not record.restarts
+        node_round = record.edited_in * 1_000_000 + record.restarts  # after an edit or a restart, it chooses anew
         tier = "standard" if record.job.tier == "batch" else None  # the whole run would wait a day for each call
-        caller = cls(run, Item(f"@{node}", 0, subject, record.restarts, reuse=reuse), tier=tier)
+        caller = cls(run, Item(f"@{node}", 0, subject, node_round, reuse=reuse), tier=tier)
         await caller.journal.load()
         return caller
 

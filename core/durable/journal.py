@@ -11,7 +11,7 @@ from typing import Any
 from ..spec.errors import Waiting
 from ..store import batch_lines, calls, entries
 from ..store.batch_lines import Line
-from ..store.entries import Chosen, Entry, Kind, Replied
+from ..store.entries import Chosen, Entry, Kind, Replied, ToolReturned
 from ..store.records import Item
 from .active import ActiveRun
 from .crash_points import Write
@@ -61,11 +61,19 @@ class Journal:
         """An item that was started over is meant to ask anew. Any other may take what a fork has paid for."""
         return self._item.reuse or (self._run.snapshot.vitals.has_forks and not self._item.earlier)
 
-    async def earlier(self, request_hash: str) -> Entry | None:
+    async def earlier(self, request_hash: str, *, anyway: bool = False) -> Entry | None:
         """The answer to the same request in an earlier round or elsewhere in the lineage, if this item may take it."""
-        if not self.may_reuse:
+        if not (self.may_reuse or anyway):
             return None
         return await self._run.lease.read(calls.earlier, self._run.record, self._item, request_hash)
+
+    async def earlier_read(self, request_hash: str, nth: int) -> ToolReturned | None:
+        """What the tool gave for the nth such request when the item was last done, if that was in the same night."""
+        if not self._item.reuse or self._item.failures:
+            return None
+        read = await self._run.lease.read(calls.earlier_reads, self._run.record, self._item, request_hash)
+        entry = read[nth] if nth < len(read) else None
+        return entry if isinstance(entry, ToolReturned) else None
 
     @contextlib.asynccontextmanager
     async def alone_with(self, request_hash: str) -> AsyncIterator[bool]:
@@ -87,7 +95,9 @@ class Journal:
     async def recall(self, name: str, choice_hash: str) -> Chosen | None:
         """A choice of this attempt or, taken over into it, an earlier one."""
         made = self.replay(choice_hash)
-        if made is None and (made := await self.earlier(choice_hash)):
+        if made is None and (
+            made := await self.earlier(choice_hash, anyway=name == "cells" and self._item.keeps_cells)
+        ):
             self.put(name, choice_hash, made, reused=True)
         return made if isinstance(made, Chosen) else None
 

@@ -33,7 +33,7 @@ def stands(approval: ApprovalRecord, question: Question) -> bool:
 
 class Questions:
     def __init__(self, lease: Lease, timeout_seconds: float | None) -> None:
-        self._lease, self._timeout_seconds = lease, timeout_seconds
+        self._lease, self.timeout_seconds = lease, timeout_seconds
         self._queue: list[_Put] = []
         self._turn = asyncio.Lock()
 
@@ -70,7 +70,7 @@ class Questions:
             each.closed = approval if approval and approval.status != "pending" else None
         waiting = await self._park(conn, [each for each in group if each.closed is None])
         if new := [each.question for each in waiting if each.question.subject not in known]:
-            await approval_moves.ask(conn, run_id, *new, timeout_seconds=self._timeout_seconds)
+            await approval_moves.ask(conn, run_id, *new, timeout_seconds=self.timeout_seconds)
 
     async def _park(self, conn: Connection, group: list[_Put]) -> list[_Put]:
         """Leaves out an item that has been started over or released, and will ask for itself."""

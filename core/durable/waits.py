@@ -42,7 +42,11 @@ class Waits:
         """Under the run's lock, which a signal takes too: it either is found here, or finds the item parked."""
         run_id, item, name = self._run.record.id, self._item, awaited.signal
         series = digest(item.step, item.identity, name)
-        found = await signals.standing(conn, run_id, series, ordinal, name, item.key)
+        run = self._run
+        step = run.snapshot.steps.get(item.step)
+        is_input_row = step is not None and run.snapshot.origin(step) in run.record.profile
+        since = item.since if is_input_row else run.record.night_began
+        found = await signals.standing(conn, run_id, series, ordinal, name, item.key, since)
         due = awaited.due(found.began_at)
         if found.sent_at and (found.is_taken or due is None or found.sent_at <= due):
             await signals.note_wait(conn, run_id, series, ordinal, item, None, found.number)

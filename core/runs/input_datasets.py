@@ -128,11 +128,16 @@ async def _store_table(
     return parsing.result()
 
 
-async def freeze(conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits) -> Row:
-    """Store the input's items, and return its profile."""
+async def freeze(conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits, held_as: str) -> Row:
+    """Store the input's items as a dataset of that name, and return its profile."""
+    profile = await _freeze(conn, run, name, source, limits, held_as)
+    return profile | source.model_dump(include={"key"}, exclude_none=True)
+
+
+async def _freeze(conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits, held_as: str) -> Row:
     if len(source.files or source.items or ()) > limits.max_rows:
         raise TooLarge(f"The input '{name}' has more than {limits.max_rows:,} items.")
-    dataset = await inputs.create(conn, run.id, name, fingerprint_of(source))
+    dataset = await inputs.create(conn, run.id, held_as, fingerprint_of(source))
     if source.rows is not None:
         return await _store_table(conn, run, dataset, name, source, limits)
     if source.files is not None:

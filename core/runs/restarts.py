@@ -1,67 +1,136 @@
-"""Starting over just what depends on a change. Callers hold the run's row lock."""
+"""Starting over just what depends on a change. Callers hold the run's row lock.
 
-from ..spec import references
-from ..spec.transitions import ITEM_REDO, Move
-from ..store import inputs, items, signals, steps
+An item that starts over keeps its cells until it has new ones, and takes from the journal whatever it asks as before.
+"""
+
+from collections.abc import Collection, Mapping
+
+from ..spec.transitions import ITEM_OUTDATE, ITEM_REDO
+from ..store import files, inputs, items, row_merges, signals, steps
 from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves, step_moves
+from ..store.moves.item_moves import Restart
 from ..store.records import StepRecord
 from .snapshot import Snapshot, own_list
+
+Positions = list[int] | None  # None stands for all of a step's items
+Stale = Mapping[str, Positions]  # by step
 
 
 async def remove_steps(conn: Connection, run_id: int, gone: list[StepRecord]) -> None:
     if gone:
         ids = [step.id for step in gone]
         await approval_moves.withdraw(conn, run_id, ids)
-        await item_moves.remove(conn, run_id, ids)
-        await inputs.remove(conn, run_id, [own_list(step) for step in gone])
+        await _drop_items(conn, run_id, gone)
         await steps.remove(conn, run_id, ids)
 
 
-async def reopen(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None) -> None:
+async def _drop_items(conn: Connection, run_id: int, dropped: list[StepRecord]) -> None:
+    ids, lists = [step.id for step in dropped], [own_list(step) for step in dropped]
+    await files.outdate_artifacts(conn, run_id, ids, None)
+    await item_moves.remove(conn, run_id, ids)
+    await row_merges.archive(conn, run_id, [own_list(step) for step in dropped if step.spec.has_items])
+    await inputs.remove(conn, run_id, lists)
+
+
+async def start_over(
+    conn: Connection, snapshot: Snapshot, step: StepRecord, how: Restart, positions: Positions = None,
+    keys: list[str] | None = None,
+) -> list[int]:  # fmt: skip
+    """Only the step's own items. Returns their positions, which the caller passes on to `reopen`."""
+    source = snapshot.source(step)
+    return await item_moves.start_over(conn, snapshot.run.id, step.id, source and source.id, how, positions, keys)
+
+
+async def reopen(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: Positions) -> None:
     """These items of the step, or all, have changed or will: start over whatever was made from them."""
-    await approval_moves.withdraw(conn, snapshot.run.id, [step.id], positions)
-    await step_moves.reopen(conn, snapshot.run.id, step.id)
+    await _reopen_step(conn, snapshot, step, positions)
     await reopen_dependants(conn, snapshot, step, positions)
 
 
-async def reopen_readers_of_states(conn: Connection, snapshot: Snapshot, step: StepRecord, position: int) -> bool:
-    """An item's cells have new states and the same values. Returns whether any step minds."""
-    readers = [other for other in snapshot.dependants(step) if references.reads_states(other.spec)]
-    for reader in readers:
-        positions = [position] if snapshot.follows(reader, step) else None
-        await drop_items(conn, snapshot, reader, positions)
-        await reopen(conn, snapshot, reader, positions)
-    return bool(readers)
+async def _reopen_step(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: Positions) -> None:
+    await approval_moves.withdraw(conn, snapshot.run.id, [step.id], positions)
+    await step_moves.reopen(conn, snapshot.run.id, step.id)
 
 
-async def reopen_dependants(
-    conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None
-) -> None:
-    run_id = snapshot.run.id
-    await remove_steps(conn, run_id, snapshot.descendants(step, positions))
-    # A step can be reached by many paths. None, for all its items, outranks positions and is visited once.
-    stale: dict[str, list[int] | None] = {}
-    frontier = [(step, positions)]
+async def reopen_dependants(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: Positions) -> None:
+    await remove_steps(conn, snapshot.run.id, snapshot.descendants(step, positions))
+    stale, relisted = _spread(snapshot, {step.id: positions}, ())
+    del stale[step.id]
+    await _outdate_each(conn, snapshot, stale, relisted)
+    await _recombine(conn, snapshot, step)
+
+
+async def outdate(conn: Connection, snapshot: Snapshot, stale: Stale, relisted: Collection[str] = ()) -> None:
+    """Start over these items and all that depends on them. The steps in `relisted` make their items anew."""
+    await _outdate_each(conn, snapshot, *_spread(snapshot, stale, relisted))
+    for step_id in stale:
+        await _recombine(conn, snapshot, snapshot.steps[step_id])
+
+
+def joined(some: Positions, others: Positions) -> Positions:
+    return None if some is None or others is None else sorted({*some, *others})
+
+
+def _spread(snapshot: Snapshot, start: Stale, relisted: Collection[str]) -> tuple[dict[str, Positions], set[str]]:
+    """All that is stale once `start` is, and the steps among it that make their items anew."""
+    stale, relisted = dict(start), set(relisted)
+    frontier = list(stale)
     while frontier:
-        changed, where = frontier.pop()
+        changed = snapshot.steps[frontier.pop()]
         for dependant in snapshot.dependants(changed):
-            affected = where if snapshot.follows(dependant, changed) else None
-            if dependant.id not in stale or (affected is None and stale[dependant.id] is not None):
-                stale[dependant.id] = affected
-                frontier.append((dependant, affected))
-    for step_id, affected in stale.items():
-        dependant = snapshot.steps[step_id]
-        await approval_moves.withdraw(conn, run_id, [step_id], affected)
-        await drop_items(conn, snapshot, dependant, affected)
-        await remove_steps(conn, run_id, snapshot.descendants(dependant, affected))
-        await step_moves.reopen(conn, run_id, step_id)
-    if step.parent is not None and step.parent_position is not None:
-        await _recombine(conn, snapshot, snapshot.steps[step.parent], step.parent_position)
+            is_source = snapshot.source(dependant) is changed
+            relists = changed.id in relisted if is_source else snapshot.origin(dependant) == own_list(dependant)
+            if relists:
+                affected = None
+            elif snapshot.follows(dependant, changed):
+                affected = stale[changed.id]
+            else:
+                affected = [] if not is_source and compares_what_it_shares(snapshot, dependant) else None
+            known = (stale.get(dependant.id, "unseen"), dependant.id in relisted)
+            stale[dependant.id] = joined(stale.get(dependant.id, []), affected)
+            if relists:
+                relisted.add(dependant.id)
+            if known != (stale[dependant.id], dependant.id in relisted):
+                frontier.append(dependant.id)
+    return stale, relisted
 
 
-async def _recombine(conn: Connection, snapshot: Snapshot, parent: StepRecord, position: int) -> None:
+def compares_what_it_shares(snapshot: Snapshot, step: StepRecord) -> bool:
+    """Whether its items see other steps only through what they all share. It can then tell, as it opens, whether
+    that has changed, and need not start over each time that a step before it runs again."""
+    spec = step.spec
+    reads_more = spec.tool_names or spec.over or spec.code or snapshot.descendants(step)
+    return spec.for_each is not None and not reads_more
+
+
+async def _outdate_each(conn: Connection, snapshot: Snapshot, stale: Stale, relisted: set[str]) -> None:
+    run_id = snapshot.run.id
+    # Sources first, so that an item finds that the one which it follows has no result any more.
+    for step in sorted(map(snapshot.steps.__getitem__, stale), key=lambda step: len(snapshot.upstream(step))):
+        positions = stale[step.id]
+        if step.id in relisted or not step.spec.has_items:
+            await _outdate_whole(conn, snapshot, step, relists=step.id in relisted)
+        elif positions != []:
+            await start_over(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True), positions)
+            await files.outdate_artifacts(conn, run_id, [step.id], positions)
+        await remove_steps(conn, run_id, snapshot.descendants(step, positions))
+        await _reopen_step(conn, snapshot, step, positions)
+
+
+async def _outdate_whole(conn: Connection, snapshot: Snapshot, step: StepRecord, *, relists: bool) -> None:
+    if relists:
+        return await _drop_items(conn, snapshot.run.id, [step])
+    await start_over(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True, reads_again=True))
+    await files.outdate_artifacts(conn, snapshot.run.id, [step.id], None)
+    await inputs.remove(conn, snapshot.run.id, [own_list(step)])  # a query's large result
+
+
+async def _recombine(conn: Connection, snapshot: Snapshot, child: StepRecord) -> None:
     """A child's result has changed, so its supervisor combines them again. The children stay."""
+    if child.parent is None or child.parent_position is None:
+        return
+    parent, position = snapshot.steps[child.parent], child.parent_position
     if attempt := await item_moves.recombine(conn, snapshot.run.id, parent.id, position):
         await steps.hand_children_to(conn, snapshot.run.id, parent.id, position, attempt)
     below = {step.id for step in snapshot.descendants(parent)}
@@ -69,22 +138,12 @@ async def _recombine(conn: Connection, snapshot: Snapshot, parent: StepRecord, p
     await reopen(conn, Snapshot(snapshot.run, kept), parent, [position])
 
 
-async def drop_items(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int] | None) -> None:
-    await item_moves.remove(conn, snapshot.run.id, [step.id], positions)
-    if positions is None:
-        await inputs.remove(conn, snapshot.run.id, [own_list(step)])
-
-
 async def retry_items(
-    conn: Connection,
-    snapshot: Snapshot,
-    step: StepRecord,
-    move: Move,
+    conn: Connection, snapshot: Snapshot, step: StepRecord, how: Restart, positions: Positions = None,
     keys: list[str] | None = None,
-    hint: str | None = None,
-) -> int:
-    positions = await item_moves.start_over(conn, snapshot.run.id, step.id, move, keys=keys, hint=hint)
-    if positions and move is ITEM_REDO:  # it waits and asks anew, as it pays anew
+) -> int:  # fmt: skip
+    positions = await start_over(conn, snapshot, step, how, positions, keys)
+    if positions and how.move is ITEM_REDO and not how.reuse:  # it waits and asks anew, as it pays anew
         await signals.forget_waits(conn, snapshot.run.id, step.id, positions)
         await approval_moves.retire_answers(conn, snapshot.run.id, step.id, positions)
     if positions:
@@ -94,10 +153,7 @@ async def retry_items(
 
 async def read_again(conn: Connection, snapshot: Snapshot, step: StepRecord, keys: list[str] | None) -> int:
     """Start over the results that lack a scanned part. Only what then reads differently is paid for."""
-    if positions := await items.lacking_ocr(conn, snapshot.run.id, step.id):
-        positions = await item_moves.start_over(
-            conn, snapshot.run.id, step.id, ITEM_REDO, keys=keys, positions=positions, reuse=True
-        )
-    if positions:
-        await reopen(conn, snapshot, step, positions)
-    return len(positions)
+    positions = await items.lacking_ocr(conn, snapshot.run.id, step.id)
+    if not positions:
+        return 0
+    return await retry_items(conn, snapshot, step, Restart(ITEM_REDO, reuse=True, reads_again=True), positions, keys)

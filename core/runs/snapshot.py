@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import get_args
 
 from ..spec import references
 from ..spec.errors import NotFound
 from ..spec.expressions import bare
 from ..spec.job import Plan, Tier
+from ..spec.resources import StepProgress
+from ..spec.states import ENDED, ItemStatus
 from ..store import notes, runs, steps
 from ..store.database import Connection
 from ..store.records import Note, NoteKind, ReplanRequest, RunRecord, StepRecord, Vitals
@@ -39,12 +42,27 @@ class Snapshot:
     ) -> None:
         """With `earlier`, `found` is only the steps that have changed or come since."""
         self.run, self.notes, self.vitals = run, noted, vitals or Vitals()
+        self.revision: int | None = None  # it shows an earlier one
         changed = {step.id: step for step in found}
         self.steps: dict[str, StepRecord] = earlier.steps | changed if earlier else changed
         stamps = (max(step.stamp, step.counts_stamp) for step in changed.values())
         self.stamp: int = max([earlier.stamp if earlier else 0, *stamps])
         self._links: _Links = earlier._links if earlier else _Links()
         self._links.add(changed.values())
+
+    @classmethod
+    def of_revision(cls, run: RunRecord, number: int, progress: Sequence[StepProgress]) -> "Snapshot":
+        """Enough of an earlier revision to read its tables. `run` has the plan and the inputs that it had."""
+        counts = {step.id: step.model_dump(include=set(get_args(ItemStatus))) for step in progress}
+        specs = Plan.model_validate(run.plan).steps if run.plan else []
+        snapshot = cls(run, [StepRecord.of_past(at, spec, counts.get(spec.id, {})) for at, spec in enumerate(specs)])
+        snapshot.revision = number
+        return snapshot
+
+    @property
+    def is_on_trial(self) -> bool:
+        """Whether an edit waits for a person to see what it does to a few rows."""
+        return self.run.on_trial and self.run.status not in ENDED and any(step.pilot for step in self.top)
 
     @cached_property
     def plan(self) -> Plan:

@@ -1,5 +1,6 @@
 """Leaving a run in a status, and waking it. Callers hold the run's row lock."""
 
+from ..spec.errors import Conflict
 from ..spec.states import ENDED, Stop
 from ..store import dispatch, item_states, runs, signals
 from ..store.database import Connection
@@ -41,13 +42,24 @@ async def wake_if_due(conn: Connection, run_id: int) -> None:
         await wake(conn, run)
 
 
-async def send_on(conn: Connection, run: RunRecord) -> None:
-    """Wake the run with new directions, also where it had failed or given up."""
+async def send_on(conn: Connection, run: RunRecord, delay: float = 0) -> None:
+    """Wake the run with new directions, also where it had failed or given up. An ended one waits `delay` first."""
     gave_up = run.status == "paused" and (run.reason or {}).get("code") == "failures"
     if run.status == "failed":
         await approval_moves.withdraw_unattached(conn, run.id)
     if gave_up or run.status == "failed":
         await runs.restart(conn, run.id)
+    if delay and run.status == "queued" and run.accepted and run.reason is None:  # it waits for more of the same
+        await runs.raise_wake(conn, run.id)
+        return await dispatch.defer(conn, run.id, delay)
     await wake(conn, run)
     if gave_up or run.status in ENDED:
-        await come_to_rest(conn, run.id, Stop("queued"))
+        await come_to_rest(conn, run.id, Stop("queued", sleep_seconds=delay))
+
+
+async def refuse_history(conn: Connection, run: RunRecord) -> None:
+    """What is done to a run that the job has gone on from would reach nobody."""
+    if run.superseded_by is not None:
+        thread = await runs.get(conn, run.superseded_by)
+        gone_on = f"'{run.thread_id}' is revision {run.revision} of '{thread.thread_id}', and only history"
+        raise Conflict(f"{gone_on}. Make the change in '{thread.thread_id}'.", "superseded")

@@ -33,9 +33,15 @@ def items_to_come(snapshot: Snapshot, step: StepRecord) -> int:
     return profile["count"] - step.total if profile else 0
 
 
-async def add_share(conn: Connection, snapshot: Snapshot, step: StepRecord, after: int) -> None:
+async def add_share(conn: Connection, snapshot: Snapshot, step: StepRecord) -> None:
     most = max(ITEMS_AT_ONCE // step.spec.batch, 1) * step.spec.batch  # no batch is cut in two
-    await item_moves.add_from_input(conn, snapshot.run.id, step, snapshot.origin(step) or "", after, most)
+    await item_moves.add_from_input(conn, snapshot.run.id, step, snapshot.origin(step) or "", most)
+
+
+async def catch_up(conn: Connection, snapshot: Snapshot, step: StepRecord, source: StepRecord) -> None:
+    """With a source that has ended."""
+    await item_moves.add_from_step(conn, snapshot.run.id, step, source.id)
+    await item_moves.leave_behind(conn, snapshot.run.id, step.id, source.id)
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ async def open_step(conn: Connection, snapshot: Snapshot, step: StepRecord, list
         if listed.error:
             await item_moves.add_failed(conn, run_id, step, listed.error)
     is_large = items_to_come(snapshot, step) > ITEMS_AT_ONCE
-    await (add_share(conn, snapshot, step, 0) if is_large else add_items(conn, snapshot, step))
+    await (add_share(conn, snapshot, step) if is_large else add_items(conn, snapshot, step))
     await events.add(conn, run_id, "step.started", {"step": step.id})
 
 
@@ -70,6 +76,8 @@ async def settle(conn: Connection, snapshot: Snapshot, step: StepRecord, state: 
     if not await step_moves.move(conn, run_id, step.id, state):
         return
     step.state = state
+    if step.pilot:
+        await steps.set_pilot(conn, run_id, [step.id], None)
     await events.add(conn, run_id, "step.ended", {"step": step.id, "status": step.status} | step.counts)
     if parent and position and await steps.children_settled(conn, run_id, parent, position):
         await item_moves.release_at(conn, run_id, "children", (parent, position))
@@ -82,7 +90,7 @@ def has_ended(snapshot: Snapshot, step: StepRecord) -> bool:
 
 
 def is_review_point(snapshot: Snapshot, step: StepRecord) -> bool:
-    """A fork that keeps a model's plan has had its reviews."""
+    """A fork or an edit that keeps a model's plan has had its reviews."""
     if step.result_reviewed or step.parent is not None or snapshot.run.plan_author == "parent":
         return False
     periodic = (

@@ -49,6 +49,11 @@ class Cell:
         proofs = [proof for proof in self.evidence or [] if GAP not in proof]
         return [proof["claimed"] if "flag" in proof else next(standing, None) for proof in proofs]
 
+    @property
+    def is_outdated(self) -> bool:
+        """Its row has changed, and it has no successor yet."""
+        return isinstance(self.evidence, dict) and self.evidence.get("flag") == "outdated"
+
     def written(self) -> list[Any]:
         return [self.state, self.value, self.evidence]
 
@@ -62,6 +67,8 @@ class Review:
     by: str
     own: Cell | None  # the model's cell that they had before them
     is_current: bool = True  # the step is still worded as it was then
+    quote: Row | None = None  # the passage that they went by, with its place
+    comment: str | None = None
 
 
 @dataclass(slots=True)
@@ -103,7 +110,7 @@ class Result:
             return
         self.output = (self.output if isinstance(self.output, dict) else {}) | {name: cell.value}
         self.states = {**(self.states or {}), name: cell.state}
-        if self.evidence is not None or (cell.evidence and "corrected_by" not in cell.evidence):
+        if self.evidence is not None or cell.evidence:
             self.evidence = (self.evidence or {}) | {name: cell.evidence}
         self.reviewed = {other: review for other, review in (self.reviewed or {}).items() if other != name} or None
 
@@ -112,9 +119,10 @@ class Result:
         own = answered or review.own
         seen = next((cell for cell in (answered, review.own) if cell and cell.value == review.value), None)
         keeps_quote = seen is not None and seen.state != "unproven" and review.state == "confirmed"
-        evidence = seen.evidence if seen and keeps_quote else {"corrected_by": review.by}
+        evidence = review.quote or (seen.evidence if seen and keeps_quote else None)
         self.put(name, Cell(review.state, review.value, evidence))
         kept = {"by": review.by, "own": own and own.written(), "current": answered is not None or review.is_current}
+        kept |= {"comment": review.comment} if review.comment else {}
         self.reviewed = (self.reviewed or {}) | {name: kept}
 
     @property
@@ -125,7 +133,7 @@ class Result:
             shown[name] = {"state": states[name]}
             review = (self.reviewed or {}).get(name)
             if review:
-                shown[name]["by"] = review["by"]
+                shown[name] |= {part: review[part] for part in ("by", "comment") if part in review}
             if (review or states[name] == "unproven") and (own := self.own(name, outdated_too=True)):
                 shown[name]["claimed"] = own.claim
         return shown

@@ -14,6 +14,7 @@ CaveatKind = Literal["unproven", "inferred", "empty", "unread", "failed", "unfin
 
 class TableSelect(Strict):
     sql: str = Field(min_length=1, max_length=50_000, description="One SELECT, in DuckDB's dialect.")
+    revision: int | None = Field(default=None, ge=1, lt=2**31, description="Over the tables as that one left them.")
 
 
 class SelectedRows(BaseModel):

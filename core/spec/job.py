@@ -180,6 +180,7 @@ class Input(Strict):
     files: Annotated[list[str] | None, pydantic.BeforeValidator(_listed)] = None
     rows: str | None = None
     sql: Prose | None = None
+    thread: ThreadId | None = None  # the rows that the input of this name has there
     connection: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     key: Annotated[str, Field(min_length=1)] | None = None
     sheet: str | None = None
@@ -189,8 +190,10 @@ class Input(Strict):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.items, self.files, self.rows, self.sql)) != 1:
-            raise ValueError("an input takes exactly one of items, files and rows, or sql with a connection")
+        if sum(source is not None for source in (self.items, self.files, self.rows, self.sql, self.thread)) != 1:
+            raise ValueError(
+                "an input takes exactly one of items, files and rows, or sql with a connection, or a thread"
+            )
         if self.sql is not None and self.connection is None:
             raise ValueError("sql needs a connection")
         if self.connection is not None and not (self.sql or self.files or self.rows):

@@ -12,6 +12,7 @@ READS_SOURCE = ("write_table", "write_rows", "write_chart", "read", "find")
 COMPUTES = ("python", "query")  # these tools bring in no text of their own
 
 _BY_NAME = re.compile(r"""\b(item|input)(?:\[|\.get\()\s*(?:"([^"]*)"|'([^']*)')\s*(\]|\)|,)""")
+READS_INPUTS = ("read", "find", "query", "python", "write_table", "write_rows", "write_chart")
 
 
 def source_expressions(step: Step) -> list[str]:

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from .cells import CellState
 from .list_cells import Gap, quotes_in
 from .secret_headers import hide_secrets
-from .states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RunStatus
+from .states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RevisionCause, RunStatus
 
 T = TypeVar("T")
 Shown = Annotated[T, AfterValidator(hide_secrets)]  # for whatever may hold a tool's arguments
@@ -100,6 +100,7 @@ class Artifact(BaseModel):
     name: str
     size: int
     version: int
+    revision: int | None = Field(default=None, description="The one that wrote this version.")
     current: bool = Field(default=True, description="False while the item that wrote it has to run again, or failed.")
 
 
@@ -115,7 +116,7 @@ class SetAside(BaseModel):
 
 
 class Changes(BaseModel):
-    """An input's items, beside those of the run that was forked."""
+    """An input's items, beside those that it had before, or has in the run that was forked."""
 
     new: int
     changed: int
@@ -123,7 +124,10 @@ class Changes(BaseModel):
 
 
 class Run(BaseModel):
+    """A thread: one job, as it stands now."""
+
     thread_id: str
+    revision: int = 1
     status: RunStatus
     reason: Reason | None
     pausing: bool = Field(default=False, description="A pause was asked for, and waits for the calls under way.")
@@ -134,20 +138,75 @@ class Run(BaseModel):
     success_criteria: list[str]
     constraints: list[str]
     inputs: dict[str, int] = Field(description="The number of items in each.")
-    changes: dict[str, Changes] = Field(default={}, description="By input: of a connection, or one given to a fork.")
+    changes: dict[str, Changes] = Field(default={}, description="By input: what this revision or fork changed.")
     plan: Shown[dict[str, Any] | None]
     steps: list[StepProgress]
-    usage: Usage
+    usage: Usage = Field(description="Since the last night, or the last edit of the ended thread.")
+    total_usage: Usage = Field(default_factory=Usage, description="Of all its revisions.")
     batches: list[Batch] = Field(default=[], description="Those that are not back yet.")
     budget: dict[str, int | float | None] = Field(description="The limits in force, defaults included.")
     seconds_left: float | None = Field(description="An estimate, from the items done so far.")
     result: Any
     artifacts: list[Artifact]
     forked_from: str | None
+    forks: list[str] = Field(default=[], description="The first 100.")
+    superseded_by: str | None = Field(default=None, description="The thread that an older release went on in.")
+    on_trial: bool = Field(default=False, description="An edit is being tried on a few rows.")
+    edited_at: datetime | None = Field(default=None, description="When this revision began.")
     metadata: dict[str, Any]
     created_by: str
     created_at: datetime
     ended_at: datetime | None
+
+
+class Revision(BaseModel):
+    number: int
+    cause: RevisionCause
+    by: str
+    changes: list[str]
+    status: RunStatus
+    reason: Reason | None
+    usage: Usage = Field(description="What this revision alone has cost.")
+    job: Shown[dict[str, Any]] = Field(description="As it was given, without its inputs.")
+    created_at: datetime
+    ended_at: datetime | None
+
+
+class StepPreview(BaseModel):
+    id: str
+    kept: int = Field(description="Items that stay as they are.")
+    redone: int = Field(description="Items that are new or start over.")
+    asked: int = Field(
+        description="Of those, how many may ask a model. An answer that is on record is not bought again."
+    )
+    tokens: int | None
+    cost_usd: float | None
+
+
+class EditPreview(BaseModel):
+    """What an edit would do. The cost is an estimate, from what the steps' items have cost so far."""
+
+    changes: list[str]
+    steps: list[StepPreview]
+    asked: int
+    kept: int
+    set_aside: list[SetAside]
+    tokens: int
+    cost_usd: float | None
+    unknown: list[str] = Field(description="What these figures cannot take into account.")
+
+
+class CellEvent(BaseModel):
+    """A value of the model's or, with `by`, a person's word."""
+
+    field: str
+    state: CellState | Literal["reverted"]
+    value: Any
+    quote: str | None = None
+    comment: str | None = None
+    by: str | None = None
+    at: datetime | None = None
+    revision: int | None
 
 
 class ItemError(BaseModel):
@@ -159,6 +218,7 @@ class ItemError(BaseModel):
 class Cell(TypedDict):
     state: CellState
     by: NotRequired[str]
+    comment: NotRequired[str]
     claimed: NotRequired[Any]
     ocr: NotRequired[bool]
 
@@ -283,6 +343,7 @@ class Call(BaseModel):
     tier: str | None = Field(default=None, description="The one that was billed.")
     reused: bool = Field(description="Taken from an earlier run or round, and not paid for again.")
     reply: Shown[Any]
+    revision: int | None = None
     created_at: datetime
 
 
@@ -328,6 +389,7 @@ class ReceivedSignal(BaseModel):
     id: str | None
     data: Any
     sent_by: str
+    revision: int | None = None
     created_at: datetime
 
 
@@ -379,6 +441,7 @@ class Approval(BaseModel):
     created_at: datetime
     expires_at: datetime | None
     decided_at: datetime | None
+    revision: int | None = None
 
 
 class RunAfterDecision(Run):

@@ -11,7 +11,8 @@ StepState = Literal["pending", "open", "review", "done", "rejected", "skipped"]
 ApprovalStatus = Literal["pending", "decided", "expired", "void"]
 ApprovalKind = Literal["tool", "in_doubt", "plan", "pilot", "question"]
 ActionStatus = Literal["begun", "done", "not_done"]
-WaitKind = Literal["person", "children", "retry_after", "destination", "time", "signal", "batch", "ocr"]
+RevisionCause = Literal["start", "edit", "replan", "night", "fresh", "take_back"]
+WaitKind = Literal["person", "children", "source", "retry_after", "destination", "time", "signal", "batch", "ocr"]
 
 ENDED = ("succeeded", "partial", "failed", "cancelled")
 

@@ -156,6 +156,11 @@ class Tool:
     yields_name: bool = False  # a built-in tool that came after the first release: a user's own may have its name
     version: str | None = None  # of the source of a user's own
 
+    @property
+    def is_outside(self) -> bool:
+        """Whether it deals with more than the run's own data."""
+        return self.needs_grant or self.version is not None
+
 
 class Code(Protocol):
     """A user's graph or function that a step can name."""

@@ -21,7 +21,7 @@ class Move:
 
 RUN: dict[RunStatus, Move] = {
     "running": Move(("queued",), "running"),
-    "queued": Move(("queued", "running", "waiting", "paused", "succeeded", "partial", "failed"), "queued"),
+    "queued": Move(("queued", "running", "waiting", "paused", "succeeded", "partial", "failed", "cancelled"), "queued"),
     "waiting": Move(("running",), "waiting"),
     "paused": Move(("queued", "running", "waiting"), "paused"),
     "succeeded": Move(("running",), "succeeded"),
@@ -49,9 +49,12 @@ ITEM_SHELVE = Move(("running",), "pending")
 ITEM_REJECT = Move(("pending",), "rejected")
 ITEM_RETRY = Move(("failed",), "pending")
 ITEM_REDO = Move(("failed", "succeeded"), "pending")
+ITEM_OUTDATE = Move(("pending", "running", "waiting", "succeeded", "failed", "skipped", "rejected"), "pending")
 ITEM_REVISE = Move(("pending", "running", "waiting", "failed", "skipped"), "pending")
+ITEM_RESUBMIT = Move(("pending", "running", "waiting", "failed"), "pending")
+ITEM_LEAVE_BEHIND = Move(("pending",), "skipped")  # the item that it follows has ended without a result
 ITEM_RECOMBINE = Move(("pending", "running", "waiting", "succeeded", "failed"), "waiting")
-ITEM_CORRECT = Move(("succeeded", "failed"), "succeeded")
+ITEM_CORRECT = Move(("succeeded", "failed"), "succeeded")  # any other keeps its status
 
 APPROVAL_DECIDE = Move(("pending",), "decided")
 APPROVAL_EXPIRE = Move(("pending",), "expired")

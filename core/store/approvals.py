@@ -8,7 +8,7 @@ from .records import ApprovalRecord, RunRecord
 
 _SELECT = """SELECT a.id, a.run_id, r.thread_id, a.subject, a.kind, a.status, a.step, a.position, a.key, a.request,
     a.covers, a.decision, a.args, a.answer, a.comment, a.decided_by, a.created_at, a.expires_at, a.decided_at,
-    a.data, a.from_code"""
+    a.data, a.from_code, a.revision"""
 _APPROVALS = _SELECT + " FROM approvals a JOIN runs r ON r.id = a.run_id"
 _WHEN = "coalesce(a.decided_at, a.created_at)"
 _MENTIONS = f"""(a.run_id IN (SELECT id FROM runs WHERE workspace = %(workspace)s AND {runs.MENTIONS}) OR strpos(

@@ -34,9 +34,9 @@ class Call:
 
 # Part of the group commit.
 RECORD_CALLS = """, journalled AS (
-    INSERT INTO calls (run_id, lineage, step, position, key, round, attempt, kind, purpose, hash, reply, reused, model,
-                       input_tokens, output_tokens, cost_usd, seconds, tier)
-    SELECT run.id, run.lineage::uuid, c.* FROM run, json_to_recordset(%(calls)s) AS c (
+    INSERT INTO calls (run_id, lineage, revision, step, position, key, round, attempt, kind, purpose, hash, reply,
+                       reused, model, input_tokens, output_tokens, cost_usd, seconds, tier)
+    SELECT run.id, run.lineage::uuid, run.revision, c.* FROM run, json_to_recordset(%(calls)s) AS c (
         step text, position int, key text, round bigint, attempt int, kind text, purpose text, hash uuid, reply json,
         reused bool, model text, input_tokens int, output_tokens int, cost_usd float8, seconds real, tier text)
 )"""
@@ -44,7 +44,7 @@ RECORD_CALLS = """, journalled AS (
 
 async def add(conn: Connection, run_id: int, calls: list[Call]) -> None:
     """From outside the run's worker."""
-    sql = "WITH run AS (SELECT id, lineage FROM runs WHERE id = %(run)s)" + RECORD_CALLS + " SELECT"
+    sql = "WITH run AS (SELECT id, lineage, revision FROM runs WHERE id = %(run)s)" + RECORD_CALLS + " SELECT"
     await change(conn, sql, run=run_id, calls=Json(calls))
 
 
@@ -69,8 +69,9 @@ async def earlier(conn: Connection, run: RunRecord, item: Item, request_hash: st
     row = await maybe(
         conn,
         f"""SELECT kind, reply FROM (
-            ({_SAME_ITEM} ORDER BY run_id DESC LIMIT 20) UNION ALL ({_SAME_REQUEST} LIMIT 20) UNION ALL
-            ({_SAME_ITEM} AND (hashtext(key), run_id) <= (hashtext(%(key)s), %(run)s) ORDER BY run_id DESC LIMIT 20)
+            ({_SAME_ITEM} ORDER BY run_id DESC, id DESC LIMIT 20) UNION ALL ({_SAME_REQUEST} LIMIT 20) UNION ALL
+            ({_SAME_ITEM} AND (hashtext(key), run_id) <= (hashtext(%(key)s), %(run)s)
+             ORDER BY run_id DESC, id DESC LIMIT 20)
         ) same
         ORDER BY key = %(key)s DESC, array_position(%(line)s::bigint[], run_id) DESC NULLS LAST, id DESC LIMIT 1""",
         lineage=run.lineage,
@@ -82,6 +83,24 @@ async def earlier(conn: Connection, run: RunRecord, item: Item, request_hash: st
         round=item.round,
     )
     return None if row is None else entries.read(row["kind"], row["reply"])
+
+
+async def earlier_reads(conn: Connection, run: RunRecord, item: Item, request_hash: str) -> list[Entry]:
+    """What the tool gave, each time that the item's last attempt of this night made the request."""
+    rows = await many(
+        conn,
+        """WITH made AS MATERIALIZED (
+            SELECT id, run_id, step, round, attempt, reply FROM calls
+            WHERE lineage = %(lineage)s AND hash = %(hash)s AND hashtext(key) = hashtext(%(key)s) AND key = %(key)s
+              AND run_id = ANY(%(line)s::bigint[]) AND (run_id, step, round) <> (%(run)s, %(step)s, %(round)s)
+              AND kind = 'tool' AND created_at >= coalesce(%(night)s::timestamptz, '-infinity'))
+        SELECT reply FROM made WHERE (run_id, step, round, attempt) = (
+            SELECT run_id, step, round, attempt FROM made ORDER BY step = %(step)s DESC, id DESC LIMIT 1)
+        ORDER BY id""",
+        lineage=run.lineage, hash=request_hash, line=[*run.ancestors, run.id], night=run.night_began, run=run.id,
+        step=item.step, key=item.key, round=item.round,
+    )  # fmt: skip
+    return [entries.read("tool", row["reply"]) for row in rows]
 
 
 async def claim(conn: Connection, run: RunRecord, job_id: int, request_hash: str) -> bool:
@@ -127,7 +146,7 @@ async def page(conn: Connection, run_id: int, step: str | None, key: str | None,
     return await many(
         conn,
         """SELECT id, step, key, attempt, kind, purpose, model, input_tokens, output_tokens, cost_usd, seconds, reused,
-            tier, reply, created_at FROM calls
+            tier, reply, revision, created_at FROM calls
         WHERE run_id = %(run)s AND id > %(after)s AND kind <> 'choice'
           AND (%(step)s::text IS NULL OR step = %(step)s) AND (%(key)s::text IS NULL OR key = %(key)s)
         ORDER BY id LIMIT %(limit)s""",
@@ -154,20 +173,55 @@ async def messages_heard(conn: Connection, run_id: int, step: str, position: int
     return (await one(conn, sql, run_id, step, position, key))["id"]
 
 
-async def totals(conn: Connection, run_id: int, step: str, since_round: int) -> Row:
-    return await one(
+@dataclass(frozen=True)
+class ItemCost:
+    """What an item has cost, on average."""
+
+    input_tokens: float
+    output_tokens: float
+    seconds: float
+    cost_by_tier: dict[str, float]
+
+
+async def item_cost(conn: Connection, run_id: int, step: str, since_round: int = 0) -> ItemCost | None:
+    """Of up to 200 items, each in the last round from this one on in which it was paid for. None if none was."""
+    rows = await many(
         conn,
-        """SELECT coalesce(sum(input_tokens), 0) AS input_tokens, coalesce(sum(output_tokens), 0) AS output_tokens,
-            coalesce(sum(seconds), 0) AS seconds
-        FROM calls WHERE run_id = %s AND step = %s AND round >= %s AND kind = 'model' AND NOT reused""",
-        run_id, step, since_round,
+        """WITH paid AS MATERIALIZED (
+            SELECT position, round, tier, input_tokens, output_tokens, seconds, cost_usd FROM calls
+            WHERE run_id = %(run)s AND step = %(step)s AND round >= %(round)s AND kind = 'model' AND NOT reused
+              AND position <= (SELECT max(position) FROM (
+                SELECT DISTINCT position FROM calls WHERE run_id = %(run)s AND step = %(step)s AND round >= %(round)s
+                ORDER BY position LIMIT 200) some_items))
+        SELECT coalesce(tier, 'standard') AS tier, sum(input_tokens) AS input_tokens,
+            sum(output_tokens) AS output_tokens, sum(seconds) AS seconds, sum(cost_usd) AS cost_usd,
+            (SELECT count(*) FROM items WHERE run_id = %(run)s AND step = %(step)s AND status <> 'skipped'
+                AND position = ANY(ARRAY(SELECT position FROM paid UNION SELECT position FROM calls
+                    WHERE run_id = %(run)s AND step = %(step)s AND round >= %(round)s AND purpose = 'share'
+                      AND NOT reused AND position <= (SELECT max(position) + 200 FROM paid)))) AS items
+        FROM paid WHERE (position, round) IN (SELECT position, max(round) FROM paid GROUP BY 1) GROUP BY 1""",
+        run=run_id, step=step, round=since_round,
     )  # fmt: skip
+    if not rows:
+        return None
+    count = max(rows[0]["items"], 1)
+    sums = (sum(row[name] or 0 for row in rows) / count for name in ("input_tokens", "output_tokens", "seconds"))
+    costs = {row["tier"]: row["cost_usd"] / count for row in rows if row["cost_usd"] is not None}
+    return ItemCost(next(sums), next(sums), next(sums), costs)
 
 
-async def cost_by_tier(conn: Connection, run_id: int, step: str, since_round: int) -> dict[str, float]:
-    sql = """SELECT coalesce(tier, 'standard') AS tier, sum(cost_usd) AS cost_usd FROM calls
-        WHERE run_id = %s AND step = %s AND round >= %s AND cost_usd IS NOT NULL AND NOT reused GROUP BY 1"""
-    return {row["tier"]: row["cost_usd"] for row in await many(conn, sql, run_id, step, since_round)}
+async def erase(conn: Connection, run_id: int, steps: list[str], positions: list[int]) -> None:
+    sql = "DELETE FROM calls WHERE run_id = %s AND step = ANY(%s::text[]) AND position = ANY(%s::int[])"
+    await change(conn, sql, run_id, steps, positions)
+
+
+async def renumber(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:
+    """After the keys of these items have changed."""
+    sql = """UPDATE calls c SET key = (SELECT key FROM items i WHERE (i.run_id, i.step, i.position)
+            = (c.run_id, c.step, c.position))
+        WHERE run_id = %s AND step = %s AND position = ANY(%s::int[]) AND EXISTS (
+            SELECT FROM items i WHERE (i.run_id, i.step, i.position) = (c.run_id, c.step, c.position) OFFSET 0)"""
+    await change(conn, sql, run_id, step, positions)
 
 
 async def replies_by_model(conn: Connection, run_id: int, step: str) -> dict[str, Row]:

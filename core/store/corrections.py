@@ -1,16 +1,40 @@
 """People's work on cells. It is kept apart from the items, so that it outlasts whatever starts them over."""
 
 from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
 
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row
 from ..spec.resources import SetAside
-from .database import Connection, change, many
+from .database import Connection, change, many, records
 from .records import Correction
 
 MOST_SHOWN = 1000
-_COLUMNS = "step, identity, field, key, source, content, wording, state, value, own, author, set_aside"
+_COLUMNS = "step, identity, field, key, source, content, wording, state, value, own, author, set_aside, comment, quote"
+_LOG = "INSERT INTO correction_log (run_id, step, identity, field, state, value, comment, quote, author, made_at)"
+_OF_ROW = "(run_id, step, md5(identity)) = (%(run)s, %(step)s, md5(%(identity)s))"
+
+
+@dataclass(frozen=True)
+class LoggedWord:
+    """What a person said of a cell."""
+
+    step: str
+    identity: str
+    field: str
+    state: Literal["corrected", "confirmed", "reverted"]
+    value: Any
+    comment: str | None
+    quote: Row | None
+    author: str
+    made_at: datetime
+    revision: int | None
+
+
+_WORDS = "SELECT step, identity, field, state, value, comment, quote, author, made_at, revision FROM correction_log"
 
 
 def record(row: Row) -> Correction:
@@ -18,7 +42,8 @@ def record(row: Row) -> Correction:
 
 
 async def of_run(conn: Connection, run_id: int) -> list[Correction]:
-    return [record(row) for row in await many(conn, "SELECT * FROM corrections WHERE run_id = %s", run_id)]
+    sql = "SELECT to_json(c) AS stored FROM corrections c WHERE run_id = %s AND NOT stranded"
+    return [record(row["stored"]) for row in await many(conn, sql, run_id)]
 
 
 async def fields(conn: Connection, run_id: int) -> set[tuple[str, str]]:
@@ -27,39 +52,93 @@ async def fields(conn: Connection, run_id: int) -> set[tuple[str, str]]:
     return {(row["step"], row["field"]) for row in await many(conn, sql, run_id)}
 
 
-async def put(conn: Connection, run_id: int, corrections: list[Correction]) -> None:
+async def add(conn: Connection, run_id: int, corrections: list[Correction]) -> None:
+    """Each is logged, and takes the place of any earlier word on its cell."""
     await change(
         conn,
-        f"""INSERT INTO corrections (run_id, {_COLUMNS})
-        SELECT %s, step, identity, field, key, source, content, wording, state, coalesce(value, 'null'), own, author,
-            set_aside FROM json_populate_recordset(NULL::corrections, %s)
-        ON CONFLICT (run_id, step, md5(identity), md5(field)) DO UPDATE SET key = excluded.key,
-            source = excluded.source, content = excluded.content, wording = excluded.wording, state = excluded.state,
-            value = excluded.value, own = excluded.own, author = excluded.author, set_aside = excluded.set_aside""",
-        run_id, Json(corrections),
+        f"""WITH new AS MATERIALIZED (
+            SELECT *, coalesce(made_at, clock_timestamp()) AS at
+            FROM json_populate_recordset(NULL::corrections, %(new)s)
+        ), logged AS (
+            {_LOG} SELECT %(run)s, step, identity, field, state, value, comment, quote, author, at FROM new
+        ), found AS (
+            DELETE FROM corrections c USING new WHERE (c.run_id, c.step, md5(c.identity), md5(c.field), c.stranded)
+                = (%(run)s, new.step, md5(new.identity), md5(new.field), true))
+        INSERT INTO corrections (run_id, {_COLUMNS}, made_at)
+        SELECT %(run)s, {_COLUMNS.replace("value", "coalesce(value, 'null')")}, at FROM new
+        ON CONFLICT (run_id, step, md5(identity), md5(field), stranded) DO UPDATE
+        SET ({_COLUMNS}, made_at) = (SELECT {_COLUMNS}, made_at FROM (SELECT excluded.*) e)""",
+        run=run_id, new=Json(corrections),
     )  # fmt: skip
 
 
-async def remove(conn: Connection, run_id: int, step: str, identity: str, fields: list[str]) -> None:
-    sql = "DELETE FROM corrections WHERE (run_id, step, md5(identity)) = (%s, %s, md5(%s)) AND field = ANY(%s::text[])"
-    await change(conn, sql, run_id, step, identity, fields)
+async def note_standing(conn: Connection, run_id: int, corrections: list[Correction]) -> None:
+    """The `key` and `set_aside` of each."""
+    await change(
+        conn,
+        """UPDATE corrections c SET key = new.key, set_aside = new.set_aside
+        FROM json_populate_recordset(NULL::corrections, %s) new
+        WHERE (c.run_id, c.step, md5(c.identity), md5(c.field), c.stranded)
+            = (%s, new.step, md5(new.identity), md5(new.field), false)""",
+        Json(corrections), run_id,
+    )  # fmt: skip
+
+
+async def revert(conn: Connection, run_id: int, step: str, identity: str, fields: list[str], author: str) -> None:
+    await change(
+        conn,
+        f"""WITH gone AS (
+            DELETE FROM corrections WHERE {_OF_ROW} AND field = ANY(%(fields)s::text[]) AND NOT stranded RETURNING *)
+        {_LOG} SELECT run_id, step, identity, field, 'reverted', NULL, NULL, NULL, %(author)s, clock_timestamp()
+        FROM gone""",
+        run=run_id, step=step, identity=identity, fields=fields, author=author,
+    )  # fmt: skip
+
+
+async def words_on(conn: Connection, run_id: int, step: str, identity: str) -> list[LoggedWord]:
+    """Oldest first."""
+    sql = f"{_WORDS} WHERE {_OF_ROW} ORDER BY made_at"
+    return await records(conn, LoggedWord, sql, run=run_id, step=step, identity=identity)
+
+
+async def last_words(conn: Connection, run_id: int) -> list[LoggedWord]:
+    """The newest on each cell."""
+    sql = f"""SELECT DISTINCT ON (step, identity, field) * FROM ({_WORDS} WHERE run_id = %s) words
+        ORDER BY step, identity, field, made_at DESC"""
+    return await records(conn, LoggedWord, sql, run_id)
 
 
 async def copy(conn: Connection, source_run: int, run_id: int) -> None:
-    sql = f"INSERT INTO corrections (run_id, {_COLUMNS}) SELECT %s, {_COLUMNS} FROM corrections WHERE run_id = %s"
-    await change(conn, sql, run_id, source_run)
+    await change(
+        conn,
+        f"""WITH logged AS (
+            {_LOG} SELECT %(run)s, step, identity, field, state, value, comment, quote, author, made_at
+            FROM correction_log WHERE run_id = %(source)s)
+        INSERT INTO corrections (run_id, {_COLUMNS}, made_at, stranded)
+        SELECT %(run)s, {_COLUMNS}, made_at, stranded FROM corrections WHERE run_id = %(source)s""",
+        run=run_id,
+        source=source_run,
+    )
 
 
 async def move(conn: Connection, run_id: int, step: str, to_step: str) -> None:
-    await change(conn, "UPDATE corrections SET step = %s WHERE run_id = %s AND step = %s", to_step, run_id, step)
+    for table in ("corrections", "correction_log"):
+        await change(conn, "UPDATE " + table + " SET step = %s WHERE run_id = %s AND step = %s", to_step, run_id, step)
+
+
+async def erase(conn: Connection, run_id: int, steps: list[str], identities: list[str]) -> None:
+    rows = " WHERE run_id = %s AND step = ANY(%s::text[]) AND identity = ANY(%s::text[])"
+    for table in ("corrections", "correction_log"):
+        await change(conn, "DELETE FROM " + table + rows, run_id, steps, identities)
 
 
 async def rows(conn: Connection, run_id: int, step: str, origin: str, identities: list[str]) -> dict[str, Row]:
     """The input's rows with these identities, each with the status of the step's item for it."""
     found = await many(
         conn,
-        """SELECT coalesce(identity, key) AS identity, key, value, blob,
-            (SELECT status FROM items WHERE (run_id, step, position) = (%s, %s, o.position)) AS status
+        """SELECT coalesce(identity, key) AS identity, position, key, value, blob,
+            (SELECT CASE WHEN status = 'skipped' AND output IS NOT NULL THEN 'failed' ELSE status END FROM items
+             WHERE (run_id, step, position) = (%s, %s, o.position)) AS status
         FROM input_rows(%s, %s) o WHERE %s::jsonb ? coalesce(identity, key)""",
         run_id, step, run_id, origin, Json(dict.fromkeys(identities)),
     )  # fmt: skip

@@ -172,3 +172,14 @@ async def lift_timeout(conn: Connection) -> None:
 
 async def ping(conn: Connection) -> Row:
     return await one(conn, "SELECT current_setting('server_version') AS version, current_setting('fsync') AS fsync")
+
+
+async def plan_freely(conn: Connection) -> None:
+    """For the rest of a transaction that joins whole tables. Statistics may not know their size yet, and a loop over
+    100,000 rows for each of them would never end."""
+    await change(conn, "SET LOCAL enable_nestloop = off")
+
+
+async def plan_by_key(conn: Connection) -> None:
+    """Ends `plan_freely`."""
+    await change(conn, "SET LOCAL enable_nestloop = on")

@@ -1,4 +1,4 @@
-"""Datasets: rows that are written once, and go when no run holds them any more. `inputs.py` has their names."""
+"""Datasets: rows that forks share until one changes them, and that go when no run holds them."""
 
 from psycopg.types.json import Json
 

@@ -1,12 +1,14 @@
 """Reading the ledger. It is changed in `moves/action_moves.py`."""
 
+from datetime import datetime
+
 from ..spec.jsons import Row
 from .database import Connection, many, records
 from .moves.action_moves import THIS_TRY
 from .records import Effect, RunRecord
 
 _EFFECTS = """SELECT id, key, identity, tool, proposal, contents, run_id, step, item_key, args, tries, allowed_by,
-    status, result, settled_by, send_again FROM effects"""
+    status, result, settled_by, send_again, sent_in, proposed_in, tried_at FROM effects"""
 
 
 async def of_item(conn: Connection, lineage: str, identity: str, tool: str) -> list[Effect]:
@@ -37,6 +39,13 @@ async def of_departed(conn: Connection, lineage: str, run_id: int, origin: str) 
         SELECT e.* FROM departed d, LATERAL ({_EFFECTS} WHERE lineage = %(lineage)s AND status <> 'not_done'
             AND hashtext(identity) = hashtext(d.identity) AND identity = d.identity OFFSET 0) e"""
     return await records(conn, Effect, sql, lineage=lineage, run=run_id, origin=origin)
+
+
+async def departures(conn: Connection, run_id: int, origin: str) -> dict[str, datetime]:
+    """When each row that is gone from the input went, by its identity."""
+    sql = """SELECT coalesce(identity, key) AS identity, gone_at FROM row_history
+        WHERE run_id = %s AND name = %s AND gone_at IS NOT NULL"""
+    return {row["identity"]: row["gone_at"] for row in await many(conn, sql, run_id, origin)}
 
 
 async def page(conn: Connection, run: RunRecord, after: int, limit: int) -> list[Row]:

@@ -51,25 +51,25 @@ class Group:
 
 async def last_write(conn: Connection, run_id: int, job_id: int) -> int | None:
     """The number of the run's last write, or None if the job no longer has the run."""
-    row = await maybe(conn, "SELECT last_write FROM runs WHERE id = %s AND job_id = %s", run_id, job_id)
-    return None if row is None else row["last_write"]
+    row = await maybe(conn, "SELECT write_number FROM runs WHERE id = %s AND job_id = %s", run_id, job_id)
+    return None if row is None else row["write_number"]
 
 
 async def begin_write(conn: Connection, run_id: int, job_id: int, number: int) -> bool:
-    sql = """UPDATE runs SET last_write = %(number)s
-        WHERE id = %(run)s AND job_id = %(job)s AND last_write < %(number)s"""
+    sql = """UPDATE runs SET write_number = %(number)s
+        WHERE id = %(run)s AND job_id = %(job)s AND write_number < %(number)s"""
     return await change(conn, sql, number=number, run=run_id, job=job_id) == 1
 
 
 # The test of `wake` fails if a person changed the run while this statement waited for the row, since the statement's
 # snapshot would then be out of date.
 _FENCE = """WITH run AS (
-    UPDATE runs SET last_write = %(number)s, seconds = coalesce(%(seconds)s, seconds),
+    UPDATE runs SET write_number = %(number)s, seconds = coalesce(%(seconds)s, seconds),
         last_event = last_event + %(turn_count)s + %(outcomes)s,
         takeovers = CASE WHEN %(progress)s THEN 0 ELSE takeovers END
-    WHERE id = %(run)s AND job_id = %(job)s AND last_write < %(number)s
+    WHERE id = %(run)s AND job_id = %(job)s AND write_number < %(number)s
       AND wake = (SELECT wake FROM runs WHERE id = %(run)s)
-    RETURNING id, lineage, last_event - %(outcomes)s AS last_event
+    RETURNING id, lineage, revision, last_event - %(outcomes)s AS last_event
 )"""
 # Without its indentation it is under 4,096 bytes, past which psycopg parses a statement anew at each use.
 _CALLS = " ".join((_FENCE + RECORD_USAGE + RECORD_CALLS + RECORD_PROGRESS).split()).replace(", ", ",")

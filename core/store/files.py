@@ -119,6 +119,7 @@ async def sweep_blobs(conn: Connection, candidates: list[str]) -> None:
         conn,
         """DELETE FROM blobs b WHERE hash = ANY(%s::text[]) AND NOT EXISTS (SELECT FROM files WHERE blob = b.hash)
         AND NOT EXISTS (SELECT FROM dataset_rows WHERE blob = b.hash)
+        AND NOT EXISTS (SELECT FROM row_history WHERE blob = b.hash)
         AND NOT EXISTS (SELECT FROM archive_members WHERE blob = b.hash)
         AND NOT EXISTS (SELECT FROM fetched_files WHERE blob = b.hash)
         AND NOT EXISTS (SELECT FROM artifacts WHERE blob = b.hash)""",
@@ -141,7 +142,8 @@ async def add_artifact(
 ) -> None:
     await change(
         conn,
-        """INSERT INTO artifacts VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING""",
+        """INSERT INTO artifacts VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT (run_id, name, version)
+        DO UPDATE SET step = excluded.step, position = excluded.position, outdated = false WHERE artifacts.outdated""",
         run_id, name, version, blob, size, by.step, by.position,
     )  # fmt: skip
 
@@ -154,6 +156,20 @@ async def artifacts(conn: Connection, run_ids: list[int]) -> list[Row]:
     writer = "SELECT status FROM items i WHERE (i.run_id, i.step, i.position) = (n.run_id, n.step, n.position)"
     sql = f"SELECT n.*, (({writer}) = 'succeeded') IS TRUE AS current FROM ({_NEWEST}) n ORDER BY run_id, name"
     return await many(conn, sql, run_ids)
+
+
+async def outdate_artifacts(conn: Connection, run_id: int, steps: list[str], positions: list[int] | None) -> None:
+    sql = """UPDATE artifacts SET outdated = true WHERE run_id = %(run)s AND step = ANY(%(steps)s::text[])
+        AND NOT outdated AND (%(positions)s::int[] IS NULL OR position IN (SELECT unnest(%(positions)s::int[])))"""
+    await change(conn, sql, run=run_id, steps=steps, positions=positions)
+
+
+async def retire_outdated_artifacts(conn: Connection, run_id: int) -> None:
+    """Those that their writers no longer write get a version that deletes them."""
+    sql = f"""INSERT INTO artifacts SELECT run_id, name, version + 1, NULL, 0, step, position FROM ({_NEWEST}) n
+        WHERE outdated AND NOT EXISTS (SELECT FROM items i WHERE (i.run_id, i.step, i.position)
+            = (n.run_id, n.step, n.position) AND status NOT IN ('succeeded', 'skipped'))"""
+    await change(conn, sql, [run_id])
 
 
 async def artifact_blobs(conn: Connection, run_id: int) -> list[str]:

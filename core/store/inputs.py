@@ -37,6 +37,28 @@ async def share(conn: Connection, holder: int, held_as: str, run_id: int, name: 
     return await change(conn, sql, run_id, name, holder, held_as) == 1
 
 
+async def is_shared(conn: Connection, run_id: int, name: str) -> bool:
+    """Whether a fork, or the run under another name, holds the dataset too. Nobody can take it up meanwhile."""
+    dataset = await dataset_of(conn, run_id, name)
+    await change(conn, "SELECT FROM datasets WHERE id = %s FOR UPDATE", dataset)
+    return await change(conn, "SELECT FROM run_inputs WHERE dataset = %s LIMIT 2", dataset) > 1
+
+
+async def make_own(conn: Connection, run_id: int, name: str) -> int:
+    """The dataset, ready to be changed: a copy if it is shared, and an empty one if there is none."""
+    held = await dataset_of(conn, run_id, name)
+    if held is None:
+        return await create(conn, run_id, name)
+    if not await is_shared(conn, run_id, name):
+        await change(conn, "UPDATE datasets SET fingerprint = NULL WHERE id = %s", held)
+        return held
+    own = await create(conn, run_id, name)
+    sql = """INSERT INTO dataset_rows SELECT %s, position, size, key, identity, value, shared, blob, since
+        FROM dataset_rows WHERE dataset = %s"""
+    await change(conn, sql, own, held)
+    return own
+
+
 async def fingerprint(conn: Connection, run_id: int, name: str) -> str | None:
     sql = "SELECT fingerprint FROM datasets WHERE id = (SELECT dataset FROM run_inputs WHERE run_id = %s AND name = %s)"
     row = await maybe(conn, sql, run_id, name)
@@ -60,15 +82,28 @@ async def page(conn: Connection, run_id: int, name: str, after: int, limit: int,
     )  # fmt: skip
 
 
-async def sizes(conn: Connection, run_id: int, name: str, split_at: int) -> Row:
-    """The bytes of the items up to a position, and of those after it."""
-    return await one(
+async def page_at(conn: Connection, run_id: int, name: str, after: int, limit: int, revision: int) -> list[Row]:
+    """As that revision left them."""
+    sql = "SELECT position, key, value, blob FROM input_rows_at(%s, %s, %s) WHERE position > %s"
+    sql += " ORDER BY position LIMIT %s"
+    return await many(conn, sql, run_id, name, revision, after, limit)
+
+
+async def mean_sizes(conn: Connection, run_id: int, name: str, positions: list[int]) -> tuple[float, float]:
+    """The bytes of a row at these positions, and of one at any other."""
+    row = await one(
         conn,
-        """SELECT coalesce(sum(size) FILTER (WHERE position <= %(at)s), 0) AS first,
-                  coalesce(sum(size) FILTER (WHERE position > %(at)s), 0) AS rest
-        FROM input_rows(%(run)s, %(name)s)""",
-        run=run_id, name=name, at=split_at,
+        """SELECT coalesce(avg(size) FILTER (WHERE is_named), 0)::float8 AS named,
+                  coalesce(avg(size) FILTER (WHERE NOT is_named), 0)::float8 AS other
+        FROM (SELECT size, position IN (SELECT unnest(%s::int[])) AS is_named FROM input_rows(%s, %s)) rows""",
+        positions, run_id, name,
     )  # fmt: skip
+    return row["named"], row["other"]
+
+
+async def has_unique_ids(conn: Connection, run_id: int, name: str, column: str | None) -> bool:
+    sql = "SELECT count(DISTINCT value->>%s) = count(*) AS found FROM input_rows(%s, %s)"
+    return column is not None and (await one(conn, sql, column, run_id, name))["found"]
 
 
 async def blob_of(conn: Connection, run_id: int, key: str, name: str | None) -> str | None:

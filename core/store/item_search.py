@@ -19,6 +19,8 @@ _PLAIN = re.compile(r"[ !#-\[\]-~]+")  # ASCII that JSON does not escape
 _PLANNING = "SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '32MB'"
 _ITEMS = "FROM items i WHERE run_id = %(run)s AND step = %(step)s"
 _INPUTS = "FROM input_rows(%(run)s, %(origin)s)"
+_PAST_ITEMS = "FROM items_at(%(run)s, %(step)s, %(revision)s) i WHERE true"
+_PAST_INPUTS = "FROM input_rows_at(%(run)s, %(origin)s, %(revision)s)"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Sought:
     gaps: bool | None = None
     sort: Column | None = None  # the name `key` without `of_input` is the item's key, unless the output has one
     descending: bool = False
+    revision: int | None = None  # an earlier one
 
 
 def _any_case(words: str) -> str:
@@ -154,8 +157,10 @@ def _statement(
         order = "DESC NULLS LAST" if sought.descending else "NULLS LAST"
         sql = f"""SELECT position, {total} AS total FROM {rows} ORDER BY nullif(cell::jsonb, 'null') {order}, position
             LIMIT %(limit)s OFFSET %(after)s"""
+    if sought.revision is not None:
+        sql = sql.replace(_ITEMS, _PAST_ITEMS).replace(_INPUTS, _PAST_INPUTS)
     params |= {"run": run_id, "step": step, "origin": origin, "sort": sought.sort and sought.sort.name}
-    return sql, params | {"after": after, "limit": limit}
+    return sql, params | {"after": after, "limit": limit, "revision": sought.revision}
 
 
 async def _planned_anew(conn: Connection, sql: LiteralString, params: Row) -> list[Row]:

@@ -1,12 +1,15 @@
 """Reading items: the ready ones, results, and what they wait for. They are changed in `moves/item_moves.py`."""
 
-from typing import get_args
+from dataclasses import dataclass
+from typing import Any, get_args
 
+from ..spec.cells import CellState
+from ..spec.jsons import Row
 from ..spec.states import Wait, WaitKind
 from . import corrections
 from .database import Connection, many, maybe, one, records
 from .item_search import HAS_GAPS
-from .records import FailureGroup, Item, ItemRecord
+from .records import FailureGroup, Item, ItemRecord, Place
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
 _ORIGIN = """LEFT JOIN LATERAL (
@@ -27,12 +30,13 @@ async def ready(
     """Items to work on, in order. One that is `running` and not `busy` here was left by an earlier worker."""
     rows = await many(
         conn,
-        f"""SELECT i.step, i.position, i.key, i.round, i.reuse, i.attempts, i.earlier, i.failures, i.error, i.hint,
-            i.batch_leader, {_IDENTITY} AS identity, o.value AS input, o.blob,
+        f"""SELECT i.step, i.position, i.key, i.round, i.reuse, i.keeps_cells, i.attempts, i.earlier, i.failures,
+            i.error, i.hint, i.batch_leader, o.since, {_IDENTITY} AS identity, o.value AS input, o.blob,
             s.output AS source_output, coalesce(i.reading, s.reading) AS reading,
             coalesce(i.unread, s.unread) AS unread, i.ocr OR s.ocr IS TRUE AS ocr,
             (SELECT json_agg(c) FROM corrections c
-             WHERE (run_id, step, md5(identity)) = (i.run_id, i.step, md5({_IDENTITY}))) AS corrections
+             WHERE (run_id, step, md5(identity)) = (i.run_id, i.step, md5({_IDENTITY})) AND NOT stranded
+            ) AS corrections
         FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s
                 AND position > %(after)s AND position <= %(until)s
                 AND ready AND position <> ALL(%(busy)s::int[])
@@ -54,13 +58,16 @@ async def page(
     status: str | None = None,
     key: str | None = None,
 ) -> list[ItemRecord]:
+    found = """SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s"""
+    if key is not None:
+        found = """SELECT * FROM (SELECT * FROM items WHERE hashtext(key) = hashtext(%(key)s) AND run_id + 0 = %(run)s
+            OFFSET 0) keyed WHERE step = %(step)s AND key = %(key)s"""
     return await records(
         conn,
         ItemRecord,
-        f"""SELECT {_RECORD}
-        FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s AND position > %(after)s
-                AND (%(status)s::text IS NULL OR status = %(status)s) AND (%(key)s::text IS NULL OR key = %(key)s)
-              ORDER BY position LIMIT %(limit)s) i {_ORIGIN} ORDER BY i.position""",
+        f"""SELECT {_RECORD} FROM (SELECT * FROM ({found}) i WHERE position > %(after)s
+            AND (%(status)s::text IS NULL OR status = %(status)s) ORDER BY position LIMIT %(limit)s) i
+        {_ORIGIN} ORDER BY i.position""",
         run=run_id, step=step, origin=origin, after=after, limit=limit, status=status, key=key,
     )  # fmt: skip
 
@@ -103,12 +110,61 @@ async def at(conn: Connection, run_id: int, step: str, origin: str | None, posit
     )  # fmt: skip
 
 
+async def as_left(
+    conn: Connection, run_id: int, step: str, origin: str | None, positions: list[int], revision: int
+) -> list[ItemRecord]:
+    """Like `at`, as that revision left them."""
+    return await records(
+        conn,
+        ItemRecord,
+        f"""SELECT {_RECORD.replace(_WAIT, "NULL::json")}
+        FROM unnest(%(positions)s::int[]) WITH ORDINALITY wanted (position, rank), LATERAL (
+            SELECT * FROM items_at(%(run)s, %(step)s, %(revision)s) WHERE position = wanted.position LIMIT 1) i
+        LEFT JOIN LATERAL (
+            SELECT * FROM input_rows_at(%(run)s, %(origin)s, %(revision)s) WHERE position = i.position LIMIT 1
+        ) o ON true
+        ORDER BY rank""",
+        run=run_id, step=step, origin=origin, positions=positions, revision=revision,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class PastResult:
+    revision: int | None
+    output: Any
+    evidence: Row | None
+    states: dict[str, CellState] | None
+    reviewed: Row | None
+
+
+async def past_results(conn: Connection, run_id: int, place: Place) -> list[PastResult]:
+    """One for each revision that changed the item, oldest first."""
+    of_item = """SELECT revision, output, evidence, states, reviewed FROM {}
+        WHERE (run_id, step, position) = (%(run)s, %(step)s, %(position)s) AND output IS NOT NULL"""
+    sql = f"{of_item.format('item_history')} UNION ALL {of_item.format('items')} ORDER BY revision"
+    return await records(conn, PastResult, sql, run=run_id, step=place[0], position=place[1])
+
+
+@dataclass(frozen=True)
+class PilotItems:
+    tried: list[int]  # positions
+    left_with_cells: int  # the other unfinished items that had a result before
+
+
+async def of_pilot(conn: Connection, run_id: int, step: str, first_round: int, end: int) -> PilotItems:
+    sql = """SELECT coalesce(array_agg(position ORDER BY position) FILTER (WHERE position <= %(end)s), '{}') AS tried,
+            count(*) FILTER (WHERE position > %(end)s AND output IS NOT NULL) AS left_with_cells
+        FROM items WHERE run_id = %(run)s AND step = %(step)s AND round >= %(round)s AND status <> 'skipped'"""
+    return (await records(conn, PilotItems, sql, run=run_id, step=step, round=first_round, end=end))[0]
+
+
 async def fingerprint(conn: Connection, run_id: int, steps: list[str], inputs: list[str]) -> str:
     """A hash of these steps' results and of these inputs, whatever their names."""
     row = await one(
         conn,
         """SELECT md5(coalesce(string_agg(part, '' ORDER BY part), '')) AS hash FROM (
-            SELECT md5(output::text) AS part FROM items WHERE run_id = %(run)s AND step = ANY(%(steps)s::text[])
+            SELECT md5(output::text) AS part FROM items
+            WHERE run_id = %(run)s AND step = ANY(%(steps)s::text[]) AND status = 'succeeded'
             UNION ALL
             SELECT md5(concat(value, blob)) FROM unnest(%(inputs)s::text[]) name, input_rows(%(run)s, name)
         ) parts""",
@@ -151,7 +207,7 @@ async def own_wait(conn: Connection, run_id: int) -> Wait | None:
         FROM items WHERE run_id = %s AND waits_for = ANY(%s::text[]) AND wait_reason IS NOT NULL
         ORDER BY wake_at LIMIT 1""",
         run_id,
-        [kind for kind in get_args(WaitKind) if kind not in ("person", "signal")],
+        [kind for kind in get_args(WaitKind) if kind not in ("person", "signal", "source")],
     )
     return found[0] if found else None
 

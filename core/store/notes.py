@@ -37,6 +37,12 @@ async def close_replan(conn: Connection, run_id: int, request_id: int) -> None:
     await change(conn, "UPDATE replans SET open = false WHERE run_id = %s AND id = %s", run_id, request_id)
 
 
+async def forget_replans(conn: Connection, run_id: int, *, counted: bool) -> None:
+    """What a model has asked for is not carried out. Unless they stay `counted`, past ones use up no limit any more."""
+    sql = "DELETE FROM replans WHERE run_id = %s AND CASE WHEN open THEN asked_by <> 'person' ELSE NOT %s END"
+    await change(conn, sql, run_id, counted)
+
+
 async def of_run(conn: Connection, run_id: int) -> list[Note]:
     """A request to replan comes with its place in the queue."""
     sql = """SELECT id, kind, author, step, text, (SELECT json_build_object('asked_by', asked_by, 'scope', scope,

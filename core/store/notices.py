@@ -21,3 +21,11 @@ async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[Notice
     for row in await many(conn, "SELECT * FROM notices WHERE run_id = ANY(%s::bigint[]) ORDER BY id", run_ids):
         found[row["run_id"]].append(Notice(**row))
     return found
+
+
+async def remove(conn: Connection, run_id: int, codes: list[str]) -> None:
+    await change(conn, "DELETE FROM notices WHERE run_id = %s AND code = ANY(%s::text[])", run_id, codes)
+
+
+async def withdraw(conn: Connection, run_id: int, message: str) -> None:
+    await change(conn, "DELETE FROM notices WHERE run_id = %s AND message = %s", run_id, message)

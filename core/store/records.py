@@ -1,7 +1,7 @@
 """The rows that the engine thinks in."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Literal
 
@@ -54,11 +54,19 @@ class RunRecord:
     takeovers: int
     restarts: int
     accepted: bool
-    bare_results: bool
     last_event: int
     created_by: str
     created_at: datetime
     ended_at: datetime | None
+    revision: int
+    edited_in: int  # the last revision that changed the job itself; 0 for none
+    day: date
+    night_began: datetime | None  # what was read, answered or signalled before this is out of date
+    approved_plan: int
+    on_trial: bool
+    given: dict[str, Row]  # see `edits/given_jobs.py`
+    earlier_usage: Row
+    superseded_by: int | None
     code: dict[str, str] | None  # the version of each of the user's own tools and steps that it may use
 
     @property
@@ -70,9 +78,13 @@ class RunRecord:
         """The name of the one that started it."""
         return self.job_name.removeprefix(SCHEDULED) if self.job_name and self.job_name.startswith(SCHEDULED) else None
 
+    @property
+    def awaits_plan_approval(self) -> bool:
+        return self.job.approve_plan and self.approved_plan < self.plan_version
+
     @cached_property
     def today(self) -> str:
-        return self.created_at.date().isoformat()
+        return self.day.isoformat()
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,13 @@ class Vitals:
     awaits_batch: bool = False
 
 
+@dataclass(frozen=True)
+class PilotStanding:
+    end: int  # the last position of the pilot
+    unfinished: int
+    has_more: bool  # there are items beyond it
+
+
 @dataclass
 class StepRecord:
     id: str  # a child's id is its path: `research/draft`
@@ -99,7 +118,12 @@ class StepRecord:
     reuse: bool
     trusted: bool
     confirmed: bool
-    piloted: bool
+    basis: str | None  # see `edits/staleness.py`
+    shared: str | None  # a hash of what other steps gave all its items
+    pilot: int | None  # how many items it may do before a person has seen them
+    pilot_from: int  # the first round that counts for that
+    pilot_standing: PilotStanding | None
+    awaits_source: bool  # some of its items wait for those that they follow
     reviews: int
     result_reviewed: bool
     parent: str | None
@@ -109,6 +133,14 @@ class StepRecord:
     counts_stamp: int  # likewise of its counts, from the same sequence
     asking: bool  # it waits for a person as a whole, not through one of its items
     counts: dict[str, int]
+
+    @classmethod
+    def of_past(cls, position: int, spec: Step, counts: dict[str, int]) -> "StepRecord":
+        """A step of an earlier revision, of which no more is kept."""
+        known: Row = dict.fromkeys(cls.__dataclass_fields__)
+        known |= {"id": spec.id, "position": position, "spec": spec, "state": "done", "counts": counts}
+        known |= {"stamp": 0, "counts_stamp": 0}
+        return cls(**known)
 
     def count(self, *statuses: ItemStatus) -> int:
         return sum(self.counts.get(status, 0) for status in statuses)
@@ -149,6 +181,9 @@ class Correction:
     own: list[Any] | None
     author: str
     set_aside: str | None = None
+    comment: str | None = None
+    quote: Row | None = None
+    made_at: str | None = None  # None until it is stored
 
 
 @dataclass(slots=True)
@@ -158,6 +193,7 @@ class Item:
     key: str
     round: int
     reuse: bool = False
+    keeps_cells: bool = False  # it asks anew, but only for the cells that it lacks
     attempts: int = 0
     earlier: int = 0
     failures: int = 0
@@ -166,6 +202,7 @@ class Item:
     identity: str = ""  # what action keys and corrections know it by
     input: Any = None
     blob: str | None = None  # the input is a file with this content
+    since: datetime | None = None  # when an edit brought its row, or last changed it
     source_output: Any = None
     batch_leader: int | None = None
     corrections: tuple[Correction, ...] = ()
@@ -189,6 +226,11 @@ class Item:
     def attempt(self) -> int:
         """The number of the attempt that is under way or next."""
         return self.earlier + self.failures + 1
+
+    @property
+    def attempt_order(self) -> int:
+        """Higher than that of every earlier attempt at its row, in any run."""
+        return self.round * 10_000 + self.attempt % 10_000
 
 
 def attempt_name(item_round: int, attempt: int) -> str:
@@ -235,6 +277,11 @@ class ItemRecord:
         return gaps_in(self.evidence)
 
     @property
+    def is_in_table(self) -> bool:
+        """One that has started over keeps its cells until it has new ones."""
+        return self.status in ("succeeded", "failed") or self.output is not None
+
+    @property
     def entry(self) -> Entry:
         error = self.error["message"] if self.error and self.status == "failed" else None
         identity = identity_if_numbered(self.key, self.identity, self.input)
@@ -277,6 +324,7 @@ class ApprovalRecord(Question):
     created_at: datetime
     expires_at: datetime | None
     decided_at: datetime | None
+    revision: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -299,6 +347,9 @@ class Effect:
     result: Any = None
     settled_by: str | None = None
     send_again: bool = False  # a person has said so
+    sent_in: int = 0  # the `attempt_order` of the attempt that sent it
+    proposed_in: int = 0  # and of the last one that proposed it
+    tried_at: datetime | None = None
 
     @property
     def is_given_up(self) -> bool:

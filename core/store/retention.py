@@ -12,13 +12,14 @@ _CONTINUED = f"""(EXISTS (SELECT FROM schedules s WHERE incremental AND {_OF_SCH
 
 
 async def is_continued(conn: Connection, run_id: int) -> bool:
-    """Whether an incremental schedule's next run will be a fork of this one."""
+    """Whether it is the thread of an incremental schedule."""
     return await maybe(conn, f"SELECT 1 FROM runs r WHERE id = %s AND {_CONTINUED}", run_id) is not None
 
 
 async def lock_surplus_run(conn: Connection) -> int | None:
     """One that is older than the ended runs which its schedule keeps."""
-    sql = f"""SELECT r.id FROM schedules s, runs r WHERE keep IS NOT NULL AND {_OF_SCHEDULE} AND ended_at IS NOT NULL
+    sql = f"""SELECT r.id FROM schedules s, runs r WHERE keep IS NOT NULL AND NOT incremental AND {_OF_SCHEDULE}
+        AND ended_at IS NOT NULL
         AND r.id <= (SELECT id FROM runs r WHERE {_OF_SCHEDULE} AND ended_at IS NOT NULL
                      ORDER BY id DESC OFFSET keep LIMIT 1)
         AND NOT {_IN_DOUBT} LIMIT 1 FOR UPDATE OF r SKIP LOCKED"""

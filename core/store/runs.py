@@ -1,5 +1,7 @@
 """The row of a run. Its status is changed in `moves/run_moves.py`."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from psycopg.types.json import Json
@@ -12,12 +14,13 @@ from .records import RunRecord, Vitals
 
 
 def _record(row: Row) -> RunRecord:
-    typed = {
+    typed: Row = {
         "job": Job.model_validate(row["job"]),
+        "day": row["today"],
         "budget": Budget.model_validate(row["budget"]),
         "brief": None if row["brief"] is None else Brief.model_validate(row["brief"]),
     }
-    return RunRecord(**{name: row[name] for name in RunRecord.__dataclass_fields__} | typed)
+    return RunRecord(**{name: row[name] for name in RunRecord.__dataclass_fields__ if name not in typed} | typed)
 
 
 async def insert(conn: Connection, **values: Any) -> RunRecord | None:
@@ -36,7 +39,10 @@ async def insert(conn: Connection, **values: Any) -> RunRecord | None:
 
 async def find(conn: Connection, workspace: str, thread_id: str, *, lock: bool = False) -> RunRecord:
     sql = "SELECT * FROM runs WHERE workspace = %s AND thread_id = %s"
-    row = await maybe(conn, sql + " FOR NO KEY UPDATE" if lock else sql, workspace, thread_id)
+    locking = " FOR NO KEY UPDATE" if lock else ""
+    row = await maybe(conn, sql + locking, workspace, thread_id) or await maybe(
+        conn, "SELECT * FROM runs WHERE workspace = %s AND former_id = %s" + locking, workspace, thread_id
+    )
     if row is None:
         raise NotFound(f"There is no run '{thread_id}'.")
     return _record(row)
@@ -50,9 +56,15 @@ async def get(conn: Connection, run_id: int, *, lock: bool = False) -> RunRecord
     return _record(row)
 
 
+async def is_taken(conn: Connection, workspace: str, thread_id: str) -> bool:
+    sql = "SELECT FROM runs WHERE workspace = %s AND thread_id = %s"
+    return bool(await change(conn, sql, workspace, thread_id))
+
+
 async def named(conn: Connection, workspace: str, job_name: str, before: int | None, limit: int) -> list[RunRecord]:
     """Newest first."""
-    sql = "SELECT * FROM runs WHERE job_name = %s AND workspace = %s AND id < %s ORDER BY id DESC LIMIT %s"
+    sql = "SELECT * FROM runs WHERE job_name = %s AND workspace = %s AND id < %s AND superseded_by IS NULL"
+    sql += " ORDER BY id DESC LIMIT %s"
     return [_record(row) for row in await many(conn, sql, job_name, workspace, before or 2**62, limit)]
 
 
@@ -66,7 +78,7 @@ MENTIONS = "strpos(lower(concat_ws(' ', thread_id, created_by, job->>'goal')), l
 async def page(
     conn: Connection, workspace: str, status: str | None, before: int | None, limit: int, q: str | None = None
 ) -> list[RunRecord]:
-    sql = f"""SELECT * FROM runs WHERE workspace = %(workspace)s AND id < %(before)s
+    sql = f"""SELECT * FROM runs WHERE workspace = %(workspace)s AND id < %(before)s AND superseded_by IS NULL
         AND status = coalesce(%(status)s, status) AND {MENTIONS if q else "true"} ORDER BY id DESC LIMIT %(limit)s"""
     rows = await many(conn, sql, workspace=workspace, before=before or 2**62, status=status, q=q, limit=limit)
     return [_record(row) for row in rows]
@@ -96,13 +108,14 @@ async def set_reason(conn: Connection, run_id: int, reason: Row | None) -> None:
     await change(conn, "UPDATE runs SET reason = %s WHERE id = %s", reason and Json(reason), run_id)
 
 
-async def set_brief(conn: Connection, run_id: int, brief: Brief) -> None:
-    await change(conn, "UPDATE runs SET brief = %s WHERE id = %s", Json(brief.written()), run_id)
+async def set_brief(conn: Connection, run_id: int, brief: Brief | None) -> None:
+    await change(conn, "UPDATE runs SET brief = %s WHERE id = %s", brief and Json(brief.written()), run_id)
 
 
-async def set_job(conn: Connection, run_id: int, job: Job, request_hash: str) -> None:
-    sql = "UPDATE runs SET job = %s, request_hash = %s WHERE id = %s"
-    await change(conn, sql, Json(job.written()), request_hash, run_id)
+async def set_job(conn: Connection, run_id: int, job: Job) -> None:
+    await change(
+        conn, "UPDATE runs SET job = %s WHERE id = %s", Json(job.model_copy(update={"inputs": {}}).written()), run_id
+    )
 
 
 async def set_budget(conn: Connection, run_id: int, budget: Budget) -> None:
@@ -129,8 +142,90 @@ async def set_accepted(conn: Connection, run_id: int, accepted: bool) -> None:
     await change(conn, "UPDATE runs SET accepted = %s WHERE id = %s", accepted, run_id)
 
 
-async def keep_bare_results(conn: Connection, run_id: int) -> None:
-    await change(conn, "UPDATE runs SET bare_results = true WHERE id = %s", run_id)
+async def begin_revision(conn: Connection, run_id: int) -> None:
+    await change(conn, "UPDATE runs SET revision = revision + 1, accepted = false WHERE id = %s", run_id)
+
+
+async def mark_edited(conn: Connection, run_id: int) -> None:
+    """A plan that a model wrote for an earlier revision has had its reviews."""
+    sql = """UPDATE runs SET edited_in = revision, restarts = 0, on_trial = false,
+        plan_author = CASE plan_author WHEN 'model' THEN 'parent' ELSE plan_author END WHERE id = %s"""
+    await change(conn, sql, run_id)
+
+
+async def edited_in(conn: Connection, run_id: int) -> int:
+    return (await one(conn, "SELECT edited_in FROM runs WHERE id = %s", run_id))["edited_in"]
+
+
+async def begin_day(conn: Connection, run_id: int) -> None:
+    await change(conn, "UPDATE runs SET today = current_date WHERE id = %s", run_id)
+
+
+async def set_night(conn: Connection, run_id: int, began: datetime | None) -> None:
+    await change(conn, "UPDATE runs SET night_began = %s WHERE id = %s", began, run_id)
+
+
+async def clock(conn: Connection) -> datetime:
+    """Not the start of the transaction, which may have waited for the run's lock since."""
+    return (await one(conn, "SELECT clock_timestamp() AS now"))["now"]
+
+
+async def begin_lineage(conn: Connection, run_id: int, lineage: str) -> None:
+    """The run leaves its replies and actions to its forks, as if it had been deleted."""
+    await change(conn, "INSERT INTO deleted_runs SELECT lineage, id FROM runs WHERE id = %s", run_id)
+    await change(conn, "UPDATE runs SET lineage = %s, ancestors = '{}' WHERE id = %s", lineage, run_id)
+
+
+async def forget_plan(conn: Connection, run_id: int) -> None:
+    await change(conn, "UPDATE runs SET plan = NULL, plan_author = NULL WHERE id = %s", run_id)
+
+
+async def approve_plan(conn: Connection, run_id: int) -> None:
+    await change(conn, "UPDATE runs SET approved_plan = plan_version WHERE id = %s", run_id)
+
+
+async def set_trial(conn: Connection, run_id: int, on_trial: bool) -> None:
+    await change(conn, "UPDATE runs SET on_trial = %s WHERE id = %s", on_trial, run_id)
+
+
+async def set_given(conn: Connection, run_id: int, given: dict[str, Row], job_name: str | None) -> None:
+    sql = "UPDATE runs SET given = %s, job_name = coalesce(job_name, %s) WHERE id = %s"
+    await change(conn, sql, Json(given), job_name, run_id)
+
+
+async def set_file_ids(conn: Connection, run_id: int, file_ids: list[str]) -> None:
+    await change(conn, "UPDATE runs SET file_ids = %s::text[] WHERE id = %s", file_ids, run_id)
+
+
+async def superseded(conn: Connection, run_id: int) -> list[RunRecord]:
+    """The runs that an older release left behind on the way to this one."""
+    return [_record(row) for row in await many(conn, "SELECT * FROM runs WHERE superseded_by = %s ORDER BY id", run_id)]
+
+
+@dataclass(frozen=True)
+class Kin:
+    id: int
+    forks: list[str]  # the first 100
+    superseded_by: str | None
+    edited_at: datetime | None
+
+
+async def kin(conn: Connection, run_ids: list[int]) -> dict[int, Kin]:
+    sql = """SELECT id, ARRAY(SELECT thread_id FROM runs f WHERE (f.workspace, f.parent) = (r.workspace, r.thread_id)
+            AND f.created_at > r.created_at AND f.superseded_by IS NULL
+            AND f.id IS DISTINCT FROM r.superseded_by ORDER BY f.created_at LIMIT 100) AS forks,
+        (SELECT thread_id FROM runs WHERE id = r.superseded_by) AS superseded_by,
+        (SELECT created_at FROM revisions WHERE run_id = r.id AND number = r.revision) AS edited_at
+        FROM runs r WHERE id = ANY(%s::bigint[])"""
+    return {each.id: each for each in await records(conn, Kin, sql, run_ids)}
+
+
+async def relatives(conn: Connection, run: RunRecord) -> dict[int, str]:
+    """The thread ids of its parent and its forks."""
+    sql = """SELECT id, thread_id FROM runs WHERE lineage = %s AND superseded_by IS NULL
+        AND (id = %s OR ancestors[cardinality(ancestors)] = %s) ORDER BY id LIMIT 101 FOR KEY SHARE SKIP LOCKED"""
+    parent = run.ancestors[-1] if run.ancestors else None
+    return {row["id"]: row["thread_id"] for row in await many(conn, sql, run.lineage, parent, run.id)}
 
 
 async def clear_takeovers(conn: Connection, run_id: int) -> None:

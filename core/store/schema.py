@@ -1,6 +1,7 @@
 """Brings a database up to this release. Any number of processes may do so at once."""
 
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,7 +22,8 @@ _TRANSACTION_MODE = (
 )
 
 
-def migrate(url: str) -> None:
+def migrate(url: str, upgrade_runs: Callable[[], None] = lambda: None) -> None:
+    """`upgrade_runs` is called where stored runs need more than SQL can do, before the database counts as upgraded."""
     head = max(path.name.split("_")[0] for path in (_FOLDER / "versions").glob("*.py"))
     stamp = f"{head} {version('langgraph-checkpoint-postgres')}"
     try:
@@ -38,7 +40,7 @@ def migrate(url: str) -> None:
             if found[: len(head)] > head:
                 raise Unavailable("A later release of Perdure has upgraded this database. Upgrade Perdure here too.")
             if found != stamp:
-                _upgrade(url, conn, stamp)
+                _upgrade(url, conn, stamp, upgrade_runs)
     except psycopg.ProgrammingError as error:
         if error.sqlstate is None:  # libpq would quote the URL, password included
             raise Unavailable("PERDURE_DATABASE_URL is not like postgresql://user:password@host/name.") from None
@@ -77,7 +79,7 @@ def _stamp(conn: psycopg.Connection[Row]) -> str:
     return row["stamp"] if row else ""
 
 
-def _upgrade(url: str, conn: psycopg.Connection[Row], stamp: str) -> None:
+def _upgrade(url: str, conn: psycopg.Connection[Row], stamp: str, upgrade_runs: Callable[[], None]) -> None:
     import sqlalchemy
     from alembic import command, config
     from langgraph.checkpoint.postgres import PostgresSaver
@@ -95,6 +97,8 @@ def _upgrade(url: str, conn: psycopg.Connection[Row], stamp: str) -> None:
         command.upgrade(alembic, "head")
     PostgresSaver(conn).setup()
     PostgresStore(conn).setup()
+    if conn.execute("SELECT 1 FROM runs WHERE lacks_cells LIMIT 1").fetchone():
+        upgrade_runs()
     with conn.transaction():
         conn.execute("DELETE FROM schema_stamp")
         conn.execute("INSERT INTO schema_stamp VALUES (%s)", [stamp])

@@ -36,7 +36,7 @@ async def is_known(conn: Connection, run_id: int, id: str) -> bool:
 
 
 async def page(conn: Connection, run_id: int, after: int, limit: int) -> list[Row]:
-    sql = """SELECT number, name, nullif(key, '') AS key, id, data, sent_by, created_at FROM signals
+    sql = """SELECT number, name, nullif(key, '') AS key, id, data, sent_by, revision, created_at FROM signals
         WHERE run_id = %s AND number > %s ORDER BY number LIMIT %s"""
     return await many(conn, sql, run_id, after, limit)
 
@@ -47,7 +47,10 @@ async def listeners(conn: Connection, run_id: int, name: str, key: str | None) -
     return [(row["step"], row["position"]) for row in await many(conn, sql + keyed, run=run_id, name=name, key=key)]
 
 
-async def standing(conn: Connection, run_id: int, series: str, ordinal: int, signal: str | None, key: str) -> Standing:
+async def standing(
+    conn: Connection, run_id: int, series: str, ordinal: int, signal: str | None, key: str, since: datetime | None
+) -> Standing:
+    """A signal that was sent before `since` was meant for an earlier night, or for other rows."""
     (found,) = await records(
         conn,
         Standing,
@@ -57,13 +60,15 @@ async def standing(conn: Connection, run_id: int, series: str, ordinal: int, sig
         FROM (SELECT) always LEFT JOIN series w ON w.ordinal = %(ordinal)s LEFT JOIN LATERAL (
             SELECT * FROM signals WHERE run_id = %(run)s AND name = %(signal)s
                 AND hashtext(key) IN (hashtext(%(key)s), hashtext('')) AND key IN (%(key)s, '')
-                AND coalesce(number = w.taken, NOT EXISTS (SELECT FROM series WHERE taken = number))
+                AND coalesce(number = w.taken, created_at >= coalesce(%(since)s::timestamptz, '-infinity')
+                    AND NOT EXISTS (SELECT FROM series WHERE taken = number))
             ORDER BY number + 0 LIMIT 1) s ON true""",
         run=run_id,
         series=series,
         ordinal=ordinal,
         signal=signal,
         key=key,
+        since=since,
     )
     return found
 
@@ -86,6 +91,15 @@ async def forget_waits(conn: Connection, run_id: int, step: str, positions: list
         AND key IN (SELECT key FROM items WHERE (run_id, step) = (%(run)s, %(step)s)
             AND position = ANY(%(positions)s::int[]))"""
     await change(conn, sql, run=run_id, step=step, positions=positions)
+
+
+async def forget_all_waits(conn: Connection, run_id: int, steps: list[str]) -> None:
+    await change(conn, "DELETE FROM waits WHERE run_id = %s AND step = ANY(%s::text[])", run_id, steps)
+
+
+async def forget_everything(conn: Connection, run_id: int) -> None:
+    for table in ("waits", "signals"):
+        await change(conn, "DELETE FROM " + table + " WHERE run_id = %s", run_id)
 
 
 async def copy(conn: Connection, source_run: int, run_id: int) -> None:

@@ -7,19 +7,28 @@ from psycopg.types.json import Json
 from ..spec.job import Plan, Step
 from ..spec.jsons import Row
 from .database import Connection, change, many, one
-from .records import PlanAuthor, StepRecord
+from .records import PilotStanding, PlanAuthor, StepRecord
 
 _STEPS = """SELECT s.*, coalesce((SELECT json_object_agg(status, n) FROM item_counts
                                  WHERE run_id = s.run_id AND step = s.id AND n <> 0), '{}') AS counts,
     coalesce((SELECT max(stamp) FROM item_counts WHERE run_id = s.run_id AND step = s.id), 0) AS counts_stamp,
     (SELECT true FROM approvals WHERE run_id = s.run_id AND step = s.id AND status = 'pending' AND position IS NULL
-        AND kind <> 'in_doubt' LIMIT 1) IS NOT NULL AS asking
+        AND kind <> 'in_doubt' LIMIT 1) IS NOT NULL AS asking,
+    (SELECT true FROM items WHERE run_id = s.run_id AND waits_for = 'source' AND wait_subject = s.id LIMIT 1)
+        IS NOT NULL AS awaits_source,
+    CASE WHEN pilot IS NOT NULL THEN (
+        SELECT json_build_object('end', max(position) FILTER (WHERE n <= pilot), 'has_more', count(*) > pilot,
+            'unfinished', count(*) FILTER (WHERE n <= pilot AND status IN ('pending', 'running', 'waiting')))
+        FROM (SELECT position, status, row_number() OVER (ORDER BY position) AS n FROM items
+              WHERE run_id = s.run_id AND step = s.id AND round >= pilot_from AND status <> 'skipped'
+              ORDER BY position LIMIT pilot + 1) tried HAVING count(*) > 0) END AS pilot_standing
     FROM steps s"""
 _IN_ORDER = " ORDER BY parent_position NULLS FIRST, position, id"
 
 
 def _record(row: Row) -> StepRecord:
     typed: Row = {"spec": Step.model_validate(row["spec"])}
+    typed["pilot_standing"] = row["pilot_standing"] and PilotStanding(**row["pilot_standing"])
     return StepRecord(**{name: row[name] for name in StepRecord.__dataclass_fields__} | typed)
 
 
@@ -102,8 +111,28 @@ async def set_trusted(conn: Connection, run_id: int, step_ids: list[str]) -> Non
     await change(conn, sql, step_ids, run_id)
 
 
-async def end_pilot(conn: Connection, run_id: int, step_id: str) -> None:
-    await change(conn, "UPDATE steps SET piloted = true WHERE run_id = %s AND id = %s", run_id, step_id)
+async def set_pilot(conn: Connection, run_id: int, step_ids: list[str], size: int | None, from_round: int = 0) -> None:
+    sql = "UPDATE steps SET pilot = %s, pilot_from = %s WHERE run_id = %s AND id = ANY(%s::text[])"
+    await change(conn, sql, size, from_round, run_id, step_ids)
+
+
+async def next_round(conn: Connection) -> int:
+    return (await one(conn, "SELECT nextval('rounds') AS round"))["round"]
+
+
+async def set_basis(conn: Connection, run_id: int, step_id: str, basis: str) -> None:
+    await change(conn, "UPDATE steps SET basis = %s WHERE run_id = %s AND id = %s", basis, run_id, step_id)
+
+
+async def set_shared(conn: Connection, run_id: int, step_id: str, shared: str) -> None:
+    await change(conn, "UPDATE steps SET shared = %s WHERE run_id = %s AND id = %s", shared, run_id, step_id)
+
+
+async def begin_anew(conn: Connection, run_id: int, from_round: int) -> None:
+    """For the steps that an edit has opened again: an earlier yes does not cover their new work."""
+    sql = """UPDATE steps SET confirmed = false, reviews = 0, result_reviewed = false
+        WHERE run_id = %s AND round >= %s AND parent IS NULL"""
+    await change(conn, sql, run_id, from_round)
 
 
 async def count_review(conn: Connection, run_id: int, step_id: str) -> None:

@@ -112,3 +112,25 @@ async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, Usage]:
             if charge.model:  # release 0003 did not tell several models apart
                 add_charge(usage.by_model.setdefault(charge.model, Spending()), charge)
     return found
+
+
+async def start_at_zero(conn: Connection, run_id: int, total: Usage) -> None:
+    """For a run that no worker holds. What is reserved for batches that are still out stays so."""
+    await change(conn, "DELETE FROM spending WHERE run_id = %s", run_id)
+    sql = """DELETE FROM reservations WHERE run_id = %(run)s
+        AND id NOT IN (SELECT reservation FROM batch_lines WHERE run_id = %(run)s AND fault IS NULL)"""
+    await change(conn, sql, run=run_id)
+    earlier = total.model_dump(exclude={"unconfirmed_calls", "unconfirmed_tokens", "unconfirmed_cost_usd"})
+    await change(conn, "UPDATE runs SET seconds = 0, earlier_usage = %s WHERE id = %s", Json(earlier), run_id)
+
+
+def combined(usage: Usage, other: Usage, sign: int = 1) -> Usage:
+    """The sum, or with a `sign` of -1 the difference."""
+    result = usage.model_copy(deep=True)
+    for model, spent in [(None, other), *other.by_model.items()]:
+        cost = spent.cost_usd and sign * spent.cost_usd
+        charge = Charge("", sign * spent.calls, sign * spent.input_tokens, sign * spent.output_tokens, cost)
+        add_charge(result if model is None else result.by_model.setdefault(model, Spending()), charge)
+    for name in ("seconds", "lost_calls", "lost_tokens", "lost_cost_usd"):
+        setattr(result, name, max(round(getattr(usage, name) + sign * getattr(other, name), 12), 0))
+    return result

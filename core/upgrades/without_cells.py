@@ -17,16 +17,16 @@ from ..proof.quotes import locate
 from ..proof.statements import confirms
 from ..runs.snapshot import Snapshot, load_snapshot
 from ..runs.texts import InputFile, reading_of
-from ..services import Services
 from ..spec import references
 from ..spec.cells import WHOLE, Cell, Result, Review, cell_names
 from ..spec.errors import Failure, Unreadable
 from ..spec.job import OutputField
-from ..spec.jsons import Row, quotable
+from ..spec.jsons import Row, clip, quotable
+from ..spec.settings import Settings
 from ..spec.shapes import shape_of
-from ..store import calls, entries, files, items, without_cells
+from ..store import calls, entries, files, items, notices, without_cells
 from ..store import corrections as stored
-from ..store.database import Connection, allow_idling, lift_timeout
+from ..store.database import Connection, Database, allow_idling, is_away, lift_timeout
 from ..store.moves import item_moves
 from ..store.records import Correction, Item, ItemRecord, StepRecord
 
@@ -36,26 +36,35 @@ _LAPSED = {"": "lapsed"}  # as a correction's content, it matches no row
 log = structlog.get_logger()
 
 
-async def give_cells(services: Services) -> None:
-    """One run in a transaction, so that a crash loses no more."""
-    while await services.db.patiently(lambda: services.db.write(_give_next, services)):
-        pass
+async def give_cells(url: str, settings: Settings) -> None:
+    """One run in a transaction, so that a crash loses no more, and one that cannot be read holds up no other."""
+    async with Database(url, 2) as db:
+        while await db.patiently(lambda: db.write(_give_next, settings)):
+            pass
 
 
-async def _give_next(conn: Connection, services: Services) -> bool:
+async def _give_next(conn: Connection, settings: Settings) -> bool:
     await lift_timeout(conn)
     if (run_id := await without_cells.take_next(conn)) is None:
         return False
     await allow_idling(conn)
-    snapshot = await load_snapshot(conn, run_id)
-    log.info("giving_cells", thread_id=snapshot.run.thread_id)
-    for step in snapshot.steps.values():
-        await _give_step(conn, services, snapshot, step)
-    await applicability.audit(conn, snapshot)
+    try:
+        async with conn.transaction():
+            snapshot = await load_snapshot(conn, run_id)
+            log.info("giving_cells", thread_id=snapshot.run.thread_id)
+            for step in snapshot.steps.values():
+                await _give_step(conn, settings, snapshot, step)
+            await applicability.audit(conn, snapshot)
+    except Exception as error:
+        if is_away(error):
+            raise
+        log.exception("giving_cells_failed")
+        cause = clip(settings.redact(repr(error)), 300)
+        await notices.add(conn, run_id, "not_upgraded", f"Its results are kept, but could not be given cells: {cause}")
     return True
 
 
-async def _give_step(conn: Connection, services: Services, snapshot: Snapshot, step: StepRecord) -> None:
+async def _give_step(conn: Connection, settings: Settings, snapshot: Snapshot, step: StepRecord) -> None:
     run, origin = snapshot.run, snapshot.origin(step)
     reviews = await _move_corrections(conn, snapshot, step)
     model = step.spec.model or run.job.model or await without_cells.model_of(conn, run.id, step.id)
@@ -63,9 +72,9 @@ async def _give_step(conn: Connection, services: Services, snapshot: Snapshot, s
     while (reviews or cell_names(step.spec)) and (
         page := await items.page(conn, run.id, step.id, origin, after, PAGE, "succeeded")
     ):
-        variants = {item.position: await _bring_up(conn, services, snapshot, step, item, reviews) for item in page}
+        variants = {item.position: await _bring_up(conn, settings, snapshot, step, item, reviews) for item in page}
         current = [item for item in page if item.version == step.version or item.identity in reviews]
-        await _file(conn, snapshot, step, model or services.settings.model, current, variants)
+        await _file(conn, snapshot, step, model or settings.model, current, variants)
         await item_moves.give_states(conn, run.id, step.id, page)
         after = page[-1].position
 
@@ -95,7 +104,7 @@ async def _move_corrections(conn: Connection, snapshot: Snapshot, step: StepReco
             if old["stands"]:
                 standing.setdefault(old["identity"], {})[name] = review
     if made:
-        await stored.put(conn, run.id, made)
+        await stored.add(conn, run.id, made)
     return standing
 
 
@@ -109,13 +118,17 @@ def _each(proofs: Any) -> list[Row]:
 
 
 async def _bring_up(
-    conn: Connection, services: Services, snapshot: Snapshot, step: StepRecord, item: ItemRecord,
+    conn: Connection, settings: Settings, snapshot: Snapshot, step: StepRecord, item: ItemRecord,
     reviews: dict[str, dict[str, Review]],
 ) -> str | None:  # fmt: skip
     """Give the item its states, and its quotes their places in today's text. Returns that text's variant."""
-    document = await _document(conn, services, snapshot, step, item)
+    document = await _document(conn, settings, snapshot, step, item)
     if item.evidence and item.blob:
         item.evidence = {name: in_place(document, proofs) for name, proofs in item.evidence.items()}
+    if item.evidence:
+        item.evidence = {
+            name: None if proof and "corrected_by" in proof else proof for name, proof in item.evidence.items()
+        }
     item.states = Result.plain(item.output, cell_names(step.spec)).states
     if item.evidence and item.states:
         for field in step.spec.fields or []:
@@ -130,7 +143,7 @@ async def _bring_up(
 
 
 async def _document(
-    conn: Connection, services: Services, snapshot: Snapshot, step: StepRecord, item: ItemRecord
+    conn: Connection, settings: Settings, snapshot: Snapshot, step: StepRecord, item: ItemRecord
 ) -> Document:
     """Also notes on the item which text that is, and the pictures that the release passed over in silence."""
     if item.blob is None:
@@ -141,7 +154,7 @@ async def _document(
 
     file = InputFile.of(snapshot.run, snapshot.origin(step), item.input, item.blob)
     try:
-        reading = await reading_of(query, query, services.settings.limits, file)
+        reading = await reading_of(query, query, settings.limits, file)
         document = document_of(file.name, reading.draft)
     except Unreadable as error:
         if error.code in AWAIT_OCR:  # a scan with a stamp, which passed for text

@@ -13,14 +13,14 @@ from ...core.spec.strategies import Strategy
 
 
 async def reduce(attempt: Attempt) -> Outcome:
-    over, groups, is_bare = attempt.spec.over or "", attempt.step.groups, attempt.run.record.bare_results
+    over, groups = attempt.spec.over or "", attempt.step.groups
 
     async def lines() -> AsyncIterator[str]:
         async for entry in groups.members(attempt.item.key) if groups else attempt.data.entries(over, texts=True):
             if entry.error is None:
                 notes = proof_lines(entry.evidence, entry.cells) + unread_line(entry.unread)
-                yield f"[{entry.key}] {show(entry.value)}{'' if is_bare else notes}"
-            elif over in attempt.run.record.profile and not is_bare:
+                yield f"[{entry.key}] {show(entry.value)}{notes}"
+            elif over in attempt.run.record.profile:
                 yield f"[{entry.key}] This file could not be read."
 
     prompt = await prompt_for(attempt)

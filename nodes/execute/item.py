@@ -74,7 +74,7 @@ class Work:
         while True:
             spent = item.failures >= self.step.spec.most_attempts or (item.error and item.error["final"])
             if spent and not await self._ask_for_help():
-                return await self._end("failed")
+                return await self._end("failed", self._overruled(Result()) if self._reviews else None)
             try:
                 result = await self._try()
             except Rejected as rejection:
@@ -191,7 +191,7 @@ class Work:
         if result:
             progress.output, progress.evidence = result.output, result.evidence
             progress.states, progress.reviewed = result.states, result.reviewed
-            progress.followers = self.step.followers
+            progress.followers = self.step.followers if status == "succeeded" else None
         self.run.lease.put_item("item_start" if status == "running" else "item_outcome", progress)
 
     async def _end(self, status: ItemStatus, result: Result | None = None) -> None:

@@ -8,10 +8,12 @@ from functools import partial
 from ...core.durable.active import ActiveRun
 from ...core.durable.batches import deferrals
 from ...core.durable.window import FAILURES_IN_A_ROW, NO_END, Feed, Window
+from ...core.runs import restarts
 from ...core.runs.snapshot import Snapshot
 from ...core.runs.step_progress import (
     add_items,
     add_share,
+    catch_up,
     has_ended,
     is_review_point,
     items_to_come,
@@ -20,13 +22,14 @@ from ...core.runs.step_progress import (
 )
 from ...core.spec.errors import Waiting
 from ...core.spec.states import StepState, Stop
-from ...core.store import items
+from ...core.store import items, steps
+from ...core.store.database import Connection
 from ...core.store.moves import item_moves, step_moves
 from ...core.store.records import StepRecord
 from ..reality import check_reality
 from ..state import Drive, RunState, progress_state
 from . import gates
-from .open_steps import list_for, load_step
+from .open_steps import list_for, load_step, shared_hash
 
 
 async def execute(drive: Drive) -> RunState:
@@ -42,6 +45,7 @@ async def execute(drive: Drive) -> RunState:
         activity = window.activity if window.quiet else None
         snapshot = await run.refresh()
         signal.proceed()
+        run.begin_anew_if_edited()
         woken = await run.take_in_wake()
         if woken:  # a person may have changed any item, so every search starts anew
             window.offer({})
@@ -77,7 +81,7 @@ async def _add_shares(run: ActiveRun, window: Window, snapshot: Snapshot) -> boo
     """Returns whether any step lacked items."""
     lacking = [step for step in snapshot.unsettled if step.state == "open" and items_to_come(snapshot, step) > 0]
     for step in lacking:
-        await run.change(snapshot, "step_open", partial(add_share, snapshot=snapshot, step=step, after=step.total))
+        await run.change(snapshot, "step_open", partial(add_share, snapshot=snapshot, step=step))
         window.rewind(step.id, step.total + 1)
     return bool(lacking)
 
@@ -114,7 +118,7 @@ async def _advance(drive: Drive, snapshot: Snapshot) -> bool:
         except Waiting:
             pass
         moved = True
-        if step.spec.confirm or gates.pilot_size(snapshot, step):
+        if step.spec.confirm or step.pilot:
             return True  # a person's edit may have changed other steps
     drive.looked = snapshot.stamp
     return moved
@@ -126,7 +130,7 @@ def _is_ready(snapshot: Snapshot, step: StepRecord) -> bool:
 
     def lets_follow(need: StepRecord) -> bool:
         # A batch is formed from all of its source.
-        held_back = step.spec.batch > 1 or need.spec.reflect_after or gates.pilot_size(snapshot, need)
+        held_back = step.spec.batch > 1 or need.spec.reflect_after or need.pilot
         return need.state == "open" and not held_back and snapshot.follows(step, need)
 
     return all(need.settled or lets_follow(need) for need in snapshot.needs(step))
@@ -143,11 +147,27 @@ async def _start(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepR
         await _settle(run, window, snapshot, step, "skipped")
     elif step.spec.confirm and not step.confirmed:
         await gates.confirm(run, snapshot, step)
-    else:
+    elif not await _note_shared(run, snapshot, step):
         listed = await list_for(run, snapshot, step)
         window.feeds.pop(step.id, None)
         await run.change(snapshot, "step_open", lambda conn: open_step(conn, snapshot, step, listed))
     return True
+
+
+async def _note_shared(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> bool:
+    """Start the step's items over if what other steps give them all is not what it was. Returns whether it did."""
+    shared = await shared_hash(run, snapshot, step)
+    if shared is None or shared == step.shared:
+        return False
+    has_changed = step.shared is not None and step.total > 0
+
+    async def save(conn: Connection) -> None:
+        await steps.set_shared(conn, snapshot.run.id, step.id, shared)
+        if has_changed:
+            await restarts.outdate(conn, snapshot, {step.id: None})
+
+    await run.change(snapshot, "step_open", save)
+    return has_changed
 
 
 async def _watch(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepRecord) -> bool:
@@ -165,6 +185,9 @@ async def _watch(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepR
         await _send_to_review(run, snapshot, step)
     elif items_to_come(snapshot, step) > 0:
         return False
+    elif source and source.settled and step.awaits_source:
+        window.feeds.pop(step.id, None)
+        await run.change(snapshot, "step_open", lambda conn: catch_up(conn, snapshot, step, source))
     elif gates.pilot_is_done(snapshot, step):
         await gates.show_pilot(run, snapshot, step)
     elif not has_ended(snapshot, step):

@@ -7,6 +7,7 @@ from ...core.durable.attempt import OpenStep, reads_document
 from ...core.durable.inputs.groups import Groups
 from ...core.durable.inputs.step_data import StoredData
 from ...core.durable.run_payer import gateway_for
+from ...core.runs.restarts import compares_what_it_shares
 from ...core.runs.sight import Sight, holder_of, released_sight, sight_of
 from ...core.runs.snapshot import Snapshot, own_list
 from ...core.runs.step_progress import Listed
@@ -14,7 +15,7 @@ from ...core.spec import references
 from ...core.spec.conditions import Condition
 from ...core.spec.errors import Failure, Invalid
 from ...core.spec.expressions import as_template, bare, names_in
-from ...core.spec.jsons import Row
+from ...core.spec.jsons import Row, digest
 from ...core.spec.shapes import Shape, shape_of
 from ...core.store import inputs, steps
 from ...core.store.records import StepRecord
@@ -49,6 +50,15 @@ async def _shared_scope(run: ActiveRun, step: StepRecord, sight: Sight | None = 
     named = {*references.outputs_read(step.spec), *(path[1] for path in picked if path[0] == "steps" and path[1:])}
     outputs = await StoredData(run, step).outputs(sorted(named))
     return {"steps": outputs, "today": run.record.today}
+
+
+async def shared_hash(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> str | None:
+    """Of what other steps give all the step's items. None if it needs none but the one that it follows."""
+    others = [need for need in snapshot.needs(step) if need is not snapshot.source(step)]
+    if not (others and compares_what_it_shares(snapshot, step)):
+        return None
+    shared = await _shared_scope(run, step, sight_of(snapshot, step))
+    return digest(shared["steps"], await _context(run, snapshot, step))
 
 
 async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> OpenStep:

@@ -42,7 +42,9 @@ cannot tell what is wanted, so that any result could be the wrong one.
 async def settle_brief(run: ActiveRun) -> None:
     job, asked = run.record.job, []
     if job.deliverable and job.success_criteria:
-        await run.lease.write("brief", runs.set_brief, run.record.id, job.brief)
+        await run.unless_edited(
+            "brief", lambda conn: runs.set_brief(conn, run.record.id, job.brief), run.record.edited_in
+        )
         return
     caller = await Caller.for_node(run, "plan", "brief")
     room = await caller.room()
@@ -71,4 +73,4 @@ async def settle_brief(run: ActiveRun) -> None:
         for answer in asked:
             await notes.add(conn, run.record.id, "decision", "person", answer)
 
-    await run.lease.write("brief", save)
+    await run.unless_edited("brief", save, run.record.edited_in)

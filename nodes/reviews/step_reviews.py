@@ -19,6 +19,7 @@ from ...core.spec.states import Stop
 from ...core.spec.transitions import ITEM_RETRY
 from ...core.store import approvals, events, items, notes, steps
 from ...core.store.database import Connection
+from ...core.store.moves.item_moves import Restart
 from ...core.store.records import FailureGroup, StepRecord
 from ..plans import openings
 from ..plans.overview import describe_job, outline
@@ -102,7 +103,9 @@ async def review_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> N
             return
         await steps.count_review(conn, snapshot.run.id, step.id)
         if verdict == "retry":
-            await restarts.retry_items(conn, snapshot, step, ITEM_RETRY, hint=message)
+            await restarts.retry_items(
+                conn, snapshot, step, Restart(ITEM_RETRY, reuse=False, hint=message, reads_again=True)
+            )
         else:
             await go_on_with(conn, snapshot, step)
 

@@ -93,13 +93,15 @@ async def test_a_plan_cannot_choose_the_model(api, outside):
     assert "a-dear-one" not in {asked.body["model"] for asked in outside.asked}
 
 
-async def test_a_correction_reaches_the_next_runs_planner(api, outside):
+async def test_an_instruction_reaches_the_next_runs_planner_and_a_corrected_value_does_not(api, outside):
     outside.script = planning(PLAN)
     await api.finish(job(2, plan=None))
-    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n1", "output": {"about": "barley"}})
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n1", "output": {"about": "spelt"}})
+    await api.rests("succeeded")
+    await api.control("replan", {"instruction": "Mind the barley."})
     await api.rests("succeeded")
     await api.finish(job(2, plan=None, thread_id="next"))
-    assert "barley" in plan_requests(outside)[-1].text
+    assert "barley" in plan_requests(outside)[-1].text and "spelt" not in plan_requests(outside)[-1].text
     assert any("barley" in note["text"] for note in await api.list("notes", "next") if note["kind"] == "recalled")
 
     for other in ({"memory": False}, {"goal": "Compare rainfall between regions."}):

@@ -84,10 +84,11 @@ async def test_an_edited_row_without_an_id_acts_again_only_if_its_arguments_chan
     await api.finish(sending(outside, step={"args": args}) | {"inputs": rows(("Ann", "Ely"), ("Bo", "Ayr"))})
 
     await api.control("fork", {"thread_id": "fork", "inputs": rows(("Ann", "Rye"), ("Bob", "Ayr"), ("Cy", "Ayr"))})
-    question = await the_question(api, "tool", "fork")
+    await api.rests("waiting", "fork")
+    edited, maybe_moved = sorted(await api.pending("fork"), key=lambda question: question["key"])
 
-    assert (question["key"], question["request"]["already_done"]["args"]["json"]) == ("2", {"key": "Bo"})
-    assert keys_sent(outside) == ["Ann", "Bo", "Cy"]
+    assert (edited["key"], edited["request"]["already_done"]["args"]["json"]) == ("2", {"key": "Bo"})
+    assert (maybe_moved["key"], keys_sent(outside)) == ("3", ["Ann", "Bo"])
 
 
 async def test_an_item_under_a_new_key_asks_before_the_same_action(api, outside):

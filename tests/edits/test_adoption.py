@@ -23,9 +23,9 @@ async def test_a_pilot_shows_its_items_and_a_forecast_and_holds_back_what_follow
     assert len(outside.asked) == 3
     await api.decide(pilot, "approve")
     await api.rests("succeeded")
-    rest = (await api.list("calls", step="extract"))[3:]
+    rest = (await api.list("calls"))[3:]
     forecast = pilot["request"]["forecast"]
-    assert forecast["items"] == len(rest) == 36
+    assert forecast["items"] == len(rest) - forecast["later_steps"][0]["items"] == 36
     assert 0.7 < forecast["tokens"] / sum(call["input_tokens"] + call["output_tokens"] for call in rest) < 1.3
     assert 0.7 < forecast["cost_usd"] / sum(call["cost_usd"] for call in rest) < 1.3
 
@@ -87,7 +87,9 @@ async def test_a_correction_redoes_what_depends_on_it_and_is_kept_by_a_fork(api,
 
 
 async def test_a_retry_redoes_the_failed_items_with_the_hint_then_their_dependants(api, outside):
-    outside.script = lambda asked: "junk" if asked.number == 1 and "upside down" not in asked.text else None
+    outside.script = lambda asked: (
+        "junk" if asked.number == 1 and not ("upside down" in asked.text or "answer 1" in asked.text) else None
+    )
     await api.finish(job(3, EXTRACT | {"max_attempts": 1}, FOLLOW, SAVE), "partial")
     await api.control("retry", {"hint": "It is upside down."})
     run = await api.rests("succeeded")

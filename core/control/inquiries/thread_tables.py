@@ -3,6 +3,8 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from ...cells import tables
 from ...compute.sql import spool_query, spooled_rows
@@ -44,8 +46,9 @@ class ThreadTables:
             db, step = self._services.db, self.steps[name]
             if step.spec.has_items:
                 self._read[name] = spooled = SpooledEntries()
-                async for item in tables.each_item(db, self.snapshot, step, _SUCCEEDED):
-                    spooled.append(item.entry)
+                async for item in tables.each_item(db, self.snapshot, step, Sought()):
+                    if item.status == "succeeded" or item.output is not None:  # it keeps its cells while it is redone
+                        spooled.append(replace(item.entry, error=None))
             else:
                 self._read[name] = await tables.entries_of(db, self.snapshot, step, _SUCCEEDED, [])
         return self._read[name]
@@ -62,7 +65,9 @@ class ThreadTables:
                 yield table_row(name, entry, is_joined=is_joined)
             return
         after, only = 0, self._only.get(name)
-        while page := await self._services.db.read(inputs.page, self.snapshot.run.id, name, after, tables.PAGE):
+        revision = self.snapshot.revision
+        read = inputs.page if revision is None else partial(inputs.page_at, revision=revision)
+        while page := await self._services.db.read(read, self.snapshot.run.id, name, after, tables.PAGE):
             for row in page:
                 value = {
                     column: cell for column, cell in as_row(row["value"]).items() if only is None or column in only

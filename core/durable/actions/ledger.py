@@ -11,7 +11,7 @@ from ...spec.jsons import Row, digest
 from ...spec.states import Wait
 from ...spec.tools import Args, NotDone, Survey, Tool, ToolCall, Unreachable
 from ...store import approvals, items
-from ...store.moves import approval_moves
+from ...store.moves import action_moves, approval_moves
 from ...store.moves.action_moves import Settlement
 from ...store.pulses import pulse_of
 from ...store.records import Effect
@@ -89,6 +89,8 @@ class Ledger:
             survey = await self._survey(tool, call)
             match heeding(survey, proposal, await self._past.of_proposal(tool.name, proposal.hash)):
                 case Done(effect):
+                    if self._step.spec.tool is None:  # it may go on to send another, which does not replace this one
+                        await self._run.lease.write_shared(action_moves.note_proposed, effect.key, proposal.attempt)
                     return effect.result
                 case GivenUp(effect):
                     raise Rejected(f"{effect.settled_by} gave up this action, whose outcome is unknown.")
@@ -144,7 +146,8 @@ class Ledger:
             done_before=self._done,
             beside=self.beside,
             overwrites=tool.overwrites,
-            nightly=self._run.record.schedule is not None and not self._item.identity,
+            night_began=None if self._item.identity else self._run.record.night_began,
+            attempt=self._item.attempt_order,
             run_id=self._run.record.id,
         )
 
@@ -158,13 +161,14 @@ class Ledger:
     def _new(self, tool: Tool, call: ToolCall, proposal: Proposal, key: str, tries: int, allowed_by: str) -> _Try:
         what = proposal.identity, tool.name, proposal.hash, proposal.contents
         where = self._run.record.id, self._item.step, self._item.key
-        effect = Effect(key, *what, *where, call.args, tries + 1, allowed_by)
+        effect = Effect(key, *what, *where, call.args, tries + 1, allowed_by, sent_in=proposal.attempt)
         return _Try(tool, replace(call, idempotency_key=key, contents=proposal.contents), effect)
 
     def _again(self, last: _Try) -> _Try:
         was = last.effect
         allowed_by = was.settled_by if was.send_again and was.settled_by and is_assumed(was.result) else was.allowed_by
         effect = replace(was, step=self._item.step, tries=was.tries + 1, allowed_by=allowed_by, status="begun")
+        effect = replace(effect, sent_in=self._item.attempt_order)
         return replace(last, effect=effect, follows_doubt=was.status == "begun")
 
     async def _approved(self, tool: Tool, call: ToolCall, proposal: Proposal, verdict: Ask, survey: Survey) -> _Try:

@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
+from operator import itemgetter
 
-from ...store import effects
+from ...edits.rows import id_column
+from ...store import effects, inputs
 from ...store.records import Effect, Item, StepRecord
 from ..active import ActiveRun
 from .verdicts import Past
@@ -15,15 +18,30 @@ class Departed:
 
     by_key: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     by_proposal: dict[str, str] = field(default_factory=dict)
+    # Of the rows that nothing but their content tells apart: by tool, the last to go, and when that was.
+    last_nameless: dict[str, tuple[str, datetime]] = field(default_factory=dict)
 
     @classmethod
     async def load(cls, run: ActiveRun, step: StepRecord) -> "Departed":
         record, origin, departed = run.record, run.snapshot.origin(step), cls()
-        can_change = record.ancestors or origin not in record.profile
+        can_change = record.ancestors or record.edited_in or origin not in record.profile
         if origin and can_change and any(name in record.job.tools for name in step.spec.tool_names):
-            for effect in await run.lease.read(effects.of_departed, record.lineage, record.id, origin):
-                departed.by_key[effect.item_key].add(effect.identity)
+            if not (found := await run.lease.read(effects.of_departed, record.lineage, record.id, origin)):
+                return departed
+            gone_at = await run.lease.read(effects.departures, record.id, origin)
+            has_ids = await run.lease.read(
+                inputs.has_unique_ids, record.id, origin, id_column(record.profile.get(origin, {}))
+            )
+            for effect in found:
                 departed.by_proposal[effect.proposal] = effect.identity
+                if effect.identity != effect.item_key and not has_ids:
+                    departed.by_key[effect.item_key].add(effect.identity)
+                    this = effect.identity, gone_at.get(effect.identity, record.created_at)
+                    departed.last_nameless[effect.tool] = max(
+                        this, departed.last_nameless.get(effect.tool, this), key=itemgetter(1)
+                    )
+                elif effect.identity == effect.item_key:
+                    departed.by_key[effect.item_key].add(effect.identity)
         return departed
 
 
@@ -42,13 +60,25 @@ class Precedents:
         identities = [self.item.identity, *sorted(self.departed.by_key.get(self.item.key, ()))]
         return [effect for identity in identities for effect in await self._of(identity, tool_name)]
 
+    def _may_have_been(self, tool_name: str) -> str | None:
+        """A row without an id that came as another went, or before, may be that one edited and moved."""
+        identity, gone_at = self.departed.last_nameless.get(tool_name, (None, None))
+        item, run = self.item, self.run.record
+        if gone_at is None or item.identity == item.key:
+            return None
+        is_computed = self.run.snapshot.origin(self.step) not in run.profile
+        return identity if is_computed or (item.since and item.since <= gone_at) else None
+
     async def of_proposal(self, tool_name: str, proposal: str) -> Past:
         spec, mover = self.step.spec, self.departed.by_proposal.get(proposal)
         moved = await self._of(mover, tool_name) if mover else []
         twin = spec.fallback_tool and (spec.tool if tool_name == spec.fallback_tool else spec.fallback_tool)
+        own, moved = await self.of_item(tool_name), [effect for effect in moved if effect.proposal == proposal]
+        if not (own or moved) and (edited := self._may_have_been(tool_name)):
+            moved = await self._of(edited, tool_name)
         return Past(
             self.run.snapshot.steps,
-            await self.of_item(tool_name),
-            [effect for effect in moved if effect.proposal == proposal],
+            own,
+            moved,
             await self.of_item(twin) if twin else (),
         )

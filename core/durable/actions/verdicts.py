@@ -7,6 +7,7 @@ no step, attempt or position, so a retry, a renamed step, a moved row or a fork 
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from ...spec.job import Grant
 from ...spec.jsons import digest
@@ -27,7 +28,8 @@ class Proposal:
     done_before: Counter[tuple[str, str]]  # in this attempt, by tool and hash
     beside: Container[tuple[str, str]] = ()  # likewise: those that other branches of it have done, or are doing
     overwrites: bool = False  # the tool sets a state, so only its last use counts
-    nightly: bool = False  # a schedule started the run, and the action is about the run as a whole
+    night_began: datetime | None = None  # only where the action is about the job as a whole
+    attempt: int = 0  # its `attempt_order`
     run_id: int = 0
 
 
@@ -35,7 +37,7 @@ class Proposal:
 class Past:
     steps: Container[str]  # of the present plan
     own: Sequence[Effect] = ()  # with this tool: the item's, then those of a departed item in whose place it stands
-    moved: Sequence[Effect] = ()  # the same action by an item that has departed, such as a file under its old name
+    moved: Sequence[Effect] = ()  # by an item that has departed, and that this one may be under another name
     of_twin_tool: Sequence[Effect] = ()  # a tool and its fallback do the same thing
 
 
@@ -84,39 +86,90 @@ def is_ours(effect: Effect, step: str, steps: Container[str]) -> bool:
 
 
 def decide(proposal: Proposal, past: Past) -> Verdict:
-    def ours(effects: Sequence[Effect]) -> list[Effect]:
-        return [effect for effect in effects if is_ours(effect, proposal.step, past.steps)]
+    """
+    | The same action, as it stands on record | Verdict |
+    |---|---|
+    | Was done | `Done` |
+    | Has an unknown outcome | `InDoubt`, or `GivenUp` |
+    | Is to be sent again, by a person's word | `SendAgain` |
+    | Was refused or is not there, and a like one was sent | `Ask`, whatever the grant |
+    | Was refused or is not there | `Send` if the grant covers it, else `Ask` |
+    """
+    same = _same_actions(proposal, past)
+    repeat = 0 if proposal.overwrites else proposal.done_before[proposal.tool, proposal.hash]
+    known = same[repeat] if repeat < len(same) else None
+    if known and known.status == "done":
+        return Done(known)
+    if known and known.status == "begun":
+        return GivenUp(known) if known.is_given_up else InDoubt(known)
+    if known and known.send_again and known.contents == proposal.contents:
+        return SendAgain(known)
 
-    own = ours(past.own)
-    proposed = [effect for effect in past.own if effect.proposal == proposal.hash]
-    same = [e for e in proposed if e in own and (e.contents == proposal.contents or e.status == "not_done")]
-    repeat, last = proposal.done_before[proposal.tool, proposal.hash], max(own, key=lambda e: e.id, default=None)
-    if proposal.overwrites:  # also a refused write may be the last: rows that go from A to B and back are written again
-        same, repeat = [effect for effect in same if effect is last], 0
-    if repeat < len(same):
-        effect = same[repeat]
-        if effect.status == "done":
-            return Done(effect)
-        if effect.status == "begun":
-            return GivenUp(effect) if effect.is_given_up else InDoubt(effect)
-        if effect.send_again and effect.contents == proposal.contents:
-            return SendAgain(effect)
-        key, tries = effect.key, effect.tries
-    else:
-        occurrence = sum(effect.identity == proposal.identity for effect in proposed)
-        key, tries = digest(proposal.lineage, proposal.identity, proposal.tool, proposal.hash, occurrence), 0
-
-    others = [e for e in own if e not in same and not proposal.done_before[proposal.tool, e.proposal]]
-    changed = [e for e in others if e.proposal == proposal.hash or (proposal.tool, e.proposal) not in proposal.beside]
-    if proposal.nightly:  # tonight's report is no second try at last night's
-        changed = [effect for effect in changed if effect.run_id == proposal.run_id or effect.status != "done"]
-    moved = [effect for effect in ours(past.moved) if effect not in own]
-    of_other_steps = [] if proposal.trusted else [effect for effect in proposed if effect not in own]
-    alike = [e for e in (*changed, *ours(past.of_twin_tool), *moved, *of_other_steps) if e.status != "not_done"]
-    if proposal.overwrites:  # but an older run would put its older rows back
-        alike = [e for e in alike if e.run_id > proposal.run_id]
-    earlier = max(alike, key=lambda effect: effect.id, default=None)
+    key, tries = (known.key, known.tries) if known else (_new_key(proposal, past), 0)
+    earlier = max(_like_actions(proposal, past, same), key=lambda effect: effect.id, default=None)
     approval = proposal.grant.approval
     if earlier is None and (approval == "unattended" or (approval == "never" and proposal.as_written)):
         return Send(key, tries, f"grant:{approval}")
     return Ask(key, tries, earlier)
+
+
+def _ours(effects: Sequence[Effect], proposal: Proposal, past: Past) -> list[Effect]:
+    return [effect for effect in effects if is_ours(effect, proposal.step, past.steps)]
+
+
+def _standing(proposal: Proposal, past: Past) -> list[Effect]:
+    """The item's actions, but for those that a later attempt has left out while it sent another."""
+    own = _ours(past.own, proposal, past)
+    if proposal.overwrites:  # also a refused write may be the last: rows that go from A to B and back are written again
+        return sorted(own, key=lambda effect: effect.id)[-1:]
+    sent_in = [effect.sent_in for effect in own if effect.status != "not_done" and effect.sent_in != proposal.attempt]
+    last = max(sent_in, default=None)
+
+    def stands(effect: Effect) -> bool:
+        return last is None or effect.status != "done" or effect.proposed_in >= min(last, proposal.attempt)
+
+    return list(filter(stands, own))
+
+
+def _same_actions(proposal: Proposal, past: Past) -> list[Effect]:
+    """In order: an attempt may do one thing several times."""
+    proposed = [effect for effect in _standing(proposal, past) if effect.proposal == proposal.hash]
+    return [effect for effect in proposed if effect.contents == proposal.contents or effect.status == "not_done"]
+
+
+def _new_key(proposal: Proposal, past: Past) -> str:
+    occurrence = sum((effect.identity, effect.proposal) == (proposal.identity, proposal.hash) for effect in past.own)
+    return digest(proposal.lineage, proposal.identity, proposal.tool, proposal.hash, occurrence)
+
+
+def _like_actions(proposal: Proposal, past: Past, same: list[Effect]) -> list[Effect]:
+    """What was sent, or may have been, and may be this very action in another form."""
+    own = _ours(past.own, proposal, past)
+    changed = [effect for effect in own if effect not in same and _is_other_form(effect, proposal, past)]
+    of_departed_rows = [effect for effect in _ours(past.moved, proposal, past) if effect not in own]
+    of_twin_tool = [effect for effect in _ours(past.of_twin_tool, proposal, past) if not _is_over(effect, proposal)]
+    of_other_steps = [
+        effect for effect in past.own if effect.proposal == proposal.hash and effect not in own and not proposal.trusted
+    ]
+    alike = [
+        effect
+        for effect in (*changed, *of_departed_rows, *of_twin_tool, *of_other_steps)
+        if effect.status != "not_done"
+    ]
+    if proposal.overwrites:  # it is meant to replace them, but an older run would put its older rows back
+        return [effect for effect in alike if effect.run_id > proposal.run_id]
+    return alike
+
+
+def _is_other_form(effect: Effect, proposal: Proposal, past: Past) -> bool:
+    if proposal.done_before[proposal.tool, effect.proposal] or _is_over(effect, proposal):
+        return False
+    if effect.proposal != proposal.hash and (proposal.tool, effect.proposal) in proposal.beside:
+        return False
+    return proposal.overwrites or effect in _standing(proposal, past)
+
+
+def _is_over(effect: Effect, proposal: Proposal) -> bool:
+    """Tonight's report is no second try at last night's."""
+    night = proposal.night_began
+    return bool(night and effect.status == "done" and effect.tried_at and effect.tried_at < night)

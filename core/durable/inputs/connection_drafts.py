@@ -43,13 +43,11 @@ class Reading:
         self.progress: Callable[[], str] = lambda: "nothing so far"
 
     async def read(self) -> Row:
-        """The draft's profile, with its changes."""
+        """The draft's profile."""
         profile = await (self._query(self._source.sql) if self._source.sql else self._folder())
-        run_id = self._run.record.id
         for notice in profile.get("notices", ()):
             await self._run.notice("file", notice)
-        changes = await self._run.lease.read(inputs.changes, run_id, self.draft, run_id, last_reading(self._name))
-        return profile | {"source": self._source.written(), "changes": changes}
+        return profile | {"source": self._source.written()}
 
     async def _outside_fence(self, query: Callable[..., Awaitable[Any]], *args: Any) -> Any:
         async def at_once(conn: Connection) -> Any:

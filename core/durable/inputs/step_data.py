@@ -11,7 +11,7 @@ from ...compute.result_spool import spool_dataset
 from ...compute.sql_tables import cell_rows, table_row
 from ...documents.text import Document
 from ...runs.input_datasets import open_spools
-from ...runs.item_order import by_position
+from ...runs.item_order import as_one_table
 from ...runs.row_origins import origin_of_rows
 from ...runs.snapshot import own_list
 from ...runs.texts import InputFile
@@ -189,7 +189,7 @@ class StoredData:
         """An item that failed in an earlier step never reached this one, and is given with that failure."""
         failed_steps = [earlier for earlier in self._run.snapshot.upstream(step) if earlier.count("failed")]
         lost = [self._items(earlier, "failed", key) for earlier in failed_steps]
-        async for row in by_position(self._items(step, None, key), *lost):
+        async for row in as_one_table(step.id, self._items(step, None, key), *lost):
             if row.status in ("succeeded", "failed"):
                 yield row.entry
 
@@ -280,7 +280,7 @@ class StoredData:
     def _comes_after(self, artifact: Row) -> bool:
         """Whether the plan itself puts this item after that version's writer."""
         snapshot, step, item = self._run.snapshot, self._step, self._item
-        if step is None or item is None or artifact["step"] not in snapshot.steps:
+        if step is None or item is None or artifact["step"] not in snapshot.steps or artifact["outdated"]:
             return True
         if artifact["step"] == step.id:
             return artifact["position"] == item.position

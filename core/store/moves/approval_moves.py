@@ -53,13 +53,28 @@ _WITHDRAW = f"""UPDATE approvals SET status = CASE WHEN {_GUARD} THEN %(reaches)
 async def withdraw(conn: Connection, run_id: int, steps: list[str], positions: list[int] | None = None) -> None:
     """The questions of these steps, or of these of their items, which can then be asked anew."""
     sql = """ AND step = ANY(%(steps)s::text[])
-        AND (%(positions)s::int[] IS NULL OR position IS NULL OR position = ANY(%(positions)s::int[]))"""
+        AND (%(positions)s::int[] IS NULL OR position IS NULL OR position IN (SELECT unnest(%(positions)s::int[])))"""
     await change(conn, _WITHDRAW + sql, **APPROVAL_WITHDRAW.params, run=run_id, steps=steps, positions=positions)
+
+
+async def withdraw_of_items(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:
+    """Unlike `withdraw`, it leaves a question about the whole step, such as its pilot."""
+    sql = " AND step = %(step)s AND position = ANY(%(positions)s::int[])"
+    await change(conn, _WITHDRAW + sql, **APPROVAL_WITHDRAW.params, run=run_id, step=step, positions=positions)
 
 
 async def withdraw_unattached(conn: Connection, run_id: int) -> None:
     """The questions that belong to no item."""
     await change(conn, _WITHDRAW + " AND position IS NULL", **APPROVAL_WITHDRAW.params, run=run_id)
+
+
+async def withdraw_of_run(conn: Connection, run_id: int) -> None:
+    """The questions about the goal and the plan, whether or not they have been answered."""
+    await change(conn, _WITHDRAW + " AND step IS NULL", **APPROVAL_WITHDRAW.params, run=run_id)
+    sql = (
+        "UPDATE approvals SET retired = true WHERE run_id = %s AND step IS NULL AND kind <> 'in_doubt' AND NOT retired"
+    )
+    await change(conn, sql, run_id)
 
 
 async def withdraw_pending(conn: Connection, run_id: int) -> None:
@@ -79,6 +94,13 @@ async def retire_answers(conn: Connection, run_id: int, step: str, positions: li
         AND decision = 'answer' AND key IN (SELECT key FROM items WHERE (run_id, step) = (%(run)s, %(step)s)
             AND position = ANY(%(positions)s::int[]))"""
     await change(conn, sql, run=run_id, step=step, positions=positions)
+
+
+async def retire_decisions(conn: Connection, run_id: int, steps: list[str]) -> None:
+    """Every yes, no and answer for these steps. Each is asked for anew."""
+    sql = """UPDATE approvals SET retired = true WHERE run_id = %(run)s AND step = ANY(%(steps)s::text[])
+        AND status = 'decided' AND kind <> 'in_doubt' AND NOT retired"""
+    await change(conn, sql, run=run_id, steps=steps)
 
 
 async def copy_answers(conn: Connection, source_run: int, run_id: int) -> None:

@@ -75,7 +75,7 @@ async def test_an_answer_has_the_figures_of_its_rows_with_cites_and_caveats_and_
     run = await api.run()
     assert run["usage"]["calls"] - leases["usage"]["calls"] == answer["usage"]["calls"] == 4
     assert run["usage"]["unconfirmed_calls"] == 0
-    assert run | {"usage": None} == leases | {"usage": None}
+    assert run | (unspent := {"usage": None, "total_usage": None}) == leases | unspent
 
 
 async def test_a_missing_column_is_offered_and_a_short_budget_or_a_dead_model_is_told(api, outside, leases):

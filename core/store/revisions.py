@@ -1,0 +1,96 @@
+"""A thread's revisions, and what is kept of its table as each left it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from psycopg.types.json import Json
+
+from ..spec.jsons import Row
+from ..spec.states import RevisionCause
+from . import files
+from .database import Connection, change, many, maybe, records
+
+
+@dataclass(frozen=True)
+class RevisionRecord:
+    number: int
+    cause: RevisionCause
+    author: str
+    job: Row
+    changes: list[str]
+    carried: Row  # the usage that it began with
+    ending: Row | None  # `run` as users saw it, and `profile`; None for the current revision and for a stored run
+    stored_as: int | None  # the superseded run that holds it
+    created_at: datetime
+
+
+_REVISIONS = """SELECT number, cause, author, job, changes, carried, ending, stored_as, created_at
+    FROM revisions WHERE run_id = %s"""
+
+
+async def add(conn: Connection, run_id: int, cause: RevisionCause, author: str, carried: Row) -> None:
+    """For the revision that the run's row names, with its job."""
+    sql = """INSERT INTO revisions (run_id, number, cause, author, job, changes, carried, created_at)
+        SELECT id, revision, %s, %s, job, '[]', %s, clock_timestamp() FROM runs WHERE id = %s"""
+    await change(conn, sql, cause, author, Json(carried), run_id)
+
+
+async def describe(conn: Connection, run_id: int, changes: list[str]) -> None:
+    """Adds to what the current revision has changed."""
+    sql = """UPDATE revisions v SET changes = (changes::jsonb || %s::jsonb)::json, job = r.job FROM runs r
+        WHERE r.id = %s AND (v.run_id, number) = (r.id, r.revision)"""
+    await change(conn, sql, Json(changes), run_id)
+
+
+async def end(conn: Connection, run_id: int, number: int, ending: Row) -> None:
+    await change(
+        conn, "UPDATE revisions SET ending = %s WHERE run_id = %s AND number = %s", Json(ending), run_id, number
+    )
+
+
+async def get(conn: Connection, run_id: int, number: int) -> RevisionRecord | None:
+    return next(iter(await records(conn, RevisionRecord, _REVISIONS + " AND number = %s", run_id, number)), None)
+
+
+async def after(conn: Connection, run_id: int, number: int, limit: int) -> list[RevisionRecord]:
+    return await records(
+        conn, RevisionRecord, _REVISIONS + " AND number > %s ORDER BY number LIMIT %s", run_id, number, limit
+    )
+
+
+async def before(conn: Connection, run_id: int, number: int, limit: int) -> list[RevisionRecord]:
+    """Newest first."""
+    sql = _REVISIONS + " AND number < %s ORDER BY number DESC LIMIT %s"
+    return await records(conn, RevisionRecord, sql, run_id, number, limit)
+
+
+async def drop_before(conn: Connection, run_id: int, number: int) -> None:
+    """The older revisions, with all that only they need. The current table, corrections and actions stay."""
+    oldest = await maybe(conn, "SELECT created_at FROM revisions WHERE run_id = %s AND number = %s", run_id, number)
+    if oldest is None:
+        return
+    named = {"run": run_id, "number": number, "time": oldest["created_at"]}
+    for sql in (
+        "DELETE FROM revisions WHERE run_id = %(run)s AND number < %(number)s",
+        "DELETE FROM item_history WHERE run_id = %(run)s AND until <= %(number)s",
+        "DELETE FROM events WHERE run_id = %(run)s AND created_at < %(time)s",
+        # An item's own round holds every reply that it used. A fork at work may yet want the others.
+        """DELETE FROM calls c WHERE run_id = %(run)s AND coalesce(revision, 0) < %(number)s AND NOT EXISTS (
+            SELECT FROM items i WHERE (i.run_id, i.step, i.position) = (c.run_id, c.step, c.position)
+                AND (i.status <> 'succeeded' AND c.round = i.round OR NOT EXISTS (
+                    SELECT FROM calls n WHERE (n.run_id, n.step, n.position) = (c.run_id, c.step, c.position)
+                        AND n.round > c.round AND i.status IN ('succeeded', 'failed'))))
+        AND NOT EXISTS (SELECT FROM runs WHERE lineage = replace(c.lineage::text, '-', '') AND id <> %(run)s
+            AND ended_at IS NULL)""",
+    ):
+        await change(conn, sql, **named)
+    blobs = await many(
+        conn,
+        """WITH rows AS (DELETE FROM row_history WHERE run_id = %(run)s AND until <= %(number)s RETURNING blob),
+            versions AS (DELETE FROM artifacts a WHERE run_id = %(run)s AND EXISTS (
+                SELECT FROM artifacts WHERE (run_id, name) = (a.run_id, a.name) AND version > a.version
+                    AND coalesce(revision, 0) <= %(number)s) AND coalesce(revision, 0) < %(number)s RETURNING blob)
+        SELECT blob FROM (TABLE rows UNION TABLE versions) freed WHERE blob IS NOT NULL""",
+        **named,
+    )
+    await files.sweep_blobs(conn, [row["blob"] for row in blobs])
