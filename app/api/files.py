@@ -12,7 +12,7 @@ from ...core.spec.errors import NotFound
 from ...core.spec.resources import Page, Upload
 from ...core.store import files, inputs
 from ...core.system.parser_process import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
-from ...core.tables.grids import table_sheets
+from ...core.tables.sheets import table_sheets
 from .dependencies import App, NamedRun, Operator, new_router
 from .downloads import download
 

@@ -7,11 +7,13 @@ from typing import Any
 
 from ...core.documents import ocr
 from ...core.documents.archives import is_archive, unpacked
+from ...core.documents.member_names import MemberName, paths_in
 from ...core.documents.text import document_of, draft_of
 from ...core.spec.errors import Invalid, Unreadable
 from ...core.spec.jsons import encode
 from ...core.spec.limits import check_encoding
 from ...core.spec.settings import Settings, load_settings
+from ...core.system.parser_process import READER_VERSION
 from ...core.tables.rows import read_rows
 from .common import printable, refusals, say
 from .paths import open_file, read_file
@@ -53,8 +55,11 @@ def _write(text: str) -> None:
 async def _print_members(path: Path, settings: Settings, encoding: str | None) -> None:
     with open_file(path) as archive:
         async with unpacked(path.name, archive, settings.limits) as found:
-            for member in found.members:
-                key = f"{path.name}/{member.path}"
+            paths, notices = paths_in([MemberName(each.path, each.written) for each in found.members], encoding)
+            for notice in notices:
+                _note(f"{path.name} {notice}")
+            for member, its_path in zip(found.members, paths, strict=True):
+                key = f"{path.name}/{its_path}"
                 try:
                     if member.fault:
                         raise Unreadable(**member.fault)
@@ -75,7 +80,9 @@ async def _print_document(
         _note(f"In a run, {settings.ocr_model} reads the scans. This command calls no model.")
     if draft.scans and ocr.runs_here(settings):
         found = await asyncio.gather(*(ocr.recognise(name, content, settings.limits, scan) for scan in draft.scans))
-        draft = draft.recognised(ocr.ENGINE, {scan.id: each for scan, each in zip(draft.scans, found, strict=True)})
+        draft = draft.recognised(
+            ocr.engine_name(READER_VERSION), {scan.id: each for scan, each in zip(draft.scans, found, strict=True)}
+        )
     document = document_of(name, draft)
     _write(document.text)
     for notice in document.notices:

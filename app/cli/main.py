@@ -105,7 +105,9 @@ def read(
     file: Path,
     rows: Annotated[bool, typer.Option("--rows", help="Print the table as JSON lines.")] = False,
     sheet: str | None = None,
+    header: Annotated[bool | None, typer.Option(help="Whether the first row names the columns.")] = None,
     date_order: Literal["dmy", "mdy"] | None = None,
+    earliest_year: Annotated[int | None, typer.Option(min=1000, max=3000, help="For years of two digits.")] = None,
     decimal: Literal[".", ","] | None = None,
     encoding: Annotated[str | None, typer.Option(help="Of a text file, such as cp1252. Else it is detected.")] = None,
 ) -> None:
@@ -113,6 +115,7 @@ def read(
     from .file_text import print_file
 
     options = {"sheet": sheet, "date_order": date_order, "decimal": decimal}
+    options |= {"header": header, "earliest_year": earliest_year}
     print_file(file, encoding, options if rows else None)
 
 

@@ -2,24 +2,21 @@
 
 import hashlib
 import io
-import re
 import stat
 import tempfile
-import unicodedata
 import zipfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import IO, Any
 
 from ..spec.errors import Unreadable
-from ..spec.limits import CLUTTER, FileLimits
-from ..system.parser_process import decode, locked, parse_in_child, past_limit, suffix_of
+from ..spec.limits import FileLimits
+from ..system.parser_process import locked, parse_in_child, past_limit, suffix_of
 from .drafts import Enclosed, Part
+from .member_names import GUESSED_NAMES, MemberName, UniquePaths, named_files
 
-_UTF8_NAME, _ENCRYPTED = 0x800, 0x1
-_MAX_NAME = 400
+_ENCRYPTED = 0x1
 _CHUNK = 1 << 20
 
 
@@ -34,6 +31,7 @@ class Member:
     blob: str | None = None  # the SHA-256 of its content
     offset: int = 0  # of that content in the spool
     fault: dict[str, str] | None = None  # {code, message}, in place of content
+    written: str | None = None  # as in `MemberName`
 
 
 @dataclass(frozen=True)
@@ -56,30 +54,38 @@ async def unpacked(name: str, archive: IO[bytes], limits: FileLimits) -> AsyncIt
         except Unreadable as error:
             if error.code == "too_large":
                 raise
-            members = [_faulty("", error)]
-        yield Unpacked(members or [_faulty("", Unreadable("empty", f"{name} holds no files."))], spool)
+            members = [_faulty(MemberName(""), error)]
+        yield Unpacked(members or [_faulty(MemberName(""), Unreadable("empty", f"{name} holds no files."))], spool)
 
 
 def _spool_members(name: str, _: bytes, limits: FileLimits, archive: IO[bytes], spool: IO[bytes]) -> list[Any]:
     members, offsets = [], {}
-    for path, content in _Unpacking(name, archive, limits).members():
+    for own_name, content in _Unpacking(name, archive, limits).members():
         if isinstance(content, Unreadable):
-            members.append(_faulty(path, content))
+            members.append(_faulty(own_name, content))
             continue
-        if (blob := hashlib.sha256(content).hexdigest()) not in offsets:
+        blob = hashlib.sha256(content).hexdigest()
+        if blob not in offsets:
             offsets[blob] = spool.tell()
             spool.write(content)
-        members.append(Member(path, len(content), blob, offsets[blob]))
+        members.append(Member(own_name.path, len(content), blob, offsets[blob], written=own_name.written))
     return [vars(member) for member in members]
 
 
-def _faulty(path: str, error: Unreadable) -> Member:
-    return Member(path, fault={"code": error.code, "message": str(error)})
+def _faulty(name: MemberName, error: Unreadable) -> Member:
+    return Member(name.path, fault={"code": error.code, "message": str(error)}, written=name.written)
 
 
-def enclosed_in_zip(name: str, content: bytes, limits: FileLimits) -> Iterator[Part | Enclosed]:
+def enclosed_in_zip(
+    name: str, content: bytes, limits: FileLimits, encoding: str | None, notices: list[str]
+) -> Iterator[Part | Enclosed]:
     """For an archive that is read as part of one document, such as a mail's attachment."""
-    for path, member in _Unpacking(name, io.BytesIO(content), limits).members():
+    has_guessed = False
+    for own_name, member in _Unpacking(name, io.BytesIO(content), limits).members():
+        path = own_name.spelled(encoding)
+        if own_name.written and not encoding and not has_guessed:
+            notices.append(GUESSED_NAMES.format(path))
+            has_guessed = True
         if isinstance(member, Unreadable):
             yield Part(label=f"file {path}", unread=str(member))
         else:
@@ -93,10 +99,10 @@ class _Unpacking:
         self._name, self._file, self._limits = name, file, limits
         self._packed = file.seek(0, io.SEEK_END)
         self._files = self._bytes = 0
-        self._taken: dict[str, int] = {}
+        self._paths = UniquePaths()
 
-    def members(self) -> Iterator[tuple[str, bytes | Unreadable]]:
-        return self._of(self._name, self._file, "", 1)
+    def members(self) -> Iterator[tuple[MemberName, bytes | Unreadable]]:
+        return self._of(self._name, self._file, None, 1)
 
     def _admit(self, name: str, entries: list[zipfile.ZipInfo]) -> None:
         limits = self._limits
@@ -113,34 +119,40 @@ class _Unpacking:
     def _most(self, name: str) -> int:
         return self._limits.max_archive_bytes if is_archive(name) else self._limits.max_file_bytes
 
-    def _of(self, name: str, file: IO[bytes], prefix: str, depth: int) -> Iterator[tuple[str, bytes | Unreadable]]:
+    def _of(
+        self, name: str, file: IO[bytes], outer: MemberName | None, depth: int
+    ) -> Iterator[tuple[MemberName, bytes | Unreadable]]:
         if depth > self._limits.max_archive_depth:
             raise past_limit(name, self._limits, "max_archive_depth", "lies more than {} archives deep")
         with zipfile.ZipFile(file) as archive:
-            named = sorted(_named(archive.infolist()), key=lambda pair: pair[0])
+            named = sorted(named_files(archive.infolist()), key=lambda pair: pair[0].path)
             self._admit(name, [entry for _, entry in named])
             for own_name, entry in named:
-                path = self._unique(prefix + own_name)
+                whole = own_name.within(outer) if outer else own_name
+                path = self._paths.take(whole.path)
+                member = MemberName(path, whole.written)
                 try:
                     self._check(path, entry)
                     with archive.open(entry) as stream:
                         if is_archive(path):
-                            yield from self._nested(path, stream, depth)
+                            yield from self._nested(member, stream, depth)
                         else:
-                            yield path, b"".join(_chunks(stream))
+                            yield member, b"".join(_chunks(stream))
                 except Unreadable as error:
-                    yield path, error
+                    yield member, error
                 except Exception as error:
                     cause = f"{type(error).__name__}: {error}"[:200]
                     yield (
-                        path,
+                        member,
                         Unreadable("corrupt", f"{path} cannot be unpacked ({cause}). Pack it again, as a plain ZIP."),
                     )
 
-    def _nested(self, path: str, stream: IO[bytes], depth: int) -> Iterator[tuple[str, bytes | Unreadable]]:
+    def _nested(
+        self, name: MemberName, stream: IO[bytes], depth: int
+    ) -> Iterator[tuple[MemberName, bytes | Unreadable]]:
         with tempfile.TemporaryFile() as inner:
             inner.writelines(_chunks(stream))
-            yield from self._of(path, inner, f"{path}/", depth + 1)
+            yield from self._of(name.path, inner, name, depth + 1)
 
     def _check(self, path: str, entry: zipfile.ZipInfo) -> None:
         if entry.flag_bits & _ENCRYPTED:
@@ -151,40 +163,6 @@ class _Unpacking:
             setting = "max_archive_bytes" if is_archive(path) else "max_file_bytes"
             raise past_limit(path, self._limits, setting, "is larger than {} bytes")
 
-    def _unique(self, path: str) -> str:
-        """A ZIP may hold one name twice."""
-        if len(path) > _MAX_NAME:
-            path = f"{path[: _MAX_NAME // 2]}…{path[-_MAX_NAME // 2 :]}"
-        unique, suffix = path, PurePosixPath(path).suffix
-        while unique in self._taken:
-            self._taken[path] += 1
-            unique = f"{path.removesuffix(suffix)} ({self._taken[path]}){suffix}"
-        self._taken[unique] = 1
-        return unique
-
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(_CHUNK), b"")
-
-
-def _named(entries: list[zipfile.ZipInfo]) -> Iterator[tuple[str, zipfile.ZipInfo]]:
-    """Files, without hidden and system ones, under names that lead nowhere but down."""
-    for name, entry in zip(_spelled(entries), entries, strict=True):
-        name = re.sub(r"[\x00-\x1f\x7f]", " ", unicodedata.normalize("NFC", name)).replace("\\", "/")
-        steps = [step for step in name.split("/") if step not in ("", ".", "..")]
-        if steps and not name.endswith("/") and not any(map(CLUTTER.fullmatch, steps)):
-            yield "/".join(steps), entry
-
-
-def _spelled(entries: list[zipfile.ZipInfo]) -> list[str]:
-    """Windows and macOS write names in their own encodings without saying so, and `zipfile` then assumes DOS's."""
-    names = [entry.filename for entry in entries]
-    unsure = [at for at, entry in enumerate(entries) if not entry.flag_bits & _UTF8_NAME and not names[at].isascii()]
-    with suppress(UnicodeError, Unreadable):
-        written = b"\n".join(names[at].encode("cp437") for at in unsure)
-        # Western names are DOS's indeed. A detector is at a loss with their few accented letters.
-        is_western = not re.search(rb"[\xa6-\xe0\xe2-\xff]", written)
-        if written and not is_western and len(spelled := decode("", written).text.split("\n")) == len(unsure):
-            for at, name in zip(unsure, spelled, strict=True):
-                names[at] = name
-    return names

@@ -9,6 +9,9 @@ from ..spec.jsons import Row, digest
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as shares of a page as it is shown."""
 
+Size = tuple[float, float]
+"""Width and height, in points."""
+
 NEEDS_OCR = "It is a picture, and there is no OCR. Install `perdure[ocr]`, or set PERDURE_OCR_MODEL."
 
 
@@ -69,6 +72,8 @@ class Enclosed:
     content: bytes
     label: str
     heading: str | None = None
+    is_extra: bool = False
+    """The first reader passed it over. It is counted apart, from -1 down, since stored scans name files by number."""
 
 
 @dataclass(frozen=True)

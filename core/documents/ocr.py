@@ -5,7 +5,9 @@ import importlib.util
 import io
 import math
 import os
+import re
 import statistics
+import unicodedata
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -16,19 +18,27 @@ from ..spec.settings import Settings
 from ..system.parser_process import parse_in_child, tidy
 from .drafts import Recognised, Scan
 from .readers.formats import descend
-from .readers.page_layout import Piece, in_reading_order, page_text
+from .readers.page_layout import scanned_text
 from .readers.pictures import render
+from .readers.pieces import Piece
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ENGINE = "rapidocr 1"  # raise the number when it gives other text
 ILLEGIBLE = "[illegible]"
 _SIDE = 2000  # pixels; about 170 dpi for a page
 _FEW_LINES, _BORDER = 10, 200
 _SURE, _LEGIBLE = 0.9, 0.7  # the engine's confidence
+_UNKNOWN_LETTERS = "\ufffd"
+_GREEK_WORD = re.compile("[\u0370-\u03ff]{3}")  # the engine has only the letters that formulas use
+_OTHER_SCRIPTS = "It reads Latin, Chinese and Japanese letters. For other scripts, set PERDURE_OCR_MODEL."
 
 Line = tuple[list[list[float]], str, float]  # its four corners, its text and the confidence
+
+
+def engine_name(reader_version: int) -> str:
+    """What the results of this machine's OCR are kept under."""
+    return f"rapidocr {reader_version}"
 
 
 @cache
@@ -48,7 +58,8 @@ async def recognise(name: str, content: bytes, limits: FileLimits, scan: Scan) -
     try:
         return Recognised(*clean(await parse_in_child(_recognise, name, content, limits, scan, lane="scanning")))
     except Unreadable as error:
-        return Recognised("", f"OCR failed on it: {error}", lasting=False)
+        cause = str(error).replace(name, "The file")  # all workspaces that hold the file share the result
+        return Recognised("", f"OCR failed on it: {cause}", lasting=False)
 
 
 async def as_jpeg(name: str, content: bytes, limits: FileLimits, scan: Scan) -> bytes | None:
@@ -83,14 +94,22 @@ def _encoded(name: str, content: bytes, limits: FileLimits, scan: Scan) -> str |
 
 @cache
 def _engine() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads it when it is loaded
     import cv2  # pyright: ignore[reportMissingImports]
     from rapidocr import RapidOCR  # pyright: ignore[reportMissingImports]
+
+    class Engine(RapidOCR):
+        def recognize_txt(self, img: Any) -> Any:
+            """A line of which no letter is known would be dropped without a trace."""
+            found: Any = super().recognize_txt(img)
+            found.txts = tuple(text if text.strip() else _UNKNOWN_LETTERS for text in found.txts or ())
+            return found
 
     os.nice(10)  # runs come first
     cv2.setNumThreads(0)
     threads = {f"EngineConfig.onnxruntime.{kind}_op_num_threads": 1 for kind in ("intra", "inter")}
     own = {"use_cls": False, "text_score": 0.0, "max_side_len": 4 * _SIDE, "log_level": "critical"}
-    return RapidOCR(params=threads | {f"Global.{name}": value for name, value in own.items()})
+    return Engine(params=threads | {f"Global.{name}": value for name, value in own.items()})
 
 
 def _lines(picture: "Image") -> list[Line]:
@@ -140,13 +159,34 @@ def _upright_lines(picture: "Image") -> list[Line]:
 def _recognise(name: str, content: bytes, limits: FileLimits, scan: Scan) -> tuple[str, str | None]:
     if (picture := _picture(name, content, limits, scan)) is None:
         return "", None
-    # A short mark that cannot be read is a speck or a signature's stroke.
-    lines = [line for line in _upright_lines(picture) if line[1].strip() and (line[2] >= _LEGIBLE or len(line[1]) > 3)]
+    lines = [line for line in _upright_lines(picture) if not _is_speck(line)]
     slopes = [math.atan2(c[1][1] - c[0][1], c[1][0] - c[0][0]) for c, text, _ in lines if len(text) > 10]
     skew = statistics.median(slopes) if slopes else 0
-    pieces = [_piece(text if score >= _LEGIBLE else ILLEGIBLE, corners, skew) for corners, text, score in lines]
-    result = judged(tidy(page_text(in_reading_order(pieces), may_wrap=False)))
-    return result.text, result.fault
+    pieces = [_piece(line[1] if _is_legible(line) else ILLEGIBLE, line[0], skew) for line in lines]
+    result = judged(tidy(scanned_text(pieces)))
+    return result.text, result.fault and f"{result.fault} {_OTHER_SCRIPTS}"
+
+
+def _length(corners: list[list[float]]) -> float:
+    """Of a line, in its own heights."""
+    return math.dist(corners[0], corners[1]) / (math.dist(corners[0], corners[3]) or 1)
+
+
+def _is_speck(line: Line) -> bool:
+    """A short mark that cannot be read, such as a signature's stroke."""
+    corners, text, _ = line
+    return not _is_legible(line) and len(text) <= 3 and _length(corners) < 2.5
+
+
+def _is_legible(line: Line) -> bool:
+    """The engine passes over letters that it lacks, and is sure of the rest: too little text for the line's length."""
+    corners, text, score = line
+    if score < _LEGIBLE or text == _UNKNOWN_LETTERS or _GREEK_WORD.search(text):
+        return False
+    letters = "".join(text.split())
+    filled = sum(1 if unicodedata.east_asian_width(letter) in "WF" else 0.5 for letter in letters)
+    has_lost_words = "  " in text or text != text.strip()
+    return _length(corners) < 2.5 or filled / _length(corners) > (0.7 if has_lost_words else 0.33)
 
 
 def _piece(text: str, corners: list[list[float]], skew: float) -> Piece:

@@ -6,13 +6,14 @@ from typing import IO
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
 from ..system.parser_process import PICTURE_SUFFIXES, parse_in_child, suffix_of
-from .readers.pictures import is_pdf, render
+from ..system.signatures import signature_of
+from .readers.pictures import render
 
 _SIDE = 1600
 
 
 async def page_png(name: str, content: bytes, limits: FileLimits, page: int) -> bytes:
-    if not is_pdf(content) and suffix_of(name) not in {".pdf", *PICTURE_SUFFIXES}:
+    if signature_of(content) != "pdf" and suffix_of(name) not in {".pdf", *PICTURE_SUFFIXES}:
         raise Unreadable("unsupported", f"{name} has no pages to show: only PDFs and pictures do.")
     with tempfile.TemporaryFile() as spool:
         await parse_in_child(_draw, name, content, limits, page, files=[spool])

@@ -11,7 +11,6 @@ from ..system.parser_process import check_size, parse_in_child
 from .drafts import NEEDS_OCR, Draft, Part
 from .readers.formats import format_of, read_stored, read_whole
 
-READER_VERSION = 1  # raise it when a reader gives other text, or files that were read before keep their old one
 AWAIT_OCR = ("no_text_layer", "ocr_failed")  # the codes of files that OCR may yet read
 _SMALL_TEXT_BYTES = 256 * 1024
 _PART_BREAK = "\n\n"

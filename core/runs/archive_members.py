@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import IO
 
 from ..documents.archives import Member, Unpacked, is_archive, unpacked
+from ..documents.member_names import MemberName, paths_in
 from ..spec.errors import TooLarge, Unreadable
 from ..spec.jsons import Row, clean
 from ..spec.limits import MB, FileLimits
@@ -46,16 +47,22 @@ def _groups(found: list[Member]) -> Iterator[list[Member]]:
     yield group
 
 
-async def with_members(conn: Connection, found: list[Row], limits: FileLimits) -> list[Row]:
-    """Files with their `name`, `blob` and `size`, each archive replaced by its members."""
+async def with_members(
+    conn: Connection, found: list[Row], limits: FileLimits, encoding: str | None
+) -> tuple[list[Row], list[str]]:
+    """Files with their `name`, `blob` and `size`, each archive replaced by its members. Then notices on their names."""
     listed: list[Row] = []
+    notices: list[str] = []
     for file in found:
         if not is_archive(file["name"]):
             listed.append(file)
             continue
         inner = await members.of(conn, file["id"]) if file["blob"] is None else await _unpack(conn, file, limits)
-        listed += [member | {"name": "/".join(filter(None, [file["name"], member["path"]]))} for member in inner]
-    return listed
+        paths, guessed = paths_in([MemberName(member["path"], member["written"]) for member in inner], encoding)
+        for member, path in zip(inner, paths, strict=True):
+            listed.append(member | {"name": f"{file['name']}/{path}" if path else file["name"]})
+        notices += [f"{file['name']} {notice}" for notice in guessed]
+    return listed, notices
 
 
 async def _unpack(conn: Connection, file: Row, limits: FileLimits) -> list[Row]:

@@ -21,10 +21,11 @@ from ..tables.entries import Entries, Spooling, list_entries, spool_table
 from ..tables.profiles import Profile
 from ..tables.rows import check_table
 from .archive_members import with_members
+from .texts import reader_version
 
 _BATCH = 2000
 _COPY_BYTES = 2 << 20
-_READER = 1  # raise it when the same file would give other rows
+_ROW_OPTIONS = {"sheet", "header", "date_order", "earliest_year", "decimal", "encoding"}
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,12 @@ class Spools:
     def files(self) -> list[IO[bytes]]:
         return [self.lines, self.shared]
 
-    async def parse(self, name: str, file: IO[bytes], source: Input, spooling: Spooling, limits: FileLimits) -> Row:
-        """Fill them from a table, and return its profile."""
+    async def parse(
+        self, name: str, file: IO[bytes], source: Input, spooling: Spooling, limits: FileLimits, reader: int
+    ) -> Row:
+        """Fill them from a table, with that version of the reader, and return its profile."""
         file.flush()
-        options = source.model_dump(include={"sheet", "date_order", "decimal", "encoding"})
+        options = source.model_dump(include=_ROW_OPTIONS) | {"reader_version": reader}
         return await parse_in_child(spool_table, name, b"", limits, options, spooling, files=[file, *self.files])
 
     async def store(self, conn: Connection, dataset: int, lineage: str, filling: Future[Any] | None = None) -> None:
@@ -73,8 +76,8 @@ def open_spools() -> Iterator[Spools]:
 
 
 def fingerprint_of(source: Input, *versions: str) -> str:
-    """An upload's id names its content. A connection's files need their `versions`."""
-    return digest(_READER, encode(source.written()).decode(), versions)  # as text, since the order of columns counts
+    """An upload's id names its content. A connection's files need their `versions`. The 1 is in stored ones."""
+    return digest(1, encode(source.written()).decode(), versions)  # as text, since the order of columns counts
 
 
 async def _uploads(conn: Connection, run: RunRecord, name: str, ids: list[str]) -> list[Row]:
@@ -94,16 +97,19 @@ async def _store(conn: Connection, dataset: int, kind: str, entries: list[Row]) 
 
 
 async def store_files(
-    conn: Connection, dataset: int, name: str, source: Input, found: list[Row], limits: FileLimits
+    conn: Connection, dataset: int, name: str, source: Input, found: list[Row], limits: FileLimits, lineage: str
 ) -> Row:
     """Of files that are stored already, each with its `name`, `blob` and `size`. Returns the profile."""
     entries, listed = Entries(name), []
-    for file in await with_members(conn, found, limits):
+    encoding = source.encoding if await reader_version(conn, lineage) > 1 else None  # stored keys must not change
+    found, notices = await with_members(conn, found, limits, encoding)
+    for file in found:
         value = {"name": file["name"]} | ({"unreadable": file["fault"]} if file.get("fault") else {})
         listed.append(entries.entry(value, file["name"]) | {"blob": file["blob"], "size": file["size"]})
         if entries.count > limits.max_rows:
             raise TooLarge(f"The input '{name}' has more than {limits.max_rows:,} items.")
-    return await _store(conn, dataset, "files", listed) | source.model_dump(include={"encoding"}, exclude_none=True)
+    profile = await _store(conn, dataset, "files", listed) | source.model_dump(include={"encoding"}, exclude_none=True)
+    return profile | {"notices": notices} if notices and not source.encoding else profile
 
 
 async def _store_table(
@@ -115,8 +121,9 @@ async def _store_table(
         try:
             check_table(upload["name"], upload["size"], limits)
             await files.copy_content(conn, upload["blob"], file)
+            reader = await reader_version(conn, run.lineage)
             parsing = asyncio.create_task(
-                spools.parse(upload["name"], file, source, Spooling(name, source.key), limits)
+                spools.parse(upload["name"], file, source, Spooling(name, source.key), limits, reader)
             )
             try:
                 await spools.store(conn, dataset, run.lineage, parsing)
@@ -141,5 +148,6 @@ async def _freeze(conn: Connection, run: RunRecord, name: str, source: Input, li
     if source.rows is not None:
         return await _store_table(conn, run, dataset, name, source, limits)
     if source.files is not None:
-        return await store_files(conn, dataset, name, source, await _uploads(conn, run, name, source.files), limits)
+        found = await _uploads(conn, run, name, source.files)
+        return await store_files(conn, dataset, name, source, found, limits, run.lineage)
     return await _store(conn, dataset, "items", list_entries(name, source.items or (), source.key))

@@ -184,7 +184,9 @@ class Input(Strict):
     connection: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     key: Annotated[str, Field(min_length=1)] | None = None
     sheet: str | None = None
+    header: bool | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    earliest_year: Annotated[int, Field(ge=1000, le=3000)] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, pydantic.AfterValidator(check_encoding)] | None = None
 
@@ -200,6 +202,8 @@ class Input(Strict):
             raise ValueError("a connection is read with sql, files or rows")
         if self.rows is None and (self.sheet or self.date_order or self.decimal):
             raise ValueError("sheet, date_order and decimal apply only to rows")
+        if self.rows is None and (self.header is not None or self.earliest_year):
+            raise ValueError("header and earliest_year apply only to rows")
         if self.encoding and self.rows is None and self.files is None:
             raise ValueError("encoding applies only to files and rows")
         if self.key is not None and self.files is not None:

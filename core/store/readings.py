@@ -14,3 +14,9 @@ async def get(conn: Connection, reading: str) -> Row | None:
 async def put(conn: Connection, reading: str, blob: str, draft: Row) -> None:
     sql = "INSERT INTO readings SELECT %s, hash, %s FROM blobs WHERE hash = %s FOR KEY SHARE ON CONFLICT DO NOTHING"
     await change(conn, sql, reading, Json(draft), blob)
+
+
+async def reader_version(conn: Connection, lineage: str, today: int) -> int:
+    """That of the readers which the thread began with."""
+    row = await maybe(conn, "SELECT version FROM lineage_readers WHERE lineage = %s", lineage)
+    return row["version"] if row else today

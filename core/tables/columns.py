@@ -6,23 +6,27 @@ Where two remain that give different values, the rest of the table decides, or e
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime, time
-from itertools import repeat
+from datetime import date, datetime, time
+from itertools import islice, repeat
 from typing import Any
 
 from ..spec.errors import Unreadable
-from .grids import NO_SEPARATOR, Cell
-from .spellings import CURRENCY, DateOrder, DecimalMark, parse_date, parse_number
+from ..spec.jsons import clip
+from .grids import NO_SEPARATOR, GridCell
+from .options import TableOptions
+from .spellings import CURRENCY, POSIX_YEAR, parse_date, parse_number
 
 # These mean "no value" among numbers, dates and booleans. Among text they are text: NA is also Namibia.
 _MISSING = re.compile(r"|[-–—]|n/?a|n\.a\.|nan|null|none|\\N|#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)", re.I)
-_READINGS: dict[str, Callable[[Cell], Any]] = {
+_Parser = Callable[[GridCell], Any]
+_PARSERS: dict[str, _Parser] = {
     "boolean": lambda cell: {"true": True, "false": False}.get(str(cell).lower()),
     ".": lambda cell: parse_number(cell, ".") if isinstance(cell, str) else cell,
     ",": lambda cell: parse_number(cell, ",") if isinstance(cell, str) else cell,
     "dmy": lambda cell: parse_date(str(cell), "dmy"),
     "mdy": lambda cell: parse_date(str(cell), "mdy"),
 }
+_NEAR_YEARS = 10  # a year of two digits that would lie further ahead may as well be a century back
 _RIVAL = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
 # Cells as programs write them, one on each line. A batch that has no others is read without a call for each.
 _WHOLE = "-?(?:0|[1-9][0-9]{0,13})"
@@ -31,43 +35,57 @@ _DECIMALS = {mark: re.compile(rf"(?:{_WHOLE}(?:[{mark}][0-9]+)?\n)*+") for mark 
 _ISO_MOMENTS = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+]\d\d:\d\d)?)?\n)*+", re.ASCII)
 
 
-def is_missing(cell: Cell) -> bool:
+def is_missing(cell: GridCell) -> bool:
     return isinstance(cell, str) and _MISSING.fullmatch(cell) is not None
 
 
-def numbers_in(cell: Cell) -> list[float]:
-    return [number for mark in ".," if (number := _READINGS[mark](cell)) is not None]
+def numbers_in(cell: GridCell) -> list[float]:
+    numbers = (_PARSERS[mark](cell) for mark in ".,")
+    return [number for number in numbers if number is not None]
 
 
-def is_typed(cell: Cell) -> bool:
-    return any(read(cell) is not None for read in _READINGS.values())
+def is_typed(cell: GridCell) -> bool:
+    return any(read(cell) is not None for read in _PARSERS.values())
 
 
-class Column:
-    def __init__(self, name: str, date_order: DateOrder | None, decimal: DecimalMark | None) -> None:
+class TypedColumn:
+    def __init__(self, name: str, options: TableOptions) -> None:
         self.name = name
         self.is_blank = True
-        self.readings = [key for key in _READINGS if _RIVAL.get(key, "") not in (date_order, decimal)]
-        self.sums = {".": 0.0, ",": 0.0}
-        self._doubt: tuple[int, Cell] | None = None
-        self._has_values = self._has_times = False
+        self.notice: str | None = None  # on a cell that has left the column text. It follows the file's name.
+        earliest = options.earliest_year or POSIX_YEAR
+        self._parsers = _PARSERS | {
+            "dmy": lambda cell: parse_date(str(cell), "dmy", earliest),
+            "mdy": lambda cell: parse_date(str(cell), "mdy", earliest),
+        }
+        self.readings = [key for key in _PARSERS if _RIVAL.get(key, "") not in (options.date_order, options.decimal)]
+        self._sums = {".": 0.0, ",": 0.0}
+        self._doubt: tuple[int, GridCell] | None = None
+        self._knows_century = options.earliest_year is not None or options.is_first_reader
+        self._far_ahead: tuple[int, GridCell, int] | None = None  # with its year
+        self._values = 0
+        self._has_times = False
         self._with_fractions: set[str] = set()
         self._currencies: set[str] = set()
 
-    def observe(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
+    def totals(self) -> dict[str, float]:
+        """Of the cells so far, by each decimal mark with which they all are numbers."""
+        return {mark: total for mark, total in self._sums.items() if self._values and mark in self.readings}
+
+    def observe(self, cells: Sequence[GridCell], lines: Sequence[int]) -> None:
         self.is_blank = self.is_blank and not any(cells)
-        if not self.readings or not (distinct := _distinct_values(cells)):
+        distinct = _distinct_values(cells) if self.readings else []
+        if not distinct:
             return
-        self._has_values = True
-        whole = _are_all(_INTEGERS, distinct) and dict(zip(distinct, map(int, distinct), strict=True))
-        read: dict[str, dict[Any, Any]] = {
-            key: values for key in self.readings if (values := (key in _DECIMALS and whole) or _read_all(key, distinct))
-        }
-        for mark in (marks := read.keys() & self.sums.keys()):
-            self.sums[mark] += sum(map(read[mark].get, cells, repeat(0)))
-        if marks and (words := " ".join(map(str, distinct))).strip("0123456789.,- "):
-            self._currencies.update(CURRENCY.findall(words))
-        self.readings = list(read) if len(self._currencies) < 2 else []
+        read = self._read(distinct)
+        if not read:
+            self.notice = self._misfit(cells, lines)
+        self._values += len(distinct)
+        self.readings = list(read)
+        if marks := read.keys() & self._sums.keys():
+            for mark in marks:
+                self._sums[mark] += sum(map(read[mark].get, cells, repeat(0)))
+            self._note_currencies(distinct)
         if len(read) == 2 and not self._doubt:
             one, other = read.values()
             if one is not other and one != other:
@@ -78,19 +96,71 @@ class Column:
                 self._with_fractions.add(key)
             elif key in ("dmy", "mdy"):
                 self._has_times |= any(value.tzinfo or value.time() != time() for value in values.values())
+                self._note_far_years(values, cells, lines)
+
+    def _read(self, distinct: list[GridCell]) -> dict[str, dict[Any, Any]]:
+        """The values under each reading that fits them all."""
+        if _are_all(_INTEGERS, distinct):
+            whole = dict(zip(distinct, map(int, distinct), strict=True))
+            return {key: whole for key in self.readings if key in _DECIMALS}
+        read = {key: _read_all(key, self._parsers[key], distinct) for key in self.readings}
+        return {key: values for key, values in read.items() if values}
+
+    def _note_currencies(self, distinct: list[GridCell]) -> None:
+        words = " ".join(map(str, distinct))
+        if words.strip("0123456789.,- "):
+            self._currencies.update(CURRENCY.findall(words))
+        if len(self._currencies) > 1:
+            self.readings = []
+            mixed = " and ".join(sorted(self._currencies))
+            self.notice = f"mixes {mixed} in the column {self.name!r}, which is therefore text, and sorts as text."
+
+    def _note_far_years(self, dates: dict[Any, datetime], cells: Sequence[GridCell], lines: Sequence[int]) -> None:
+        """The clock decides only what is refused, and never a value."""
+        if not (self._knows_century or self._far_ahead):
+            latest = date.today().year + _NEAR_YEARS
+            far = (cell for cell, value in dates.items() if value.year > latest and str(value.year) not in cell)
+            if cell := next(far, None):
+                self._far_ahead = lines[cells.index(cell)], cell, dates[cell].year
+
+    def _misfit(self, cells: Sequence[GridCell], lines: Sequence[int]) -> str | None:
+        """Names the first of a few cells that keep all others from being numbers or dates."""
+        given = [(line, cell) for line, cell in zip(lines, cells, strict=True) if not is_missing(cell)]
+        known = self._values + len(given)
+        few = max(known // 3, 1) if known > 2 else 0
+        for key in self.readings if few else ():
+            misfits = list(islice(((line, cell) for line, cell in given if self._parsers[key](cell) is None), few + 1))
+            # Digits that are no number, such as 02134, are a code, and so are the others in their column.
+            if 0 < len(misfits) <= few and not all(str(cell).isdigit() for _, cell in misfits):
+                line, cell = misfits[0]
+                kind = "number" if key in _DECIMALS else "truth value" if key == "boolean" else "date"
+                return (
+                    f"has {clip(str(cell), 60)!r} on line {line}, which is no {kind}. So the whole column "
+                    f"{self.name!r} is text, and sorts as text. Correct or empty such cells."
+                )
+        return None
 
     def settle(self, file: str, proven: set[str], separator: str | None) -> None:
         """Leaves one reading. `proven` are those that other columns of the table allow no rival to."""
+        if self.readings and self._far_ahead:
+            line, cell, year = self._far_ahead
+            raise Unreadable(
+                "ambiguous",
+                f"{file}, line {line}, column {self.name!r}: {cell!r} could be in {year - 100} or {year}. Set "
+                f"`earliest_year` to the first year that the file can mean, such as {date.today().year - 99} for "
+                "dates of birth, or 2000.",
+            )
         if len(self.readings) != 2 or not self._doubt:
             return
         line, cell = self._doubt
         first, second = self.readings
-        if len(agreed := proven & {first, second}) == 1:
+        agreed = proven & {first, second}
+        if len(agreed) == 1:
             self.readings = list(agreed)
         elif not agreed and (separator in (",", NO_SEPARATOR) if first == "." else re.match(r"\d+\.", str(cell))):
             self.readings = [first]  # where commas separate cells, points mark decimals; dates with points are dmy
         else:
-            one, other = (str(_READINGS[key](cell)).removesuffix(" 00:00:00") for key in self.readings)
+            one, other = (str(self._parsers[key](cell)).removesuffix(" 00:00:00") for key in self.readings)
             option = "decimal" if first == "." else "date_order"
             raise Unreadable(
                 "ambiguous",
@@ -98,15 +168,15 @@ class Column:
                 f'Set `{option}` to "{first}" for the first or "{second}" for the second.',
             )
 
-    def convert(self, cells: Sequence[Cell]) -> Iterable[Any]:
-        if not (self.readings and self._has_values):
+    def convert(self, cells: Sequence[GridCell]) -> Iterable[Any]:
+        if not (self.readings and self._values):
             return [str(cell) or None for cell in cells]
         key = self.readings[0]
         if key in self._with_fractions and _are_all(_DECIMALS[key], cells):
             return _floats(cells)
         if key in _DECIMALS and _are_all(_INTEGERS, cells):
             return map(int, cells)
-        read = _read_all(key, _distinct_values(cells)) or {}
+        read = _read_all(key, self._parsers[key], _distinct_values(cells)) or {}
         if key in ("dmy", "mdy"):
             read = {cell: (value if self._has_times else value.date()).isoformat() for cell, value in read.items()}
         elif key in self._with_fractions:
@@ -114,7 +184,7 @@ class Column:
         return map(read.get, cells)
 
 
-def _distinct_values(cells: Sequence[Cell]) -> list[Cell]:
+def _distinct_values(cells: Sequence[GridCell]) -> list[GridCell]:
     with suppress(TypeError, ValueError):  # a workbook's fraction
         if min(cells) >= "0" and max(cells) < ":":  # pyright: ignore[reportOperatorIssue] # all begin with a digit
             return list(dict.fromkeys(cells))
@@ -123,12 +193,13 @@ def _distinct_values(cells: Sequence[Cell]) -> list[Cell]:
     ]
 
 
-def _read_all(key: str, cells: Sequence[Cell]) -> dict[Cell, Any] | None:
+def _read_all(key: str, read: _Parser, cells: Sequence[GridCell]) -> dict[GridCell, Any] | None:
     if plain := _read_plain(key, cells):
         return dict(zip(cells, plain, strict=True))
-    values, read = {}, _READINGS[key]
+    values = {}
     for cell in cells:
-        if (value := read(cell)) is None:
+        value = read(cell)
+        if value is None:
             return None
         values[cell] = value
     return values
@@ -142,7 +213,7 @@ def _are_all(pattern: re.Pattern[str], cells: Sequence[Any]) -> bool:
 
 
 def _read_plain(key: str, cells: Sequence[Any]) -> list[Any] | None:
-    """The values that `_READINGS` would give, or None if a cell needs it."""
+    """The values that `_PARSERS` would give, or None if a cell needs it."""
     if key in _DECIMALS and _are_all(_INTEGERS, cells):
         return list(map(int, cells))
     if key in _DECIMALS and _are_all(_DECIMALS[key], cells):

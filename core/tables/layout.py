@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from ..spec.errors import Unreadable
+from ..spec.jsons import clip
 from .columns import is_missing, is_typed, numbers_in
-from .grids import Cell, Grid, Row
+from .first_row import Verdict, judge_first_row
+from .grids import Grid, GridCell, GridRow
+from .options import TableOptions
 
 _EDGE_ROWS = 30  # how far from either end a title or a footer is looked for
 _TOTAL = re.compile(
@@ -16,16 +19,16 @@ _TOTAL = re.compile(
 _NOTE = re.compile(r"(?:sources?|notes?) ?:|(?:generated|exported|printed) |\(?\d+ rows|[*©#] ?\w", re.I)
 _COMMENT = re.compile(r"#.*:|```")
 
-Numbered = tuple[int, list[Cell]]
+Numbered = tuple[int, list[GridCell]]
 
 
 @dataclass
-class Table:
+class FoundTable:
     grid: Grid
-    header: list[Cell]
+    header: list[GridCell]
     """Empty where the first row is already data."""
     first_line: int
-    total: Row | None = None
+    total: GridRow | None = None
     """The row of totals below the data, known once the rows have been gone through."""
 
     def batches(self, size: int) -> Iterator[Sequence[Numbered]]:
@@ -42,7 +45,7 @@ class Table:
                 yield kept[:-_EDGE_ROWS]
                 kept = kept[-_EDGE_ROWS:]
             after_gaps &= {line for line, _ in kept}
-        tail = [Row(line, cells, line in after_gaps) for line, cells in kept]
+        tail = [GridRow(line, cells, line in after_gaps) for line, cells in kept]
         last = [row for row in tail if row.cells != ["```"]]
         if is_wide:
             last = _without_notes(last)
@@ -52,7 +55,7 @@ class Table:
             yield [(row.line, row.cells) for row in last]
 
 
-def find_table(name: str, grid: Grid) -> Table | None:
+def find_table(name: str, grid: Grid, options: TableOptions, notices: list[str]) -> FoundTable | None:
     top = list(islice(grid, 2 * _EDGE_ROWS))
     if not top:
         return None
@@ -61,14 +64,32 @@ def find_table(name: str, grid: Grid) -> Table | None:
         if _is_preamble(top[at], top[later], top[later + 1 :], any(row.after_gap for row in top[at + 1 : later + 1])):
             at = later
     header, *body = top[at:]
-    if _is_data(header, body):
-        return Table(grid, [], header.line)
+    verdict = _judge(header, body, options)
+    if verdict == "data":
+        return FoundTable(grid, [], header.line)
+    shown = clip(", ".join(map(str, _filled(header.cells))), 100)
+    if verdict == "unknown":
+        raise Unreadable(
+            "ambiguous",
+            f"{name}, line {header.line}: {shown!r} could be the names of the columns, or a row like the others. "
+            "Set `header` to true for the first or false for the second.",
+        )
+    if verdict == "probably names":
+        notices.append(f"{name} has its columns named by {shown!r}. If that is a row of data, set `header` to false.")
     if body and _is_units(body[0], body[1:]):
-        return Table(grid, header.cells, body[0].line + 1)
+        return FoundTable(grid, header.cells, body[0].line + 1)
     if body and _is_second_header(header, body[0], body[1:]):
         message = f"{name}, lines {header.line} and {body[0].line} both look like column names. Keep one such row."
         raise Unreadable("ambiguous", message)
-    return Table(grid, header.cells, header.line + 1)
+    return FoundTable(grid, header.cells, header.line + 1)
+
+
+def _judge(first: GridRow, body: Sequence[GridRow], options: TableOptions) -> Verdict:
+    if options.header is not None:
+        return "names" if options.header else "data"
+    if _numeric_columns(body) or options.is_first_reader:
+        return "data" if _is_data(first, body) else "names"
+    return judge_first_row(first.cells, [row.cells for row in body])
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
@@ -85,11 +106,11 @@ def unique_names(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def _filled(cells: Sequence[Cell]) -> list[Cell]:
+def _filled(cells: Sequence[GridCell]) -> list[GridCell]:
     return [cell for cell in cells if cell]
 
 
-def _is_preamble(row: Row, later: Row, rest: Sequence[Row], apart: bool) -> bool:
+def _is_preamble(row: GridRow, later: GridRow, rest: Sequence[GridRow], apart: bool) -> bool:
     """Whether `row` only introduces a table whose header is `later`."""
     above, below = _filled(row.cells), _filled(later.cells)
     are_names = not any(map(is_typed, below))
@@ -108,11 +129,11 @@ def _is_preamble(row: Row, later: Row, rest: Sequence[Row], apart: bool) -> bool
     return _is_labelled(above) or (later.after_gap and len(above) == 2) or (are_names and (apart or is_group_row))
 
 
-def _is_labelled(cells: Sequence[Cell]) -> bool:
+def _is_labelled(cells: Sequence[GridCell]) -> bool:
     return str(cells[0]).endswith(":") and not str(cells[-1]).endswith(":")
 
 
-def _numeric_columns(rows: Sequence[Row]) -> set[int]:
+def _numeric_columns(rows: Sequence[GridRow]) -> set[int]:
     verdicts: dict[int, bool] = {}
     for row in rows:
         for index, cell in enumerate(row.cells):
@@ -121,7 +142,7 @@ def _numeric_columns(rows: Sequence[Row]) -> set[int]:
     return {index for index, numeric in verdicts.items() if numeric}
 
 
-def _is_data(row: Row, body: Sequence[Row]) -> bool:
+def _is_data(row: GridRow, body: Sequence[GridRow]) -> bool:
     """Whether the row has numbers above all columns of numbers, other than years or a count such as 1, 2, 3."""
     numeric = _numeric_columns(body)
     found = [numbers_in(cell) for index, cell in enumerate(row.cells) if index in numeric]
@@ -132,14 +153,14 @@ def _is_data(row: Row, body: Sequence[Row]) -> bool:
     return not are_years and not (len(numbers) > 1 and all(b - a == 1 for a, b in pairwise(numbers)))
 
 
-def _is_units(row: Row, body: Sequence[Row]) -> bool:
+def _is_units(row: GridRow, body: Sequence[GridRow]) -> bool:
     """Whether the row holds only words such as `kg`, and only above numbers."""
     filled = {index: cell for index, cell in enumerate(row.cells) if cell}
     are_words = not any(re.match(r"\W*\d", str(cell)) for cell in filled.values())
     return are_words and len(row.cells) > 1 and len(body) > 1 and filled.keys() <= _numeric_columns(body)
 
 
-def _is_second_header(header: Row, row: Row, body: Sequence[Row]) -> bool:
+def _is_second_header(header: GridRow, row: GridRow, body: Sequence[GridRow]) -> bool:
     """Whether the row has different words above several columns of numbers, or above one and in the header's gaps."""
     numeric = _numeric_columns(body)
     words = {cell for index, cell in enumerate(row.cells) if index in numeric and not is_missing(cell)}
@@ -147,13 +168,13 @@ def _is_second_header(header: Row, row: Row, body: Sequence[Row]) -> bool:
     return len(words) >= (1 if fills_gaps else 2) and len(body) > 2 and not any(map(is_typed, row.cells))
 
 
-def _is_total(row: Row) -> bool:
+def _is_total(row: GridRow) -> bool:
     label, *others = _filled(row.cells)
     figures = [cell for cell in others if not is_missing(cell)]
     return bool(_TOTAL.fullmatch(str(label).rstrip(": ")) and figures and all(map(numbers_in, figures)))
 
 
-def _without_notes(rows: list[Row]) -> list[Row]:
+def _without_notes(rows: list[GridRow]) -> list[GridRow]:
     """Notes are lone cells at the end that are set apart, follow a total or begin as notes do."""
     start = len(rows)
     while start > 1 and len(_filled(rows[start - 1].cells)) == 1:

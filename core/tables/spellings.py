@@ -8,6 +8,7 @@ from typing import Literal
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 
+POSIX_YEAR = 1969  # the first of the hundred years that two digits stand for
 CURRENCY = re.compile(r"(?:US|R|A|C)?[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD")
 _EXACT_DIGITS = 15  # what a float, and so a spreadsheet, can hold
 _SIGNS = str.maketrans("−–０１２３４５６７８９．，\u202f\u2009\xa0’", "--0123456789.,   '")
@@ -89,21 +90,21 @@ def _whole_if_exact(value: float) -> int | float:
     return int(value) if value.is_integer() and abs(value) < 10**_EXACT_DIGITS else value
 
 
-def parse_date(text: str, order: DateOrder) -> datetime | None:
+def parse_date(text: str, order: DateOrder, earliest_year: int = POSIX_YEAR) -> datetime | None:
     for form in DATE_FORMS:
         if match := form.fullmatch(text):
-            return matched_date(match, order)
+            return matched_date(match, order, earliest_year)
     return None
 
 
-def matched_date(match: re.Match[str], order: DateOrder) -> datetime | None:
+def matched_date(match: re.Match[str], order: DateOrder, earliest_year: int = POSIX_YEAR) -> datetime | None:
     """The moment in a match of one of `DATE_FORMS`."""
     part = match.groupdict("")
     if "a" in part:
         part["day"], part["month"] = (part["a"], part["b"]) if order == "dmy" else (part["b"], part["a"])
     year, hour = int(part["year"]), int(part["hour"] or 0)
     if len(part["year"]) == 2:
-        year += 2000 if year < 69 else 1900  # as POSIX has it
+        year = earliest_year + (year - earliest_year) % 100
     if part["half"]:
         hour = hour % 12 + 12 * (part["half"].lower() == "pm")
     try:

@@ -90,3 +90,16 @@ async def test_only_an_archive_may_be_larger_than_a_file(launch):
     content = zipped({f"{n}.txt": bytes([n]) * 90_000 for n in range(4)}, zipfile.ZIP_STORED)
     assert await api.upload("room.ZIP", content) == await api.upload("room.ZIP", content)
     assert (await api.http.post("/v1/files", files={"file": ("room.pdf", content)})).status_code == 413
+
+
+async def test_names_in_a_code_page_follow_the_inputs_encoding_or_get_a_notice(api):
+    written = "Łódź".encode("cp852")
+    inner = zipped({"XXXX/b.txt": "Note."}).replace(b"XXXX", written)
+    content = zipped({"XXXX.txt": "Note.", "Größe.zip": inner}).replace(b"XXXX.txt", written + b".txt")
+    files = {"files": [await api.upload("room.zip", content)]}
+    (notice,) = (await api.finish(job(0, inputs={"notes": files})))["notices"]
+    assert notice["message"].startswith("room.zip does not say in which encoding its names are")
+
+    run = await api.finish(job(0, inputs={"notes": files | {"encoding": "cp852"}}, thread_id="named"))
+    assert list(await api.outputs("extract", "named")) == ["room.zip/Größe.zip/Łódź/b.txt", "room.zip/Łódź.txt"]
+    assert run["notices"] == []

@@ -1,4 +1,5 @@
 import base64
+import struct
 from email.message import EmailMessage
 
 import pytest
@@ -104,3 +105,54 @@ def test_a_sentence_does_not_divide_a_mailbox():
     one = "From - Mon Jan  1 00:00:00 2024\nSubject: Rent\n\nFrom January 2025 it is 950.\n"
     text = read("a.mbox", (2 * one).encode()).text
     assert (text.count("# Mail"), text.count("From January 2025 it is 950.")) == (2, 2)
+
+
+def encoded_word(text, label, codec):
+    return f"=?{label}?B?{base64.b64encode(text.encode(codec)).decode()}?="
+
+
+@pytest.mark.parametrize(
+    ("text", "label", "codec"),
+    [
+        ("ค่าเช่า", "windows-874", "cp874"),
+        ("堃的租金", "gb2312", "gbk"),
+        ("똠방 임대료", "ks_c_5601-1987", "cp949"),
+        ("③ 家賃", "shift_jis", "cp932"),
+        ("Miete 5 €", "iso-8859-1", "cp1252"),
+        ("Miete 5 €", "us-ascii", "utf-8"),
+    ],
+)
+def test_a_label_means_what_it_does_in_a_browser(text, label, codec):
+    word = encoded_word(text, label, codec)
+    parts = f"text/plain; charset={label}\n\n", f'text/plain; name="{word}.txt"\n\nx'
+    body = multipart("mixed", *parts).replace(b"\n\n\n--b", b"\n\n" + text.encode(codec) + b"\n--b", 1)
+    head = f"From: {word} <a@example.com>\nSubject: ".encode() + text.encode(codec) + b"\n"
+    found = read("a.eml", head + body).text
+    assert found == f"From: {text} <a@example.com>\nSubject: {text}\n\n{text}\n\n## Attachment: {text}.txt\n\nx"
+
+
+def test_japanese_mail_from_windows_keeps_its_own_signs():
+    body = "家賃".encode("iso2022_jp") + b"\x1b$B-#-j|b\x1b(I1\x1b(B"
+    assert read("a.eml", b"Content-Type: text/plain; charset=ISO-2022-JP\n\n" + body).text == "家賃③㈱髙ｱ"
+
+
+def test_the_files_in_winmail_dat_are_attachments():
+    def attribute(name, kind, value):
+        return struct.pack("<BHHI", 2, name, kind, len(value)) + value + struct.pack("<H", sum(value) & 0xFFFF)
+
+    packed = struct.pack("<IH", 0x223E9F78, 1) + attribute(0x9002, 6, bytes(14))
+    packed += attribute(0x8010, 1, b"lease.pdf\0") + attribute(0x800F, 6, pdf(lines("Rent 450")))
+    document = read("a.eml", mail("See the file.", winmail_dat=packed))
+    assert document.text.endswith("## Attachment: lease.pdf\n\nRent 450")
+    assert not document.unread
+
+
+def test_a_wide_picture_in_the_body_is_named_and_leaves_the_others_their_numbers():
+    wide, fax = picture("Rent", size=(800, 120)), picture("One")
+    message = EmailMessage()
+    message.set_content("See below.")
+    message.add_attachment(wide, maintype="image", subtype="png", cid="<rents>")
+    message.add_attachment(fax, maintype="image", subtype="png", filename="fax.png")
+    scans = read_whole("a.eml", message.as_bytes(), FileLimits(), None).scans
+    assert [scan.path for scan in scans] == [(-1,), (0,)]
+    assert [descend("a.eml", message.as_bytes(), FileLimits(), scan.path)[1] for scan in scans] == [wide, fax]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from perdure.core.documents.drafts import Part, Recognised, Scan
@@ -117,3 +119,65 @@ def test_the_text_that_a_scanner_put_behind_its_picture_rests_on_ocr():
     document = read("a.pdf", pdf(lines("Typed."), scan("3 Tr ", lines("Rent 450"))))
     assert not document.unread
     assert [document.text[start:end] for start, end in document.ocr] == ["Rent 450"]
+
+
+def test_arabic_and_hebrew_are_in_the_order_of_reading():
+    """The sample was printed by Chromium."""
+    found = read(
+        "a.pdf", (Path(__file__).parent / "samples/fictional-right-to-left.pdf").read_bytes()
+    ).text.splitlines()
+    assert found[1].startswith("يدفع المستأجر (شركة Blue Heron Ltd) مبلغ 12,750.50 درهم لا غير")
+    assert found[3] == 'השוכר (חברת Blue Heron Ltd) ישלם 4,500 ש"ח לחודש, לפי סעיף 3.2.'
+    assert found[4] == "| الصنف | الكمية | السعر الإجمالي |"
+    assert found[6:8] == ["| كرسي مكتب | 12 | 340.00 |", "| طاولة A4 |  | 1,150 |"]
+    assert found[8] == "The supplier is חברת האנפה הכחולה and it is paid 300 a month."
+    assert [found[9].split()[0], found[10].split()[0], found[-1].split()[-1]] == ["ראשון", "של", "אחרון."]
+
+
+@pytest.mark.parametrize("second", [330, 235], ids=["wide gutter", "narrow gutter"])
+def test_columns_that_are_drawn_line_by_line_are_read_one_after_the_other(second):
+    rows = "".join(
+        at(50, 700 - 14 * n, PROSE.format(n)) + at(second, 700 - 14 * n, PROSE.format(n + 5)) for n in range(5)
+    )
+    title = "A fictional lease, which is set in two columns of prose"
+    below = "".join(at(x, y - 150, text) for x, y, text in CELLS)
+    assert text_of(at(100, 730, title) + rows + below) == "\n".join([title, *map(PROSE.format, range(10)), TABLE])
+
+
+def test_a_table_of_sentences_stays_a_table():
+    rows = "".join(
+        at(50, 700 - 14 * n, f"Who mends part {n} of it?") + at(300, 700 - 14 * n, "The tenant does, at once.")
+        for n in range(8)
+    )
+    assert text_of(rows).splitlines()[2] == "| Who mends part 1 of it? | The tenant does, at once. |"
+
+
+def table_at(top, *rows):
+    """Figures are set right, and words left. Each sign of these figures but the point is 6.672 wide."""
+    return "".join(
+        at(50 + 130 * column + (110 - 6.672 * (len(text) - 0.5) if text[0].isdigit() else 0), top - 20 * row, text)
+        for row, cells in enumerate(rows)
+        for column, text in enumerate(cells)
+        if text
+    )
+
+
+def test_figures_stay_under_their_headings_over_a_note_and_a_page():
+    headings = ["Item", "Out", "In", "Left"]
+    first = table_at(700, headings, ["Rent", "450.00", "", "1550.00"], ["Refund", "", "30.00", "1580.00"])
+    note = at(50, 640, "The next entry was made by hand, and this note runs over several columns.")
+    second = at(50, 780, "Fictional Bank") + at(500, 780, "Page 2") + table_at(750, ["Grant", "", "200.00", "1720.00"])
+    other = table_at(700, ["Fee", "", "Rate", "Days"], ["Overdraft", "", "9.50", "30.00"])
+    header = "| Item | Out | In | Left |\n| --- | --- | --- | --- |\n"
+    one, two, three = text_of(first + note + table_at(620, ["Fuel", "60.00", "", "1520.00"]), second, other).split(
+        "\n\n"
+    )
+    assert one.startswith(header + "| Rent | 450.00 |  | 1550.00 |\n| Refund |  | 30.00 | 1580.00 |\nThe next")
+    assert one.endswith("columns.\n| Fuel | 60.00 |  | 1520.00 |")
+    assert two == f"Fictional Bank   Page 2\n{header}| Grant |  | 200.00 | 1720.00 |"
+    assert three == "| Fee | Rate | Days |\n| --- | --- | --- |\n| Overdraft | 9.50 | 30.00 |"
+
+
+def test_a_wide_and_low_picture_needs_ocr_unless_it_is_a_letterhead():
+    strip, letterhead = (f"q 450 0 0 60 75 {height} cm {PICTURE} Q " + lines("Rents:") for height in (500, 735))
+    assert [scan.page for scan in scans_of(strip, letterhead)] == [1]

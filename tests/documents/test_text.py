@@ -1,7 +1,9 @@
 import io
 
+import docx as word
 import openpyxl
 import pytest
+from docx.shared import Inches
 
 from perdure.core.documents.text import read_document
 from perdure.core.proof.quotes import locate
@@ -118,3 +120,23 @@ async def test_a_zip_bomb_meets_each_limit(setting, limit):
     with pytest.raises(Unreadable, match=f"limits.{setting}") as refusal:
         await read_document("bomb.docx", docx("<p/>" * 2 * MB), CAPPED.model_copy(update={setting: limit}))
     assert refusal.value.code == "too_large"
+
+
+@pytest.mark.parametrize(
+    ("pixels", "inches", "gaps"), [((360, 100), 6, 1), ((900, 200), 1.5, 0)], ids=["table", "logo"]
+)
+async def test_a_picture_goes_by_its_size_on_the_page(pixels, inches, gaps):
+    document, file = word.Document(), io.BytesIO()
+    document.add_paragraph("The rents:")
+    document.add_picture(io.BytesIO(picture("Rent", size=pixels)), width=Inches(inches))
+    document.save(file)
+    assert len((await read_document("a.docx", file.getvalue(), CAPPED)).unread) == gaps
+
+
+async def test_an_encoding_that_is_named_for_many_files_leaves_utf8_alone():
+    assert (await read_document("a.txt", "Łódź".encode(), CAPPED, "cp852")).text == "Łódź"
+
+
+@pytest.mark.parametrize("text", ["GIF89a is a format.", "BMW and I I"])
+async def test_a_text_may_begin_as_a_picture_does(text):
+    assert await text_of("a.txt", text.encode()) == text

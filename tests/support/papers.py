@@ -61,11 +61,11 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
     return file.getvalue()
 
 
-def picture(*pages, format="PNG"):
+def picture(*pages, format="PNG", size=(640, 400)):
     """One line of large letters on each page."""
     from PIL import Image, ImageDraw, ImageFont
 
-    images = [Image.new("L", (640, 400), 255) for _ in pages]
+    images = [Image.new("L", size, 255) for _ in pages]
     for image, text in zip(images, pages, strict=True):
         ImageDraw.Draw(image).text((30, 60), text, font=ImageFont.load_default(44))
     images[0].save(file := io.BytesIO(), format, **{"save_all": True, "append_images": images[1:]} if pages[1:] else {})

@@ -186,3 +186,81 @@ async def test_a_small_workbook_that_spans_too_many_cells_is_refused(corner):
     with pytest.raises(Unreadable) as refusal:
         await rows_of(file.getvalue(), "a.xlsx")
     assert refusal.value.code == "too_large"
+
+
+async def noticed(content, name="a.csv", **options):
+    notices = []
+    return await rows_of(content, name, notify=notices.append, **options), notices
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Ash,10\nBirch,20\nSubtotal East,30\nCedar,5\nDamson,15\nSubtotal West,20\n",
+        "Ash,10\nBirch,20\nEast Total,30\nCedar,5\nDamson,15\nWest Total,20\nGrand Total,50\n",
+        "Ash,10\nBirch,20\nTotal,30\n\nCedar,5\nDamson,15\nTotal,20\n",
+        "Ash,10\nAsh total,10\nBirch,20\nZwischensumme,20\nTotal East,30\nCedar,5\nDamson,15\nTotal:,50\n",
+    ],
+)
+async def test_subtotals_are_left_out(content):
+    rows, (notice,) = await noticed("tree,amount\n" + content)
+    assert [row["amount"] for row in rows] == [10, 20, 5, 15]
+    assert "has subtotals" in notice
+
+
+async def test_a_subtotal_is_found_across_batches_and_by_rounded_amounts():
+    group = "2024-01-31;East;0,33;7\n" * 1200
+    rows = await rows_of("day;area;amount;mean\n" + (group + "Subtotal;East;396,40;7\n") * 2)
+    assert rows == [{"day": "2024-01-31", "area": "East", "amount": 0.33, "mean": 7}] * 2400
+
+
+async def test_a_row_that_is_only_named_like_a_total_is_data():
+    rows, notices = await noticed("firm,amount\nAsh,5\nTotal Oils,5\nBirch,1\n")
+    assert len(rows) == 3
+    assert "line 3 that is named like a total" in notices[0]
+    rows, notices = await noticed("firm,town,amount\nAsh,Ely,2\nBirch,Rye,3\nTotal Oils,Hull,5\n")
+    assert (len(rows), notices) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("Ann Quill,ann@example.com\nBo Reed,bo@example.com\n", "data"),
+        ("INV-0017,open\nINV-0018,paid\n", "data"),
+        ("Ann,2024-01-31\nBo,2024-02-03\n", "data"),
+        ("Ann,Ely\nBo,Rye\nCy,Hull\n", "unknown"),
+        ("ann,open\nbo,paid\ncy,open\n", "unknown"),
+        ("The parcel came two days late\nNobody answered the phone all day\nThe lid was broken off\n", "unknown"),
+        ("Full Name,Town\nAnn Quill,Ely\nBo Reed,Rye\n", "names"),
+        ("Who,Reached\nAnn,ann@example.com\nBo,bo@example.com\n", "names"),
+        ("What did you think of us?\nNobody answered the phone all day\nThe lid was broken off\n", "names"),
+        ("fruit,taste\nApple,Sweet\nLime,Sour\n", "names"),
+    ],
+)
+async def test_a_first_row_of_words_is_never_silently_lost(content, first):
+    lines = content.count("\n")
+    if first == "unknown":
+        with pytest.raises(Unreadable, match=r"line 1: .* Set `header`"):
+            await rows_of(content)
+    else:
+        assert len(await rows_of(content)) == (lines if first == "data" else lines - 1)
+    assert [len(await rows_of(content, header=header)) for header in (False, True)] == [lines, lines - 1]
+
+
+async def test_a_year_of_two_digits_is_never_silently_far_ahead():
+    content = "name,born\nAnn,1/31/85\nBo,1/31/68\nCy,1/31/03\n"
+    with pytest.raises(Unreadable, match=r"line 3, .* could be in 1968 or 2068. Set `earliest_year`"):
+        await rows_of(content)
+    assert [row["born"][:4] for row in await rows_of(content, earliest_year=1925)] == ["1985", "1968", "2003"]
+    assert await rows_of("name,ends\nAnn,1/31/2068\n") == [{"name": "Ann", "ends": "2068-01-31"}]
+
+
+@pytest.mark.parametrize("before", [2, 1500])
+async def test_the_cell_that_leaves_a_column_text_is_named(before):
+    _, (notice,) = await noticed("name,zip,size\n" + "Ann,90210,12\n" * before + "Bo,02134,about 351\n")
+    assert f"'about 351' on line {before + 2}, which is no number. So the whole column 'size' is text" in notice
+
+
+async def test_an_encoding_is_guessed_from_the_lines_that_show_it():
+    content = "name,size\n" + f"{'Ann ' * 30},1\n" * 2000 + "Иванов Пётр,2\nДоговор аренды,3\n"
+    assert (await rows_of(content.encode("cp1251")))[-1] == {"name": "Договор аренды", "size": 3}

@@ -3,29 +3,25 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import count
 from typing import Any, Literal
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
-from ...system.parser_process import (
-    OLE_SIGNATURE,
-    PICTURE_SUFFIXES,
-    WORKBOOK_SUFFIXES,
-    check_size,
-    decode,
-    past_limit,
-    suffix_of,
-)
+from ...system.decoding import decode, unless_utf8
+from ...system.parser_process import PICTURE_SUFFIXES, WORKBOOK_SUFFIXES, check_size, past_limit, suffix_of
+from ...system.signatures import signature_of
 from ..archives import enclosed_in_zip
 from ..drafts import Draft, Enclosed, Part
 from .hypertext import html_text
-from .mail import is_mail, read_mail, read_mailbox, read_outlook
+from .mail import is_mail, is_winmail, read_mail, read_mailbox, read_outlook, read_winmail
 from .office import read_office
 from .pdf import read_pdf
-from .pictures import is_pdf, read_picture
+from .pictures import read_picture
 
-Format = Literal["text", "html", "pdf", "office", "picture", "mail", "mailbox", "outlook", "zip", "unsupported"]
+Format = Literal[
+    "text", "html", "pdf", "office", "picture", "mail", "mailbox", "outlook", "winmail", "zip", "unsupported"
+]
 
 _OFFICE = ".doc .docx .docm .dot .dotx .dotm .rtf .odt .ott .ppt .pptx .pptm .pps .ppsx .potx .odp .epub .xltx"
 _BY_SUFFIX: dict[str, Format] = {
@@ -39,7 +35,6 @@ _BY_SUFFIX: dict[str, Format] = {
     ".msg": "outlook",
     ".zip": "zip",
 }
-_PICTURE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|II\*\0|MM\0\*|GIF8[79]a.{0,16}\0|RIFF....WEBP", re.DOTALL)
 _HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|table|head|body|meta)\b", re.IGNORECASE)
 _OUTLOOK_STREAM = "__properties_version1.0".encode("utf-16-le")
 
@@ -51,16 +46,19 @@ def format_by_name(name: str) -> Format:
 def format_of(name: str, content: bytes) -> Format:
     """What a file holds outranks what it is called: many a `.doc` is RTF, and many an `.xls` a web page."""
     named = format_by_name(name)
-    if is_pdf(content):
-        return "pdf"
-    if _PICTURE.match(content):
-        return "picture"
-    if content.startswith(OLE_SIGNATURE):
-        return "outlook" if named != "office" and _OUTLOOK_STREAM in content else "office"
-    if content.startswith(b"PK\3\4") and named != "unsupported":
-        return "zip" if named == "zip" else "office"
-    if content.startswith(b"{\\rtf"):
-        return "office"
+    match signature_of(content):
+        case "pdf":
+            return "pdf"
+        case "picture":
+            return "picture"
+        case "ole":
+            return "outlook" if named != "office" and _OUTLOOK_STREAM in content else "office"
+        case "zip" if named != "unsupported":
+            return "zip" if named == "zip" else "office"
+        case "rtf":
+            return "office"
+    if is_winmail(content):
+        return "winmail"
     if named in ("text", "office", "outlook") and is_mail(content, must_be_encoded=named == "text"):
         return "mail"
     return "html" if named == "office" and _HTML.match(content) else named
@@ -72,7 +70,7 @@ def _read(
     check_size(name, len(content), limits)
     match kind := format_of(name, content):
         case "text" | "html":
-            text, guessed = decode(name, content, encoding, is_html=kind == "html")
+            text, guessed = decode(name, content, unless_utf8(encoding, content), is_html=kind == "html")
             notices += guessed
             return iter([Part(html_text(name, text, limits) if kind == "html" else text)])
         case "pdf":
@@ -87,11 +85,20 @@ def _read(
             return read_mailbox(content)
         case "outlook":
             return read_outlook(name, content, limits)
+        case "winmail":
+            return read_winmail(name, content, limits)
         case "zip":
-            return enclosed_in_zip(name, content, limits)
+            return enclosed_in_zip(name, content, limits, encoding, notices)
         case "unsupported":
             advice = "Save it as PDF, DOCX or text, or pack it as a ZIP."
             raise Unreadable("unsupported", f"{name}: {suffix_of(name)} files are not read. {advice}")
+
+
+def _numbered(read: Iterator[Part | Enclosed]) -> Iterator[tuple[int, Part | Enclosed]]:
+    """Each enclosed file with the number that a scan's path has for it."""
+    usual, extra = count(), count(-1, -1)
+    for found in read:
+        yield (next(extra if found.is_extra else usual) if isinstance(found, Enclosed) else 0), found
 
 
 class _Walk:
@@ -100,15 +107,14 @@ class _Walk:
         self._files = self._bytes = 0
 
     def draft(self, name: str, content: bytes, path: tuple[int, ...] = ()) -> Draft:
-        draft, number = Draft([]), 0
-        for found in _read(name, content, self._limits, self._encoding, draft.notices):
+        draft = Draft([])
+        for number, found in _numbered(_read(name, content, self._limits, self._encoding, draft.notices)):
             if isinstance(found, Part):
                 draft.parts.append(replace(found, scan=replace(found.scan, path=path)) if found.scan else found)
                 continue
             self._files, self._bytes = self._files + 1, self._bytes + len(found.content)
             self._check_totals()
             inner = self._enclosed(found, (*path, number))
-            number += 1
             draft.parts.extend([Part(found.heading)] if found.heading else [])
             draft.parts.extend(replace(p, label=_within(found, p.label), starts_page=False) for p in inner.parts)
             draft.notices.extend(f"holds {found.label}, which {notice}" for notice in inner.notices)
@@ -150,7 +156,7 @@ def read_stored(name: str, content: bytes, limits: FileLimits, encoding: str | N
 def descend(name: str, content: bytes, limits: FileLimits, path: tuple[int, ...]) -> tuple[str, bytes]:
     """The name and content of the enclosed file that a scan's path leads to."""
     for number in path:
-        files = (found for found in _read(name, content, limits, None, []) if isinstance(found, Enclosed))
-        file = next(islice(files, number, None))
+        read = _numbered(_read(name, content, limits, None, []))
+        file = next(found for at, found in read if at == number and isinstance(found, Enclosed))
         name, content = file.name, file.content
     return name, content

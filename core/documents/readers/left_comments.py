@@ -6,6 +6,7 @@ import struct
 import zipfile
 from collections.abc import Iterator
 
+from ...system.signatures import signature_of
 from ..drafts import Part
 
 _SLIDE_COMMENT = b"\x0f\x00\xe0\x2e"  # the head of a Comment10Container of [MS-PPT]
@@ -13,11 +14,10 @@ _CELL_NOTE = 0x001C  # a record of [MS-XLS]
 
 
 def left_comments(content: bytes, *, is_package_read: bool) -> Iterator[Part]:
-    from olefile import MAGIC
-
-    if content.startswith(MAGIC) and _in_streams(content):
+    signature = signature_of(content)
+    if signature == "ole" and _in_streams(content):
         yield Part(label="the comments", unread="Save the file as XLSX or PPTX.")
-    elif content.startswith(b"PK"):
+    elif signature == "zip":
         with zipfile.ZipFile(io.BytesIO(content)) as package:
             kinds = set(re.findall(r"(?m)^xl/.*comments?\d*\.(xml|bin)$", "\n".join(package.namelist())))
         if "bin" in kinds or (kinds and not is_package_read):

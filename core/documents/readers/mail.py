@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, cast
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
-from ...system.parser_process import decode, locked, tidy
+from ...system.decoding import decode_labelled
+from ...system.parser_process import locked, tidy
+from ...system.signatures import signature_of
 from ..drafts import Enclosed, Part
 from .hypertext import html_text
-from .pictures import may_hold_text
+from .mail_headers import file_name, header_text
+from .pictures import if_it_may_hold_text
 
 if TYPE_CHECKING:
     from oxmsg.storage import Storage
@@ -64,23 +67,16 @@ def read_mail(name: str, content: bytes, limits: FileLimits) -> Iterator[Part | 
     return _message(name, message, limits)
 
 
-def _header(message: EmailMessage, name: str) -> str:
-    try:
-        return ", ".join(map(str, message.get_all(name, [])))
-    except Exception:  # the parser of addresses fails in many ways on what real programs send
-        return ", ".join(value for key, value in message.raw_items() if key.lower() == name.lower())
-
-
 def _message(name: str, message: EmailMessage, limits: FileLimits) -> Iterator[Part | Enclosed]:
-    yield _headers({header: _header(message, header) for header in _HEADERS})
+    yield _headers({header: header_text(message, header) for header in _HEADERS})
     yield from _body(name, message, limits)
 
 
 def _body(name: str, part: EmailMessage, limits: FileLimits) -> Iterator[Part | Enclosed]:
-    kind, subtype, file = part.get_content_maintype(), part.get_content_subtype(), part.get_filename()
+    kind, subtype, file = part.get_content_maintype(), part.get_content_subtype(), file_name(part)
     inner = cast(list[EmailMessage], part.get_payload()) if part.is_multipart() else []
     if subtype == "encrypted" or (subtype.endswith("pkcs7-mime") and part.get_param("smime-type") != "signed-data"):
-        yield Part(label="the body", unread=str(locked(name)))
+        yield Part(label="the body", unread=str(locked("It")))
     elif subtype == "alternative" and inner:
         yield from _alternatives(name, inner, limits)
     elif kind == "message" and subtype.endswith(("-status", "-notification", "-report")):  # a bounce or a receipt
@@ -102,7 +98,7 @@ def _body(name: str, part: EmailMessage, limits: FileLimits) -> Iterator[Part | 
 
 def _alternatives(name: str, parts: list[EmailMessage], limits: FileLimits) -> Iterator[Part | Enclosed]:
     """The last version that has content, as a mail program shows. Files and invitations among them are no versions."""
-    extras = [part for part in parts if part.get_filename() or part.get_content_type() == "text/calendar"]
+    extras = [part for part in parts if file_name(part) or part.get_content_type() == "text/calendar"]
     for version in (list(_body(name, part, limits)) for part in reversed(parts) if part not in extras):
         if any(found != Part() for found in version):
             yield from version
@@ -112,18 +108,46 @@ def _alternatives(name: str, parts: list[EmailMessage], limits: FileLimits) -> I
 
 
 def _leaf(name: str, part: EmailMessage, limits: FileLimits) -> Iterator[Part | Enclosed]:
-    kind, subtype, file = part.get_content_maintype(), part.get_content_subtype(), part.get_filename()
+    kind, subtype, file = part.get_content_maintype(), part.get_content_subtype(), file_name(part)
     content, charset = cast(bytes, part.get_payload(decode=True) or b""), part.get_content_charset()
     if kind in ("text", "multipart") and subtype not in ("rtf", "richtext") and not file:
-        text = decode(name, content, charset, is_html=subtype == "html").text
+        text = decode_labelled(name, content, charset, is_html=subtype == "html")
         if subtype == "calendar":  # the rest repeats the body, or defines time zones
             text = "\n".join(_EVENT_LINE.findall(re.sub(r"(?s)\n[ \t]|BEGIN:VTIMEZONE.*END:VTIMEZONE", "", text)))
         yield Part(html_text(name, text, limits) if subtype == "html" else text.strip())
-    elif kind != "image" or (part.is_attachment() and not part["Content-ID"]) or may_hold_text(content):
-        if kind == "text" and charset and not content.startswith((b"PK", b"%PDF", b"\xd0\xcf")):
-            with suppress(Unreadable):  # then only this attachment is unread
-                content = decode(file or name, content, charset).text.encode()
-        yield _attachment(file or f"unnamed{mimetypes.guess_extension(part.get_content_type()) or ''}", content)
+        return
+    if kind == "text" and charset and signature_of(content) is None:
+        with suppress(Unreadable):  # then only this attachment is unread
+            content = decode_labelled(file or name, content, charset).encode()
+    attached = _attachment(file or f"unnamed{mimetypes.guess_extension(part.get_content_type()) or ''}", content)
+    if kind == "image" and (part["Content-ID"] or not part.is_attachment()):
+        yield from if_it_may_hold_text(attached)
+    else:
+        yield attached
+
+
+def is_winmail(content: bytes) -> bool:
+    from tnefparse import TNEF
+
+    return int.from_bytes(content[:4], "little") == TNEF.TNEF_SIGNATURE
+
+
+def read_winmail(name: str, content: bytes, limits: FileLimits) -> Iterator[Part | Enclosed]:
+    """`winmail.dat`, into which Outlook packs a mail's files and its rich text."""
+    from tnefparse import TNEF
+
+    packed = TNEF(content)
+    if body := packed.htmlbody or packed.body:
+        text = tidy(body) if isinstance(body, str) else decode_labelled(name, body.rstrip(b"\0"), packed.codepage)
+        yield Part(html_text(name, text, limits) if packed.htmlbody else text.strip())
+    elif rich_text := packed.rtfbody:
+        yield Enclosed("body.rtf", rich_text, "the body")
+    for attached in packed.attachments:
+        try:
+            file = attached.long_filename()
+        except UnicodeDecodeError:  # the library takes a short name for UTF-8
+            file = "unnamed"
+        yield _attachment(file or "unnamed", attached.data)
 
 
 def read_outlook(name: str, content: bytes, limits: FileLimits) -> Iterator[Part | Enclosed]:
@@ -136,6 +160,7 @@ def read_outlook(name: str, content: bytes, limits: FileLimits) -> Iterator[Part
 
 
 def _outlook_message(name: str, storage: "Storage", limits: FileLimits, header_bytes: int) -> Iterator[Part | Enclosed]:
+    from compressed_rtf import decompress
     from oxmsg.domain import constants
     from oxmsg.properties import Properties
 
@@ -150,16 +175,17 @@ def _outlook_message(name: str, storage: "Storage", limits: FileLimits, header_b
         "Date": properties.date_prop_value(constants.PID_CLIENT_SUBMIT_TIME),
     }
     yield _headers(
-        {key: _header(sent, key) or value for key, value in stated.items()} | {"Subject": text(constants.PID_SUBJECT)}
+        {key: header_text(sent, key) or value for key, value in stated.items()}
+        | {"Subject": text(constants.PID_SUBJECT)}
     )
     if html := properties.binary_prop_value(constants.PID_HTML):
-        yield Part(html_text(name, decode(name, html, properties.body_encoding, is_html=True).text, limits))
+        yield Part(html_text(name, decode_labelled(name, html, properties.body_encoding, is_html=True), limits))
     elif body := text(constants.PID_BODY):
         yield Part(tidy(body).strip())
     elif markup := text(constants.PID_BODY_HTML):
         yield Part(html_text(name, markup, limits))
-    elif properties.binary_prop_value(_PID_RTF):
-        yield Part(label="the body", unread="It is kept only in Outlook's packed rich text. Save the mail as EML.")
+    elif rich_text := properties.binary_prop_value(_PID_RTF):
+        yield Enclosed("body.rtf", decompress(rich_text), "the body", is_extra=True)
     for attached in storage.iter_attachment_storages():
         own = Properties(attached, 8)
         names = map(own.str_prop_value, (constants.PID_ATTACH_LONG_FILENAME, _PID_SHORT_NAME, _PID_DISPLAY_NAME))
@@ -170,7 +196,9 @@ def _outlook_message(name: str, storage: "Storage", limits: FileLimits, header_b
             yield from _outlook_message(name, mails[0], limits, 24)
         elif (content := own.binary_prop_value(constants.PID_ATTACH_DATA_BINARY)) is None:
             yield Part(label=f"attachment {_one_line(file)}", unread="It is a link or an embedded object, not a file.")
-        elif not (own.str_prop_value(_PID_CONTENT_ID) and _is_picture(file)) or may_hold_text(content):
+        elif own.str_prop_value(_PID_CONTENT_ID) and _is_picture(file):
+            yield from if_it_may_hold_text(_attachment(file, content))
+        else:
             yield _attachment(file, content)
 
 

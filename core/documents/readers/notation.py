@@ -62,9 +62,14 @@ def repeated_below(text: str) -> str:
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     width = max(map(len, rows), default=0)
+    return table_rows([*rows[:1], ["---"] * width, *rows[1:]]) if width else ""
+
+
+def table_rows(rows: Sequence[Sequence[str]]) -> str:
+    """Without a header, for a table that goes on after a line of text."""
+    width = max(map(len, rows))
     cells = ([" ".join(cell.split()).replace("|", "\\|") for cell in row] + [""] * (width - len(row)) for row in rows)
-    lines = [f"| {' | '.join(row)} |" for row in cells]
-    return "\n".join([*lines[:1], f"| {' | '.join(['---'] * width)} |", *lines[1:]]) if width else ""
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def table_in_cell(rows: Sequence[Sequence[str]]) -> str:

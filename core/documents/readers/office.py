@@ -15,7 +15,7 @@ from ...system.parser_process import WORKBOOK_SUFFIXES, check_office_file, locke
 from ..drafts import Enclosed, Part
 from .left_comments import left_comments
 from .notation import check_box, numeral, repeated_below, table, table_in_cell
-from .pictures import may_hold_text
+from .pictures import if_it_may_hold_text
 from .spelled_out import doc, docx, odf, pptx, rtf, xlsx
 from .spelled_out.package import SLIDE_BREAK, Spelled
 from .workbooks import Workbook
@@ -78,11 +78,11 @@ class _Writer:
             elif text:
                 yield Part(f"Notes:\n{text}" if self._is_slides and block.kind == "block_quote" else text)
             for asset in (self._assets[number] for number in self._pictures):
-                if may_hold_text(content := asset.data):
+                name = f"figure{mimetypes.guess_extension(asset.media_type) or '.png'}"
+                size = self._spelled.picture_sizes.get(asset.origin_part.lstrip("/"))
+                for picture in if_it_may_hold_text(Enclosed(name, asset.data, f"figure {shown + 1}"), size):
                     shown += 1
-                    yield Enclosed(
-                        f"figure{mimetypes.guess_extension(asset.media_type) or '.png'}", content, f"figure {shown}"
-                    )
+                    yield picture
             self._pictures.clear()
         for note in self._document.notes:
             yield Part(self._finished(f"[^{self._notes[note.id]}]: {self._blocks(note.blocks, in_cell=False).strip()}"))

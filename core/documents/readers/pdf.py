@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING
 from ...system.parser_process import tidy
 from ..drafts import Box, Enclosed, Part, Scan
 from .notation import check_box
-from .page_layout import Piece, page_text
-from .pdf_text import ASKEW, Bounds, comments_on, filled_in, pieces_of, upright
-from .pictures import open_pdf
+from .page_layout import page_text
+from .page_tables import PageTables
+from .pdf_text import ASKEW, comments_on, filled_in, pieces_of, upright
+from .pictures import is_shown_large, open_pdf
+from .pieces import Bounds, Piece
+from .right_to_left import as_read
 
 if TYPE_CHECKING:
     from pypdfium2 import PdfObject, PdfPage
 
-_LARGE_PICTURE = 0.12  # of the page. Logos and signatures are smaller.
+_LARGE_PICTURE = 0.12  # of the page
 _MARGIN = 0.1  # of the page, where stamps and page numbers go
 _STAMP_CHARS = 200
 _OUTLINED_SHAPES = 200  # so many shapes without text are letters drawn as outlines
@@ -27,10 +30,12 @@ _MAX_BOXES = 400
 def read_pdf(name: str, content: bytes) -> Iterator[Part | Enclosed]:
     from pypdfium2 import raw
 
+    tables = PageTables()
     with open_pdf(name, content) as pdf:
         for index in range(len(pdf)):
             page = pdf[index]
-            yield from _page_parts(page, index + 1)
+            tables.turn_page()
+            yield from _page_parts(page, index + 1, tables)
             yield from (Part(tidy(text)) for text in comments_on(page) if text)
             page.close()
         if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
@@ -125,7 +130,7 @@ def _bounds_of(piece: Piece, turns: int) -> Bounds:
     return upright((piece.left, piece.top, piece.right, piece.bottom), turns)
 
 
-def _page_parts(page: "PdfPage", number: int) -> Iterator[Part]:
+def _page_parts(page: "PdfPage", number: int, tables: PageTables) -> Iterator[Part]:
     drawing, sheet = _Drawing.of(page), page.get_bbox()
     directions = pieces_of(page.get_textpage(), drawing.rules)
     for turns, pieces in directions.items():
@@ -142,7 +147,7 @@ def _page_parts(page: "PdfPage", number: int) -> Iterator[Part]:
         added += drawing.check_boxes(words + [bounds for _, bounds in added])
     order = sorted(directions, key=lambda turns: (turns == ASKEW, -sum(len(p.text) for p in directions[turns]))) or [0]
     on_top = [Piece(text, *upright(bounds, order[0])) for text, bounds in added]
-    texts = [page_text(directions[turns], on_top if turns == order[0] else ()) for turns in order]
+    texts = [page_text(*as_read(directions[turns], on_top if turns == order[0] else []), tables) for turns in order]
     # PDFium gives a character beyond 16 bits as its two halves.
     text = tidy("\n".join(filter(None, texts)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")).strip()
     text = text.replace("~~ ~~", " ")
@@ -171,9 +176,13 @@ def _is_on(sheet: Bounds, bounds: Bounds) -> bool:
     return left <= right and bottom <= top
 
 
-def _in_body(placed: list[tuple[str, Bounds]], within: Bounds, sheet: Bounds) -> list[str]:
+def _body(sheet: Bounds) -> Bounds:
     across, down = _MARGIN * (sheet[2] - sheet[0]), _MARGIN * (sheet[3] - sheet[1])
-    body = _common(within, (sheet[0] + across, sheet[1] + down, sheet[2] - across, sheet[3] - down))
+    return sheet[0] + across, sheet[1] + down, sheet[2] - across, sheet[3] - down
+
+
+def _in_body(placed: list[tuple[str, Bounds]], within: Bounds, sheet: Bounds) -> list[str]:
+    body = _common(within, _body(sheet))
     return [text for text, bounds in placed if _shared(bounds, body) > 0]
 
 
@@ -189,8 +198,17 @@ def _pictures_of_text(pictures: list[Bounds], placed: list[tuple[str, Bounds]], 
             joined[-1] = min(last[0], left), min(last[1], bottom), max(last[2], right), max(last[3], top)
         else:
             joined.append((left, bottom, right, top))
-    large = (picture for picture in joined if _area(picture) >= _LARGE_PICTURE * _area(sheet) > 0)
+    large = (picture for picture in joined if _is_large(picture, sheet))
     return [picture for picture in dict.fromkeys(large) if _body_chars(placed, picture, sheet) < _STAMP_CHARS]
+
+
+def _is_large(picture: Bounds, sheet: Bounds) -> bool:
+    """More than a logo, a signature, or a letterhead in the margin."""
+    left, bottom, right, top = picture
+    in_body = 2 * _shared(picture, _body(sheet)) > _area(picture)
+    return _area(picture) >= _LARGE_PICTURE * _area(sheet) > 0 or (
+        in_body and is_shown_large(right - left, top - bottom)
+    )
 
 
 def _as_shown(bounds: Bounds, sheet: Bounds, rotation: int) -> Box:

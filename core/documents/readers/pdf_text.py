@@ -3,19 +3,18 @@
 import ctypes
 import math
 import re
+import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from .notation import check_box, comment, raised, symbol
-from .page_layout import Piece
+from .pieces import Bounds, Piece
+from .right_to_left import Glyph, in_seen_order
 
 if TYPE_CHECKING:
     from pypdfium2 import PdfPage, PdfTextPage
-
-Bounds = tuple[float, float, float, float]
-"""Left, bottom, right and top, in the PDF's own space."""
 
 ASKEW = 4  # beside the quarter turns 0 to 3
 # Gaps, as shares of a line's height.
@@ -70,6 +69,17 @@ def _is_ruled(borders: list[Bounds], one: Piece, other: Piece) -> bool:
     return any(top < one.middle < bottom for _, top, _, bottom in between)
 
 
+def _glyphs(text: "PdfTextPage") -> Iterator[Glyph]:
+    from pypdfium2 import raw
+
+    handle, box = text.raw, raw.FS_RECTF()
+    get_code, get_box = raw.FPDFText_GetUnicode, raw.FPDFText_GetLooseCharBox
+    for index in range(text.count_chars()):
+        code = get_code(handle, index)
+        get_box(handle, index, box)
+        yield Glyph(index, code if code <= 0x10FFFF else 0xFFFD, (box.left, box.bottom, box.right, box.top))
+
+
 def _words(text: "PdfTextPage", strokes: list[tuple[float, float, float]]) -> Iterator[tuple[int, Piece, bool, bool]]:
     """Runs of characters that touch: their direction, their place, whether a space leads, and whether they are raised.
 
@@ -77,8 +87,7 @@ def _words(text: "PdfTextPage", strokes: list[tuple[float, float, float]]) -> It
     """
     from pypdfium2 import raw
 
-    handle, box = text.raw, raw.FS_RECTF()
-    get_code, get_box = raw.FPDFText_GetUnicode, raw.FPDFText_GetLooseCharBox
+    handle = text.raw
     word: Piece | None = None
     turns, spaced, leads, is_raised = 0, False, False, False
     is_struck, through = False, strokes[:0]
@@ -88,14 +97,11 @@ def _words(text: "PdfTextPage", strokes: list[tuple[float, float, float]]) -> It
         word.text = f"~~{word.text}~~" if is_struck else raised(word.text) if is_raised else word.text
         return turns, word, leads, is_raised
 
-    for index in range(text.count_chars()):
-        code = get_code(handle, index)
+    for index, code, bounds in in_seen_order(text, _glyphs(text)):
         if code in (0x20, 0x0A, 0x0D, 0x09, 0xA0):
             spaced = True
             continue
         char = chr(code) if 0x20 < code < 0x7F else _character(handle, index, code)
-        get_box(handle, index, box)
-        bounds = box.left, box.bottom, box.right, box.top
         left, top, right, bottom = upright(bounds, turns)
         if word and not spaced:
             slack = (word.bottom - word.top) * _WORD_GAP
@@ -145,7 +151,9 @@ def _character(handle: Any, index: int, code: int) -> str:
         name = font.value.decode(errors="replace")
         if (code > 0xFF or "ingdings" in name) and (sign := symbol(name, chr(code))):
             return sign
-    return _LIGATURES.get(code) or (chr(code) if 0x20 < code <= 0x10FFFF else "\ufffd")
+    if 0xFB1D <= code <= 0xFDFB or 0xFE70 <= code <= 0xFEFC:  # a shape of Hebrew or Arabic letters, seen from the left
+        return unicodedata.normalize("NFKC", chr(code))[::-1]
+    return _LIGATURES.get(code) or (chr(code) if code > 0x20 else "\ufffd")
 
 
 def filled_in(page: "PdfPage") -> Iterator[tuple[str, Bounds]]:

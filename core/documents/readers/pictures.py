@@ -1,15 +1,16 @@
 """Pages as pictures: of a PDF, or of a picture file, which may have several."""
 
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
 from ...system.parser_process import locked, past_limit
-from ..drafts import Box, Part, Scan
+from ...system.signatures import signature_of
+from ..drafts import Box, Enclosed, Part, Scan, Size
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -18,14 +19,11 @@ if TYPE_CHECKING:
 # Pillow opens more, some of them by starting other programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "JPEG2000", "AVIF")
 _MAX_DPI = 300
-_LARGE_PIXELS = 250_000
-# EMF and WMF, as which Office pastes a table or a chart, and HEIC. Pillow draws none of them.
-_UNDRAWN = re.compile(rb"\x01\0\0\0.{36} EMF|\xd7\xcd\xc6\x9a|....ftyphei", re.DOTALL)
+_INCH = 72  # points
+_MANY_PIXELS = 250_000
+_LINE_PIXELS = 20  # with fewer, it is a rule or a background, however far it is stretched
+_POINTS_A_PIXEL = 0.75  # on a screen
 _LARGE_UNDRAWN_BYTES = 10_000
-
-
-def is_pdf(content: bytes) -> bool:
-    return content[:1024].lstrip(b"\xef\xbb\xbf\0\t\r\n ").startswith(b"%PDF-")
 
 
 @contextmanager
@@ -49,7 +47,7 @@ def open_picture(name: str, content: bytes) -> "Image":
     """Only its header is read."""
     from PIL import Image, UnidentifiedImageError
 
-    if _UNDRAWN.match(content):
+    if signature_of(content) == "undrawn picture":
         raise Unreadable("unsupported", f"{name}: EMF, WMF and HEIC pictures are not read. Save it as PNG or JPEG.")
     Image.MAX_IMAGE_PIXELS = None  # `turn_to` holds each page to our own limit
     try:
@@ -77,18 +75,32 @@ def read_picture(name: str, content: bytes, limits: FileLimits) -> Iterator[Part
         yield Part(label=f"page {page}" if pages > 1 else "the picture", starts_page=True, scan=Scan(page))
 
 
-def may_hold_text(content: bytes) -> bool:
-    """For a picture within a document: whether it is more than a logo, an icon or a signature."""
+def is_shown_large(width: float, height: float) -> bool:
+    """In points: whether a picture has room for a few lines of text, as a logo or a signature has not."""
+    return (width >= 4 * _INCH and height >= _INCH / 2) or min(width, height) >= 2.5 * _INCH
+
+
+def if_it_may_hold_text(picture: Enclosed, size: Size | None = None) -> Iterator[Enclosed]:
+    """A picture within a document, unless it is a logo, an icon or a signature. `size` is that on the page."""
     try:
-        width, height = open_picture("", content).size
+        width, height = open_picture("", picture.content).size
     except (Unreadable, OSError, ValueError):
-        return len(content) >= _LARGE_UNDRAWN_BYTES and _UNDRAWN.match(content) is not None
-    return width * height >= _LARGE_PIXELS and min(width, height) >= 200
+        is_undrawn = signature_of(picture.content) == "undrawn picture"
+        is_detailed = is_undrawn and len(picture.content) >= _LARGE_UNDRAWN_BYTES
+        is_large = size is not None and is_shown_large(*size)
+    else:
+        is_detailed = width * height >= _MANY_PIXELS and min(width, height) >= 200
+        is_large = is_shown_large(*size or (width * _POINTS_A_PIXEL, height * _POINTS_A_PIXEL))
+        is_large = is_large and min(width, height) >= _LINE_PIXELS
+    if is_detailed:
+        yield picture
+    elif is_large:
+        yield replace(picture, is_extra=True)
 
 
 def render(name: str, content: bytes, limits: FileLimits, page: int, side: int, box: Box | None = None) -> "Image":
     """Upright and on white. The whole page would have at most `side` pixels each way, or as many if it is a strip."""
-    if is_pdf(content) or name.lower().endswith(".pdf"):
+    if signature_of(content) == "pdf" or name.lower().endswith(".pdf"):
         with open_pdf(name, content) as pdf:
             _check_page(name, page, len(pdf))
             width, height = (shown := pdf[page - 1]).get_size()

@@ -6,7 +6,8 @@ import zipfile
 from collections.abc import Iterator
 
 from ...spec.limits import MB, FileLimits
-from ...tables.grids import (
+from ...system.signatures import signature_of
+from ...tables.sheets import (
     UNSAVED_FORMULAS,
     hidden_sheets,
     open_workbook,
@@ -31,7 +32,7 @@ class Workbook:
 
     @property
     def is_huge(self) -> bool:
-        if not self._content.startswith(b"PK"):
+        if signature_of(self._content) != "zip":
             return 4 * len(self._content) > _HUGE_BYTES
         with zipfile.ZipFile(io.BytesIO(self._content)) as package:
             return sum(part.file_size for part in package.infolist() if "media/" not in part.filename) > _HUGE_BYTES
@@ -42,7 +43,7 @@ class Workbook:
         return shown[0] if len(shown) == 1 else None
 
     def plain_sheets(self) -> Iterator[Part]:
-        for title, grid in shown_grids(self._name, self._book):
+        for title, grid in shown_grids(self._name, self._content, self._book):
             yield Part(f"## {title}\n\n{table([list(map(str, row.cells)) for row in grid])}")
 
     def gaps(self) -> Iterator[Part]:

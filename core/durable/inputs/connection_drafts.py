@@ -15,6 +15,7 @@ from ...connections.folders import matching, open_folder
 from ...connections.listings import Folder, ListedFile
 from ...edits.sources import last_reading
 from ...runs.input_datasets import Spools, fingerprint_of, open_spools, store_files
+from ...runs.texts import reader_version
 from ...spec.connections import reading_problem, usable_in
 from ...spec.job import Input
 from ...spec.jsons import Row, digest
@@ -121,7 +122,8 @@ class Reading:
             check_table(listed.path, len(content), self._limits)
             await asyncio.to_thread(file.write, content)
             del content
-            profile = await spools.parse(listed.path, file, self._source, self._spooling, self._limits)
+            reader = await self._run.lease.read(reader_version, self._run.record.lineage)
+            profile = await spools.parse(listed.path, file, self._source, self._spooling, self._limits, reader)
             return await self._store(spools, profile, fingerprint)
 
     async def _files(self, folder: Folder, by_stamp: dict[str, ListedFile], fingerprint: str) -> Row:
@@ -142,7 +144,7 @@ class Reading:
             if len(blobs) < len(by_stamp):
                 raise away("Another worker has taken the run over.")
             stored = [{"name": file.path, "blob": blobs[stamp], "size": file.size} for stamp, file in by_stamp.items()]
-            return await store_files(conn, dataset, self._name, self._source, stored, self._limits)
+            return await store_files(conn, dataset, self._name, self._source, stored, self._limits, run.record.lineage)
 
         return await self._write_draft(fingerprint, fill)
 

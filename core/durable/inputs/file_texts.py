@@ -8,7 +8,7 @@ from ...documents import ocr
 from ...documents.drafts import Recognised, Scan
 from ...documents.text import AWAIT_OCR, Document, document_of
 from ...models.requests import system, user_with_images
-from ...runs.texts import InputFile, Reading, reading_of
+from ...runs.texts import InputFile, KeptText, reader_version, reading_of
 from ...spec.errors import Failure, Unreadable, Waiting
 from ...spec.jsons import Row, clip, digest
 from ...spec.shapes import Shape, record
@@ -47,7 +47,8 @@ class Reader:
         reading = await self._reading(file, item.reading)
         if reading.id == item.reading:
             return await self._document(file, reading)
-        document = await self._document(file, reading := await self._complete(file, reading))
+        reading = await self._complete(file, reading)
+        document = await self._document(file, reading)
         self._note(reading.id, list(document.unread), ocr=bool(document.ocr))
         return document
 
@@ -77,13 +78,13 @@ class Reader:
             if not item.has_branches:  # another of them may have parked it
                 self._run.lease.put_item("item_start", item_moves.Progress.of(item, "running"))
 
-    async def _document(self, file: InputFile, reading: Reading) -> Document:
+    async def _document(self, file: InputFile, reading: KeptText) -> Document:
         document = document_of(file.name, reading.draft)
         for notice in document.notices:
             await self._run.notice("file", notice)
         return document
 
-    async def _reading(self, file: InputFile, given: str | None = None) -> Reading:
+    async def _reading(self, file: InputFile, given: str | None = None) -> KeptText:
         async with self._run.lock(f"reading {file.blob}"):
             return await reading_of(self._run.lease.read, self._run.lease.write_shared, self._limits, file, given)
 
@@ -91,13 +92,16 @@ class Reader:
         """What a vision model has answered belongs to the lineage that paid for it."""
         if model := self._run.services.settings.ocr_model:
             return f"{model} {self._run.record.lineage}"
-        return ocr.ENGINE if await self._run.lease.read(scans.any_scanner) else None
+        if not await self._run.lease.read(scans.any_scanner):
+            return None
+        return ocr.engine_name(await self._run.lease.read(reader_version, self._run.record.lineage))
 
     async def _complete(
-        self, file: InputFile, reading: Reading, later: Callable[[], AsyncIterator[InputFile]] | None = None
-    ) -> Reading:
+        self, file: InputFile, reading: KeptText, later: Callable[[], AsyncIterator[InputFile]] | None = None
+    ) -> KeptText:
         item, wanted = self._item, reading.draft.scans
-        if not (item and wanted and (engine := await self._engine())):
+        engine = await self._engine() if item and wanted else None
+        if not (item and engine):
             return reading
         while True:
             results, missing = await self._results(file, engine, wanted)
@@ -105,23 +109,24 @@ class Reader:
                 break
             if not self._may_wait:
                 return reading
-            if engine != ocr.ENGINE:
+            if self._run.services.settings.ocr_model:
                 with clock_stopped():
                     await self._transcribe(item, file, engine, missing)
                 continue
-            await self._ask_for(file, missing)
+            await self._ask_for(file, engine, missing)
             last = file
             if later:
                 async for other in later():
-                    last = other if await self._ask_ahead(other) else last
+                    last = other if await self._ask_ahead(other, engine) else last
             await self._wait(item, last)
             later = None
         draft = reading.draft.recognised(engine, results)
-        completed = digest(file.blob, stored := draft.stored())
+        stored = draft.stored()
+        completed = digest(file.blob, stored)
         await self._run.lease.write_shared(readings.put, completed, file.blob, stored)
         if passing := [scan for scan, result in results.items() if not result.lasting]:
             await self._run.lease.write_shared(scans.forget, file.blob, engine, passing)
-        return Reading(completed, draft)
+        return KeptText(completed, draft)
 
     async def _results(
         self, file: InputFile, engine: str, wanted: list[Scan]
@@ -129,17 +134,17 @@ class Reader:
         found = await self._run.lease.read(scans.results, file.blob, engine)
         return {scan: Recognised(**result) for scan, result in found.items()}, [s for s in wanted if s.id not in found]
 
-    async def _ask_for(self, file: InputFile, missing: list[Scan]) -> None:
+    async def _ask_for(self, file: InputFile, engine: str, missing: list[Scan]) -> None:
         self._run.signal.proceed()
         pages = {scan.id: vars(scan) for scan in missing}
-        await self._run.lease.write_shared(scans.ask_for, self._run.record.id, file.blob, ocr.ENGINE, file.name, pages)
+        await self._run.lease.write_shared(scans.ask_for, self._run.record.id, file.blob, engine, file.name, pages)
 
-    async def _ask_ahead(self, file: InputFile) -> bool:
+    async def _ask_ahead(self, file: InputFile, engine: str) -> bool:
         with suppress(Unreadable):
-            if (wanted := (await self._reading(file)).draft.scans) and (
-                missing := (await self._results(file, ocr.ENGINE, wanted))[1]
-            ):
-                await self._ask_for(file, missing)
+            wanted = (await self._reading(file)).draft.scans
+            missing = (await self._results(file, engine, wanted))[1] if wanted else []
+            if missing:
+                await self._ask_for(file, engine, missing)
                 return True
         return False
 

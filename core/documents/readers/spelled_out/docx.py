@@ -18,6 +18,7 @@ def spell_out(content: bytes) -> Spelled:
         _spell_runs(package.edit(story), raising)
     spelled = Spelled(b"")
     body, parts = package.edit(_STORIES[0]), package.related("word", "document.xml")
+    spelled.note_drawings(body, parts)
     for kind, shown in (("header", spelled.before), ("footer", spelled.after)):
         margins = (
             package.parse(parts.get(attribute(link, "id") or "", "")) for link in body.iter(f"{{*}}{kind}Reference")

@@ -1,7 +1,11 @@
 """OpenDocument: raised marks, hidden text and sheets, comments, form fields, and page headers and footers."""
 
+import re
+
 from ..notation import check_box, comment, opening, raised, symbol
 from .package import Element, Package, Spelled, attribute, put_text
+
+_POINTS = {"in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4, "pt": 1}
 
 
 def spell_out(content: bytes) -> Spelled:
@@ -22,6 +26,10 @@ def spell_out(content: bytes) -> Spelled:
         elif shown := _field_value(field):
             put_text(field, shown)
     spelled = Spelled(package.saved())
+    for picture in body.iter("{*}image"):
+        width, height = (_points(attribute(picture.getparent(), side)) for side in ("width", "height"))
+        if width and height:
+            spelled.note_picture(attribute(picture, "href") or "", (width, height))
     if body.find("{*}body/{*}text") is not None:
         for kind, shown in (("header", spelled.before), ("footer", spelled.after)):
             margins = styles.iter(f"{{*}}{kind}", f"{{*}}{kind}-first", f"{{*}}{kind}-left")
@@ -31,6 +39,11 @@ def spell_out(content: bytes) -> Spelled:
             text = " ".join(map(_line, note.iter("{*}p")))
             spelled.after.append(comment(text, note.findtext("{*}creator"), opening("".join(place.itertext()))))
     return spelled
+
+
+def _points(length: str | None) -> float | None:
+    found = re.fullmatch(r"(\d+(?:\.\d*)?)(in|cm|mm|pt)", length or "")
+    return float(found[1]) * _POINTS[found[2]] if found else None
 
 
 def _spell_span(span: Element, look: Element) -> None:

@@ -7,9 +7,10 @@ import zipfile
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...drafts import Enclosed
+from ...drafts import Enclosed, Size
 
 SLIDE_BREAK = "\ue9a1"  # a private character, before a slide's title of ours
+_EMU = 12_700  # Office's units of length in a point
 Element = Any  # lxml has no types of its own
 
 
@@ -20,6 +21,19 @@ class Spelled:
     after: list[str] = field(default_factory=list)
     stand_ins: dict[int, str] = field(default_factory=dict)  # for `str.translate`, where a file had no room for more
     enclosed: list[Enclosed] = field(default_factory=list)
+    picture_sizes: dict[str, Size] = field(default_factory=dict)  # by part, where it is shown largest
+
+    def note_picture(self, part: str, size: Size) -> None:
+        self.picture_sizes[part] = max(size, self.picture_sizes.get(part, size))
+
+    def note_drawings(self, root: Element, parts: dict[str, str]) -> None:
+        """The pictures of a Word story or a slide, with the `parts` that it refers to."""
+        for blip in root.iter("{*}blip"):
+            frames = blip.iterancestors("{*}pic", "{*}inline", "{*}anchor")
+            extents = (extent for frame in frames for extent in frame.xpath("*[@cx] | */*/*[@cx]"))
+            extent, part = next(extents, None), parts.get(attribute(blip, "embed") or "")
+            if part and extent is not None and (extent.get("cx") + extent.get("cy", "-")).isdecimal():
+                self.note_picture(part, (int(extent.get("cx")) / _EMU, int(extent.get("cy")) / _EMU))
 
 
 class Package:

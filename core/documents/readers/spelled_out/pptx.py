@@ -1,5 +1,7 @@
 """PPTX: where each slide begins, which are hidden, raised marks and comments."""
 
+import posixpath
+
 from ..notation import comment, raised
 from .package import SLIDE_BREAK, Package, Spelled, words_in
 
@@ -9,11 +11,13 @@ _LINK = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id
 
 def spell_out(content: bytes) -> Spelled:
     package = Package(content)
-    parts, comments = package.related("ppt", "presentation.xml"), list[str]()
+    parts, spelled = package.related("ppt", "presentation.xml"), Spelled(b"")
     for number, entry in enumerate(package.parse("ppt/presentation.xml").iterfind("{*}sldIdLst/{*}sldId"), 1):
-        slide = package.edit(name := parts.get(entry.get(_LINK), ""))
+        name = parts.get(entry.get(_LINK), "")
+        slide = package.edit(name)
+        spelled.note_drawings(slide, package.related(*posixpath.split(name)))
         for note in (note for part in package.comments_of(name) for note in part):
-            comments.append(comment(note.findtext("{*}text") or words_in(note), place=f"slide {number}"))
+            spelled.after.append(comment(note.findtext("{*}text") or words_in(note), place=f"slide {number}"))
         for run in slide.iter("{*}r"):
             properties, text = run.find("{*}rPr"), run.find("{*}t")
             if properties is not None and text is not None and properties.get("baseline", "0")[:1] not in "-0":
@@ -25,4 +29,5 @@ def spell_out(content: bytes) -> Spelled:
                 inner.append(inner.makeelement(tag))
                 inner = inner[0]
             inner.text = f"{SLIDE_BREAK}Slide {number}" + (", hidden" if slide.get("show") in ("0", "false") else "")
-    return Spelled(package.saved(), after=comments)
+    spelled.content = package.saved()
+    return spelled

@@ -1,12 +1,13 @@
 """XLSX: the comments on the cells of visible sheets."""
 
+from ....system.signatures import signature_of
 from ..notation import comment
 from .package import Package, Spelled, attribute, words_in
 
 
 def spell_out(content: bytes) -> Spelled:
     spelled = Spelled(content)
-    if content.startswith(b"PK"):
+    if signature_of(content) == "zip":
         package = Package(content)
         parts = package.related("xl", "workbook.xml")
         for sheet in package.parse("xl/workbook.xml").iterfind("{*}sheets/{*}sheet"):
