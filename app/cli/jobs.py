@@ -12,6 +12,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Job, read_job
 from ...core.spec.jsons import digest, show
+from .odd_spaces import odd_space_in, refuse_if_misread
 from .paths import keyed_files, read_file
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
@@ -45,9 +46,9 @@ def _load_yaml(path: Path) -> Any:
     try:
         document = yaml.load(content)
     except Exception as error:  # a tag or an escape that does not fit its value raises all sorts
-        raise Invalid(f"{path} is not valid YAML: {error}") from None
+        raise Invalid(f"{path} is not valid YAML: {error}{odd_space_in(content)}") from None
     if not isinstance(document, dict):
-        raise Invalid(f"{path} must be a mapping with at least a `goal`.")
+        raise Invalid(f"{path} must be a mapping with at least a `goal`.{odd_space_in(content)}")
     values = [document]
     for value in values:  # aliases can make a small file stand for an endless document
         if isinstance(value, dict):  # JSON has only text as names
@@ -60,6 +61,8 @@ def _load_yaml(path: Path) -> Any:
             raise Invalid(f"The aliases in {path} expand to more than {MAX_ALIASED_VALUES:,} values.")
         if isinstance(value, bytes | set):
             raise Invalid(f"{path} holds a YAML value that JSON does not have: binary or a set.")
+    if odd_space := odd_space_in(content):
+        refuse_if_misread(path, document, values, odd_space)
     return document
 
 
