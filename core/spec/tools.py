@@ -153,7 +153,6 @@ class Tool:
     under_way: Callable[[str], bool] = lambda _: False
     # Waits for such a call and gives its result, without acting. Raises Failure if there is none.
     late_result: Callable[[ToolCall], Awaitable[Any]] | None = None
-    yields_name: bool = False  # a built-in tool that came after the first release: a user's own may have its name
     version: str | None = None  # of the source of a user's own
 
     @property

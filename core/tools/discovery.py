@@ -70,7 +70,7 @@ def _add(found: Found, taken: dict[str, tuple[object, Tool]], code: dict[str, Lo
                 return f"There is already a step named {tool.name}. Give this one another name."
             continue
         holder = taken.get(tool.name, (origin, tool))
-        if added.setdefault(tool.name, (origin, tool) if holder[1].yields_name else holder)[0] is not origin:
+        if added.setdefault(tool.name, holder)[0] is not origin:
             return f"There is already a tool named {tool.name}. Give this one another name."
         try:
             validator_for(tool.parameters, Draft202012Validator).check_schema(tool.parameters)

@@ -71,5 +71,4 @@ WAIT = Tool(
     needs_grant=False,
     acts=reads,
     guard=_guard,
-    yields_name=True,
 )

@@ -234,6 +234,5 @@ WRITE_ROWS = Tool(
     preview=_preview,
     overwrites=True,
     survey=_survey,
-    yields_name=True,
     goes_through_inputs=True,
 )

@@ -102,9 +102,10 @@ async def test_a_bad_signal_is_refused(launch, body, status):
     assert await api.list("signals") == []
 
 
-async def test_a_tool_of_the_users_keeps_the_name_wait(launch, tmp_path):
+async def test_a_tool_of_the_users_cannot_take_the_name_wait(launch, tmp_path):
     source = "from perdure.sdk import tool\n@tool(reads=True)\ndef wait(seconds: int): return 'mine'"
     (tmp_path / "mine.py").write_text(source)
-    api = await launch(tools=[str(tmp_path / "mine.py")])
-    await api.finish(job(1, waiting(seconds=9999), tools={"wait": {}}))
-    assert await api.outputs("paid") == {"n0": "mine"}
+    api = await launch(worker=False, tools=[str(tmp_path / "mine.py")])
+    assert list(api.services.toolbox.broken.values()) == [
+        "There is already a tool named wait. Give this one another name."
+    ]
