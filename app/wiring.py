@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import structlog
 from pydantic import SecretStr
 
 from ..core.models.catalog import OPENAI, BuiltIn, Catalog
@@ -14,7 +15,7 @@ from ..core.services import Services
 from ..core.spec.errors import Unavailable
 from ..core.spec.jsons import digest
 from ..core.spec.settings import ModelSettings, Settings
-from ..core.store import dispatch
+from ..core.store import dispatch, origin
 from ..core.store.database import Database
 from ..core.store.schema import migrate
 from ..core.tools.builtin import BUILTIN
@@ -27,6 +28,8 @@ from .local.postgres import ensure_postgres
 
 LOCAL_CALL_TIMEOUT = 3600
 WATCH_SECONDS = 5
+
+log = structlog.get_logger()
 
 
 def home_of(settings: Settings) -> Path:
@@ -66,6 +69,12 @@ async def _keep_private_database_up(home: Path) -> None:
             await asyncio.to_thread(ensure_postgres, home)
 
 
+async def _warn_if_restored(db: Database) -> None:
+    """The first look also notes where the database is, before it holds anything that a backup could take along."""
+    if await db.read(origin.restore_noticed_at):
+        log.warning("database_restored", effect="each action asks a person, until `perdure db accept-restore`")
+
+
 @contextlib.asynccontextmanager
 async def open_services(settings: Settings) -> AsyncIterator[Services]:
     url = await asyncio.to_thread(database_url, settings)
@@ -90,6 +99,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         if settings.database_url is None:
             stack.callback(asyncio.create_task(_keep_private_database_up(home_of(settings))).cancel)
         db = await stack.enter_async_context(Database(url, settings.pool_size))
+        await _warn_if_restored(db)
         toolbox = await stack.enter_async_context(open_toolbox(settings, BUILTIN))
         models = Catalog(settings, db, BuiltIn(is_local, start_if_local))
         stack.push_async_callback(models.close)

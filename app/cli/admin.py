@@ -15,7 +15,7 @@ T = TypeVar("T")
 Role = Literal["viewer", "approver", "operator"]
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True, rich_markup_mode=None)
-db = typer.Typer(help="The private PostgreSQL.", no_args_is_help=True, rich_markup_mode=None)
+db = typer.Typer(help="The private PostgreSQL, and restored databases.", no_args_is_help=True, rich_markup_mode=None)
 
 
 def _with_database(query: Callable[[Any], Awaitable[T]]) -> T:
@@ -79,5 +79,21 @@ def stop() -> None:
 
     async def command(settings: "Settings") -> None:
         say("Stopped." if stop_postgres(home_of(settings)) else "It was not running.")
+
+    launch(command)
+
+
+@db.command("accept-restore")
+def accept_restore() -> None:
+    """Let a restored database act without asking. What was sent after its backup can then be sent again."""
+    from ...core.store import origin
+    from ...core.store.database import Database
+    from ..wiring import database_url
+
+    async def command(settings: "Settings") -> None:
+        async with Database(database_url(settings)) as database:
+            was_restored = await database.read(origin.accept_restore)
+        accepted = "Accepted. Answer the approvals that are open, and revoke again any key revoked since the backup."
+        say(accepted if was_restored else "There is no restore to accept.")
 
     launch(command)

@@ -6,6 +6,7 @@ from ...core.spec.errors import Failure, Refusal
 from ...core.spec.settings import Settings
 from ...core.store.database import ping
 from ...core.store.disk import FULL_MESSAGE, has_room
+from ...core.store.origin import restore_noticed_at
 from ..wiring import home_of, open_services
 from .common import FAILED, printable
 from .model_check import describe_working
@@ -33,6 +34,8 @@ async def _database(services: Services) -> bool:
     db = services.db
     if await db.read(db.disk.is_full) or not await db.read(has_room):
         return _tell(False, f"database: {FULL_MESSAGE}")
+    if await db.read(restore_noticed_at):
+        return _tell(False, "database: it is a restored one, so each action asks. See `perdure db accept-restore`.")
     found = await db.read(ping)
     where = "at PERDURE_DATABASE_URL" if services.settings.database_url else f"private, in {home_of(services.settings)}"
     if found["fsync"] != "on":

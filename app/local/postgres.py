@@ -18,6 +18,7 @@ from filelock import FileLock
 from psycopg import pq
 
 from ...core.spec.errors import Unavailable
+from ...core.store.origin import PRIVATE_CLUSTER
 from .binaries import (
     FIRST_UNNAMED_ID,
     creating_account,
@@ -38,6 +39,7 @@ POLL_SECONDS = 0.05
 SETTINGS = {
     "listen_addresses": "",
     "port": PORT,
+    "cluster_name": PRIVATE_CLUSTER,
     "unix_socket_permissions": "0700",
     "fsync": "on",
     "max_connections": 200,

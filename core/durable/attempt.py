@@ -103,6 +103,7 @@ class Attempt(Caller):
         self.reviews: dict[str, Review] = {}  # the cells that people have settled
         self.asking: Any = None  # which cells it lacks, where a batch has worked that out
         self.batched: Any = None  # this item's share of an answer about several
+        self.last_sent: Args = {}  # of the last `use`, after any edit by a person
         self._source_cells: Row = {}
         self._used: Counter[str] = Counter()
 
@@ -189,7 +190,10 @@ class Attempt(Caller):
                 entry = ToolFailed(args, failure.written(), False, None)
             except Rejected as rejected:
                 entry = ToolRejected(args, str(rejected))
+            entry = replace(entry, args=self.ledger.sent.pop((name, digest(args)), args))
             self.journal.put(name, request_hash, entry)
+        assert isinstance(entry, ToolReturned | ToolFailed | ToolRejected)
+        self.last_sent = entry.args
         match entry:
             case ToolRejected(_, reason):
                 raise Rejected(reason)
@@ -197,7 +201,6 @@ class Attempt(Caller):
                 raise NotDone(error["code"], error["message"], final=error["final"], retry_after=retry_after)
             case ToolFailed(_, error):
                 raise Failure(error["kind"], error["code"], error["message"], final=error["final"])
-        assert isinstance(entry, ToolReturned)
         if self.acts(name, args):
             self.ledger.count(name, args)
         elif self.is_wait(name):

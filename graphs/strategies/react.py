@@ -10,6 +10,7 @@ from ...core.models.requests import Message, Request, read_json, user, with_text
 from ...core.models.tokens import weigh
 from ...core.spec.errors import Failure, Rejected, TooLong
 from ...core.spec.jsons import Row, clip, digest, show
+from ...core.spec.secret_headers import hide_secrets
 from ...core.spec.shapes import Shape, choice, record, text
 from ...core.spec.strategies import Strategy
 from ...core.spec.tools import arguments
@@ -21,6 +22,7 @@ ERRORS_IN_A_ROW = 5
 IDLE_TURNS = 4
 REVIEW_EVERY = 10
 CALLS_A_TURN = 8
+EDIT_CHARS = 4000
 
 _HOW = (
     "Work by calling tools, and end by calling `finish` with your answer; you have {turns} turns. Use tools for facts "
@@ -158,6 +160,13 @@ class _GaveUp(Exception):
     pass
 
 
+def _edit_of(attempt: Attempt, proposed: Row) -> str | None:
+    if digest(attempt.last_sent) == digest(proposed):
+        return None
+    sent = clip(show(hide_secrets(attempt.last_sent)), EDIT_CHARS)
+    return f"A person changed your arguments, and their version stands. The call was made with: {sent}"
+
+
 async def _call(agent: Agent, name: str, written: str, among: int) -> str:
     attempt, history = agent.attempt, agent.history
     args = read_json(written)
@@ -186,6 +195,14 @@ async def _call(agent: Agent, name: str, written: str, among: int) -> str:
         result = await attempt.use(name, args)
     except Rejected as rejection:
         result = {"rejected": f"{rejection} Do not try it again in another way."}
+    except Failure as failure:
+        if acts and (edit := _edit_of(attempt, args)):
+            raise Failure(failure.kind, failure.code, f"{clip(str(failure), 300)} {edit}") from failure
+        raise
+    else:
+        if acts and (edit := _edit_of(attempt, args)):
+            result, args = {"edited": edit, "result": result}, hide_secrets(attempt.last_sent)
+            agent.acted[digest(name, attempt.last_sent)] = len(history.results) + 1
     shown = history.store(result, among)
     agent.seen.add(digest(signature, result, len(history.results) if attempt.is_wait(name) else None))
     if acts:

@@ -172,3 +172,27 @@ async def test_a_turn_that_was_cut_off_leaves_no_message_that_the_model_never_wr
     before, after = (asked.body["messages"] for asked in outside.asked[1:])
     assert [message["role"] for message in after] == [message["role"] for message in before]
     assert "cut off" in after[-1]["content"]
+
+
+async def test_an_agent_is_told_that_its_action_was_edited_and_its_transcript_shows_what_was_sent(api, outside):
+    proposed = {"method": "POST", "url": f"{outside.url}/refund", "json": {"amount": 900}}
+    edited = proposed | {"json": {"amount": 90}, "headers": {"X-Api-Key": "typed-by-a-person"}}
+
+    def script(asked):
+        seen = [message["content"] for message in asked.body["messages"] if message["role"] == "tool"]
+        if len(seen) == 1:
+            return call_tool("wait", signal="go")  # so that the edited call is replayed from the journal too
+        return call_tool("finish", text=seen[0]) if seen else call_tool("http_request", **proposed)
+
+    outside.script = script
+    step = {"id": "agent", "action": "Refund it.", "strategy": "react", "tools": ["http_request", "wait"]}
+    await api.finish(job(0, step, tools={"http_request": {}}), "waiting")
+    await api.decide(*await api.pending(), "edit", args=edited)
+    await api.until(lambda run: run["status"] == "waiting" and run["reason"])
+    await api.control("signals", {"name": "go"})
+    await api.rests("succeeded")
+    (told,) = [output["text"] for output in (await api.outputs("agent")).values()]
+    assert "A person changed your arguments" in told and ":90}" in told and "typed-by-a-person" not in told
+    assert len(outside.asked) == 3 and [action.body for action in outside.actions] == [{"amount": 90}]
+    results = [each for each in await api.list("transcript", step="agent") if each["kind"] == "result"]
+    assert results[0]["args"]["json"] == {"amount": 90}

@@ -21,6 +21,7 @@ from .. import people
 from ..deadline import clock_stopped
 from ..inputs.step_data import StoredData
 from ..probes import probe_problem
+from . import restores
 from .precedents import Precedents
 from .surveys import heeding
 from .verdicts import Ask, Done, GivenUp, InDoubt, Proposal, Send, SendAgain, is_ours
@@ -68,6 +69,7 @@ class Ledger:
     def __init__(self, past: Precedents) -> None:
         self._past, self._run, self._step, self._item = past, past.run, past.step, past.item
         self._done: Counter[tuple[str, str]] = Counter()
+        self.sent: dict[tuple[str, str], Args] = {}  # by tool and proposal: a person may have edited the arguments
         self.beside: set[tuple[str, str]] = set()  # see `Proposal`
 
     @property
@@ -91,6 +93,7 @@ class Ledger:
                 case Done(effect):
                     if self._step.spec.tool is None:  # it may go on to send another, which does not replace this one
                         await self._run.lease.write_shared(action_moves.note_proposed, effect.key, proposal.attempt)
+                    self.sent[tool.name, proposal.hash] = effect.args
                     return effect.result
                 case GivenUp(effect):
                     raise Rejected(f"{effect.settled_by} gave up this action, whose outcome is unknown.")
@@ -107,6 +110,7 @@ class Ledger:
                     following = self._new(tool, call, proposal, key, tries, allowed_by)
                 case Ask() as verdict:
                     following = await self._approved(tool, call, proposal, verdict, survey)
+            self.sent[tool.name, proposal.hash] = following.call.args
             if await self._begin(following) and (sent := await self._send(following)):
                 return sent.result
 
@@ -224,7 +228,7 @@ class Ledger:
         run.signal.proceed()
         await unless_closed()
         if await run.lease.begin_action(item, following.effect):
-            return True
+            return await restores.may_send(run, item, following.effect)
         if not await run.lease.read(items.is_current, run.record.id, item):
             raise Halted  # a person has started the item over
         return False
