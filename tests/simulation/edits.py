@@ -35,6 +35,38 @@ async def replan(person, run, change):
     return done
 
 
+async def edit(person, run, wanted, changes):
+    if person.awaits_replan(run):  # whose instruction would be carried out afterwards, and undo this
+        return False
+    if done := await person.do(run, "edit", changes):
+        run.become(wanted)
+    return done
+
+
+async def edit_the_plan(person, run, change):
+    wanted = run.recipe.plus(changes=change)
+    return await edit(person, run, wanted, {"plan": person.job_of(wanted)["plan"]})
+
+
+async def edit_with_a_row_on_top(person, run):
+    """The rows that there are keep their places, so it comes last."""
+    notes = run.recipe.notes
+    given = person.job_of(replace(run.recipe, notes=(len(notes), *notes)))
+    return await edit(person, run, replace(run.recipe, notes=(*notes, len(notes))), {"inputs": given["inputs"]})
+
+
+async def correct_during_an_edit(person, run):
+    if "add a column" not in run.recipe.changes and not await edit_the_plan(person, run, "add a column"):
+        return False
+    return await correct(person, run, "n1")
+
+
+async def night(person, run):
+    if done := await edit(person, run, run.recipe, {"refresh": True}):
+        run.nights, run.was_signalled = run.nights + 1, False
+    return done
+
+
 async def fork(person, run):
     return await person.fork(run, run.recipe, [])
 
@@ -55,6 +87,12 @@ async def leave(person, run, fate):
 EDITS = {
     "correct": {key: partial(correct, key=key) for key in ("n1", "n2")},
     "replan": {change: partial(replan, change=change) for change in PLAN_CHANGES},
+    "edit": {
+        **{change: partial(edit_the_plan, change=change) for change in PLAN_CHANGES},
+        "with a row on top": edit_with_a_row_on_top,
+        "with a correction": correct_during_an_edit,
+    },
+    "night": {"refresh": night},
     "fork": {
         "as it is": fork,
         "with a row on top": fork_with_a_row_on_top,

@@ -55,7 +55,16 @@ def _add_a_graph(job, url):
     adds(step | {"tools": ["http_request", "wait"], "fields": [{"name": "said", "type": "list"}]})(job, url)
 
 
+def _add_a_gate(job, url):
+    """A report that waits for a signal, every night."""
+    adds({"id": "gate", "action": "Wait.", "strategy": "tool", "tool": "wait", "args": {"signal": "closed"}})(job, url)
+    args = {"method": "POST", "url": f"{url}/hook", "json": {"report": "closed"}}
+    report = {"id": "close", "action": "Report.", "strategy": "tool", "tool": "http_request", "args": args}
+    adds(report | {"depends_on": ["gate"]})(job, url)
+
+
 PARTS = {
+    "gate": Part(_add_a_gate, share=0.3, writes={"wait": (2, 2)}),
     "graph": Part(
         _add_a_graph,
         lambda asked, url: "Heavy." if asked.text.startswith("Weigh n") else None,

@@ -16,6 +16,7 @@ PULSE = """SELECT status, reason, EXISTS (SELECT FROM approvals WHERE run_id = r
     FROM runs r WHERE workspace = 'default' AND thread_id = %s"""
 PAID = """SELECT step, key, hash FROM calls c JOIN runs r ON r.id = c.run_id
     WHERE workspace = 'default' AND thread_id = %s AND kind = 'model' AND NOT reused"""
+REPLANS = "SELECT 1 FROM replans JOIN runs r ON r.id = run_id WHERE workspace = 'default' AND thread_id = %s AND open"
 CLAIMS = """SELECT 1 FROM events e JOIN runs r ON r.id = e.run_id
     WHERE workspace = 'default' AND thread_id = %s AND type = 'run.running'"""
 
@@ -26,6 +27,8 @@ class Run:
     recipes: list[Recipe]  # each that it has had
     fate: str | None = None  # of one that is given up
     retries: int = 0
+    nights: int = 0
+    was_signalled: bool = False  # since its last night began
     reported_before_correction: set = field(default_factory=set)
     # Noted at the end, or before it is deleted:
     ending: Ending | None = None  # unless it was given up
@@ -70,10 +73,16 @@ class Person:
         response = await self._request("GET", f"{run.thread}/{what}", allowed=())
         return response.json() if response.is_success else {}
 
+    def job_of(self, recipe):
+        return recipe.job(self._trial.stage.outside.url)
+
+    def awaits_replan(self, run):
+        return bool(self._sql(REPLANS, run))
+
     async def fork(self, run, recipe, changed):
-        thread, job = f"{self.runs[0].thread}-{len(self.runs)}", recipe.job(self._trial.stage.outside.url)
+        thread, job = f"{self.runs[0].thread}-{len(self.runs)}", self.job_of(recipe)
         if done := await self.do(run, "fork", {"thread_id": thread} | {n: job[n] for n in changed}, too_early=()):
-            self.runs.append(Run(thread, [recipe]))
+            self.runs.append(Run(thread, [recipe], nights=run.nights, was_signalled=run.was_signalled))
             self.replans += bool(recipe.changes)  # it may inherit an instruction that is still open
         return done
 
@@ -114,6 +123,9 @@ class Person:
         elif pulse["asks"] and may_act:
             for approval in (await self.get(run, "approvals?status=pending")).get("data", []):
                 await self._decide(run, approval)
+        elif status == "waiting" and (pulse["reason"] or {}).get("code") == "signal":
+            run.was_signalled = True  # also one whose answer is lost may have been taken
+            self._fired["signal"] += await self.do(run, "signals", {"name": "closed"})
         elif run.fate == "delete":
             await self._delete(run)
         elif pulse["failed"] and may_act and not run.fate:
@@ -160,7 +172,9 @@ class Person:
     async def take_note(self, run):
         if run.thread not in self._deleted:
             run.ending = None if run.fate else await ending_of(self._api, Outside(), run.thread)
-            run.usage = run.ending.usage if run.ending else (await self._api.run(run.thread))["usage"]
+            shown = await self._api.run(run.thread)
+            written_off = shown["total_usage"]["lost_calls"] - shown["usage"]["lost_calls"]  # in earlier revisions
+            run.usage = shown["total_usage"] | {"unconfirmed_calls": shown["usage"]["unconfirmed_calls"] + written_off}
             run.paid, run.claims = self._sql(PAID, run), len(self._sql(CLAIMS, run))
 
     def _sql(self, statement, run):

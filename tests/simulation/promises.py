@@ -73,6 +73,7 @@ def _check_batches(trial):
 
 def _check_outcome(run, trial, calm):
     found, expected = _timeless(run.ending), calm.ending
+    assert run.was_signalled or "gate" not in run.recipe.parts, f"An earlier night's signal opened {run.thread}"
     for key in run.recipe.corrections:
         shown, wanted = (ending.outcome["items"].get(("extract", key)) for ending in (found, expected))
         assert shown == wanted, f"A correction is lost in {run.thread}: {shown}"
@@ -109,8 +110,9 @@ def _surplus_calls(trial, passed_through):
     # That misses a reply that is bought again under a prompt that has drifted.
     allowed = _by_item(needed) + Counter({("extract", STUBBORN): retries, ("@replan", None): trial.person.replans})
     if any(run.recipe.changes for run in runs):  # a step with one item is shown the plan and the person's instructions
+        times = len(runs) + sum(run.nights for run in runs)
         one_run = reduce(or_, (_by_item(each.paid) for each in passed_through))
-        allowed |= Counter({(step, key): count * len(runs) for (step, key), count in one_run.items() if step == key})
+        allowed |= Counter({(step, key): count * times for (step, key), count in one_run.items() if step == key})
     surplus = _by_item(paid) - allowed
     return surplus and f"A recorded reply was paid for again. Too many: {surplus}"
 

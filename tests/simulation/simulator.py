@@ -68,7 +68,7 @@ class Simulator:
         return +trial.fired
 
     async def calm(self, recipe):
-        kept = self._folder / digest([sorted(part) for part in astuple(recipe)])
+        kept = self._folder / digest([sorted(part) for part in astuple(recipe)], recipe.notes)
         if not kept.exists():
             services = self._undisturbed.api.services
             worker = Worker(services, shared_queues(services.settings))

@@ -38,6 +38,12 @@ async def test_the_promises_hold_under_each_kind_of_edit(simulator):
     assert {f"{edit.kind}, {edit.variant}" for edit in edits} <= fired.keys()
 
 
+async def test_the_promises_hold_through_edits_in_place_and_a_night_with_a_signal(simulator):
+    edits = (Edit("edit", "with a correction", at=5, then_jolt="kill"), Edit("night", "refresh", at=99))
+    fired = await simulator.check(Schedule(0, ("gate",), eager_person=True, edits=edits))
+    assert fired["edit, with a correction"] == fired["night, refresh"] == fired["kill"] == 1 and fired["signal"] == 2
+
+
 async def test_the_promises_hold_for_a_users_graph(simulator):
     points = ("after:item_state:4:KILL", "before:item_state:3:KILL", "inside:wait:1:KILL")
     plot = Schedule(0, ("graph",), crash_points=points, edits=(Edit("fork", "as it is", at=20),))
