@@ -8,6 +8,7 @@ from ..core.spec.errors import Waiting
 from ..core.spec.states import Stop
 from ..core.store import approvals, items
 from ..core.store.database import Connection
+from .reviews.closing_steps import held_for_check
 from .reviews.final_check import check_result
 from .reviews.step_reviews import review_step
 from .state import Drive, Next, RunState
@@ -30,6 +31,9 @@ async def _decide(drive: Drive) -> Next:
         return "replan" if (await run.refresh()).open_replans else "execute"
     if not drive.idle:
         return "execute"
+    ahead = held_for_check(run, snapshot)
+    if ahead and all(step.settled or step in ahead for step in snapshot.top):
+        return "execute" if await check_result(run, snapshot, ahead) else "replan"
     if not all(step.settled for step in snapshot.top):
         run.signal.halt(await _why_idle(run))
     if run.record.job.tools and await run.lease.write("approval", _still_asks, run.record.id):

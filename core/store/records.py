@@ -64,6 +64,7 @@ class RunRecord:
     night_began: datetime | None  # what was read, answered or signalled before this is out of date
     approved_plan: int
     on_trial: bool
+    final_check: Row | None  # `verdict` and `reason`, and the work that it was `of`
     given: dict[str, Row]  # see `edits/given_jobs.py`
     earlier_usage: Row
     superseded_by: int | None
@@ -77,6 +78,12 @@ class RunRecord:
     def schedule(self) -> str | None:
         """The name of the one that started it."""
         return self.job_name.removeprefix(SCHEDULED) if self.job_name and self.job_name.startswith(SCHEDULED) else None
+
+    @property
+    def shown_check(self) -> Row:
+        """For the approval of a step that has waited for the final check."""
+        verdict = self.final_check
+        return {"final_check": {"verdict": verdict["verdict"], "reason": verdict["reason"]}} if verdict else {}
 
     @property
     def awaits_plan_approval(self) -> bool:

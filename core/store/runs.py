@@ -139,11 +139,12 @@ async def restart(conn: Connection, run_id: int) -> None:
 
 
 async def set_accepted(conn: Connection, run_id: int, accepted: bool) -> None:
-    await change(conn, "UPDATE runs SET accepted = %s WHERE id = %s", accepted, run_id)
+    await change(conn, "UPDATE runs SET accepted = %s, final_check = NULL WHERE id = %s", accepted, run_id)
 
 
 async def begin_revision(conn: Connection, run_id: int) -> None:
-    await change(conn, "UPDATE runs SET revision = revision + 1, accepted = false WHERE id = %s", run_id)
+    await change(conn, "UPDATE runs SET revision = revision + 1 WHERE id = %s", run_id)
+    await set_accepted(conn, run_id, False)
 
 
 async def mark_edited(conn: Connection, run_id: int) -> None:
@@ -182,6 +183,10 @@ async def forget_plan(conn: Connection, run_id: int) -> None:
 
 async def approve_plan(conn: Connection, run_id: int) -> None:
     await change(conn, "UPDATE runs SET approved_plan = plan_version WHERE id = %s", run_id)
+
+
+async def set_final_check(conn: Connection, run_id: int, verdict: Row) -> None:
+    await change(conn, "UPDATE runs SET final_check = %s, wake = wake + 1 WHERE id = %s", Json(verdict), run_id)
 
 
 async def set_trial(conn: Connection, run_id: int, on_trial: bool) -> None:

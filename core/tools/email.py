@@ -15,7 +15,7 @@ import aiosmtplib
 
 from ..spec.errors import Failure, Refusal
 from ..spec.job import Grant
-from ..spec.jsons import digest
+from ..spec.jsons import Row, clip, digest
 from ..spec.settings import Settings, Smtp
 from ..spec.tools import Args, NotDone, Tool, ToolCall, arguments
 
@@ -104,6 +104,16 @@ def _hashed(attachments: dict[str, bytes]) -> str:
 
 async def _contents(call: ToolCall) -> str:
     return _hashed(await _attachments(call))
+
+
+async def _preview(call: ToolCall) -> Row:
+    """Each attachment's size and, where it is text, how it begins."""
+    shown = []
+    for name, content in (await _attachments(call)).items():
+        is_text = (mimetypes.guess_type(name)[0] or "").startswith("text/")
+        start = clip(content[:8000].decode("utf-8-sig", "replace"), 2000) if is_text else None
+        shown.append({"name": name, "size": len(content), "start": start})
+    return {"attachments": shown}
 
 
 def _compose(args: Args, sender: str, message_id: str, attachments: dict[str, bytes]) -> bytes:
@@ -208,4 +218,5 @@ SEND_EMAIL = Tool(
     guard=_guard,
     destination=lambda _: "smtp",
     contents=_contents,
+    preview=_preview,
 )

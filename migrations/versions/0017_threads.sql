@@ -6,6 +6,7 @@ ALTER TABLE runs ADD revision integer NOT NULL DEFAULT 1,
     ADD today date NOT NULL DEFAULT current_date,
     ADD night_began timestamptz,                   -- what was read, answered or signalled before this is out of date
     ADD approved_plan integer NOT NULL DEFAULT 0,  -- the last version of the plan that a person has seen
+    ADD final_check json,                          -- its verdict, where it came before the last steps
     ADD on_trial boolean NOT NULL DEFAULT false,
     ADD given json NOT NULL DEFAULT '{}',          -- by job file or schedule: the job as that last gave it
     ADD earlier_usage json NOT NULL DEFAULT '{}',  -- what was spent before the usage last started at zero

@@ -28,7 +28,9 @@ async def _edit(
 
 async def confirm(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:
     subject = f"confirm {step.id}, version {step.version}, round {step.round}"
-    decided = await people.ask(run, "plan", subject, {"step": step.spec.written()}, step=step.id)
+    decided = await people.ask(
+        run, "plan", subject, {"step": step.spec.written()} | snapshot.run.shown_check, step=step.id
+    )
 
     async def save(conn: Connection) -> None:
         if decided.decision == "reject":

@@ -27,6 +27,7 @@ from ...core.store.database import Connection
 from ...core.store.moves import item_moves, step_moves
 from ...core.store.records import StepRecord
 from ..reality import check_reality
+from ..reviews.closing_steps import held_for_check
 from ..state import Drive, RunState, progress_state
 from . import gates
 from .open_steps import list_for, load_step, shared_hash
@@ -145,6 +146,8 @@ async def _start(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepR
         return False
     if any(map(_was_declined, snapshot.needs(step))):
         await _settle(run, window, snapshot, step, "skipped")
+    elif step.spec.tool and step in held_for_check(run, snapshot):
+        return False
     elif step.spec.confirm and not step.confirmed:
         await gates.confirm(run, snapshot, step)
     elif not await _note_shared(run, snapshot, step):

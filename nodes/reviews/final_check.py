@@ -1,6 +1,7 @@
 """The last check: does what the run made meet the success criteria?"""
 
 import contextlib
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from ...core.context.prompts import GUARD, tagged
@@ -12,12 +13,15 @@ from ...core.durable.inputs.shown_data import ShownData
 from ...core.models.requests import system, user
 from ...core.runs.snapshot import Snapshot
 from ...core.spec.errors import Failure
-from ...core.spec.jsons import clip, digest
+from ...core.spec.jsons import clip, digest, show
+from ...core.spec.secret_headers import hide_secrets
 from ...core.spec.shapes import Shape, choice, record, text
 from ...core.spec.states import Stop
-from ...core.store import events, notes
+from ...core.store import events, notes, runs
+from ...core.store.records import StepRecord
 from ...core.system.parser_process import suffix_of
 from ..plans.overview import describe_job
+from .closing_steps import is_check_due, is_checked, work_to_check
 
 REPAIRS = 2
 FILES_SHOWN = 12
@@ -33,13 +37,10 @@ Answer in JSON. `reason`: which criterion is not met and what is lacking, or tha
 if more steps could put it right; `impossible` if none could."""
 
 
-def _is_due(snapshot: Snapshot) -> bool:
-    """A fork that keeps a model's plan is spared it: the plan has been checked, and only the change is paid for."""
-    if snapshot.run.accepted:
-        return False
-    if any(step.state == "rejected" or step.count("rejected") for step in snapshot.top):
-        return False  # a person chose to fall short
-    return bool(snapshot.run.job.success_criteria) or snapshot.run.plan_author == "model"
+_AHEAD = (
+    "These last steps cannot be undone, so they wait for your verdict. Take it that they will do just what is written "
+    "here, and judge the rest:"
+)
 
 
 async def _files(run: ActiveRun, chars: int) -> list[str]:
@@ -63,20 +64,34 @@ async def _files(run: ActiveRun, chars: int) -> list[str]:
     return shown + ["Files that are not shown, and the rest of those that are cut, exist all the same."] * bool(names)
 
 
-async def check_result(run: ActiveRun, snapshot: Snapshot) -> bool:
-    """False if a replan has been asked for."""
-    if not (_is_due(snapshot) and run.model_name):
+async def check_result(run: ActiveRun, snapshot: Snapshot, ahead: Sequence[StepRecord] = ()) -> bool:
+    """False if a replan has been asked for. The steps `ahead` wait for the verdict."""
+    if not is_check_due(run, snapshot) or is_checked(run, snapshot):
         return True
-    caller = await Caller.for_node(run, "reflect", "final " + digest([(step.id, step.round) for step in snapshot.top]))
-    room, last = await caller.room(), snapshot.top[-12:]
+    done = [step for step in snapshot.top if step not in ahead]
+    caller = await Caller.for_node(run, "reflect", "final " + digest([(step.id, step.round) for step in done]))
+    room, last = await caller.room(), done[-12:]
     results = [await summarise(run, step, share_of(room, len(last))) for step in last]
-    shown = user(describe_job(snapshot, room), tagged("\n".join(results), "results"), *await _files(run, room // 4))
+    to_come = [clip(show(hide_secrets(step.spec.written())), room // 8) for step in ahead]
+    shown = user(
+        describe_job(snapshot, room),
+        tagged("\n".join(results), "results"),
+        *await _files(run, room // 4),
+        "\n".join([_AHEAD, *to_come]) if ahead else None,
+    )
     try:
         answer = await caller.answer("final check", [system(_PROMPT, GUARD), shown], _SHAPE)
     except Failure as failure:
         await run.lease.write("verdict", events.add, snapshot.run.id, "result.unchecked", dict(failure.written()))
-        return True
-    if answer["verdict"] == "met":
+        answer = {"verdict": "unchecked", "reason": str(failure)}
+    if answer["verdict"] in ("met", "unchecked"):
+        verdict = {
+            "verdict": answer["verdict"],
+            "reason": clip(answer["reason"], 1000),
+            "of": work_to_check(run, snapshot),
+        }
+        if ahead:
+            await run.change(snapshot, "verdict", lambda conn: runs.set_final_check(conn, snapshot.run.id, verdict))
         return True
     reason = clip(answer["reason"], 1000)
     if (
@@ -84,6 +99,7 @@ async def check_result(run: ActiveRun, snapshot: Snapshot) -> bool:
         or sum(request.asked_by == _ASKER.kind for request in snapshot.replans) >= REPAIRS
     ):
         run.signal.halt(Stop("failed", "goal_not_met", f"The result does not meet the success criteria: {reason}"))
-    why = f"All steps have run, but the result does not meet the success criteria: {reason}"
+    ran = "All steps have run, apart from the last irreversible ones" if ahead else "All steps have run"
+    why = f"{ran}, but the result does not meet the success criteria: {reason}"
     await run.change(snapshot, "verdict", lambda conn: notes.request_replan(conn, snapshot.run.id, _ASKER, why))
     return False

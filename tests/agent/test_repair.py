@@ -3,9 +3,9 @@
 import asyncio
 from collections import Counter
 
-from support.acting import send, the_question
+from support.acting import replans, send, the_question
 from support.api import eventually, step_of
-from support.jobs import EXTRACT, SAVE, granted, job
+from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import never
 
 REFLECTED = EXTRACT | {"on_failure": "reflect", "max_attempts": 1}
@@ -241,3 +241,17 @@ async def test_a_failed_run_that_is_sent_on_asks_its_open_questions_again(api, o
     await api.control("retry")
     await api.decide(await the_question(api, "tool"), "approve")
     await api.rests("succeeded")
+
+
+async def test_the_final_check_comes_before_the_report_is_sent_and_its_approval_shows_the_verdict(api, outside):
+    verdicts = [{"verdict": "not_met", "reason": "No table."}, {"verdict": "met", "reason": "The table is there."}]
+    report = post(outside, for_each=None, depends_on=["extract"], args={"method": "POST", "url": outside.url})
+    outside.script = lambda asked: verdicts.pop(0) if "verdict" in asked.wants else replans(SAVE)(asked)
+    await api.start(job(2, EXTRACT, report, success_criteria=["There is a table."], tools=granted("always")))
+    approval = await the_question(api, "tool")
+    assert approval["request"]["final_check"] == {"verdict": "met", "reason": "The table is there."}
+    assert (
+        not outside.actions and "cannot be undone" in outside.asked[-1].text and "n1" in await api.artifact("notes.csv")
+    )
+    await api.decide(approval, "approve")
+    assert (await api.rests("succeeded"))["usage"]["calls"] == 5 and len(outside.actions) == 1

@@ -176,7 +176,7 @@ class Ledger:
         return replace(last, effect=effect, follows_doubt=was.status == "begun")
 
     async def _approved(self, tool: Tool, call: ToolCall, proposal: Proposal, verdict: Ask, survey: Survey) -> _Try:
-        request: Row = {"tool": tool.name, "args": call.args}
+        request: Row = {"tool": tool.name, "args": call.args} | self._run.record.shown_check
         subject = digest(
             self._step.id, proposal.identity, tool.name, proposal.hash, self._done[tool.name, proposal.hash]
         )

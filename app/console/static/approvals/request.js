@@ -99,7 +99,7 @@ export const REQUESTS = {
       folded("The earlier action", argumentsView(already_done.args ?? {})),
     ],
     argumentsView(args),
-    preview && rowsView(preview),
+    preview?.sample && rowsView(preview),
   ],
   in_doubt: ({ tool, args, cause, idempotency_key }) => [
     `Did this ${actionName(tool)} arrive?`,
