@@ -59,6 +59,7 @@ MEASURES = {
     "million": (data.million, 1),
     "exports": (exports.exports, 1),
     "nights": (data.nights, 1),
+    "corrections": (data.corrections, 1),
     "wall": (side_by_side.wall, 2),
 }
 LIBRARIES = ("perdure", "langchain-openai", "langgraph", "langgraph-checkpoint-postgres", "openai", "dbos")

@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from statistics import median
 
@@ -11,9 +12,9 @@ import psutil
 from .contenders import Perdure, timed
 from .plan import Figures, Plan, new_figures
 from .rig import Process, Rig, Trial
-from .workload import WARM_UP, Load, Row, message
+from .workload import FIELDS, WARM_UP, Load, Row, message
 
-NIGHTS_AVERAGED = 5
+BURST = 20
 
 
 def million(rig: Rig, plan: Plan) -> Figures:
@@ -62,54 +63,73 @@ def peak_memory(process: Process) -> Iterator[Row]:
 
 
 def nights(rig: Rig, plan: Plan) -> Figures:
-    """100 nights over 100 rows in SQLite, written back. Each has 2 new rows, 3 changed and 2 gone. None is deleted."""
-    figures, count = new_figures(), plan.scaled(100, at_least=2)
+    """A second night over 10,000 rows in SQLite, of which one in a hundred has changed, beside the first."""
+    figures, load = new_figures(), Load("nights", plan.scaled(10_000, at_least=100))
     for _ in range(plan.rounds):
         with rig.trial() as trial:
-            costs, left = _nights(trial, Load("nights", 100), count)
-        spans = {2: costs[1 : 1 + NIGHTS_AVERAGED]}
-        spans |= {last: costs[1:last][-NIGHTS_AVERAGED:] for last in (100, count) if last <= count}
-        for night, span in spans.items():
-            for figure in span[0]:
-                figures[f"night_{night}_{figure}"]["perdure"].append(median(cost[figure] for cost in span))
-        figures["first_night_kb"]["perdure"].append(costs[0]["kb"])
-        figures["kb_left_with_only_the_last_night"]["perdure"].append(left)
+            first, second = _two_nights(trial, load)
+        for figure, value in second.items():
+            figures[f"first_night_{figure}"]["perdure"].append(first[figure])
+            figures[f"second_night_{figure}"]["perdure"].append(value)
     return figures
 
 
-def _nights(trial: Trial, load: Load, count: int) -> tuple[list[Row], float]:
+def _two_nights(trial: Trial, load: Load) -> list[Row]:
     (path := trial.rig.folder / "nights.db").unlink(missing_ok=True)
-    perdure, costs, threads = Perdure(trial, connections__shop__url=f"sqlite:///{path}"), [], []
-    job = load.job({"connection": "shop", "sql": "SELECT * FROM messages ORDER BY id", "key": "id"})
-    store = {"id": "store", "action": "Store.", "strategy": "tool", "tool": "write_rows"}
-    job["plan"]["steps"].append(
-        store | {"args": {"connection": "shop", "table": "moods", "source": "read", "prune": True}}
-    )
-    job |= {"thread_id": None, "tools": {"write_rows": {"approval": "never"}}}
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as shop:
+    perdure, costs = Perdure(trial, connections__shop__url=f"sqlite:///{path}"), []
+    job = load.job({"connection": "shop", "sql": "SELECT * FROM messages ORDER BY id", "key": "id"}) | {
+        "thread_id": None
+    }
+    with contextlib.closing(sqlite3.connect(path)) as shop:
         shop.execute("CREATE TABLE messages (id INTEGER PRIMARY KEY, text TEXT)")
+        shop.executemany("INSERT INTO messages VALUES (?, ?)", [(n, message(n)) for n in load.numbers])
         perdure.call("POST", "/schedules", json={"name": "n", "cron": "@yearly", "job": job, "incremental": True})
-        empty = _live_kb(trial)
-        for night in range(count):
-            first, end = 2 * night, 2 * night + load.count
-            shop.execute("DELETE FROM messages WHERE id < ?", [first])
-            shop.executemany(
-                "INSERT OR IGNORE INTO messages VALUES (?, ?)", [(n, message(n)) for n in range(first, end)]
-            )
-            shop.execute("UPDATE messages SET text = text || ' Again.' WHERE id < ?", [first + 3])
-            is_weighed = any(0 <= last - night - 1 < NIGHTS_AVERAGED for last in (1, 1 + NIGHTS_AVERAGED, 100, count))
-            before = _live_kb(trial) if is_weighed else 0
+        for _ in range(2):
+            shop.commit()
+            before = _live_kb(trial)
             trial.rig.script(0)
             with trial.metered() as used:
-                threads.append(perdure.call("POST", "/schedules/n/runs")["thread_id"])
-                perdure.expect(threads[-1], "succeeded")
-            grown = _live_kb(trial) - before if is_weighed else 0
-            costs.append({"calls": trial.rig.count("asked"), "cpu_seconds": used["cpu"], "kb": grown})
-        if (written := shop.execute("SELECT count(*) FROM moods").fetchone()[0]) != load.count:
-            raise RuntimeError(f"The table has {written} rows, not {load.count}.")
-    for thread_id in threads[:-1]:
-        perdure.call("DELETE", f"/runs/{thread_id}")
-    return costs, _live_kb(trial) - empty
+                perdure.expect(perdure.call("POST", "/schedules/n/runs")["thread_id"], "succeeded")
+            costs.append(
+                {"calls": trial.rig.count("asked"), "cpu_seconds": used["cpu"], "kb": _live_kb(trial) - before}
+            )
+            shop.execute("UPDATE messages SET text = text || ' Again.' WHERE id % 100 = 0")
+    return costs
+
+
+def corrections(rig: Rig, plan: Plan) -> Figures:
+    """How long a correction takes to save in a table that is written to a file, and how often a burst rewrites that."""
+    figures = new_figures()
+    for size in (1_000, 100_000):
+        with rig.trial() as trial:
+            seconds, rewrites = _correct(trial, plan.scaled(size, at_least=2 * BURST))
+        figures[f"correction_ms_at_{size}"]["perdure"].append(1000 * median(seconds))
+        figures[f"rewrites_at_{size}"]["perdure"].append(rewrites)
+    return figures
+
+
+def _correct(trial: Trial, size: int) -> tuple[list[float], int]:
+    """The first row is answered by the model, and copied in SQL for the others."""
+    perdure, load, seconds = Perdure(trial), Load("corrections", 1), []
+    job = load.job({"items": [{"id": "r0", "text": message(0)}]})
+    save = {"id": "save", "action": "Save.", "strategy": "tool", "tool": "write_table"}
+    job["plan"]["steps"].append(save | {"args": {"source": "read", "name": "moods.csv"}})
+    trial.rig.script(0)
+    perdure.expect(thread := perdure.call("POST", "/runs", json=job)["thread_id"], "succeeded")
+    more = f"generate_series(1, {size - 1}) n"
+    trial.sql(f"""WITH rows AS (INSERT INTO dataset_rows (dataset, position, key, value, size)
+            SELECT dataset, n + 1, 'r' || n, value, size FROM dataset_rows, {more})
+        INSERT INTO items (run_id, step, position, key, status, round, reuse, attempts, output, states, revision)
+        SELECT run_id, step, n + 1, 'r' || n, status, round, reuse, attempts, output, states, revision
+        FROM items, {more}
+        WHERE step = 'read' RETURNING 1""")
+    cells = {next(name for name, kind in FIELDS.items() if kind == "string"): "corrected"}
+    for number in range(size - BURST, size):
+        began = time.perf_counter()
+        perdure.call("PATCH", f"/runs/{thread}/items", json={"step": "read", "key": f"r{number}", "cells": cells})
+        seconds.append(time.perf_counter() - began)
+    perdure.expect(thread, "succeeded")
+    return seconds, perdure.call("GET", f"/runs/{thread}")["artifacts"][0]["version"] - 1
 
 
 def _live_kb(trial: Trial) -> float:
