@@ -188,7 +188,7 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
     )
 
     def read(answer: Row) -> ReworkedPlan:
-        changed = {step.id: hidden.kept_from(step) for step in plan_format.read_steps(answer)}
+        changed = {step.id: hidden.kept_from(step) for step in plan_format.read_steps(answer, snapshot.plan)}
         removed, redo = ([show(name) for name in answer.get(key) or []] for key in ("remove", "redo"))
         if not changed and not removed:
             plan_format.heed_impossible(answer)

@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge
 
 from ...core.spec.states import RunStatus
 from ...core.store import gauges
+from ...core.store.records import DEFAULT_WORKSPACE
 from .dependencies import App, Viewer, new_router
 
 router = new_router("server", prefix="")
@@ -30,4 +31,6 @@ async def get_metrics(who: Viewer, app: App) -> PlainTextResponse:
     for name, meaning in _OF_WORKSPACE.items():
         Gauge(f"perdure_{name}", meaning, ["workspace"], registry=state).labels(who.workspace).set(counts[name])
     Gauge("perdure_workers", "Workers with a fresh heartbeat.", registry=state).set(counts["workers"])
-    return PlainTextResponse(generate_latest() + generate_latest(state), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    # The counters tell of every workspace's models, tools and spending.
+    counters = generate_latest() if who.workspace == DEFAULT_WORKSPACE else b""
+    return PlainTextResponse(counters + generate_latest(state), media_type=CONTENT_TYPE_PLAIN_0_0_4)

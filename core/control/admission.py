@@ -13,7 +13,7 @@ from ..store import notices
 from ..store.database import Connection
 from ..store.records import RunRecord
 from ..system.outbound import check_url
-from ..tools.invocation import check_credential
+from ..tools.invocation import check_credential, check_workspace
 
 
 def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> None:
@@ -25,6 +25,8 @@ def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> 
             raise Invalid(f"tools.{name}: the settings have no credential named '{grant.credential}'.", "invalid_job")
         try:
             check_credential(settings, grant, workspace)
+            if name in rules.toolbox.tools:
+                check_workspace(rules.toolbox.tools[name], workspace)
         except Failure as error:
             raise Invalid(f"tools.{name}: {error}", "invalid_job") from None
         if grant.verify:

@@ -80,7 +80,7 @@ def secret_names(value: Any) -> list[str]:
 def warning_about(name: str) -> str:
     return (
         f"A tool's arguments hold the secret header '{name[:100]}'. It is shown as {HIDDEN}, but the database keeps it "
-        "as it is, and a model may be shown it. Put it in a credential, and name that in the tool's grant."
+        "as it is. Put it in a credential, and name that in the tool's grant."
     )
 
 

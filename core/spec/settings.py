@@ -78,6 +78,7 @@ class McpServer(Strict):
     env: dict[str, SecretStr] = {}
     url: str | None = None
     headers: dict[str, SecretStr] = {}
+    workspaces: CommaList = ["default"]
 
 
 class Settings(BaseSettings):

@@ -154,6 +154,7 @@ class Tool:
     # Waits for such a call and gives its result, without acting. Raises Failure if there is none.
     late_result: Callable[[ToolCall], Awaitable[Any]] | None = None
     version: str | None = None  # of the source of a user's own
+    workspaces: tuple[str, ...] | None = None  # that may use it, if not all
 
     @property
     def is_outside(self) -> bool:

@@ -29,11 +29,21 @@ def check_credential(settings: Settings, grant: Grant, workspace: str) -> None:
         raise NotDone("credential_not_allowed", message, final=True)
 
 
+def check_workspace(tool: Tool, workspace: str) -> None:
+    if tool.workspaces is not None and workspace not in tool.workspaces:
+        message = (
+            f"The workspace '{workspace}' may not use '{tool.name}'. "
+            "It is missing from that server's `workspaces` in the settings."
+        )
+        raise NotDone("tool_not_allowed", message, final=True)
+
+
 def check_call(toolbox: Toolbox, settings: Settings, name: str, args: Args, grant: Grant, workspace: str) -> Tool:
     tool = toolbox.tools.get(name)
     if tool is None:
         broken = "".join(f" {source} did not load: {why}" for source, why in toolbox.broken.items())
         raise NotDone("unknown_tool", f"This worker has no tool '{name}'.{broken}", final=True)
+    check_workspace(tool, workspace)
     if problem := Shape(tool.parameters).problem(args):
         raise NotDone("bad_arguments", f"The arguments of '{name}' are wrong: {problem}", final=True)
     check_credential(settings, grant, workspace)

@@ -163,6 +163,7 @@ class Server:
             acts=lambda _: not hints.read_only_hint,
             idempotent=bool(hints.idempotent_hint),
             destination=lambda _: f"mcp:{self._name}",
+            workspaces=tuple(self._settings.mcp[self._name].workspaces),
         )
 
     @asynccontextmanager

@@ -3,6 +3,7 @@
 from ...core.context.prompts import bullets
 from ...core.runs.snapshot import Snapshot
 from ...core.spec.jsons import clip, show
+from ...core.spec.secret_headers import hide_secrets
 
 
 def describe_job(snapshot: Snapshot, chars: int) -> str:
@@ -30,7 +31,7 @@ def written_out(snapshot: Snapshot, chars: int, first: str | None) -> str:
     lines = {}
     for step in sorted(snapshot.top, key=lambda step: (step.id != first, step.settled)):
         state = "finished" if step.settled else "begun" if step.count("succeeded") else "not finished"
-        whole = f"[{state}] {show(step.spec.written())}"
+        whole = f"[{state}] {show(hide_secrets(step.spec.written()))}"
         lines[step.id] = whole if len(whole) <= chars else f"[{state}] {step.id}"
         chars -= len(lines[step.id])
     return "\n".join(lines[step.id] for step in snapshot.top)

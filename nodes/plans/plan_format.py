@@ -7,6 +7,7 @@ from ...core.spec.errors import Failure, Invalid
 from ...core.spec.hidden_columns import HiddenColumns
 from ...core.spec.job import PAYMENT_OPTIONS, Plan, Step, parse
 from ...core.spec.jsons import Row, clip, show
+from ...core.spec.secret_headers import restore_secrets
 from ...core.spec.shapes import Lenient, Schema, choice, columns_of, listing, text
 from ...core.spec.validation import Rules
 
@@ -150,15 +151,19 @@ def invalid(reason: object) -> Failure:
     return Failure("parse", "invalid_plan", str(reason))
 
 
-def read_steps(answer: Row) -> list[Step]:
-    """A model may not choose the model or the tier that a step is paid with."""
+def read_steps(answer: Row, shown: Plan | None = None) -> list[Step]:
+    """A model may not choose the model or the tier that a step is paid with. What `shown` hid is put back."""
     listed = answer.get("steps") or []
     if not isinstance(listed, list):
         raise invalid("`steps` must be a list.")
     found = []
     for written in _without_blanks(listed):
         try:
-            found.append(parse(Step, written).model_copy(update=dict.fromkeys(PAYMENT_OPTIONS)))
+            step = parse(Step, written).model_copy(update=dict.fromkeys(PAYMENT_OPTIONS))
+            if shown and step.args:
+                restored = restore_secrets({"id": step.id, "args": step.args}, shown.written())
+                step = step.model_copy(update={"args": restored["args"]})
+            found.append(step)
         except Invalid as error:
             raise invalid(f"The step {clip(show(written), 40)} is invalid: {error}") from None
     return found

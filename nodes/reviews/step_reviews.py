@@ -14,6 +14,7 @@ from ...core.runs.snapshot import Snapshot
 from ...core.runs.step_progress import go_on_with, has_ended, is_review_point
 from ...core.spec.errors import Failure, WrittenFailure
 from ...core.spec.jsons import clip, show
+from ...core.spec.secret_headers import hide_secrets
 from ...core.spec.shapes import Shape, choice, record, text
 from ...core.spec.states import Stop
 from ...core.spec.transitions import ITEM_RETRY
@@ -143,7 +144,7 @@ async def _consult(
         describe_job(snapshot, room),
         f"The plan:\n{outline(snapshot, room // 3)}",
         f"The step ({counts_in_words(step)}; repaired {step.reviews} times): "
-        + clip(show(step.spec.written()), room // 2),
+        + clip(show(hide_secrets(step.spec.written())), room // 2),
         tagged(found, "failures" if failures else "result"),
         *await openings.as_first_shown(caller, lambda: openings.of_failures(run, step, room // 8)) if failures else (),
     )

@@ -10,7 +10,7 @@ from perdure.core.spec.secret_headers import HIDDEN, hide_secrets, restore_secre
 from perdure.core.spec.settings import Settings
 from perdure.core.spec.tools import NotDone
 from perdure.core.tools.invocation import check_credential
-from support.acting import send, sending, the_question
+from support.acting import replans, send, sending, the_question
 from support.jobs import granted, job
 from support.outside import Outside, call_tool
 
@@ -139,3 +139,15 @@ def test_a_credential_that_lists_no_workspace_serves_only_the_default_one():
     check_credential(settings, grant, "default")
     with pytest.raises(NotDone, match="'interns' may not use"):
         check_credential(settings, grant, "interns")
+
+
+async def test_a_model_that_replans_is_not_shown_a_secret_header_and_its_step_keeps_it(api, outside):
+    outside.script = replans(with_header(outside, HIDDEN) | {"action": "Report it now."})
+    await api.finish(job(1, with_header(outside), tools=granted("always")), "waiting")
+    await api.control("replan", {"instruction": "Reword it."})
+    await api.until(lambda run: run["plan"]["steps"][0]["action"] == "Report it now." and run["status"] == "waiting")
+    await api.decide(await the_question(api, "tool"), "approve")
+    await api.rests("succeeded")
+    assert headers_sent(outside) == [SECRET]
+    assert any(HIDDEN in asked.text for asked in outside.asked)
+    assert not any(SECRET in asked.text for asked in outside.asked)

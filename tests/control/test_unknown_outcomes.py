@@ -204,3 +204,11 @@ async def test_a_failing_host_that_honours_keys_gets_no_new_actions_until_it_is_
 
     assert run["steps"][0]["failed"] < DOUBTS_IN_A_ROW
     assert await api.list("approvals") == []
+
+
+@pytest.mark.parametrize(("status", "sent", "rests"), [(401, 1, "waiting"), (404, 2, "succeeded")])
+async def test_only_an_answer_about_the_action_counts_as_the_no_of_verify(api, outside, status, sent, rests):
+    first_fails = failing(504)
+    outside.receiver = lambda received: http_error(status, "No") if received.method == "GET" else first_fails(received)
+    await api.finish(sending(outside, verify=verify(outside) | {"checks": ["output.status == 200"]}), rests)
+    assert len(outside.actions) == sent

@@ -33,7 +33,7 @@ async def test_the_gauges_are_of_the_callers_workspace(api, outside):
     assert seen["perdure_model_call_seconds_count", MODEL] >= 4
 
     text = (await api.http.get("/metrics", headers=other)).text
-    assert "default" not in text
+    assert "default" not in text and MODEL not in text
     assert samples(text)["perdure_pending_approvals", "sales"] == samples(text)["perdure_runs", "waiting", "sales"] == 0
 
 

@@ -9,10 +9,12 @@ import psutil
 import pytest
 
 from perdure.core.spec.errors import Failure
+from perdure.core.spec.job import Grant
 from perdure.core.spec.settings import Settings
 from perdure.core.spec.tools import NotDone
 from perdure.core.tools import discovery
 from perdure.core.tools.discovery import open_toolbox
+from perdure.core.tools.invocation import check_call
 
 COMMAND = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
@@ -41,6 +43,9 @@ async def test_a_server_on_stdio(use, monkeypatch):
         assert toolbox.broken == {}
         about, add = toolbox.tools["notes_about"], toolbox.tools["notes_add_note"]
         assert (about.acts({}), about.needs_grant, about.description) == (False, True, "Describe this process.")
+        check_call(toolbox, Settings(), about.name, {}, Grant(), "default")
+        with pytest.raises(NotDone, match="'interns' may not use 'notes_about'"):
+            check_call(toolbox, Settings(), about.name, {}, Grant(), "interns")
         assert (add.acts({}), add.idempotent, toolbox.tools["notes_fail"].idempotent) == (True, True, False)
         assert await use(add, {"text": "a"}) == {"text": "Added a\n[image left out: only text is passed on]"}
         first = await use(about, {})
