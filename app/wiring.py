@@ -93,6 +93,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
                 max_in_flight=server.slots,
                 output_tokens=wanted.output_tokens or 1024,
                 call_timeout=wanted.call_timeout or settings.call_timeout or LOCAL_CALL_TIMEOUT,
+                plans="tables" if name == "local" and "plans" not in wanted.model_fields_set else wanted.plans,
                 params={"temperature": 0} | wanted.params,
             )
 

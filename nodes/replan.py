@@ -30,6 +30,7 @@ from ..core.store.records import PlanAuthor, ReplanRequest, StepRecord
 from ..core.tools.artifacts import WRITES
 from .plans import openings, plan_format
 from .plans.overview import describe_job, written_out
+from .plans.step_schema import with_steps
 from .state import Drive, RunState, plan_state
 
 RESULTS_SHOWN = 12
@@ -57,20 +58,11 @@ class ReworkedPlan:
     redo: list[str]
 
 
-def _patch_shape(rules: Rules) -> Lenient:
-    return Lenient(
-        {
-            "type": "object",
-            "properties": {
-                "reason": text(),
-                "steps": listing(plan_format.step_schema(rules)),
-                "remove": listing(text()),
-                "redo": listing(text()),
-                "impossible": text(),
-            },
-            "required": ["reason", "steps", "remove"],
-        }
-    )
+def _patch_shape(rules: Rules, snapshot: Snapshot) -> Lenient:
+    properties = {"reason": text(), "steps": {}, "remove": listing(text()), "redo": listing(text())}
+    properties["impossible"] = text()
+    sources = [step.id for step in snapshot.top]
+    return Lenient(with_steps(properties, ["reason", "steps", "remove"], rules, plan_format.manual(rules), sources))
 
 
 async def replan(drive: Drive) -> RunState:
@@ -213,7 +205,8 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
             plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else []
         )
 
-    return await caller.answer("replan", [system(prompt, GUARD), shown], _patch_shape(rules), tries=4, check=read)
+    shape = _patch_shape(rules, snapshot)
+    return await caller.answer("replan", [system(prompt, GUARD), shown], shape, tries=4, check=read)
 
 
 async def _progress(run: ActiveRun, snapshot: Snapshot, room: int, troubled: str | None) -> list[str]:

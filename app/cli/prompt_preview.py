@@ -63,5 +63,5 @@ async def _trial_run(conn: Connection, services: Services, local: LocalJob, key:
         earlier = await known_thread(conn, local)
         if earlier is None or earlier.plan is None:
             raise Invalid("The job has no plan yet. Write one, or run it with `approve_plan: true` to get one.")
-        changes |= {"plan": (await load_snapshot(conn, earlier.id)).plan, **dict(earlier.brief or {})}
+        changes |= {**dict(earlier.brief or {}), "plan": (await load_snapshot(conn, earlier.id)).plan}
     return (await submissions.start(conn, services, LOCAL, job.model_copy(update=changes)))[0].id

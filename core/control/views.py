@@ -83,7 +83,7 @@ def _view(
         pausing=run.pause_requested,
         notices=noticed,
         goal=run.job.goal,
-        **brief.model_dump(),
+        **brief.model_dump(exclude={"plan"}),
         inputs={name: profile["count"] for name, profile in run.profile.items()},
         changes={name: profile["changes"] for name, profile in run.profile.items() if "changes" in profile},
         plan=run.plan,

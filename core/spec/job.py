@@ -253,6 +253,7 @@ class Brief(Strict):
     deliverable: str | None = None
     success_criteria: list[str] = []
     constraints: list[str] = []
+    plan: Plan | None = None  # written by code, for a goal that is one table
 
 
 class Job(Strict):

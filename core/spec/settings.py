@@ -53,6 +53,7 @@ class ModelSettings(Strict):
     input_usd_per_million: Annotated[float, Field(ge=0)] | None = None
     output_usd_per_million: Annotated[float, Field(ge=0)] | None = None
     cached_input_usd_per_million: Annotated[float, Field(ge=0)] | None = None
+    plans: Literal["anything", "tables"] = "anything"
     params: dict[str, Any] = {}
 
 

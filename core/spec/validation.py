@@ -83,6 +83,9 @@ class Rules:
     def check(self, plan: Plan) -> None:
         _refuse("The plan is invalid", list(dict.fromkeys(self._plan_problems(plan))))
 
+    def first_problem(self, plan: Plan) -> str | None:
+        return next(self._plan_problems(plan), None)
+
     def check_probe(self, place: str, probe: Probe, names: set[str]) -> None:
         tool = self.toolbox.tools.get(probe.tool)
         problems = list(self._call_problems(probe.tool, probe.args))
@@ -117,6 +120,10 @@ class Rules:
     def _step_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
         yield from self._strategy_problems(step)
         yield from _shape_problems(step)
+        if not (step.has_items or step.over or self.has_item) and (use := _use_of_an_item(step)):
+            sources = [*self.inputs, *(name for name, other in steps.items() if other.has_items)]
+            yield f"{use}, so it needs `for_each`: one of {_among(sources)}"
+            return
         if (step.evidence or step.quotes) and not (step.fields and (step.for_each or self.has_item)):
             yield "evidence needs `fields`, and a document to quote from: `for_each`"
         if step.quotes and step.for_each and self._sees_only_written_text(step, steps):
@@ -245,6 +252,13 @@ class Rules:
                 yield f"include: the input has no column '{column}' (columns: {_among(known)})"
             elif column == "text" and self.inputs.get(origin, {}).get("kind") == "files" and origin != source:
                 yield "include: a document's text cannot be included; `quotes` adds the passages that matter"
+
+
+def _use_of_an_item(step: Step) -> str | None:
+    if step.fields and step.quotes:
+        return "its evidence quotes a document"
+    names = sorted({path[0] for path in references.paths_read(step)} & {"item", "input"})
+    return f"it has the unknown name '{names[0]}' in an expression" if names else None
 
 
 def _starts(source: str) -> set[tuple[str, ...]]:

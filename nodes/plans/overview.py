@@ -2,7 +2,7 @@
 
 from ...core.context.prompts import bullets
 from ...core.runs.snapshot import Snapshot
-from ...core.spec.jsons import clip, show
+from ...core.spec.jsons import Row, clip, show
 from ...core.spec.secret_headers import hide_secrets
 
 
@@ -19,6 +19,11 @@ def describe_job(snapshot: Snapshot, chars: int) -> str:
         f"Today is {run.today}.",
     ]
     return "\n".join(filter(None, parts))
+
+
+def describe_memories(recalled: list[Row], chars: int) -> str | None:
+    lines = [clip(f"{each['text']} (goal: {each['goal']})", chars // 10) for each in recalled]
+    return bullets("From earlier jobs here, to use where it applies", lines)
 
 
 def outline(snapshot: Snapshot, chars: int) -> str:

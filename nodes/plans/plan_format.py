@@ -8,17 +8,19 @@ from ...core.spec.hidden_columns import HiddenColumns
 from ...core.spec.job import PAYMENT_OPTIONS, Plan, Step, parse
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.secret_headers import restore_secrets
-from ...core.spec.shapes import Lenient, Schema, choice, columns_of, listing, text
+from ...core.spec.shapes import Lenient, columns_of, text
 from ...core.spec.validation import Rules
+from .step_schema import with_plain_sources, with_steps
 
 _DATA = """A plan is a list of steps. Each has an `id`, an `action` in words, a `strategy`, an `expected_output` and \
 `success_criteria`. Whoever does a step sees only its action and its data, so make each action complete.
 
 Data
-- With `for_each`, a step runs once for each item of a source (an input, an earlier for_each step, or a list such as \
-`steps.find.names`), and sees only that item. Over a model's step it sees that step's document and result; \
-over a tool's, only the result. `show: ["item.text"]` picks what it sees. Without `for_each`, a step runs once \
-and sees the outputs of its `depends_on`, cut to samples if long, but no input. `context: "full"` shows them whole.
+- With `for_each`, a step runs once for each item of a source, and sees only that item. A source is an input's name, \
+{"from": ID} for an earlier for_each step, or {"from": "steps.ID.field"} for a list. Over a model's step it sees that \
+step's document and result; over a tool's, only the result. `show: ["item.text"]` picks what it sees. With \
+`for_each: null`, a step runs once and sees the outputs of its `depends_on`, cut to samples if long, but no input. \
+`context: "full"` shows them whole.
 - `fields` is the output's shape: [{name, type: string|integer|number|boolean|date|list, description, choices?, \
 evidence?}]. A list holds strings, or objects if it has `fields`. What is not found is null. Without `fields` the \
 output is {text}, or what its tool returns.
@@ -32,8 +34,8 @@ model checks each result), `batch: 20` (short items share a call), `on_failure: 
 (then review the plan), `confirm: true` (ask a person first).
 
 Give `evidence: true` to each field that the document states, never to a summary or opinion. A value without a true \
-quote is then null, with `cells.FIELD.state` "unproven"; SQL has cells(step, key, field, state). Where a report sums \
-such a column, say how many were unproven. Save a table for people as .xlsx with `review: true`.
+quote is then null, with `cells.FIELD.state` "unproven"; SQL has cells(step, key, field, state, quote, page). Where a \
+report sums such a column, say how many were unproven. Save a table for people as .xlsx with `review: true`.
 
 Every count, sum or ranking must come from `query`, and reach a report by Jinja, never through a model. Keys that are \
 positions sort as text. To count themes: find them with reduce, label each item with \
@@ -46,49 +48,10 @@ _UNHINTED = {"source", "review", "content"}
 
 ANSWER_WITH_STEPS = '\n\nAnswer in JSON: {"steps": [...]}. Leave out options that you do not need.'
 
-_FIELD: Schema = {
-    "type": "object",
-    "properties": {
-        "name": text(),
-        "type": choice("string", "integer", "number", "boolean", "date", "list"),
-        "description": text(),
-        "choices": {"anyOf": [listing(text()), text()]},
-        "fields": listing({"type": "object"}),
-        "evidence": {"type": "boolean"},
-    },
-    "required": ["name", "type"],
-}
-
-
-def step_schema(rules: Rules) -> Schema:
-    return {
-        "type": "object",
-        "properties": {
-            "id": text(),
-            "action": text(),
-            "strategy": choice(*(each.name for each in rules.usable_strategies)),
-            **({"code": choice(*rules.toolbox.code)} if rules.toolbox.code else {}),
-            "expected_output": text(),
-            "success_criteria": listing(text()),
-            **dict.fromkeys(("for_each", "over", "by", "where", "tool", "context", "on_failure"), text()),
-            "args": {"type": "object"},
-            "fields": listing(_FIELD),
-            **dict.fromkeys(("depends_on", "tools", "checks", "show"), listing(text())),
-            **{name: {"type": "boolean"} for name in ("evidence", "judge", "reflect_after", "confirm")},
-            **{name: {"type": "integer"} for name in ("batch", "max_turns")},
-        },
-        "required": ["id", "action", "strategy", "expected_output", "success_criteria"],
-    }
-
 
 def plan_shape(rules: Rules) -> Lenient:
-    return Lenient(
-        {
-            "type": "object",
-            "properties": {"steps": listing(step_schema(rules)), "result": text(), "impossible": text()},
-            "required": ["steps"],
-        }
-    )
+    properties = {"steps": {}, "result": text(), "impossible": text()}
+    return Lenient(with_steps(properties, ["steps"], rules, manual(rules), []))
 
 
 def manual(rules: Rules) -> str:
@@ -157,7 +120,7 @@ def read_steps(answer: Row, shown: Plan | None = None) -> list[Step]:
     if not isinstance(listed, list):
         raise invalid("`steps` must be a list.")
     found = []
-    for written in _without_blanks(listed):
+    for written in _without_blanks([with_plain_sources(step) for step in listed]):
         try:
             step = parse(Step, written).model_copy(update=dict.fromkeys(PAYMENT_OPTIONS))
             if shown and step.args:
@@ -182,9 +145,10 @@ def refuse_exposure(steps: list[Step], hidden: HiddenColumns, allowed: Collectio
 def checked(steps: list[Step], result: Any, rules: Rules) -> Plan:
     try:
         plan = parse(Plan, {"steps": steps, "result": result or None})
-        rules.check(plan)
     except Invalid as error:
         raise invalid(error) from None
+    if problem := rules.first_problem(plan):  # the others often follow from it, and a weak model drowns in a list
+        raise invalid(f"The plan is invalid: {problem}.")
     return plan
 
 

@@ -1,6 +1,6 @@
 """Writing the first plan."""
 
-from ...core.context.prompts import GUARD, bullets, tagged
+from ...core.context.prompts import GUARD, tagged
 from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.models.requests import system, user
@@ -9,11 +9,11 @@ from ...core.runs.rules import rules_of
 from ...core.spec import references
 from ...core.spec.errors import Failure
 from ...core.spec.job import Plan
-from ...core.spec.jsons import Row, clip, show
+from ...core.spec.jsons import Row, show
 from ...core.spec.shapes import Shape, listing, record, text
 from ...core.spec.validation import Rules
 from . import openings, plan_format
-from .overview import describe_job
+from .overview import describe_job, describe_memories
 
 TRIES = 4
 
@@ -39,6 +39,8 @@ async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
     caller = await Caller.for_node(run, "plan", "plan")
     rules, room = rules_of(run.services, run.record), await caller.room()
     recalled = await caller.choose("memories", lambda: run.lease.read(memory.recall, run.record))
+    if run.record.brief and run.record.brief.plan:
+        return run.record.brief.plan, recalled
     sources = [plan_format.describe_sources(rules, room // 2), *await openings.of_inputs(run, room // 8)]
     sources += await openings.of_connections(caller, room // 8)
     messages = [
@@ -46,10 +48,7 @@ async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
         user(
             describe_job(run.snapshot, room),
             tagged("\n".join(sources), "inputs"),
-            bullets(
-                "From earlier jobs here, to use where it applies",
-                [clip(f"{each['text']} (goal: {each['goal']})", room // 10) for each in recalled],
-            ),
+            describe_memories(recalled, room),
         ),
     ]
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from support.api import step_of
 from support.jobs import EXTRACT, SAVE, job
@@ -130,3 +131,71 @@ async def test_no_text_of_a_model_or_a_document_is_remembered(api, outside):
     memories = (await api.ok("GET", "/v1/memories"))["data"]
     assert {memory["kind"] for memory in memories} == {"plan", "lesson"}
     assert planted not in json.dumps(memories)
+
+
+def column(name, **more):
+    return {"name": name, "description": "As named.", "type": "string", "kind": "stated"} | more
+
+
+async def test_a_goal_that_is_one_table_is_planned_in_one_call(api, outside):
+    columns = [column("Delivery Note", choices=[]), column("mood", kind="judged", choices=["calm", "cross"])]
+    brief = {
+        "deliverable": "A table.",
+        "success_criteria": ["Whole."],
+        "constraints": [],
+        "clear": True,
+        "question": "",
+    }
+    table = brief | {"form": "table", "columns": columns, "format": "csv"}
+    answers = [table | {"columns": []}, table]
+    row = {"delivery_note": {"value": "#7#", "quote": "#7#"}, "mood": "calm"}
+    outside.script = lambda asked: answers.pop(0) if "form" in asked.wants else row
+    files = {"save": {"files": [await api.upload("a.txt", b"Delivery note #7#.")]}}  # named like one of the steps
+    await api.finish(job(0, plan=None, inputs=files))
+    assert ["form" in asked.wants for asked in outside.asked] == [True, True, False]
+    assert "at least one column" in outside.asked[1].text
+    assert (await api.artifact("save.csv")).split() == [
+        "key,delivery_note,delivery_note_quote,mood",
+        "a.txt,#7#,#7#,calm",
+    ]
+
+
+async def test_a_model_that_plans_only_tables_is_asked_for_columns_alone_and_the_run_says_so(launch, outside):
+    api = await launch(model="weak", models={"weak": {"plans": "tables"}}, budget={"max_cost_usd": None})
+    outside.script = lambda asked: {"columns": [column("about")]} if asked.wants == {"columns"} else None
+    run = await api.finish(job(2, plan=None, goal="Write a memo."))
+    assert len(outside.asked) == 3 and "plans only tables" in run["notices"][0]["message"]
+    assert "n1,n1,Delivery note #1#.,answer 1" in await api.artifact("notes.csv")
+    failed = await api.finish(job(0, plan=None, inputs={}, thread_id="bare"), "failed")
+    assert "no input to make one of" in failed["reason"]["message"]
+
+
+async def test_the_planners_schema_takes_only_what_is_valid_and_an_error_names_one_thing(api, outside):
+    told = {"action": "Do it.", "expected_output": "", "success_criteria": []}
+    read = told | {
+        "id": "extract",
+        "strategy": "call",
+        "for_each": "notes",
+        "fields": [{"name": "about", "type": "string"}],
+    }
+    fold = told | {"id": "fold", "strategy": "reduce", "over": {"from": "extract"}}
+    lost = read | {"for_each": None, "evidence": True, "action": "Read {{ item.text }}.", "show": ["item.text"]}
+    outside.script = planning({"steps": [lost, fold]}, {"steps": [read, fold]})
+    await api.finish(job(1, plan=None))
+    first, second = plan_requests(outside)
+    reason = (
+        "The plan is invalid: step 'extract': its evidence quotes a document, so it needs `for_each`: one of notes."
+    )
+    assert second.body["messages"][-1]["content"].startswith(f"{reason}\n")
+    is_valid = Draft202012Validator(first.schema).is_valid
+    assert is_valid({"steps": [read, fold]})
+    for wrong in (
+        read | {"for_each": "letters"},
+        {name: value for name, value in read.items() if name != "for_each"},
+        read | {"tool": "query"},
+        read | {"model": "a-dear-one"},
+        read | {"strategy": "tool", "tool": "fax"},
+        read | {"strategy": "react"},
+        fold | {"for_each": "notes"},
+    ):
+        assert not is_valid({"steps": [wrong]}), wrong
