@@ -19,7 +19,7 @@ from ..core.spec import references
 from ..core.spec.errors import Failure
 from ..core.spec.job import Plan, Step
 from ..core.spec.jsons import Row, clip, show
-from ..core.spec.shapes import Lenient, listing, text
+from ..core.spec.shapes import Lenient, describe, listing, text
 from ..core.spec.states import Stop
 from ..core.spec.transitions import ITEM_RETRY
 from ..core.spec.validation import Rules
@@ -29,6 +29,7 @@ from ..core.store.moves.item_moves import Restart
 from ..core.store.records import PlanAuthor, ReplanRequest, StepRecord
 from ..core.tools.artifacts import WRITES
 from .plans import openings, plan_format
+from .plans.goal import ask_for_table, plans_only_tables
 from .plans.overview import describe_job, written_out
 from .plans.step_schema import with_steps
 from .state import Drive, RunState, plan_state
@@ -159,6 +160,11 @@ async def _learn(conn: Connection, snapshot: Snapshot, failed: Step | None, plan
 async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subject: str) -> ReworkedPlan:
     caller = await Caller.for_node(run, "replan", subject)
     rules, room, by_person = rules_of(run.services, run.record), await caller.room(), note.asked_by == "person"
+    if by_person and snapshot.run.job.plan is None and await plans_only_tables(run):
+        fields = [field for step in snapshot.plan.steps for field in step.fields or []]
+        now = f"The table has these columns. Keep those that need no change, word for word:\n{describe(fields)}"
+        table = await ask_for_table(caller, now, f"The person's instruction: {note.text}")
+        return ReworkedPlan(table, clip(note.text, 500), [step.id for step in table.steps])
     # People go on correcting while the model thinks or its plan awaits approval, and that must not buy it again.
     progress = await caller.choose("progress", lambda: _progress(run, snapshot, room, note.step))
     prompt = _PROMPT.format(

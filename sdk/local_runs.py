@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 from ..app.cli.common import say
 from ..app.cli.gaps import tell_gaps
 from ..app.cli.jobs import LocalJob, from_arguments, from_document
-from ..app.cli.local_worker import for_model, pause, see_through, watch
+from ..app.cli.local_worker import check_model, pause, see_through, watch
 from ..app.cli.progress import closing_lines, standing
 from ..app.logs import configure_logs
 from ..app.wiring import open_services
@@ -110,7 +110,8 @@ class _Work:
     async def _work(self, job: JobOrPath, overrides: Mapping[str, Any]) -> LocalRun:
         with as_api_errors(), tempfile.TemporaryDirectory() as folder:
             settings = load_settings(overrides)
-            local = for_model(settings, _local_job(job, Path(folder)))
+            local = _local_job(job, Path(folder))
+            check_model(settings, local)
             _quiet_logs(settings)
             async with open_services(settings) as services:
                 run_id = await see_through(services, local, self._until_rest, fresh=self._fresh, tell=self._say)

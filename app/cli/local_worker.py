@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Protocol
 
 from ...core.control import controls
@@ -53,20 +52,16 @@ async def see_through(
                 return run.id
 
 
-def for_model(settings: Settings, local: LocalJob) -> LocalJob:
-    """Fit the job to its model. This process is the worker, so a missing key or extra is refused at once."""
+def check_model(settings: Settings, local: LocalJob) -> None:
+    """This process is the worker, so a missing key or extra is refused at once."""
     job = local.job
     name = job.model or settings.model
     if name is None or (job.plan and all(step.tool for step in job.plan.steps)):
-        return local
+        return
     if is_local(name):
         require_extra()
-        # It answers one call at a time, and an item's next call is quick only while its text is still cached.
-        is_stated = "concurrency" in job.model_fields_set and job.concurrency != "auto"
-        return local if is_stated else replace(local, job=job.model_copy(update={"concurrency": 1}))
-    if not (settings.openai_api_key or settings.openai_base_url or name in settings.models):
+    elif not (settings.openai_api_key or settings.openai_base_url or name in settings.models):
         raise Invalid(f"The model '{name}' needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
-    return local
 
 
 async def pause(services: Services, run_id: int) -> None:

@@ -1,17 +1,20 @@
 """A run at the terminal: a bar while it works, and a few lines at its end."""
 
+import asyncio
 import time
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from ...core.models.catalog import Catalog
 from ...core.spec.resources import Run
 from ...core.spec.states import ENDED
 from .common import printable, say
 from .output import amounts, change_lines, model_lines, notice_lines
 
 LINE_EVERY = 30  # seconds, where there is no terminal to draw a bar on
+ASK_EVERY = 2  # seconds, of the built-in model
 
 
 def standing(run: Run) -> tuple[int, int, str]:
@@ -33,9 +36,25 @@ class Bar:
         self._progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self._task = self._progress.add_task("starting", total=None)
         self._next_line = time.monotonic() + LINE_EVERY
+        self._activity: str | None = None
+
+    async def follow_local_model(self, models: Catalog) -> None:
+        """Until it is cancelled."""
+        while not models.built_in_servers:  # noqa: ASYNC110
+            await asyncio.sleep(ASK_EVERY)
+        import httpx  # slow to import
+
+        from ..local.activity import activity_of
+
+        async with httpx.AsyncClient(timeout=None, trust_env=False) as http:
+            while True:
+                found = [await activity_of(server, http) for server in models.built_in_servers]
+                self._activity = next(filter(None, found), None)
+                await asyncio.sleep(ASK_EVERY)
 
     def show(self, run: Run) -> None:
         ended, total, words = standing(run)
+        words += f" | {self._activity}" if self._activity else ""
         if not self._progress.disable:
             self._progress.update(self._task, completed=ended, total=total or None, description=words)
             self._progress.start()

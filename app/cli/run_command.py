@@ -18,7 +18,7 @@ from ..worker.worker import Worker
 from .common import printable, say
 from .gaps import tell_gaps
 from .jobs import LocalJob
-from .local_worker import for_model, pause, see_through, watch
+from .local_worker import check_model, pause, see_through, watch
 from .progress import Bar, closing_lines
 
 EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": 1, "partial": 3}
@@ -29,7 +29,7 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
     if out.exists() and not out.is_dir():  # noqa: ASYNC240
         raise Invalid(f"-o {out} is a file. Name a folder.")
     export_traces()
-    local = for_model(settings, local)
+    check_model(settings, local)
     async with open_services(settings) as services:
         collect_garbage_rarely()
         run_id = await see_through(services, local, _until_rest_or_signal, fresh=fresh)
@@ -49,6 +49,7 @@ async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int,
     """Ctrl-C pauses the run, and SIGTERM leaves it for another worker. A second signal ends the process at once."""
     bar, loop = Bar(), asyncio.get_running_loop()
     watching = asyncio.create_task(watch(services, worker, run_id, placement, bar, may_ask=sys.stdin.isatty()))
+    following = asyncio.create_task(bar.follow_local_model(services.models))
     received: list[int] = []
 
     def stop(number: int) -> None:
@@ -59,6 +60,7 @@ async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int,
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop, number)
     await asyncio.wait([watching])
+    following.cancel()
     bar.hide()
     if not received:
         watching.result()

@@ -10,6 +10,7 @@ import sys
 import xllamacpp
 
 PROMPT_CACHE_MIB = 1024
+TOKENS_AT_ONCE = 128  # of a prompt. It reports its progress only between these
 
 
 def main() -> None:
@@ -25,6 +26,8 @@ def main() -> None:
     if threads := os.environ.get("OMP_NUM_THREADS"):
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = int(threads)
     params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.n_batch = params.n_ubatch = TOKENS_AT_ONCE
+    params.endpoint_slots = True
     params.hostnames = ["127.0.0.1"]
     params.port = 0
     params.api_keys = [settings["api_key"]]

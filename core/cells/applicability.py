@@ -44,7 +44,7 @@ def _columns_seen(snapshot: Snapshot, step: StepRecord) -> set[str] | None:
     seen = [references.columns_shown(first.spec, root) for root in ("item", "input")]
     for follower in followers:
         named = [path for path in references.paths_read(follower.spec) if path[0] == "input"]
-        whole = (follower.spec.quotes and not follower.spec.show) or any(len(path) == 1 for path in named)
+        whole = any(len(path) == 1 for path in named)
         seen.append(None if whole else {path[1] for path in named})
     return None if None in seen else {f".{name}" for names in seen for name in names or ()} | {_ALL}
 

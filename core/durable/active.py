@@ -65,7 +65,17 @@ class ActiveRun:
     def concurrency(self) -> int:
         """How many items may be in flight now."""
         stated = self.record.job.concurrency
+        if stated in ("auto", USUAL_CONCURRENCY) and self._has_one_lane:
+            return 1  # so that an item is finished before the next is begun, while the server still has its text
         return max([USUAL_CONCURRENCY, *(each.width for each in self.throttles)]) if stated == "auto" else stated
+
+    @property
+    def _has_one_lane(self) -> bool:
+        name = self.model_name
+        if name is None or not self.services.models.takes_one_call_at_a_time(name) or self.uses_batches:
+            return False
+        working = [step.spec for step in self._snapshot.unsettled if step.state == "open"]
+        return any(spec.asks_model for spec in working) and all(spec.model in (None, name) for spec in working)
 
     @property
     def uses_batches(self) -> bool:

@@ -81,11 +81,15 @@ class _Understanding:
     question: str | None = None
 
 
+async def plans_only_tables(run: ActiveRun) -> bool:
+    return (await gateway_for(run).open(run.model_name)).settings.plans == "tables"
+
+
 async def settle_brief(run: ActiveRun) -> None:
     job, asked = run.record.job, list[str]()
-    plans_only_tables = (await gateway_for(run).open(run.model_name)).settings.plans == "tables"
-    if plans_only_tables:
-        understood = await _as_table(run)
+    if await plans_only_tables(run):
+        plan = await ask_for_table(await Caller.for_node(run, "plan", "brief"))
+        understood = Brief(deliverable="A table with a row for each item.", plan=plan)
     elif job.deliverable and job.success_criteria:
         understood = job.brief
     else:
@@ -149,17 +153,17 @@ async def _understand(run: ActiveRun, asked: list[str]) -> Brief:
         asked.append(f"Asked “{question}”, the person answered: {answered.answer}")
 
 
-async def _as_table(run: ActiveRun) -> Brief:
+async def ask_for_table(caller: Caller, *more: str) -> Plan:
     """A weak model cannot tell a memo from a table, so it is not asked to."""
-    caller, rules = await Caller.for_node(run, "plan", "brief"), rules_of(run.services, run.record)
+    run, rules = caller.run, rules_of(caller.run.services, caller.run.record)
     if not rules.inputs:
         message = f"The model '{caller.model}' plans only tables, and the job has no input to make one of."
         raise Failure("goal", "impossible", f"{message} Write a plan, or name a stronger model.", final=True)
-    messages = [system(_ONLY_TABLE, GUARD), user(*await _shown(caller, rules, with_memories=True))]
+    messages = [system(_ONLY_TABLE, GUARD), user(*await _shown(caller, rules, with_memories=True), *more)]
     shape = Shape(record(table_plan.table_properties(rules.inputs, in_full=False)))
     plan: Plan = await caller.answer(
         "brief", messages, shape, check=lambda answer: table_plan.table_plan(answer, rules, shares_calls=False)
     )
     columns = ", ".join(field.name for field in plan.steps[0].fields or [])
     await run.notice("tables_only", _TABLES_ONLY.format(model=caller.model, columns=columns))
-    return Brief(deliverable=f"A table with a row for each item, and the columns {columns}.", plan=plan)
+    return plan

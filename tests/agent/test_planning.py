@@ -166,6 +166,10 @@ async def test_a_model_that_plans_only_tables_is_asked_for_columns_alone_and_the
     run = await api.finish(job(2, plan=None, goal="Write a memo."))
     assert len(outside.asked) == 3 and "plans only tables" in run["notices"][0]["message"]
     assert "n1,n1,Delivery note #1#.,answer 1" in await api.artifact("notes.csv")
+    outside.script = lambda asked: {"columns": [column("about"), column("mood")]} if "columns" in asked.wants else None
+    await api.control("replan", {"instruction": "Add the mood."})
+    await api.rests("succeeded")
+    assert [asked.wants for asked in outside.asked[3:]] == [{"columns"}, {"mood"}, {"mood"}]
     failed = await api.finish(job(0, plan=None, inputs={}, thread_id="bare"), "failed")
     assert "no input to make one of" in failed["reason"]["message"]
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 import sys
@@ -7,8 +8,10 @@ import httpx
 import psutil
 import pytest
 
+from perdure.app.local.activity import activity_of
 from perdure.app.local.model import EXTRA_MODULES, is_local, serve_local
 from perdure.core.spec.errors import Unavailable
+from perdure.core.spec.settings import ModelSettings
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SERVE = """
@@ -79,6 +82,20 @@ class TestServedModel:
     def test_a_prompt_over_the_window_is_refused_rather_than_cut(self, server):
         reply = chat(server, "word " * server.context_tokens)
         assert (reply.status_code, reply.json()["error"]["type"]) == (400, "exceed_context_size_error")
+
+    async def test_it_says_how_far_it_has_come_within_a_call(self, server):
+        settings, seen = ModelSettings(base_url=server.base_url, api_key=server.api_key), set()
+        call = asyncio.create_task(
+            asyncio.to_thread(chat, server, "Tell of owls. " * 80, max_tokens=40, ignore_eos=True)
+        )
+        async with httpx.AsyncClient(timeout=120, trust_env=False) as http:
+            while not call.done():
+                seen.add(await activity_of(settings, http))
+            assert await activity_of(settings, http) is None
+        assert {said.partition(":")[0] for said in seen if said and not said.endswith(": 0 tokens")} == {
+            "reading",
+            "writing",
+        }
 
     def test_a_wrong_key_is_refused(self, server):
         assert chat(server, "Hello.", key="wrong").status_code == 401

@@ -10,6 +10,7 @@ from perdure.core.proof import quotes
 from perdure.core.spec.job import OutputField
 from perdure.graphs.strategies.claims import Claims
 from support.jobs import EXTRACT, SAVE, job
+from support.outside import MODEL
 from support.readings import KNOWN
 
 REVIEW = SAVE | {"args": SAVE["args"] | {"review": True}}
@@ -69,3 +70,9 @@ def test_equal_quotes_are_placed_in_one_pass_over_the_document(monkeypatch):
     claims.add({"parts": [{"value": "Valve", "quote": "Valve"}] * 1001})
     assert [claim.place.start for claim in claims.all] == list(range(0, 6000, 6))
     assert len(looks) < 5 * 1000
+
+
+async def test_where_the_server_takes_one_call_at_a_time_an_item_is_finished_before_the_next(launch, outside):
+    api = await launch(models={MODEL: {"max_in_flight": 1}})
+    await api.finish(job(3, EXTRACT | {"judge": True}, concurrency="auto"))
+    assert [asked.number for asked in outside.asked] == [0, 0, 1, 1, 2, 2]
