@@ -59,11 +59,11 @@ class ReworkedPlan:
     redo: list[str]
 
 
-def _patch_shape(rules: Rules, snapshot: Snapshot) -> Lenient:
+def _patch_shape(rules: Rules, snapshot: Snapshot, room: int) -> Lenient:
     properties = {"reason": text(), "steps": {}, "remove": listing(text()), "redo": listing(text())}
     properties["impossible"] = text()
-    sources = [step.id for step in snapshot.top]
-    return Lenient(with_steps(properties, ["reason", "steps", "remove"], rules, plan_format.manual(rules), sources))
+    answer = {"type": "object", "properties": properties, "required": ["reason", "steps", "remove"]}
+    return Lenient(with_steps(answer, rules, plan_format.manual(rules), room, [step.id for step in snapshot.top]))
 
 
 async def replan(drive: Drive) -> RunState:
@@ -211,7 +211,7 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
             plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else []
         )
 
-    shape = _patch_shape(rules, snapshot)
+    shape = _patch_shape(rules, snapshot, room)
     return await caller.answer("replan", [system(prompt, GUARD), shown], shape, tries=4, check=read)
 
 

@@ -66,7 +66,7 @@ async def _plan(attempt: Attempt, prompt: Prompt, room: int) -> Plan:
         plan_format.refuse_exposure([as_if_on_top(snapshot, child, supervisor) for child in children], hidden)
         return Plan(steps=children, result=plan.result)
 
-    return await attempt.answer("subplan", messages, plan_format.plan_shape(rules), check=read)
+    return await attempt.answer("subplan", messages, plan_format.plan_shape(rules, room), check=read)
 
 
 async def _children(attempt: Attempt, plan: Plan | None) -> list[StepRecord]:

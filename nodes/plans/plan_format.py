@@ -49,9 +49,10 @@ _UNHINTED = {"source", "review", "content"}
 ANSWER_WITH_STEPS = '\n\nAnswer in JSON: {"steps": [...]}. Leave out options that you do not need.'
 
 
-def plan_shape(rules: Rules) -> Lenient:
+def plan_shape(rules: Rules, room: int) -> Lenient:
     properties = {"steps": {}, "result": text(), "impossible": text()}
-    return Lenient(with_steps(properties, ["steps"], rules, manual(rules), []))
+    answer = {"type": "object", "properties": properties, "required": ["steps"]}
+    return Lenient(with_steps(answer, rules, manual(rules), room))
 
 
 def manual(rules: Rules) -> str:

@@ -55,7 +55,7 @@ async def write_plan(run: ActiveRun) -> tuple[Plan, list[Row]]:
     def read(answer: Row) -> Plan:
         return plan_format.read_plan(answer, rules)
 
-    plan = await caller.answer("plan", messages, plan_format.plan_shape(rules), tries=TRIES, check=read)
+    plan = await caller.answer("plan", messages, plan_format.plan_shape(rules, room), tries=TRIES, check=read)
     return await _with_missing_dependencies(caller, plan, rules), recalled
 
 

@@ -8,7 +8,9 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+from ...core.models.tokens import weigh
 from ...core.spec.job import PAYMENT_OPTIONS, OutputField, Step
+from ...core.spec.jsons import show
 from ...core.spec.shapes import Schema, choice, listing, nullable, record, text
 from ...core.spec.strategies import Strategy
 from ...core.spec.validation import Rules
@@ -16,6 +18,7 @@ from ...core.spec.validation import Rules
 _FIRST = ("id", "strategy")
 _LAST = ("action", "expected_output", "success_criteria")
 _SOURCES = ("for_each", "over", "against")
+_SOURCE = {"$ref": "#/$defs/source"}
 _ONLY_FOR_MODELS = ("show", "context")
 _KEPT = ("type", "enum", "description")
 
@@ -42,7 +45,7 @@ def _closed(properties: dict[str, Schema], required: Sequence[str]) -> Schema:
 
 
 def _is_taught(option: str, schema: Schema, manual: str) -> bool:
-    return "description" in schema or re.search(rf"`{option}[`:]|\b{option}\?", manual) is not None
+    return "description" in schema or re.search(rf"`{option}[`:]", manual) is not None
 
 
 def _field(manual: str) -> Schema:
@@ -66,39 +69,47 @@ def _form(strategy: Strategy, rules: Rules, manual: str) -> tuple[dict[str, Sche
     required = [*_FIRST, *({"for_each"} - left_out), *strategy.needs, *_LAST]
     declared = _declared(Step.__name__)
     taught = [name for name, schema in declared.items() if name not in left_out and _is_taught(name, schema, manual)]
-    source = {"$ref": "#/$defs/source"}
-    known = dict.fromkeys(_SOURCES, source) | {
+    known = dict.fromkeys(_SOURCES, _SOURCE) | {
         "tool": {"$ref": "#/$defs/tool"},
         "tools": listing({"$ref": "#/$defs/tool"}),
         "code": choice(*rules.toolbox.code),
     }
     if not _objects_to(strategy, None):
-        known["for_each"] = nullable(source)
+        known["for_each"] = nullable(_SOURCE)
     return {name: known.get(name, declared[name]) for name in dict.fromkeys([*required, *taught])}, required
 
 
-def with_steps(
-    properties: dict[str, Schema], required: list[str], rules: Rules, manual: str, steps: Sequence[str]
-) -> Schema:
-    """An answer whose `steps` are a plan's. `steps` names those that exist already."""
-    forms: list[Schema] = []
-    names: list[list[str]] = []
-    for strategy in rules.usable_strategies:
+def _forms(strategies: Sequence[Strategy], rules: Rules, manual: str) -> list[Schema]:
+    """Strategies with the same options share one."""
+    alike: dict[str, list[str]] = {}
+    forms: dict[str, Schema] = {}
+    for strategy in strategies:
         form = _closed(*_form(strategy, rules, manual))
-        if form not in forms:
-            forms.append(form)
-            names.append([])
-        names[forms.index(form)].append(strategy.name)
-    for form, alike in zip(forms, names, strict=True):
-        form["properties"]["strategy"] = choice(*alike)
-    sources = [*rules.inputs, *rules.outer, *steps]
+        forms[show(form)] = form
+        alike.setdefault(show(form), []).append(strategy.name)
+    for written, form in forms.items():
+        form["properties"]["strategy"] = choice(*alike[written])
+    return list(forms.values())
+
+
+def _merged(forms: list[Schema]) -> Schema:
+    properties = {name: schema for form in forms for name, schema in form["properties"].items()}
+    strategies = [name for form in forms for name in form["properties"]["strategy"]["enum"]]
+    properties |= {"strategy": choice(*strategies), "for_each": nullable(_SOURCE)}
+    return _closed(properties, [*_FIRST, "for_each", *_LAST])
+
+
+def with_steps(answer: Schema, rules: Rules, manual: str, room: int, existing: Sequence[str] = ()) -> Schema:
+    """Gives the answer's `steps` their form. `existing` has the ids of the steps that there are already."""
+    forms = _forms(rules.usable_strategies, rules, manual)
+    step = {"anyOf": forms} if weigh(show(forms)) <= room // 4 else _merged(forms)
+    sources = [*rules.inputs, *rules.outer, *existing]
     definitions = {
         "source": {"anyOf": [*([choice(*sources)] if sources else []), record({"from": text()})]},
         "tool": choice(*rules.usable_tools),
         "field": _field(manual),
     }
-    properties = properties | {"steps": listing({"anyOf": forms})}
-    return {"type": "object", "properties": properties, "required": required, "$defs": definitions}
+    return answer | {"properties": answer["properties"] | {"steps": listing(step)}, "$defs": definitions}
 
 
 def with_plain_sources(step: object) -> object:

@@ -12,7 +12,9 @@ def is_check_due(run: ActiveRun, snapshot: Snapshot) -> bool:
         return False
     if any(step.state == "rejected" or step.count("rejected") for step in snapshot.top):
         return False  # a person chose to fall short
-    return bool(snapshot.run.job.success_criteria) or snapshot.run.plan_author == "model"
+    table = snapshot.run.brief and snapshot.run.brief.plan
+    is_by_code = table and [step.id for step in table.steps] == [step.id for step in snapshot.top]
+    return bool(snapshot.run.job.success_criteria) or (snapshot.run.plan_author == "model" and not is_by_code)
 
 
 def closing_steps(run: ActiveRun, snapshot: Snapshot) -> list[StepRecord]:
