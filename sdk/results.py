@@ -69,17 +69,17 @@ class LocalRun(Run):
         """The columns of `write_table`. It goes into `pandas.DataFrame` or `polars.DataFrame` as it is.
 
         Args:
-            step: By default the last that fills fields for each item.
+            step: By default the last that fills fields for each item. `STEP.FIELD` gives a list, a row for each entry.
             include: Columns of the input to add, or True for all.
             quotes: Add each value's evidence.
         """
 
         async def read(db: Database) -> Table:
             snapshot = await db.read(snapshot_at, await db.read(runs.get, self._id), self.revision)
-            found = tables.table_step(snapshot, step)
+            found, listed = tables.table_source(snapshot, step)
             named = tables.input_columns(snapshot, found) if include is True else include or []
             layout = Layout([named] if isinstance(named, str) else named, quotes)
-            return Table.of(await tables.laid_out(db, snapshot, found, Sought(), layout))
+            return Table.of(await tables.laid_out(db, snapshot, found, Sought(), layout, listed))
 
         return self._read(read)
 

@@ -23,7 +23,7 @@ router = new_router("items")
 
 
 class TableQuery(Filters):
-    step: str | None = Field(default=None, description="By default the last that fills fields for each item.")
+    step: str | None = Field(default=None, description="By default the last with fields. STEP.FIELD is a list.")
     format: str = Field(default="csv", description="The extension: " + ", ".join(TABLE_SUFFIXES).replace(".", ""))
     include: list[str] | None = Field(default=None, description="Columns of the input. For a review, by default all.")
     quotes: bool = False
@@ -49,12 +49,12 @@ async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query(
     if (suffix := "." + query.format.lower().lstrip(".")) not in TABLE_SUFFIXES:
         raise Invalid(f"`format` must be one of {', '.join(suffix[1:] for suffix in TABLE_SUFFIXES)}.")
     snapshot = await app.db.read(snapshot_at, run, query.revision)
-    step = tables.table_step(snapshot, query.step)
+    step, listed = tables.table_source(snapshot, query.step)
     review = suffix == ".xlsx" if query.review is None else query.review
     unnamed = tables.input_columns(snapshot, step) if review and query.include is None else []
     layout = Layout(list(filter(None, query.include or unnamed)), query.quotes, review, query.keys)
-    name, sought = f"{step.spec.id}{suffix}", tables.sought_in(snapshot, step, query)
-    return await download(name, partial(tables.export, app.db, snapshot, step, sought, name, layout))
+    name, sought = f"{query.step if listed else step.spec.id}{suffix}", tables.sought_in(snapshot, step, query)
+    return await download(name, partial(tables.export, app.db, snapshot, step, sought, name, layout, listed=listed))
 
 
 @router.get("/runs/{thread_id}/diff")

@@ -17,6 +17,8 @@ from ..spec import large_results
 from ..spec.cells import CellState, cell_names
 from ..spec.errors import Invalid, NotFound
 from ..spec.jsons import clip
+from ..spec.list_sources import ListSource, lists_of
+from ..spec.references import list_named
 from ..spec.resources import Facet
 from ..spec.shapes import columns_of, table_fields
 from ..spec.states import ItemStatus
@@ -160,20 +162,48 @@ async def _stored_rows(db: Database, snapshot: Snapshot, step: StepRecord) -> Sp
     return entries
 
 
-async def laid_out(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout) -> Table:
+def table_source(snapshot: Snapshot, source: str | None) -> tuple[StepRecord, ListSource | None]:
+    """A step, or with `STEP.FIELD` one of its lists."""
+    named = list_named(source)
+    if named is None or source in snapshot.steps:
+        return table_step(snapshot, source), None
+    step = find_step(snapshot, named[0])
+    listed = ListSource.of(step.spec, named[1])
+    if listed is None:
+        known = ", ".join(lists_of(step.spec)) or "none"
+        raise NotFound(f"The step '{step.id}' has no list '{clip(named[1], 200)}'. It has: {known}.")
+    return step, listed
+
+
+def _rows_of(listed: ListSource, entries: Sequence[Entry]) -> SpooledEntries:
+    rows = SpooledEntries()
+    for entry in entries:
+        for row in listed.rows(entry):
+            rows.append(row)
+    return rows
+
+
+async def laid_out(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout, listed: ListSource | None = None
+) -> Table:
     known = [*input_columns(snapshot, step), "name"]
     if unknown := [column for column in layout.include if column not in known]:
         raise Invalid(f"The input has no column '{clip(unknown[0], 200)}'. It has: {', '.join(known[:-1]) or 'none'}.")
     entries = await entries_of(db, snapshot, step, sought, list(layout.include))
+    if listed:
+        rows = await asyncio.to_thread(_rows_of, listed, entries)
+        return await asyncio.to_thread(lay_out, rows, [field.name for field in listed.fields], listed.fields, layout)
     names = columns_of(step.spec) if step.spec.has_items else None
     return await asyncio.to_thread(lay_out, entries, names, table_fields(step.spec), layout)
 
 
 async def export(
-    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, name: str, layout: Layout, file: IO[bytes]
-) -> None:
-    table = await laid_out(db, snapshot, step, sought, layout)
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, name: str, layout: Layout, file: IO[bytes],
+    *, listed: ListSource | None = None,
+) -> None:  # fmt: skip
+    table = await laid_out(db, snapshot, step, sought, layout, listed)
+    fields = listed.fields if listed else table_fields(step.spec)
     try:
-        await asyncio.to_thread(write_table_file, name, table, table_fields(step.spec), layout, file)
+        await asyncio.to_thread(write_table_file, name, table, fields, layout, file)
     except ValueError as error:
         raise Invalid(str(error), "bad_table") from None

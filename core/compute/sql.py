@@ -138,6 +138,10 @@ def _query(
             tables += (
                 _load(database, name, examples[name], spool) for name, spool in zip(examples, spools, strict=True)
             )
+            for name in (name for name in examples if "." in name):  # a step's list, so that it needs no quotes
+                step, field = map(quoted, name.split(".", 1))
+                database.execute(f"CREATE SCHEMA IF NOT EXISTS {step}")
+                database.execute(f"CREATE VIEW IF NOT EXISTS memory.{step}.{field} AS FROM memory.main.{quoted(name)}")
             database.execute("SET enable_external_access = false; SET lock_configuration = true")
             if [statement.type for statement in database.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 message = "Send exactly one SELECT. It may begin with WITH; a PIVOT must list its values with IN (...)."

@@ -17,6 +17,7 @@ EXAMPLE_CELL: Row = {
     "page": 0,
     "ocr": False,
 }
+EXAMPLE_ENTRY: Row = {"entry_id": "", "entry_state": "", "entry_quote": "", "entry_page": 0}
 
 
 def example_row(fields: list[OutputField]) -> Row:

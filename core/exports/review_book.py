@@ -7,8 +7,10 @@ from typing import IO
 
 from ..spec.cells import CellState
 from ..spec.job import OutputField
+from ..spec.list_cells import entries_in
+from ..spec.list_sources import cell_of
 from ..spec.tabular import LEGEND, cell_text
-from ..spec.tools import Entry, as_row
+from ..spec.tools import Entry
 from ..system.parser_process import suffix_of
 from .result_table import Column, Layout, Table, lay_out
 from .spooled_entries import SpooledEntries
@@ -73,12 +75,11 @@ def _entries_of(table: Table, field: OutputField, *, keyed: bool) -> Table:
     names = [inner.name for inner in field.fields or []]
     rows = SpooledEntries()
     for line, entry in enumerate(table.entries, 2):
-        given, cell = (entry.evidence or {}).get(field.name), (entry.cells or {}).get(field.name)
-        standing = iter([proof for proof in given if proof and "flag" not in proof] if isinstance(given, list) else [])
-        state = cell and {"state": "inferred" if cell["state"] == "unproven" else cell["state"]}
-        for value in as_row(entry.value).get(field.name) or []:
-            key, cells = table.columns[0].read(entry) if keyed else str(line), state and dict.fromkeys(names, state)
-            rows.append(Entry(key, value, evidence=next(standing, {}), cells=cells))
+        key = table.columns[0].read(entry) if keyed else str(line)
+        for each in entries_in(cell_of(entry, field.name)):
+            if each.stands:
+                cells = {name: {"state": each.state} for name in names}
+                rows.append(Entry(key, each.value, evidence=each.place, cells=cells))
     columns = [Column("key" if keyed else "row", lambda row: row.key)]
     columns += lay_out(rows, names, field.fields or [], Layout(key=False)).columns
     for part in ("quote", "page"):

@@ -36,7 +36,7 @@ def answer_weights(lines: Lines, lists: list[tuple[OutputField, bool]], weigh: W
         for at, line in enumerate(lines):
             if line.is_rule or (rows_only and not (lines.is_row[at] or (lines.repeats[at] and lines.is_mostly_table))):
                 continue
-            share = min(2 * max(line.cells, line.figures) / len(names), 1) if names else 1  # of one entry
+            share = min(1.5 * max(line.cells, line.figures) / len(names), 1) if names else 1  # of one entry
             values = weigh(" ".join(line.text.replace("|", " ").split()))
             weights[at] += int(frame * share) + values + (weigh(line.text) if is_quoted else 0)
     return weights

@@ -4,6 +4,7 @@ Both are stored in the cell's evidence, so they go wherever the cell goes. It ho
 those that are left out of the value, and then the gaps. An entry without a quote has its line as `passage`.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -13,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from .cells import GAP, WEAKEST_FIRST, Cell, CellState
 from .job import OutputField, Step
-from .jsons import Row, clip
+from .jsons import Row, clip, digest
 
 GapKind = Literal["line", "sum"]
 
@@ -42,6 +43,11 @@ class ListEntry:
     @property
     def stands(self) -> bool:
         return self.state != "unproven"
+
+    @property
+    def by(self) -> str | None:
+        """Who corrected or confirmed it."""
+        return self.proof.get("by") or self.proof.get("corrected_by")
 
     @property
     def place(self) -> Row:
@@ -94,6 +100,17 @@ def entries_in(cell: Cell) -> list[ListEntry]:
         elif GAP not in proof:
             entries.append(ListEntry(proof.get("state", usual), next(standing, None), proof))
     return entries + [ListEntry(usual, value) for value in standing]
+
+
+def ids_of(entries: list[ListEntry]) -> list[str]:
+    """They come from an entry's place, or else its value, so they stay when other entries come and go."""
+    seen, ids = Counter[str](), []
+    for entry in entries:
+        place = entry.place
+        own = digest([place["quote"], place.get("start")] if place else entry.value)[:10]
+        seen[own] += 1
+        ids.append(entry.proof.get("id") or (own if seen[own] == 1 else f"{own}-{seen[own]}"))
+    return ids
 
 
 def list_cell(entries: list[ListEntry], gaps: list[Row], *, is_answered: bool = True) -> Cell:

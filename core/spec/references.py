@@ -9,6 +9,7 @@ from .job import Step
 
 CELLS = "cells"  # in SQL, the table of the earlier steps' cells
 READS_SOURCE = ("write_table", "write_rows", "write_chart", "read", "find")
+READS_LISTS = ("write_table", "write_rows", "write_chart")
 COMPUTES = ("python", "query")  # these tools bring in no text of their own
 
 _BY_NAME = re.compile(r"""\b(item|input)(?:\[|\.get\()\s*(?:"([^"]*)"|'([^']*)')\s*(\]|\)|,)""")
@@ -19,10 +20,20 @@ def source_expressions(step: Step) -> list[str]:
     """Each names an input or a step, or is an expression that gives a list."""
     sources = [step.for_each, step.over]
     if step.tool in READS_SOURCE and not any(templates_in(step.args.get("source"))):  # a template gives the list itself
-        sources.append(step.args.get("source"))
+        sources.append(_step_of(step.args.get("source")) if step.tool in READS_LISTS else step.args.get("source"))
     if step.tool == "python" and isinstance(tables := step.args.get("tables"), list):
         sources += tables
     return [bare(source) for source in sources if isinstance(source, str)]
+
+
+def list_named(source: object) -> tuple[str, str] | None:
+    """The step and the field of a source such as `extract.lines`."""
+    named = re.fullmatch(r"([A-Za-z_][\w-]*)\.(.+)", source) if isinstance(source, str) else None
+    return (named[1], named[2]) if named and not is_expression(named[0]) else None
+
+
+def _step_of(source: str | None) -> str | None:
+    return named[0] if (named := list_named(source)) else source
 
 
 def choice_templates(step: Step) -> list[str]:
@@ -96,7 +107,7 @@ def tables_named(sql: str, candidates: Iterable[str]) -> list[str]:
 
 def reads_states(step: Step) -> bool:
     """Whether the step comes out differently when a cell's state changes and its value does not."""
-    in_sql = step.tool == "query" and tables_named(str(step.args.get("sql")), [CELLS])
+    in_sql = step.tool == "query" and tables_named(str(step.args.get("sql")), [CELLS, "entry_state"])
     return bool(in_sql or step.args.get("review") or any(path[0] == CELLS for path in paths_read(step)))
 
 

@@ -14,6 +14,7 @@ from .expressions import as_template, bare, is_template, names_in, templates_in
 from .job import Grant, Plan, Probe, Step
 from .jsons import Row, show
 from .list_cells import sum_problems
+from .list_sources import lists_of
 from .shapes import Shape, columns_of
 from .strategies import Strategies, Strategy
 from .tabular import TABLE_SUFFIXES
@@ -232,6 +233,11 @@ class Rules:
         if step.for_each and step.args.get("prune"):
             yield "with `prune`, write_rows takes a whole source at once: leave out `for_each`"
         source = step.args.get("source")
+        if named := references.list_named(source):
+            source = named[0]
+            lists = lists_of(steps[source]) if source in steps else []
+            if named[1] not in lists:
+                yield f"'{source}' is no for_each step with a list '{named[1]}' (lists: {_among(lists)})"
         origin = references.origin_of(source if isinstance(source, str) else None, steps)
         profile = self.inputs.get(origin, {})
         read_by, is_read = profile.get("source", {}), "key_column" in profile

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 
 from ..compute.python import run_python
 from ..compute.sql import MAX_ROWS, spool_query, spooled_rows
-from ..compute.sql_tables import EXAMPLE_CELL, example_row, joined_by_key
+from ..compute.sql_tables import EXAMPLE_CELL, EXAMPLE_ENTRY, example_row, joined_by_key
 from ..documents.text import read_document
 from ..spec.errors import Failure
 from ..spec.jsons import Row, show
@@ -84,6 +84,8 @@ async def _query(call: ToolCall) -> Row:
     joined = joined_by_key(sql, origins)
     tables = {name: call.data.rows(name, is_joined=name in joined) for name in origins}
     examples = {name: example_row(call.data.fields(name)) for name in tables}
+    for name in tables_named(sql, call.data.list_names()):
+        tables[name], examples[name] = call.data.rows(name), example_row(call.data.fields(name)) | EXAMPLE_ENTRY
     if CELLS not in names and tables_named(sql, [CELLS]):
         tables[CELLS], examples[CELLS] = call.data.cells(), EXAMPLE_CELL
     limits, may_keep = call.settings.limits, call.data.may_keep_rows

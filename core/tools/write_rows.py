@@ -4,7 +4,7 @@ import asyncio
 import fnmatch
 import hashlib
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import date
 from itertools import islice
 from typing import IO, Any
@@ -13,10 +13,12 @@ from ..connections.databases import in_child
 from ..connections.faults import COMMIT_LOST
 from ..connections.write_orders import UNSEEN_CONCERN, OrderedRow, Surveyed, WriteOrder, batches_in, put_batch, rows_in
 from ..exports.result_table import Column, Layout, Table, lay_out
+from ..exports.spooled_entries import SpooledEntries
 from ..spec.connections import AWAY, ConnectionSettings, usable_in, writing_problem
 from ..spec.errors import Failure
 from ..spec.job import Grant
 from ..spec.jsons import Row, clip, digest, encode, show
+from ..spec.list_sources import ITEM_KEY, owner_of, with_own_key
 from ..spec.row_keys import key_column
 from ..spec.settings import Settings
 from ..spec.shapes import listing, text
@@ -29,11 +31,20 @@ _BATCH_ROWS = 500
 _SAMPLE_ROWS = 5
 
 
+def _keyed_by_entry(rows: Sequence[Entry]) -> tuple[Sequence[Entry], set[str]]:
+    keyed = SpooledEntries()
+    for row in rows:
+        if row.value:
+            keyed.append(with_own_key(row))
+    return keyed, {owner_of(row) for row in rows if row.error is not None}
+
+
 class _Rows:
     """The source as `write_table` lays it out, without its failed items."""
 
-    def __init__(self, call: ToolCall, table: Table) -> None:
+    def __init__(self, call: ToolCall, table: Table, failed: set[str]) -> None:
         self._call, self._table = call, table
+        self._failed = failed  # where the source is a list, the items whose entries are not known
         self.columns = {column.title: self._declared(column) for column in table.columns}
         source = call.args["source"]
         self._is_from_input = isinstance(source, str) and call.data.is_from_input(source)
@@ -44,7 +55,12 @@ class _Rows:
     @classmethod
     async def of(cls, call: ToolCall) -> "_Rows":
         layout, entries = Layout(call.args.get("include", []), errors=False), await entries_of(call)
-        rows = cls(call, await asyncio.to_thread(lay_out, entries, *planned_columns(call), layout))
+        names, fields = planned_columns(call)
+        failed: set[str] = set()
+        if call.args["source"] in call.data.list_names():
+            entries, failed = await asyncio.to_thread(_keyed_by_entry, entries)
+            names = [ITEM_KEY, *(names or [])]
+        rows = cls(call, await asyncio.to_thread(lay_out, entries, names, fields, layout), failed)
         await rows._refuse_positions()
         return rows
 
@@ -110,7 +126,7 @@ class _Rows:
         args, batch = self._call.args, []
         if args.get("prune"):
             async for key in self._call.data.written(args["connection"], args["table"]):
-                if key in self._keys:
+                if key in self._keys or key.rpartition("#")[0] in self._failed:
                     self.staying += 1
                 else:
                     batch.append(OrderedRow([key], {}))

@@ -1,9 +1,10 @@
 """Whether the lists of a piece fit one reply.
 
-Nobody can tell beforehand whether a list takes every row of a table or a few. So of the requests that could overflow, a
+Often nothing tells whether a list takes every row of a table or a few. Then, of the requests that could overflow, a
 step sends one first, and the others go by how much it gave.
 """
 
+import re
 from dataclasses import dataclass
 
 from ...core.durable.attempt import Attempt
@@ -20,6 +21,12 @@ from ...core.store.entries import Chosen
 from .material import Material, Piece
 
 FITS_ANY_REPLY = 400
+
+_EVERY_ROW = re.compile(r"(?i)\b(?:every|each|all)(?: of)?(?: the| its)? (?:row|line|entr|record|item|transaction)")
+_ONLY_SOME = re.compile(
+    r"(?i)\d|\b(?:only|that|which|whose|where|when|if|for|with|without|over|above|under|below|than|between|before"
+    r"|after|since|by|to|except|but|not|no)\b"
+)
 
 
 class Overflow(Exception):
@@ -61,6 +68,13 @@ class _Lessons:
         await self.keeper.run.lease.flush(self.keeper.item)
 
 
+def _takes_every_row(material: Material) -> bool:
+    """As far as the step says so. Being wrong costs the prompts of the parts, and being right saves a whole reading."""
+    wording = " ".join([material.attempt.spec.action, *(field.description or "" for field in material.lists)])
+    is_said = _EVERY_ROW.search(wording) is not None and not _ONLY_SOME.search(wording)
+    return is_said or any(field.adds_up for field in material.lists)
+
+
 def _subject(material: Material) -> str:
     attempt = material.attempt
     names = [field.name for field in material.lists]
@@ -100,8 +114,8 @@ async def answer_if_it_fits(
         if not material.is_table and (await _Lessons.of(material)).share_of("lines"):
             raise by_lines
         return await ask()
-    # A list that adds up takes every row. In a batch, a reply that is cut off would cost a day.
-    if (attempt.tier == "batch" and material.is_table) or any(field.adds_up for field in material.lists):
+    # In a batch, a reply that is cut off would cost a day.
+    if material.is_table and (attempt.tier == "batch" or _takes_every_row(material)):
         raise by_rows
     turn = attempt.run.lock(f"lists {_subject(material)}")
     with clock_stopped():

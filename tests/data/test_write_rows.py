@@ -348,3 +348,17 @@ async def test_keys_that_mysql_takes_for_the_same_are_named_before_anything_is_w
     with pytest.raises(Failure, match="takes the keys 'é' and 'E' for the same"):
         await write(crm, "topics", {"key": "c"}, {"key": "E"})
     assert crm.sql("SELECT * FROM topics") == [("é", datetime(2026, 3, 1, 2))]
+
+
+@pytest.mark.parametrize("crm", ["sqlite"], indirect=True)
+async def test_a_list_is_written_as_a_row_for_each_entry_and_pruned_by_entry(launch, crm, outside):
+    crm.add_tickets(range(2))
+    outside.script = lambda asked: {"tags": [f"tag {asked.number}", "same", "same"]}
+    api = await launch(**crm.settings)
+    tagged = EXTRACT | {"fields": [{"name": "tags", "type": "list"}]}
+    await api.finish(ticket_job(tagged, store(source="extract.tags", table="tags", prune=True)))
+    rows = "SELECT item_key, entry, value FROM tags ORDER BY 1, 2"
+    assert crm.sql(rows) == [(n, at, tag) for n in "01" for at, tag in enumerate([f"tag {n}", "same", "same"], 1)]
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "0", "cells": {"tags": ["same", "same"]}})
+    await api.rests("succeeded")
+    assert crm.sql(rows)[:3] == [("0", 1, "same"), ("0", 2, "same"), ("1", 1, "tag 1")]

@@ -78,6 +78,29 @@ async def test_contracts_keeps_a_row_for_each_contract(api, outside):
     assert [row["key"] for row in await table(api, "contracts.csv")] == names
 
 
+async def test_invoices_become_lines_that_add_up_though_the_model_overlooks_some(api, outside):
+    def script(asked):
+        if "lines" not in asked.wants:
+            return None
+        rows = re.finditer(r"^(\S.+?) {2,}(\d+) +-?[\d.]+ +(-?[\d.]+)$", asked.text, re.MULTILINE)
+        lines = [{"value": {"item": r[1], "quantity": int(r[2]), "amount": float(r[3])}, "quote": r[0]} for r in rows]
+        if "subtotal" not in asked.wants:
+            return {"lines": lines}
+        supplier, total = re.search(r"(.+) \(a fictional", asked.text)[1], re.search(r"Subtotal +(\S+)", asked.text)
+        found = {"supplier": {"value": supplier, "quote": supplier}, "lines": lines[:-1]}
+        return found | {"subtotal": {"value": float(total[1]), "quote": total[0]}}
+
+    outside.script = script
+    run = await run_example(api, "invoices")
+    assert [tuple(row.values()) for row in run["result"]["rows"]] == [
+        ("Two Stiles Dairy", 5, 563.5),
+        ("Harrow Lane Mill", 6, 449.8),
+        ("Quire & Twine Packaging", 4, 314.75),
+    ]
+    lines = await table(api, "lines.csv")
+    assert len(lines) == 15 and "gaps" not in lines[0] and lines[4]["entry_quote"].startswith("Crates returned")
+
+
 async def test_markdown_becomes_one_table_and_a_long_summary_goes_back(api, outside):
     def script(asked):
         title = re.search(r"^# (.+)|^(.+)\n===", asked.text, re.MULTILINE)

@@ -55,7 +55,8 @@ async def test_missed_rows_are_asked_for_once_and_what_stays_open_is_a_gap_every
 async def test_a_selection_costs_one_call_for_each_document(api, outside):
     outside.script = Lister(lambda n, _: n % 9 != 4)
     items = await items_of(api, statement(160), statement(170))
-    assert len(outside.asked) == 2 and [len(item["output"]["payments"]) for item in items] == [18, 19]
+    assert sum(bool(asked.wants) for asked in outside.asked) == 2
+    assert [len(item["output"]["payments"]) for item in items] == [18, 19]
     assert not any(item["gaps"] for item in items)
 
 
@@ -91,3 +92,29 @@ async def test_adds_up_must_name_two_numbers(api):
     step = LIST | {"fields": [PAYMENTS | {"adds_up": {"reference": "sum"}}]}
     refused = await api.http.post("/v1/runs", json=await list_job(api, "x", steps=[step]))
     assert refused.status_code == 422 and "'reference', which is no number" in refused.text and "'sum'" in refused.text
+
+
+async def test_a_list_is_a_table_for_files_sql_and_the_table_route(api, outside):
+    outside.script = Lister(lambda n, _: n == 4)
+    save = SAVE | {"args": {"source": "extract.payments", "name": "lines.csv", "quotes": True}}
+    sql = """SELECT key, count(*) AS n, sum(amount) AS paid, (SELECT count(*) FROM "extract.gaps") AS gaps
+        FROM extract.payments GROUP BY key ORDER BY key"""
+    query = SAVE | {"id": "sums", "tool": "query", "args": {"sql": sql}}
+    await items_of(api, statement(3), statement(6), steps=[save, query, LIST])
+    sums = [{"key": "a.txt", "n": 3, "paid": 3.75, "gaps": 1}, {"key": "b.txt", "n": 5, "paid": 12.25, "gaps": 1}]
+    assert (await api.outputs("sums"))["sums"]["rows"] == sums == (await api.control("query", {"sql": sql}))["rows"]
+    saved = await api.artifact("lines.csv")
+    header, *lines = saved.splitlines()
+    assert header.endswith("key,entry,account,reference,amount,entry_quote,gaps") and len(lines) == 8
+    assert lines[1] == f"a.txt,2,A0,P00001,1.25,{row(1)}," and row(4) in lines[3]
+    served = await api.http.get("/v1/runs/job/table", params={"step": "extract.payments", "quotes": True})
+    assert served.text.splitlines()[1:] == lines
+    book = await api.http.get("/v1/runs/job/table", params={"step": "extract.payments", "format": "xlsx"})
+    assert book.status_code == 200
+    assert (await api.http.get("/v1/runs/job/table", params={"step": "extract.none"})).status_code == 404
+
+
+async def test_a_step_that_asks_for_every_row_pays_for_no_cut_off_reply(api, outside):
+    outside.script = model = Lister()
+    (item,) = await items_of(api, statement(160), steps=[LIST | {"action": "List all the rows of the statement."}])
+    assert item["output"]["payments"] == list(map(payment, range(160))) and model.cut_off == 0

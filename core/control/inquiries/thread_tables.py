@@ -8,13 +8,14 @@ from functools import partial
 
 from ...cells import tables
 from ...compute.sql import spool_query, spooled_rows
-from ...compute.sql_tables import EXAMPLE_CELL, cell_rows, example_row, joined_by_key, table_row
+from ...compute.sql_tables import EXAMPLE_CELL, EXAMPLE_ENTRY, cell_rows, example_row, joined_by_key, table_row
 from ...exports.spooled_entries import SpooledEntries
 from ...runs.row_origins import origin_of_rows
 from ...runs.snapshot import Snapshot
 from ...services import Services
 from ...spec.errors import Failure
 from ...spec.jsons import Row
+from ...spec.list_sources import ListSource, lists_of
 from ...spec.references import CELLS, tables_named
 from ...spec.shapes import table_fields
 from ...spec.tools import Entry, as_row
@@ -75,6 +76,12 @@ class ThreadTables:
                 yield table_row(name, Entry(row["key"], value), is_joined=is_joined)
             after = page[-1]["position"]
 
+    async def _list_rows(self, step: str, listed: ListSource) -> AsyncIterator[Row]:
+        async for entry in self.each_entry(step):
+            for row in listed.rows(entry):
+                if row.value:
+                    yield table_row(step, row)
+
     async def _cells(self) -> AsyncIterator[Row]:
         for name in self.steps:
             async for entry in self.each_entry(name):
@@ -90,6 +97,12 @@ class ThreadTables:
         joined = joined_by_key(sql, origins)
         named = {name: self.rows(name, is_joined=name in joined) for name in origins}
         examples = {name: example_row(table_fields(self.steps[name].spec)) for name in named if name in self.steps}
+        for step in self.steps.values():
+            for field in lists_of(step.spec):
+                name, listed = f"{step.id}.{field}", ListSource.of(step.spec, field)
+                if listed and tables_named(sql, [name]):
+                    named[name] = self._list_rows(step.id, listed)
+                    examples[name] = example_row(listed.fields) | EXAMPLE_ENTRY
         if CELLS not in self.names and tables_named(sql, [CELLS]):
             named[CELLS], examples[CELLS] = self._cells(), EXAMPLE_CELL
         settings = self._services.settings

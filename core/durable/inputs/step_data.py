@@ -20,6 +20,7 @@ from ...spec.errors import Failure, Unreadable
 from ...spec.expressions import bare, evaluate, names_in
 from ...spec.job import OutputField
 from ...spec.jsons import Row, clip, show
+from ...spec.list_sources import ListSource, lists_of
 from ...spec.row_keys import identity_if_numbered
 from ...spec.shapes import columns_of, table_fields
 from ...spec.tools import Entry, lone_rows
@@ -68,17 +69,30 @@ class StoredData:
         visible = self._run.snapshot.visible(self._step) if self._step else {}
         return [*self._run.record.profile, *(name for name, step in visible.items() if step.settled)]
 
+    def list_names(self) -> list[str]:
+        steps = {name: step for name in self.names() if (step := self._settled(name))}
+        return [f"{name}.{listed}" for name, step in steps.items() for listed in lists_of(step.spec)]
+
+    def _list(self, source: str) -> ListSource | None:
+        named = references.list_named(source)
+        step = named and self._settled(named[0])
+        return ListSource.of(step.spec, named[1]) if named and step else None
+
     def columns(self, source: str) -> list[str] | None:
+        if listed := self._list(source):
+            return [field.name for field in listed.fields]
         if step := self._settled(source):
             return columns_of(step.spec) if step.spec.has_items else None
         return self._run.record.profile.get(source, {}).get("columns")
 
     def fields(self, source: str) -> list[OutputField]:
+        if listed := self._list(source):
+            return listed.fields
         step = self._settled(source)
         return table_fields(step.spec) if step else []
 
     def origin(self, source: str) -> str:
-        name = large_results.step_named_by(bare(source))
+        name = large_results.step_named_by(source.partition(".")[0] if self._list(source) else bare(source))
         step = self._settled(name)
         return origin_of_rows(self._run.snapshot, step) if step else name
 
@@ -212,8 +226,9 @@ class StoredData:
 
     async def rows(self, name: str, *, is_joined: bool = False) -> AsyncIterator[Row]:
         """The source as a table. A one-item step whose output is just a list of rows gives those."""
+        is_list = self._list(name) is not None
         async for entry in self.table(name):
-            if entry.error is None:
+            if entry.error is None and (entry.value or not is_list):
                 yield table_row(name, entry, is_joined=is_joined)
 
     async def cells(self) -> AsyncIterator[Row]:
@@ -225,6 +240,11 @@ class StoredData:
                         yield row
 
     async def table(self, source: str) -> AsyncIterator[Entry]:
+        if listed := self._list(source):
+            async for entry in self.table(source.partition(".")[0]):
+                for row in listed.rows(entry):
+                    yield row
+            return
         step = self._settled(bare(source))
         if step and (stored := await self.stored_rows(bare(source))):
             async for row in self._dataset(stored, None):
