@@ -130,7 +130,9 @@ class _Batches:
 
     async def _list(self, request):
         """Two to a page, so that clients have to turn them."""
-        names = [name for name in reversed(self.batches) if self._created[name] + self.lists_after <= time.monotonic()]
+        names = [
+            name for name in reversed(self.batches) if self._created.get(name, 0) + self.lists_after <= time.monotonic()
+        ]
         names = names[names.index(request.query["after"]) + 1 :] if "after" in request.query else names
         page = [self._shown(self.batches[name]) for name in names[:2]]
         return {"object": "list", "data": page, "has_more": len(names) > 2}
