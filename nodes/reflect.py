@@ -36,7 +36,7 @@ async def _decide(drive: Drive) -> Next:
         return "execute" if await check_result(run, snapshot, ahead) else "replan"
     if not all(step.settled for step in snapshot.top):
         run.signal.halt(await _why_idle(run))
-    if run.record.job.tools and await run.lease.write("approval", _still_asks, run.record.id):
+    if run.may_act and await run.lease.write("approval", _still_asks, run.record.id):
         run.signal.halt(Stop("waiting"))
     if not await check_result(run, snapshot):
         return "replan"

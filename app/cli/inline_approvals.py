@@ -5,7 +5,7 @@ import json
 import sys
 
 from ...core.control.access import LOCAL
-from ...core.control.decisions import DECISIONS, Decision, decide
+from ...core.control.decisions import Decision, decide, decisions_for
 from ...core.services import Services
 from ...core.spec.errors import Refusal
 from ...core.spec.job import parse
@@ -40,7 +40,7 @@ async def _line(prompt: str) -> str:
 
 async def _decision(approval: ApprovalRecord, others: int) -> tuple[Row, bool] | None:
     """What was decided and whether it goes for all like it, or None to leave it for later."""
-    options = [*DECISIONS[approval.kind], *(["json"] if approval.from_code else []), "later"]
+    options = [*decisions_for(approval), *(["json"] if approval.from_code else []), "later"]
     options += ["all"] if others and approval.kind == "tool" else []
     hint = f" (all: approve this and {others} more of its step)" if "all" in options else ""
     while True:

@@ -1,7 +1,8 @@
 """An approval as an interrupt, and an answer to it as a decision.
 
 Interrupts have the shape of LangChain's HumanInTheLoopMiddleware, with one action each. Answers may have that
-middleware's shape, batched or per call, or Agent Inbox's.
+middleware's shape, batched or per call, or Agent Inbox's. An interrupt of that middleware itself, in a user's graph,
+is passed on as it is, and so are its `decisions`.
 """
 
 from dataclasses import replace
@@ -12,6 +13,7 @@ from ...core.spec.errors import Invalid
 from ...core.spec.job import parse
 from ...core.spec.jsons import Row
 from ...core.spec.secret_headers import hide_secrets
+from ...core.spec.tool_reviews import ToolReview
 from ...core.store.records import ApprovalRecord
 
 _PROMPTS = {
@@ -34,6 +36,9 @@ def _action(approval: ApprovalRecord) -> tuple[str, Row]:
 def interrupt_of(approval: ApprovalRecord) -> Row:
     approval = replace(approval, request=hide_secrets(approval.request))
     kind, request = approval.kind, approval.request
+    own = {name: getattr(approval, name) for name in ("kind", "step", "key", "request")}
+    if _review(approval):
+        return {"id": str(approval.id), "value": request["value"] | own}
     name, args = _action(approval)
     description = request["question"] if kind == "question" else _PROMPTS[kind]
     description = " ".join([*request.get("concerns", ()), description])
@@ -45,10 +50,11 @@ def interrupt_of(approval: ApprovalRecord) -> Row:
         "action_requests": [{"name": name, "args": args, "arguments": args, "description": description}],
         "review_configs": [{"action_name": name, "allowed_decisions": allowed}],
     }
-    return {
-        "id": str(approval.id),
-        "value": value | {n: getattr(approval, n) for n in ("kind", "step", "key", "request")},
-    }
+    return {"id": str(approval.id), "value": value | own}
+
+
+def _review(approval: ApprovalRecord) -> ToolReview | None:
+    return ToolReview.of(approval.request) if approval.from_code else None
 
 
 def answers_by_id(resume: Any) -> dict[int, Any] | None:
@@ -58,8 +64,10 @@ def answers_by_id(resume: Any) -> dict[int, Any] | None:
 
 
 def decision_of(approval: ApprovalRecord, answer: Any) -> Decision:
-    as_given = answer
+    as_given, review = answer, _review(approval)
     match answer:
+        case {"decisions": _} if review and review.is_batched:
+            return parse(Decision, {"decision": "answer", "data": answer})
         case {"decisions": [only]} | [only]:
             answer = only
     match answer:
@@ -69,8 +77,8 @@ def decision_of(approval: ApprovalRecord, answer: Any) -> Decision:
             "type": "edit",
             "args": {"action": name, "args": args},
         }:
-            if name != _action(approval)[0]:
-                raise Invalid(f"An edit changes the arguments, and must keep the name '{_action(approval)[0]}'.")
+            if name != (kept := review.names[0] if review else _action(approval)[0]):
+                raise Invalid(f"An edit changes the arguments, and must keep the name '{kept}'.")
             given = {"decision": "edit", "args": args}
         case {"type": "reject" | "ignore"}:
             given = {"decision": "reject", "comment": answer.get("message")}

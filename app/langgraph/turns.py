@@ -32,6 +32,8 @@ class BudgetUpdate(Strict):
 class Command(Strict):
     resume: Any = None
     update: BudgetUpdate | None = None
+    goto: Annotated[list[Any], Field(max_length=0)] | None = None  # RemoteGraph always sends one
+    graph: None = None
 
 
 class RunRequest(BaseModel, extra="allow"):

@@ -1,11 +1,13 @@
 """What a job asks of this server, checked before it is accepted."""
 
+import difflib
+
 from ..edits import sources
 from ..runs.rules import rules_of
 from ..services import Services
 from ..spec.connections import reading_problem, usable_in
 from ..spec.errors import Failure, Invalid
-from ..spec.job import Budget, Job, Plan, Step
+from ..spec.job import ANY_TOOL, Budget, Job, Plan, Step
 from ..spec.secret_headers import NOTICE_CODE, restore_secrets, secret_names, warning_about
 from ..spec.settings import Settings
 from ..spec.validation import Rules
@@ -16,9 +18,21 @@ from ..system.outbound import check_url
 from ..tools.invocation import check_credential, check_workspace
 
 
+def _grant_problem(name: str, job: Job, rules: Rules) -> str | None:
+    """A graph may make its LangChain tools as it runs, so a job with code may name any that is no slip of the pen."""
+    code = [each for each in rules.toolbox.code.values() if not job.plan or each.name in job.plan.code]
+    if not code:
+        if job.tools[name].reads:
+            return f"`reads` marks a LangChain tool of your own graph, and no graph here runs '{name}'"
+        return None if name == ANY_TOOL else rules.tool_problem(name)
+    known = {*rules.toolbox.tools, *(tool for each in code for tool in each.tool_names)}
+    meant = [] if name in known else difflib.get_close_matches(name, known - job.tools.keys(), 1, cutoff=0.85)
+    return f"unknown tool '{name}' (did you mean '{meant[0]}'?)" if meant else None
+
+
 def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> None:
     for name, grant in job.tools.items():
-        problem = rules.tool_problem(name)
+        problem = _grant_problem(name, job, rules)
         if problem:
             raise Invalid(f"tools: {problem}.", "invalid_job")
         if grant.credential is not None and grant.credential not in settings.credentials:

@@ -15,6 +15,7 @@ from ..spec.job import Grant, Plan, Step, Strict, parse
 from ..spec.jsons import Row, clean, too_deep
 from ..spec.secret_headers import restore_secrets
 from ..spec.shapes import Shape
+from ..spec.tool_reviews import ToolReview
 from ..store import approvals, events, items, runs
 from ..store.database import Connection
 from ..store.moves import action_moves, approval_moves, item_moves
@@ -119,8 +120,13 @@ def _check_is_repeat(approval: ApprovalRecord, given: Row) -> None:
         raise Conflict(f"The approval {approval.id} has been decided otherwise: {was}.")
 
 
+def decisions_for(approval: ApprovalRecord) -> tuple[str, ...]:
+    review = ToolReview.of(approval.request) if approval.from_code else None
+    return tuple(dict.fromkeys([*review.decisions, "reject"])) if review else DECISIONS[approval.kind]
+
+
 def _check_form(approval: ApprovalRecord, decision: Decision) -> None:
-    allowed = DECISIONS[approval.kind]
+    allowed = decisions_for(approval)
     if decision.decision not in allowed:
         kind = f"The approval {approval.id} is of kind '{approval.kind}'"
         raise Invalid(f"{kind}, which takes {', '.join(allowed)}; not '{decision.decision}'.")
@@ -131,8 +137,15 @@ def _check_form(approval: ApprovalRecord, decision: Decision) -> None:
             raise Invalid("`data` takes the place of `answer`, and only where your own code asked with `interrupt`.")
     elif (decision.decision == "answer") != bool(decision.answer and decision.answer.strip()):
         raise Invalid("The decision 'answer' needs an `answer` that is not empty, and no other decision takes one.")
-    schema = approval.request.get("schema") if decision.decision == "answer" else None
-    if problem := schema and Shape(schema).problem(decision.answer if decision.data is None else decision.data):
+    if decision.decision == "reject":
+        return
+    answer = decision.answer if decision.data is None else decision.data
+    if approval.from_code and (review := ToolReview.of(approval.request)):
+        answer = review.resume(decision.decision, **decision.model_dump(exclude={"decision"}))
+        if problem := review.problem(answer):
+            raise Invalid(f"The approval {approval.id} is an agent's review of its tools: {problem}.")
+    schema = approval.request.get("schema")
+    if problem := schema and Shape(schema).problem(answer):
         raise Invalid(f"The answer does not fit the `schema` of the approval {approval.id}: {problem}.")
 
 
@@ -146,8 +159,12 @@ def edited_plan(snapshot: Snapshot, step_id: str, step: Step) -> Plan:
 
 
 def _check_edit(snapshot: Snapshot, services: Services, approval: ApprovalRecord, args: Row) -> None:
+    if approval.from_code:
+        return
     if approval.kind == "tool":
-        name = approval.request["tool"]
+        name, step = approval.request["tool"], snapshot.steps.get(approval.step or "")
+        if step and step.spec.code and name not in step.spec.tool_names:  # a graph's own tool checks its arguments
+            return
         grant = snapshot.run.job.tools.get(name, Grant())
         try:
             check_call(services.toolbox, services.settings, name, args, grant, snapshot.run.workspace)

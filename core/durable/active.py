@@ -149,6 +149,11 @@ class ActiveRun:
             self.signal.notify()
         raise Waiting
 
+    @property
+    def may_act(self) -> bool:
+        """A user's graph needs no grant for its own tools."""
+        return bool(self.record.job.tools or self.services.toolbox.code)
+
     async def notice(self, code: str, message: str) -> None:
         """One write, however many items come upon the same thing."""
         if message not in self._noticed:

@@ -1,5 +1,6 @@
 """LangGraph's Postgres checkpointer, behind the fence."""
 
+from collections.abc import AsyncIterator
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
@@ -32,6 +33,16 @@ class FencedSaver(BaseCheckpointSaver[str]):
 
     async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
         return await self._lease.read(lambda conn: _saver(conn).aget_tuple(config))
+
+    async def alist(self, config: Any, **which: Any) -> AsyncIterator[CheckpointTuple]:  # pyright: ignore
+        async def listed(conn: Connection) -> list[CheckpointTuple]:
+            return [saved async for saved in _saver(conn).alist(config, **which)]
+
+        for saved in await self._lease.read(listed):
+            yield saved
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await self._lease.write("checkpoint", lambda conn: _saver(conn).adelete_thread(thread_id))
 
     async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         return await self._lease.write(

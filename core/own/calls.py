@@ -42,8 +42,7 @@ class Calls:
     async def _next(self, task: Task, request: str, make: Callable[[int], Awaitable[Any]]) -> Any:
         """A node that LangGraph retries gets back what succeeded, and a new try of what failed."""
         while True:
-            nth = task.made[request]
-            task.made[request] += 1
+            nth = task.count(request)
             try:
                 return await make(nth)
             except Failure:
@@ -63,7 +62,7 @@ class Calls:
             return await self._listen(request, earlier) if request.tools else {}
 
         async def make(nth: int) -> Message:
-            claim = await self._occurrences.claim(key, task.name, nth, details=told)
+            claim = await self._occurrences.claim(key, task.name, nth, is_turn=bool(request.tools), details=told)
             return await self._once(key, claim["n"], lambda: self._ask(request, claim))
 
         return await self._next(task, key, make)
@@ -94,6 +93,15 @@ class Calls:
                 if failure.code != "cut_off" or request.cut_offs == CUT_OFFS:
                     raise
                 request = replace(request, cut_offs=request.cut_offs + 1)
+
+    async def recall(self, task: Task, request: str, work: Callable[[], Awaitable[Row]]) -> Row:
+        """What the work gave when this node first came here in this attempt."""
+
+        async def outcome(_: Row | None) -> Row:
+            return {"outcome": await work()}
+
+        nth = task.count(request)
+        return (await self._occurrences.claim(request, task.name, nth, inherits=False, details=outcome))["outcome"]
 
     async def use(self, task: Task, name: str, args: Args) -> Any:
         attempt, occurrences = self._attempt, self._occurrences

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import BaseChatModel, ModelProfile
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
 from langchain_core.output_parsers.openai_tools import make_invalid_tool_call, parse_tool_call
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -15,13 +15,17 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from ..models.context_window import ASSUMED
+from ..models.model import REASONING_TOKENS
+from ..models.prices import nominal_window
 from ..models.requests import Message, Request, read_json
 from ..spec.errors import Failure
 from ..spec.job import explain
 from ..spec.jsons import Row, clip, show
 from ..spec.shapes import Shape
+from .gate import OURS
 from .granted import GrantedTool
-from .session import Session, plain, session_for
+from .session import Session, plain, running, session_for
 
 _KEPT = "provider_fields"  # what a server wants back with its own earlier replies, such as its reasoning
 _HINTS = ("strict", "parallel_tool_calls", "method", "ls_structured_output_format")  # the gateway makes these choices
@@ -44,6 +48,13 @@ class ChatModel(BaseChatModel):
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
+    cache: Any = False  # the journal does that
+
+    def __getattribute__(self, name: str) -> Any:
+        """The `profile` is read anew each time, since which model this is depends on the step that is running."""
+        value = super().__getattribute__(name)
+        return _profile() if name == "profile" and value is None else value
+
     @model_validator(mode="before")
     @classmethod
     def _no_unknown_options(cls, given: Any) -> Any:
@@ -52,7 +63,7 @@ class ChatModel(BaseChatModel):
 
     @property
     def _llm_type(self) -> str:
-        return "perdure"
+        return OURS
 
     def bind_tools(self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any) -> Runnable[Any, AIMessage]:
         # A granted tool is described when it is offered: the user's module may load before the tool does.
@@ -85,6 +96,14 @@ class ChatModel(BaseChatModel):
         session = session_for("ChatModel")
         task, request = session.tasks.current(), _request(session, messages, **kw)
         return _result(await session.bridge.cross(task, lambda: session.calls.ask(task, request)), request, stop)
+
+
+def _profile() -> ModelProfile:
+    window = ASSUMED
+    if (session := running.get(None)) and (name := session.attempt.model):
+        settings = session.attempt.run.services.models.settings_for(name)
+        window = settings.context_tokens or nominal_window(name, settings) or window
+    return {"max_input_tokens": window - min(REASONING_TOKENS, window // 4), "tool_calling": True}
 
 
 def _function(tool: Any) -> Row:

@@ -13,7 +13,7 @@ from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 
 from ..spec.jsons import digest
 from ..store.item_states import Parts
-from .serializer import WRITER, reader
+from .serializer import WRITER, dumped, reader
 
 INLINE_BYTES = 256
 
@@ -95,7 +95,7 @@ class ItemCheckpoint:
         for channel, value in checkpoint["channel_values"].items():
             name = (namespace, "value", channel, str(checkpoint["channel_versions"].get(channel)))
             if name not in self._parts:
-                written = WRITER.dumps_typed(value)
+                written = dumped(value)
                 if len(written[1]) <= INLINE_BYTES:
                     small[channel] = written
                     continue
@@ -123,7 +123,7 @@ class ItemCheckpoint:
         kept = dict(self._parts[name]["writes"]) if name in self._parts else {}
         for index, (channel, value) in enumerate(writes):
             if (slot := str(WRITES_IDX_MAP.get(channel, index))) not in kept or channel in WRITES_IDX_MAP:
-                kept[slot] = [channel, WRITER.dumps_typed(value)]
+                kept[slot] = [channel, dumped(value)]
         parts = self._set(name, {"path": path, "writes": kept})
         written, asked = dict(writes), (namespace, "asked", checkpoint_id, task_id)
         if written.keys() - {ERROR}:
@@ -134,9 +134,14 @@ class ItemCheckpoint:
         )
         for each in written.get(INTERRUPT, ()):
             if each.id not in known:
-                question = WRITER.dumps_typed([each.value, each.response_schema])
+                question = dumped([each.value, each.response_schema])
                 parts |= self._set(asked, [each.id, question, task, len(written.get(RESUME, ()))])
         return parts
+
+    def got_past(self, answered: set[str]) -> None:
+        """A task that hands over to its parent writes nothing, so only the graph's result shows that it has."""
+        with self.lock:
+            self._drop([name for name, value in self._parts.items() if name[1] == "asked" and value[0] in answered])
 
     def asked(self) -> list[Asked]:
         with self.lock:

@@ -9,6 +9,7 @@ from langchain_core.tools import BaseTool, ToolException
 from ..spec.errors import Failure, Rejected
 from ..spec.jsons import clip, show
 from ..tools.functions import OwnTool
+from .gate import OURS
 from .session import session_for, use, use_sync
 
 
@@ -30,6 +31,7 @@ class GrantedTool(BaseTool):
     description: str = "A tool of the running step."
     args_schema: Any = {"type": "object", "properties": {}, "additionalProperties": True}
     handle_tool_error: Any = True
+    metadata: dict[str, Any] | None = {OURS: True}
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return (tool_input,), {}  # whole, since LangChain would take an argument named `config` for its own

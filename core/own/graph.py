@@ -6,68 +6,54 @@ finds its calls in the journal.
 
 import asyncio
 import contextlib
-import inspect
 from collections.abc import Callable, Coroutine
-from contextvars import Context
+from contextvars import Context, ContextVar
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from langgraph.func import entrypoint
+from langchain_core.tracers.context import register_configure_hook
+from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.types import Command
 
 from ..durable.attempt import Attempt
 from ..durable.deadline import clock_stopped
 from ..spec.errors import Failure, Rejected, Waiting
-from ..spec.jsons import digest
+from ..spec.expressions import render
 from ..spec.tools import Args
 from ..store import item_states
 from ..tools.runner import Runner
-from ..tools.steps import Function, LoadedCode
+from ..tools.steps import LoadedCode
 from .bridge import Bridge
 from .calls import Calls
 from .checkpoint import ItemCheckpoint
+from .gate import Gate
+from .model_calls import ModelCalls
+from .model_watch import ModelWatch
 from .occurrences import Occurrences
+from .programs import program_of
 from .questions import Questions
 from .results import failure_of, output_of
-from .saver import ItemSaver
 from .session import Session, running
-from .tasks import Tasks, watching
+from .tasks import Tasks
+from .tool_runs import ToolRuns
+from .tool_watch import ToolWatch
 
 LINGER_SECONDS = 5  # how long other branches may be silent, once one has to wait, before they are stopped too
 
-_prepared: WeakKeyDictionary[LoadedCode, tuple[Any, str]] = WeakKeyDictionary()
-
-
-def _as_graph(function: Function) -> Any:
-    """So that a plain function can `interrupt`, and a graph that it invokes is checkpointed."""
-
-    async def code(args: Args) -> Any:
-        is_async = inspect.iscoroutinefunction(function.function)
-        result = function(args) if is_async else await asyncio.to_thread(function, args)
-        return await result if inspect.isawaitable(result) else result
-
-    return entrypoint()(code)
-
-
-def _prepare(code: LoadedCode) -> tuple[Any, str]:
-    """The graph with Perdure's checkpointer, and its layout: a checkpoint names nodes, so it fits no other."""
-    if code not in _prepared:
-        graph = _as_graph(code.function) if code.function else code.target
-        nodes = [
-            [name, sorted(each.nodes)] for name, each in graph.get_subgraphs(recurse=True) if hasattr(each, "nodes")
-        ]
-        _prepared[code] = graph.copy({"checkpointer": ItemSaver()}), digest(sorted(graph.nodes), sorted(nodes))[:8]
-    return _prepared[code]
+# Hooks, since code that passes callbacks of its own would push a handler out of the configuration.
+_HOOKS: list[ContextVar[Any]] = [ContextVar(name, default=None) for name in ("tasks", "models", "tools", "gate")]
+for _hook in _HOOKS:
+    register_configure_hook(_hook, inheritable=True)
 
 
 class ItemGraph:
     def __init__(self, attempt: Attempt, code: LoadedCode) -> None:
-        self._attempt, self._code = attempt, code
-        self._graph, layout = _prepare(code)
+        self._attempt, self._code, self._program = attempt, code, program_of(code)
+        layout = self._program.layout
         self._checkpoint = ItemCheckpoint(f"{attempt.item.round} {attempt.item.attempt} {layout}", code.package)
         occurrences = Occurrences(attempt, layout)
         self._calls, self._questions = Calls(attempt, occurrences), Questions(attempt, occurrences)
+        self._model_calls, self._tool_runs = ModelCalls(attempt, occurrences), ToolRuns(attempt, occurrences)
 
     async def run(self, args: Args) -> Any:
         """The item's output."""
@@ -77,7 +63,13 @@ class ItemGraph:
         stored = await lease.read(item_states.of_item, lease.run_id, item.place) if is_resumed else {}
         lease.put_state(item, self._checkpoint.load(stored))
         try:
-            return await self._to_its_end(args)
+            try:
+                output = await self._to_its_end(args)
+            except (Failure, Rejected):
+                await self._tool_runs.leave_no_doubt()
+                raise
+            await self._tool_runs.leave_no_doubt()
+            return output
         except Waiting:
             await lease.flush(item)  # it may be taken up again at once
             raise
@@ -103,9 +95,13 @@ class ItemGraph:
     async def _invoke(self, entry: Any) -> Any:
         attempt, bridge = self._attempt, Bridge()
         tasks = Tasks(partial(bridge.post, bridge.changed.set))
+        session = Session(attempt, bridge, self._calls, self._model_calls, self._tool_runs, self._checkpoint, tasks)
+        gate = Gate()
+        model_watch = ModelWatch(session, gate)
         context = Context()  # an empty one, or the graph would take the run's own for its parent
-        context.run(running.set, Session(attempt, bridge, self._calls, self._checkpoint, tasks))
-        context.run(watching.set, tasks)
+        context.run(running.set, session)
+        for hook, handler in zip(_HOOKS, (tasks, model_watch, ToolWatch(session, gate), gate), strict=True):
+            context.run(hook.set, handler)
         self._calls.start_over()
         with clock_stopped():
             runner, give_back = await self._code.loops.take(attempt.run.record.id)
@@ -115,6 +111,7 @@ class ItemGraph:
             await _until_still(work, bridge, tasks, runner)
             bridge.is_closed = True
             work.stop()
+            model_watch.close()
             await bridge.land()
         except asyncio.CancelledError:
             if not isinstance(bridge.interruption, Waiting):  # else the item is parked, and its deadline is moot
@@ -133,8 +130,13 @@ class ItemGraph:
 
     async def _in_its_loop(self, entry: Any) -> Any:
         run, item, spec = self._attempt.run, self._attempt.item, self._attempt.spec
-        config = {"configurable": {"thread_id": f"{run.record.checkpoint_thread}/{item.step}/{item.key}"}}
-        result = await self._graph.ainvoke(entry, config, durability="sync")
+        scope = self._attempt.scope
+        thread_id = f"{run.record.checkpoint_thread}/{item.step}/{item.key}"
+        configurable = {"thread_id": thread_id} | render(spec.configurable, scope)
+        result = await self._program.invoke(entry, configurable, render(spec.runtime_context, scope))
+        if isinstance(entry, Command):
+            still_open = result.get(INTERRUPT, ()) if isinstance(result, dict) else ()
+            self._checkpoint.got_past(entry.resume.keys() - {each.id for each in still_open})  # pyright: ignore
         if self._checkpoint.asked():
             return None
         return output_of(result, [field.name for field in spec.fields or ()], run.services.settings)

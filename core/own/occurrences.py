@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 
 from ..durable.attempt import Attempt
+from ..spec.errors import Failure
 from ..spec.jsons import Row, digest
 from ..store.entries import Chosen
 
@@ -18,6 +19,7 @@ class Occurrences:
         self._attempt, self._layout = attempt, layout
         self._claims: dict[str, Row] = {}
         self._taken: dict[str, set[int]] = defaultdict(set)
+        self._turns = 0
         for made in attempt.journal.choices:
             if isinstance(made, dict) and made.get("layout") == layout:
                 self._keep(made)
@@ -29,6 +31,7 @@ class Occurrences:
     def _keep(self, claim: Row) -> None:
         self._claims[claim["site"]] = claim
         self._taken[claim["of"]].add(claim["n"])
+        self._turns += claim.get("turn", False)
 
     async def claim(
         self,
@@ -37,12 +40,14 @@ class Occurrences:
         nth: int,
         *,
         inherits: bool = True,
+        is_turn: bool = False,
         details: Callable[[Row | None], Awaitable[Row]] | None = None,
     ) -> Row:
         """The claim of the task's nth such request. Its `n` is the occurrence.
 
         `details` is given the same claim of an earlier run in the lineage, if any, and returns more to record.
         With `inherits`, branches that ran side by side get in a fork what each had in its parent.
+        A turn is a model call that offers tools, and counts toward the step's `max_turns`.
         """
         item, journal = self._attempt.item, self._attempt.journal
         site = digest("occurrence", item.identity, request, task, nth)
@@ -53,9 +58,18 @@ class Occurrences:
             taken = self._taken[request]
             number = earlier["n"] if earlier and earlier["n"] not in taken else _lowest_free(taken)
             if site not in self._claims:  # a node's retry may have overtaken its last try
-                self._keep(claim := {"layout": self._layout, "site": site, "of": request, "n": number} | more)
+                claim = {"layout": self._layout, "site": site, "of": request, "n": number} | more
+                if is_turn:
+                    self._check_turns()
+                    claim["turn"] = True
+                self._keep(claim)
                 journal.put("occurrence", site, Chosen(claim))
         return self._claims[site]
+
+    def _check_turns(self) -> None:
+        if self._turns >= (most := self._attempt.spec.max_turns):
+            message = f"The code's agents had no answer within {most} turns. Raise `max_turns` if they need more."
+            raise Failure("logic", "turn_limit", message, final=True)
 
 
 def _lowest_free(taken: set[int]) -> int:

@@ -9,6 +9,7 @@ from ..durable import people
 from ..durable.attempt import Attempt
 from ..spec.errors import Failure, Rejected, Waiting
 from ..spec.jsons import Row, clip, digest, encode, show, too_deep
+from ..spec.tool_reviews import ToolReview
 from ..store import approvals
 from ..store.entries import Chosen
 from .checkpoint import Asked
@@ -32,6 +33,8 @@ class Questions:
             raise Failure("input", "too_large", message, final=True)
         value = settings.redact(value)
         words = value.get("question", value) if isinstance(value, dict) else value
+        if review := ToolReview.of({"value": value}):
+            words = f"May the agent run {', '.join(review.names)}?"
         request = {"question": clip(show(words), 2000), "value": value} | (
             {"schema": asked.schema} if asked.schema else {}
         )
@@ -47,7 +50,8 @@ class Questions:
             approval = await run.lease.read(approvals.about, run.record.id, subject)
             if approval is None or approval.status != "decided":
                 continue
-            if approval.decision == "reject":
+            review = ToolReview.of(request)
+            if approval.decision == "reject" and not (review and "reject" in review.decisions):
                 raise Rejected(f"{approval.decided_by} rejected the question. {approval.comment or ''}".strip())
             if subject in self._given:
                 message = (
@@ -55,7 +59,11 @@ class Questions:
                 )
                 raise Failure("logic", "code_failed", message, final=True)
             self._given.add(subject)
-            found[asked.id] = answer = approval.answer if approval.data is None else approval.data
+            answer = approval.answer if approval.data is None else approval.data
+            if review:
+                said = {name: getattr(approval, name) for name in ("args", "answer", "data", "comment")}
+                answer = review.resume(approval.decision or "", **said)
+            found[asked.id] = answer
             if not journal.peek(subject):  # for the transcript
                 told = {"question": request["question"], "answer": answer, "by": approval.decided_by}
                 journal.put("answer", subject, Chosen(told))

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from .bridge import Bridge
     from .calls import Calls
     from .checkpoint import ItemCheckpoint
+    from .model_calls import ModelCalls
     from .tasks import Tasks
+    from .tool_runs import ToolRuns
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Session:
     attempt: "Attempt"  # read from the user's side, and changed only across the bridge
     bridge: "Bridge"
     calls: "Calls"
+    model_calls: "ModelCalls"
+    tool_runs: "ToolRuns"
     checkpoint: "ItemCheckpoint"
     tasks: "Tasks"
 

@@ -7,18 +7,16 @@ around it.
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import var_child_runnable_config
-from langchain_core.tracers.context import register_configure_hook
 
 from ..spec.jsons import digest
 
-_PLACE = "langgraph_checkpoint_ns"  # `outer:ID|inner:ID`, with `|2` after a task for its third subgraph
+PLACE = "langgraph_checkpoint_ns"  # `outer:ID|inner:ID`, with `|2` after a task for its third subgraph
 
 
 @dataclass(eq=False)
@@ -30,6 +28,16 @@ class Task:
     first_subgraph: int = 0  # LangGraph numbers them on through a node's retries
     next_subgraph: int = 0
     made: Counter[str] = field(default_factory=Counter)
+
+    def count(self, request: str) -> int:
+        """How many such requests came before this one."""
+        self.made[request] += 1
+        return self.made[request] - 1
+
+    def take_back(self, request: str, nth: int) -> None:
+        """A try that came to nothing leaves its place to the next, where a node that starts over will look first."""
+        if self.made[request] == nth + 1:
+            self.made[request] = nth
 
 
 class Tasks(BaseCallbackHandler):
@@ -46,7 +54,7 @@ class Tasks(BaseCallbackHandler):
 
     def on_chain_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
         with self._lock:
-            if metadata and (place := metadata.get(_PLACE)) and place not in self._running:
+            if metadata and (place := metadata.get(PLACE)) and place not in self._running:
                 self._places[run_id], self._running[place] = place, self._new(place, metadata)
 
     def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
@@ -74,7 +82,7 @@ class Tasks(BaseCallbackHandler):
 
     def current(self) -> Task:
         metadata = (var_child_runnable_config.get() or {}).get("metadata") or {}
-        place = metadata.get(_PLACE, "")
+        place = metadata.get(PLACE, "")
         with self._lock:
             return self._newest.get(place.rpartition(":")[2]) or self._new(place, metadata)
 
@@ -86,8 +94,3 @@ class Tasks(BaseCallbackHandler):
         with self._lock:
             running = set(self._running.values())
         return running - {task.parent for task in running} <= set(held)
-
-
-# A hook, since code that passes callbacks of its own would push a handler out of the configuration.
-watching: ContextVar[Tasks | None] = ContextVar("perdure_tasks", default=None)
-register_configure_hook(watching, inheritable=True)

@@ -12,6 +12,7 @@ from .limits import check_encoding
 MAX_PLAN_STEPS = 500
 USUAL_CONCURRENCY, MAX_CONCURRENCY = 8, 1024
 PAYMENT_OPTIONS = ("model", "escalate", "tier")  # of a step; only a person sets them
+ANY_TOOL = "*"  # under a job's `tools`: each LangChain tool of the user's own graphs that has no entry
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
 ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@+=-]{0,199}$")]
@@ -97,6 +98,8 @@ class Step(Strict):
     tool: str | None = None
     code: str | None = None
     args: dict[str, Any] = {}
+    runtime_context: dict[str, Any] = {}
+    configurable: dict[str, Any] = {}
     fallback_tool: str | None = None
     tools: Lines = []
     fields: Annotated[list[OutputField], Field(min_length=1, max_length=200)] | None = None
@@ -171,6 +174,10 @@ class Plan(Strict):
     steps: Annotated[list[Step], Field(min_length=1, max_length=MAX_PLAN_STEPS)]
     result: str | None = None
 
+    @property
+    def code(self) -> set[str]:
+        return {step.code for step in self.steps if step.code}
+
     def replacing(self, step_id: str, step: Step) -> "Plan":
         return Plan(steps=[step if old.id == step_id else old for old in self.steps], result=self.result)
 
@@ -227,6 +234,7 @@ class Probe(Strict):
 
 class Grant(Strict):
     approval: Literal["always", "never", "unattended"] = "always"
+    reads: bool = False  # only for a LangChain tool that the user's own graph runs
     idempotent: bool = False
     verify: Probe | None = None
     credential: str | None = None

@@ -61,6 +61,7 @@ def wording_templates(step: Step) -> list[str]:
 def item_templates(step: Step) -> list[str]:
     """The templates that are filled in before an item's work."""
     found = [*wording_templates(step), *map(as_template, step.show), *templates_in(step.args), *choice_templates(step)]
+    found += templates_in([step.runtime_context, step.configurable])
     return [*found, as_template(step.where)] if step.where else found
 
 

@@ -174,6 +174,11 @@ class Code(Protocol):
     parameters: list[str]
     version: str
 
+    @property
+    def tool_names(self) -> set[str]:
+        """Of the LangChain tools that it is known to run. It may make others as it goes."""
+        ...
+
     def problem(self, args: Args) -> str | None: ...
 
 

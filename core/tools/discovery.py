@@ -22,11 +22,13 @@ from ..spec.settings import Settings
 from ..spec.tools import Tool, Toolbox
 from .functions import OwnTool, as_tool, is_tool
 from .loops import Loops
+from .manifests import open_manifest
 from .runner import Runner
 from .steps import LoadedCode, OwnStep
+from .targets import compiled
 from .versions import version_of
 
-LOAD_SECONDS = 30
+LOAD_SECONDS = 60
 ENTRY_POINT_GROUP = "perdure.tools"
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what model servers accept
 
@@ -101,6 +103,8 @@ async def _from_python(source: str, stack: AsyncExitStack) -> Found:
 
 
 def _load(source: str, runner: Runner, loops: Loops) -> Found:
+    if source.endswith(".json"):
+        return _load_graphs(Path(source).expanduser().resolve(), loops)
     place, _, attribute = source.partition(":")
     module = _import(place)
     if attribute:
@@ -119,6 +123,22 @@ def _load(source: str, runner: Runner, loops: Loops) -> Found:
         return replace(as_tool(one if isinstance(one, OwnTool) else OwnTool(one), name, runner), version=version)
 
     return [(one, loaded(name, one)) for name, one in offered]
+
+
+def _load_graphs(manifest: Path, loops: Loops) -> Found:
+    found: Found = []
+    for name, listed in open_manifest(manifest).items():
+        place, _, attribute = listed.path.rpartition(":")
+        module = _import(place)
+        if not hasattr(module, attribute):
+            raise Invalid(f"The graph '{name}' is to be `{attribute}` in {place}, which has nothing of that name.")
+        value = getattr(module, attribute)
+        if isinstance(value, OwnStep):
+            own = replace(value, name=name, description=listed.description or value.description)
+        else:
+            own = OwnStep(compiled(value), name, listed.description, builds_graph=True)
+        found.append((value, LoadedCode(own, name, version_of([module]), module.__name__.partition(".")[0], loops)))
+    return found
 
 
 def _tools_in(module: ModuleType) -> list[tuple[str, Any]]:

@@ -11,7 +11,9 @@ import pydantic
 from ..spec.errors import Failure, Invalid
 from ..spec.job import explain
 from ..spec.tools import Args
+from .factories import Factory, is_factory
 from .loops import Loops
+from .reach import Reach
 from .targets import is_a
 
 
@@ -22,6 +24,7 @@ class OwnStep:
     target: Any
     name: str | None = None
     description: str | None = None
+    builds_graph: bool = False  # a function is known to be a graph factory
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.target(*args, **kwargs)
@@ -73,12 +76,16 @@ class LoadedCode:
     def __init__(self, own: OwnStep, variable: str, version: str, package: str, loops: Loops) -> None:
         """`package` is the name under which its folder was imported, which differs from machine to machine."""
         self.name, self.version, self.package, self.loops = own.name or variable, version, package, loops
-        self.target, self.function = own.target, None
+        self.target, self.function, self.factory = own.target, None, None
+        self.reach = Reach.of(own.target, package)
         if is_a(own.target, "langgraph.", "Pregel"):
-            _check_graph(self.name, own.target)
+            check_graph(self.name, own.target)
             builder = getattr(own.target, "builder", None)
             self.parameters = list(builder.schemas[builder.input_schema]) if builder else []
             self.description = own.description or "A graph."
+        elif callable(own.target) and (own.builds_graph or is_factory(own.target)):
+            self.factory, self.parameters = Factory(self.name, own.target), []
+            self.description = own.description or inspect.getdoc(own.target) or "A graph."
         elif (
             not callable(own.target)
             or inspect.isgeneratorfunction(own.target)
@@ -90,6 +97,10 @@ class LoadedCode:
             self.parameters = self.function.parameters
             self.description = own.description or inspect.getdoc(own.target) or "A function."
 
+    @property
+    def tool_names(self) -> set[str]:
+        return self.reach.tool_names
+
     def problem(self, args: Args) -> str | None:
         try:
             if self.function:
@@ -99,7 +110,7 @@ class LoadedCode:
         return None
 
 
-def _check_graph(name: str, graph: Any) -> None:
+def check_graph(name: str, graph: Any) -> None:
     for _, each in [("", graph), *graph.get_subgraphs(recurse=True)]:
         if getattr(each, "interrupt_before_nodes", None) or getattr(each, "interrupt_after_nodes", None):
             raise Invalid(

@@ -44,6 +44,10 @@ def is_graph(value: Any) -> bool:
     return is_a(value, "langgraph.", "CompiledStateGraph")
 
 
+def compiled(value: Any) -> Any:
+    return value.compile() if is_a(value, "langgraph.", "StateGraph") else value
+
+
 def _function(function: Any) -> Target:
     if not callable(function):
         raise Invalid(f"{function!r:.80} is not a function, a LangChain tool or a compiled LangGraph graph.")

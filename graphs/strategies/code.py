@@ -1,7 +1,10 @@
 """`code`: the user's own graph or function."""
 
+from collections.abc import Iterator
+
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.expressions import render
+from ...core.spec.job import Step
 from ...core.spec.states import Stop
 from ...core.spec.strategies import Strategy
 from ...core.tools.steps import LoadedCode
@@ -18,12 +21,19 @@ async def code(attempt: Attempt) -> Outcome:
     return Outcome(attempt.shape.accept(output) if spec.is_shaped else output)
 
 
+def _problems(step: Step) -> Iterator[str]:
+    for name in step.configurable:
+        if name.startswith(("__", "checkpoint_")):
+            yield f"`configurable` cannot set '{name}', which is LangGraph's own"
+
+
 STRATEGY = Strategy(
     "code",
     code,
     "runs the user's own `code`, as listed below, with `args`. List the `tools` that it uses. `fields` keep those of "
     "its result.",
-    takes=("args", "tools"),
+    takes=("args", "tools", "runtime_context", "configurable", "max_turns"),
+    problems=_problems,
     needs=("code",),
     calls_model=False,
     listens=True,

@@ -88,12 +88,12 @@ async def _add_shares(run: ActiveRun, window: Window, snapshot: Snapshot) -> boo
 
 
 async def _review_hosts(run: ActiveRun) -> bool:
-    return bool(run.record.job.tools) and await run.hosts.review(at_rest=True)
+    return run.may_act and await run.hosts.review(at_rest=True)
 
 
 async def _release_parked(run: ActiveRun, snapshot: Snapshot, *, woken: bool) -> bool:
     """Those whose time has come, whose host is open again or whose batch is back. Returns whether there were any."""
-    released = bool(run.record.job.tools) and (woken or run.hosts.wants_review) and await run.hosts.review()
+    released = run.may_act and (woken or run.hosts.wants_review) and await run.hosts.review()
     if is_due := (snapshot.vitals.next_wake is not None and snapshot.vitals.next_wake <= 0):
         await run.lease.write("waking", item_moves.release_due, run.record.id)
     return (woken and await deferrals.release(run)) or released or is_due

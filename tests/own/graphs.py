@@ -199,3 +199,17 @@ spins = step(chain(spin))
 @step
 async def sizes(text: str, url: str):
     return {"about": "".join([chunk.text async for chunk in model.astream(text)]), "size": len(text)}
+
+
+def choose(state):
+    return Command(graph=Command.PARENT, goto="send", update={"stamp": interrupt("By air or by sea?")})
+
+
+def send(state):
+    return {"said": [state["stamp"], interrupt("Sent?"), str(model.profile["max_input_tokens"])]}
+
+
+@step
+def hands_over():
+    desk = StateGraph(State).add_node(choose).add_edge(START, "choose").compile(checkpointer=True)
+    return StateGraph(State).add_node("desk", desk).add_node(send).add_edge(START, "desk")

@@ -63,6 +63,14 @@ async def test_the_users_types_come_back_and_an_answer_is_checked(own, outside):
     assert await own.outputs("own") == {"n0": {"about": "answer 0 calm more ['found', 'noted']"}}
 
 
+async def test_a_subgraph_with_a_memory_hands_over_after_its_question(own, outside):
+    await own.start(coded(outside, "hands_over", args={}))
+    await answer_all(own, answer="air")
+    await answer_all(own)
+    await own.rests("succeeded")
+    assert await own.outputs("own") == {"n0": {"stamp": "air", "said": ["air", "yes", "103000"]}}
+
+
 async def test_a_plain_function_acts_waits_and_asks(own, outside):
     args = {"text": "{{ item.text }}", "url": f"{outside.url}/hook", "due": "2030-01-01"}
     await own.finish(coded(outside, "remind", 2, args=args), "waiting")

@@ -7,6 +7,7 @@ from typing import Any, Literal, NoReturn
 
 from ...runs import doubts
 from ...spec.errors import Failure, Halted, Rejected, Waiting
+from ...spec.job import Grant
 from ...spec.jsons import Row, digest
 from ...spec.states import Wait
 from ...spec.tools import Args, NotDone, Survey, Tool, ToolCall, Unreachable
@@ -116,22 +117,24 @@ class Ledger:
 
     async def leave_no_doubt(self) -> None:
         """Before the item ends. After a crash or a replan it may not have come back to an action that it had begun."""
-        run, grants = self._run, self._run.record.job.tools
+        tools, grants = self._run.services.toolbox.tools, self._run.record.job.tools
         for name in self._step.spec.tool_names:
-            tool = run.services.toolbox.tools.get(name)
-            if tool is None or name not in grants or tool.idempotent or grants[name].idempotent:
-                continue
-            call = ToolCall(
-                {}, grants[name], run.services.settings, StoredData(run, self._step, self._item, may_wait=False)
-            )
-            for effect in await self._past.of_item(name):
-                if is_ours(effect, self._step.id, run.snapshot.steps):
-                    await self._tie_up(_Try.of(tool, call, effect))
+            if name in tools and name in grants:
+                await self.tie_up(tools[name], grants[name])
+
+    async def tie_up(self, tool: Tool, grant: Grant) -> None:
+        if tool.idempotent or grant.idempotent:
+            return
+        run = self._run
+        call = ToolCall({}, grant, run.services.settings, StoredData(run, self._step, self._item, may_wait=False))
+        for effect in await self._past.of_item(tool.name):
+            if is_ours(effect, self._step.id, run.snapshot.steps):
+                await self._tie_up(_Try.of(tool, call, effect))
 
     async def _tie_up(self, last: _Try) -> None:
         if last.effect.status == "begun" and not last.effect.is_given_up:
             if await self._resolve(last, None):  # the ledger has moved on, perhaps by a person's word
-                await self.leave_no_doubt()
+                await self.tie_up(last.tool, last.call.grant)
         elif last.effect.send_again and await self._begin(following := self._again(last)):
             await self._send(replace(following, is_owed=True))
 

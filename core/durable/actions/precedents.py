@@ -25,7 +25,8 @@ class Departed:
     async def load(cls, run: ActiveRun, step: StepRecord) -> "Departed":
         record, origin, departed = run.record, run.snapshot.origin(step), cls()
         can_change = record.ancestors or record.edited_in or origin not in record.profile
-        if origin and can_change and any(name in record.job.tools for name in step.spec.tool_names):
+        may_act = step.spec.code or any(name in record.job.tools for name in step.spec.tool_names)
+        if origin and can_change and may_act:
             if not (found := await run.lease.read(effects.of_departed, record.lineage, record.id, origin)):
                 return departed
             gone_at = await run.lease.read(effects.departures, record.id, origin)

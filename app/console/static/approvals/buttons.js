@@ -8,7 +8,7 @@ import { button, field, notice } from "../lib/widgets.js";
 import { answerEditor } from "./answer.js";
 import { countsByRun, decide } from "./deciding.js";
 import { argumentsEditor, planEditor, stepEditor } from "./forms.js";
-import { actionName, questionOf } from "./request.js";
+import { actionName, questionOf, reviewedTools } from "./request.js";
 
 const TAKES = {
   tool: ["approve", "edit", "reject"],
@@ -26,6 +26,14 @@ const LABELS = {
   answer: "Answer",
 };
 
+function takes({ kind, request }) {
+  const tools = kind === "question" && reviewedTools(request);
+  if (!tools) return TAKES[kind];
+  const allows = (decision) => tools.every(({ allowed }) => allowed.includes(decision));
+  const edits = allows("edit") && tools.length === 1;
+  return [allows("approve") && "approve", edits && "edit", "reject", tools.length > 1 && "answer"].filter(Boolean);
+}
+
 const commentField = () => field("Comment", h("input", { name: "comment", placeholder: "Optional" }));
 
 function editorOf({ tool, args, plan, step }) {
@@ -34,7 +42,8 @@ function editorOf({ tool, args, plan, step }) {
 }
 
 function edit(approval, after) {
-  const [what, editor] = editorOf(approval.request);
+  const [reviewed] = reviewedTools(approval.request) ?? [];
+  const [what, editor] = editorOf(reviewed ? { tool: reviewed.name, args: reviewed.args } : approval.request);
   const isPilot = approval.kind === "pilot";
   ask({
     title: `Edit the ${what}`,
@@ -96,7 +105,7 @@ export function decisionButtons(approval, after) {
     redo: () => confirm([approval], "redo", after),
     reject: () => confirm([approval], "reject", after),
   };
-  return TAKES[approval.kind].map((decision) =>
+  return takes(approval).map((decision) =>
     button(LABELS[decision], work[decision], { kind: ["approve", "answer"].includes(decision) && "primary" }),
   );
 }
@@ -104,7 +113,7 @@ export function decisionButtons(approval, after) {
 /** The decisions that fit all of them. */
 export const bulkButtons = (approvals, after) =>
   ["approve", "done", "redo", "reject"]
-    .filter((decision) => approvals.every((approval) => TAKES[approval.kind].includes(decision)))
+    .filter((decision) => approvals.every((approval) => takes(approval).includes(decision)))
     .map((decision) =>
       button(`${LABELS[decision]}…`, () => confirm(approvals, decision, after), {
         kind: decision === "approve" && "primary",

@@ -86,6 +86,29 @@ function askedWith(value) {
   return argumentsView(isText(question) ? rest : value);
 }
 
+/** The tools that LangChain's HumanInTheLoopMiddleware asks about, if the question is one of its. */
+export function reviewedTools({ value }) {
+  if (value?.type === "tool_approval" && isRecord(value.args)) return [{ ...value, allowed: ["approve", "edit"] }];
+  const { action_requests: actions, review_configs: configs } = value ?? {};
+  if (!Array.isArray(actions) || !actions.length || configs?.length !== actions.length) return null;
+  return actions.map((action, index) => ({ ...action, allowed: configs[index]?.allowed_decisions ?? [] }));
+}
+
+const reviewView = (tools) => [
+  tools.length === 1 ? `Allow this ${actionName(tools[0].name)}?` : `Allow these ${tools.length} calls?`,
+  tools.map(({ name, args }) => [tools.length > 1 && h("p.prose", h("strong", name)), argumentsView(args ?? {})]),
+];
+
+const questionView = ({ question, value, error, failures = [] }) => [
+  "A question",
+  h("p.prose", questionOf({ question, value })),
+  askedWith(value),
+  error && notice("warn", error.message),
+  failures.map((failure) =>
+    notice("warn", `${plural(failure.items, "item")}, such as ${failure.key}: ${failure.error.message}`),
+  ),
+];
+
 /** For each kind, a title and a body. */
 export const REQUESTS = {
   tool: ({ tool, args, already_done, preview, concerns = [] }) => [
@@ -116,15 +139,7 @@ export const REQUESTS = {
         ]
       : ["Start this step?", stepsView([step], step)],
   pilot: (request, threadId) => ["These are the first results. Go on?", pilotView(request, threadId)],
-  question: ({ question, value, error, failures = [] }) => [
-    "A question",
-    h("p.prose", questionOf({ question, value })),
-    askedWith(value),
-    error && notice("warn", error.message),
-    failures.map((failure) =>
-      notice("warn", `${plural(failure.items, "item")}, such as ${failure.key}: ${failure.error.message}`),
-    ),
-  ],
+  question: (request) => (reviewedTools(request) ? reviewView(reviewedTools(request)) : questionView(request)),
 };
 
 /** For each kind, what one of them is called. */

@@ -1,0 +1,37 @@
+"""Where a LangChain callback can make the user's code wait for the worker.
+
+A handler that runs inline shares its caller's context, but would block an event loop. So it only notes what is to be
+waited for. The gate, which LangChain calls next, and on a thread if the caller is async, does the waiting.
+"""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+
+OURS = "perdure"  # marks a model or a tool that finds its own way to the attempt
+
+
+class Gate(BaseCallbackHandler):
+    raise_error = True
+    ignore_retriever = ignore_retry = ignore_custom_event = True  # pyright: ignore
+
+    def __init__(self) -> None:
+        self._waits: dict[UUID, Callable[[], object]] = {}
+
+    def hold(self, run_id: UUID, wait: Callable[[], object]) -> None:
+        self._waits[run_id] = wait
+
+    def _pass(self, *_: Any, run_id: UUID, **__: Any) -> None:
+        if wait := self._waits.pop(run_id, None):
+            wait()
+
+    @property
+    def _is_open(self) -> bool:
+        """Saves a thread for each event."""
+        return not self._waits
+
+    ignore_llm = ignore_chat_model = ignore_chain = ignore_agent = _is_open  # pyright: ignore
+    on_chat_model_start = on_llm_end = on_chain_end = on_chain_error = _pass  # pyright: ignore
+    on_tool_start = on_tool_end = on_tool_error = _pass  # pyright: ignore

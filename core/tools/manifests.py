@@ -1,0 +1,64 @@
+"""A `langgraph.json`: the graphs that it names, and the folders and the environment that they expect."""
+
+import os
+import sys
+from pathlib import Path
+
+import pydantic
+from dotenv import dotenv_values
+
+from ..spec.errors import Invalid
+from ..spec.job import explain
+
+
+class ListedGraph(pydantic.BaseModel):
+    path: str
+    description: str | None = None
+
+
+class Manifest(pydantic.BaseModel):
+    """Its other entries are for LangGraph's server."""
+
+    graphs: dict[str, str | ListedGraph] = pydantic.Field(min_length=1)
+    dependencies: list[str] = []
+    env: str | dict[str, str] = {}
+
+
+def open_manifest(path: Path) -> dict[str, ListedGraph]:
+    """Prepares this process to import the graphs. The path of each is then `FILE:NAME` or `MODULE:NAME`."""
+    try:
+        manifest = Manifest.model_validate_json(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
+    except pydantic.ValidationError as error:
+        raise Invalid(f"{path} is no langgraph.json: {explain(error.errors())}.") from None
+    folder = path.parent
+    variables = dotenv_values(folder / manifest.env) if isinstance(manifest.env, str) else manifest.env
+    for name, value in variables.items():
+        if value is not None and not name.upper().startswith("PERDURE_"):
+            os.environ.setdefault(name, value)
+    for local in (folder / each for each in manifest.dependencies if each.startswith(".")):
+        for root in (local.resolve(), local.resolve() / "src"):
+            if root.is_dir() and str(root) not in sys.path:
+                sys.path.append(str(root))
+    return {name: _located(name, listed, folder) for name, listed in manifest.graphs.items()}
+
+
+def _located(name: str, listed: str | ListedGraph, folder: Path) -> ListedGraph:
+    graph = ListedGraph(path=listed) if isinstance(listed, str) else listed
+    place, _, attribute = graph.path.rpartition(":")
+    if not place or ("/" in place and not place.endswith(".py")):
+        raise Invalid(f"The graph '{name}' must be given as ./file.py:name or module:name, not as '{graph.path}'.")
+    if place.endswith(".py"):
+        place = _importable((folder / place).resolve())
+    return ListedGraph(path=f"{place}:{attribute}", description=graph.description)
+
+
+def _importable(file: Path) -> str:
+    """A file in a package goes by its package's name, as its neighbours import it, or it would be loaded twice."""
+    root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    if root == file.parent or not file.is_file():
+        return str(file)
+    if str(root) not in sys.path:
+        sys.path.append(str(root))
+    return ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
