@@ -2,7 +2,7 @@
 
 from ...core.control.inquiries import answers, queries
 from ...core.spec.inquiries import SelectedRows, TableAnswer, TableQuestion, TableSelect
-from .dependencies import App, Approver, NamedRun, RevisionNumber, new_router, require_role
+from .dependencies import App, NamedRun, Reviewer, RevisionNumber, new_router, require_role
 
 router = new_router("items")
 
@@ -14,7 +14,7 @@ async def query_tables(run: NamedRun, app: App, body: TableSelect, revision: Rev
 
 
 @router.post("/runs/{thread_id}/ask")
-async def ask_tables(who: Approver, run: NamedRun, app: App, body: TableQuestion) -> TableAnswer:
+async def ask_tables(who: Reviewer, run: NamedRun, app: App, body: TableQuestion) -> TableAnswer:
     """An answer in words, with its SQL, its rows and the cells that it rests on.
 
     Its calls count toward the thread's usage and budget. It changes nothing else."""

@@ -20,6 +20,7 @@ from . import (
     health,
     inquiries,
     items,
+    links,
     memories,
     metrics,
     problems,
@@ -48,6 +49,7 @@ def create_app(
     for module in (health, files, runs, edits, items, tables, approvals, agents, audit, memories, schedules, metrics):
         app.include_router(module.router)
     app.include_router(inquiries.router)
+    app.include_router(links.router)
     console.install(app)
     mount(app)
     app.openapi = partial(_with_strategies, app.openapi, list(services.strategies))

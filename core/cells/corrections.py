@@ -26,7 +26,7 @@ from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves
 from ..store.moves.item_moves import Restart
 from ..store.records import Correction, ItemRecord, RunRecord, StepRecord
-from . import applicability
+from . import applicability, links
 from .takeovers import tell_relatives
 
 Verdicts = dict[str, tuple[ReviewState, Any]]
@@ -87,7 +87,10 @@ async def correct(conn: Connection, services: Services, run: RunRecord, author: 
     await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": edit.key, "by": author})
     await tell_relatives(conn, run)
     goes_on = not all(owns.values()) or item.status in ("pending", "running", "waiting")
-    if await _pass_on(conn, snapshot, step, item, result, goes_on=goes_on) and run.status != "cancelled":
+    has_work = await _pass_on(conn, snapshot, step, item, result, goes_on=goes_on)
+    if step.spec.link and step.settled and not goes_on:
+        has_work |= await links.settle_links(conn, snapshot, step)
+    if has_work and run.status != "cancelled":
         if run.status in ("succeeded", "partial"):
             await runs.set_accepted(conn, run.id, True)
         await send_on(conn, run, _burst_seconds(services, step))
@@ -187,7 +190,7 @@ async def _record(
             name,
             item.key,
             source=applicability.source_of(snapshot, step),
-            content=content,
+            content=content | await links.rows_named(conn, snapshot, step, item.key, name, review),
             wording=applicability.wording_of(step.spec, name, snapshot.run.job.model),
             state=review.state,
             value=review.value,

@@ -8,6 +8,7 @@ from typing import IO, get_args
 
 from pydantic import BaseModel, Field
 
+from ..exports.linked_rows import with_linked_columns
 from ..exports.result_table import Layout, Table, lay_out
 from ..exports.review_book import write_table_file
 from ..exports.spooled_entries import SpooledEntries
@@ -17,6 +18,7 @@ from ..spec import large_results
 from ..spec.cells import CellState, cell_names
 from ..spec.errors import Invalid, NotFound
 from ..spec.jsons import clip
+from ..spec.links import linked_columns, linked_source
 from ..spec.list_sources import ListSource, lists_of
 from ..spec.references import list_named
 from ..spec.resources import Facet
@@ -183,13 +185,37 @@ def _rows_of(listed: ListSource, entries: Sequence[Entry]) -> SpooledEntries:
     return rows
 
 
+async def each_input_row(db: Database, snapshot: Snapshot, name: str) -> AsyncIterator[Entry]:
+    after, run_id, revision = 0, snapshot.run.id, snapshot.revision
+    while True:
+        if revision is None:
+            page = await db.read(inputs.page, run_id, name, after, PAGE)
+        else:
+            page = await db.read(inputs.page_at, run_id, name, after, PAGE, revision=revision)
+        if not page:
+            return
+        for row in page:
+            yield Entry(row["key"], row["value"])
+        after = page[-1]["position"]
+
+
+def linked_entries(db: Database, snapshot: Snapshot, step: StepRecord) -> AsyncIterator[Entry]:
+    """The rows that the step's links may name."""
+    name = linked_source(step.spec)
+    if source := snapshot.named(step, name):
+        return (item.entry async for item in each_item(db, snapshot, source, Sought(status="succeeded")))
+    return each_input_row(db, snapshot, name)
+
+
 async def laid_out(
     db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout, listed: ListSource | None = None
 ) -> Table:
-    known = [*input_columns(snapshot, step), "name"]
-    if unknown := [column for column in layout.include if column not in known]:
+    known, linked = [*input_columns(snapshot, step), "name"], linked_columns(step.spec, layout.include)
+    if unknown := [column for column in layout.include if column not in (*known, *linked)]:
         raise Invalid(f"The input has no column '{clip(unknown[0], 200)}'. It has: {', '.join(known[:-1]) or 'none'}.")
     entries = await entries_of(db, snapshot, step, sought, list(layout.include))
+    if linked:
+        entries = await with_linked_columns(entries, step.spec, layout.include, linked_entries(db, snapshot, step))
     if listed:
         rows = await asyncio.to_thread(_rows_of, listed, entries)
         return await asyncio.to_thread(lay_out, rows, [field.name for field in listed.fields], listed.fields, layout)

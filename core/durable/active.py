@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
 from ..models.throttle import Throttle
@@ -40,6 +40,7 @@ class ActiveRun:
         self.tiers_checked = False
         self.can_refuse: dict[str | None, bool] = {}  # by model, once its second reading has been tested
         self.tried: dict[tuple[str, str | None], int] = {}  # the longest answer, once a step may send a model batches
+        self.worked_out: dict[str, Any] = {}  # by open step: what its items share, and would be costly to load again
         self._snapshot, self._seen_wake = snapshot, snapshot.run.wake
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._noticed: set[str] = set()

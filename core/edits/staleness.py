@@ -74,7 +74,7 @@ def readers_of(snapshot: Snapshot, name: str) -> list[StepRecord]:
 
     def reads_it(step: Step) -> bool:
         whole = references.source_expressions(step.model_copy(update={"for_each": None}))
-        named = name in whole or references.tool_reads(step, name)
+        named = name in [*whole, *references.reads_whole(step)] or references.tool_reads(step, name)
         return named or any(tool in references.READS_INPUTS for tool in step.tools)
 
     def is_open_ended(step: StepRecord) -> bool:

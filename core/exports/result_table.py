@@ -19,6 +19,8 @@ from ..spec.tools import Entry, as_row
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _FLAGS = {
     "no_such_quote": "its quote is not in the document",
+    "taken": "another row is matched to that one",
+    "parted": "a person has parted those rows",
     "outdated": "its row has changed since",
     "quote_does_not_say_it": "that could not be confirmed from its quote",
     "not_about_it": "a second reading found that its quote answers another question",

@@ -100,7 +100,7 @@ def compares_what_it_shares(snapshot: Snapshot, step: StepRecord) -> bool:
     """Whether its items see other steps only through what they all share. It can then tell, as it opens, whether
     that has changed, and need not start over each time that a step before it runs again."""
     spec = step.spec
-    reads_more = spec.tool_names or spec.over or spec.code or snapshot.descendants(step)
+    reads_more = spec.tool_names or spec.over or spec.code or spec.link or snapshot.descendants(step)
     return spec.for_each is not None and not reads_more
 
 

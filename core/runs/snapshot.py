@@ -160,7 +160,9 @@ class Snapshot:
 
     def follows(self, step: StepRecord, need: StepRecord) -> bool:
         """Whether each item needs only the one under its own key, and no tool reads the rest."""
-        return need is self.source(step) and not references.tool_reads(step.spec, need.spec.id)
+        if need is not self.source(step) or references.reads_whole(step.spec):
+            return False
+        return not references.tool_reads(step.spec, need.spec.id)
 
     def upstream(self, step: StepRecord) -> list[StepRecord]:
         """The steps that its items have come through, nearest first."""

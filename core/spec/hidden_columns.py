@@ -12,6 +12,14 @@ from .jsons import Row, show
 _WHOLE_ROWS = re.compile(r"(?i)(?:\bselect|\bdistinct|\ball|[,.])\s*\*|\bcolumns\s*\(|\A\s*from\b")
 
 
+def _sides(step: Step) -> list[Step]:
+    """A match shows rows of two tables, as two steps would."""
+    if step.against is None:
+        return [step]
+    theirs = {"against": None, "for_each": step.against, "show": step.show_against or step.show}
+    return [step.model_copy(update={"against": None}), step.model_copy(update=theirs)]
+
+
 class HiddenColumns:
     """A column is hidden if some step over its input has a `show`, and no step shows it to a model."""
 
@@ -21,11 +29,11 @@ class HiddenColumns:
 
     @cached_property
     def by_input(self) -> dict[str, set[str]]:
-        if not any(step.show for step in self._steps.values()):
+        if not any(step.show or step.show_against for step in self._steps.values()):
             return {}
         picked: set[str] = set()
         shown: dict[str, set[str]] = {name: set() for name in self._inputs}
-        for step in self._steps.values():
+        for step in (side for each in self._steps.values() for side in _sides(each)):
             for name in self._inputs_behind(step) if step.show else ():
                 picked.add(name)
             for name, columns in self.shown_by(step).items():
@@ -111,7 +119,7 @@ class HiddenColumns:
         """The hidden columns that one more step would show to a model."""
         if not (self.by_input and step.asks_model):
             return set()
-        shown = self.shown_by(step)
+        shown = {name: columns for side in _sides(step) for name, columns in self.shown_by(side).items()}
         return self.passed_to(step).union(*(shown.get(name, set()) & each for name, each in self.by_input.items()))
 
     def beside(self, steps: Iterable[Step]) -> "HiddenColumns":

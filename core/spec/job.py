@@ -13,6 +13,7 @@ MAX_PLAN_STEPS = 500
 USUAL_CONCURRENCY, MAX_CONCURRENCY = 8, 1024
 PAYMENT_OPTIONS = ("model", "escalate", "tier")  # of a step; only a person sets them
 ANY_TOOL = "*"  # under a job's `tools`: each LangChain tool of the user's own graphs that has no entry
+LINKS = {"match": "match", "dedupe": "same_as"}  # the field that each of these strategies adds to its step
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
 ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@+=-]{0,199}$")]
@@ -93,6 +94,7 @@ class Step(Strict):
     for_each: Prose | None = None
     over: Prose | None = None
     by: Prose | None = None
+    against: Prose | None = None
     where: Prose | None = None
     show: Lines = []
     tool: str | None = None
@@ -125,6 +127,21 @@ class Step(Strict):
     width: int = Field(default=3, ge=1, le=8)
     depth: int = Field(default=3, ge=1, le=10)
     max_calls: int = Field(default=40, ge=3, le=1000)
+    compare: Lines = []
+    show_against: Lines = []
+    candidates: int = Field(default=10, ge=1, le=50)
+    one_to_one: bool = False
+
+    @model_validator(mode="after")
+    def _has_its_link(self) -> Self:
+        if self.link and self.output_schema is None and all(each.name != self.link for each in self.fields or []):
+            self.fields = [OutputField(name=self.link), *(self.fields or [])]
+        return self
+
+    @property
+    def link(self) -> str | None:
+        """The field that holds the key of another row."""
+        return LINKS.get(self.strategy)
 
     @property
     def has_items(self) -> bool:

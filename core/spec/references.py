@@ -18,7 +18,7 @@ READS_INPUTS = ("read", "find", "query", "python", "write_table", "write_rows", 
 
 def source_expressions(step: Step) -> list[str]:
     """Each names an input or a step, or is an expression that gives a list."""
-    sources = [step.for_each, step.over]
+    sources = [step.for_each, step.over, step.against]
     if step.tool in READS_SOURCE and not any(templates_in(step.args.get("source"))):  # a template gives the list itself
         sources.append(_step_of(step.args.get("source")) if step.tool in READS_LISTS else step.args.get("source"))
     if step.tool == "python" and isinstance(tables := step.args.get("tables"), list):
@@ -34,6 +34,11 @@ def list_named(source: object) -> tuple[str, str] | None:
 
 def _step_of(source: str | None) -> str | None:
     return named[0] if (named := list_named(source)) else source
+
+
+def reads_whole(step: Step) -> list[str]:
+    """Its own `for_each`, where an item's result depends on the other items."""
+    return [bare(step.for_each)] if step.link and step.for_each and not step.against else []
 
 
 def choice_templates(step: Step) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import IO, Any, Protocol
 
 from .errors import Failure
-from .job import Grant, OutputField
+from .job import Grant, OutputField, Step
 from .jsons import digest
 from .row_keys import keys_of
 from .settings import Settings
@@ -69,6 +69,8 @@ class RunData(Protocol):
     def table(self, source: str) -> AsyncIterator["Entry"]: ...
 
     def fields(self, source: str) -> list[OutputField]: ...
+
+    def step_named(self, source: str) -> Step | None: ...
 
     def columns(self, source: str) -> list[str] | None: ...
 

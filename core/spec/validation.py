@@ -13,6 +13,7 @@ from .errors import Failure, Invalid
 from .expressions import as_template, bare, is_template, names_in, templates_in
 from .job import Grant, Plan, Probe, Step
 from .jsons import Row, show
+from .links import link_problems, linked_columns
 from .list_cells import sum_problems
 from .list_sources import lists_of
 from .shapes import Shape, columns_of
@@ -145,6 +146,8 @@ class Rules:
         if step.code:
             yield from filter(None, [self._code_problem(step.code, step.args)])
         yield from self._name_problems(step, steps)
+        if step.link and step.for_each:
+            yield from link_problems(step, steps, {name: self._columns(name, steps) for name in (*self.inputs, *steps)})
         if step.tool == "write_table":
             yield from self._table_problems(step, steps)
         if step.tool == "write_rows" and (tool := self.toolbox.tools.get(step.tool)) and tool.overwrites:
@@ -254,6 +257,8 @@ class Rules:
         origin = references.origin_of(source if isinstance(source, str) else None, steps)
         known = self._columns(origin, steps)
         for column in include if isinstance(include, list) and known is not None else []:
+            if linked_columns(steps.get(source) if isinstance(source, str) else None, [show(column)]):
+                continue
             if column not in (known or []):
                 yield f"include: the input has no column '{column}' (columns: {_among(known)})"
             elif column == "text" and self.inputs.get(origin, {}).get("kind") == "files" and origin != source:

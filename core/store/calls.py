@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row
-from ..spec.resources import Spending
 from . import entries
 from .database import Connection, change, many, maybe, one
 from .entries import Entry, Kind
@@ -124,22 +123,6 @@ async def claim(conn: Connection, run: RunRecord, job_id: int, request_hash: str
 async def unclaim(conn: Connection, run: RunRecord, request_hash: str) -> None:
     sql = "DELETE FROM claims WHERE (lineage, request, run_id) = (%s, %s, %s)"
     await change(conn, sql, run.lineage, request_hash, run.id)
-
-
-async def spending_for_rows(conn: Connection, run: RunRecord, step: str, rows: int) -> Spending:
-    """What one more reading of that many rows would cost, judged by the step's latest calls."""
-    sql = """WITH latest AS (
-            SELECT key, round, input_tokens, output_tokens, cost_usd FROM calls
-            WHERE run_id = ANY(%(runs)s::bigint[]) AND step = %(step)s AND input_tokens IS NOT NULL
-            ORDER BY id DESC LIMIT 2000)
-        SELECT count(*) AS calls, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
-            sum(cost_usd) AS cost_usd, count(DISTINCT (key, round)) AS items FROM latest"""
-    seen = await one(conn, sql, runs=[*run.ancestors, run.id], step=step)
-    if not seen["items"]:
-        return Spending()
-    scale = rows / seen["items"]
-    counts = {name: round(int(seen[name] or 0) * scale) for name in ("calls", "input_tokens", "output_tokens")}
-    return Spending(**counts, cost_usd=seen["cost_usd"] and round(seen["cost_usd"] * scale, 6))
 
 
 async def page(conn: Connection, run_id: int, step: str | None, key: str | None, after: int, limit: int) -> list[Row]:

@@ -121,6 +121,14 @@ async def all_positions(conn: Connection, run_id: int, step: str, origin: str | 
     return found
 
 
+async def input_positions(conn: Connection, run_id: int, origin: str, words: str, limit: int) -> list[int]:
+    """Of the first rows of an input that have the words."""
+    sql = f"""SELECT position {_INPUTS} WHERE {_has("key", "words")} OR {_has("value::text", "in_json")}
+        ORDER BY position LIMIT %(limit)s"""
+    params = _conditions(Sought(words=words))[1] | {"run": run_id, "origin": origin, "limit": limit}
+    return [row["position"] for row in await _planned_anew(conn, sql, params)]
+
+
 async def counted_positions(
     conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int
 ) -> tuple[list[int], int]:

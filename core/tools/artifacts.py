@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..compute.chart import draw_chart
+from ..exports.linked_rows import with_linked_columns
 from ..exports.result_table import Layout, lay_out
 from ..exports.review_book import write_table_file
 from ..exports.spooled_entries import SpooledEntries
 from ..spec.errors import Failure
 from ..spec.job import OutputField
 from ..spec.jsons import Row
+from ..spec.links import linked_columns, linked_source
 from ..spec.shapes import choice, listing, text
 from ..spec.tools import Entry, ToolCall, arguments, as_row, listed_rows, own_tool
 
@@ -32,6 +34,9 @@ async def entries_of(call: ToolCall) -> Sequence[Entry]:
     async for entry in call.data.table(source):
         included = {name: as_row(entry.input).get(name) for name in include} or None
         entries.append(replace(entry, input=included))
+    step = call.data.step_named(source)
+    if step and linked_columns(step, include):
+        return await with_linked_columns(entries, step, include, call.data.entries(linked_source(step)))
     return entries
 
 

@@ -20,7 +20,7 @@ _HOW = (
 
 
 @dataclass(frozen=True)
-class _Member:
+class Member:
     attempt: Attempt
     prompt: Prompt
     shape: Shape  # of the cells that it lacks
@@ -29,15 +29,21 @@ class _Member:
 
 async def share_out(attempts: list[Attempt]) -> None:
     """Set `batched` on each. One that gets no usable share makes a call of its own."""
-    groups: dict[tuple[str, ...], list[_Member]] = defaultdict(list)
+    members = []
     for attempt in attempts:
         try:
-            member = await _join(attempt)
+            members.append(await _join(attempt))
         except Failure:
             continue  # it will meet that again on its own
-        if member and (recorded := await attempt.journal.recall("share", member.request)):
-            attempt.batched = recorded.value
-        elif member:
+    await share_among([member for member in members if member])
+
+
+async def share_among(members: list[Member]) -> None:
+    groups: dict[tuple[str, ...], list[Member]] = defaultdict(list)
+    for member in members:
+        if recorded := await member.attempt.journal.recall("share", member.request):
+            member.attempt.batched = recorded.value
+        else:
             groups[member.prompt.tail or "", show(member.shape.schema)].append(member)
     shares = [share for group in groups.values() for share in zip(group, await _ask(group), strict=True)]
     # Recorded together, so that a crash leaves all of the batch with a share, or none.
@@ -46,7 +52,7 @@ async def share_out(attempts: list[Attempt]) -> None:
         member.attempt.journal.put("share", member.request, Chosen(share))
 
 
-async def _join(attempt: Attempt) -> _Member | None:
+async def _join(attempt: Attempt) -> Member | None:
     """None if the item has all its cells already."""
     prompt, plain, shape = await prompt_for(attempt), attempt.shape, attempt.shape
     quotes: list[str] | bool = False
@@ -59,10 +65,10 @@ async def _join(attempt: Attempt) -> _Member | None:
         quotes = bool(quotes) if len(quotes) in (0, len(asking.fields)) else quotes
     # A share is filed under its own item's prompt, so a fork finds it whatever batch the item falls into.
     request = digest("share", attempt.model, prompt.messages(answer=plain.in_words), plain.schema, quotes)
-    return _Member(attempt, prompt, shape, request)
+    return Member(attempt, prompt, shape, request)
 
 
-async def _ask(group: list[_Member]) -> list[Any]:
+async def _ask(group: list[Member]) -> list[Any]:
     if len(group) < 2:
         return [None] * len(group)
     leader, each = group[0].attempt, group[0].shape

@@ -5,6 +5,7 @@ It returns to the graph when a step ends or needs judgement, or when nothing is 
 
 from functools import partial
 
+from ...core.cells.links import settle_links
 from ...core.durable.active import ActiveRun
 from ...core.durable.batches import deferrals
 from ...core.durable.window import FAILURES_IN_A_ROW, NO_END, Feed, Window
@@ -132,6 +133,7 @@ def _is_ready(snapshot: Snapshot, step: StepRecord) -> bool:
     def lets_follow(need: StepRecord) -> bool:
         # A batch is formed from all of its source.
         held_back = step.spec.batch > 1 or need.spec.reflect_after or need.pilot
+        held_back = held_back or step.spec.link or need.spec.link  # links are found, and settled, all at once
         return need.state == "open" and not held_back and snapshot.follows(step, need)
 
     return all(need.settled or lets_follow(need) for need in snapshot.needs(step))
@@ -199,10 +201,18 @@ async def _watch(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepR
         window.feeds.pop(step.id, None)
         await run.change(snapshot, "step_open", lambda conn: add_items(conn, snapshot, step))
     elif (step.count("failed") and spec.on_failure == "reflect") or is_review_point(snapshot, step):
+        await _settle_links(run, snapshot, step)
         await _send_to_review(run, snapshot, step)
     else:
+        await _settle_links(run, snapshot, step)
         await _settle(run, window, snapshot, step, "done")
     return True
+
+
+async def _settle_links(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:
+    if step.spec.link:
+        await run.change(snapshot, "step_close", lambda conn: settle_links(conn, snapshot, step))
+        run.worked_out.pop(step.id, None)
 
 
 async def _send_to_review(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> None:

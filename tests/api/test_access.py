@@ -22,7 +22,7 @@ LESSER = {
     "/langgraph/threads/{thread_id}/runs/stream": "approver",
     "/v1/runs/{thread_id}/score": "viewer",
     "/v1/runs/{thread_id}/query": "viewer",
-    "/v1/runs/{thread_id}/ask": "approver",
+    "/v1/runs/{thread_id}/ask": "reviewer",
     "/langgraph/assistants/search": "viewer",
     "/langgraph/threads/search": "viewer",
     "/langgraph/threads/{thread_id}/history": "viewer",

@@ -1,6 +1,7 @@
 """`ask`: a model writes SQL for a question, and words the answer from its rows."""
 
 import asyncio
+import math
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -19,7 +20,7 @@ from ...store.records import RunRecord
 from ...tables.sql_types import quoted
 from . import grounds, wordings
 from .request_payer import RequestPayer
-from .table_descriptions import columns_for_models, describe_tables
+from .table_descriptions import describe_tables
 from .thread_tables import ThreadTables
 
 MOST_ROWS = 1000
@@ -65,7 +66,7 @@ class _Finding:
 
 async def ask(services: Services, run: RunRecord, asker: str, asked: TableQuestion) -> TableAnswer:
     snapshot = await services.db.read(load_snapshot, run.id)
-    tables = ThreadTables(services, snapshot, columns_for_models(snapshot, services.strategies))
+    tables = ThreadTables(services, snapshot, for_model=True)
     if not tables.names:
         raise Conflict("The run has no table yet. Wait for its plan.")
     payer = RequestPayer(services, run, asker, asked.model)
@@ -165,8 +166,15 @@ async def _without_column(services: Services, tables: ThreadTables, missing: Row
     step = tables.steps[missing["step"]]
     column = OutputField(name=missing["name"], type=missing["type"], description=missing["description"])
     rows = step.count("succeeded", "failed", "pending", "running", "waiting")
-    estimate: Spending = await services.db.read(calls.spending_for_rows, tables.snapshot.run, step.id, rows)
+    each: calls.ItemCost | None = await services.db.read(calls.item_cost, tables.snapshot.run.id, step.id)
+    estimate = Spending(calls=math.ceil(rows / step.spec.batch))
+    if each:
+        estimate.input_tokens, estimate.output_tokens = (
+            round(rows * each.input_tokens),
+            round(rows * each.output_tokens),
+        )
+        estimate.cost_usd = round(rows * sum(each.cost_by_tier.values()), 6) if each.cost_by_tier else None
     cost = "" if estimate.cost_usd is None else f" (${estimate.cost_usd:,.{2 if estimate.cost_usd >= 1 else 4}f})"
     answer = f"No column holds that. The column '{column.name}' can be added to '{step.id}', for its {rows:,} rows"
-    answer += f" and about {estimate.calls:,} calls{cost}." if estimate.calls else "."
+    answer += f" and about {estimate.calls:,} calls{cost}."
     return TableAnswer(answer=answer, offer=ColumnOffer(step=step.id, field=column, rows=rows, estimate=estimate))

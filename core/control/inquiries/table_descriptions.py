@@ -1,39 +1,13 @@
 """A thread's tables as the model that writes SQL is told of them."""
 
-from collections import defaultdict
-
 from ...compute.sql_tables import example_row
-from ...runs.snapshot import Snapshot
-from ...spec import references
 from ...spec.jsons import clip
 from ...spec.shapes import table_fields
-from ...spec.strategies import Strategies
 from ...tables.profiles import Profile
 from ...tables.sql_types import SqlType, quoted
 from .thread_tables import ThreadTables
 
 ROWS_SEEN = 2000  # of each table, for its types and values
-
-
-def columns_for_models(snapshot: Snapshot, strategies: Strategies) -> dict[str, set[str]]:
-    """For each input of which the job's models see only what `show` picks, those columns."""
-    picked: dict[str, set[str]] = defaultdict(set)
-    seen_whole: set[str] = set()
-    for step in snapshot.top:
-        spec, strategy = step.spec, strategies.get(step.spec.strategy)
-        if not (spec.judge or strategy is None or strategy.calls_model):
-            continue
-        origin = snapshot.origin(step) or ""
-        sources = references.source_expressions(spec)
-        shown = [references.columns_shown(spec, root) for root in ("item", "input")]
-        for name in sources:
-            if shown[0] is None or shown[1] is None:
-                seen_whole.add(name)
-            else:
-                picked[name] |= shown[0] | shown[1]
-        if snapshot.source(step) and shown[1]:
-            picked[origin] |= shown[1]
-    return {name: columns for name, columns in picked.items() if name not in seen_whole}
 
 
 async def describe_tables(tables: ThreadTables, chars: int) -> str:

@@ -2,26 +2,24 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from ...cells import tables
 from ...compute.sql import spool_query, spooled_rows
 from ...compute.sql_tables import EXAMPLE_CELL, EXAMPLE_ENTRY, cell_rows, example_row, joined_by_key, table_row
 from ...exports.spooled_entries import SpooledEntries
 from ...runs.row_origins import origin_of_rows
+from ...runs.sight import held_by, hidden_in
 from ...runs.snapshot import Snapshot
 from ...services import Services
 from ...spec.errors import Failure
-from ...spec.jsons import Row
+from ...spec.jsons import Row, without_names
 from ...spec.list_sources import ListSource, lists_of
 from ...spec.references import CELLS, tables_named
 from ...spec.shapes import table_fields
-from ...spec.tools import Entry, as_row
-from ...store import inputs
+from ...spec.tools import Entry
 from ...store.item_search import Sought
-from ...store.records import StepRecord
 from ...system.isolation import working_for
 
 _SUCCEEDED = Sought(status="succeeded")
@@ -30,11 +28,11 @@ _SUCCEEDED = Sought(status="succeeded")
 class ThreadTables:
     """Each step is read once, so all that is worked out from one of these agrees, even while the run goes on."""
 
-    def __init__(self, services: Services, snapshot: Snapshot, only: Mapping[str, set[str]] | None = None) -> None:
-        """`only` names, for some inputs, all the columns that may be read."""
-        self.snapshot = snapshot
-        self.steps: dict[str, StepRecord] = {step.id: step for step in snapshot.top}
-        self._services, self._only = services, only or {}
+    def __init__(self, services: Services, snapshot: Snapshot, *, for_model: bool = False) -> None:
+        """A model gets no column that the job's `show` hides, and no step whose results may hold one."""
+        self.snapshot, self._services = snapshot, services
+        self._hidden = hidden_in(snapshot).by_input if for_model else {}
+        self.steps = {step.id: step for step in snapshot.top if not (self._hidden and held_by(snapshot, step))}
         self._read: dict[str, Sequence[Entry]] = {}
 
     @property
@@ -65,16 +63,9 @@ class ThreadTables:
             async for entry in self.each_entry(name):
                 yield table_row(name, entry, is_joined=is_joined)
             return
-        after, only = 0, self._only.get(name)
-        revision = self.snapshot.revision
-        read = inputs.page if revision is None else partial(inputs.page_at, revision=revision)
-        while page := await self._services.db.read(read, self.snapshot.run.id, name, after, tables.PAGE):
-            for row in page:
-                value = {
-                    column: cell for column, cell in as_row(row["value"]).items() if only is None or column in only
-                }
-                yield table_row(name, Entry(row["key"], value), is_joined=is_joined)
-            after = page[-1]["position"]
+        hidden = self._hidden.get(name, set())
+        async for entry in tables.each_input_row(self._services.db, self.snapshot, name):
+            yield table_row(name, Entry(entry.key, without_names(entry.value, hidden)), is_joined=is_joined)
 
     async def _list_rows(self, step: str, listed: ListSource) -> AsyncIterator[Row]:
         async for entry in self.each_entry(step):

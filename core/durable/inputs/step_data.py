@@ -18,7 +18,7 @@ from ...runs.texts import InputFile
 from ...spec import large_results, references
 from ...spec.errors import Failure, Unreadable
 from ...spec.expressions import bare, evaluate, names_in
-from ...spec.job import OutputField
+from ...spec.job import OutputField, Step
 from ...spec.jsons import Row, clip, show
 from ...spec.list_sources import ListSource, lists_of
 from ...spec.row_keys import identity_if_numbered
@@ -84,6 +84,10 @@ class StoredData:
         if step := self._settled(source):
             return columns_of(step.spec) if step.spec.has_items else None
         return self._run.record.profile.get(source, {}).get("columns")
+
+    def step_named(self, source: str) -> Step | None:
+        step = self._settled(source)
+        return step.spec if step else None
 
     def fields(self, source: str) -> list[OutputField]:
         if listed := self._list(source):
