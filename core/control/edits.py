@@ -185,9 +185,8 @@ async def _set_pilots(
     if run.job.pilot is None or change.cause == "take_back":
         await steps.set_pilot(conn, run.id, [step.id for step in snapshot.top if step.pilot], None)
     touched = {*adopted.added, *adopted.redone}
-    if change.trial:
-        changing = {*merged, *(name for name, profile in run.profile.items() if "unread" in profile)}
-        touched |= {step.id for step in snapshot.top if snapshot.origin(step) in changing}
+    unread = [name for name, profile in run.profile.items() if "unread" in profile and change.trial]
+    touched |= {step.id for step in snapshot.top if snapshot.origin(step) in (*merged, *unread)}
     first = [
         step.id
         for step in snapshot.top

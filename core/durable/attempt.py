@@ -175,15 +175,15 @@ class Attempt(Caller):
         request_hash = digest("tool", name, args, *([occurrence] if occurrence else []))
         entry, nth = self.journal.replay(request_hash), self._used[request_hash]
         self._used[request_hash] += 1
-        if (
-            entry is None
-            and self._reads_outside(name, args)
-            and (entry := await self.journal.earlier_read(request_hash, nth))
-        ):
-            self.journal.put(name, request_hash, entry, reused=True)
+        tool = self.run.services.toolbox.tools.get(name)
+        version = tool and tool.version
+        if entry is None and self._reads_outside(name, args):
+            entry = await self.journal.earlier_read(request_hash, nth, version)
+            if entry:
+                self.journal.put(name, request_hash, entry, reused=True)
         if entry is None:
             try:
-                entry = ToolReturned(args, await self._call(name, args, occurrence))
+                entry = ToolReturned(args, await self._call(name, args, occurrence), version)
             except NotDone as refusal:
                 entry = ToolFailed(args, refusal.written(), True, refusal.retry_after)
             except Failure as failure:

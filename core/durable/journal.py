@@ -67,13 +67,13 @@ class Journal:
             return None
         return await self._run.lease.read(calls.earlier, self._run.record, self._item, request_hash)
 
-    async def earlier_read(self, request_hash: str, nth: int) -> ToolReturned | None:
+    async def earlier_read(self, request_hash: str, nth: int, version: str | None) -> ToolReturned | None:
         """What the tool gave for the nth such request when the item was last done, if that was in the same night."""
         if not self._item.reuse or self._item.failures:
             return None
         read = await self._run.lease.read(calls.earlier_reads, self._run.record, self._item, request_hash)
         entry = read[nth] if nth < len(read) else None
-        return entry if isinstance(entry, ToolReturned) else None
+        return entry if isinstance(entry, ToolReturned) and entry.version == version else None
 
     @contextlib.asynccontextmanager
     async def alone_with(self, request_hash: str) -> AsyncIterator[bool]:

@@ -8,7 +8,7 @@ from .moves.action_moves import THIS_TRY
 from .records import Effect, RunRecord
 
 _EFFECTS = """SELECT id, key, identity, tool, proposal, contents, run_id, step, item_key, args, tries, allowed_by,
-    status, result, settled_by, send_again, sent_in, proposed_in, tried_at FROM effects"""
+    status, result, settled_by, send_again, sent_in, found_in, tried_at FROM effects"""
 
 
 async def of_item(conn: Connection, lineage: str, identity: str, tool: str) -> list[Effect]:

@@ -31,6 +31,7 @@ class Chosen:
 class ToolReturned:
     args: Row
     result: Any
+    version: str | None = None  # of the source of a user's own tool
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +59,8 @@ def spell(entry: Entry) -> tuple[Kind, Row]:
             return "choice", {"room": room, "window": window}
         case Chosen(value):
             return "choice", {"value": value}
-        case ToolReturned(args, result):
-            return "tool", {"result": result, "args": args}
+        case ToolReturned(args, result, version):
+            return "tool", {"result": result, "args": args} | ({"version": version} if version else {})
         case ToolFailed(args, error, not_done, retry_after):
             return "tool", {"error": error, "not_done": not_done, "wait": retry_after, "args": args}
         case ToolRejected(args, reason):
@@ -79,4 +80,4 @@ def read(kind: Kind, stored: Row) -> Entry:
         case "tool", {"error": error}:
             return ToolFailed(stored["args"], error, stored["not_done"], stored["wait"] or None)
         case _:
-            return ToolReturned(stored["args"], stored["result"])
+            return ToolReturned(stored["args"], stored["result"], stored.get("version"))

@@ -1,6 +1,6 @@
 """The rows that the engine thinks in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -355,7 +355,7 @@ class Effect:
     settled_by: str | None = None
     send_again: bool = False  # a person has said so
     sent_in: int = 0  # the `attempt_order` of the attempt that sent it
-    proposed_in: int = 0  # and of the last one that proposed it
+    found_in: dict[str, int] = field(default_factory=dict)  # and, by run, of the last one that found it done
     tried_at: datetime | None = None
 
     @property

@@ -213,9 +213,9 @@ LANGUAGE sql STABLE AS $$
             AND until <= at_revision AND returned_in > at_revision)
 $$;
 
--- Attempts are compared by these numbers, which grow with time: the one that sent it, and the last that proposed it.
-ALTER TABLE effects ADD sent_in bigint NOT NULL DEFAULT 0, ADD proposed_in bigint NOT NULL DEFAULT 0;
-UPDATE effects e SET sent_in = attempt, proposed_in = attempt FROM (
+-- Attempts are compared by numbers that grow with time: the one that sent it and, by run, the last that found it done.
+ALTER TABLE effects ADD sent_in bigint NOT NULL DEFAULT 0, ADD found_in jsonb NOT NULL DEFAULT '{}';
+UPDATE effects e SET sent_in = attempt FROM (
     SELECT key, -1 - max(f.id) OVER () + CASE WHEN s.spec->'tool' IS NOT NULL THEN f.id
         ELSE max(f.id) OVER (PARTITION BY f.run_id, identity, tool) END AS attempt
     FROM effects f LEFT JOIN steps s ON (s.run_id, s.id) = (f.run_id, f.step)

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from perdure.core.store import keys
+from perdure.core.runs.memory import remember
+from perdure.core.store import keys, runs
 from support.jobs import EXTRACT, SAVE, job
 from support.papers import lines, pdf
 from support.served import new_key
@@ -20,6 +21,8 @@ LESSER = {
     "/langgraph/threads/{thread_id}/runs": "approver",
     "/langgraph/threads/{thread_id}/runs/wait": "approver",
     "/langgraph/threads/{thread_id}/runs/stream": "approver",
+    "/v1/runs/{thread_id}/items": "reviewer",
+    "/v1/runs/{thread_id}/corrections": "reviewer",
     "/v1/runs/{thread_id}/score": "viewer",
     "/v1/runs/{thread_id}/query": "viewer",
     "/v1/runs/{thread_id}/ask": "reviewer",
@@ -32,6 +35,7 @@ LESSER = {
 BODIES = {
     "replan_run": {"instruction": "Stop."},
     "correct_item": {"step": "extract", "key": "n0", "output": {"about": "flour"}},
+    "take_corrections": {"source": "job"},
     "send_message": {"step": "extract", "text": "Hurry."},
     "score_run": {"run": "job"},
     "query_tables": {"sql": "select * from extract"},
@@ -70,8 +74,7 @@ async def send(api):
     approve = {"assistant_id": "perdure", "command": {"resume": {"type": "approve"}}}
     turn = await api.ok("POST", "/langgraph/threads/job/runs", approve)
     await api.rests("succeeded")
-    await api.ok("PATCH", "/v1/runs/job/items", BODIES["correct_item"])
-    await api.rests("succeeded")
+    await api.services.db.write(remember, await api.services.db.read(runs.find, "default", "job"), "answer", "Yes.")
     await api.ok("POST", "/v1/schedules", {"name": "notes.csv", "cron": "0 0 1 1 *", "job": job(1, thread_id=None)})
     names = {
         "thread_id": "job",
@@ -93,13 +96,13 @@ async def send(api):
     return call
 
 
-async def test_each_route_admits_its_role_and_those_above_it(api, send):
+async def test_each_route_admits_its_role_and_operators(api, send):
     for role in ROLES:
         key = await new_key(api, role, role)
         for route in routes(api):
             least = least_role(*route[:2])
             status = (await send(route, key)).status_code
-            if ROLES.index(role) < ROLES.index(least):
+            if least != "viewer" and role not in (least, "operator"):
                 assert status == 403, (role, route)
             elif least == "viewer":
                 assert status == 200, (role, route)

@@ -52,7 +52,7 @@ async def test_a_control_route_is_harmless_when_repeated_and_a_conflict_where_fo
         once = await api.control(verb)
         assert once["status"] == expected and await api.control(verb) == once
     assert [await status(f"/job/{verb}") for verb in ("pause", "resume", "retry")] == [409] * 3
-    assert await status("/job/replan", {"instruction": "Go on."}) == 409
+    assert await status("/job/replan", {"instruction": "Go on."}) == 200  # an edit, which starts the next revision
 
 
 async def test_the_same_decision_again_is_harmless_and_another_is_a_conflict(api):

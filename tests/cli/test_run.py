@@ -44,8 +44,8 @@ async def test_the_same_command_finishes_a_killed_job_and_an_edit_pays_only_for_
     assert sorted(asked.number for asked in outside.answered) == list(range(12))
 
     write_job(tmp_path, 14, concurrency=2)
-    forked = await processes.command("run", "job.yaml", "--json")
-    assert "Forking" in forked.stderr and json.loads(forked.stdout)["usage"]["calls"] == 2
+    edited = await processes.command("run", "job.yaml", "--json")
+    assert "as revision 2" in edited.stderr and json.loads(edited.stdout)["usage"]["calls"] == 2
     rows = (tmp_path / "out/notes.csv").read_text("utf-8-sig").splitlines()
     assert rows == ["key,about", *(f"{number:02}.txt,answer {number}" for number in range(14))]
 

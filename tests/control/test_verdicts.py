@@ -50,3 +50,17 @@ CASES = {
 @pytest.mark.parametrize(("proposed", "past", "verdict"), CASES.values(), ids=CASES)
 def test_the_verdict(proposed, past, verdict):
     assert decide(replace(MAIL, **proposed), Past({"post", "other"}, **past)) == verdict
+
+
+def test_a_return_to_an_earlier_action_is_a_change_only_for_the_run_that_had_gone_on_from_it():
+    first, other = replace(SENT, sent_in=1), replace(REWORDED, id=2, key="other", sent_in=2)
+    again, past = replace(MAIL, run_id=1, attempt=3, is_only_action=True), Past({"post"}, [first, other])
+    assert decide(again, past) == Ask(SECOND, 0, other)
+
+    of_fork = replace(other, run_id=2)
+    assert decide(again, Past({"post"}, [first, of_fork])) == Done(first)
+    taken_over = replace(of_fork, found_in={"1": 2})
+    assert decide(again, Past({"post"}, [first, taken_over])) == Ask(SECOND, 0, taken_over)
+
+    both = replace(first, found_in={"1": 2})  # the attempt that sent the other one had proposed this one too
+    assert decide(replace(again, is_only_action=False), Past({"post"}, [both, other])) == Done(both)

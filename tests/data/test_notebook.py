@@ -57,7 +57,8 @@ async def test_a_cell_that_is_interrupted_run_again_and_given_more_rows_pays_for
         return sdk.run(job(frame), settings=settings)
 
     first, second = [await asyncio.to_thread(asyncio.run, in_a_notebook(tickets(count))) for count in (2, 3)]
-    assert (second.status, second.forked_from, second.usage.calls) == ("succeeded", first.thread_id, 1)
+    assert (second.status, second.thread_id, second.usage.calls) == ("succeeded", first.thread_id, 1)
+    assert (first.revision, len(first.table()), second.revision) == (1, 2, 2)
     assert [asked.number for asked in outside.answered] == [0, 0, 1, 2]
     table = second.table(include=True)
     assert table[2] == {

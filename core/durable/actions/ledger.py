@@ -92,8 +92,7 @@ class Ledger:
             survey = await self._survey(tool, call)
             match heeding(survey, proposal, await self._past.of_proposal(tool.name, proposal.hash)):
                 case Done(effect):
-                    if self._step.spec.tool is None:  # it may go on to send another, which does not replace this one
-                        await self._run.lease.write_shared(action_moves.note_proposed, effect.key, proposal.attempt)
+                    await self._note_found(effect, proposal)
                     self.sent[tool.name, proposal.hash] = effect.args
                     return effect.result
                 case GivenUp(effect):
@@ -138,6 +137,11 @@ class Ledger:
         elif last.effect.send_again and await self._begin(following := self._again(last)):
             await self._send(replace(following, is_owed=True))
 
+    async def _note_found(self, effect: Effect, proposal: Proposal) -> None:
+        """So that the next attempt is compared with this one. A tool step's own last action needs no note."""
+        if not (proposal.is_only_action and effect.run_id == proposal.run_id and not effect.found_in):
+            await self._run.lease.write_shared(action_moves.note_found, effect.key, proposal.run_id, proposal.attempt)
+
     async def _propose(self, tool: Tool, call: ToolCall) -> Proposal:
         step = self._step
         return Proposal(
@@ -155,6 +159,9 @@ class Ledger:
             overwrites=tool.overwrites,
             night_began=None if self._item.identity else self._run.record.night_began,
             attempt=self._item.attempt_order,
+            is_only_action=step.spec.tool is not None,
+            ancestors=self._run.record.ancestors,
+            forked_at=self._run.record.created_at,
             run_id=self._run.record.id,
         )
 

@@ -30,7 +30,10 @@ class Proposal:
     overwrites: bool = False  # the tool sets a state, so only its last use counts
     night_began: datetime | None = None  # only where the action is about the job as a whole
     attempt: int = 0  # its `attempt_order`
+    is_only_action: bool = False  # an attempt of its step makes no other
     run_id: int = 0
+    ancestors: Sequence[int] = ()
+    forked_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -122,13 +125,29 @@ def _standing(proposal: Proposal, past: Past) -> list[Effect]:
     own = _ours(past.own, proposal, past)
     if proposal.overwrites:  # also a refused write may be the last: rows that go from A to B and back are written again
         return sorted(own, key=lambda effect: effect.id)[-1:]
-    sent_in = [effect.sent_in for effect in own if effect.status != "not_done" and effect.sent_in != proposal.attempt]
-    last = max(sent_in, default=None)
+    made = [effect for effect in own if effect.status != "not_done"]
+    turns = [_last_met(effect, proposal) if proposal.is_only_action else _sent_in(effect, proposal) for effect in made]
+    last = max((turn for turn in turns if turn is not None and turn != proposal.attempt), default=None)
 
     def stands(effect: Effect) -> bool:
-        return last is None or effect.status != "done" or effect.proposed_in >= min(last, proposal.attempt)
+        met = _last_met(effect, proposal)
+        return last is None or met is None or effect.status != "done" or met >= min(last, proposal.attempt)
 
     return list(filter(stands, own))
+
+
+def _sent_in(effect: Effect, proposal: Proposal) -> int | None:
+    """None if it is no part of this run's past: a fork sent it, or a parent did after the two had parted."""
+    before_fork = effect.tried_at and proposal.forked_at and effect.tried_at < proposal.forked_at
+    is_ours = effect.run_id == proposal.run_id or (effect.run_id in proposal.ancestors and before_fork)
+    return effect.sent_in if is_ours else None
+
+
+def _last_met(effect: Effect, proposal: Proposal) -> int | None:
+    """The last attempt in this run's past that sent the action, or found it done."""
+    own = effect.found_in.get(str(proposal.run_id))
+    found = [own] if own else [effect.found_in.get(str(run_id)) for run_id in proposal.ancestors]
+    return max((turn for turn in (_sent_in(effect, proposal), *found) if turn is not None), default=None)
 
 
 def _same_actions(proposal: Proposal, past: Past) -> list[Effect]:

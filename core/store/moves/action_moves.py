@@ -39,9 +39,9 @@ class Settlement:
 # lineage has made that try first.
 RECORD_ACTIONS = f""", begun AS (
     INSERT INTO effects (key, lineage, identity, tool, proposal, contents, run_id, step, item_key, args, status, tries,
-                         allowed_by, sent_in, proposed_in)
+                         allowed_by, sent_in)
     SELECT e.key, run.lineage, e.identity, e.tool, e.proposal, e.contents, run.id, e.step, e.item_key, e.args, 'begun',
-           e.tries, e.allowed_by, e.sent_in, e.sent_in
+           e.tries, e.allowed_by, e.sent_in
     FROM run, json_to_recordset(%(intents)s) AS b (effect json, position int, round bigint),
          json_to_record(b.effect) AS e (key text, identity text, tool text, proposal text, contents text, step text,
                                         item_key text, args json, tries int, allowed_by text, sent_in bigint)
@@ -50,8 +50,7 @@ RECORD_ACTIONS = f""", begun AS (
     ON CONFLICT (key) DO UPDATE SET earlier_tries = effects.earlier_tries || {THIS_TRY}, status = 'begun',
         tries = excluded.tries, run_id = excluded.run_id, step = excluded.step, args = excluded.args,
         contents = excluded.contents, allowed_by = excluded.allowed_by, tried_at = now(), result = NULL,
-        settled_by = NULL, settled_at = NULL, send_again = false, sent_in = excluded.sent_in,
-        proposed_in = excluded.sent_in
+        settled_by = NULL, settled_at = NULL, send_again = false, sent_in = excluded.sent_in
     WHERE effects.tries = excluded.tries - 1 AND effects.status = ANY(%(may_begin)s::text[])
     RETURNING key
 ), settled AS (
@@ -75,8 +74,10 @@ def action_params(intents: list[Intent], settlements: list[Settlement]) -> dict[
     }
 
 
-async def note_proposed(conn: Connection, key: str, attempt_order: int) -> None:
-    await change(conn, "UPDATE effects SET proposed_in = greatest(proposed_in, %s) WHERE key = %s", attempt_order, key)
+async def note_found(conn: Connection, key: str, run_id: int, attempt_order: int) -> None:
+    sql = """UPDATE effects SET found_in = found_in || jsonb_build_object(
+        %(run)s::text, greatest((found_in->>%(run)s::text)::bigint, %(order)s::bigint)) WHERE key = %(key)s"""
+    await change(conn, sql, key=key, run=str(run_id), order=attempt_order)
 
 
 async def answer(conn: Connection, doubts: list[str], decision: str, who: str) -> None:
