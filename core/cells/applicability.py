@@ -55,7 +55,7 @@ def source_of(snapshot: Snapshot, step: StepRecord) -> str:
 
 
 def wording_of(step: Step, name: str, model: str | None) -> str:
-    fields = [field.written() for field in step.fields or [] if field.name == name]
+    fields = [field.as_first_named for field in step.fields or [] if field.name == name]
     return digest(step.action, step.expected_output, step.success_criteria, step.show, fields, step.model or model)[:12]
 
 
@@ -135,6 +135,18 @@ async def follow_renames(conn: Connection, snapshot: Snapshot, before: Mapping[s
         if len(best) == 1:
             await corrections.move(conn, snapshot.run.id, name, best[0])
             free = [step for step in free if step.id != best[0]]
+
+
+async def follow_column_names(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:
+    """Give the corrections of a column that has a new name, or its old one again, to that name."""
+    for step in snapshot.top:
+        old_fields = before[step.id].fields or [] if step.id in before else []
+        was = {field.renamed_from or field.name: field.name for field in old_fields}
+        names = {field.name for field in step.spec.fields or []}
+        for field in step.spec.fields or []:
+            old_name = was.get(field.renamed_from or field.name)
+            if old_name is not None and old_name not in names:
+                await corrections.rename(conn, snapshot.run.id, step.id, old_name, field.name)
 
 
 def _by_step(found: Sequence[Correction]) -> dict[str, list[Correction]]:

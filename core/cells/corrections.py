@@ -68,7 +68,7 @@ async def correct(conn: Connection, services: Services, run: RunRecord, author: 
     if not verdicts and not reverted:
         return
     quote = await _located(conn, services, snapshot, step, item, edit.quote) if edit.quote else None
-    owns = {name: result.own(name) for name in reverted}
+    owns = {name: own if (own := result.own(name)) and not own.is_outdated else None for name in reverted}
     if run.status == "cancelled" and not all(owns.values()):
         raise Conflict("The model has no answer for that cell, and a cancelled run asks nothing. Edit it first.")
     replaced = list(item.reviewed or {}) if WHOLE in verdicts else []

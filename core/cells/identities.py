@@ -10,7 +10,7 @@ from ..store.records import Item
 
 
 def field_identity(step: Step, field: OutputField) -> str:
-    return digest(field.written() | {"evidence": step.wants_quote(field)})[:16]
+    return digest(field.as_first_named | {"evidence": step.wants_quote(field)})[:16]
 
 
 def row_identity(step: Step, item: Item, around: list[Any], shared: Row, variant: str | None, *, follows: bool) -> str:

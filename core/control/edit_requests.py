@@ -60,6 +60,10 @@ async def edit(
 
 async def _change_for(conn: Connection, run: RunRecord, request: EditRequest, *, carries_usage: bool) -> Change:
     fields = dict(request.model_extra or {})
+    if request.remove and request.pilot:
+        raise Invalid(
+            "`remove` erases rows, which rejecting a `pilot` could not take back. Make it an edit of its own."
+        )
     if fields.pop("thread_id", None) not in (None, run.thread_id) or fields.pop("corrections", None) not in (
         None,
         True,

@@ -141,6 +141,7 @@ async def _carry_over(conn: Connection, run_id: int, before: dict[str, Step]) ->
     if not before and snapshot.run.ancestors and (parents := await runs.plan_of(conn, snapshot.run.ancestors[-1])):
         before = {step.id: step for step in Plan.model_validate(parents).steps}
     await applicability.follow_renames(conn, snapshot, before)
+    await applicability.follow_column_names(conn, snapshot, before)
     await applicability.audit(conn, snapshot)
     for code, message in notices_on(snapshot, before, await corrections.fields(conn, run_id)):
         await notices.add(conn, run_id, code, message)

@@ -19,7 +19,13 @@ def of_plan(old: list[Step], new: list[Step]) -> list[str]:
 
 def _of_step(old: Step, new: Step) -> list[str]:
     was, now = {each.name: each for each in old.fields or []}, {each.name: each for each in new.fields or []}
-    lines = [f"Removed the column '{name}' from '{new.id}'." for name in was if name not in now]
+    first_names = {each.renamed_from or each.name: each.name for each in old.fields or []}
+    renamed = {name: first_names.get(each.renamed_from or name, name) for name, each in now.items() if name not in was}
+    renamed = {name: old_name for name, old_name in renamed.items() if old_name in was and old_name not in now}
+    lines = [f"Renamed the column '{old_name}' of '{new.id}' to '{name}'." for name, old_name in renamed.items()]
+    was = {name: each for name, each in was.items() if name not in renamed.values()}
+    now = {name: each for name, each in now.items() if name not in renamed}
+    lines += [f"Removed the column '{name}' from '{new.id}'." for name in was if name not in now]
     lines += [f"Added the column '{name}' to '{new.id}'." for name in now if name not in was]
     lines += [f"Changed the column '{name}' of '{new.id}'." for name in now if was.get(name, now[name]) != now[name]]
     before, after = old.model_dump(exclude={"fields"}), new.model_dump(exclude={"fields"})

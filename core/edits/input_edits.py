@@ -63,7 +63,8 @@ class InputEdit:
                 self.profile[name] = await sources.leave_unread(conn, run, run, name, source)
         for name, keys in changes.removed.items():
             await self._keep_as_given(name)
-            await self._note(name, self.profile[name], await rows.erase(conn, self._snapshot, name, keys))
+            without_samples = self.profile[name] | {"samples": [], "values": {}}
+            await self._note(name, without_samples, await rows.erase(conn, self._snapshot, name, keys))
         for name, source in changes.added.items():
             await self._add(name, source)
         await inputs.remove(conn, run.id, [DRAFT])

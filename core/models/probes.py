@@ -37,7 +37,7 @@ class Prober:
     def lacks(self, model: Model, tier: Tier, cause: str) -> NoReturn:
         message = (
             f"The server of '{model.name}' has no tier '{tier}' that Perdure can use ({cause}). "
-            'Fork the run with {"tier": "standard"}, or use another server and resume.'
+            'Edit the job with {"tier": "standard"}, or use another server and resume.'
         )
         self._payer.halt(Stop("paused", "provider", message))
 

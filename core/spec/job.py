@@ -78,6 +78,14 @@ class OutputField(Strict):
     adds_up: dict[str, str] | None = Field(
         default=None, description="For a list: a number of its entries, and the field that holds their printed total."
     )
+    renamed_from: Annotated[str, Field(min_length=1, max_length=200)] | None = None  # its first name
+
+    @property
+    def as_first_named(self) -> dict[str, Any]:
+        """What its cells are known by, so that a new name alone asks for nothing."""
+        written = self.written()
+        written["name"] = written.pop("renamed_from", self.name)
+        return written
 
     @model_validator(mode="after")
     def _only_lists_nest(self) -> Self:

@@ -126,6 +126,17 @@ async def move(conn: Connection, run_id: int, step: str, to_step: str) -> None:
         await change(conn, "UPDATE " + table + " SET step = %s WHERE run_id = %s AND step = %s", to_step, run_id, step)
 
 
+async def rename(conn: Connection, run_id: int, step: str, field: str, new_name: str) -> None:
+    """They replace any that were set aside under the new name, which stay in the log."""
+    named = {"run": run_id, "step": step, "old": field, "new": new_name}
+    sql = """DELETE FROM corrections WHERE (run_id, step, field) = (%(run)s, %(step)s, %(new)s)
+        AND identity IN (SELECT identity FROM corrections WHERE (run_id, step, field) = (%(run)s, %(step)s, %(old)s))"""
+    await change(conn, sql, **named)
+    for table in ("corrections", "correction_log"):
+        where = " SET field = %(new)s WHERE (run_id, step, field) = (%(run)s, %(step)s, %(old)s)"
+        await change(conn, "UPDATE " + table + where, **named)
+
+
 async def erase(conn: Connection, run_id: int, steps: list[str], identities: list[str]) -> None:
     rows = " WHERE run_id = %s AND step = ANY(%s::text[]) AND identity = ANY(%s::text[])"
     for table in ("corrections", "correction_log"):

@@ -6,6 +6,8 @@ The steps of one merge share the temporary table `merging`, which has a line for
 from dataclasses import dataclass
 from datetime import datetime
 
+from psycopg.types.json import Json
+
 from . import datasets, files, inputs
 from .database import Connection, change, many, one, plan_freely
 
@@ -208,6 +210,11 @@ async def erase(conn: Connection, run_id: int, name: str, keys: list[str]) -> li
         RETURNING blob""",
         **named,
     )
+    # That it was there stays known, so that a row which comes in its stead is not taken for one that has never acted.
+    sql = """INSERT INTO row_history (run_id, name, position, until, key, identity, size, gone_at)
+        SELECT DISTINCT ON (position) %s, %s, position, 0, key, nullif(identity, key), 0, clock_timestamp()
+        FROM json_to_recordset(%s) AS e (position int, key text, identity text)"""
+    await change(conn, sql, run_id, name, Json(found))
     await datasets.drop_unheld(conn, [named["spent"]])
     await files.sweep_blobs(conn, [row["blob"] for row in past if row["blob"]])
     return [Erased(**row) for row in found]

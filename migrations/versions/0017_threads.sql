@@ -267,3 +267,12 @@ END $$;
 
 ALTER TABLE api_keys DROP CONSTRAINT api_keys_role_check,
     ADD CHECK (role IN ('viewer', 'reviewer', 'approver', 'operator'));
+
+
+CREATE OR REPLACE FUNCTION announce(run bigint, kind text, facts jsonb) RETURNS void LANGUAGE sql AS $$
+    INSERT INTO outbox (run_id, thread_id, workspace, url, body)
+    SELECT id, thread_id, workspace, job->>'webhook_url', json_build_object(
+        'type', kind, 'timestamp', now(), 'data', facts || jsonb_build_object('thread_id', thread_id,
+            'revision', revision, 'workspace', workspace, 'metadata', coalesce(job->'metadata', '{}')))::text
+    FROM runs WHERE id = run AND job->>'webhook_url' IS NOT NULL
+$$;

@@ -74,6 +74,8 @@ async def send(api):
     approve = {"assistant_id": "perdure", "command": {"resume": {"type": "approve"}}}
     turn = await api.ok("POST", "/langgraph/threads/job/runs", approve)
     await api.rests("succeeded")
+    await api.ok("PATCH", "/v1/runs/job/items", BODIES["correct_item"])
+    await api.rests("succeeded")
     await api.services.db.write(remember, await api.services.db.read(runs.find, "default", "job"), "answer", "Yes.")
     await api.ok("POST", "/v1/schedules", {"name": "notes.csv", "cron": "0 0 1 1 *", "job": job(1, thread_id=None)})
     names = {

@@ -278,3 +278,16 @@ async def test_a_burst_of_corrections_rewrites_the_file_once(launch):
         await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": f"n{number}", "cells": MINE})
     run = await api.rests("succeeded")
     assert run["artifacts"][0]["version"] == 2 and (await api.artifact("notes.csv")).count("mine") == 5
+
+
+async def test_a_renamed_column_keeps_its_cells_and_corrections_and_asks_nothing(api, thread):
+    await api.finish(job(2))
+    await thread.patch("n1", cells=MINE)
+    for field in ({"name": "topic", "renamed_from": "about"}, {"name": "about"}):
+        run, asked = await thread.edit(EXTRACT | {"fields": [field]})
+        assert (asked, run["set_aside"], await thread.column(field["name"])) == (
+            [],
+            [],
+            {"n0": "answer 0", "n1": "mine"},
+        )
+    assert (await api.list("revisions"))[1]["changes"] == ["Renamed the column 'about' of 'extract' to 'topic'."]

@@ -44,7 +44,7 @@ async def test_an_approval_and_the_end_of_its_run_arrive_signed(operate, outside
         await api.rests("succeeded")
         await eventually(lambda: not outbox(database))
 
-    about = {"thread_id": "job", "workspace": "default", "metadata": {"für": "Zoë"}}
+    about = {"thread_id": "job", "revision": 1, "workspace": "default", "metadata": {"für": "Zoë"}}
     assert [(each["type"], each["data"]) for each in verified] == [
         ("approval.requested", about | {"id": approval["id"], "kind": "tool", "step": "post", "key": "n0"}),
         ("run.succeeded", about | {"status": "succeeded", "reason": None}),

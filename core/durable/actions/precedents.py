@@ -24,25 +24,23 @@ class Departed:
     @classmethod
     async def load(cls, run: ActiveRun, step: StepRecord) -> "Departed":
         record, origin, departed = run.record, run.snapshot.origin(step), cls()
-        can_change = record.ancestors or record.edited_in or origin not in record.profile
-        may_act = step.spec.code or any(name in record.job.tools for name in step.spec.tool_names)
-        if origin and can_change and may_act:
-            if not (found := await run.lease.read(effects.of_departed, record.lineage, record.id, origin)):
-                return departed
-            gone_at = await run.lease.read(effects.departures, record.id, origin)
-            has_ids = await run.lease.read(
-                inputs.has_unique_ids, record.id, origin, id_column(record.profile.get(origin, {}))
-            )
-            for effect in found:
-                departed.by_proposal[effect.proposal] = effect.identity
-                if effect.identity != effect.item_key and not has_ids:
-                    departed.by_key[effect.item_key].add(effect.identity)
-                    this = effect.identity, gone_at.get(effect.identity, record.created_at)
-                    departed.last_nameless[effect.tool] = max(
-                        this, departed.last_nameless.get(effect.tool, this), key=itemgetter(1)
-                    )
-                elif effect.identity == effect.item_key:
-                    departed.by_key[effect.item_key].add(effect.identity)
+        if not (origin and any(name in record.job.tools for name in step.spec.tool_names)):
+            return departed
+        gone_at = await run.lease.read(effects.departures, record.id, origin)
+        if not (gone_at or record.ancestors or origin not in record.profile):
+            return departed
+        found = await run.lease.read(effects.of_departed, record.lineage, record.id, origin)
+        column = id_column(record.profile.get(origin, {})) if found else None
+        has_ids = await run.lease.read(inputs.has_unique_ids, record.id, origin, column)
+        for effect in found:
+            departed.by_proposal[effect.proposal] = effect.identity
+            is_keyed = effect.identity == effect.item_key
+            if is_keyed or not has_ids:
+                departed.by_key[effect.item_key].add(effect.identity)
+            if not (is_keyed or has_ids):
+                this = effect.identity, gone_at.get(effect.identity, record.created_at)
+                last = departed.last_nameless.get(effect.tool, this)
+                departed.last_nameless[effect.tool] = max(this, last, key=itemgetter(1))
         return departed
 
 
