@@ -99,7 +99,7 @@ class Table:
         self.columns, self.rows = columns, rows
 
     @classmethod
-    def of(cls, table: result_table.Table) -> "Table":
+    def of(cls, table: result_table.ResultTable) -> "Table":
         header = table.header
         made = cls(header, [dict(zip(header, row, strict=True)) for row in table.rows()])
         for name in header[1:]:

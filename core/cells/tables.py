@@ -9,7 +9,7 @@ from typing import IO, get_args
 from pydantic import BaseModel, Field
 
 from ..exports.linked_rows import with_linked_columns
-from ..exports.result_table import Layout, Table, lay_out
+from ..exports.result_table import Layout, ResultTable, lay_out
 from ..exports.review_book import write_table_file
 from ..exports.spooled_entries import SpooledEntries
 from ..runs.item_order import as_one_table
@@ -209,7 +209,7 @@ def linked_entries(db: Database, snapshot: Snapshot, step: StepRecord) -> AsyncI
 
 async def laid_out(
     db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought, layout: Layout, listed: ListSource | None = None
-) -> Table:
+) -> ResultTable:
     known, linked = [*input_columns(snapshot, step), "name"], linked_columns(step.spec, layout.include)
     if unknown := [column for column in layout.include if column not in (*known, *linked)]:
         raise Invalid(f"The input has no column '{clip(unknown[0], 200)}'. It has: {', '.join(known[:-1]) or 'none'}.")

@@ -90,7 +90,8 @@ def _fonts_for(text: str) -> list[str]:
         if drawn := drawn_by(path):
             font_manager.fontManager.addfont(path)
             families.append(font_manager.get_font(path).family_name)
-            if not (missing := missing - drawn):
+            missing = missing - drawn
+            if not missing:
                 break
     if missing:
         message = f"No font on this machine has the letters {''.join(sorted(missing)[:10])}."

@@ -31,7 +31,8 @@ def spool_query(address: Address, sql: str, most: int, spooling: Spooling, *spoo
     """One statement sees one state of the database, however long it takes. Returns the profile."""
     if not _QUERY.match(sql, _LEADING.match(sql).end()):  # pyright: ignore[reportOptionalMemberAccess]
         raise refused("`sql` can only read: give one SELECT, which may begin with WITH.")
-    if address.kind == "mysql" and (escape := _MYSQL_ESCAPES.search(sql)):
+    escape = _MYSQL_ESCAPES.search(sql)
+    if escape and address.kind == "mysql":
         raise refused(f"`sql` can only read, so it may not hold `{escape[0]}`.")
     with session(address) as conn:
         json_columns = _mariadb_json_columns(conn, sql) if address.kind == "mysql" else set()

@@ -40,7 +40,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Column:
+class ResultColumn:
     title: str
     read: Callable[[Entry], Any]
     field: str | None = None  # it holds this field's cells
@@ -48,8 +48,8 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: list[Column]
+class ResultTable:
+    columns: list[ResultColumn]
     entries: Sequence[Entry]
     has_own_keys: bool = False  # its first column is the rows' own column `key`
 
@@ -65,38 +65,40 @@ class Table:
         return map(self.row, self.entries)
 
 
-def lay_out(entries: Sequence[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout) -> Table:
+def lay_out(
+    entries: Sequence[Entry], names: list[str] | None, fields: list[OutputField], layout: Layout
+) -> ResultTable:
     """`names` and `fields` are what the plan knows of the columns. Without them the entries tell."""
     names = names or list({name: None for entry in entries if entry.error is None for name in as_row(entry.value)})
-    columns = [Column("key", lambda entry: entry.key)] if layout.key else []
+    columns = [ResultColumn("key", lambda entry: entry.key)] if layout.key else []
     has_own_keys = "key" in names and layout.key and all(starmap(_needs_no_other_key, enumerate(entries, 1)))
     if has_own_keys:
         # Rows that bring their own key, as a query's do, need no numbering.
-        columns = [Column("key", lambda entry: as_row(entry.value).get("key", entry.key))]
+        columns = [ResultColumn("key", lambda entry: as_row(entry.value).get("key", entry.key))]
         names = [name for name in names if name != "key"]
     texts = {field.name for field in fields if field.type != "date"}
-    columns += [_dated(Column(name, partial(_input, name), of_input=name), entries) for name in layout.include]
-    proofs: list[Column] = []
+    columns += [_dated(ResultColumn(name, partial(_input, name), of_input=name), entries) for name in layout.include]
+    proofs: list[ResultColumn] = []
     for name in names:
-        column = Column(name, partial(_value, name), name)
+        column = ResultColumn(name, partial(_value, name), name)
         columns.append(column if name in texts else _dated(column, entries))
         for part in ("quote", "page") if layout.quotes or layout.review else ():
-            proof = Column(f"{name}_{part}", partial(_proof, name, part, layout.review))
+            proof = ResultColumn(f"{name}_{part}", partial(_proof, name, part, layout.review))
             if any(map(proof.read, entries)):
                 (columns if layout.review else proofs).append(proof)
     columns += proofs
     if layout.review and any(map(_notes, entries)):
-        columns.append(Column("notes", _notes))
+        columns.append(ResultColumn("notes", _notes))
     if layout.errors and any(entry.unread for entry in entries):
-        columns.append(Column("unread", _unread))
+        columns.append(ResultColumn("unread", _unread))
     if layout.errors and any(gaps_in(entry.evidence) for entry in entries):
-        columns.append(Column("gaps", lambda entry: "\n".join(gaps_in_words(entry.evidence, 50)) or None))
+        columns.append(ResultColumn("gaps", lambda entry: "\n".join(gaps_in_words(entry.evidence, 50)) or None))
     if layout.errors and any(entry.error is not None for entry in entries):
-        columns.append(Column("error", lambda entry: entry.error))
+        columns.append(ResultColumn("error", lambda entry: entry.error))
     titles = [column.title for column in columns]
     unique = [name if name not in titles[:index] else f"{name}_{index + 1}" for index, name in enumerate(titles)]
     columns = [replace(column, title=title) for column, title in zip(columns, unique, strict=True)]
-    return Table(columns, entries, has_own_keys)
+    return ResultTable(columns, entries, has_own_keys)
 
 
 def _needs_no_other_key(position: int, entry: Entry) -> bool:
@@ -121,7 +123,7 @@ def _as_date(value: Any) -> date | None:
     return None
 
 
-def _dated(column: Column, entries: Sequence[Entry]) -> Column:
+def _dated(column: ResultColumn, entries: Sequence[Entry]) -> ResultColumn:
     if all(value is None or _as_date(value) for value in map(column.read, entries)):
         return replace(column, read=lambda entry: _as_date(column.read(entry)))
     return column

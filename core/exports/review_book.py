@@ -12,7 +12,7 @@ from ..spec.list_sources import cell_of
 from ..spec.tabular import LEGEND, cell_text
 from ..spec.tools import Entry
 from ..system.parser_process import suffix_of
-from .result_table import Column, Layout, Table, lay_out
+from .result_table import Layout, ResultColumn, ResultTable, lay_out
 from .spooled_entries import SpooledEntries
 from .table_files import write_table
 from .workbooks import Book
@@ -33,7 +33,7 @@ _MARKS: dict[CellState, tuple[str | None, str, str]] = {
 }
 
 
-def write_table_file(name: str, table: Table, fields: list[OutputField], layout: Layout, file: IO[bytes]) -> None:
+def write_table_file(name: str, table: ResultTable, fields: list[OutputField], layout: Layout, file: IO[bytes]) -> None:
     """A `ValueError` says why the name's extension or the rows do not fit."""
     if layout.review and suffix_of(name) == ".xlsx":
         _review_book(table, {field.name: field for field in fields if field.fields}, file, keyed=layout.key)
@@ -41,14 +41,15 @@ def write_table_file(name: str, table: Table, fields: list[OutputField], layout:
         write_table(name, table.header, table.rows(), file)
 
 
-def _review_book(table: Table, nested: dict[str, OutputField], file: IO[bytes], *, keyed: bool) -> None:
-    def counted(column: Column) -> Column:
+def _review_book(table: ResultTable, nested: dict[str, OutputField], file: IO[bytes], *, keyed: bool) -> None:
+    def counted(column: ResultColumn) -> ResultColumn:
         return replace(column, title=f"{column.title}_count", read=lambda entry: len(column.read(entry) or []))
 
     proofs = {f"{name}_{part}" for name in nested for part in ("quote", "page")}
     kept = [column for column in table.columns if column.field or column.title not in proofs]
     with Book(file, valign="top", text_wrap=True) as book:
-        _add(book, "Table", Table([counted(each) if each.field in nested else each for each in kept], table.entries))
+        columns = [counted(each) if each.field in nested else each for each in kept]
+        _add(book, "Table", ResultTable(columns, table.entries))
         titles = {"table", "legend", "history"}
         for field in nested.values():
             title = re.sub(r"[][:*?/\\']", " ", field.name)[:27].strip()
@@ -60,7 +61,7 @@ def _review_book(table: Table, nested: dict[str, OutputField], file: IO[bytes], 
             legend.add([word, meaning], [colour, None])
 
 
-def _add(book: Book, name: str, table: Table) -> None:
+def _add(book: Book, name: str, table: ResultTable) -> None:
     first = [[title + "  " for title in table.header], *islice(table.rows(), ROWS_MEASURED)]
     longest = [max(len(cell_text(value)) for value in column) for column in zip(*first, strict=True)]
     sheet = book.add_sheet(name, table.header, [min(max(length + 2, 10), 60) for length in longest])
@@ -70,7 +71,7 @@ def _add(book: Book, name: str, table: Table) -> None:
     sheet.add_filters()
 
 
-def _entries_of(table: Table, field: OutputField, *, keyed: bool) -> Table:
+def _entries_of(table: ResultTable, field: OutputField, *, keyed: bool) -> ResultTable:
     """A row for each entry that stands, under its item's key or else its row number on the first sheet."""
     names = [inner.name for inner in field.fields or []]
     rows = SpooledEntries()
@@ -80,10 +81,10 @@ def _entries_of(table: Table, field: OutputField, *, keyed: bool) -> Table:
             if each.stands:
                 cells = {name: {"state": each.state} for name in names}
                 rows.append(Entry(key, each.value, evidence=each.place, cells=cells))
-    columns = [Column("key" if keyed else "row", lambda row: row.key)]
+    columns = [ResultColumn("key" if keyed else "row", lambda row: row.key)]
     columns += lay_out(rows, names, field.fields or [], Layout(key=False)).columns
     for part in ("quote", "page"):
-        column = Column(part, lambda row, part=part: (row.evidence or {}).get(part))
+        column = ResultColumn(part, lambda row, part=part: (row.evidence or {}).get(part))
         if any(map(column.read, rows)):
             columns.append(column)
-    return Table(columns, rows)
+    return ResultTable(columns, rows)

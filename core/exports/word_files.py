@@ -45,16 +45,17 @@ def pictures_in(markdown: str) -> list[str]:
 
 def write_word(markdown: str, pictures: Mapping[str, bytes]) -> bytes:
     """Raises ValueError for what Word cannot hold."""
-    writer = _Writer(pictures)
+    writer = _WordWriter(pictures)
     writer.blocks(_parse(markdown))
-    writer.document.save(saved := io.BytesIO())
-    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(undated := io.BytesIO(), "w") as target:
+    saved, undated = io.BytesIO(), io.BytesIO()
+    writer.document.save(saved)
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(undated, "w") as target:
         for name in source.namelist():
             target.writestr(zipfile.ZipInfo(name), source.read(name), zipfile.ZIP_DEFLATED)
     return undated.getvalue()
 
 
-class _Writer:
+class _WordWriter:
     def __init__(self, pictures: Mapping[str, bytes]) -> None:
         self.document, self._pictures = docx.Document(), pictures
         about, section = self.document.core_properties, self.document.sections[0]
@@ -111,7 +112,8 @@ class _Writer:
 
     def _table(self, node: SyntaxTreeNode) -> None:
         rows = [row for part in node.children for row in part.children]
-        if (width := len(rows[0].children)) > _MAX_COLUMNS:
+        width = len(rows[0].children)
+        if width > _MAX_COLUMNS:
             raise ValueError(f"A table in Word has at most {_MAX_COLUMNS} columns, not {width}. Use write_table.")
         table = self.document.add_table(len(rows), width, "Table Grid")
         table._tbl.tr_lst[0].get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeated on each page

@@ -26,7 +26,8 @@ def is_large(output: Any) -> bool:
 
 def step_named_by(source: str) -> str:
     """`steps.ID.rows` stands for the same table as `ID`."""
-    return (match[1] or match[2]) if (match := _ROWS_OF.fullmatch(source)) else source
+    match = _ROWS_OF.fullmatch(source)
+    return (match[1] or match[2]) if match else source
 
 
 def refuse_in_expressions(paths: Iterable[tuple[str, ...]], outputs: Row) -> None:

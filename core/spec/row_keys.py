@@ -40,6 +40,11 @@ def identity_if_numbered(key: str, identity: str | None, row: Any) -> str | None
     return identity if identity and identity != key and key_in(row, "key") != key else None
 
 
+def is_numbered_query(profile: Row) -> bool:
+    """Whether the input was read with `sql` and has no `key`."""
+    return "key_column" in profile and not profile.get("source", {}).get("key")
+
+
 def key_column(rows: Sequence[Row]) -> str | None:
     """The column to suggest as the key of rows such as these."""
     unique = [name for name in (rows[0] if rows else ()) if own_keys(rows, name)]

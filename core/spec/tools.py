@@ -80,6 +80,10 @@ class RunData(Protocol):
 
     def is_from_input(self, source: str) -> bool: ...
 
+    def numbered_query_behind(self, source: str) -> str | None:
+        """The input that has `sql` and no `key`, if the source is a query that can only pass its positions on."""
+        ...
+
     def declared_types(self, source: str) -> Mapping[str, str | None]:
         """Of the origin's columns, where a database gave them."""
         ...
@@ -110,6 +114,7 @@ class Entry:
     cells: dict[str, dict[str, Any]] | None = None
     unread: list[dict[str, Any]] | None = None
     identity: str | None = None  # only where its key is no more than its position
+    label: str | None = None  # of a computed row in a fold's prompt, which is paid for again if that changes
 
 
 @dataclass(frozen=True)
@@ -219,7 +224,7 @@ def as_row(value: Any) -> dict[str, Any]:
 
 def listed_rows(values: list[Any]) -> list[Entry]:
     return [
-        Entry(str(position), value, identity=digest(value)) if key is None else Entry(key, value)
+        Entry(str(position), value, identity=digest(value)) if key is None else Entry(key, value, label=str(position))
         for position, (key, value) in enumerate(zip(keys_of(values), values, strict=True), 1)
     ]
 

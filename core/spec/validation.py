@@ -16,6 +16,7 @@ from .jsons import Row, show
 from .links import link_problems, linked_columns
 from .list_cells import sum_problems
 from .list_sources import lists_of
+from .row_keys import is_numbered_query
 from .shapes import Shape, columns_of
 from .strategies import Strategies, Strategy
 from .tabular import TABLE_SUFFIXES
@@ -243,9 +244,8 @@ class Rules:
                 yield f"'{source}' is no for_each step with a list '{named[1]}' (lists: {_among(lists)})"
         origin = references.origin_of(source if isinstance(source, str) else None, steps)
         profile = self.inputs.get(origin, {})
-        read_by, is_read = profile.get("source", {}), "key_column" in profile
         has_own_keys = origin == source and "key" in (profile.get("columns") or ())
-        if is_read and not read_by.get("key") and not has_own_keys:
+        if is_numbered_query(profile) and not has_own_keys:
             advice = f"`key: {profile['key_column']}`" if profile["key_column"] else "a unique column as its `key`"
             yield f"write_rows would write the rows of '{origin}' by position, which shifts: give that input {advice}"
         yield from self._table_problems(step, steps)

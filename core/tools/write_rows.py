@@ -12,7 +12,7 @@ from typing import IO, Any
 from ..connections.databases import in_child
 from ..connections.faults import COMMIT_LOST
 from ..connections.write_orders import UNSEEN_CONCERN, OrderedRow, Surveyed, WriteOrder, batches_in, put_batch, rows_in
-from ..exports.result_table import Column, Layout, Table, lay_out
+from ..exports.result_table import Layout, ResultColumn, ResultTable, lay_out
 from ..exports.spooled_entries import SpooledEntries
 from ..spec.connections import AWAY, ConnectionSettings, usable_in, writing_problem
 from ..spec.errors import Failure
@@ -42,7 +42,7 @@ def _keyed_by_entry(rows: Sequence[Entry]) -> tuple[Sequence[Entry], set[str]]:
 class _Rows:
     """The source as `write_table` lays it out, without its failed items."""
 
-    def __init__(self, call: ToolCall, table: Table, failed: set[str]) -> None:
+    def __init__(self, call: ToolCall, table: ResultTable, failed: set[str]) -> None:
         self._call, self._table = call, table
         self._failed = failed  # where the source is a list, the items whose entries are not known
         self.columns = {column.title: self._declared(column) for column in table.columns}
@@ -64,33 +64,44 @@ class _Rows:
         await rows._refuse_positions()
         return rows
 
-    def _declared(self, column: Column) -> str | None:
+    def _declared(self, column: ResultColumn) -> str | None:
         """By the plan, or by the database that the value came from."""
         source, data = self._call.args["source"], self._call.data
         if not isinstance(source, str):
             return None
-        if column.field is None or data.origin(source) == source:
+        if column.of_input or (data.is_from_input(source) and data.origin(source) == source):
             return data.declared_types(source).get(column.field or column.of_input or "")
         return next((FIELD_TYPES[field.type] for field in data.fields(source) if field.name == column.field), None)
+
+    async def _first_rows(self) -> list[Row]:
+        """Those that the source's items came from."""
+        source, rows = self._call.args["source"], list[Row]()
+        if isinstance(source, list):
+            return list(map(as_row, source[:_BATCH_ROWS]))
+        async for entry in self._call.data.table(source):
+            rows.append(as_row(entry.value if entry.input is None else entry.input))
+            if len(rows) == _BATCH_ROWS:
+                break
+        return rows
 
     async def _refuse_positions(self) -> None:
         """Computed rows are numbered anew each time, so one that is gone would shift all after it."""
         source, data, entries = self._call.args["source"], self._call.data, self._table.entries
-        if self._table.has_own_keys or self._is_from_input:
+        if self._is_from_input:
             return
-        is_one_result = isinstance(source, str) and len(entries) == 1 and data.origin(source) == source
-        if is_one_result or not await asyncio.to_thread(any, (entry.identity for entry in entries)):
+        is_named = isinstance(source, str)
+        behind = data.numbered_query_behind(source) if is_named else None
+        if behind and any("key" in row for row in await self._first_rows()):
+            cause = f"The `key` of these rows is only their position in '{behind}'. Give that input a `key`"
+            raise NotDone("missing_key", f"{cause}, or select one of its unique columns `AS key`.", final=True)
+        is_one_result = is_named and len(entries) == 1 and data.origin(source) == source
+        if self._table.has_own_keys or is_one_result:
             return
-        sample = [as_row(entry.value) for entry in entries[:_BATCH_ROWS]] if isinstance(source, list) else []
-        if isinstance(source, str):
-            async for entry in data.table(source):
-                sample.append(as_row(entry.value if entry.input is None else entry.input))
-                if len(sample) == _BATCH_ROWS:
-                    break
-        column = key_column(sample)
-        advice = f"as in `SELECT {column} AS key, ...`" if column else "from the columns that tell them apart"
-        message = f"These rows have no key, and would be written by position. Give them a column `key`, {advice}."
-        raise NotDone("missing_key", message, final=True)
+        if await asyncio.to_thread(any, (entry.identity for entry in entries)):
+            column = key_column(await self._first_rows())
+            advice = f"as in `SELECT {column} AS key, ...`" if column else "from the columns that tell them apart"
+            message = f"These rows have no key, and would be written by position. Give them a column `key`, {advice}."
+            raise NotDone("missing_key", message, final=True)
 
     async def batches(self) -> AsyncIterator[list[OrderedRow]]:
         entries = iter(self._table.entries)

@@ -19,7 +19,7 @@ async def reduce(attempt: Attempt) -> Outcome:
         async for entry in groups.members(attempt.item.key) if groups else attempt.data.entries(over, texts=True):
             if entry.error is None:
                 notes = proof_lines(entry.evidence, entry.cells) + unread_line(entry.unread)
-                yield f"[{entry.key}] {show(entry.value)}{notes}"
+                yield f"[{entry.label or entry.key}] {show(entry.value)}{notes}"
             elif over in attempt.run.record.profile:
                 yield f"[{entry.key}] This file could not be read."
 

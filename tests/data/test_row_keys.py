@@ -1,6 +1,7 @@
 """A row that a query gave has one key: as an item, in SQL and in every table."""
 
 import json
+import re
 
 import pytest
 
@@ -63,3 +64,14 @@ async def test_a_join_by_key_pairs_a_querys_rows_with_their_own_results_or_is_re
     assert failed["step"] == "repeated_pairs" and "would pair the wrong rows" in failed["error"]["message"]
     asked = await api.http.post("/v1/runs/job/query", json={"sql": "FROM repeated_echo JOIN repeated USING (key)"})
     assert asked.status_code == 422 and "would pair the wrong rows" in asked.text
+
+
+async def test_a_fold_numbers_a_querys_rows_as_its_stored_replies_were_asked_for(api, outside):
+    fold = {"action": "Sum up.", "strategy": "reduce"}
+    steps = [
+        tool("picked", "query", sql="SELECT 'k' AS key, 70 AS id, 'radio' AS name"),
+        fold | {"id": "whole", "over": "steps.picked.rows"},
+        fold | {"id": "groups", "over": "picked", "by": "item.name"},
+    ]
+    await api.finish(job(0, *steps))
+    assert sorted(re.search(r"\[(\w+)\] \{", asked.text)[1] for asked in outside.asked) == ["1", "70"]

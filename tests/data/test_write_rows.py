@@ -108,7 +108,7 @@ async def test_a_row_is_found_again_where_the_table_spells_its_key_another_way(l
 async def test_rows_that_changed_after_the_write_was_allowed_are_not_written(crm):
     args = {"connection": "crm", "table": "topics", "source": [{"id": 1, "about": "seen"}]}
     written = SimpleNamespace(marks=lambda keys: asyncio.sleep(0, {}))
-    data = SimpleNamespace(workspace="default", written=lambda *_: written)
+    data = SimpleNamespace(workspace="default", written=lambda *_: written, list_names=list)
     call = ToolCall(args, Grant(), Settings(**crm.settings), data)
     changed = replace(
         call, args=args | {"source": [{"id": 1, "about": "unseen"}]}, contents=await WRITE_ROWS.contents(call)
@@ -285,6 +285,11 @@ async def test_rows_are_never_shifted_by_being_written_by_position(launch, crm, 
     await api.finish(ticket_job(*steps, thread_id="picked"), "partial")
     (failed,) = await api.list("items", "picked", status="failed")
     assert "`SELECT email AS key, ...`" in failed["error"]["message"]
+
+    steps = picked | {"args": {"sql": "SELECT * FROM notes"}}, steps[1]
+    await api.finish(ticket_job(*steps, inputs=unkeyed, thread_id="passed-on"), "partial")
+    (failed,) = await api.list("items", "passed-on", status="failed")
+    assert "only their position in 'notes'" in failed["error"]["message"]
 
     await api.finish(ticket_job(EXTRACT, store(), inputs={"notes": {"items": ["#1#", "#2#"]}}))
     await fork(api, "job", "longer", inputs={"notes": {"items": ["#1#", "#2#", "#3#"]}})

@@ -21,7 +21,7 @@ from ...spec.expressions import bare, evaluate, names_in
 from ...spec.job import OutputField, Step
 from ...spec.jsons import Row, clip, show
 from ...spec.list_sources import ListSource, lists_of
-from ...spec.row_keys import identity_if_numbered
+from ...spec.row_keys import id_of, identity_if_numbered, is_numbered_query
 from ...spec.shapes import columns_of, table_fields
 from ...spec.tools import Entry, lone_rows
 from ...store import events, files, inputs, items
@@ -34,6 +34,7 @@ from .file_texts import Reader
 from .written_rows import StoredKeys
 
 PAGE = 1000
+_NAMES_A_KEY = re.compile(r'\bas\s+"?key\b|\bkey"?\s*:(?!:)', re.IGNORECASE)
 _ARTIFACT_NAME = re.compile(r"(?!.*(?:^|/)\.{1,2}(?:/|$))[^/\\:\x00-\x1f]{1,120}(?:/[^/\\:\x00-\x1f]{1,120}){0,5}")
 
 
@@ -41,6 +42,11 @@ def _entry(row: Row) -> Entry:
     """Of a dataset's row."""
     identity = identity_if_numbered(row["key"], row["identity"], row["value"])
     return Entry(row["key"], row["value"], row["value"], identity=identity)
+
+
+def _computed_entry(row: Row) -> Entry:
+    has_id = (row["identity"] or row["key"]) == id_of(row["value"])
+    return replace(_entry(row), label=id_of(row["value"]) if has_id else str(row["position"]))
 
 
 def _refused(code: str, message: str) -> Failure:
@@ -103,6 +109,16 @@ class StoredData:
     def is_from_input(self, source: str) -> bool:
         return self.origin(source) in self._run.record.profile
 
+    def numbered_query_behind(self, source: str) -> str | None:
+        step = self._settled(self.origin(source))
+        sql = str(step.spec.args.get("sql")) if step and step.spec.tool == "query" else ""
+        origins = {self.origin(name) for name in references.tables_named(sql, self.names())}
+        if not origins or _NAMES_A_KEY.search(sql):
+            return None
+        profiles = [self._run.record.profile.get(origin, {}) for origin in origins]
+        are_numbered = all(is_numbered_query(profile) and "key" not in profile["columns"] for profile in profiles)
+        return min(origins) if are_numbered else None
+
     def declared_types(self, source: str) -> Mapping[str, str | None]:
         return self._run.record.profile.get(self.origin(source), {}).get("types", {})
 
@@ -144,13 +160,13 @@ class StoredData:
         source = bare(source)
         if stored := await self.stored_rows(source):
             async for row in self._dataset(stored, key):
-                yield _entry(row)
+                yield _computed_entry(row)
         elif source not in self._run.record.profile and not self._settled(source):
             if not references.is_expression(source):
                 raise _refused("unknown_source", f"There is no '{source}'. There are: {', '.join(self.names())}.")
             for listed in computed_entries(source, await self.listed(source)):
                 if key in (None, listed["key"]):
-                    yield _entry(listed)
+                    yield _computed_entry(listed)
         elif step := self._settled(source):
             async for entry in self._results(step, key):
                 yield entry
@@ -250,9 +266,10 @@ class StoredData:
                     yield row
             return
         step = self._settled(bare(source))
-        if step and (stored := await self.stored_rows(bare(source))):
+        stored = await self.stored_rows(bare(source)) if step else None
+        if stored:
             async for row in self._dataset(stored, None):
-                yield replace(_entry(row), input=None)
+                yield replace(_entry(row), input=None, label=str(row["position"]))
             return
         async for entry in self.entries(source, texts=True):
             for row in lone_rows(entry) if step and not step.spec.has_items else [entry]:

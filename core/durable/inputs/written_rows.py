@@ -14,7 +14,7 @@ _PAGE = 5000
 class StoredKeys:
     def __init__(self, run: ActiveRun, step: str, connection: str, table: str) -> None:
         self._run, self._step, self._try = run, step, uuid.uuid4().hex
-        self._target = written_keys.Target(run.record.lineage, digest(connection, table))
+        self._target = written_keys.WrittenTable(run.record.lineage, digest(connection, table))
 
     async def add(self, keys: list[str]) -> None:
         await self._run.lease.write_shared(written_keys.add, self._target, self._step, self._try, keys)
