@@ -8,14 +8,12 @@ from pydantic import Field
 
 from ...core.cells import corrections, tables
 from ...core.cells.history import history_of
+from ...core.cells.item_documents import document_for, members_of
 from ...core.cells.tables import Filters
 from ...core.cells.takeovers import take_over
-from ...core.documents.text import Document as Text
-from ...core.documents.text import document_of
 from ...core.proof.sources import continued
 from ...core.runs.sight import chain_of
 from ...core.runs.snapshot import Snapshot, find_step, load_snapshot
-from ...core.runs.texts import InputFile, reading_of
 from ...core.spec.errors import Invalid, NotFound
 from ...core.spec.job import Strict
 from ...core.spec.jsons import quotable
@@ -97,8 +95,10 @@ async def take_corrections(who: Reviewer, thread_id: str, app: App, body: Takeov
 
 
 @router.get("/runs/{thread_id}/document")
-async def get_document(run: NamedRun, app: App, step: str, key: str) -> Document:
-    """The text of an item's input, then what tools made of it on the way. Its evidence's positions refer to this."""
+async def get_document(run: NamedRun, app: App, step: str, key: str, file: str | None = None) -> Document:
+    """The text of an item's input, then what tools made of it on the way. Its evidence's positions refer to this.
+
+    For a group with quotes, the text of the `file` that a quote names, or else of its first."""
     async with app.db.connection() as conn:
         snapshot = await load_snapshot(conn, run.id)
         origin = snapshot.origin(find_step(snapshot, step))
@@ -106,12 +106,13 @@ async def get_document(run: NamedRun, app: App, step: str, key: str) -> Document
         if not found:
             raise NotFound(f"The step '{step}' has no item '{key}' that came from an input.")
         made = await _made_by_tools(conn, snapshot, snapshot.steps[step], found[0])
-    if (item := found[0]).blob is None:
-        return Document(name=key, text=continued(Text(quotable(item.input)), made).text, page_starts=[])
-    file = InputFile.of(snapshot.run, origin, item.input, item.blob)
-    reading = await reading_of(app.db.read, app.db.write, app.settings.limits, file, item.reading)
-    document = continued(document_of(key, reading.draft), made)
-    return Document(name=key, text=document.text, page_starts=list(document.page_starts), ocr=list(document.ocr))
+    record = snapshot.steps[step]
+    file = file or next(iter(members_of(record, found[0])), None)
+    own = await document_for(app.db.read, app.db.write, app.settings.limits, snapshot, record, found[0], file)
+    document = continued(own, made)
+    return Document(
+        name=file or key, text=document.text, page_starts=list(document.page_starts), ocr=list(document.ocr)
+    )
 
 
 async def _made_by_tools(conn: Connection, snapshot: Snapshot, step: StepRecord, item: ItemRecord) -> list[str]:

@@ -41,6 +41,8 @@ async def content_of(conn: Connection, snapshot: Snapshot, step: StepRecord, ite
 def _columns_seen(snapshot: Snapshot, step: StepRecord) -> set[str] | None:
     """The input's columns that reach the step through any model. None for all."""
     *followers, first = [step, *snapshot.upstream(step)]
+    if first.spec.by:
+        return None  # its `show` picks from the members, which the group's hash stands for
     seen = [references.columns_shown(first.spec, root) for root in ("item", "input")]
     for follower in followers:
         named = [path for path in references.paths_read(follower.spec) if path[0] == "input"]

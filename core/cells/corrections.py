@@ -1,24 +1,23 @@
 """A person corrects, confirms or gives back the cells of one item. The caller holds the run's row lock."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from ..documents.text import Document, document_of
 from ..proof.moved_quotes import quote_at
 from ..proof.quotes import locate
 from ..runs import restarts
 from ..runs.snapshot import Snapshot, find_step, load_snapshot
 from ..runs.status import refuse_history, send_on
-from ..runs.texts import InputFile, reading_of
 from ..services import Services
 from ..spec import references
 from ..spec.cells import WHOLE, Cell, Result, Review, ReviewState, cell_names
-from ..spec.errors import Conflict, Invalid, NotFound
+from ..spec.errors import Conflict, Invalid, NotFound, Unreadable
 from ..spec.job import Strict
-from ..spec.jsons import Row, clip, quotable, show
+from ..spec.jsons import Row, clip, show
 from ..spec.transitions import ITEM_OUTDATE
 from ..store import corrections as stored
 from ..store import events, items, runs
@@ -27,6 +26,7 @@ from ..store.moves import approval_moves, item_moves
 from ..store.moves.item_moves import Restart
 from ..store.records import Correction, ItemRecord, RunRecord, StepRecord
 from . import applicability, links
+from .item_documents import document_for, members_of
 from .takeovers import tell_relatives
 
 Verdicts = dict[str, tuple[ReviewState, Any]]
@@ -116,15 +116,12 @@ async def _located(
     async def query(function: Callable[..., Awaitable[Any]], *args: Any) -> Any:
         return await function(conn, *args)
 
-    document = Document(quotable(item.input))
-    if item.blob is not None:
-        file = InputFile.of(snapshot.run, snapshot.origin(step), item.input, item.blob)
-        document = document_of(
-            item.key, (await reading_of(query, query, services.settings.limits, file, item.reading)).draft
-        )
-    if (place := await asyncio.to_thread(locate, document, quote)) is None:
-        raise Invalid(f"The quote is not in '{item.key}'. Copy it as it stands there.", "no_such_quote")
-    return quote_at(document, place)
+    for member in members_of(step, item) or [None]:
+        with contextlib.suppress(Unreadable) if member else contextlib.nullcontext():
+            document = await document_for(query, query, services.settings.limits, snapshot, step, item, member)
+            if place := await asyncio.to_thread(locate, document, quote):
+                return quote_at(document, place) | ({"file": member} if member else {})
+    raise Invalid(f"The quote is not in '{item.key}'. Copy it as it stands there.", "no_such_quote")
 
 
 def _is_complete(step: StepRecord, result: Result) -> bool:

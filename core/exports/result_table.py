@@ -82,7 +82,7 @@ def lay_out(
     for name in names:
         column = ResultColumn(name, partial(_value, name), name)
         columns.append(column if name in texts else _dated(column, entries))
-        for part in ("quote", "page") if layout.quotes or layout.review else ():
+        for part in ("quote", "file", "page") if layout.quotes or layout.review else ():
             proof = ResultColumn(f"{name}_{part}", partial(_proof, name, part, layout.review))
             if any(map(proof.read, entries)):
                 (columns if layout.review else proofs).append(proof)

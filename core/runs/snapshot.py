@@ -201,6 +201,13 @@ def find_step(snapshot: Snapshot, step_id: str) -> StepRecord:
     return snapshot.steps[step_id]
 
 
+def origin_of_members(snapshot: Snapshot, step: StepRecord) -> str:
+    """The name of the input that the members of a step's groups came from."""
+    over = bare(step.spec.over or "")
+    source = snapshot.named(step, over)
+    return (snapshot.origin(source) or "") if source else over
+
+
 def own_list(step: StepRecord) -> str:
     return f"@{step.id}"
 

@@ -161,6 +161,11 @@ class Step(Strict):
         """Whether a model makes its result, from a prompt of Perdure's."""
         return not (self.tool or self.code)
 
+    @property
+    def reads_members(self) -> bool:
+        """Whether its groups are shown the rows or files that their members came from."""
+        return self.by is not None and bool(self.quotes or self.show)
+
     def wants_quote(self, field: OutputField) -> bool:
         return self.evidence if field.evidence is None else field.evidence
 

@@ -127,12 +127,14 @@ class Rules:
             sources = [*self.inputs, *(name for name, other in steps.items() if other.has_items)]
             yield f"{use}, so it needs `for_each`: one of {_among(sources)}"
             return
-        if (step.evidence or step.quotes) and not (step.fields and (step.for_each or self.has_item)):
-            yield "evidence needs `fields`, and a document to quote from: `for_each`"
+        if (step.evidence or step.quotes) and not (step.fields and (step.has_items or self.has_item)):
+            yield "evidence needs `fields`, and a document to quote from: `for_each`, or `by`"
         if step.quotes and step.for_each and self._sees_only_written_text(step, steps):
             yield "evidence needs a source to quote, and these items are a model's own text: run it over the documents"
-        if step.show and (step.tool or not (step.for_each or self.has_item)):
+        if step.show and (step.tool or not (step.has_items or self.has_item)):
             yield "`show` picks what a model sees of an item, so it needs `for_each` and no `tool`"
+        if step.reads_members and references.origin_of(step.over, steps) not in self.inputs:
+            yield "with `evidence` or `show`, `over` must be an input, or a for_each step over one"
         for name in step.depends_on:
             if name not in steps:
                 yield f"depends_on names '{name}', which is no step (steps: {_among(steps)})"
@@ -209,7 +211,7 @@ class Rules:
         if step.by:
             yield from _unknown_names([as_template(step.by)], names)
         source = step.over if step.by else step.for_each
-        of_group = ["group", "count"] if step.by else []
+        of_group = ["group", "count", "members"] if step.by else []
         item, origin = (self._columns(name, steps) for name in (source, references.origin_of(source, steps)))
         if bare(source or "") in steps and not steps[bare(source or "")].has_items and step.by:
             item = None  # the rows in its one result

@@ -28,7 +28,11 @@ _DOES_NOT_ADD_UP = (
 
 
 async def call(attempt: Attempt) -> Outcome:
-    prompt, shape = await prompt_for(attempt), attempt.shape
+    return await call_with(attempt, await prompt_for(attempt))
+
+
+async def call_with(attempt: Attempt, prompt: Prompt) -> Outcome:
+    shape = attempt.shape
     if not shape.fields:
         try:
             return Outcome(shape.accept(await _answer(attempt, prompt, shape)))

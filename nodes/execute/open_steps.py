@@ -9,7 +9,7 @@ from ...core.durable.inputs.step_data import StoredData
 from ...core.durable.run_payer import gateway_for
 from ...core.runs.restarts import compares_what_it_shares
 from ...core.runs.sight import Sight, holder_of, released_sight, sight_of
-from ...core.runs.snapshot import Snapshot, own_list
+from ...core.runs.snapshot import Snapshot, origin_of_members, own_list
 from ...core.runs.step_progress import Listed
 from ...core.spec import references
 from ...core.spec.conditions import Condition
@@ -31,7 +31,7 @@ async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> List
     try:
         data, expression = StoredData(run, step), bare(step.spec.for_each or "")
         if step.spec.by:
-            return Listed(await Groups(data, step.spec, await _shared_scope(run, step)).listed())
+            return Listed(await _groups(run, snapshot, step, await _shared_scope(run, step)).listed())
         if stored := await data.stored_rows(expression):
             return Listed([], same_as=stored)
         values = await data.listed(expression)
@@ -42,6 +42,10 @@ async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> List
         return Listed([], failure.written())
     except Invalid as error:
         return Listed([], Failure("logic", error.code, str(error), final=True).written())
+
+
+def _groups(run: ActiveRun, snapshot: Snapshot, step: StepRecord, shared: Row) -> Groups:
+    return Groups(StoredData(run, step), step.spec, shared, origin_of_members(snapshot, step))
 
 
 async def _shared_scope(run: ActiveRun, step: StepRecord, sight: Sight | None = None) -> Row:
@@ -86,7 +90,7 @@ async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Ope
         departed=await Departed.load(run, step),
         sight=sight,
         ran_without_input=ran_without_input,
-        groups=Groups(StoredData(run, step), step.spec, shared) if step.spec.by else None,
+        groups=_groups(run, snapshot, step, shared) if step.spec.by else None,
     )
 
 

@@ -1,6 +1,9 @@
 """`reduce` with `by`: one item for each group."""
 
+import re
+
 from support.jobs import EXTRACT, SAVE, job
+from support.papers import lines, pdf
 
 LABEL = EXTRACT | {"fields": [{"name": "about"}, {"name": "tags", "type": "list"}]}
 FOLD = {"id": "fold", "action": "Sum up.", "strategy": "reduce", "over": "extract", "by": "item.about"}
@@ -51,3 +54,62 @@ async def test_a_by_that_does_not_fit_is_refused_or_names_the_row(api):
         assert cause in (await api.http.post("/v1/runs", json=job(1, EXTRACT, step))).json()["detail"]
     await api.finish(job(1, EXTRACT, FOLD | {"by": "item.about.x.y", "on_failure": "continue"}), "partial")
     assert "For 'n0'" in (await api.list("items", status="failed"))[0]["error"]["message"]
+
+
+RENT = {"id": "terms", "action": "Give the rent as amended.", "strategy": "reduce", "over": "docs", "evidence": True}
+RENT |= {"by": "key.split('/')[0]", "fields": [{"name": "rent", "type": "integer"}]}
+
+
+def latest_rent(asked):
+    if "lease" in asked.wants:
+        return {"lease": re.search(r"Lease (\w)", asked.text)[1]}
+    rent = max(re.findall(r"rent is (\d+)", asked.text))
+    return {"rent": {"value": int(rent), "quote": f"The rent is {rent}"}}
+
+
+async def rents(api):
+    found = await api.list("items", step="terms")
+    return {item["key"]: (item["output"]["rent"], item["evidence"]["rent"]["file"]) for item in found}
+
+
+async def test_a_groups_quotes_open_their_own_files_and_a_new_file_asks_only_for_its_group(api, outside):
+    outside.script = latest_rent
+    files = {
+        "a/1.txt": b"Lease A. The rent is 900.",
+        "a/2.pdf": pdf(lines("Amendment to Lease A."), lines("The rent is 950 from June.")),
+        "a/3.pdf": b"%PDF-1.4 torn",
+        "b/1.txt": b"Lease B. The rent is 700.",
+    }
+    save = SAVE | {"args": {"source": "terms", "name": "t.csv", "quotes": True}}
+    await api.finish(
+        job(0, RENT, save, inputs={"docs": {"files": [await api.upload(*each) for each in files.items()]}})
+    )
+    assert await rents(api) == {"a": (950, "a/2.pdf"), "b": (700, "b/1.txt")}
+    first = (await api.list("items", step="terms"))[0]
+    proof = first["evidence"]["rent"]
+    document = await api.ok("GET", "/v1/runs/job/document", params={"step": "terms", "key": "a", "file": proof["file"]})
+    assert (document["text"][proof["start"] : proof["end"]], proof["page"]) == ("The rent is 950", 2)
+    assert [part["part"] for part in first["unread"]] == ["a/3.pdf"]
+    assert (await api.artifact("t.csv")).splitlines()[1].startswith("a,950,The rent is 950,a/2.pdf,2,")
+
+    edit = {"step": "terms", "key": "a", "cells": {"rent": 900}, "quote": "The rent is 900"}
+    await api.ok("PATCH", "/v1/runs/job/items", edit)
+    await api.rests("succeeded")
+    asked = len(outside.asked)
+    await api.control("edit", {"add": {"docs": {"files": [await api.upload("b/2.txt", b"The rent is 750.")]}}})
+    await api.rests("succeeded")
+    assert await rents(api) == {"a": (900, "a/1.txt"), "b": (750, "b/2.txt")}
+    assert len(outside.asked) == asked + 1
+
+
+async def test_members_are_grouped_by_what_a_step_found_and_hidden_columns_stay_hidden(api, outside):
+    outside.script = latest_rent
+    texts = ["Lease A. The rent is 900.", "Lease B. The rent is 700.", "On Lease A. The rent is 950."]
+    rows = [{"id": f"r{at}", "text": text, "note": "The rent is 999"} for at, text in enumerate(texts)]
+    find = {"id": "find", "action": "Which lease?", "for_each": "docs", "show": "item.text"}
+    terms = RENT | {"over": "find", "by": "item.lease"}
+    told = terms | {"id": "told", "evidence": False, "show": "input.text", "fields": [{"name": "lease"}]}
+    await api.finish(job(0, find | {"fields": [{"name": "lease"}]}, terms, told, inputs={"docs": {"items": rows}}))
+    assert await rents(api) == {"A": (950, "r2"), "B": (700, "r1")}
+    assert await api.outputs("told") == {"A": {"lease": "A"}, "B": {"lease": "B"}}
+    assert not any("999" in asked.text for asked in outside.asked)

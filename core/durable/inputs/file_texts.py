@@ -39,6 +39,7 @@ class Reader:
     def __init__(self, run: ActiveRun, item: Item | None, *, may_wait: bool) -> None:
         self._run, self._item, self._limits = run, item, run.services.settings.limits
         self._may_wait = may_wait
+        self.given: dict[str, str | None] = {}  # by content, the reading of each of the other files
 
     async def own(self, file: InputFile) -> Document:
         """The item's file. It keeps the text that it was first given, until it is started over."""
@@ -55,7 +56,9 @@ class Reader:
     async def other(self, file: InputFile, later: Callable[[], AsyncIterator[InputFile]] | None = None) -> Document:
         """One of many. If it must be waited for, the `later` ones are asked for at the same time."""
         try:
-            document = await self._document(file, await self._complete(file, await self._reading(file), later))
+            reading = await self._complete(file, await self._reading(file), later)
+            document = await self._document(file, reading)
+            self.given[file.blob] = reading.id
         except Unreadable as error:
             self._add([{"part": file.name, "reason": str(error), "awaits_ocr": error.code in AWAIT_OCR}], ocr=False)
             raise

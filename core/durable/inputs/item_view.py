@@ -138,7 +138,7 @@ class ItemView:
                 is_picked = True
                 paths = [path for each in references.wording_templates(step) for path in names_in(each)]
                 shown += [(path[-1], quotable(value_at(scope, path))) for path in paths if path[0] in ("item", "input")]
-                shown += [(_last_name(piece.label), piece.text) for piece in self._picked(step, depth)]
+                shown += [(last_name(piece.label), piece.text) for piece in self._picked(step, depth)]
                 paths += [path for expression in step.show for path in names_in(as_template(expression))]
                 reads_result = depth < len(self.results) and any(path[0] == "item" for path in paths)
                 if not (reads_result and self.results[depth].is_written):
@@ -153,6 +153,6 @@ class ItemView:
         return self.document.text if self.document else quotable(self.item.input)
 
 
-def _last_name(expression: str | None) -> str:
+def last_name(expression: str | None) -> str:
     """The column of `item.rent` or `item["monthly rent"]`."""
     return (expression or "").rstrip("]\"'").replace("'", '"').replace(".", '"').rpartition('"')[2]

@@ -31,6 +31,7 @@ from ...system.isolation import run_isolated
 from ...tables.entries import computed_entries
 from ..active import ActiveRun
 from .file_texts import Reader
+from .members import Member
 from .written_rows import StoredKeys
 
 PAGE = 1000
@@ -136,6 +137,21 @@ class StoredData:
 
         file = InputFile.of(self._run.record, source, row["value"], row["blob"])
         return await self._reader.other(file, None if alone else later)
+
+    def reading_given(self, blob: str) -> str | None:
+        """Under which the text is kept that `document` gave."""
+        return self._reader.given.get(blob)
+
+    async def members(self, source: str) -> AsyncIterator[Member]:
+        """The rows of an input, or the results of a step, each with the row or file that it came from."""
+        if step := self._settled(source):
+            if any(each.count("failed") for each in (step, *self._run.snapshot.upstream(step))):
+                await self._run.notice("ungrouped", f"What failed in '{source}' is in no group. Retry or correct it.")
+            async for item in self._items(step, "succeeded", None):
+                yield Member(item.position, item.key, item.input, item.blob, item.output)
+        else:
+            async for row in self._dataset(source, None):
+                yield Member(row["position"], row["key"], row["value"], row["blob"])
 
     async def output_of(self, step: StepRecord) -> Row:
         """`{name: output}` of a one-item step. A failed one has no output, so that reading it is an error."""

@@ -1,0 +1,30 @@
+"""A member of a group that is shown the rows or files themselves."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ...spec.jsons import Row
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    position: int
+    key: str
+    row: Any  # of the input
+    blob: str | None
+    result: Any = None  # where the groups are made from a step
+
+    @property
+    def stored(self) -> Row:
+        return {"position": self.position, "value": self.row, "blob": self.blob}
+
+    def scope(self, text: str | None) -> Row:
+        """What expressions see of it. A file has its `text` once that is read."""
+        row = self.row if text is None else self.row | {"text": text}
+        return {"key": self.key, "item": row if self.result is None else self.result, "input": row}
+
+
+def names_text(paths: Iterable[tuple[str, ...]], member: Member) -> bool:
+    roots = ("input", "item") if member.result is None else ("input",)
+    return any(path[0] in roots and path[1:2] != ("name",) for path in paths)
