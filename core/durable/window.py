@@ -228,7 +228,7 @@ class Window:
             found = await self._run.lease.read(
                 items.ready,
                 self._run.record.id,
-                step.record.id,
+                step.record,
                 step.origin,
                 step.source,
                 after,

@@ -9,7 +9,7 @@ from ..spec.states import Wait, WaitKind
 from . import corrections
 from .database import Connection, many, maybe, one, records
 from .item_search import HAS_GAPS
-from .records import FailureGroup, Item, ItemRecord, Place
+from .records import FailureGroup, Item, ItemRecord, Place, StepRecord
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
 _ORIGIN = """LEFT JOIN LATERAL (
@@ -24,10 +24,13 @@ _RECORD = f"""i.step, i.position, i.key, i.status, i.attempts, i.version, i.outp
 
 
 async def ready(
-    conn: Connection, run_id: int, step: str, origin: str | None, source: str | None,
+    conn: Connection, run_id: int, step: StepRecord, origin: str | None, source: str | None,
     after: int, until: int, busy: list[int], limit: int,
 ) -> list[Item]:  # fmt: skip
-    """Items to work on, in order. One that is `running` and not `busy` here was left by an earlier worker."""
+    """Items to work on, in order. One that is `running` and not `busy` here was left by an earlier worker.
+
+    There are none once the step has been reopened: its items are then for the step as it will be, not as it was seen.
+    """
     rows = await many(
         conn,
         f"""SELECT i.step, i.position, i.key, i.round, i.reuse, i.keeps_cells, i.attempts, i.earlier, i.failures,
@@ -40,8 +43,10 @@ async def ready(
         FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s
                 AND position > %(after)s AND position <= %(until)s
                 AND ready AND position <> ALL(%(busy)s::int[])
+                AND (SELECT round FROM steps WHERE run_id = %(run)s AND id = %(step)s) = %(round)s
               ORDER BY position LIMIT %(limit)s) i {_ORIGIN} {_SOURCE} ORDER BY i.position""",
-        run=run_id, step=step, origin=origin, source=source, after=after, until=until, busy=busy, limit=limit,
+        run=run_id, step=step.id, round=step.round, origin=origin, source=source, after=after, until=until, busy=busy,
+        limit=limit,
     )  # fmt: skip
     for row in rows:
         row["corrections"] = tuple(map(corrections.record, row["corrections"] or ()))

@@ -143,7 +143,7 @@ async def _items(conn: Connection, run: ActiveRun, step: StepRecord, key: str | 
                 keys = ", ".join(item.key for item in await items.page(conn, run_id, first.id, origin, 0, 3))
                 raise NotFound(f"The step '{step.id}' has no item '{clip(key, 200)}'. Its first are: {keys}.")
             after = named[0].position - 1
-        found = await items.ready(conn, run_id, first.id, origin, None, after, NO_END, [], ITEMS_TRIED)
+        found = await items.ready(conn, run_id, first, origin, None, after, NO_END, [], ITEMS_TRIED)
     return [replace(item, step=step.id, source_output=source and _stand_in(source)) for item in found]
 
 

@@ -2,6 +2,10 @@
 
 import asyncio
 
+from perdure.core.control import edit_requests
+from perdure.core.control.edit_requests import EditRequest
+from perdure.core.runs.snapshot import load_snapshot
+from perdure.core.store import items, runs
 from support.acting import replans, the_question
 from support.api import step_of
 from support.jobs import EXTRACT, SAVE, SIZED, granted, job, post
@@ -291,3 +295,15 @@ async def test_a_renamed_column_keeps_its_cells_and_corrections_and_asks_nothing
             {"n0": "answer 0", "n1": "mine"},
         )
     assert (await api.list("revisions"))[1]["changes"] == ["Renamed the column 'about' of 'extract' to 'topic'."]
+
+
+async def test_a_worker_that_has_not_heard_of_an_edit_finds_none_of_the_items_that_it_started_over(api):
+    await api.finish(job(2))
+    db = api.services.db
+    async with db.connection() as conn, conn.transaction(force_rollback=True):
+        run = await runs.find(conn, "default", "job", lock=True)
+        as_seen = (await load_snapshot(conn, run.id)).steps["extract"]
+        await edit_requests.edit(conn, api.services, run, "ann", EditRequest(plan={"steps": [SIZED]}))
+        now = (await load_snapshot(conn, run.id)).steps["extract"]
+        found = [await items.ready(conn, run.id, step, "notes", None, 0, 9, [], 9) for step in (as_seen, now)]
+    assert list(map(len, found)) == [0, 2]
