@@ -21,6 +21,7 @@ from .ops.chores import doing_chores
 from .ops.traces import export_traces
 from .ops.webhooks import signers_of
 from .wiring import collect_garbage_rarely, open_services, shared_queues
+from .worker.on_demand import work_until_idle
 from .worker.worker import Worker
 
 log = structlog.get_logger()
@@ -65,7 +66,7 @@ def _binding(host: str, port: int, option: str) -> Iterator[None]:
         raise Unavailable(f"Cannot listen on {host}:{port}: {error}. Choose another {option}.") from None
 
 
-async def work(settings: Settings, metrics_host: str, metrics_port: int | None) -> None:
+async def work(settings: Settings, metrics_host: str, metrics_port: int | None, *, until_idle: bool = False) -> None:
     _prepare(settings)
     if metrics_port is not None:
         with _binding(metrics_host, metrics_port, "--metrics-port"):
@@ -73,6 +74,9 @@ async def work(settings: Settings, metrics_host: str, metrics_port: int | None) 
         log.info("serving_metrics", url=f"http://{metrics_host}:{server.server_port}/metrics")
     async with open_services(settings) as services:
         stopping = _until_signalled()
+        if until_idle:
+            collect_garbage_rarely()
+            return await work_until_idle(services, stopping)
         async with _working(services):
             await stopping.wait()
 

@@ -66,7 +66,8 @@ async def _keep_private_database_up(home: Path) -> None:
     while True:
         await asyncio.sleep(WATCH_SECONDS)
         with contextlib.suppress(Unavailable):
-            await asyncio.to_thread(ensure_postgres, home)
+            if home.exists():  # noqa: ASYNC240  # one that was deleted is not made anew
+                await asyncio.to_thread(ensure_postgres, home)
 
 
 async def _warn_if_restored(db: Database) -> None:

@@ -11,6 +11,7 @@ from ...core.control.access import Principal
 from ...core.services import Services
 from ..console import routes as console
 from ..langgraph.mount import mount
+from ..mcp.route import McpRoute
 from . import (
     agents,
     approvals,
@@ -52,6 +53,7 @@ def create_app(
     app.include_router(links.router)
     console.install(app)
     mount(app)
+    app.add_route("/mcp", McpRoute(services), include_in_schema=False)  # pyright: ignore[reportArgumentType]
     app.openapi = partial(_with_strategies, app.openapi, list(services.strategies))
     return app
 

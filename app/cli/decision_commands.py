@@ -6,13 +6,14 @@ import typer
 from typer import Argument, Option
 
 from ...core.spec.errors import Conflict, Invalid
+from ...core.spec.tool_reviews import ToolReview
 from .api_calls import collect, steer
 from .common import say
 from .options import AsJson, Key, Thread, Url, json_object, json_value
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
-    from ...core.spec.resources import Run
+    from ...core.spec.resources import Approval, Run
 
 Verdict = Literal["approve", "edit", "reject", "done", "redo", "answer"]
 Ids = Annotated[list[int] | None, Argument(metavar="[ID]...", help="As `perdure status` shows them.")]
@@ -31,6 +32,11 @@ _KINDS = {
 commands = typer.Typer()
 
 
+def _fits(approval: "Approval", verdict: Verdict) -> bool:
+    review = ToolReview.of(approval.request)
+    return approval.kind in _KINDS[verdict] or (review is not None and verdict in review.decisions)
+
+
 async def _decide(
     client: "AsyncClient", thread: str, ids: list[int] | None, every: bool, verdict: Verdict, **details: Any
 ) -> "Run":
@@ -41,11 +47,11 @@ async def _decide(
     if verdict == "edit":
         raise Invalid("--args replaces what one approval shows, so it takes that approval's id and not --all.")
     pending = await collect(client.approvals(thread))
-    fitting = [approval.id for approval in pending if approval.kind in _KINDS[verdict]]
+    fitting = [approval.id for approval in pending if _fits(approval, verdict)]
     for start in range(0, len(fitting), DECIDED_AT_ONCE):
         await client.decide(thread, fitting[start : start + DECIDED_AT_ONCE], verdict, **details)
     told = f"Decided {len(fitting):,} of {len(pending):,} pending approvals."
-    if others := sorted({approval.kind for approval in pending} - set(_KINDS[verdict])):
+    if others := sorted({approval.kind for approval in pending if not _fits(approval, verdict)}):
         told += f" Those of kind {' and '.join(others)} need a decision of their own: see `perdure status {thread}`."
         if not fitting:
             raise Conflict(told)

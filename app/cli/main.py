@@ -1,5 +1,7 @@
 """The `perdure` command."""
 
+import json
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -93,11 +95,34 @@ def serve(
 def worker(
     metrics_port: Annotated[int | None, typer.Option(help="Serve Prometheus metrics on this port.")] = None,
     metrics_host: Annotated[str, typer.Option(help="The address for them. They need no key.")] = "127.0.0.1",
+    until_idle: Annotated[bool, typer.Option("--until-idle", help="End once no run has work left.")] = False,
 ) -> None:
     """Run one more worker on the same database."""
     from .. import processes
 
-    launch(lambda settings: processes.work(settings, metrics_host, metrics_port), None)
+    launch(lambda settings: processes.work(settings, metrics_host, metrics_port, until_idle=until_idle), None)
+
+
+@cli.command()
+def mcp(
+    folder: Annotated[
+        Path | None, typer.Option(exists=True, file_okay=False, help="Start there. Jobs name no file outside it.")
+    ] = None,
+) -> None:
+    """Serve an assistant over MCP, on stdio. Its jobs go on after it has gone."""
+    from ..mcp.stdio import serve_stdio
+
+    os.chdir(folder or ".")
+    launch(serve_stdio)
+
+
+@cli.command()
+def schema() -> None:
+    """Print the job format as JSON Schema, for editors and assistants."""
+    from ...core.spec.job_schema import job_schema
+    from ...graphs.strategies import STRATEGIES
+
+    print(json.dumps(job_schema(STRATEGIES), indent=2))
 
 
 @cli.command()
@@ -141,3 +166,7 @@ cli.add_typer(admin.db, name="db")
 
 def main() -> None:
     cli()
+
+
+if __name__ == "__main__":
+    main()

@@ -23,7 +23,7 @@ Count = Annotated[int, Field(ge=0, le=10**15)]
 Tier = Literal["standard", "flex", "batch"]
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -37,7 +37,7 @@ def _one_complaint(value: Any, check: pydantic.ValidatorFunctionWrapHandler) -> 
 Concurrency = Annotated[
     Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | Literal["auto"], pydantic.WrapValidator(_one_complaint)
 ]
-Lines = Annotated[list[Prose], pydantic.BeforeValidator(_listed), Field(max_length=100)]
+Lines = Annotated[list[Prose], pydantic.BeforeValidator(listed), Field(max_length=100)]
 
 
 class Strict(BaseModel):
@@ -214,7 +214,7 @@ class Plan(Strict):
 
 class Input(Strict):
     items: list[Any] | None = None
-    files: Annotated[list[str] | None, pydantic.BeforeValidator(_listed)] = None
+    files: Annotated[list[str] | None, pydantic.BeforeValidator(listed)] = None
     rows: str | None = None
     sql: Prose | None = None
     thread: ThreadId | None = None  # the rows that the input of this name has there

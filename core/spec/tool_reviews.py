@@ -6,8 +6,6 @@ Each is a question from code that also takes the decisions of a tool's approval.
 from dataclasses import dataclass
 from typing import Any
 
-from .jsons import Row
-
 _TYPES = ("approve", "edit", "reject", "respond")
 
 
@@ -18,7 +16,7 @@ class ToolReview:
     is_batched: bool
 
     @classmethod
-    def of(cls, request: Row) -> "ToolReview | None":
+    def of(cls, request: dict[str, Any]) -> "ToolReview | None":
         match request.get("value"):
             case {"action_requests": [*actions], "review_configs": [*configs]} if len(actions) == len(configs) > 0:
                 try:
@@ -36,7 +34,7 @@ class ToolReview:
         shared = [kind for kind in ("approve", "edit", "reject") if all(kind in each for each in self.allowed)]
         return (*(kind for kind in shared if kind != "edit" or len(self.names) == 1), "answer")
 
-    def resume(self, decision: str, *, args: Row | None, answer: str | None, data: Any, comment: str | None) -> Any:
+    def resume(self, decision: str, *, args: Any, answer: str | None, data: Any, comment: str | None) -> Any:
         """What the middleware is to be given."""
         match decision:
             case "answer" if data is not None:

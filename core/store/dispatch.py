@@ -71,6 +71,12 @@ async def queued(conn: Connection, queues: list[str]) -> int:
     return row["n"]
 
 
+async def any_job(conn: Connection, queues: list[str]) -> bool:
+    sql = """SELECT EXISTS (SELECT FROM procrastinate_jobs
+        WHERE status IN ('todo', 'doing') AND queue_name = ANY(%s::varchar[])) AS found"""
+    return (await one(conn, sql, queues))["found"]
+
+
 async def register(conn: Connection) -> int:
     return (await one(conn, "SELECT worker_id FROM procrastinate_register_worker_v1()"))["worker_id"]
 

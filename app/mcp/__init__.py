@@ -1,0 +1,1 @@
+"""Perdure as an MCP server, for assistants: on stdio, and at /mcp."""
