@@ -29,9 +29,9 @@ async def query_table(visit: Visit, asked: QueryArguments) -> Row:
     """Run one read-only SELECT, in DuckDB's dialect, over a job's results so far. It costs nothing.
     Each input and each step is a table of that name with a `key` column, and get_run lists their columns:
     select key, tenant, rent from extract order by rent desc
-    The table cells(step, key, field, value, state, quote, page) says what each value rests on: `proven` by its quote, `inferred`,
-    `unproven` or `empty`. Count and sum in SQL. Rows come in pages, so use ORDER BY. A long value is cut: read on
-    with substr()."""
+    The table cells(step, key, field, value, state, quote, page) says what each value rests on: its state is
+    `proven` by its quote, `inferred`, `unproven` or `empty`. Count and sum in SQL. Rows come in pages, so use
+    ORDER BY. A long value is cut: read on with substr()."""
     rows = (await queries.query(visit.services, await visit.find(asked.thread_id), asked.sql)).rows
     page = page_of(rows[asked.offset :], asked.limit)
     end = asked.offset + len(page)

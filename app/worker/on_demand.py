@@ -32,7 +32,7 @@ def _lock(services: Services) -> FileLock:
     folder = home_of(services.settings) / "workers"
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     name = digest(os.getcwd(), services.db.url, shared_queues(services.settings))[:16]
-    return FileLock(folder / f"{name}.lock", blocking=False)
+    return FileLock(folder / f"{name}.lock", timeout=0)
 
 
 async def _has_work(services: Services) -> bool:
@@ -47,7 +47,7 @@ async def work_until_idle(services: Services, stopping: asyncio.Event) -> None:
     lock, is_wanted = _lock(services), True
     while is_wanted:
         try:
-            lock.acquire()
+            lock.acquire(timeout=1)  # whoever looks at it holds it for a moment
         except Timeout:
             return
         try:

@@ -88,7 +88,7 @@ async def test_from_a_folder_to_a_table_a_column_and_a_cited_answer_and_on_witho
 
         outside.script = once_it_has_gone
         await assistant.call("edit_job", thread_id="leases", add_fields={"extract": [{"name": "note"}]})
-    assert sql(database, "SELECT FROM runs WHERE status = 'succeeded'") == []
+    assert sql(database, "SELECT 1 FROM runs WHERE status = 'succeeded'") == []
     gone.set()
     await eventually(lambda: sql(database, "SELECT 1 FROM runs WHERE status = 'succeeded'"))
     await eventually(lambda: not workers_in(folder))

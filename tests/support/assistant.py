@@ -15,13 +15,13 @@ class Assistant:
     async def descriptions(self):
         return {tool.name: tool.description for tool in (await self._client.list_tools()).tools}
 
-    async def call(self, name, **arguments):
+    async def call(self, name, /, **arguments):
         result = await self._client.call_tool(name, arguments)
         assert not result.is_error, result.content
         assert json.loads(result.content[0].text) == result.structured_content
         return result.structured_content
 
-    async def refused(self, name, **arguments):
+    async def refused(self, name, /, **arguments):
         result = await self._client.call_tool(name, arguments)
         assert result.is_error, result.content
         return result.content[0].text
