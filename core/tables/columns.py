@@ -6,7 +6,7 @@ Where two remain that give different values, the rest of the table decides, or e
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from itertools import islice, repeat
 from typing import Any
 
@@ -27,6 +27,8 @@ _PARSERS: dict[str, _Parser] = {
     "mdy": lambda cell: parse_date(str(cell), "mdy"),
 }
 _NEAR_YEARS = 10  # a year of two digits that would lie further ahead may as well be a century back
+_NAMES_A_DATE = re.compile(r"(?<![a-z])(?<!to[ _-])(?:date|datum|fecha)(?![a-z])", re.IGNORECASE)
+_SERIALS, _DAY_ZERO = range(10_000, 73_000), date(1899, 12, 30)  # as spreadsheets count the days of 1927 to 2099
 _RIVAL = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
 # Cells as programs write them, one on each line. A batch that has no others is read without a call for each.
 _WHOLE = "-?(?:0|[1-9][0-9]{0,13})"
@@ -63,6 +65,7 @@ class TypedColumn:
         self._doubt: tuple[int, GridCell] | None = None
         self._knows_century = options.earliest_year is not None or options.is_first_reader
         self._far_ahead: tuple[int, GridCell, int] | None = None  # with its year
+        self._has_serials = _NAMES_A_DATE.search(name) is not None and not options.is_first_reader
         self._values = 0
         self._has_times = False
         self._with_fractions: set[str] = set()
@@ -82,6 +85,8 @@ class TypedColumn:
             self.notice = self._misfit(cells, lines)
         self._values += len(distinct)
         self.readings = list(read)
+        if self._has_serials:
+            self._has_serials = _are_all(_INTEGERS, distinct) and all(int(cell) in _SERIALS for cell in distinct)
         if marks := read.keys() & self._sums.keys():
             for mark in marks:
                 self._sums[mark] += sum(map(read[mark].get, cells, repeat(0)))
@@ -171,6 +176,8 @@ class TypedColumn:
     def convert(self, cells: Sequence[GridCell]) -> Iterable[Any]:
         if not (self.readings and self._values):
             return [str(cell) or None for cell in cells]
+        if self._has_serials:
+            return [None if is_missing(cell) else (_DAY_ZERO + timedelta(int(cell))).isoformat() for cell in cells]
         key = self.readings[0]
         if key in self._with_fractions and _are_all(_DECIMALS[key], cells):
             return _floats(cells)

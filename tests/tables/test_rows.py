@@ -264,3 +264,8 @@ async def test_the_cell_that_leaves_a_column_text_is_named(before):
 async def test_an_encoding_is_guessed_from_the_lines_that_show_it():
     content = "name,size\n" + f"{'Ann ' * 30},1\n" * 2000 + "Иванов Пётр,2\nДоговор аренды,3\n"
     assert (await rows_of(content.encode("cp1251")))[-1] == {"name": "Договор аренды", "size": 3}
+
+
+async def test_serial_numbers_are_dates_only_under_the_name_of_one():
+    rows = await rows_of("due_date,sales to date,date code\n45322,45322,20240131\nn/a,45323,20240201\n")
+    assert [list(row.values()) for row in rows] == [["2024-01-31", 45322, 20240131], [None, 45323, 20240201]]
