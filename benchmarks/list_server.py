@@ -10,7 +10,7 @@ from typing import Any
 from contracts import Row
 from label_server import LabelServer
 
-from perdure.core.documents.text import Document
+from perdure.core.documents.text import DocumentText
 
 _PIECE = re.compile(r"\d[\d,]*\.\d+|[^\W_]+")
 
@@ -24,7 +24,7 @@ def _pieces(value: object) -> set[str]:
 class Paper:
     """A document with its records, which must be in its order."""
 
-    document: Document
+    document: DocumentText
     records: list[Row]
     lines: list[str] = field(init=False)
     starts: list[int] = field(init=False)
@@ -56,7 +56,7 @@ class ListServer(LabelServer):
 
     def __init__(self) -> None:
         super().__init__({})
-        self.take(Paper(Document(""), []), drops=False)
+        self.take(Paper(DocumentText(""), []), drops=False)
 
     def take(self, paper: Paper, *, drops: bool) -> None:
         self.paper, self.drops = paper, drops

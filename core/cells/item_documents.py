@@ -1,6 +1,6 @@
 """The texts that an item's quotes stand in: its own row or file or, for a group, one of its members'."""
 
-from ..documents.text import Document, document_of
+from ..documents.text import DocumentText, document_of
 from ..runs.snapshot import Snapshot, origin_of_members
 from ..runs.texts import InputFile, Query, reading_of
 from ..spec.errors import NotFound
@@ -28,7 +28,7 @@ def _reading_of(item: ItemRecord, file: str) -> str | None:
 async def document_for(
     read: Query, write: Query, limits: FileLimits, snapshot: Snapshot, step: StepRecord, item: ItemRecord,
     member: str | None = None,
-) -> Document:  # fmt: skip
+) -> DocumentText:  # fmt: skip
     origin, name, value, blob, given = snapshot.origin(step), item.key, item.input, item.blob, item.reading
     if member is not None:
         origin = origin_of_members(snapshot, step)
@@ -37,6 +37,6 @@ async def document_for(
             raise NotFound(f"The item '{item.key}' was not made from a file '{clip(member, 200)}'.")
         name, value, blob, given = member, found[0]["value"], found[0]["blob"], _reading_of(item, member)
     if blob is None:
-        return Document(quotable(value))
+        return DocumentText(quotable(value))
     file = InputFile.of(snapshot.run, origin, value, blob)
     return document_of(name, (await reading_of(read, write, limits, file, given)).draft)

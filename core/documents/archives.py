@@ -87,7 +87,7 @@ def enclosed_in_zip(
             notices.append(GUESSED_NAMES.format(path))
             has_guessed = True
         if isinstance(member, Unreadable):
-            yield Part(label=f"file {path}", unread=str(member))
+            yield Part(label=f"file {path}", fault=str(member))
         else:
             yield Enclosed(path, member, f"file {path}", f"## File: {path}")
 

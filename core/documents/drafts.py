@@ -46,21 +46,31 @@ class Part:
     text: str = ""
     label: str = ""  # what a person would call it, such as `page 2`
     starts_page: bool = False
-    unread: str | None = None  # why the model is not given it, or not all of it
+    fault: str | None = None  # why the model is not given it, or not all of it
     scan: Scan | None = None  # still to be recognised; meanwhile `text` holds any stamp on it
     by_ocr: bool = False
     ocr_failed: bool = False  # and another try may go better
 
     @property
     def gap(self) -> str | None:
-        return NEEDS_OCR if self.scan else self.unread
+        return NEEDS_OCR if self.scan else self.fault
+
+    def stored(self) -> dict[str, Any]:
+        fields = vars(self) | {"scan": self.scan and vars(self.scan)}
+        return {"unread" if name == "fault" else name: value for name, value in fields.items() if value}
+
+    @classmethod
+    def of(cls, stored: Row) -> "Part":
+        fields = {"fault" if name == "unread" else name: value for name, value in stored.items()}
+        fields["scan"] = Scan.of(stored["scan"]) if "scan" in stored else None
+        return cls(**fields)
 
     def recognised(self, result: Recognised) -> "Part":
         text = result.text or self.text
         if result.text and not result.fault and "".join(result.text.split()) == "".join(self.text.split()):
             result = replace(result, fault="OCR found only the stamp on it.")
         return replace(
-            self, text=text, scan=None, unread=result.fault, by_ocr=bool(result.text), ocr_failed=not result.lasting
+            self, text=text, scan=None, fault=result.fault, by_ocr=bool(result.text), ocr_failed=not result.lasting
         )
 
 
@@ -91,10 +101,8 @@ class Draft:
         return Draft(parts, self.notices, [*self.settings, engine])
 
     def stored(self) -> dict[str, Any]:
-        parts = [vars(part) | {"scan": part.scan and vars(part.scan)} for part in self.parts]
-        return vars(self) | {"parts": [{name: value for name, value in part.items() if value} for part in parts]}
+        return vars(self) | {"parts": [part.stored() for part in self.parts]}
 
     @classmethod
     def of(cls, stored: Row) -> "Draft":
-        parts = [Part(**part | {"scan": Scan.of(part["scan"]) if "scan" in part else None}) for part in stored["parts"]]
-        return cls(parts, stored["notices"], stored["settings"])
+        return cls(list(map(Part.of, stored["parts"])), stored["notices"], stored["settings"])

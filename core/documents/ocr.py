@@ -20,7 +20,7 @@ from .drafts import Recognised, Scan
 from .readers.formats import descend
 from .readers.page_layout import scanned_text
 from .readers.pictures import render
-from .readers.pieces import Piece
+from .readers.pieces import PlacedText
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -86,9 +86,11 @@ def _picture(name: str, content: bytes, limits: FileLimits, scan: Scan) -> "Imag
 
 
 def _encoded(name: str, content: bytes, limits: FileLimits, scan: Scan) -> str | None:
-    if (picture := _picture(name, content, limits, scan)) is None:
+    picture = _picture(name, content, limits, scan)
+    if picture is None:
         return None
-    picture.save(file := io.BytesIO(), "JPEG", quality=85)
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=85)
     return base64.b64encode(file.getvalue()).decode()
 
 
@@ -119,10 +121,12 @@ def _lines(picture: "Image") -> list[Line]:
     lines = _found(picture)
     if len(lines) >= _FEW_LINES:
         return lines
-    draw = ImageDraw.Draw(rest := picture.copy())
+    rest = picture.copy()
+    draw = ImageDraw.Draw(rest)
     for corners, _, _ in lines:
         draw.polygon([(x, y) for x, y in corners], fill="white", outline="white", width=4)
-    if (ink := rest.convert("L").point([255] * 160 + [0] * 96).getbbox()) is None:
+    ink = rest.convert("L").point([255] * 160 + [0] * 96).getbbox()
+    if ink is None:
         return lines
     left, top = ink[0] - _BORDER, ink[1] - _BORDER
     more = _found(ImageOps.expand(rest.crop(ink), _BORDER, "white"))
@@ -157,7 +161,8 @@ def _upright_lines(picture: "Image") -> list[Line]:
 
 
 def _recognise(name: str, content: bytes, limits: FileLimits, scan: Scan) -> tuple[str, str | None]:
-    if (picture := _picture(name, content, limits, scan)) is None:
+    picture = _picture(name, content, limits, scan)
+    if picture is None:
         return "", None
     lines = [line for line in _upright_lines(picture) if not _is_speck(line)]
     slopes = [math.atan2(c[1][1] - c[0][1], c[1][0] - c[0][0]) for c, text, _ in lines if len(text) > 10]
@@ -189,8 +194,8 @@ def _is_legible(line: Line) -> bool:
     return _length(corners) < 2.5 or filled / _length(corners) > (0.7 if has_lost_words else 0.33)
 
 
-def _piece(text: str, corners: list[list[float]], skew: float) -> Piece:
+def _piece(text: str, corners: list[list[float]], skew: float) -> PlacedText:
     across = [x * math.cos(skew) + y * math.sin(skew) for x, y in corners]
     down = [y * math.cos(skew) - x * math.sin(skew) for x, y in corners]
     margin = 0.15 * min(max(down) - min(down), max(across) - min(across))  # the engine pads its boxes
-    return Piece(text.strip(), min(across) + margin, min(down) + margin, max(across) - margin, max(down) - margin)
+    return PlacedText(text.strip(), min(across) + margin, min(down) + margin, max(across) - margin, max(down) - margin)

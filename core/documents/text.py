@@ -17,7 +17,7 @@ _PART_BREAK = "\n\n"
 
 
 @dataclass(frozen=True)
-class Document:
+class DocumentText:
     text: str
     page_starts: tuple[int, ...] = ()
     """The offset in `text` at which each page begins. Empty where the format has no pages."""
@@ -48,12 +48,12 @@ async def draft_of(name: str, content: bytes, limits: FileLimits, encoding: str 
     return Draft.of(clean(await parse_in_child(read_stored, name, content, limits, encoding)))
 
 
-async def read_document(name: str, content: bytes, limits: FileLimits, encoding: str | None = None) -> Document:
+async def read_document(name: str, content: bytes, limits: FileLimits, encoding: str | None = None) -> DocumentText:
     """Without OCR, and without keeping the text."""
     return document_of(name, await draft_of(name, content, limits, encoding))
 
 
-def document_of(name: str, draft: Draft) -> Document:
+def document_of(name: str, draft: Draft) -> DocumentText:
     """Never an empty text: a file that gives none is `Unreadable`."""
     if not any(part.text and not part.text.isspace() and (part.by_ocr or not part.gap) for part in draft.parts):
         raise _nothing_read(name, draft)
@@ -76,7 +76,7 @@ def document_of(name: str, draft: Draft) -> Document:
     notices = tuple(f"{name} {notice}" for notice in draft.notices)
     lacks = [part.label for part in draft.parts if part.gap]
     variant = digest(draft.settings, lacks) if draft.settings or lacks else None
-    return Document(_PART_BREAK.join(texts), tuple(starts), unread, tuple(ocr), notices, variant)
+    return DocumentText(_PART_BREAK.join(texts), tuple(starts), unread, tuple(ocr), notices, variant)
 
 
 def _in_its_place(part: Part) -> str | None:
@@ -91,7 +91,7 @@ def _nothing_read(name: str, draft: Draft) -> Unreadable:
     if draft.scans:
         return Unreadable("no_text_layer", f"{name} has no text layer. {NEEDS_OCR}")
     if part := next((part for part in draft.parts if part.ocr_failed), None):
-        return Unreadable("ocr_failed", f"{name} gives no text. {part.unread}")
+        return Unreadable("ocr_failed", f"{name} gives no text. {part.fault}")
     if part := next((part for part in draft.parts if part.gap), None):
         return Unreadable("empty", f"{name} gives no text. {part.label.capitalize()}: {part.gap}")
     return Unreadable("empty", f"{name} holds no text.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from ..documents.text import Document
+from ..documents.text import DocumentText
 from ..runs.sight import Sight, released_sight
 from ..spec import large_results, references
 from ..spec.cells import CellState, Review
@@ -97,7 +97,7 @@ class Attempt(Caller):
         self.data = StoredData(run, step.record, item)
         self.ledger = step.ledger(run, item)
         self.waits = Waits(run, item)
-        self.document: Document | None = None
+        self.document: DocumentText | None = None
         self.scope: Row = {}
         self.view = ItemView(step.spec, step.sight, item, {}, None, [])
         self.reviews: dict[str, Review] = {}  # the cells that people have settled
@@ -162,7 +162,7 @@ class Attempt(Caller):
         return self.step.origin is not None or self.step.source is not None
 
     @cached_property
-    def quotable(self) -> Document:
+    def quotable(self) -> DocumentText:
         """The text that the positions of its quotes refer to."""
         return self.view.quotable()
 

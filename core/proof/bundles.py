@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
-from ..documents.text import Document
+from ..documents.text import DocumentText
 from ..spec.jsons import Row, digest
 
 _BREAK = "\n\n"
@@ -13,7 +13,7 @@ _BREAK = "\n\n"
 @dataclass(frozen=True)
 class BundledFile:
     name: str
-    document: Document
+    document: DocumentText
     reading: str | None = None  # under which its text is kept
 
 
@@ -22,7 +22,7 @@ def heading(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Bundle(Document):
+class Bundle(DocumentText):
     files: tuple[BundledFile, ...] = ()
     starts: tuple[int, ...] = ()  # of each file's own text
 

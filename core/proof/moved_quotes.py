@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from ..documents.text import Document
+from ..documents.text import DocumentText
 from ..spec.jsons import Row
 from .quotes import Location, places
 
@@ -17,13 +17,13 @@ _PLACES_TRIED = 200
 _LINK_TARGET = re.compile(r"(?<=\])\([^()\s]{1,2000}\)")
 
 
-def quote_at(document: Document, place: Location) -> Row:
+def quote_at(document: DocumentText, place: Location) -> Row:
     """As it is stored in an item's evidence."""
     found = {"quote": document.text[place.start : place.end]} | vars(place)
     return found | {"ocr": True} if document.rests_on_ocr(place.start, place.end) else found
 
 
-def in_place(document: Document, proofs: Any) -> Any:
+def in_place(document: DocumentText, proofs: Any) -> Any:
     """A cell's evidence. A quote that this text lacks keeps its words and page, and loses its position."""
     if isinstance(proofs, list):
         return [in_place(document, proof) for proof in proofs]
@@ -39,7 +39,7 @@ def in_place(document: Document, proofs: Any) -> Any:
     return rest | quote_at(document, min(found, key=lambda place: (place.page != page, abs(place.start - start))))
 
 
-def _by_letters(document: Document, quote: str) -> list[Location]:
+def _by_letters(document: DocumentText, quote: str) -> list[Location]:
     """Readers differ in what they put between words, as in tables, and in the numbers and marks that they add."""
     letters, offsets = _letters(document.text)
     needle, _ = _letters.__wrapped__(quote)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
-from ..documents.text import Document
+from ..documents.text import DocumentText
 
 _BLOCK = 256
 _MAX_NEAR_MISSES = 1000  # keeps the search linear in a text built to match almost everywhere
@@ -56,11 +56,11 @@ def without_end_marks(text: str) -> str:
     return text.strip().removeprefix("...").removeprefix("…").rstrip(".,;:…。 ") or text
 
 
-def locate(document: Document, quote: str) -> Location | None:
+def locate(document: DocumentText, quote: str) -> Location | None:
     return next(places(document, quote), None)
 
 
-def places(document: Document, quote: str, start: int = 0, end: int | None = None) -> Iterator[Location]:
+def places(document: DocumentText, quote: str, start: int = 0, end: int | None = None) -> Iterator[Location]:
     """Each place that says `quote` in whole words, whatever its spacing, case, typography, line breaks and links."""
     quote = _LINK.sub(r"\1", quote) if _LINK.search(quote) and not _LINK.search(document.text) else quote
     text = _without_link_markup(document.text) if not _LINK.search(quote) else document.text

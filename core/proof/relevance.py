@@ -6,7 +6,7 @@ from itertools import islice
 
 import snowballstemmer
 
-from ..documents.text import Document
+from ..documents.text import DocumentText
 from ..spec.job import OutputField
 from ..tables.spellings import DATE_FORMS, matched_date
 from .quotes import WORD, Location
@@ -63,14 +63,14 @@ def _sentence(text: str, place: Location) -> str:
     return f"{heading if is_heading else ''} {before[:-1]}{text[place.start : place.end]}{after[1:]}"
 
 
-def is_about(document: Document, place: Location, value: object, field: OutputField) -> bool:
+def is_about(document: DocumentText, place: Location, value: object, field: OutputField) -> bool:
     """`place` is that of the quote, which states the value."""
     text = document.text
     stated = next(where_stated(document, value, field, place.start, place.end), place)
     return _names(field, _stems(f"{header_above(text, stated.start) or ''} {_sentence(text, stated)}"))
 
 
-def has_rival(document: Document, value: object, field: OutputField) -> bool:
+def has_rival(document: DocumentText, value: object, field: OutputField) -> bool:
     """Whether the field's words stand with another date too, as where an amendment names the agreement before it."""
     text = document.text
     for form in DATE_FORMS if field.type == "date" else ():
@@ -82,7 +82,7 @@ def has_rival(document: Document, value: object, field: OutputField) -> bool:
     return False
 
 
-def list_is_about(document: Document, first: Location, field: OutputField) -> bool:
+def list_is_about(document: DocumentText, first: Location, field: OutputField) -> bool:
     """By what stands above its first entry: a heading with the list's name, or a header with most of its fields."""
     lines = document.text[max(first.start - LIST_REACH, 0) : first.end].split("\n")
     if field.fields:

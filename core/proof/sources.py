@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 
-from ..documents.text import Document
+from ..documents.text import DocumentText
 
 COVER = "░"  # stands for each character that the model was not shown, so that all positions stay
 _BREAK = "\n\n"
@@ -12,17 +12,17 @@ _WORD = re.compile(r"\w+|\S")
 
 
 @dataclass(frozen=True)
-class _Continued(Document):
+class _Continued(DocumentText):
     own_length: int = 0
 
     def page_at(self, offset: int) -> int | None:
         return super().page_at(offset) if offset < self.own_length else None
 
 
-def continued(document: Document, texts: list[str]) -> Document:
+def continued(document: DocumentText, texts: list[str]) -> DocumentText:
     if not texts:
         return document
-    own = {each.name: getattr(document, each.name) for each in fields(Document)}
+    own = {each.name: getattr(document, each.name) for each in fields(DocumentText)}
     return replace(_Continued(**own, own_length=len(document.text)), text=_BREAK.join([document.text, *texts]))
 
 
@@ -30,7 +30,7 @@ def covered(text: str) -> str:
     return COVER * len(text)
 
 
-def uncovered_in(document: Document, shown: Iterable[tuple[str, str]]) -> Document:
+def uncovered_in(document: DocumentText, shown: Iterable[tuple[str, str]]) -> DocumentText:
     """Only what the model was shown of it, each piece given with the name that it may stand under."""
     text, spans, reworded = document.text, list[tuple[int, int]](), set[str]()
     for name, piece in shown:

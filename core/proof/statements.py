@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from ..documents.text import Document
+from ..documents.text import DocumentText
 from ..spec.job import OutputField
 from ..tables.spellings import CURRENCY, DATE_FORMS, DateOrder, matched_date, parse_number
 from .quotes import Location, places, without_end_marks
@@ -46,7 +46,7 @@ _DAY_IN_WORDS = re.compile(rf"\b(?:{'|'.join(_DAYS).replace(' ', '[- ]')})\b")
 _ALL_FIGURES = re.compile(r"(?<![\d.])(\d\d?)([-/.])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
 
 
-def confirms(document: Document, place: Location, value: Any, field: OutputField) -> bool:
+def confirms(document: DocumentText, place: Location, value: Any, field: OutputField) -> bool:
     """For a list, `value` is one entry. A choice or a truth value is a judgement, which no words spell out."""
     if field.fields:
         wanted = [inner for inner in field.fields if value[inner.name] is not None and inner.evidence is not False]
@@ -175,7 +175,7 @@ def date_order(text: str) -> DateOrder | None:
     return None if day_first == month_first else "dmy" if day_first else "mdy"
 
 
-def where_stated(document: Document, value: Any, field: OutputField, start: int, end: int) -> Iterator[Location]:
+def where_stated(document: DocumentText, value: Any, field: OutputField, start: int, end: int) -> Iterator[Location]:
     """For a value whose quote is false: the places that have the value itself."""
     text = document.text
     if field.type == "date":
@@ -192,7 +192,7 @@ def where_stated(document: Document, value: Any, field: OutputField, start: int,
             yield place
 
 
-def passage(document: Document, place: Location) -> str:
+def passage(document: DocumentText, place: Location) -> str:
     """The quote between « and » with the words around it, after what the rest of the document says on reading it."""
     text = document.text
     before, after = text[max(place.start - AROUND, 0) : place.start], text[place.end : place.end + AROUND]

@@ -33,7 +33,8 @@ def judge_first_row(first: Sequence[GridCell], body: Sequence[Sequence[GridCell]
         (str(cell), [str(row[at]) for row in rows if at < len(row) and row[at]]) for at, cell in enumerate(first)
     ]
     columns = [(top, below) for top, below in columns if top and below]
-    marked = [_mark(top) == usual for top, below in columns if (usual := _usual_mark(below))]
+    marks = [(_mark(top), _usual_mark(below)) for top, below in columns]
+    marked = [own == usual for own, usual in marks if usual]
     is_named = any(_is_usual_name(top) for top, _ in columns)
     if not columns or not all(marked):
         return "names"

@@ -37,7 +37,8 @@ class Grid:
         """The rows that hold something, from the top each time."""
         after_gap = False
         for line, cells in self.numbered_cells():
-            if filled := any(cells):
+            filled = any(cells)
+            if filled:
                 yield GridRow(line, cells, after_gap)
             after_gap = not filled
 

@@ -16,7 +16,8 @@ _LINES, _ARRAY = "Put one object on each line.", "Save the rows as one array of 
 
 
 def _finite(text: str) -> float | None:
-    return number if math.isfinite(number := float(text)) else None
+    number = float(text)
+    return number if math.isfinite(number) else None
 
 
 _JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=False)
@@ -59,10 +60,12 @@ def _unwrapped(name: str, text: str, at: int, limits: FileLimits) -> Iterator[Ro
             raise Unreadable("ambiguous" if lists else "corrupt", f"{name} has {holds}. {_ARRAY}")
         yield from (_as_row(name, row, number) for number, row in enumerate(next(iter(lists.values())), 1))
         return
-    yield _as_row(name, first, number := 1)
+    number = 1
+    yield _as_row(name, first, number)
     while at < len(text):
         row, at = _value_at(name, text, at, 1, limits, _ARRAY)
-        yield _as_row(name, row, number := number + 1)
+        number += 1
+        yield _as_row(name, row, number)
 
 
 def _as_row(name: str, value: Any, number: int) -> Row:
@@ -74,7 +77,8 @@ def _as_row(name: str, value: Any, number: int) -> Row:
 
 
 def _skip(text: str, at: int) -> int:
-    return blanks.end() if (blanks := _BLANKS.match(text, at)) else at
+    blanks = _BLANKS.match(text, at)
+    return blanks.end() if blanks else at
 
 
 def _value_at(name: str, text: str, at: int, first_line: int, limits: FileLimits, advice: str) -> tuple[Any, int]:

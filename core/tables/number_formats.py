@@ -113,7 +113,8 @@ def _in_xls(content: bytes, title: str) -> Iterator[ShownCell]:
         for row, cells in enumerate(book.sheet_by_name(title).get_rows() if any(formats) else ()):
             for column, cell in enumerate(cells):
                 number_format = formats[cell.xf_index or 0] if isinstance(cell.value, float) else None
-                if text := number_format and _shown(float(cell.value), number_format, from_1904=book.datemode == 1):
+                text = number_format and _shown(float(cell.value), number_format, from_1904=book.datemode == 1)
+                if text:
                     yield row, column, text
 
 

@@ -11,7 +11,7 @@ from ..cells import applicability
 from ..cells.identities import field_identity, row_identity
 from ..documents.readers.formats import format_by_name
 from ..documents.readers.mail import is_encoded
-from ..documents.text import AWAIT_OCR, Document, document_of
+from ..documents.text import AWAIT_OCR, DocumentText, document_of
 from ..proof.moved_quotes import in_place
 from ..proof.quotes import locate
 from ..proof.statements import confirms
@@ -144,10 +144,10 @@ async def _bring_up(
 
 async def _document(
     conn: Connection, settings: Settings, snapshot: Snapshot, step: StepRecord, item: ItemRecord
-) -> Document:
+) -> DocumentText:
     """Also notes on the item which text that is, and the pictures that the release passed over in silence."""
     if item.blob is None:
-        return Document(quotable(item.input) if item.evidence else "")
+        return DocumentText(quotable(item.input) if item.evidence else "")
 
     async def query(function: Callable[..., Awaitable[Any]], *args: Any) -> Any:
         return await function(conn, *args)
@@ -159,14 +159,14 @@ async def _document(
     except Unreadable as error:
         if error.code in AWAIT_OCR:  # a scan with a stamp, which passed for text
             item.unread = [{"part": "the whole file", "reason": str(error), "awaits_ocr": True}]
-        return Document("")
+        return DocumentText("")
     item.reading, item.unread = reading.id, [gap for gap in document.unread if gap["awaits_ocr"]] or None
     if format_by_name(file.name) in ("mail", "mailbox") and is_encoded(await files.content(conn, file.blob) or b""):
         return replace(document, variant="as it was sent")  # the model saw base64, so a fork must ask again
     return document
 
 
-def _is_confirmed(document: Document, field: OutputField, cell: Cell) -> bool:
+def _is_confirmed(document: DocumentText, field: OutputField, cell: Cell) -> bool:
     values, proofs = cell.value if field.type == "list" else [cell.value], _each(cell.evidence)
     places = [locate(document, proof.get("quote", "")) for proof in proofs]
     return len(places) == len(values) and all(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ...core.documents.text import Document
+from ...core.documents.text import DocumentText
 from ...core.proof.quotes import Location, places, without_end_marks
 from ...core.proof.relevance import is_about
 from ...core.proof.statements import confirms, where_stated
@@ -81,7 +81,7 @@ class _Taken:
 class Claims:
     """A field's claims, from one answer or from those for each part. Entries are the same only at the same place."""
 
-    def __init__(self, document: Document, field: OutputField) -> None:
+    def __init__(self, document: DocumentText, field: OutputField) -> None:
         self.all: list[Claim] = []
         self.is_answered = False  # if only with an empty list
         self.recurs = False  # parts have found an entry at different places

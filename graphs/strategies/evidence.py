@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from ...core.documents.text import Document
+from ...core.documents.text import DocumentText
 from ...core.durable.attempt import Attempt
 from ...core.proof.moved_quotes import quote_at
 from ...core.proof.relevance import has_rival, is_about, list_is_about
@@ -64,7 +64,7 @@ async def weigh(
     }
 
 
-def _cases(document: Document, field: OutputField, claims: list[Claim]) -> list[_Case]:
+def _cases(document: DocumentText, field: OutputField, claims: list[Claim]) -> list[_Case]:
     names = [field.name] if len(claims) == 1 else [f"{field.name} #{at}" for at in range(1, len(claims) + 1)]
     named = list(zip(names, claims, strict=True))
     plain = [(name, claim.place) for name, claim in named if claim.is_plain and claim.place]
@@ -82,7 +82,7 @@ def _cases(document: Document, field: OutputField, claims: list[Claim]) -> list[
     return [case(name, claim) for name, claim in named]
 
 
-def _cell(document: Document, case: _Case, verdict: bool | None, is_trusted: bool) -> Cell:
+def _cell(document: DocumentText, case: _Case, verdict: bool | None, is_trusted: bool) -> Cell:
     claim = case.claim
     if claim.place is None and claim.value is False:
         return Cell("answered", False)  # nothing can be quoted for a clause that is not there

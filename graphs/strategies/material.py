@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from ...core.context.prompts import Prompt
-from ...core.documents.text import Document
+from ...core.documents.text import DocumentText
 from ...core.durable.attempt import Attempt
 from ...core.lists.excerpts import answer_weights
 from ...core.lists.headings import Headings
@@ -48,9 +48,9 @@ class Material:
         return work() if len(self.text) <= QUICK else await asyncio.to_thread(work)
 
     @cached_property
-    def document(self) -> Document:
+    def document(self) -> DocumentText:
         """In which quotes are sought."""
-        return self.attempt.quotable if self.attempt.spec.quotes else Document(self.text)
+        return self.attempt.quotable if self.attempt.spec.quotes else DocumentText(self.text)
 
     @cached_property
     def is_the_document(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import structlog
 
 from ...core.cells import applicability
-from ...core.documents.text import Document
+from ...core.documents.text import DocumentText
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
 from ...core.durable.attempt import Attempt, Outcome
@@ -43,7 +43,7 @@ class Work:
         self.run, self.step, self.item, self.settled = run, slot.step, item, slot.settled
         self.begun: Attempt | None = None
         self._is_parked = self._is_skipped = False
-        self._document: Document | None = None
+        self._document: DocumentText | None = None
         self._reviews: dict[str, Review] | None = None
 
     async def begin_in_batch(self) -> bool:

@@ -178,6 +178,12 @@ def test_figures_stay_under_their_headings_over_a_note_and_a_page():
     assert three == "| Fee | Rate | Days |\n| --- | --- | --- |\n| Overdraft | 9.50 | 30.00 |"
 
 
+def test_a_table_that_follows_closely_has_its_own_columns():
+    second = at(50, 600, "Clause") + at(400, 600, "Duty") + at(50, 580, "Rent") + at(400, 580, "Pay")
+    found = text_of("".join(at(*cell) for cell in CELLS) + at(50, 620, "Thanks.") + second)
+    assert found == f"{TABLE}\nThanks.\n| Clause | Duty |\n| --- | --- |\n| Rent | Pay |"
+
+
 def test_a_wide_and_low_picture_needs_ocr_unless_it_is_a_letterhead():
     strip, letterhead = (f"q 450 0 0 60 75 {height} cm {PICTURE} Q " + lines("Rents:") for height in (500, 735))
     assert [scan.page for scan in scans_of(strip, letterhead)] == [1]

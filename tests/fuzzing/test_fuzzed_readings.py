@@ -4,7 +4,7 @@ import math
 import re
 from datetime import date, timedelta
 
-from perdure.core.documents.text import Document
+from perdure.core.documents.text import DocumentText
 from perdure.core.proof.quotes import Location, places
 from perdure.core.proof.statements import confirms, passage, where_stated
 from perdure.core.spec.job import OutputField
@@ -26,7 +26,7 @@ NUMBER, DATE, STRING = (OutputField(name="it", type=kind) for kind in ("number",
 def test_any_text_is_read_or_passed_over_without_an_error():
     def check(given):
         text, start, end = given
-        document, place = Document(text), Location(start, end, None)
+        document, place = DocumentText(text), Location(start, end, None)
         numbers = [number for mark in ".," if (number := parse_number(text, mark)) is not None]
         assert all(map(math.isfinite, numbers))
         days = [moment.date().isoformat() for order in ("dmy", "mdy") if (moment := parse_date(text, order))]
@@ -58,7 +58,7 @@ def test_an_amount_is_read_back_and_no_piece_of_it_confirms_another():
     def check(given):
         (value, mark, spelled), cut = given
         assert parse_number(spelled, mark) == value
-        document = Document(f"Postage is 4{mark}90. The fee is {spelled} in all.")
+        document = DocumentText(f"Postage is 4{mark}90. The fee is {spelled} in all.")
         start = document.text.rindex(f" {spelled} ") + 1
         place = Location(start + cut % len(spelled), start + len(spelled), None)
         pieces = {parse_number(piece, each) for piece in (spelled, spelled[cut % len(spelled) :]) for each in ".,"}
@@ -76,7 +76,7 @@ def test_a_date_is_read_back_and_confirms_no_other():
         day, form = given
         spelled = day.strftime(form)
         assert parse_date(spelled, "mdy" if form.startswith("%m") else "dmy").date() == day
-        document, place = Document(f"It ends on {spelled}."), Location(11, 11 + len(spelled), None)
+        document, place = DocumentText(f"It ends on {spelled}."), Location(11, 11 + len(spelled), None)
         others = {f"{day.year}-{day.day:02}-{day.month:02}", str(day + timedelta(1))} - {str(day)}
         assert not [other for other in others if confirms(document, place, other, DATE)]
         return confirms(document, place, str(day), DATE)
@@ -92,7 +92,7 @@ def test_a_passage_of_whole_words_is_found_and_what_is_found_has_its_letters():
 
     def check(given):
         before, quote, after = given
-        document = Document(f"{before} {quote} {after}")
+        document = DocumentText(f"{before} {quote} {after}")
         found = list(places(document, quote))
         for place in found:
             assert 0 <= place.start < place.end <= len(document.text)
@@ -104,5 +104,5 @@ def test_a_passage_of_whole_words_is_found_and_what_is_found_has_its_letters():
 
 
 def test_a_quote_may_begin_with_the_dash_of_a_list():
-    assert next(places(Document("Terms:\n-\t Rent is due."), "- Rent is due")) == Location(7, 21, None)
-    assert not any(places(Document("a loss of\n  500"), "-500"))
+    assert next(places(DocumentText("Terms:\n-\t Rent is due."), "- Rent is due")) == Location(7, 21, None)
+    assert not any(places(DocumentText("a loss of\n  500"), "-500"))

@@ -1,13 +1,13 @@
 import pytest
 
-from perdure.core.documents.text import Document
+from perdure.core.documents.text import DocumentText
 from perdure.core.proof.moved_quotes import in_place
 
 TEXT = (
     "ACME LTD\n\nFee: $4,500². See [the terms](https://example.com/t) below.\n\n| Bolts | 12.50 | 4 |\n\n"
     "The tenant shall pay the rent\n\n2.1 ☒ on the first day of each month.\n\nDue in May. Due in May."
 )
-DOCUMENT = Document(TEXT, (0, TEXT.rindex("Due")))
+DOCUMENT = DocumentText(TEXT, (0, TEXT.rindex("Due")))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from perdure.core.documents.text import Document
+from perdure.core.documents.text import DocumentText
 from perdure.core.proof.quotes import locate, places
 
 TEXT = (
@@ -22,7 +22,7 @@ TEXT = (
     ],
 )
 def test_a_faithful_quote_is_found(quote, found):
-    location = locate(Document(TEXT), quote)
+    location = locate(DocumentText(TEXT), quote)
     assert (TEXT[location.start : location.end], location.page) == (found, None)
 
 
@@ -30,11 +30,11 @@ def test_a_faithful_quote_is_found(quote, found):
     "quote", ["", " - ", "5 days", "valid to", "to resign", "Rooms 510", "cost 20", "-15 days", "is let for 16 days"]
 )
 def test_a_quote_that_says_something_else_is_not(quote):
-    assert locate(Document(TEXT), quote) is None
+    assert locate(DocumentText(TEXT), quote) is None
 
 
 def test_a_later_true_match_beats_an_earlier_near_one():
-    location = locate(Document("15 days\n\n5 days", (0, 9)), "5 days")
+    location = locate(DocumentText("15 days\n\n5 days", (0, 9)), "5 days")
     assert (location.start, location.page) == (9, 2)
 
 
@@ -47,9 +47,9 @@ def test_a_later_true_match_beats_an_earlier_near_one():
     ],
 )
 def test_width_and_links_make_no_difference(text, quote):
-    assert locate(Document(text), quote).start == 0
+    assert locate(DocumentText(text), quote).start == 0
 
 
 def test_each_place_is_found_in_turn_and_within_bounds():
-    document = Document("valve " * 200)
+    document = DocumentText("valve " * 200)
     assert [place.start for place in places(document, "Valve", 590, 617)] == [594, 600, 606, 612]

@@ -1,6 +1,6 @@
 import pytest
 
-from perdure.core.documents.text import Document
+from perdure.core.documents.text import DocumentText
 from perdure.core.proof.quotes import locate
 from perdure.core.proof.relevance import has_rival, is_about, list_is_about
 from perdure.core.spec.job import OutputField
@@ -30,24 +30,24 @@ TABLE = "| Part | Unit price | Total |\n|---|---|---|\n| Bolt | 4 | 12 |\n| Nut 
     ],
 )
 def test_a_value_is_about_a_field_whose_words_stand_in_its_own_sentence(field, text, value, expected):
-    document = Document(text)
+    document = DocumentText(text)
     assert is_about(document, locate(document, text), value, field) == expected
 
 
 def test_in_a_table_the_header_of_the_values_own_column_counts():
-    document = Document(TABLE)
+    document = DocumentText(TABLE)
     assert [is_about(document, locate(document, str(value)), value, PRICE) for value in (3, 9)] == [True, False]
 
 
 def test_a_date_has_a_rival_where_the_same_words_stand_with_another():
     text = "This Agreement is dated 4 May 2020, or 05/04/2020. Work ends on 1 June 2021."
-    assert not has_rival(Document(text), "2020-05-04", MADE)
-    assert has_rival(Document(f"{text} It amends the Agreement dated 2 May 2018."), "2020-05-04", MADE)
+    assert not has_rival(DocumentText(text), "2020-05-04", MADE)
+    assert has_rival(DocumentText(f"{text} It amends the Agreement dated 2 May 2018."), "2020-05-04", MADE)
 
 
 def test_a_list_is_about_its_field_by_its_heading_or_its_header():
     def about(text, first, **field):
-        return list_is_about(document := Document(text), locate(document, first), OutputField(type="list", **field))
+        return list_is_about(document := DocumentText(text), locate(document, first), OutputField(type="list", **field))
 
     assert about("Suppliers:\n- Ash Ltd\n- Elm Inc", "Ash Ltd", name="suppliers")
     assert not about("Suppliers are below.\nCustomers:\n- Ash Ltd", "Ash Ltd", name="suppliers")

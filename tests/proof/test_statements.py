@@ -1,6 +1,6 @@
 import pytest
 
-from perdure.core.documents.text import Document
+from perdure.core.documents.text import DocumentText
 from perdure.core.proof.quotes import locate
 from perdure.core.proof.statements import confirms, passage, where_stated
 from perdure.core.spec.job import OutputField
@@ -8,7 +8,7 @@ from perdure.core.spec.job import OutputField
 
 def confirmed(marked, kind, value, **field):
     """The quote stands between [[ and ]], or is the whole text."""
-    document = Document(marked.replace("[[", "").replace("]]", ""))
+    document = DocumentText(marked.replace("[[", "").replace("]]", ""))
     place = locate(document, marked.partition("[[")[2].partition("]]")[0] or marked)
     return confirms(document, place, value, OutputField(**{"name": "it", "type": kind} | field))
 
@@ -83,12 +83,12 @@ def test_a_figure_in_another_unit_than_the_fields_is_not_confirmed():
 
 
 def test_a_value_is_found_only_where_it_stands_whole():
-    document = Document("It costs $4,900 in all, of which $900 is tax.")
+    document = DocumentText("It costs $4,900 in all, of which $900 is tax.")
     found = where_stated(document, 900, OutputField(name="tax", type="number"), 0, len(document.text))
     assert [place.start for place in found] == [34]
 
 
 def test_a_passage_carries_what_the_rest_of_the_document_says_on_reading_it():
-    document = Document("Amounts in millions. Paid 30/01/2024. " + "Filler. " * 60 + "Due 02/03/2024: 7.")
+    document = DocumentText("Amounts in millions. Paid 30/01/2024. " + "Filler. " * 60 + "Due 02/03/2024: 7.")
     shown = passage(document, locate(document, "Due 02/03/2024: 7"))
     assert "in millions" in shown and "day first" in shown and shown.endswith("«Due 02/03/2024: 7».")

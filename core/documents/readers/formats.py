@@ -68,7 +68,8 @@ def _read(
     name: str, content: bytes, limits: FileLimits, encoding: str | None, notices: list[str]
 ) -> Iterator[Part | Enclosed]:
     check_size(name, len(content), limits)
-    match kind := format_of(name, content):
+    kind = format_of(name, content)
+    match kind:
         case "text" | "html":
             text, guessed = decode(name, content, unless_utf8(encoding, content), is_html=kind == "html")
             notices += guessed
@@ -136,9 +137,9 @@ class _Walk:
             raise
         except Unreadable as error:
             self._check_totals()
-            return Draft([Part(unread=str(error))])
+            return Draft([Part(fault=str(error))])
         except Exception as error:
-            return Draft([Part(unread=f"{file.name} is damaged ({type(error).__name__}).")])
+            return Draft([Part(fault=f"{file.name} is damaged ({type(error).__name__}).")])
 
 
 def _within(file: Enclosed, label: str) -> str:

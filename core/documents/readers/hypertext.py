@@ -37,7 +37,8 @@ def html_text(name: str, html: str, limits: FileLimits) -> str:
         if depths[id(tag)] > limits.max_nesting:
             raise past_limit(name, limits, "max_nesting", "is nested more than {} deep")
     for tag in reversed(tags):
-        if (shown := _shown_as(tag)) is not None:
+        shown = _shown_as(tag)
+        if shown is not None:
             tag.replace_with(shown)
         elif tag.name in _BLOCKS:
             tag.name = "div"

@@ -16,12 +16,12 @@ _CELL_NOTE = 0x001C  # a record of [MS-XLS]
 def left_comments(content: bytes, *, is_package_read: bool) -> Iterator[Part]:
     signature = signature_of(content)
     if signature == "ole" and _in_streams(content):
-        yield Part(label="the comments", unread="Save the file as XLSX or PPTX.")
+        yield Part(label="the comments", fault="Save the file as XLSX or PPTX.")
     elif signature == "zip":
         with zipfile.ZipFile(io.BytesIO(content)) as package:
             kinds = set(re.findall(r"(?m)^xl/.*comments?\d*\.(xml|bin)$", "\n".join(package.namelist())))
         if "bin" in kinds or (kinds and not is_package_read):
-            yield Part(label="the comments", unread="Save the sheets that have them as an XLSX file of their own.")
+            yield Part(label="the comments", fault="Save the sheets that have them as an XLSX file of their own.")
 
 
 def _in_streams(content: bytes) -> bool:

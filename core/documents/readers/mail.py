@@ -76,7 +76,7 @@ def _body(name: str, part: EmailMessage, limits: FileLimits) -> Iterator[Part | 
     kind, subtype, file = part.get_content_maintype(), part.get_content_subtype(), file_name(part)
     inner = cast(list[EmailMessage], part.get_payload()) if part.is_multipart() else []
     if subtype == "encrypted" or (subtype.endswith("pkcs7-mime") and part.get_param("smime-type") != "signed-data"):
-        yield Part(label="the body", unread=str(locked("It")))
+        yield Part(label="the body", fault=str(locked("It")))
     elif subtype == "alternative" and inner:
         yield from _alternatives(name, inner, limits)
     elif kind == "message" and subtype.endswith(("-status", "-notification", "-report")):  # a bounce or a receipt
@@ -195,7 +195,7 @@ def _outlook_message(name: str, storage: "Storage", limits: FileLimits, header_b
             yield Part(f"## Attachment: {_one_line(file)}")
             yield from _outlook_message(name, mails[0], limits, 24)
         elif (content := own.binary_prop_value(constants.PID_ATTACH_DATA_BINARY)) is None:
-            yield Part(label=f"attachment {_one_line(file)}", unread="It is a link or an embedded object, not a file.")
+            yield Part(label=f"attachment {_one_line(file)}", fault="It is a link or an embedded object, not a file.")
         elif own.str_prop_value(_PID_CONTENT_ID) and _is_picture(file):
             yield from if_it_may_hold_text(_attachment(file, content))
         else:

@@ -52,7 +52,8 @@ def comment(text: str, author: str | None = None, place: str | None = None) -> s
 def opening(paragraph: str) -> str | None:
     """The first words of a paragraph, to say where a comment stands."""
     words = paragraph.split()
-    return f"“{' '.join(words[:10])[:100]}{'…' * (len(words) > 10)}”" if words else None
+    more = "…" if len(words) > 10 else ""
+    return f"“{' '.join(words[:10])[:100]}{more}”" if words else None
 
 
 def repeated_below(text: str) -> str:

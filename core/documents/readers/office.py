@@ -53,12 +53,12 @@ def read_office(name: str, content: bytes, limits: FileLimits, notices: list[str
             "too_large", f"{name} is too large or too deeply nested. Split it, or save it as PDF."
         ) from None
     title = workbook.only_title if workbook else None
-    yield from _Writer(document, spelled, is_slides=kind in ("pptx", "odp", "ppt")).parts(title)
+    yield from _BlockWriter(document, spelled, is_slides=kind in ("pptx", "odp", "ppt")).parts(title)
     yield from workbook.gaps() if workbook else ()
     yield from left_comments(content, is_package_read=True) if kind in ("ppt", "xlsx") else ()
 
 
-class _Writer:
+class _BlockWriter:
     def __init__(self, document: "Document", spelled: Spelled, *, is_slides: bool) -> None:
         self._document, self._spelled, self._is_slides = document, spelled, is_slides
         self._assets = document.assets
@@ -100,10 +100,10 @@ class _Writer:
         if kind in ("heading", "paragraph"):
             text = re.sub(r"[ \t]+", " ", self._inlines(block.content or ())).strip()
             return f"{'#' * (block.level or 1)} {text}" if kind == "heading" and text and not in_cell else text
-        if kind == "list" and (items := block.list):
-            return "\n".join(self._items(items, in_cell=in_cell))
-        if kind == "table" and (grid := block.table):
-            return self._table(grid, in_cell=in_cell)
+        if kind == "list" and block.list:
+            return "\n".join(self._items(block.list, in_cell=in_cell))
+        if kind == "table" and block.table:
+            return self._table(block.table, in_cell=in_cell)
         if kind == "block_quote":
             quoted = self._blocks(block.blocks or (), in_cell=in_cell)
             return quoted if in_cell or self._is_slides else re.sub("(?m)^", "> ", quoted)
@@ -118,11 +118,12 @@ class _Writer:
 
     def _table(self, grid: "Table", *, in_cell: bool) -> str:
         slots = grid.grid
-        if not in_cell and len(slots) == 1 and len(slots[0]) == 1 and (cell := slots[0][0].cell):  # only a frame
-            return self._blocks(cell.blocks, in_cell=False)
+        if not in_cell and len(slots) == 1 and len(slots[0]) == 1 and slots[0][0].cell:  # only a frame
+            return self._blocks(slots[0][0].cell.blocks, in_cell=False)
         rows: list[list[str]] = []
         for line in slots:
-            rows.append(row := [])
+            row: list[str] = []
+            rows.append(row)
             for column, slot in enumerate(line):
                 if cell := slot.cell:
                     row.append(self._blocks(cell.blocks, in_cell=True, joint=" "))
@@ -154,7 +155,8 @@ class _Writer:
             case "checkbox":
                 return f"{check_box(bool(inline.checked))} "
             case "image":
-                if inline.source and (asset := inline.source.asset_id) is not None and asset not in self._seen:
+                asset = inline.source.asset_id if inline.source else None
+                if asset is not None and asset not in self._seen:
                     self._seen.add(asset)
                     self._pictures.append(asset)
         return ""

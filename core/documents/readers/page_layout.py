@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from .page_tables import PageTables
-from .pieces import Piece, rows_of
+from .pieces import PlacedText, rows_of
 from .prose_columns import prose_columns
 
 _MARKER = re.compile(
@@ -19,7 +19,7 @@ _COLUMN_LINES = 6  # a jump up the page by more than this many lines may begin a
 _MAX_CELL_LINES = 12
 
 
-def page_text(drawn: Sequence[Piece], added: Sequence[Piece], tables: PageTables) -> str:
+def page_text(drawn: Sequence[PlacedText], added: Sequence[PlacedText], tables: PageTables) -> str:
     """`drawn` is in the order of drawing. `added`, such as the values of a form, go wherever they stand."""
     as_drawn = map(_with_cells_joined, _drawn_columns(_with_markers_joined(drawn)))
     columns = [column for pieces in as_drawn for column in prose_columns(pieces)] or [[]]
@@ -29,17 +29,17 @@ def page_text(drawn: Sequence[Piece], added: Sequence[Piece], tables: PageTables
     return _text(columns, tables)
 
 
-def scanned_text(found: Sequence[Piece]) -> str:
+def scanned_text(found: Sequence[PlacedText]) -> str:
     """For pieces that come in no order, as from OCR."""
     in_rows = [piece for row in rows_of(found) for piece in row]
     return _text(prose_columns(_with_markers_joined(in_rows)), PageTables())
 
 
-def _text(columns: list[list[Piece]], tables: PageTables) -> str:
+def _text(columns: list[list[PlacedText]], tables: PageTables) -> str:
     return "\n".join(line for column in columns for line in tables.lines(rows_of(column)))
 
 
-def _around(added: Piece, line: Piece) -> list[Piece]:
+def _around(added: PlacedText, line: PlacedText) -> list[PlacedText]:
     """A line makes room for a box or a value that stands within it."""
     if not (line.gaps and line.left < added.left < line.right and line.is_level_with(added)):
         return [line]
@@ -53,13 +53,13 @@ def _around(added: Piece, line: Piece) -> list[Piece]:
     return [before, after]
 
 
-def _distance(piece: Piece, column: list[Piece]) -> float:
+def _distance(piece: PlacedText, column: list[PlacedText]) -> float:
     return min(max(-piece.across(other), 0) + 10 * abs(piece.middle - other.middle) for other in column)
 
 
-def _with_markers_joined(pieces: Sequence[Piece]) -> list[Piece]:
+def _with_markers_joined(pieces: Sequence[PlacedText]) -> list[PlacedText]:
     """A bullet, a clause's number or a currency sign is no cell of its own."""
-    joined: list[Piece] = []
+    joined: list[PlacedText] = []
     for index, piece in enumerate(pieces):
         last = joined[-1] if joined else None
         if last and last.is_level_with(piece) and last.right <= piece.left:
@@ -72,7 +72,7 @@ def _with_markers_joined(pieces: Sequence[Piece]) -> list[Piece]:
     return joined
 
 
-def _drawn_columns(pieces: list[Piece]) -> Iterator[list[Piece]]:
+def _drawn_columns(pieces: list[PlacedText]) -> Iterator[list[PlacedText]]:
     start = 0
     for index, (last, piece) in enumerate(pairwise(pieces), 1):
         if last.top - piece.top > _COLUMN_LINES * min(last.height, piece.height):
@@ -84,9 +84,9 @@ def _drawn_columns(pieces: list[Piece]) -> Iterator[list[Piece]]:
         yield pieces[start:]
 
 
-def _with_cells_joined(pieces: list[Piece]) -> list[Piece]:
+def _with_cells_joined(pieces: list[PlacedText]) -> list[PlacedText]:
     """The lines of a cell that wraps are drawn one after the other, and become one piece."""
-    stacks: list[list[Piece]] = []
+    stacks: list[list[PlacedText]] = []
     for piece in pieces:
         last = stacks[-1][-1] if stacks else None
         if last and last.across(piece) > 0 and last.height / 2 < piece.top - last.top < 1.3 * last.height:
@@ -95,7 +95,7 @@ def _with_cells_joined(pieces: list[Piece]) -> list[Piece]:
             stacks.append([piece])
     by_top = sorted(stacks, key=lambda stack: stack[0].middle)
     tops = [stack[0].middle for stack in by_top]
-    result: list[Piece] = []
+    result: list[PlacedText] = []
     for stack in stacks:
         reach = _MAX_CELL_LINES * stack[0].height
         near = by_top[bisect_left(tops, stack[0].top - reach) : bisect_right(tops, stack[-1].bottom)]
@@ -109,7 +109,7 @@ def _with_cells_joined(pieces: list[Piece]) -> list[Piece]:
     return result
 
 
-def _is_one_cell(stack: list[Piece], near: list[list[Piece]]) -> bool:
+def _is_one_cell(stack: list[PlacedText], near: list[list[PlacedText]]) -> bool:
     """Otherwise it is a paragraph, or a table's column that was drawn from top to bottom."""
     beside = [other for other in near if other is not stack and other[-1].middle > stack[0].top]
     if not beside or any(line.across(other[0]) > 0 for other in beside for line in stack):
@@ -123,5 +123,5 @@ def _is_one_cell(stack: list[Piece], near: list[list[Piece]]) -> bool:
     return any(line.is_wordy for line in stack) or any(len(other) != len(stack) for other in beside)
 
 
-def _is_list(stack: list[Piece]) -> bool:
+def _is_list(stack: list[PlacedText]) -> bool:
     return 2 * sum(line.is_figure or line.text.endswith(":") for line in stack) > len(stack)

@@ -5,34 +5,34 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from .notation import table, table_rows
-from .pieces import MAX_COLUMNS, Piece
+from .pieces import MAX_COLUMNS, PlacedText
 
-_Rows = list[list[Piece]]
+_Rows = list[list[PlacedText]]
 _IN_LINE = 2  # points
 _TITLE_ROWS = 5
 _REMEMBERED = 4  # a page's header and footer may be tables too
 
 
 @dataclass
-class _TableColumn:
+class _PageColumn:
     left: float
     right: float
-    cells: dict[int, Piece] = field(default_factory=dict)  # by row
+    cells: dict[int, PlacedText] = field(default_factory=dict)  # by row
 
-    def across(self, cell: Piece) -> float:
+    def across(self, cell: PlacedText) -> float:
         return min(self.right, cell.right) - max(self.left, cell.left)
 
-    def lines_up_with(self, cell: Piece) -> bool:
+    def lines_up_with(self, cell: PlacedText) -> bool:
         return self.across(cell) > 0 and any(_line_up(own, cell) for own in self.cells.values())
 
 
 @dataclass(frozen=True)
 class _LaidOut:
-    columns: list[_TableColumn]
+    columns: list[_PageColumn]
     headings: list[str] | None
     page: int
 
-    def holds(self, row: list[Piece]) -> bool:
+    def holds(self, row: list[PlacedText]) -> bool:
         return all(any(column.lines_up_with(cell) for column in self.columns) for cell in row)
 
 
@@ -96,22 +96,22 @@ class PageTables:
         return None
 
 
-def _line_up(one: Piece, other: Piece) -> bool:
+def _line_up(one: PlacedText, other: PlacedText) -> bool:
     """By their left edges, their right edges or their middles."""
     left, right = one.left - other.left, one.right - other.right
     return min(abs(left), abs(right), abs(left + right) / 2) < _IN_LINE
 
 
-def _lines_between(above: list[Piece], row: list[Piece]) -> float:
+def _lines_between(above: list[PlacedText], row: list[PlacedText]) -> float:
     gap = min(piece.top for piece in row) - max(piece.bottom for piece in above)
     return gap / (min(piece.height for piece in row + above) or 1)
 
 
-def _line(row: list[Piece]) -> str:
+def _line(row: list[PlacedText]) -> str:
     return "".join(piece.text + (" " if piece.text.endswith(":") else "   ") for piece in row).rstrip()
 
 
-def _are_headings(row: list[Piece]) -> bool:
+def _are_headings(row: list[PlacedText]) -> bool:
     """Figures among them are years."""
     return all(len(cell.text) == 4 and cell.text.startswith(("19", "20")) for cell in row if cell.is_figure)
 
@@ -133,10 +133,12 @@ def _end_of_table(rows: _Rows, start: int) -> int:
         row, above = rows[index], rows[index - 1]
         if _lines_between(above, row) > 3 or index - end > 3:
             break
-        if len(row) > 2 and _are_headings(row) and not _are_headings(above):
-            known = rows[start] + fullest + above
-            if 2 * sum(any(_line_up(cell, other) for other in known) for cell in row) < len(row):
-                break  # the headings of the next table
+        last = rows[end - 1]
+        may_begin_another = len(row) > (1 if index > end else 2) and _are_headings(row) and not _are_headings(last)
+        if may_begin_another:
+            known = rows[start] + fullest + last
+            if 2 * sum(any(_line_up(cell, other) for other in known) for cell in row[1:]) < len(row) - 1:
+                break
         if len(row) > 1:
             end, fullest = index + 1, max(fullest, row, key=len)
         elif sum(row[0].across(cell) > 0 for cell in fullest) > 1:
@@ -146,11 +148,11 @@ def _end_of_table(rows: _Rows, start: int) -> int:
     return end
 
 
-def _columns(rows: _Rows, earlier: list[_TableColumn]) -> list[_TableColumn] | None:
+def _columns(rows: _Rows, earlier: list[_PageColumn]) -> list[_PageColumn] | None:
     """The fullest rows lay the columns down. A cell that spans several comes last, and goes to the first of them."""
     fullest = sorted(rows, key=len, reverse=True)[:20]
 
-    def spans(cell: Piece) -> bool:
+    def spans(cell: PlacedText) -> bool:
         return any(sum(cell.across(other) > 0 for other in row) > 1 for row in fullest)
 
     if len(fullest[0]) > MAX_COLUMNS:
@@ -159,13 +161,13 @@ def _columns(rows: _Rows, earlier: list[_TableColumn]) -> list[_TableColumn] | N
         [part for cell in row for part in (cell.cut_at(cell.gaps) if cell.gaps and spans(cell) else [cell])]
         for row in rows
     ]
-    columns = [_TableColumn(column.left, column.right) for column in earlier]
+    columns = [_PageColumn(column.left, column.right) for column in earlier]
     cells = [(cell, index) for index, row in enumerate(rows) for cell in row]
     for cell, index in sorted(cells, key=lambda pair: (spans(pair[0]), -len(rows[pair[1]]))):
         met = [column for column in columns if column.across(cell) > 0]
         free = [column for column in met if index not in column.cells]
         if not free:
-            column = _TableColumn(cell.left, cell.right)
+            column = _PageColumn(cell.left, cell.right)
             columns = sorted([*columns, column], key=lambda column: column.left)
         elif len(met) == 1:
             column = met[0]
@@ -178,13 +180,13 @@ def _columns(rows: _Rows, earlier: list[_TableColumn]) -> list[_TableColumn] | N
     return columns if earlier else _under_their_headings(columns, rows)
 
 
-def _under_their_headings(columns: list[_TableColumn], rows: _Rows) -> list[_TableColumn]:
+def _under_their_headings(columns: list[_PageColumn], rows: _Rows) -> list[_PageColumn]:
     """A heading that is set left may not reach the figures that are set right below it, or the other way round."""
     heading_rows = {at for at, row in enumerate(rows) if _are_headings(row)}
     if len(heading_rows) == len(rows):  # a table of words
         heading_rows = {0}
 
-    def heads(upper: _TableColumn, lower: _TableColumn) -> bool:
+    def heads(upper: _PageColumn, lower: _PageColumn) -> bool:
         has_figures = any(cell.is_figure for at, cell in upper.cells.items() if at not in heading_rows)
         top, body = min(upper.cells), lower.cells.keys() - heading_rows
         share_a_row = bool(upper.cells.keys() & lower.cells.keys())
@@ -195,7 +197,7 @@ def _under_their_headings(columns: list[_TableColumn], rows: _Rows) -> list[_Tab
         for column in columns[1:]:
             last = merged[-1]
             if joins(last, column):
-                merged[-1] = _TableColumn(last.left, max(last.right, column.right), last.cells | column.cells)
+                merged[-1] = _PageColumn(last.left, max(last.right, column.right), last.cells | column.cells)
             else:
                 merged.append(column)
         columns = merged

@@ -13,7 +13,7 @@ from .page_layout import page_text
 from .page_tables import PageTables
 from .pdf_text import ASKEW, comments_on, filled_in, pieces_of, upright
 from .pictures import is_shown_large, open_pdf
-from .pieces import Bounds, Piece
+from .pieces import Bounds, PlacedText
 from .right_to_left import as_read
 
 if TYPE_CHECKING:
@@ -39,14 +39,14 @@ def read_pdf(name: str, content: bytes) -> Iterator[Part | Enclosed]:
             yield from (Part(tidy(text)) for text in comments_on(page) if text)
             page.close()
         if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
-            yield Part(label="the form", unread="It is an XFA form, which only Adobe's programs show. Print it to PDF.")
+            yield Part(label="the form", fault="It is an XFA form, which only Adobe's programs show. Print it to PDF.")
         for index in range(pdf.count_attachments()):
             attached = pdf.get_attachment(index)
             file = " ".join(attached.get_name().split())[-200:]
             try:
                 data = bytes(attached.get_data())
             except RuntimeError:
-                yield Part(label=f"attachment {file}", unread="Its content is missing from the PDF.")
+                yield Part(label=f"attachment {file}", fault="Its content is missing from the PDF.")
             else:
                 yield Enclosed(file, data, f"attachment {file}", f"## Attachment: {file}")
 
@@ -74,7 +74,8 @@ class _Drawing:
             elif kind == raw.FPDF_PAGEOBJ_IMAGE:
                 drawing.pictures.append(_on_page(found))
             elif kind == raw.FPDF_PAGEOBJ_PATH:
-                drawing.shapes.append(bounds := _on_page(found))
+                bounds = _on_page(found)
+                drawing.shapes.append(bounds)
                 if _is_frame(found, bounds):
                     drawing.frames.append(bounds)
         return drawing
@@ -125,7 +126,7 @@ def _shared(one: Bounds, other: Bounds) -> float:
     return _area(_common(one, other))
 
 
-def _bounds_of(piece: Piece, turns: int) -> Bounds:
+def _bounds_of(piece: PlacedText, turns: int) -> Bounds:
     """`upright` is a mirror, so it is its own way back."""
     return upright((piece.left, piece.top, piece.right, piece.bottom), turns)
 
@@ -146,7 +147,7 @@ def _page_parts(page: "PdfPage", number: int, tables: PageTables) -> Iterator[Pa
         words = [_bounds_of(part, 0) for piece in directions.get(0, ()) for part in piece.cut_at(piece.gaps)]
         added += drawing.check_boxes(words + [bounds for _, bounds in added])
     order = sorted(directions, key=lambda turns: (turns == ASKEW, -sum(len(p.text) for p in directions[turns]))) or [0]
-    on_top = [Piece(text, *upright(bounds, order[0])) for text, bounds in added]
+    on_top = [PlacedText(text, *upright(bounds, order[0])) for text, bounds in added]
     texts = [page_text(*as_read(directions[turns], on_top if turns == order[0] else []), tables) for turns in order]
     # PDFium gives a character beyond 16 bits as its two halves.
     text = tidy("\n".join(filter(None, texts)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")).strip()
@@ -194,7 +195,8 @@ def _pictures_of_text(pictures: list[Bounds], placed: list[tuple[str, Bounds]], 
     """The large ones that are no background to text. A scanner's strips or layers are one picture."""
     joined: list[Bounds] = []
     for left, bottom, right, top in (_common(picture, sheet) for picture in pictures):
-        if joined and _shared(last := joined[-1], (left - 1, bottom - 1, right + 1, top + 1)) > 0:
+        if joined and _shared(joined[-1], (left - 1, bottom - 1, right + 1, top + 1)) > 0:
+            last = joined[-1]
             joined[-1] = min(last[0], left), min(last[1], bottom), max(last[2], right), max(last[3], top)
         else:
             joined.append((left, bottom, right, top))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from .notation import check_box, comment, raised, symbol
-from .pieces import Bounds, Piece
+from .pieces import Bounds, PlacedText
 from .right_to_left import Glyph, in_seen_order
 
 if TYPE_CHECKING:
@@ -34,12 +34,10 @@ def upright(bounds: Bounds, turns: int) -> Bounds:
     return (bottom, left, top, right) if turns == 3 else (left, -top, right, -bottom)
 
 
-def pieces_of(text: "PdfTextPage", rules: list[Bounds]) -> dict[int, list[Piece]]:
+def pieces_of(text: "PdfTextPage", rules: list[Bounds]) -> dict[int, list[PlacedText]]:
     """By the direction that they run in, in the order of drawing. `rules` are thin lines, which part cells."""
-    found: dict[int, list[Piece]] = defaultdict(list)
-    borders = {
-        turns: sorted(b for rule in rules if (b := upright(rule, turns))[2] - b[0] < b[3] - b[1]) for turns in range(4)
-    }
+    found: dict[int, list[PlacedText]] = defaultdict(list)
+    borders = {turns: _borders(rules, turns) for turns in range(4)}
     strokes = sorted(
         (-(bottom + top) / 2, left, right) for left, bottom, right, top in rules if right - left > top - bottom
     )
@@ -64,7 +62,13 @@ def pieces_of(text: "PdfTextPage", rules: list[Bounds]) -> dict[int, list[Piece]
     return found
 
 
-def _is_ruled(borders: list[Bounds], one: Piece, other: Piece) -> bool:
+def _borders(rules: list[Bounds], turns: int) -> list[Bounds]:
+    """The rules that run down the page, from left to right."""
+    turned = (upright(rule, turns) for rule in rules)
+    return sorted((left, top, right, bottom) for left, top, right, bottom in turned if right - left < bottom - top)
+
+
+def _is_ruled(borders: list[Bounds], one: PlacedText, other: PlacedText) -> bool:
     between = borders[bisect_left(borders, (one.right - 1,)) : bisect_left(borders, (other.left,))]
     return any(top < one.middle < bottom for _, top, _, bottom in between)
 
@@ -80,7 +84,9 @@ def _glyphs(text: "PdfTextPage") -> Iterator[Glyph]:
         yield Glyph(index, code if code <= 0x10FFFF else 0xFFFD, (box.left, box.bottom, box.right, box.top))
 
 
-def _words(text: "PdfTextPage", strokes: list[tuple[float, float, float]]) -> Iterator[tuple[int, Piece, bool, bool]]:
+def _words(
+    text: "PdfTextPage", strokes: list[tuple[float, float, float]]
+) -> Iterator[tuple[int, PlacedText, bool, bool]]:
     """Runs of characters that touch: their direction, their place, whether a space leads, and whether they are raised.
 
     `strokes` are level lines, each with its depth, left and right. One through a character strikes it out.
@@ -88,12 +94,12 @@ def _words(text: "PdfTextPage", strokes: list[tuple[float, float, float]]) -> It
     from pypdfium2 import raw
 
     handle = text.raw
-    word: Piece | None = None
+    word: PlacedText | None = None
     turns, spaced, leads, is_raised = 0, False, False, False
     is_struck, through = False, strokes[:0]
     baseline, size = 0.0, 0.0  # of the last text that was not raised
 
-    def finished(word: Piece) -> tuple[int, Piece, bool, bool]:
+    def finished(word: PlacedText) -> tuple[int, PlacedText, bool, bool]:
         word.text = f"~~{word.text}~~" if is_struck else raised(word.text) if is_raised else word.text
         return turns, word, leads, is_raised
 
@@ -129,7 +135,7 @@ def _words(text: "PdfTextPage", strokes: list[tuple[float, float, float]]) -> It
         )
         if not is_raised:
             baseline, size = bottom, height
-        word, leads, spaced = Piece(char, left, top, right, bottom), spaced, False
+        word, leads, spaced = PlacedText(char, left, top, right, bottom), spaced, False
         if leads and (is_raised or was_raised) and gap < 0.15 * size:  # PDFium sees a space where the size changes
             leads = raw.FPDFText_IsGenerated(handle, index - 1) != 1
     if word:
@@ -149,7 +155,8 @@ def _character(handle: Any, index: int, code: int) -> str:
         font = ctypes.create_string_buffer(200)
         raw.FPDFText_GetFontInfo(handle, index, font, len(font), None)
         name = font.value.decode(errors="replace")
-        if (code > 0xFF or "ingdings" in name) and (sign := symbol(name, chr(code))):
+        sign = symbol(name, chr(code)) if code > 0xFF or "ingdings" in name else None
+        if sign:
             return sign
     if 0xFB1D <= code <= 0xFDFB or 0xFE70 <= code <= 0xFEFC:  # a shape of Hebrew or Arabic letters, seen from the left
         return unicodedata.normalize("NFKC", chr(code))[::-1]

@@ -103,7 +103,8 @@ def render(name: str, content: bytes, limits: FileLimits, page: int, side: int, 
     if signature_of(content) == "pdf" or name.lower().endswith(".pdf"):
         with open_pdf(name, content) as pdf:
             _check_page(name, page, len(pdf))
-            width, height = (shown := pdf[page - 1]).get_size()
+            shown = pdf[page - 1]
+            width, height = shown.get_size()
             image = shown.render(scale=min(_scale(width, height, side), _MAX_DPI / 72)).to_pil().convert("RGB")  # pyright: ignore[reportArgumentType]
     else:
         picture = open_picture(name, content)

@@ -14,7 +14,7 @@ _WIDE = re.compile("[\u2e80-\u9fff\uac00-\ud7af]")
 
 
 @dataclass(slots=True)
-class Piece:
+class PlacedText:
     """Words on one line with no wide gap between them. Down the page is up in `top` and `bottom`."""
 
     text: str
@@ -40,28 +40,29 @@ class Piece:
     def is_figure(self) -> bool:
         return _FIGURE.fullmatch(self.text) is not None
 
-    def across(self, other: "Piece") -> float:
+    def across(self, other: "PlacedText") -> float:
         """How far the two overlap from left to right."""
         return min(self.right, other.right) - max(self.left, other.left)
 
-    def is_level_with(self, other: "Piece") -> bool:
+    def is_level_with(self, other: "PlacedText") -> bool:
         return min(self.bottom, other.bottom) - max(self.top, other.top) > min(self.height, other.height) / 2
 
-    def cut_at(self, gaps: Sequence[tuple[int, float, float]]) -> list["Piece"]:
+    def cut_at(self, gaps: Sequence[tuple[int, float, float]]) -> list["PlacedText"]:
         edges = pairwise([(0, 0, self.left), *gaps, (len(self.text), self.right, 0)])
         return [
-            Piece(self.text[a:b].strip(), left, self.top, right, self.bottom) for (a, _, left), (b, right, _) in edges
+            PlacedText(self.text[a:b].strip(), left, self.top, right, self.bottom)
+            for (a, _, left), (b, right, _) in edges
         ]
 
-    def joined(self, other: "Piece", joint: str = " ") -> "Piece":
+    def joined(self, other: "PlacedText", joint: str = " ") -> "PlacedText":
         left, top = min(self.left, other.left), min(self.top, other.top)
-        return Piece(
+        return PlacedText(
             self.text + joint + other.text, left, top, max(self.right, other.right), max(self.bottom, other.bottom)
         )
 
 
-def rows_of(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    rows: list[list[Piece]] = []
+def rows_of(pieces: Sequence[PlacedText]) -> list[list[PlacedText]]:
+    rows: list[list[PlacedText]] = []
     tallest = None
     for piece in sorted(pieces, key=lambda piece: piece.top):
         fits = tallest is not None and tallest.is_level_with(piece)
@@ -76,7 +77,7 @@ def rows_of(pieces: Sequence[Piece]) -> list[list[Piece]]:
     return [_with_boxes_joined(sorted(row, key=lambda piece: piece.left)) for row in rows]
 
 
-def _with_boxes_joined(row: list[Piece]) -> list[Piece]:
+def _with_boxes_joined(row: list[PlacedText]) -> list[PlacedText]:
     """What overlaps is one piece. Check boxes stand before their labels, unless the row ends with one."""
     joined = row[:1]
     for piece in row[1:]:

@@ -5,19 +5,19 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
-from .pieces import Piece, rows_of
+from .pieces import PlacedText, rows_of
 
 _FEWEST_LINES = 4
 _MOST_COLUMNS = 4
 
 
-def prose_columns(pieces: list[Piece]) -> list[list[Piece]]:
+def prose_columns(pieces: list[PlacedText]) -> list[list[PlacedText]]:
     """In reading order: what stands above the columns, each of them, and what stands below."""
     rows = rows_of(pieces)
     gutters = _gutters(rows)
     if not gutters:
         return [pieces] if pieces else []
-    blocks: list[list[Piece]] = [[]]
+    blocks: list[list[PlacedText]] = [[]]
     for band in _bands(rows, gutters):
         columns = _split(band, gutters)
         if len(columns) > 1 and all(map(_is_prose, columns)):
@@ -27,7 +27,7 @@ def prose_columns(pieces: list[Piece]) -> list[list[Piece]]:
     return [block for block in blocks if block]
 
 
-def _gutters(rows: list[list[Piece]]) -> list[float]:
+def _gutters(rows: list[list[PlacedText]]) -> list[float]:
     """The places where several rows have words on both sides of a gap."""
     gaps = []
     for row in rows:
@@ -48,7 +48,7 @@ def _gutters(rows: list[list[Piece]]) -> list[float]:
     return sorted(gutter for gutter in gutters if _is_clear(rows, gutter))
 
 
-def _is_clear(rows: list[list[Piece]], gutter: float) -> bool:
+def _is_clear(rows: list[list[PlacedText]], gutter: float) -> bool:
     run = 0
     for row in rows:
         parts = _cut(row, [gutter])
@@ -61,7 +61,7 @@ def _is_clear(rows: list[list[Piece]], gutter: float) -> bool:
     return False
 
 
-def _cut(row: list[Piece], gutters: list[float]) -> list[Piece]:
+def _cut(row: list[PlacedText], gutters: list[float]) -> list[PlacedText]:
     """A narrow gutter passes for a wide space, and leaves the lines on both sides of it in one piece."""
     parts = []
     for piece in row:
@@ -70,9 +70,9 @@ def _cut(row: list[Piece], gutters: list[float]) -> list[Piece]:
     return parts
 
 
-def _bands(rows: list[list[Piece]], gutters: list[float]) -> Iterator[list[list[Piece]]]:
+def _bands(rows: list[list[PlacedText]], gutters: list[float]) -> Iterator[list[list[PlacedText]]]:
     """Runs of rows that may be lines of columns. Any other row is a band of its own."""
-    band: list[list[Piece]] = []
+    band: list[list[PlacedText]] = []
     for row in rows:
         parts = _cut(row, gutters)
         places = [bisect_left(gutters, part.left) for part in parts]
@@ -90,15 +90,15 @@ def _bands(rows: list[list[Piece]], gutters: list[float]) -> Iterator[list[list[
         yield band
 
 
-def _split(band: list[list[Piece]], gutters: list[float]) -> list[list[Piece]]:
-    columns: dict[int, list[Piece]] = {}
+def _split(band: list[list[PlacedText]], gutters: list[float]) -> list[list[PlacedText]]:
+    columns: dict[int, list[PlacedText]] = {}
     for row in band:
         for part in _cut(row, gutters):
             columns.setdefault(bisect_left(gutters, part.left), []).append(part)
     return [columns[place] for place in sorted(columns)]
 
 
-def _is_prose(lines: list[Piece]) -> bool:
+def _is_prose(lines: list[PlacedText]) -> bool:
     """Its lines are close, fill their column, and go on with the sentence of the line above. A table's cells do not."""
     if len(lines) < _FEWEST_LINES:
         return False

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from .pieces import Bounds, Piece
+from .pieces import Bounds, PlacedText
 
 if TYPE_CHECKING:
     from pypdfium2 import PdfTextPage
@@ -80,14 +80,14 @@ def _from_the_left(text: "PdfTextPage", line: list[Glyph]) -> Iterator[Glyph]:
     yield _SPACE
 
 
-def as_read(drawn: list[Piece], added: list[Piece]) -> tuple[list[Piece], list[Piece]]:
+def as_read(drawn: list[PlacedText], added: list[PlacedText]) -> tuple[list[PlacedText], list[PlacedText]]:
     """With letters in the order of reading. A page that is read from the right is mirrored, to be laid out as any."""
     if not any(_LETTER.search(piece.text) for piece in drawn):
         return drawn, added
     kinds = "".join(_kinds(piece.text) for piece in drawn)
     if kinds.count("R") < kinds.count("L"):
         return [_turned(piece, is_mirrored=False) for piece in drawn], added
-    lines: list[list[Piece]] = []
+    lines: list[list[PlacedText]] = []
     for piece in drawn:
         if lines and lines[-1][-1].is_level_with(piece):
             lines[-1].append(piece)
@@ -97,7 +97,7 @@ def as_read(drawn: list[Piece], added: list[Piece]) -> tuple[list[Piece], list[P
     return [_mirrored(_turned(piece, is_mirrored=True)) for piece in from_the_right], list(map(_mirrored, added))
 
 
-def _mirrored(piece: Piece) -> Piece:
+def _mirrored(piece: PlacedText) -> PlacedText:
     gaps = tuple(sorted((at, -right, -left) for at, left, right in piece.gaps))
     return replace(piece, left=-piece.right, right=-piece.left, gaps=gaps)
 
@@ -106,7 +106,7 @@ def _kinds(text: str) -> str:
     return "".join(char if char in " -%" else _KINDS.get(unicodedata.bidirectional(char), "?") for char in text)
 
 
-def _turned(piece: Piece, *, is_mirrored: bool) -> Piece:
+def _turned(piece: PlacedText, *, is_mirrored: bool) -> PlacedText:
     kinds = _kinds(piece.text)
     letters = re.sub("[^RL]", "", kinds)
     if not letters:

@@ -48,8 +48,8 @@ class Workbook:
 
     def gaps(self) -> Iterator[Part]:
         for title in self._hidden:
-            yield Part(label=f"hidden sheet '{title}'", unread="It is hidden. Unhide it to have it read.")
+            yield Part(label=f"hidden sheet '{title}'", fault="It is hidden. Unhide it to have it read.")
         if count := unsaved_formulas(self._content):
-            yield Part(label="the result of some formulas", unread=f"The workbook {UNSAVED_FORMULAS.format(count)}")
+            yield Part(label="the result of some formulas", fault=f"The workbook {UNSAVED_FORMULAS.format(count)}")
         if not self.is_huge and any(map(_HIDDEN_CELLS.search, worksheet_parts(self._content))):
-            yield Part(label="the content of hidden rows or columns", unread="Unhide them, or clear the filter.")
+            yield Part(label="the content of hidden rows or columns", fault="Unhide them, or clear the filter.")

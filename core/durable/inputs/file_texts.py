@@ -6,7 +6,7 @@ from functools import partial
 
 from ...documents import ocr
 from ...documents.drafts import Recognised, Scan
-from ...documents.text import AWAIT_OCR, Document, document_of
+from ...documents.text import AWAIT_OCR, DocumentText, document_of
 from ...models.requests import system, user_with_images
 from ...runs.texts import InputFile, KeptText, reader_version, reading_of
 from ...spec.errors import Failure, Unreadable, Waiting
@@ -41,7 +41,7 @@ class Reader:
         self._may_wait = may_wait
         self.given: dict[str, str | None] = {}  # by content, the reading of each of the other files
 
-    async def own(self, file: InputFile) -> Document:
+    async def own(self, file: InputFile) -> DocumentText:
         """The item's file. It keeps the text that it was first given, until it is started over."""
         item = self._item
         assert item is not None
@@ -53,7 +53,7 @@ class Reader:
         self._note(reading.id, list(document.unread), ocr=bool(document.ocr))
         return document
 
-    async def other(self, file: InputFile, later: Callable[[], AsyncIterator[InputFile]] | None = None) -> Document:
+    async def other(self, file: InputFile, later: Callable[[], AsyncIterator[InputFile]] | None = None) -> DocumentText:
         """One of many. If it must be waited for, the `later` ones are asked for at the same time."""
         try:
             reading = await self._complete(file, await self._reading(file), later)
@@ -81,7 +81,7 @@ class Reader:
             if not item.has_branches:  # another of them may have parked it
                 self._run.lease.put_item("item_start", item_moves.Progress.of(item, "running"))
 
-    async def _document(self, file: InputFile, reading: KeptText) -> Document:
+    async def _document(self, file: InputFile, reading: KeptText) -> DocumentText:
         document = document_of(file.name, reading.draft)
         for notice in document.notices:
             await self._run.notice("file", notice)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...documents.text import Document
+from ...documents.text import DocumentText
 from ...proof.bundles import Bundle, BundledFile, joined
 from ...proof.sources import uncovered_in
 from ...spec.errors import Failure, Unreadable
@@ -27,13 +27,13 @@ class ShownMember:
 async def shown_member(member: Member, data: StoredData, origin: str, view: ItemView, hidden: set[str]) -> ShownMember:
     paths = [path for expression in view.step.show for path in names_in(as_template(expression))]
     is_file = member.blob is not None and (view.step.quotes or names_text(paths, member))
-    document, reading = Document(quotable(member.row)), None
+    document, reading = DocumentText(quotable(member.row)), None
     if is_file:
         try:
             document = await data.document(origin, member.stored)
             reading = data.reading_given(member.blob or "")
         except Unreadable:
-            covered = BundledFile(member.key, Document(" " * len(_UNREADABLE)))
+            covered = BundledFile(member.key, DocumentText(" " * len(_UNREADABLE)))
             return ShownMember(_UNREADABLE, covered, [member.key, member.blob], is_read=False)
     whole = member.scope(document.text if is_file else None)
     if view.step.show:
@@ -53,7 +53,7 @@ async def shown_member(member: Member, data: StoredData, origin: str, view: Item
     return ShownMember(text, BundledFile(member.key, document, reading), [member.key, content])
 
 
-def _picked(show: list[str], scope: Row, document: Document) -> list[tuple[str, str]]:
+def _picked(show: list[str], scope: Row, document: DocumentText) -> list[tuple[str, str]]:
     values = {expression: evaluate(expression, scope) for expression in map(bare, show)}
     return [
         (last_name(expression), document.text if value == scope["input"] else quotable(value))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...documents.text import Document
+from ...documents.text import DocumentText
 from ...proof.sources import continued, covered, uncovered_in
 from ...runs.sight import Sight, is_written_by_model
 from ...spec import references
@@ -52,7 +52,7 @@ class ItemView:
     sight: Sight
     item: Item
     scope: Row
-    document: Document | None
+    document: DocumentText | None
     results: list[EarlierResult]
 
     def scope_at(self, depth: int) -> Row:
@@ -115,9 +115,9 @@ class ItemView:
                 pieces.append(Piece(quotable(value), expression))
         return pieces
 
-    def quotable(self) -> Document:
+    def quotable(self) -> DocumentText:
         """The item's whole text, with all covered that a model wrote, or that was shown to none on the way here."""
-        own = self.document or Document(quotable(self.item.input))
+        own = self.document or DocumentText(quotable(self.item.input))
         made = [
             covered(quotable(result.output)) if result.is_written else quotable(result.output)
             for earlier, result in zip(self.sight.chain, self.results, strict=False)

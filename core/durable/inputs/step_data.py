@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from ...compute.result_spool import spool_dataset
 from ...compute.sql_tables import cell_rows, table_row
-from ...documents.text import Document
+from ...documents.text import DocumentText
 from ...runs.input_datasets import open_spools
 from ...runs.item_order import as_one_table
 from ...runs.row_origins import origin_of_rows
@@ -123,12 +123,12 @@ class StoredData:
     def declared_types(self, source: str) -> Mapping[str, str | None]:
         return self._run.record.profile.get(self.origin(source), {}).get("types", {})
 
-    async def own_document(self, origin: str | None) -> Document:
+    async def own_document(self, origin: str | None) -> DocumentText:
         """Of the file that the item came from."""
         assert self._item and self._item.blob
         return await self._reader.own(InputFile.of(self._run.record, origin, self._item.input, self._item.blob))
 
-    async def document(self, source: str, row: Row, *, alone: bool = True) -> Document:
+    async def document(self, source: str, row: Row, *, alone: bool = True) -> DocumentText:
         """Of a row of an input of files. Unless it is wanted `alone`, the later ones' scans are read meanwhile."""
 
         async def later() -> AsyncIterator[InputFile]:

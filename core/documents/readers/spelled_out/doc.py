@@ -37,7 +37,8 @@ def spell_out(content: bytes) -> Spelled:
     from olefile import OleFileIO
 
     damage = OSError, struct.error, IndexError, ValueError  # the parser proper will say what is wrong
-    with suppress(*damage), OleFileIO(file := io.BytesIO(content), write_mode=True) as ole:
+    file = io.BytesIO(content)
+    with suppress(*damage), OleFileIO(file, write_mode=True) as ole:
         main = bytearray(ole.openstream("WordDocument").read())
         version, flags = struct.unpack_from("<H6xH", main, 2)
         if version < 0xC0 or flags & 0x100:  # older than Word 97, or encrypted
@@ -110,7 +111,8 @@ class _Document:
         for start, end, properties in self._runs():
             if properties.keys() & {_DELETED, _HIDDEN, _POSITION, _SYMBOL, _DATA_AT}:
                 for piece in self._pieces:
-                    if (first := max(start, piece.start)) < (last := min(end, piece.end)):
+                    first, last = max(start, piece.start), min(end, piece.end)
+                    if first < last:
                         self._spell(piece, first, self._chars(piece, first, last), properties)
 
     def _spell(self, piece: _Piece, start: int, text: str, properties: dict[int, bytes]) -> None:

@@ -28,7 +28,8 @@ def spell_out(content: bytes) -> Spelled:
         attribute(mark, "id"): next(mark.iterancestors("{*}p"), mark) for mark in body.iter("{*}commentReference")
     }
     for note in package.parse("word/comments.xml") if places else ():
-        if (place := places.get(attribute(note, "id"))) is not None:
+        place = places.get(attribute(note, "id"))
+        if place is not None:
             spelled.after.append(comment(words_in(note), attribute(note, "author"), opening(words_in(place))))
     for name in sorted(name for name in package.names if name.startswith("word/embeddings/")):
         if any(parts.get(attribute(link, "id") or "") == name for link in body.iter("{*}OLEObject")):
@@ -73,7 +74,8 @@ def _spell_runs(story: Element, raising: set[str | None]) -> None:
     for field in list(story.iter("{*}ffData")):
         if shown := _field_value(field):
             run = field.getparent().getparent()
-            run.addprevious(added := run.makeelement(run.tag))
+            added = run.makeelement(run.tag)
+            run.addprevious(added)
             added.append(_text(run, shown))
 
 
@@ -86,10 +88,12 @@ def _text(beside: Element, text: str) -> Element:
 
 
 def _field_value(field: Element) -> str | None:
-    if (box := field.find("{*}checkBox")) is not None:
+    box = field.find("{*}checkBox")
+    if box is not None:
         state = box.find("{*}checked")
         return f" {check_box(_is_on(box.find('{*}default') if state is None else state))} "
-    if (choice := field.find("{*}ddList")) is not None:
+    choice = field.find("{*}ddList")
+    if choice is not None:
         entries = [attribute(entry, "val") for entry in choice.iterfind("{*}listEntry")]
         chosen = int(attribute(choice.find("{*}result"), "val") or attribute(choice.find("{*}default"), "val") or 0)
         return entries[chosen] if 0 <= chosen < len(entries) else None

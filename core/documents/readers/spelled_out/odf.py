@@ -16,11 +16,13 @@ def spell_out(content: bytes) -> Spelled:
     for unseen in list(body.iter("{*}annotation", "{*}page-number")):
         put_text(unseen, "")
     for span in list(body.iter("{*}span", "{*}table")):
-        if (look := looks.get(attribute(span, "style-name"))) is not None:
+        look = looks.get(attribute(span, "style-name"))
+        if look is not None:
             _spell_span(span, look)
     boxes = {attribute(box, "id"): box for box in body.iter("{*}checkbox", "{*}radio")}
     for field in list(body.iter("{*}fieldmark", "{*}control")):
-        if (box := boxes.get(attribute(field, "control"))) is not None:
+        box = boxes.get(attribute(field, "control"))
+        if box is not None:
             is_ticked = attribute(box, "current-state") == "checked" or attribute(box, "current-selected") == "true"
             put_text(field, f" {check_box(is_ticked)} {attribute(box, 'label') or ''} ")
         elif shown := _field_value(field):
@@ -63,7 +65,8 @@ def _field_value(field: Element) -> str | None:
     if kind.endswith("FORMCHECKBOX"):
         return f" {check_box(('Checkbox_Checked', 'true') in pairs)} "
     entries = {str(at): value for at, value in enumerate(v for name, v in pairs if name == "Dropdown_ListEntry")}
-    return (chosen := entries.get(dict(pairs).get("Dropdown_Selected") or "0")) and f" {chosen}"
+    chosen = entries.get(dict(pairs).get("Dropdown_Selected") or "0")
+    return f" {chosen}" if chosen else None
 
 
 def _line(paragraph: Element) -> str:

@@ -76,7 +76,8 @@ class Package:
     def saved(self) -> bytes:
         from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
 
-        with zipfile.ZipFile(file := io.BytesIO(), "w") as package:
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as package:
             for name in dict.fromkeys(self.names):
                 is_edited = name in self._opened
                 package.writestr(

@@ -22,9 +22,11 @@ def spell_out(content: bytes) -> Spelled:
             properties, text = run.find("{*}rPr"), run.find("{*}t")
             if properties is not None and text is not None and properties.get("baseline", "0")[:1] not in "-0":
                 text.text = raised(text.text or "")
-        if (shapes := slide.find("{*}cSld/{*}spTree")) is not None:
+        shapes = slide.find("{*}cSld/{*}spTree")
+        if shapes is not None:
             own = shapes.tag.removesuffix("spTree")
-            shapes.insert(0, inner := shapes.makeelement(f"{own}sp"))
+            inner = shapes.makeelement(f"{own}sp")
+            shapes.insert(0, inner)
             for tag in (f"{own}txBody", f"{_DRAWING}p", f"{_DRAWING}r", f"{_DRAWING}t"):
                 inner.append(inner.makeelement(tag))
                 inner = inner[0]

@@ -40,7 +40,8 @@ def spell_out(content: bytes) -> Spelled:
                 del body[start:]
                 continue
         elif word == "atnauthor":
-            by = f" by {author[1]}" if (author := _AUTHOR.match(token.string, token.start())) else ""
+            author = _AUTHOR.match(token.string, token.start())
+            by = f" by {author[1]}" if author else ""
         elif word and groups and (shown := _SHOWN_APART.fullmatch(word)):
             groups[-1] = (*groups[-1][:2], shown[1] or word)
             continue
