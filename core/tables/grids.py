@@ -45,7 +45,7 @@ class Grid:
 
 def delimited_grid(name: str, text: str) -> Grid:
     data = text.encode()  # StringIO would take four bytes a character
-    csv.field_size_limit(len(data) + 1)
+    csv.field_size_limit(max(csv.field_size_limit(), len(data) + 1))  # it holds for the whole process
     declared = re.match(rb'"?sep=([ -~\t])"?\n', data, re.IGNORECASE)
     separator = (
         declared[1].decode()

@@ -153,7 +153,7 @@ def _columns(rows: _Rows, earlier: list[_PageColumn]) -> list[_PageColumn] | Non
     fullest = sorted(rows, key=len, reverse=True)[:20]
 
     def spans(cell: PlacedText) -> bool:
-        return any(sum(cell.across(other) > 0 for other in row) > 1 for row in fullest)
+        return any(sum(other.across(cell) > 0 for other in row) > 1 for row in [*fullest, earlier])
 
     if len(fullest[0]) > MAX_COLUMNS:
         return None
