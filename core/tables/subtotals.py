@@ -1,7 +1,7 @@
 """Rows that only add up the rows above them. Kept, they would count every amount twice."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from .columns import TypedColumn, is_missing, numbers_in
 from .grids import GridCell
@@ -26,18 +26,25 @@ def labelled_rows(columns: Sequence[Sequence[GridCell]]) -> list[int]:
     """The places in a batch of the rows that are named like a total."""
     places: set[int] = set()
     for cells in columns:
-        if _has_stem(cells):
-            labels = {cell for cell in set(cells) if isinstance(cell, str) and _LABEL.fullmatch(cell)}
-            places.update(at for at, cell in enumerate(cells) if cell in labels)
+        labels = {line for line in _lines_with_a_stem(cells) if _LABEL.fullmatch(line)}
+        if labels:
+            places.update(at for at, cell in enumerate(cells) if str(cell).lower() in labels)
     return sorted(places)
 
 
-def _has_stem(cells: Sequence[GridCell]) -> bool:
+def _lines_with_a_stem(cells: Sequence[GridCell]) -> Iterator[str]:
+    """In lower case. One search of the whole column costs far less than a pattern tried on each cell."""
     try:
-        text = "\n".join(cells).lower()  # pyright: ignore[reportArgumentType, reportCallIssue]
+        text = "\n".join(cells)  # pyright: ignore[reportArgumentType, reportCallIssue]
     except TypeError:  # a workbook's fraction
-        text = "\n".join(map(str, cells)).lower()
-    return any(stem in text for stem in _STEMS)
+        text = "\n".join(map(str, cells))
+    text = f"{text.lower()}\n"
+    for stem in _STEMS:
+        at = text.find(stem)
+        while at >= 0:
+            end = text.index("\n", at)
+            yield text[text.rfind("\n", 0, at) + 1 : end]
+            at = text.find(stem, end)
 
 
 def may_be_total(row: Sequence[GridCell], above: Sequence[GridCell]) -> bool:

@@ -1,5 +1,8 @@
 """The text of a file is shared between threads and workspaces, and a stored thread keeps the readers that it had."""
 
+from pathlib import Path
+
+import perdure.migrations
 from support.jobs import EXTRACT, job
 from support.papers import lines, pdf
 from support.site import sql
@@ -14,6 +17,12 @@ async def test_a_kept_text_does_not_hold_the_name_of_its_file(api, database):
     assert cut["error"]["message"].startswith("merger.pdf is damaged")
     (kept,) = sql(database, "SELECT draft::text FROM readings")
     assert "merger" not in kept["draft"]
+
+    sql(database, "UPDATE readings SET draft = replace(draft::text, 'It is locked', 'merger.eml is locked')::json")
+    assert sql(database, "SELECT draft::text FROM readings") != [kept]  # as the last release kept it
+    (upgrade,) = Path(perdure.migrations.__file__).parent.glob("versions/*_readers.sql")
+    sql(database, upgrade.read_text().partition("gave it.")[2].replace("%", "%%"))
+    assert sql(database, "SELECT draft::text FROM readings") == [kept]
 
 
 async def test_a_stored_thread_pays_for_nothing_again_and_a_new_one_gets_the_new_readers(
@@ -32,9 +41,9 @@ async def test_a_stored_thread_pays_for_nothing_again_and_a_new_one_gets_the_new
     sql(database, "INSERT INTO lineage_readers SELECT lineage, 1 FROM runs")
     assert len(outside.asked) == 4
 
-    await api.control("fork", {"thread_id": "night", "inputs": await inputs("Note #4#.,5\n")})
-    await api.rests("succeeded", "night")
-    assert len(await api.outputs("extract", "night")) == 4
+    await api.control("edit", {"inputs": await inputs("Note #4#.,5\n")})
+    await api.rests("succeeded")
+    assert len(await api.outputs("extract")) == 4
     assert len(outside.asked) == 5
     assert sql(database, "SELECT count(*) AS n FROM readings") == [{"n": 1}]
 

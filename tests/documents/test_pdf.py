@@ -178,6 +178,14 @@ def test_figures_stay_under_their_headings_over_a_note_and_a_page():
     assert three == "| Fee | Rate | Days |\n| --- | --- | --- |\n| Overdraft | 9.50 | 30.00 |"
 
 
+def test_close_cells_of_a_continued_table_are_cut_at_its_columns():
+    def row(y, *cells):
+        return "".join(at(x, y, cell) for x, cell in zip((50, 120, 300), cells, strict=True))
+
+    pages = row(700, "Day", "Item", "Sum") + row(680, "2026-01-05", "Rent", "450"), row(700, "2026-01-06", "Fuel", "60")
+    assert text_of(*pages).endswith("| --- | --- | --- |\n| 2026-01-06 | Fuel | 60 |")
+
+
 def test_a_table_that_follows_closely_has_its_own_columns():
     second = at(50, 600, "Clause") + at(400, 600, "Duty") + at(50, 580, "Rent") + at(400, 580, "Pay")
     found = text_of("".join(at(*cell) for cell in CELLS) + at(50, 620, "Thanks.") + second)

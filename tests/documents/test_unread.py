@@ -155,7 +155,7 @@ async def test_an_upgrade_finds_quotes_again_and_names_the_scans_that_were_passe
     old = {"rent": {"quote": "The rent is4,500", "start": 0, "end": 16, "page": 2}}
     sql(database, "UPDATE items SET evidence = %s, states = NULL, reading = NULL, unread = NULL", json.dumps(old))
     sql(database, "UPDATE runs SET lacks_cells = true")
-    await give_cells(api.services)
+    await give_cells(database, api.services.settings)
     (item,) = await api.list("items")
     assert (item["cells"]["rent"]["state"], item["unread"][0]["part"]) == ("proven", "page 1")
     assert await marked(api, "a.pdf") == "The rent is 4,500"
