@@ -31,7 +31,7 @@ async def uploaded(api, path):
     job = local.job.written()
     for name, files in local.files.items():
         ids = [await api.upload(key, file.read_bytes()) for key, file in files]
-        job["inputs"][name] = {"rows": ids[0]} if "rows" in job["inputs"][name] else {"files": ids}
+        job["inputs"][name] |= {"rows": ids[0]} if "rows" in job["inputs"][name] else {"files": ids}
     return job
 
 
@@ -99,6 +99,62 @@ async def test_invoices_become_lines_that_add_up_though_the_model_overlooks_some
     ]
     lines = await table(api, "lines.csv")
     assert len(lines) == 15 and "gaps" not in lines[0] and lines[4]["entry_quote"].startswith("Crates returned")
+
+
+async def test_amendments_give_each_lease_as_it_stands_with_the_file_that_says_so(api, outside):
+    def said(value, quote):
+        return {"value": value, "quote": quote}
+
+    def script(asked):
+        number = re.search(r"LEASE (L-\d+)", asked.text)
+        if asked.wants == {"lease"}:
+            return {"lease": said(number[1], number[0])}
+        if number and number[1] == "L-204":
+            rent, ends = said(1520, "the monthly rent is EUR 1,520"), said("2030-02-28", "ends on 28 February 2030")
+            return {
+                "tenant": said("Larkspur Bakery", "Larkspur Bakery, the tenant"),
+                "monthly_rent": rent,
+                "ends": ends,
+            }
+        return dict.fromkeys(asked.wants)
+
+    outside.script = script
+    await run_example(api, "amendments")
+    amended, other = await table(api, "leases.csv")
+    assert (amended["key"], amended["monthly_rent"], amended["ends"], other["key"]) == (
+        "L-204",
+        "1520",
+        "2030-02-28",
+        "L-311",
+    )
+    assert [amended[f"{name}_file"] for name in ("tenant", "monthly_rent", "ends")] == [
+        "larkspur-lease.txt",
+        "larkspur-first-amendment.txt",
+        "scan-0047.txt",
+    ]
+
+
+def choosing(link, right):
+    """Names the right row, if the search has offered it."""
+
+    def script(asked):
+        key = right.get(re.search(r'with the key "(\w+)"', asked.text)[1])
+        return {link: key if f'Candidate "{key}"' in asked.text else None}
+
+    return script
+
+
+async def test_products_get_the_price_of_their_match(api, outside):
+    outside.script = choosing("match", {"C1": "S11", "C2": "S10", "C3": "S12", "C4": "S15"})
+    await run_example(api, "products")
+    assert [row["match.price"] for row in await table(api, "prices.csv")] == ["22.9", "17.4", "41", "24.5", ""]
+
+
+async def test_customers_are_listed_once_each(api, outside):
+    outside.script = choosing("same_as", {"K3": "K1", "K5": "K2"})
+    await run_example(api, "customers")
+    listed = await table(api, "customers.csv")
+    assert [(row["key"], row["entries"]) for row in listed] == [("K1", "3"), ("K2", "2"), ("K4", "1")]
 
 
 async def test_markdown_becomes_one_table_and_a_long_summary_goes_back(api, outside):
