@@ -1,9 +1,10 @@
 """How often are extracted values right? Perdure with `evidence: true`, beside a plain structured-output loop.
 
-    python benchmarks/accuracy.py CONTRACTS GOLD --shortest 30 --model local --out out/accuracy
+    python benchmarks/accuracy.py CONTRACTS GOLD --shortest 20 --model local --out out/accuracy
 
-`contracts.py` describes GOLD. Answers are kept, so the same command goes on after an interruption, and the two sides
-can be run apart. Perdure's are scored by `perdure score`, and the loop's by the same rule.
+`contracts.py` describes GOLD. Both sides answer for one contract before the next is begun, and answers are kept. So
+the same command goes on after an interruption, and `--report` scores the contracts that both have done. Perdure's
+answers are scored by `perdure score`, and the loop's by the same rule.
 """
 
 import argparse
@@ -34,21 +35,14 @@ FIELDS = [{"name": name} | contracts.FIELDS[name] for name in NAMES]
 NO_ANSWER = {"", "null", "none", "n/a", "unknown", "not specified", "not stated"}
 
 
-def run_loop(files: list[Path], model: str, folder: Path) -> None:
-    answered = {row["key"] for row in read_lines(folder / "answers.jsonl")}
-    remaining = [file for file in files if file.name not in answered]
-    if not remaining:
-        return
-    with timed(folder), chat_model(model) as chat:
+def run_loop(files: list[Path], model: str, folder: Path) -> Row:
+    """For the last of the files."""
+    with chat_model(model) as chat:
         extractor = chat.with_structured_output(loop_schema(), method="json_schema", strict=True)
-        for file in remaining:
-            prompt = [("system", loop_instructions()), ("user", file.read_text(encoding="utf-8"))]
-            try:
-                answer = dict(extractor.invoke(prompt))
-            except (openai.BadRequestError, openai.LengthFinishReasonError) as error:
-                answer = {"error": str(error)}
-            append_line(folder / "answers.jsonl", {"key": file.name, **answer})
-            print(file.name, answer, file=sys.stderr)
+        try:
+            return dict(extractor.invoke([("system", loop_instructions()), ("user", files[-1].read_text("utf-8"))]))
+        except (openai.BadRequestError, openai.LengthFinishReasonError) as error:
+            return {"error": str(error)}
 
 
 def loop_schema() -> Row:
@@ -70,7 +64,7 @@ def loop_instructions() -> str:
 
 @contextmanager
 def chat_model(model: str) -> Iterator[ChatOpenAI]:
-    options: Row = {"model": model, "temperature": 0}
+    options: Row = {"model": model, "temperature": 0, "timeout": 3600}
     if not is_local(model):
         yield ChatOpenAI(**options)
         return
@@ -80,11 +74,10 @@ def chat_model(model: str) -> Iterator[ChatOpenAI]:
         yield ChatOpenAI(**options)
 
 
-def run_perdure(files: list[Path], model: str, folder: Path) -> None:
-    if not (folder / "runs.jsonl").exists():
-        job = contracts.write_job(folder, files, ACTION, NAMES, evidence=True)
-        with timed(folder):
-            append_line(folder / "runs.jsonl", contracts.perdure("run", job, "--model", model, "-o", folder))
+def run_perdure(files: list[Path], model: str, folder: Path) -> Row:
+    """The job gains a file, and pays for that one alone."""
+    job = contracts.write_job(folder, files, ACTION, NAMES, evidence=True)
+    return {"thread_id": contracts.perdure("run", job, "--model", model, "-o", folder)["thread_id"]}
 
 
 def score_loop(labels: dict[str, Row], answers: list[Row]) -> dict[str, Row]:
@@ -99,28 +92,31 @@ def score_loop(labels: dict[str, Row], answers: list[Row]) -> dict[str, Row]:
 
 
 def report(labels: dict[str, Row], out: Path) -> None:
-    if answers := read_lines(out / "loop/answers.jsonl"):
-        contracts.print_tallies("Loop", score_loop(labels, answers))
-        print(f"\n{sum('error' in answer for answer in answers)} of {len(answers)} contracts failed.")
-    for run in read_lines(out / "perdure/runs.jsonl"):
-        scored = contracts.score(run["thread_id"], labels, NAMES, out / "perdure")
-        contracts.print_tallies("Perdure", scored["by_field"])
-        contracts.print_tallies("Perdure, by state", scored["by_state"])
-        print(
-            f"\n{scored['without_result']} contracts failed. {scored['right_but_unproven']} unproven claims were right."
-        )
+    kept = {side: {row["key"]: row for row in read_lines(out / side / "answers.jsonl")} for side in SIDES}
+    done = [name for name in labels if all(name in answers for answers in kept.values())]
+    print(f"Both sides have done {len(done)} of {len(labels)} contracts.")
+    if not done:
+        return
+    answers = [kept["loop"][name] for name in done]
+    contracts.print_tallies("Loop", score_loop(labels, answers))
+    print(f"\n{sum('error' in answer for answer in answers)} contracts failed.")
+    thread = kept["perdure"][done[-1]]["thread_id"]
+    scored = contracts.score(thread, {name: labels[name] for name in done}, NAMES, out / "perdure")
+    contracts.print_tallies("Perdure", scored["by_field"])
+    contracts.print_tallies("Perdure, by state", scored["by_state"])
+    print(f"\n{scored['without_result']} contracts failed. {scored['right_but_unproven']} unproven claims were right.")
     for side in SIDES:
-        print(f"{side}: {sum(row['seconds'] for row in read_lines(out / side / 'times.jsonl')):.0f} s")
+        print(f"{side}: {sum(kept[side][name]['seconds'] for name in done):.0f} s, start-up included")
 
 
-@contextmanager
-def timed(folder: Path) -> Iterator[None]:
-    """Adds this sitting to the side's time, start-up included, also when Ctrl-C ends it."""
-    start = time.monotonic()
-    try:
-        yield
-    finally:
-        append_line(folder / "times.jsonl", {"seconds": time.monotonic() - start})
+def answer_last(files: list[Path], side: str, model: str, out: Path) -> None:
+    folder, key = out / side, files[-1].name
+    folder.mkdir(exist_ok=True)
+    if all(row["key"] != key for row in read_lines(folder / "answers.jsonl")):
+        start = time.monotonic()
+        answer = SIDES[side](files, model, folder)
+        append_line(folder / "answers.jsonl", {"key": key, "seconds": time.monotonic() - start} | answer)
+        print(f"{side} has done {len(files)}: {key}", file=sys.stderr)
 
 
 def append_line(path: Path, row: Row) -> None:
@@ -137,7 +133,7 @@ def main() -> None:
     parser.add_argument("gold", type=Path, help="the right answers, as JSON Lines")
     parser.add_argument("--shortest", type=int, metavar="N", help="only the N shortest contracts")
     parser.add_argument("--model", default="local")
-    parser.add_argument("--side", choices=[*SIDES, "both"], default="both")
+    parser.add_argument("--report", action="store_true", help="ask nothing, and score what there is")
     parser.add_argument("--out", type=Path, default=Path("out/accuracy"))
     arguments = parser.parse_args()
 
@@ -147,16 +143,15 @@ def main() -> None:
         parser.error(f"{arguments.gold} is missing, or names no file in {arguments.contracts}")
     files = sorted(files, key=lambda file: (len(file.read_text(encoding="utf-8")), file.name))[: arguments.shortest]
 
-    setup = {"model": arguments.model, "files": [file.name for file in files]}
+    setup = {"model": arguments.model, "contracts": str(arguments.contracts.resolve())}
     if any(earlier != setup for earlier in read_lines(arguments.out / "setup.jsonl")):
         parser.error(f"{arguments.out} holds answers for another model or other contracts: choose another --out")
     arguments.out.mkdir(parents=True, exist_ok=True)
     append_line(arguments.out / "setup.jsonl", setup)
 
-    for side, run in SIDES.items():
-        if arguments.side in (side, "both"):
-            (arguments.out / side).mkdir(exist_ok=True)
-            run(files, arguments.model, arguments.out / side)
+    if not arguments.report:
+        for count, side in itertools.product(range(1, len(files) + 1), SIDES):
+            answer_last(files[:count], side, arguments.model, arguments.out)
     report({file.name: gold[file.name] for file in files}, arguments.out)
 
 

@@ -63,7 +63,7 @@ def _llama_server(settings: dict[str, str | int]) -> Iterator[str]:
             text=True,
             # Threads that spin while they wait crawl once anything else wants a core.
             env={"OMP_WAIT_POLICY": "passive", **os.environ},
-            start_new_session=True,  # Ctrl-C pauses a run, whose calls under way must still land
+            process_group=0,  # Ctrl-C pauses a run, whose calls under way must still land
         ) as child,
     ):
         assert child.stdin and child.stdout
