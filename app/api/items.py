@@ -7,6 +7,8 @@ from fastapi import Query
 from pydantic import Field
 
 from ...core.cells import corrections, tables
+from ...core.cells.entry_edits import entry_list
+from ...core.cells.entry_verdicts import list_fields
 from ...core.cells.history import history_of
 from ...core.cells.item_documents import document_for, members_of
 from ...core.cells.tables import Filters
@@ -17,6 +19,7 @@ from ...core.runs.snapshot import Snapshot, find_step, load_snapshot
 from ...core.spec.errors import Invalid, NotFound
 from ...core.spec.job import Strict
 from ...core.spec.jsons import quotable
+from ...core.spec.list_resources import EntryList
 from ...core.spec.resources import CellEvent, Document, Item, ItemPage, Page, Run
 from ...core.store import items, runs
 from ...core.store.database import Connection
@@ -74,6 +77,17 @@ async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query(
 async def correct_item(who: Reviewer, thread_id: str, app: App, body: corrections.CellEdit) -> Run:
     """Corrects, confirms or gives back cells. What depends on them runs again."""
     return await control(app, who, thread_id, lambda conn, run: corrections.correct(conn, app, run, who.name, body))
+
+
+@router.get("/runs/{thread_id}/entries")
+async def list_entries(run: NamedRun, app: App, step: str, key: str, field: str) -> EntryList:
+    """One list of an item: each entry with its id, state and quote, and the gaps."""
+    async with app.db.connection() as conn:
+        found = find_step(await load_snapshot(conn, run.id), step)
+        item = next(iter(await items.page(conn, run.id, found.id, None, 0, 1, key=key)), None)
+    if item is None or field not in list_fields(found.spec):
+        raise NotFound(f"The step '{step}' has no item '{key}' with a list '{field}'.")
+    return entry_list(item.result, field)
 
 
 @router.get("/runs/{thread_id}/cells/history")

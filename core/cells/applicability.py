@@ -16,6 +16,7 @@ from ..store import corrections, inputs, items
 from ..store.database import Connection
 from ..store.records import Correction, Item, ItemRecord, StepRecord
 from ..tools.artifacts import WRITES
+from .entry_verdicts import peoples_part
 
 Content = dict[str, str]
 _ALL = ""  # in a `Content`, for what has no columns
@@ -74,7 +75,7 @@ def misfit(step: Step, name: str, value: Any) -> str | None:
 def _field_problem(step: Step, correction: Correction) -> str | None:
     if correction.field != WHOLE and correction.field not in cell_names(step):
         return "The field is no longer in the step."
-    problem = misfit(step, correction.field, correction.value)
+    problem = misfit(step, correction.field, peoples_part(step, correction))
     return problem and f"The field has changed, and the value no longer fits: {problem}."
 
 
@@ -112,6 +113,7 @@ def standing(snapshot: Snapshot, step: StepRecord, item: Item, content: Content)
             each.wording == wording_of(step.spec, each.field, model),
             each.quote,
             each.comment,
+            each.entries,
         )
         for each in item.corrections
         if not _field_problem(step.spec, each) and not _has_changed(each.content, content, seen, item.key)

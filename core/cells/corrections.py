@@ -18,6 +18,8 @@ from ..spec.cells import WHOLE, Cell, Result, Review, ReviewState, cell_names
 from ..spec.errors import Conflict, Invalid, NotFound, Unreadable
 from ..spec.job import Strict
 from ..spec.jsons import Row, clip, show
+from ..spec.list_cells import gaps_in
+from ..spec.list_resources import EntryEdit
 from ..spec.transitions import ITEM_OUTDATE
 from ..store import corrections as stored
 from ..store import events, items, runs
@@ -26,10 +28,13 @@ from ..store.moves import approval_moves, item_moves
 from ..store.moves.item_moves import Restart
 from ..store.records import Correction, ItemRecord, RunRecord, StepRecord
 from . import applicability, links
+from .entry_edits import by_entry
+from .entry_verdicts import list_fields, overrule, verdicts_on
 from .item_documents import document_for, members_of
 from .takeovers import tell_relatives
 
 Verdicts = dict[str, tuple[ReviewState, Any]]
+_OF_ENTRIES: tuple[ReviewState, Any] = ("corrected", None)  # until the entries have been gone through
 
 
 class CellEdit(Strict):
@@ -39,6 +44,9 @@ class CellEdit(Strict):
     cells: Row = Field(default={}, description="New values, by field.")
     confirm: list[str] = Field(default=[], description="Accepts these cells, or what the model claimed for them.")
     revert: list[str] = Field(default=[], description="Gives these cells back to the model.")
+    entries: dict[str, Annotated[list[EntryEdit], Field(min_length=1, max_length=1000)]] = Field(
+        default={}, description="For a list: changes to single entries and gaps, in order."
+    )
     was: Row = Field(default={}, description="The values that you saw. If one is no longer there, the answer is 409.")
     was_cells: Row = Field(default={}, description="Likewise entries of `cells`, which a confirmation changes too.")
 
@@ -49,11 +57,11 @@ class CellEdit(Strict):
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
-        named = [*self.cells, *set(self.confirm), *set(self.revert)]
+        named = [*self.cells, *set(self.confirm), *set(self.revert), *self.entries]
         if bool(named) == ("output" in self.model_fields_set):
-            raise ValueError("give either output, or any of cells, confirm and revert")
+            raise ValueError("give either output, or any of cells, confirm, revert and entries")
         if len(named) > len(set(named)):
-            raise ValueError("a field can be in only one of cells, confirm and revert")
+            raise ValueError("a field can be in only one of cells, confirm, revert and entries")
         return self
 
 
@@ -64,24 +72,28 @@ async def correct(conn: Connection, services: Services, run: RunRecord, author: 
     item = await _find(conn, snapshot, step, edit.key)
     _check_unchanged(item, edit)
     result, verdicts = item.result, _verdicts(step, item, edit)
-    reverted = [name for name in edit.revert if name in (item.reviewed or {})]
-    if not verdicts and not reverted:
-        return
     quote = await _located(conn, services, snapshot, step, item, edit.quote) if edit.quote else None
+    reviews = {
+        name: Review(state, value, author, result.own(name), quote=quote, comment=edit.comment)
+        for name, (state, value) in (verdicts | dict.fromkeys(edit.entries, _OF_ENTRIES)).items()
+    }
+    for name, field in list_fields(step.spec).items():
+        if name in reviews:
+            reviews[name] = by_entry(field, result, reviews[name], edit.entries.get(name))
+    given_back = [*edit.revert, *(name for name, review in reviews.items() if review.entries == [])]
+    reviews = {name: review for name, review in reviews.items() if name not in given_back}
+    reverted = [name for name in given_back if name in (item.reviewed or {})]
+    if not reviews and not reverted:
+        return
     owns = {name: own if (own := result.own(name)) and not own.is_outdated else None for name in reverted}
     if run.status == "cancelled" and not all(owns.values()):
         raise Conflict("The model has no answer for that cell, and a cancelled run asks nothing. Edit it first.")
     replaced = list(item.reviewed or {}) if WHOLE in verdicts else []
     await stored.revert(conn, run.id, step.id, item.identity, reverted + replaced, author)
-    reviews = {
-        name: Review(state, value, author, result.own(name), quote=quote, comment=edit.comment)
-        for name, (state, value) in verdicts.items()
-    }
     await _record(conn, snapshot, step, item, reviews)
-    for name, review in reviews.items():
-        result.overrule(name, review)
     for name, own in owns.items():
         result.put(name, own or Cell("empty"))
+    overrule(step.spec, result, reviews)
     completes = _is_complete(step, result) and all(owns.values())
     await item_moves.correct(conn, run.id, (step.id, item.position), result, completes=completes)
     await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": edit.key, "by": author})
@@ -151,6 +163,8 @@ def _verdicts(step: StepRecord, item: ItemRecord, edit: CellEdit) -> Verdicts:
     known = [*(names or (item.output if isinstance(item.output, dict) else [])), *[WHOLE] * is_whole]
     if unknown := [name for name in (*edit.cells, *edit.confirm, *edit.revert) if name not in known]:
         raise Invalid(f"The step '{step.id}' has no field '{clip(unknown[0], 200)}'. It has: {', '.join(known)}.")
+    if others := [name for name in edit.entries if name not in list_fields(step.spec) or is_whole]:
+        raise Invalid(f"The step '{step.id}' has no list '{clip(others[0], 200)}', so that has no entries.")
     values: Row = edit.cells
     if "output" in edit.model_fields_set:
         if problem := "it is null" if edit.output is None else applicability.misfit(step.spec, WHOLE, edit.output):
@@ -169,7 +183,8 @@ def _verdicts(step: StepRecord, item: ItemRecord, edit: CellEdit) -> Verdicts:
             raise Invalid(f"The value does not fit its field: {problem}.")
         cell = result.cell(name)
         is_same = cell is not None and cell.value == value
-        if not (is_same and name in (item.reviewed or {})) or edit.comment or edit.quote:
+        confirms_the_rest = name in confirmed and bool(verdicts_on(result, name))
+        if not (is_same and name in (item.reviewed or {})) or confirms_the_rest or edit.comment or edit.quote:
             stays_corrected = is_same and cell is not None and cell.state == "corrected"
             is_confirmed = (is_same or name in confirmed) and not stays_corrected
             verdicts[name] = ("confirmed" if is_confirmed else "corrected", value)
@@ -195,6 +210,7 @@ async def _record(
             author=review.by,
             comment=review.comment,
             quote=review.quote,
+            entries=review.entries,
         )
         for name, review in reviews.items()
     ]
@@ -209,7 +225,7 @@ async def _pass_on(
     if goes_on:
         await restarts.start_over(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True), positions)
         await approval_moves.withdraw_of_items(conn, snapshot.run.id, step.id, positions)
-    elif item.status == "succeeded" and item.output == result.output:
+    elif item.status == "succeeded" and item.output == result.output and item.gaps == gaps_in(result.evidence):
         readers = [other for other in snapshot.dependants(step) if references.reads_states(other.spec)]
         stale = {other.id: positions if snapshot.follows(other, step) else None for other in readers}
         await restarts.outdate(conn, snapshot, stale, [other.id for other in readers if other.spec.by])

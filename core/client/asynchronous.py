@@ -12,6 +12,7 @@ from httpx_sse import aconnect_sse
 
 from ..spec.cells import CellState
 from ..spec.inquiries import SelectedRows, TableAnswer
+from ..spec.list_resources import EntryList
 from ..spec.resources import (
     Approval,
     CellEvent,
@@ -263,6 +264,11 @@ class AsyncClient:
         body = {"step": step, "key": key, "output": output}
         return await self._api.fetch(Run, "PATCH", _path(thread_id, "items"), json=body)
 
+    async def entries(self, thread_id: str, step: str, key: str, field: str) -> EntryList:
+        """One list of an item, with the ids by which `review` names its entries and gaps."""
+        query = {"step": step, "key": key, "field": field}
+        return await self._api.fetch(EntryList, "GET", _path(thread_id, "entries"), params=query)
+
     async def review(
         self,
         thread_id: str,
@@ -272,13 +278,14 @@ class AsyncClient:
         cells: Mapping[str, Any] | None = None,
         confirm: Sequence[str] = (),
         revert: Sequence[str] = (),
+        entries: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
         was: Mapping[str, Any] | None = None,
         comment: str | None = None,
         quote: str | None = None,
     ) -> Run:
         """Correct cells, confirm them, or give them back to the model. If `was` is no longer so, the answer is 409."""
         edit = {"cells": dict(cells or {}), "confirm": [*confirm], "revert": [*revert], "was": dict(was or {})}
-        edit |= given(comment=comment, quote=quote)
+        edit |= given(comment=comment, quote=quote, entries=entries)
         return await self._api.fetch(Run, "PATCH", _path(thread_id, "items"), json={"step": step, "key": key} | edit)
 
     def approvals(

@@ -96,6 +96,7 @@ class Client:
     fork = _blocking(AsyncClient.fork)
     delete = _blocking(AsyncClient.delete)
     correct = _blocking(AsyncClient.correct)
+    entries = _blocking(AsyncClient.entries)
     review = _blocking(AsyncClient.review)
     approvals = _iterating(AsyncClient.approvals)
     decide = _blocking(AsyncClient.decide)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
 from .job import Step
 from .jsons import Row
@@ -58,6 +58,19 @@ class Cell:
         return [self.state, self.value, self.evidence]
 
 
+class EntryVerdict(TypedDict):
+    """A person's word on one entry or gap of a list. One with the id `WHOLE` says that there are no other entries."""
+
+    id: str
+    verdict: Literal["corrected", "confirmed", "removed", "dismissed"]
+    by: str
+    value: NotRequired[Any]
+    was: NotRequired[Any]  # the model's value; an entry without one was added
+    passage: NotRequired[Row]
+    after: NotRequired[str]  # the id of the entry that it was put after
+    twins: NotRequired[int]  # the model's entries that an added one was equal to
+
+
 @dataclass(frozen=True, slots=True)
 class Review:
     """A person's word on a cell."""
@@ -69,6 +82,12 @@ class Review:
     is_current: bool = True  # the step is still worded as it was then
     quote: Row | None = None  # the passage that they went by, with its place
     comment: str | None = None
+    entries: list[EntryVerdict] | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """If not, it is about some entries of a list, and the rest is still the model's to give."""
+        return self.entries is None or any(verdict["id"] == WHOLE for verdict in self.entries)
 
 
 @dataclass(slots=True)
@@ -123,6 +142,7 @@ class Result:
         self.put(name, Cell(review.state, review.value, evidence))
         kept = {"by": review.by, "own": own and own.written(), "current": answered is not None or review.is_current}
         kept |= {"comment": review.comment} if review.comment else {}
+        kept |= {"entries": review.entries} if review.entries else {}
         self.reviewed = (self.reviewed or {}) | {name: kept}
 
     @property

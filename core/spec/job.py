@@ -76,7 +76,7 @@ class OutputField(Strict):
     fields: list["OutputField"] | None = None
     evidence: bool | None = None  # outranks the step's
     adds_up: dict[str, str] | None = Field(
-        default=None, description="For a list: a number of its entries, and the field that holds their printed total."
+        default=None, description="If a list has a printed total: {its column: the field with that total}"
     )
     renamed_from: Annotated[str, Field(min_length=1, max_length=200)] | None = None  # its first name
 

@@ -22,6 +22,7 @@ GapKind = Literal["line", "sum"]
 class Gap(BaseModel):
     """Where a list is incomplete. The positions are in the item's document, where they are known."""
 
+    id: str
     field: str
     kind: GapKind = Field(description="A `line` that gave no entry, or a `sum` that differs from the printed total.")
     text: str
@@ -47,16 +48,22 @@ class ListEntry:
     @property
     def by(self) -> str | None:
         """Who corrected or confirmed it."""
-        return self.proof.get("by") or self.proof.get("corrected_by")
+        return self.proof.get("by")
 
     @property
     def place(self) -> Row:
         """`{quote, start, end, page}` of its quote or else its line, as far as they are known."""
-        return self.proof if "quote" in self.proof else self.proof.get("passage") or {}
+        found = self.proof if "quote" in self.proof else self.proof.get("passage") or {}
+        return {name: found[name] for name in ("quote", "start", "end", "page", "ocr") if name in found}
 
 
 def line_gap(passage: Row) -> Row:
     return {GAP: "line", "passage": passage}
+
+
+def gap_id(gap: Row) -> str:
+    """That of a sum changes with the difference, so a dismissal covers only the difference that was seen."""
+    return digest("gap", gap.get("text") or [gap["passage"]["quote"], gap["passage"].get("start")])[:10]
 
 
 def stored_gaps(proofs: Any) -> list[Row]:
@@ -71,7 +78,7 @@ def gaps_in(evidence: Row | None) -> list[Gap]:
             passage = gap.get("passage") or {}
             text = gap.get("text") or passage["quote"]
             start, end, page = passage.get("start"), passage.get("end"), passage.get("page")
-            found.append(Gap(field=name, kind=gap[GAP], text=text, start=start, end=end, page=page))
+            found.append(Gap(id=gap_id(gap), field=name, kind=gap[GAP], text=text, start=start, end=end, page=page))
     return found
 
 

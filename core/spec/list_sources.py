@@ -14,7 +14,7 @@ GAPS = "gaps"
 ITEM_KEY = "item_key"
 
 _GAP_FIELDS = [
-    *(OutputField(name=name) for name in ("field", "kind", "text")),
+    *(OutputField(name=name) for name in ("id", "field", "kind", "text")),
     *(OutputField(name=name, type="integer") for name in ("start", "end", "page")),
 ]
 

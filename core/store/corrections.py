@@ -13,7 +13,8 @@ from .database import Connection, change, many, records
 from .records import Correction
 
 MOST_SHOWN = 1000
-_COLUMNS = "step, identity, field, key, source, content, wording, state, value, own, author, set_aside, comment, quote"
+_COLUMNS = """step, identity, field, key, source, content, wording, state, value, own, author, set_aside, comment,
+    quote, entries"""
 _LOG = "INSERT INTO correction_log (run_id, step, identity, field, state, value, comment, quote, author, made_at)"
 _OF_ROW = "(run_id, step, md5(identity)) = (%(run)s, %(step)s, md5(%(identity)s))"
 

@@ -5,7 +5,7 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from ..spec.cells import CellState, Result, ReviewState, rests_on_ocr
+from ..spec.cells import CellState, EntryVerdict, Result, ReviewState, rests_on_ocr
 from ..spec.errors import WrittenFailure
 from ..spec.job import Brief, Budget, Job, Step
 from ..spec.jsons import Row
@@ -191,6 +191,7 @@ class Correction:
     comment: str | None = None
     quote: Row | None = None
     made_at: str | None = None  # None until it is stored
+    entries: list[EntryVerdict] | None = None
 
 
 @dataclass(slots=True)

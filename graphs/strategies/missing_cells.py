@@ -89,7 +89,7 @@ async def asking_for(attempt: Attempt, prompt: Prompt) -> Asking:
         del kept[name]
     # A cell that a person has settled is asked for only along with others, and never if the model had failed at it.
     missing = [field for field in fields if field.name not in kept]
-    is_needed = any(field.name not in attempt.reviews for field in missing)
+    is_needed = any(f.name not in attempt.reviews or not attempt.reviews[f.name].is_whole for f in missing)
     asked = [f for f in missing if is_needed and (f.name not in attempt.reviews or attempt.reviews[f.name].own)]
     return Asking(attempt, identity, on_file, kept, asked)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import structlog
 
 from ...core.cells import applicability
+from ...core.cells.entry_verdicts import overrule
 from ...core.documents.text import DocumentText
 from ...core.durable import people
 from ...core.durable.active import ActiveRun
@@ -92,7 +93,8 @@ class Work:
             snapshot, step = self.run.snapshot, self.step.record
             content = await self.run.lease.read(applicability.content_of, snapshot, step, self.item)
             self._reviews = applicability.standing(snapshot, step, self.item, content)
-        settled = self._reviews or {}
+        reads_on = self.step.spec.strategy == "call"  # for the entries of a list that nobody has judged
+        settled = {name: review for name, review in (self._reviews or {}).items() if review.is_whole or not reads_on}
         return bool(settled) and (WHOLE in settled or settled.keys() >= set(cell_names(self.step.spec)))
 
     async def _is_wanted(self) -> bool:
@@ -110,16 +112,19 @@ class Work:
         reviews, names = self._reviews or {}, cell_names(self.step.spec)
         if reviews and self.step.spec.quotes:
             result.evidence = result.evidence or {}
-        for name in [WHOLE] if WHOLE in reviews else [name for name in names if name in reviews]:
-            review = reviews[name]
-            if self._document and review.own:  # they may have seen another reading of the file
-                review = replace(
-                    review, own=replace(review.own, evidence=in_place(self._document, review.own.evidence))
-                )
-            result.overrule(name, review)
+        standing = [WHOLE] if WHOLE in reviews else [name for name in names if name in reviews]
+        if standing:
+            overrule(self.step.spec, result, {name: self._in_place(reviews[name]) for name in standing})
         if reviews and WHOLE not in reviews:
             result.output = {name: result.output[name] for name in names if name in result.output} | result.output
         return result
+
+    def _in_place(self, review: Review) -> Review:
+        """They may have seen another reading of the file."""
+        if not (self._document and review.own):
+            return review
+        own = replace(review.own, evidence=in_place(self._document, review.own.evidence))
+        return replace(review, own=own, entries=in_place(self._document, review.entries))
 
     async def _begin(self) -> Attempt | None:
         """None if `where` skips the item."""
