@@ -59,12 +59,13 @@ async def get_artifact(
 
 @router.get("/runs/{thread_id}/page", response_class=Response, responses={200: {"content": {"image/png": {}}}})
 async def get_page(
-    run: NamedRun, app: App, path: str, page: Annotated[int, Query(ge=1, lt=2**31)] = 1, input: str | None = None
-) -> Response:
+    run: NamedRun, app: App, path: str, page: Annotated[int, Query(ge=1, lt=2**31)] = 1, input: str | None = None,
+    enclosed: Annotated[list[int] | None, Query(max_length=20, description="As the boxes route gives it.")] = None,
+) -> Response:  # fmt: skip
     """A page of a PDF or a picture among the run's files, as a PNG. `path` is the file's key."""
     blob = await app.db.read(inputs.blob_of, run.id, path, input)
     content = await app.db.read(files.content, blob) if blob else None
     if content is None:
         raise NotFound(f"The run '{run.thread_id}' has no file '{path}'.")
-    picture = await page_png(path, content, app.settings.limits, page)
+    picture = await page_png(path, content, app.settings.limits, page, tuple(enclosed or ()))
     return Response(picture, media_type="image/png", headers={"X-Content-Type-Options": "nosniff"})

@@ -16,6 +16,7 @@ from . import (
     agents,
     approvals,
     audit,
+    boxes,
     edits,
     files,
     health,
@@ -51,6 +52,7 @@ def create_app(
         app.include_router(module.router)
     app.include_router(inquiries.router)
     app.include_router(links.router)
+    app.include_router(boxes.router)
     console.install(app)
     mount(app)
     app.add_route("/mcp", McpRoute(services), include_in_schema=False)  # pyright: ignore[reportArgumentType]

@@ -114,7 +114,7 @@ def _engine() -> Any:
     return Engine(params=threads | {f"Global.{name}": value for name, value in own.items()})
 
 
-def _lines(picture: "Image") -> list[Line]:
+def lines_on(picture: "Image") -> list[Line]:
     """The engine overlooks small print on a nearly empty page, so there the remaining ink gets a closer look."""
     from PIL import ImageDraw, ImageOps
 
@@ -152,11 +152,11 @@ def _runs_down(corners: list[list[float]]) -> bool:
 
 def _upright_lines(picture: "Image") -> list[Line]:
     """A page that reads badly may have been fed sideways or upside down."""
-    best = _lines(picture)
+    best = lines_on(picture)
     is_sideways = 2 * sum(_runs_down(corners) for corners, _, _ in best) > len(best)
     for degrees in (90, 270) if is_sideways else (180,):
         if _confidence(best) < _SURE:
-            best = max(best, _lines(picture.rotate(degrees, expand=True)), key=_confidence)
+            best = max(best, lines_on(picture.rotate(degrees, expand=True)), key=_confidence)
     return best
 
 

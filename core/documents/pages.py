@@ -7,19 +7,21 @@ from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
 from ..system.parser_process import PICTURE_SUFFIXES, parse_in_child, suffix_of
 from ..system.signatures import signature_of
+from .readers.formats import descend
 from .readers.pictures import render
 
 _SIDE = 1600
 
 
-async def page_png(name: str, content: bytes, limits: FileLimits, page: int) -> bytes:
-    if signature_of(content) != "pdf" and suffix_of(name) not in {".pdf", *PICTURE_SUFFIXES}:
+async def page_png(name: str, content: bytes, limits: FileLimits, page: int, path: tuple[int, ...] = ()) -> bytes:
+    """`path` leads to a file inside it, such as an attachment."""
+    if not path and signature_of(content) != "pdf" and suffix_of(name) not in {".pdf", *PICTURE_SUFFIXES}:
         raise Unreadable("unsupported", f"{name} has no pages to show: only PDFs and pictures do.")
     with tempfile.TemporaryFile() as spool:
-        await parse_in_child(_draw, name, content, limits, page, files=[spool])
+        await parse_in_child(_draw, name, content, limits, page, path, files=[spool])
         spool.seek(0)
         return spool.read()
 
 
-def _draw(name: str, content: bytes, limits: FileLimits, page: int, spool: IO[bytes]) -> None:
-    render(name, content, limits, page, _SIDE).save(spool, "PNG", compress_level=3)
+def _draw(name: str, content: bytes, limits: FileLimits, page: int, path: tuple[int, ...], spool: IO[bytes]) -> None:
+    render(*descend(name, content, limits, path), limits, page, _SIDE).save(spool, "PNG", compress_level=3)

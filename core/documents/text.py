@@ -2,6 +2,7 @@
 
 import asyncio
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..spec.errors import Unreadable
@@ -58,16 +59,14 @@ def document_of(name: str, draft: Draft) -> DocumentText:
     if not any(part.text and not part.text.isspace() and (part.by_ocr or not part.gap) for part in draft.parts):
         raise _nothing_read(name, draft)
     texts: list[str] = []
-    starts, ocr, at = [], [], 0
-    for part in draft.parts:
-        text = "\n".join(filter(None, [part.text, _in_its_place(part)]))
+    starts, ocr = [], []
+    for part, text, at in _laid_out(draft):
         if part.starts_page:
             starts.append(at)
         if part.by_ocr:
             ocr.append((at, at + len(part.text)))
         if text or part.starts_page:
             texts.append(text)
-            at += len(text) + len(_PART_BREAK)
     unread = tuple(
         {"part": part.label, "reason": part.gap, "awaits_ocr": bool(part.scan or part.ocr_failed)}
         for part in draft.parts
@@ -77,6 +76,21 @@ def document_of(name: str, draft: Draft) -> DocumentText:
     lacks = [part.label for part in draft.parts if part.gap]
     variant = digest(draft.settings, lacks) if draft.settings or lacks else None
     return DocumentText(_PART_BREAK.join(texts), tuple(starts), unread, tuple(ocr), notices, variant)
+
+
+def _laid_out(draft: Draft) -> Iterator[tuple[Part, str, int]]:
+    """Each part with what stands for it in the document, and where."""
+    at = 0
+    for part in draft.parts:
+        text = "\n".join(filter(None, [part.text, _in_its_place(part)]))
+        yield part, text, at
+        if text or part.starts_page:
+            at += len(text) + len(_PART_BREAK)
+
+
+def part_at(draft: Draft, offset: int) -> tuple[Part, int] | None:
+    """The part that has this offset of the document's text, and where it starts."""
+    return next(((part, at) for part, _, at in _laid_out(draft) if at <= offset < at + len(part.text)), None)
 
 
 def _in_its_place(part: Part) -> str | None:

@@ -22,6 +22,7 @@ _BETWEEN_CELLS = re.compile(
     r"[|\t]| {3,}|(?<![.!?:;]) {2}"  # two spaces may also end a sentence
     r"|[,;](?=[^\s\d\"”’'])|(?<=[^\s\d])[,;](?=\d)|(?<=\d);(?=\d)|(?<=\.\d\d),(?=\d)"  # as in a CSV file
 )
+_SPACE = re.compile(r"\s+")
 _BULLET = re.compile(r"\s*(?:[-*•–·]|\d{1,4}[.)])\s+(?=\S)")
 _FIGURE = re.compile(r"\d")
 _WORD = re.compile(r"[^\W\d_]")
@@ -98,6 +99,13 @@ def _line(text: str, start: int, end: int) -> Line:
     wording = tuple(word.casefold() if kind == "words" else "#" for word, kind in pairs)
     codes = tuple(word for word, kind in pairs if kind in ("code", "count") and len(word) >= 5)
     return Line(start, end, own, shape, wording, len(cells), figures, codes, bool(bullet) or own.startswith("|"))
+
+
+def cell_spans(line: Line) -> list[tuple[int, int]]:
+    """Empty cells count too, so that a column keeps its number. A line without cells has its words."""
+    borders = [found.span() for found in (_BETWEEN_CELLS if line.cells > 1 else _SPACE).finditer(line.text)]
+    starts, ends = [0, *(end for _, end in borders)], [*(start for start, _ in borders), len(line.text)]
+    return [(line.start + start, line.start + end) for start, end in zip(starts, ends, strict=True)]
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:

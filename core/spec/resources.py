@@ -252,6 +252,17 @@ class Item(BaseModel):
     input: Any = Field(default=None, description="The row, or the name of the file, that it came from.")
 
 
+class PageBoxes(BaseModel):
+    """Where a passage stands on its original page. A box is left, top, right and bottom, as shares of the page."""
+
+    name: str = Field(description="Of the file that has the page, which may be an attachment.")
+    enclosed: list[int] = Field(description="Leads the page route to that file.")
+    page: int
+    pages: int
+    passage: list[tuple[float, float, float, float]] = Field(description="One for each line. None if it is not found.")
+    values: list[tuple[float, float, float, float]]
+
+
 class ItemPage(Page[Item]):
     total: int | None = Field(default=None, description="With `count`: the items that pass the filters.")
 

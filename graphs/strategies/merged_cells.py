@@ -16,6 +16,7 @@ from . import evidence
 from .claims import Claim, Claims
 from .lists import TakenList, take_list
 from .material import Answered, Material
+from .table_rows import proven_rows
 
 AROUND = 200  # characters on each side of a quote, shown when parts disagree
 
@@ -37,19 +38,25 @@ async def cells_from(material: Material, answers: list[Answered]) -> dict[str, C
     attempt, fields = material.attempt, material.fields
     is_whole = answers[0].piece == material.whole
     lists = {field.name: await take_list(material, field, answers) for field in fields if field.type == "list"}
-    for name, each_place in (
-        await _wants_each_place(attempt, [each for each in lists.values() if each.recurs])
-    ).items():
+    recurring = [each for each in lists.values() if each.recurs]
+    for name, each_place in (await _wants_each_place(attempt, recurring)).items():
         if not each_place:
             lists[name].entries = _once_each(lists[name].entries)
-    claims = {name: [entry.claim for entry in taken.entries] for name, taken in lists.items()}
     quoted = list(filter(attempt.spec.wants_quote, fields))
+    rows = {f.name: await proven_rows(material, f, lists[f.name].entries) for f in quoted if f.name in lists}
+    claims = {
+        name: [entry.claim for at, entry in enumerate(lists[name].entries) if at not in settled]
+        for name, settled in rows.items()
+    }
     claims |= {
         field.name: _claims(material, field, answers)
         for field in (quoted if is_whole else fields)
         if field.type != "list"
     }
     weighed = await evidence.weigh(attempt, quoted, claims) if quoted else {}
+    for name, settled in rows.items():
+        others = iter(weighed[name])
+        weighed[name] = [settled.get(at) or next(others) for at in range(len(lists[name].entries))]
 
     cells: dict[str, Cell] = {}
     disputed: dict[str, list[Finding]] = {}

@@ -118,3 +118,27 @@ async def test_a_step_that_asks_for_every_row_pays_for_no_cut_off_reply(api, out
     outside.script = model = Lister()
     (item,) = await items_of(api, statement(160), steps=[LIST | {"action": "List all the rows of the statement."}])
     assert item["output"]["payments"] == list(map(payment, range(160))) and model.cut_off == 0
+
+
+async def test_rows_that_use_the_same_columns_get_one_second_reading_under_their_header(api, outside):
+    model = Lister()
+
+    def script(asked):
+        if "You check values" in asked.text:
+            return {name: name.startswith("payments") for name in asked.wants}
+        answer = model(asked)
+        for entry in answer["payments"]:
+            del entry["value"]["account"]
+        answer["payments"][30]["value"]["amount"] = 1.5
+        return answer
+
+    outside.script = script
+    step = LIST | {"evidence": True, "fields": [PAYMENTS | {"fields": PAYMENTS["fields"][1:]}]}
+    (item,) = await items_of(api, statement(32), steps=[step])
+    listed = await api.ok(
+        "GET", "/v1/runs/job/entries", params={"step": "extract", "key": "a.txt", "field": "payments"}
+    )
+    assert [entry["state"] for entry in listed["entries"]] == ["proven"] * 30 + ["inferred", "proven"]
+    first, odd = [asked for asked in outside.asked if any(name.startswith("payments") for name in asked.wants)][1:]
+    assert first.wants == {"payments #1"} and "Paid out" in first.text and row(30) in odd.text
+    assert not item["gaps"]

@@ -154,10 +154,17 @@ def read_stored(name: str, content: bytes, limits: FileLimits, encoding: str | N
     return read_whole(name, content, limits, encoding).stored()
 
 
+def enclosed_in(name: str, content: bytes, limits: FileLimits) -> Iterator[tuple[int, Enclosed]]:
+    """Each with its number in a path."""
+    read = _numbered(_read(name, content, limits, None, []))
+    return ((number, found) for number, found in read if isinstance(found, Enclosed))
+
+
 def descend(name: str, content: bytes, limits: FileLimits, path: tuple[int, ...]) -> tuple[str, bytes]:
     """The name and content of the enclosed file that a scan's path leads to."""
     for number in path:
-        read = _numbered(_read(name, content, limits, None, []))
-        file = next(found for at, found in read if at == number and isinstance(found, Enclosed))
+        file = next((found for at, found in enclosed_in(name, content, limits) if at == number), None)
+        if file is None:
+            raise Unreadable("no_such_page", f"{name} encloses no file with the number {number}.")
         name, content = file.name, file.content
     return name, content

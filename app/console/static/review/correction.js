@@ -21,13 +21,13 @@ import { cellOf, fieldOf, shownValue, specOf, titleOf } from "./cells.js";
 
 const NOT_FOUND = [null, "Not found"];
 
-const rowEditor = (fields, row) =>
+export const rowEditor = (fields, row) =>
   recordEditor(
     row,
     Object.fromEntries(fields.map((field) => [field.name, fieldEditor(field, row[field.name] ?? null)])),
   );
 
-function fieldEditor({ name, type = "string", choices, fields }, value) {
+export function fieldEditor({ name, type = "string", choices, fields }, value) {
   if (type === "list") {
     if (fields)
       return grouped(

@@ -4,11 +4,12 @@ import { get, getBlob, runPath } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { button, empty, notice, toast } from "../lib/widgets.js";
+import { drawBoxes, loadBoxes, scrollToBoxes } from "../lists/boxes.js";
 
 const AROUND = 10_000; // characters on each side; a book in one element would freeze the page
 const SEARCH_BOX_FROM = 1500; // characters; a shorter text is in sight as a whole
 
-export const hasPages = (key) => /\.(pdf|png|jpe?g|jfif|tiff?|gif|bmp|webp|jp2|avif)$/i.test(key);
+export const hasPages = (key) => /\.(pdf|png|jpe?g|jfif|tiff?|gif|bmp|webp|jp2|avif|eml|msg)$/i.test(key);
 
 /** The API counts code points, and JavaScript counts UTF-16 units. */
 function unitOffset(text, codePoints) {
@@ -89,27 +90,37 @@ export async function showPassage(region, loading, proof, words, signal) {
   else find(input.value);
 }
 
+/** The page of the `proof`, with a box around it. In a mail, that is a page of an attachment. */
+export async function showOnPage(region, loading, run, item, proof, signal) {
+  const boxes = proof?.start == null ? null : await loadBoxes(run, item, proof).catch(() => null);
+  if (signal.aborted) return;
+  if (!boxes && /\.(eml|msg)$/i.test(item.key)) patch(region, h("p.muted", "This is on no page of an attachment."));
+  else await showPage(region, loading, run, item.key, boxes?.page ?? proof?.page ?? 1, signal, boxes);
+}
+
 /** Drawn on a canvas, since the page's policy allows no picture that a script has fetched. */
-export async function showPage(region, loading, run, key, number, signal) {
+async function showPage(region, loading, run, key, number, signal, boxes) {
   try {
     const picture = await createImageBitmap(
-      await getBlob(`${runPath(run.thread_id)}/page`, { path: key, page: number }),
+      await getBlob(`${runPath(run.thread_id)}/page`, { path: key, page: number, enclosed: boxes?.enclosed }),
     );
-    const pages = await loading.then(
+    const counted = await loading.then(
       ({ page_starts }) => page_starts.length || 1,
       () => null,
     ); // a scan may have no text
+    const [pages, isBoxed] = [boxes?.pages ?? counted, boxes?.page === number && boxes.passage.length > 0];
     if (signal.aborted) return;
     const canvas = h("canvas", {
       role: "img",
-      "aria-label": `Page ${number} of ${key}`,
+      "aria-label": `Page ${number} of ${boxes?.enclosed.length ? boxes.name : key}${isBoxed ? ", with the passage boxed" : ""}`,
       width: picture.width,
       height: picture.height,
     });
     canvas.getContext("2d").drawImage(picture, 0, 0);
+    if (isBoxed) drawBoxes(canvas, boxes);
     canvas.onclick = () => canvas.classList.toggle("enlarged");
     const turn = (label, to) =>
-      button(label, () => showPage(region, loading, run, key, to, signal), {
+      button(label, () => showPage(region, loading, run, key, to, signal, boxes), {
         disabled: to < 1 || (pages != null && to > pages),
       });
     region.replaceChildren(
@@ -121,6 +132,7 @@ export async function showPage(region, loading, run, key, number, signal) {
       ),
       h("section.document", { tabindex: 0, "aria-label": "Original page" }, canvas),
     );
+    if (isBoxed) scrollToBoxes(canvas, boxes);
   } catch (error) {
     if (signal.aborted) return;
     if (error.status === 404 && number > 1) toast("That was the last page.");

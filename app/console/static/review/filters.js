@@ -14,7 +14,7 @@ const STATUSES = ["succeeded", "failed", "waiting", "running", "pending", "skipp
 export const WANT_A_LOOK = DOUBTFUL.join(",");
 
 /** The part of an address that the API's routes take. */
-export const filtersOf = ({ status, state, field, value, q, sort, unread }) => ({
+export const filtersOf = ({ status, state, field, value, q, sort, unread, gaps }) => ({
   status,
   state,
   field,
@@ -22,6 +22,7 @@ export const filtersOf = ({ status, state, field, value, q, sort, unread }) => (
   q,
   sort,
   unread,
+  gaps,
 });
 
 export const isFiltered = (query) => Object.values({ ...filtersOf(query), sort: null }).some(Boolean);
@@ -62,7 +63,7 @@ export function pickers(run, step, query) {
 }
 
 /** The step's cells by state, and whatever else narrows the grid. */
-export function chips(step, { state, field, value, unread }) {
+export function chips(step, { state, field, value, unread, gaps }) {
   function ofState(wanted, number) {
     const pressed = state === wanted && !field;
     const onclick = () => filterBy({ state: pressed ? null : wanted, field: null, value: null });
@@ -75,6 +76,7 @@ export function chips(step, { state, field, value, unread }) {
     Object.keys(STATES).map((each) => ofState(each, cellsIn(step, [each]))),
     (step.unread > 0 || unread) &&
       chip("Not wholly read", step.unread, Boolean(unread), () => filterBy({ unread: unread ? null : true })),
+    (step.gaps > 0 || gaps) && chip("With gaps", step.gaps, Boolean(gaps), () => filterBy({ gaps: gaps ? null : true })),
   ];
 }
 

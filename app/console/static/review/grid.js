@@ -1,7 +1,7 @@
 // A page of items as the review grid: the key, the input's columns, then one column for each cell.
 
 import { h } from "../lib/dom.js";
-import { clip } from "../lib/format.js";
+import { clip, plural } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { filterBy } from "../lib/links.js";
 import { button } from "../lib/widgets.js";
@@ -114,6 +114,7 @@ function row(run, item, { inputs, results }, chosen, open) {
         {},
         h("span", { title: item.key }, shortText(item.key)),
         item.unread?.length > 0 && h("small.warning", "Not wholly read"),
+        item.gaps?.length > 0 && h("small.warning", plural(item.gaps.length, "gap")),
       ),
     ),
     inOrder(inputs.map(input), item.status === "succeeded" && results.length ? results.map(result) : unfinished()),

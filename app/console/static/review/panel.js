@@ -6,11 +6,12 @@ import { icon } from "../lib/icons.js";
 import { live } from "../lib/live.js";
 import { may } from "../lib/session.js";
 import { bullets, button, notice } from "../lib/widgets.js";
+import { listPane } from "../lists/pane.js";
 import { isAgent } from "../run/telling.js";
 import { callsPart } from "./calls.js";
-import { cellOf, fieldOf, REVIEWED, valuesOf, valueText } from "./cells.js";
+import { cellOf, fieldOf, REVIEWED, shownValue, valuesOf, valueText } from "./cells.js";
 import { cellView, firstProof, itemView, rowView } from "./details.js";
-import { hasPages, loadDocument, showPage, showPassage } from "./document.js";
+import { hasPages, loadDocument, showOnPage, showPassage } from "./document.js";
 import { transcriptPart } from "./transcript.js";
 
 const keyed = (label, key, work, props) =>
@@ -18,19 +19,22 @@ const keyed = (label, key, work, props) =>
 
 /** `actions` are the review's. The panel is in the page for as long as `draw` is given a key. */
 export function cellPanel(view, actions) {
-  const [head, top, editing, tools, source] = [
+  const [head, listed, top, editing, tools, source] = [
     "div.spread",
+    "div.listed",
     "div.stack.tight.top-of",
     "div.editing",
     "div.stack.tight",
     "div.source",
   ].map((selector) => h(selector));
-  const element = h("aside.panel", { "aria-label": "Chosen cell" }, head, top, editing, tools, source);
+  const element = h("aside.panel", { "aria-label": "Chosen cell" }, head, listed, top, editing, tools, source);
+  let list = null; // the pane of the chosen cell, if that is a list
+  let showChosen = () => {};
   let [place, sourceId, loaded, leaving] = [null, null, {}, new AbortController()];
 
   function close() {
     leaving.abort();
-    place = sourceId = null;
+    place = sourceId = list = null;
     element.remove();
   }
   view.signal.addEventListener("abort", close);
@@ -41,19 +45,32 @@ export function cellPanel(view, actions) {
     return loaded.loading;
   }
 
-  function showSource(run, item, cell, pane, proof = firstProof(cell)) {
+  function showSource(run, item, cell, pane, proof = list ? list.proof() : firstProof(cell)) {
     leaving.abort();
     leaving = new AbortController();
     source.replaceChildren(h("p.loading", "Loading…"));
-    const sought = cell?.state === "unproven" && (cell.proofs.find((each) => each.flag)?.claimed ?? cell.claimed);
+    const sought = !list && cell?.state === "unproven" && (cell.proofs.find((each) => each.flag)?.claimed ?? cell.claimed);
     if (pane === "calls") live(source, leaving.signal, (part) => callsPart(part, run, item.step, item.key));
     if (pane === "transcript") live(source, leaving.signal, (part) => transcriptPart(part, run, item));
-    if (pane === "page") showPage(source, documentOf(run, item), run, item.key, proof?.page ?? 1, leaving.signal);
+    if (pane === "page") {
+      const marked = proof && { values: [shownValue(cell)].flat(), ...proof };
+      showOnPage(source, documentOf(run, item), run, item, marked, leaving.signal);
+    }
     if (pane === "passage")
       showPassage(source, documentOf(run, item), proof, sought && valueText(sought), leaving.signal);
   }
 
+  function listOf(run, item, field) {
+    const { next, previous, refresh } = actions;
+    return listPane(run, item, field, { next, previous, refresh, edit, isEditing, show: () => showChosen() });
+  }
+
   function cellTools(cell) {
+    if (list)
+      return [
+        cell.state !== "confirmed" && button("Confirm the whole list", actions.confirm, { kind: "quiet" }),
+        cell.by && button("Give back to the model", actions.revert, { kind: "quiet" }),
+      ];
     return [
       !REVIEWED.includes(cell.state) && keyed("Confirm", "C", actions.confirm, { kind: "primary" }),
       keyed("Correct", "E", actions.edit),
@@ -64,7 +81,12 @@ export function cellPanel(view, actions) {
   function draw(run, item, { key, cell: name, pane: wanted }) {
     if (key == null) return close();
     if (!element.isConnected) document.body.append(element);
-    if (place !== JSON.stringify([key, name])) editing.replaceChildren();
+    if (place !== JSON.stringify([key, name])) [editing, listed].forEach((region) => region.replaceChildren());
+    const field = item && Object.hasOwn(item.cells, name) && fieldOf(run, item.step, name);
+    if (field?.type !== "list" || cellOf(item, name).proofs[0]?.flag === "outdated") listed.replaceChildren();
+    else if (!list || !listed.hasChildNodes()) listed.replaceChildren((list = listOf(run, item, field)).element);
+    if (listed.hasChildNodes()) list.update(item);
+    else list = null;
     place = JSON.stringify([key, name]);
     patch(
       head,
@@ -101,7 +123,8 @@ export function cellPanel(view, actions) {
         bullets(item.unread.map(({ part, reason }) => `${part}: ${reason}`)),
       );
     const asked = fieldOf(run, item.step, name)?.description;
-    patch(top, cell ? cellView(cell, name, asked, show) : itemView(run, item, actions), unread);
+    showChosen = () => ["page", "passage"].includes(pane) && showSource(run, item, cell, pane);
+    patch(top, !list && (cell ? cellView(cell, name, asked, show) : itemView(run, item, actions)), unread);
     const tab = ([each, label]) =>
       h(
         "button",
@@ -135,5 +158,7 @@ export function cellPanel(view, actions) {
     first?.select?.();
   }
 
-  return { draw, edit, isEditing: () => element.isConnected && editing.hasChildNodes() };
+  const isEditing = () => element.isConnected && editing.hasChildNodes();
+
+  return { draw, edit, isEditing, listWork: (event) => list?.workFor(event) };
 }

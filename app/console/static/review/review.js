@@ -141,7 +141,9 @@ export function review(view, rows) {
     next: alone(() => walk(1)),
     previous: alone(() => walk(-1)),
     confirm: onCell(async (item, cell) => {
-      if (!REVIEWED.includes(cellOf(item, cell).state)) await onwards(item, await verdicts().confirm(item, cell), cell);
+      const { state, value } = cellOf(item, cell);
+      if (!REVIEWED.includes(state) || Array.isArray(value))
+        await onwards(item, await verdicts().confirm(item, cell), cell);
     }),
     edit: onCell(edit),
     revert: onCell(async (item, cell) => rows.put(await verdicts().revert(item, cell))),
@@ -173,7 +175,9 @@ export function review(view, rows) {
     const isElsewhere = target.closest("input, textarea, select, dialog, .editing") || event.defaultPrevented;
     if (!rows.now() || isElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
     const work = KEYS[key.length === 1 ? key.toLowerCase() : key];
-    if (ARROWS[key] && (target.closest(".grid tbody") || (chosen().key != null && target.matches("body, main"))))
+    const inList = panel.listWork(event);
+    if (inList) (!event.repeat || /^(Arrow|[jk]$)/.test(key)) && inList();
+    else if (ARROWS[key] && (target.closest(".grid tbody") || (chosen().key != null && target.matches("body, main"))))
       move(ARROWS[key]);
     else if (!work || (chosen().key == null && !/^[nu/]$/i.test(key))) return;
     else if (!event.repeat) work();

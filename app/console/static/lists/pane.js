@@ -1,0 +1,184 @@
+// Going through one list in the panel: which row is chosen, what can be done to it, and the keys for that.
+// Each request names its entry and the value that was seen, so colleagues can work on other rows meanwhile.
+
+import { get, runPath, save, send } from "../lib/api.js";
+import { h, patch } from "../lib/dom.js";
+import { may } from "../lib/session.js";
+import { badge, button, folded, meta, notice, toast } from "../lib/widgets.js";
+import { cellOf, REVIEWED, stateInWords, valueText } from "../review/cells.js";
+import { entryForm } from "./form.js";
+import { doubtfulIn, rowsOf, tableOf, tallyOf, valuesIn } from "./rows.js";
+
+const keyed = (label, key, work, kind) =>
+  button([label, h("kbd", { "aria-hidden": "true" }, key)], work, { key: label, "aria-keyshortcuts": key, kind });
+
+/** `panel` can `show` a passage, `edit` in a form, `refresh` the grid, and go to the `next` or `previous` cell. */
+export function listPane(run, { step, key }, field, panel) {
+  const element = h("div.entries");
+  const path = runPath(run.thread_id);
+  const undoings = [];
+  let [list, rows, chosen, cell, seen, loads, isBusy] = [null, [], null, null, null, 0, false];
+
+  async function load() {
+    const mine = ++loads;
+    const found = await get(`${path}/entries`, { step, key, field: field.name });
+    if (mine !== loads) return;
+    const at = rows.indexOf(chosen);
+    [list, rows] = [found, rowsOf(found)];
+    const same = rows.find(({ id }) => id === chosen?.id);
+    if (!same && !panel.isEditing()) return choose(at < 0 ? (doubtfulIn(rows)[0] ?? rows[0]) : rows[Math.min(at, rows.length - 1)]);
+    chosen = same ?? chosen;
+    draw();
+  }
+
+  const proof = () => (chosen?.start == null || chosen.kind === "sum" ? null : { ...chosen, values: valuesIn(chosen) });
+
+  function choose(row) {
+    if (panel.isEditing()) return toast("Save or discard your entry first.");
+    chosen = row;
+    draw();
+    element.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    if (element.contains(document.activeElement)) focus();
+    panel.show();
+  }
+
+  const focus = () => element.querySelector("[aria-current] button")?.focus({ preventScroll: true });
+
+  function walk(direction) {
+    const doubtful = doubtfulIn(rows);
+    const at = doubtful.indexOf(chosen);
+    const row = at < 0 && direction < 0 ? null : doubtful[at + direction];
+    return row ? choose(row) : direction > 0 ? panel.next() : panel.previous();
+  }
+
+  async function submit(edit) {
+    try {
+      await send("PATCH", `${path}/items`, { step, key, entries: { [field.name]: [edit] } });
+    } finally {
+      await load();
+      panel.refresh();
+    }
+  }
+
+  /** After a verdict on a doubtful row, on to the next one. */
+  async function judge(edit, row = chosen) {
+    const [doubtful, known] = [doubtfulIn(rows), new Set(rows.map(({ id }) => id))];
+    const later = doubtful.includes(row) ? doubtful.slice(doubtful.indexOf(row) + 1) : [];
+    await submit(edit);
+    panel.edit(null);
+    const added = edit.op === "add" && rows.find(({ id, by }) => by && !known.has(id));
+    const id = added ? added.id : edit.id;
+    const wasJudged = row?.state === "corrected" && edit.op === "change";
+    undoings.push(wasJudged ? { op: "change", id, value: row.value, was: edit.value } : { op: "revert", id });
+    const open = new Map(doubtfulIn(rows).map((each) => [each.id, each]));
+    const next = open.get(later.find((each) => open.has(each.id))?.id);
+    choose(next ?? rows.find((each) => each.id === id) ?? (rows.includes(chosen) ? chosen : rows[0]));
+    focus();
+  }
+
+  function enter(title, value, editOf) {
+    const row = chosen;
+    const close = () => (panel.edit(null), focus());
+    let was = row?.value;
+    async function saveEntry(typed) {
+      try {
+        await judge(editOf(typed, was), row);
+      } catch (error) {
+        const now = error.status === 409 && rows.find(({ id }) => id === row?.id);
+        if (!now || now.state === "gap") throw error;
+        was = now.value;
+        throw new Error(`${error.message} Save again to replace that with yours.`);
+      }
+    }
+    panel.edit(entryForm(field, value, title, { save: saveEntry, close }));
+  }
+
+  /** One at a time, so that a key pressed twice cannot confirm a row that nobody has seen. */
+  const alone = (work) => async () => {
+    if (isBusy || !list || panel.isEditing() || !may("reviewer")) return;
+    isBusy = true;
+    try {
+      await work();
+    } catch (error) {
+      toast(error.message, "bad");
+    } finally {
+      isBusy = false;
+    }
+  };
+
+  const isGap = () => chosen?.state === "gap";
+  const canConfirm = () => chosen && !isGap() && !REVIEWED.includes(chosen.state);
+  const add = alone(() => {
+    const after = chosen && !isGap() ? chosen.id : undefined;
+    enter("A new entry", null, (value) => ({ op: "add", value, after }));
+  });
+  const confirm = alone(() => canConfirm() && judge({ op: "confirm", id: chosen.id, was: chosen.value }));
+  const remove = alone(() => chosen && judge({ op: isGap() ? "dismiss" : "remove", id: chosen.id, was: chosen.value }));
+  const edit = alone(() => {
+    if (!chosen || chosen.kind === "sum") return toast("Correct an entry or the total, or add what is missing.");
+    const { id, value, number } = chosen;
+    if (isGap()) enter("The entry for this line", null, (typed) => ({ op: "fill", id, value: typed }));
+    else enter(`Entry ${number ?? ""}`, value, (typed, was) => ({ op: "change", id, value: typed, was }));
+  });
+  const revert = (id) => alone(() => submit({ op: "revert", id }));
+  const undo = alone(async () => {
+    const last = undoings.pop();
+    await submit(last);
+    choose(rows.find(({ id }) => id === last.id) ?? chosen);
+    toast("Undone.");
+  });
+
+  function tools() {
+    const download = () => save(`${path}/table`, { step: `${step}.${field.name}`, format: "xlsx" }, `${field.name}.xlsx`);
+    return h(
+      "div.row",
+      may("reviewer") && [
+        canConfirm() && keyed("Confirm entry", "C", confirm, "primary"),
+        chosen && chosen.kind !== "sum" && keyed(isGap() ? "Fill gap" : "Correct entry", "E", edit),
+        chosen && keyed(isGap() ? "Dismiss gap" : "Remove", "X", remove),
+        keyed("Add", "A", add),
+        chosen?.by && button("Take back", revert(chosen.id), { kind: "quiet" }),
+        undoings.length > 0 && keyed("Undo", "U", undo, "quiet"),
+      ],
+      button("Download for all rows", download, { kind: "quiet" }),
+    );
+  }
+
+  function draw() {
+    const dropped = ({ id, verdict, value, by }) =>
+      h(
+        "li.spread",
+        { key: id },
+        h("span", `${valueText(value)} (${verdict} by ${by})`),
+        may("reviewer") && button("Put back", revert(id), { kind: "quiet" }),
+      );
+    patch(
+      element,
+      h("div.spread", h("h3.one-line", field.name), list && meta(...tallyOf(rows)), badge(cell.state, stateInWords(cell))),
+      list ? [rows.length > 0 && tableOf(field, rows, chosen, choose), tools()] : h("p.loading", "Loading…"),
+      list?.dropped.length > 0 && folded("Removed and dismissed", h("ul.capped", list.dropped.map(dropped))),
+    );
+  }
+
+  const move = (by) => () => rows.length && choose(rows[rows.indexOf(chosen) + by] ?? chosen);
+  const KEYS = { n: () => walk(1), p: () => walk(-1), j: move(1), k: move(-1), c: confirm, e: edit, x: remove, a: add };
+
+  return {
+    element,
+    proof,
+    /** What a key does here, if anything. The arrows are the grid's unless the focus is in the list. */
+    workFor({ key: pressed, target }) {
+      if (pressed.toLowerCase() === "u" && undoings.length) return undo;
+      if (element.contains(target) && /^Arrow(Up|Down)$/.test(pressed)) return move(pressed === "ArrowUp" ? -1 : 1);
+      return Object.hasOwn(KEYS, pressed.toLowerCase()) && (list ? KEYS[pressed.toLowerCase()] : () => {});
+    },
+    /** Loads the entries again if the item's cell has changed. */
+    update(item) {
+      cell = cellOf(item, field.name);
+      const now = JSON.stringify([cell, item.gaps]);
+      if (now !== seen) load().catch((error) => patch(element, notice("bad", error.message)));
+      seen = now;
+      draw();
+    },
+  };
+}

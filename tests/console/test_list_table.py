@@ -1,0 +1,54 @@
+"""A list in the console. The statement is fictional."""
+
+from playwright.async_api import expect
+
+from support.browser import sign_in_as_ana_beside_bo
+from support.jobs import job
+from support.papers import lines, mail, pdf
+from support.statements import LIST, Lister, payment, statement
+
+
+async def test_gaps_come_first_and_entries_are_corrected_beside_a_colleague(page, api, outside):
+    outside.script = Lister(lambda n, _: n in (4, 20))
+    await sign_in_as_ana_beside_bo(page, api)
+    attached = pdf(lines("Cover"), lines(*statement(30).splitlines()))
+    files = [await api.upload("a.eml", mail("See attached.", bill_pdf=attached))]
+    await api.finish(job(0, LIST, inputs={"notes": {"files": files}}))
+    panel, press, place = page.get_by_label("Chosen cell"), page.keyboard.press, {"step": "extract", "key": "a.eml"}
+    chosen = panel.locator("tr[aria-current]")
+
+    await page.goto("/#/runs/job/results")
+    await expect(page.locator(".grid")).to_contain_text("2 gaps")
+    await press("n")
+    await expect(chosen).to_contain_text("P00004")
+    await expect(panel.locator("tbody tr")).to_have_count(30)
+    await press("e")
+    await expect(panel.locator("mark")).to_contain_text("P00004")
+    await expect(panel.locator("mark")).to_be_in_viewport()
+    for typed, then in (("A0", "Tab"), ("P00004", "Tab"), ("4.25", "Enter")):
+        await page.keyboard.type(typed)
+        await press(then)
+    await expect(chosen).to_contain_text("P00020")
+    await press("x")
+    await expect(chosen).to_contain_text("P00021")
+
+    await press("e")
+    await panel.get_by_label("amount").fill("7")
+    entries = (await api.ok("GET", "/v1/runs/job/entries", params=place | {"field": "payments"}))["entries"]
+    edits = [{"op": "change", "id": entries[at]["id"], "value": {"amount": 9}} for at in (0, 20)]
+    await api.ok("PATCH", "/v1/runs/job/items", place | {"entries": {"payments": edits}})
+    await press("Enter")
+    await expect(panel.get_by_role("alert")).to_contain_text("bo has changed that entry meanwhile: amount is now 9.")
+    await press("Enter")
+    await expect(chosen).to_contain_text("Corrected by ana")
+    await press("j")
+    await press("x")
+    await expect(panel).to_contain_text("28 entries")
+    await press("u")
+    await expect(panel).to_contain_text("29 entries")
+
+    await press("o")
+    await expect(panel.get_by_role("img", name="Page 2 of bill.pdf, with the passage boxed")).to_be_visible()
+    amounts = {0: {"amount": 9}, 21: {"amount": 7}}
+    wanted = [payment(n) | amounts.get(n, {}) for n in range(30) if n != 20]
+    assert (await api.outputs("extract"))["a.eml"]["payments"] == wanted
