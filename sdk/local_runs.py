@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import structlog
-from tqdm.auto import tqdm
 
 from ..app.cli.common import say
 from ..app.cli.gaps import tell_gaps
 from ..app.cli.jobs import LocalJob, from_arguments, from_document
 from ..app.cli.local_worker import check_model, pause, see_through, watch
-from ..app.cli.progress import closing_lines, standing
+from ..app.cli.progress import Bar, closing_lines
 from ..app.logs import configure_logs
 from ..app.wiring import open_services
 from ..app.worker.worker import Worker
@@ -24,7 +23,6 @@ from ..core.control.submissions import Placement
 from ..core.control.views import run_view
 from ..core.services import Services
 from ..core.spec.jsons import digest
-from ..core.spec.resources import Run
 from ..core.spec.settings import Settings, load_settings
 from .fields import with_fields
 from .frames import with_files
@@ -81,29 +79,13 @@ def _local_job(job: JobOrPath, folder: Path) -> LocalJob:
     return from_document(document, Path(), "python " + digest(os.getcwd(), goal, names), goal)
 
 
-class _Bar:
-    def __init__(self, *, shown: bool) -> None:
-        self._shown, self._bar = shown, None
-
-    def show(self, run: Run) -> None:
-        ended, total, words = standing(run)
-        if self._bar is None:
-            self._bar = tqdm(bar_format="{bar:20} {desc}", disable=not self._shown, leave=False)
-        if (ended, words) != (self._bar.n, getattr(self._bar, "desc", None)):
-            self._bar.n, self._bar.total = ended, total or 1
-            self._bar.set_description_str(words)
-
-    def hide(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-        self._bar = None
-
-
 class _Work:
     """The run's worker has a thread and an event loop of its own, so it makes no difference what the caller's does."""
 
     def __init__(self, job: JobOrPath, overrides: Mapping[str, Any] | None, *, fresh: bool, progress: bool) -> None:
-        self._fresh, self._bar, self._say = fresh, _Bar(shown=progress), say if progress else lambda _: None
+        self._fresh = fresh
+        self._bar = Bar("drawn" if progress else "silent")
+        self._say = say if progress else lambda _: None
         self.stop = threading.Event()
         self.outcome: Future[LocalRun] = in_own_loop(lambda: self._work(job, overrides or {}))
 

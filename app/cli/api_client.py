@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from http import HTTPStatus
 from typing import TypeVar
 
-import httpx
+import httpx2
 
 from ...core.client.asynchronous import ApiError, AsyncClient
 from ...core.spec.errors import Invalid, Refusal, Unavailable
@@ -34,7 +34,7 @@ async def through_api(
         if error.status == HTTPStatus.UNAUTHORIZED:
             raise Refusal("The server needs a valid API key. Set PERDURE_API_KEY, or pass --key.") from None
         raise (Invalid if error.status in _BAD_USAGE else Refusal)(error.detail, error.code) from None
-    except httpx.TransportError as error:
+    except httpx2.TransportError as error:
         cause = str(error) or type(error).__name__
         raise Unavailable(f"The server did not answer ({cause}). Check --url, and that `perdure serve` runs.") from None
 
@@ -44,7 +44,7 @@ def _remote(url: str, key: str | None) -> AsyncClient:
         raise Invalid("--url starts with http:// or https://, as in http://127.0.0.1:8000.")
     try:
         return AsyncClient(url, key=key)
-    except (ValueError, httpx.InvalidURL) as error:
+    except (ValueError, httpx2.InvalidURL) as error:
         raise Invalid(f"--url or the key cannot be used: {error}") from None
 
 
@@ -56,6 +56,6 @@ async def _local(settings: Settings) -> AsyncIterator[tuple[AsyncClient, Callabl
     from ..wiring import open_services
 
     async with open_services(settings) as services:
-        transport = httpx.ASGITransport(create_app(services, trusted=LOCAL))
+        transport = httpx2.ASGITransport(create_app(services, trusted=LOCAL))
         async with AsyncClient(transport=transport) as client:
             yield client, lambda: services.db.read(dispatch.any_worker, settings.lease_seconds)

@@ -3,18 +3,16 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from typing import Protocol
 
 from ...core.control import controls
 from ...core.control.submissions import Placement
 from ...core.control.views import run_view
 from ...core.services import Services
 from ...core.spec.errors import Conflict, Invalid
-from ...core.spec.resources import Run
 from ...core.spec.settings import Settings
 from ...core.spec.states import ENDED
 from ...core.store import runs
-from ..local.model import is_local, require_extra
+from ..local.model import is_local, require_local_extra
 from ..ops.webhooks import sending_webhooks
 from ..wiring import model_server_queue
 from ..worker.worker import Worker
@@ -22,14 +20,9 @@ from .common import say
 from .inline_approvals import ask_next
 from .job_thread import attach, is_behind
 from .jobs import LocalJob
+from .progress import Bar
 
 Watcher = Callable[[Services, Worker, int, Placement], Awaitable[bool]]  # False if it was stopped before the run's rest
-
-
-class Shows(Protocol):
-    def show(self, run: Run) -> None: ...
-
-    def hide(self) -> None: ...
 
 
 async def see_through(
@@ -59,7 +52,7 @@ def check_model(settings: Settings, local: LocalJob) -> None:
     if name is None or (job.plan and all(step.tool for step in job.plan.steps)):
         return
     if is_local(name):
-        require_extra()
+        require_local_extra()
     elif not (settings.openai_api_key or settings.openai_base_url or name in settings.models):
         raise Invalid(f"The model '{name}' needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
 
@@ -71,7 +64,7 @@ async def pause(services: Services, run_id: int) -> None:
 
 
 async def watch(
-    services: Services, worker: Worker, run_id: int, placement: Placement, bar: Shows, *, may_ask: bool
+    services: Services, worker: Worker, run_id: int, placement: Placement, bar: Bar, *, may_ask: bool
 ) -> None:
     """Until the run has ended, is paused or waits for a person."""
     db, attached, told_of_batch = services.db, placement.attached_to, False

@@ -3,9 +3,9 @@
 import asyncio
 import time
 from datetime import timedelta
+from typing import Literal
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from tqdm.auto import tqdm
 
 from ...core.models.catalog import Catalog
 from ...core.spec.resources import Run
@@ -30,11 +30,11 @@ def standing(run: Run) -> tuple[int, int, str]:
 
 
 class Bar:
-    def __init__(self) -> None:
-        console = Console(stderr=True)
-        columns = (BarColumn(bar_width=20), TextColumn("{task.description}", markup=False))
-        self._progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-        self._task = self._progress.add_task("starting", total=None)
+    """Drawn at a terminal or in a notebook. For a log it is a line now and then."""
+
+    def __init__(self, kind: Literal["drawn", "lines", "silent"]) -> None:
+        self._kind = kind
+        self._drawn: tqdm | None = None
         self._next_line = time.monotonic() + LINE_EVERY
         self._activity: str | None = None
 
@@ -42,11 +42,11 @@ class Bar:
         """Until it is cancelled."""
         while not models.built_in_servers:  # noqa: ASYNC110
             await asyncio.sleep(ASK_EVERY)
-        import httpx  # slow to import
+        import httpx2  # slow to import
 
         from ..local.activity import activity_of
 
-        async with httpx.AsyncClient(timeout=None, trust_env=False) as http:
+        async with httpx2.AsyncClient(timeout=None, trust_env=False) as http:
             while True:
                 found = [await activity_of(server, http) for server in models.built_in_servers]
                 self._activity = next(filter(None, found), None)
@@ -55,16 +55,23 @@ class Bar:
     def show(self, run: Run) -> None:
         ended, total, words = standing(run)
         words += f" | {self._activity}" if self._activity else ""
-        if not self._progress.disable:
-            self._progress.update(self._task, completed=ended, total=total or None, description=words)
-            self._progress.start()
-        elif time.monotonic() >= self._next_line:
+        if self._kind == "drawn":
+            self._draw(ended, total, words)
+        elif self._kind == "lines" and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + LINE_EVERY
             say(words)
 
+    def _draw(self, ended: int, total: int, words: str) -> None:
+        if self._drawn is None:
+            self._drawn = tqdm(bar_format="{bar:20} {desc}", leave=False, dynamic_ncols=True)
+        if (ended, words) != (self._drawn.n, getattr(self._drawn, "desc", None)):
+            self._drawn.n, self._drawn.total = ended, total or 1
+            self._drawn.set_description_str(words)
+
     def hide(self) -> None:
-        if not self._progress.disable:
-            self._progress.stop()
+        if self._drawn is not None:
+            self._drawn.close()
+        self._drawn = None
 
 
 def closing_lines(run: Run) -> list[str]:

@@ -47,7 +47,7 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
 
 async def _until_rest_or_signal(services: Services, worker: Worker, run_id: int, placement: Placement) -> bool:
     """Ctrl-C pauses the run, and SIGTERM leaves it for another worker. A second signal ends the process at once."""
-    bar, loop = Bar(), asyncio.get_running_loop()
+    bar, loop = Bar("drawn" if sys.stderr.isatty() else "lines"), asyncio.get_running_loop()
     watching = asyncio.create_task(watch(services, worker, run_id, placement, bar, may_ask=sys.stdin.isatty()))
     following = asyncio.create_task(bar.follow_local_model(services.models))
     received: list[int] = []

@@ -9,14 +9,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 
 from ...core.spec.errors import Unavailable
+from ...core.spec.extras import is_installed, needs_extra
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT_CONTEXT_TOKENS = 8192
-EXTRA_MODULES = ("gguf", "huggingface_hub", "xllamacpp")
 
 
 @dataclass(frozen=True)
@@ -31,17 +30,15 @@ def is_local(name: str) -> bool:
     return name.partition(":")[0] == "local"
 
 
-def require_extra() -> None:
-    if not all(find_spec(module) for module in EXTRA_MODULES):
-        raise Unavailable(
-            "The local model needs Perdure's `local` extra. In Perdure's folder, run: pip install '.[local]'"
-        )
+def require_local_extra() -> None:
+    if not is_installed("local"):
+        raise Unavailable(needs_extra("The local model", "local"))
 
 
 @contextmanager
 def serve_local(spec: str, home: Path, context_tokens: int | None = None) -> Iterator[LocalServer]:
     """Serve `local` or `local:<hub repository or path>`. Blocks until the model is loaded."""
-    require_extra()
+    require_local_extra()
     from .weights import find_weights  # needs the extra
 
     weights = find_weights(spec.partition(":")[2] or DEFAULT_MODEL, home)
@@ -82,9 +79,9 @@ def _llama_server(settings: dict[str, str | int]) -> Iterator[str]:
 
 
 def _describe(address: str, api_key: str, asked_window: int) -> LocalServer:
-    import httpx  # slow to import, and every command imports `is_local`
+    import httpx2  # slow to import, and every command imports `is_local`
 
-    reply = httpx.get(f"{address}/props", headers={"Authorization": f"Bearer {api_key}"}, timeout=60, trust_env=False)
+    reply = httpx2.get(f"{address}/props", headers={"Authorization": f"Bearer {api_key}"}, timeout=60, trust_env=False)
     properties = reply.raise_for_status().json()
     window = min(asked_window, properties["default_generation_settings"]["n_ctx"])
     return LocalServer(f"{address}/v1", api_key, window, properties["total_slots"])

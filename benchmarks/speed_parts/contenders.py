@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import httpx
+import httpx2
 import psycopg
 
 from .rig import PERDURE, Process, Rig, Trial, until
@@ -24,7 +24,7 @@ class Perdure:
         self.trial = trial
         settings = {"database_url": trial.url, "http_allow": "127.0.0.1"} | settings
         self.process = trial.spawn(PERDURE, "serve", "--port", "0", *options, **settings)
-        self._http = httpx.Client(base_url=self.process.logged("listening")["url"], timeout=300, trust_env=False)
+        self._http = httpx2.Client(base_url=self.process.logged("listening")["url"], timeout=300, trust_env=False)
 
     def add_workers(self, count: int, **settings: object) -> dict[int, Process]:
         started = [self.trial.spawn(PERDURE, "worker", database_url=self.trial.url, **settings) for _ in range(count)]

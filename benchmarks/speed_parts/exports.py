@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-import httpx
+import httpx2
 import psutil
 
 from .contenders import Perdure
@@ -46,7 +46,7 @@ def exports(rig: Rig, plan: Plan) -> Figures:
 
 def _export(extension: str, perdure: Perdure) -> None:
     url = perdure.process.logged("listening")["url"] + "/v1/runs/exports/table"
-    httpx.get(url, params={"format": extension, "include": "text"}, timeout=1800, trust_env=False).raise_for_status()
+    httpx2.get(url, params={"format": extension, "include": "text"}, timeout=1800, trust_env=False).raise_for_status()
 
 
 def _score(load: Load, perdure: Perdure) -> None:

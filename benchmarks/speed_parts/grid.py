@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-import httpx
+import httpx2
 
 from .contenders import Perdure
 from .plan import Figures, Plan, new_figures
@@ -57,7 +57,7 @@ def grid(rig: Rig, plan: Plan) -> Figures:
     job["plan"]["steps"].append(save | {"args": {"source": "read", "name": "orders.csv"}})
     with rig.trial() as trial, sync_playwright() as playwright:
         url = Perdure(trial).process.logged("listening")["url"]
-        http = httpx.Client(base_url=f"{url}/v1/runs", timeout=120, trust_env=False)
+        http = httpx2.Client(base_url=f"{url}/v1/runs", timeout=120, trust_env=False)
 
         def rests(status: str) -> None:
             until(lambda: time.sleep(0.5) or http.get("table").json()["status"] == status)

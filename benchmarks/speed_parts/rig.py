@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 import psutil
 import psycopg
 
@@ -100,7 +100,7 @@ class Rig:
         stack.callback(server.kill)
         model_url = server.logged("listening")["url"]
         self.receiver_url = f"{model_url}/action"
-        self._model = stack.enter_context(httpx.Client(base_url=model_url, timeout=60, trust_env=False))
+        self._model = stack.enter_context(httpx2.Client(base_url=model_url, timeout=60, trust_env=False))
         self._env |= {"OPENAI_BASE_URL": f"{model_url}/v1", "OPENAI_API_KEY": "none", "PERDURE_MODEL": MODEL}
 
     def spawn(self, command: list[str], **settings: object) -> Process:

@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-import httpx
+import httpx2
 
 from .contenders import Perdure
 from .plan import Figures, Plan, new_figures
@@ -21,8 +21,8 @@ def streams(rig: Rig, plan: Plan) -> Figures:
                 perdure.begin(Load(f"idle-{number}", 1))
             trial.sql("VACUUM ANALYZE")  # or autovacuum would do it in the middle
             without = _cpu_percent(trial, plan.scaled(3))
-            url, unlimited = perdure.process.logged("listening")["url"], httpx.Limits(max_connections=None)
-            http = stack.enter_context(httpx.Client(base_url=url, limits=unlimited, timeout=60, trust_env=False))
+            url, unlimited = perdure.process.logged("listening")["url"], httpx2.Limits(max_connections=None)
+            http = stack.enter_context(httpx2.Client(base_url=url, limits=unlimited, timeout=60, trust_env=False))
             opened = [stack.enter_context(http.stream("GET", f"/v1/runs/idle-{n}/events")) for n in range(count)]
             chunks = [response.raise_for_status().iter_text() for response in opened]
             if not all("run.queued" in next(each) for each in chunks):

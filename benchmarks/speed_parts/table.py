@@ -3,7 +3,7 @@
 import statistics
 import time
 
-import httpx
+import httpx2
 
 from .contenders import Perdure
 from .plan import Figures, Plan, new_figures
@@ -31,7 +31,7 @@ def table(rig: Rig, plan: Plan) -> Figures:
     with rig.trial() as trial:
         perdure = Perdure(trial)
         url = perdure.process.logged("listening")["url"]
-        with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
+        with httpx2.Client(base_url=url, timeout=120, trust_env=False) as http:
             http.post("/v1/runs", json=load.job() | {"pilot": 1}).raise_for_status()
             perdure.expect("table", "waiting")
             trial.sql(FILL)

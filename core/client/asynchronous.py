@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
-import httpx
-from httpx_sse import aconnect_sse
+import httpx2
 
 from ..spec.cells import CellState
 from ..spec.inquiries import SelectedRows, TableAnswer
@@ -41,7 +40,7 @@ def _path(thread_id: str, *rest: str) -> str:
 
 
 class AsyncClient:
-    """A Perdure server. A refusal raises `ApiError`, and a server out of reach `httpx.TransportError`.
+    """A Perdure server. A refusal raises `ApiError`, and a server out of reach `httpx2.TransportError`.
 
     Args:
         key: An API key. By default PERDURE_API_KEY, if that is set.
@@ -55,15 +54,15 @@ class AsyncClient:
         *,
         key: str | None = None,
         timeout: float = 600,
-        transport: httpx.AsyncBaseTransport | None = None,
+        transport: httpx2.AsyncBaseTransport | None = None,
     ) -> None:
         key = (key or os.environ.get("PERDURE_API_KEY", "")).strip()
-        if not (key.isascii() and key.isprintable()):  # httpx would quote it in its error
+        if not (key.isascii() and key.isprintable()):  # httpx2 would quote it in its error
             raise ValueError("The API key holds a character that no key has.")
-        http = httpx.AsyncClient(
+        http = httpx2.AsyncClient(
             base_url=f"{url.rstrip('/')}/v1",
             headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
             transport=transport,
         )
         self._api = Requester(http)
@@ -172,10 +171,12 @@ class AsyncClient:
             began_after = after
             with polling.bearing_outages():
                 ended = (await self.get(thread_id)).status in ENDED
-                async with aconnect_sse(self._api.http, "GET", path, headers={"Last-Event-ID": str(after)}) as stream:
+                async with self._api.http.sse(
+                    path, headers={"Last-Event-ID": str(after)}, max_event_size=None
+                ) as stream:
                     await checked(stream.response)
                     try:
-                        async for sent in stream.aiter_sse():
+                        async for sent in stream:
                             if sent.data:  # else it only keeps the connection alive
                                 event = Event.model_validate_json(sent.data)
                                 after = event.id

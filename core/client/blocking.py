@@ -6,7 +6,7 @@ import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-import httpx
+import httpx2
 from anyio.from_thread import start_blocking_portal
 
 from .asynchronous import AsyncClient
@@ -45,7 +45,7 @@ class Client:
         *,
         key: str | None = None,
         timeout: float = 600,
-        transport: httpx.AsyncBaseTransport | None = None,
+        transport: httpx2.AsyncBaseTransport | None = None,
     ) -> None:
         self._async = AsyncClient(url, key=key, timeout=timeout, transport=transport)
         stack = contextlib.ExitStack()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import httpx
+import httpx2
 from pydantic import BaseModel, ValidationError
 
 from ..spec.resources import Page, Problem
@@ -31,7 +31,7 @@ class ApiError(Exception):
         return f"{self.status} {self.code}: {self.detail}"
 
 
-async def checked(response: httpx.Response) -> httpx.Response:
+async def checked(response: httpx2.Response) -> httpx2.Response:
     if response.is_success:
         return response
     try:
@@ -47,10 +47,10 @@ def given(**values: Any) -> dict[str, Any]:
 
 
 class Requester:
-    def __init__(self, http: httpx.AsyncClient) -> None:
+    def __init__(self, http: httpx2.AsyncClient) -> None:
         self.http = http
 
-    async def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+    async def send(self, method: str, path: str, **options: Any) -> httpx2.Response:
         return await checked(await self.http.request(method, path, **options))
 
     async def save(self, path: str, query: dict[str, Any], file: Path) -> None:
@@ -94,7 +94,7 @@ class Polling:
     def bearing_outages(self) -> Iterator[None]:
         try:
             yield
-        except (ApiError, httpx.TransportError) as error:
+        except (ApiError, httpx2.TransportError) as error:
             is_refusal = isinstance(error, ApiError) and error.status not in _TRANSIENT
             if is_refusal or time.monotonic() >= self._give_up_at:
                 raise

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..spec.errors import Failure
+from ..spec.extras import require_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +52,7 @@ def draw_chart(
     series = {column: [_number(row.get(column), column, at) for at, row in enumerate(rows, 1)] for column in y}
     places = [row.get(x) for row in rows]
 
+    require_extra("A chart", "charts")
     import matplotlib.style
     from matplotlib.figure import Figure
 

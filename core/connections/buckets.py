@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from ..spec.connections import ConnectionSettings
-from .faults import away, changed_while_read, refused, require_extra
+from .faults import away, changed_while_read, refused, require_driver
 from .listings import ListedFile
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ def _version(found: dict[str, Any]) -> str:
 
 class Bucket:
     def __init__(self, connection: ConnectionSettings) -> None:
-        require_extra("s3", "botocore")
+        require_driver("s3")
         self._connection = connection
         self._name, _, prefix = connection.place.partition("/")
         self._prefix = prefix.strip("/") + "/" if prefix.strip("/") else ""

@@ -11,7 +11,7 @@ from ..spec.connections import ConnectionSettings, Kind
 from ..spec.errors import Failure
 from ..spec.limits import FileLimits
 from ..system.isolation import Stopped, run_isolated
-from .faults import away, refused, require_extra
+from .faults import away, refused, require_driver
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ async def in_child(
 ) -> Any:
     """The result of `function(address, *args, *files)`, which is named as `module:name` in this package."""
     if connection.kind == "mysql":
-        require_extra("mysql", "pymysql")
+        require_driver("mysql")
     place = _sqlite_path(connection.place) if connection.kind == "sqlite" else connection.place
     address = Address(connection.kind, place, _driver_variables(connection.kind))
     seconds, memory = connection.timeout_seconds, limits.parse_memory_bytes

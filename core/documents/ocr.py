@@ -1,7 +1,6 @@
 """Pictures of text: read on this machine, or drawn for a vision model. One page at a time, in a child process."""
 
 import base64
-import importlib.util
 import io
 import math
 import os
@@ -12,6 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..spec.errors import Unreadable
+from ..spec.extras import is_installed
 from ..spec.jsons import clean
 from ..spec.limits import FileLimits
 from ..spec.settings import Settings
@@ -41,13 +41,8 @@ def engine_name(reader_version: int) -> str:
     return f"rapidocr {reader_version}"
 
 
-@cache
-def _is_installed() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("rapidocr", "onnxruntime"))
-
-
 def runs_here(settings: Settings) -> bool:
-    return settings.ocr_slots > 0 and _is_installed()
+    return settings.ocr_slots > 0 and is_installed("ocr")
 
 
 def is_offered(settings: Settings) -> bool:

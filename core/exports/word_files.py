@@ -20,6 +20,8 @@ from docx.text.paragraph import Paragraph
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from ..spec.extras import require_extra
+
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _ALIGNMENTS = {"text-align:right": WD_ALIGN_PARAGRAPH.RIGHT, "text-align:center": WD_ALIGN_PARAGRAPH.CENTER}
@@ -182,6 +184,7 @@ class _WordWriter:
 
 
 def _rasterised(name: str, svg: bytes) -> bytes:
+    require_extra("An SVG picture in a Word file", "charts")
     import matplotlib
     import resvg_py
 

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from ..spec.errors import Failure
+from ..spec.extras import require_extra
 from ..spec.jsons import encode, show
 from ..spec.limits import FileLimits
 from ..system.isolation import Stopped, run_isolated
@@ -56,6 +57,7 @@ async def nearest(
 
     The rows are iterated once, in a thread. A `Failure` says which limit the tables passed.
     """
+    require_extra("The search for like rows", "likeness")
     with ExitStack() as stack:
         sides = [rows] if among is None else [rows, among]
         result, *spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(len(sides) + 1)]

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .extras import Extra
 from .job import Step
 
 
@@ -19,6 +20,7 @@ class Strategy:
     sees_plan: bool = False  # each item is told the goal and the other steps
     listens: bool = False  # it reads people's messages while it works
     nests: bool = False  # it makes child steps
+    extra: Extra | None = None  # that it needs
     # Answers for the items of one `batch` together, before each is run on its own.
     share_out: Callable[[list[Any]], Awaitable[None]] | None = None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import IO, Any, Protocol
 
 from .errors import Failure
+from .extras import Extra
 from .job import Grant, OutputField, Step
 from .jsons import digest
 from .row_keys import keys_of
@@ -166,6 +167,7 @@ class Tool:
     late_result: Callable[[ToolCall], Awaitable[Any]] | None = None
     version: str | None = None  # of the source of a user's own
     workspaces: tuple[str, ...] | None = None  # that may use it, if not all
+    extra: Extra | None = None  # that it needs
 
     @property
     def is_outside(self) -> bool:
@@ -212,10 +214,14 @@ def arguments(required: dict[str, Any], optional: dict[str, Any] | None = None) 
 
 
 def own_tool(
-    name: str, description: str, parameters: dict[str, Any], run: Callable[[ToolCall], Awaitable[Any]]
+    name: str,
+    description: str,
+    parameters: dict[str, Any],
+    run: Callable[[ToolCall], Awaitable[Any]],
+    extra: Extra | None = None,
 ) -> Tool:
     """A tool that touches nothing outside the run."""
-    return Tool(name, description, parameters, run, needs_grant=False, acts=reads)
+    return Tool(name, description, parameters, run, needs_grant=False, acts=reads, extra=extra)
 
 
 def as_row(value: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from . import references
 from .connections import Connections, writing_problem
 from .errors import Failure, Invalid
 from .expressions import as_template, bare, is_template, names_in, templates_in
+from .extras import is_installed, needs_extra
 from .job import Grant, Plan, Probe, Step
 from .jsons import Row, show
 from .links import link_problems, linked_columns
@@ -66,13 +67,17 @@ class Rules:
         return [
             each
             for each in self.strategies.values()
-            if (self.may_nest or not each.nests) and (self.toolbox.code or "code" not in each.needs)
+            if (self.may_nest or not each.nests)
+            and (self.toolbox.code or "code" not in each.needs)
+            and is_installed(each.extra)
         ]
 
     def tool_problem(self, name: str) -> str | None:
         tool = self.toolbox.tools.get(name)
         if tool is None:
             return f"unknown tool '{name}' (there are: {_among(self.toolbox.tools)}){self._broken}"
+        if not is_installed(tool.extra):
+            return needs_extra(f"the tool '{name}'", tool.extra)
         if tool.needs_grant and name not in self.grants:
             return f"the tool '{name}' needs a grant: an entry under the job's `tools`"
         if tool.needs_grant and self.only_tools is not None and name not in self.only_tools:
@@ -174,6 +179,8 @@ class Rules:
         if strategy is None:
             yield f"strategy must be one of {_among(self.strategies)}, not {step.strategy[:80]!r}"
             return
+        if not is_installed(strategy.extra):
+            yield needs_extra(f"strategy {step.strategy}", strategy.extra)
         for option in sorted(step.model_fields_set - {*strategy.takes, *strategy.needs}):
             owners = [other.name for other in self.strategies.values() if option in (*other.takes, *other.needs)]
             if owners and getattr(step, option) != getattr(_BLANK, option):

@@ -99,6 +99,7 @@ WRITE_CHART = own_tool(
         {"kind": choice("bar", "line"), "title": text()} | REPLACES,
     ),
     _write_chart,
+    extra="charts",
 )
 DELETE_FILE = own_tool(
     "delete_file",

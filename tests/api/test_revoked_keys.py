@@ -2,7 +2,7 @@
 
 import contextlib
 
-import httpx
+import httpx2
 
 from perdure.app.api import guard
 from perdure.core.store import keys
@@ -22,7 +22,7 @@ async def test_the_streams_and_waits_of_a_revoked_key_end_and_those_of_another_g
 
     async with contextlib.AsyncExitStack() as stack:
         url = (await stack.enter_async_context(Served(api.app))).url
-        http = await stack.enter_async_context(httpx.AsyncClient(base_url=url, trust_env=False, timeout=60))
+        http = await stack.enter_async_context(httpx2.AsyncClient(base_url=url, trust_env=False, timeout=60))
         opened = {
             (name, path): await stack.enter_async_context(http.stream("GET", path, headers=headers))
             for name, headers in held.items()
@@ -33,7 +33,7 @@ async def test_the_streams_and_waits_of_a_revoked_key_end_and_those_of_another_g
         await launch()
         for (name, path), response in opened.items():
             heard = ""
-            with contextlib.suppress(httpx.RemoteProtocolError):
+            with contextlib.suppress(httpx2.RemoteProtocolError):
                 async for text in response.aiter_text():
                     heard += text
             assert ('"status":"succeeded"' in heard) == (name == "ann"), (name, path, heard)

@@ -157,7 +157,7 @@ async def test_a_mistake_is_named(perdure):
 def test_the_command_line_loads_nothing_heavy_before_a_command_runs():
     script = "import sys, perdure.app.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"httpx", "pydantic", "psycopg", "fastapi"} & set(loaded)
+    assert not {"httpx2", "pydantic", "psycopg", "fastapi"} & set(loaded)
 
 
 async def test_query_and_ask_print_rows_and_what_an_answer_rests_on(perdure, api, outside):

@@ -186,5 +186,5 @@ def test_read_prints_rows_and_refuses_with_a_code(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, perdure.app.cli.main; print({'pydantic', 'psycopg', 'langgraph', 'httpx'} & set(sys.modules))"
+    code = "import sys, perdure.app.cli.main; print({'pydantic', 'psycopg', 'langgraph', 'httpx2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,7 +1,7 @@
 import pytest
 
 SPARE_TOOL = '''
-import httpx
+import httpx2
 
 from perdure.sdk import tool
 
@@ -9,7 +9,7 @@ from perdure.sdk import tool
 @tool
 async def spare(method: str, url: str, json: dict) -> dict:
     """Deliver it another way."""
-    async with httpx.AsyncClient(trust_env=False) as http:
+    async with httpx2.AsyncClient(trust_env=False) as http:
         return (await http.request(method, url + "/spare", json=json)).json()
 '''
 

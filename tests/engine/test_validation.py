@@ -1,6 +1,7 @@
 import pytest
 
 from perdure.core.spec.errors import Invalid
+from perdure.core.spec.extras import MODULES
 from perdure.core.spec.job import read_job
 from perdure.core.spec.tools import Toolbox
 from perdure.core.spec.validation import Rules
@@ -66,3 +67,15 @@ def test_the_result_must_be_a_step_with_one_item():
     check(EXTRACT, SAVE, result="save")
     with pytest.raises(Invalid, match="without for_each"):
         check(EXTRACT, SAVE, result="extract")
+
+
+def test_what_needs_a_missing_extra_is_refused_with_its_name_and_not_offered_to_the_planner(monkeypatch):
+    chart = SAVE | {"tool": "write_chart", "args": {"source": "extract", "name": "a.svg", "x": "key", "y": "n"}}
+    dedupe = ONE | {"strategy": "dedupe", "for_each": "notes"}
+    check(EXTRACT, chart, dedupe)
+    for extra in ("charts", "likeness"):
+        monkeypatch.setitem(MODULES, extra, ("not_installed",))
+    with pytest.raises(Invalid, match=r"(?s)pip install '.\[charts\]'.*pip install '.\[likeness\]'"):
+        check(EXTRACT, chart, dedupe)
+    assert "write_chart" not in RULES.usable_tools
+    assert not {"match", "dedupe"} & {strategy.name for strategy in RULES.usable_strategies}

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import quote
 
-import httpx
+import httpx2
 import pytest
 
 from perdure.core.spec.job import Job
@@ -147,7 +147,7 @@ async def test_no_request_that_is_nearly_right_causes_a_server_error(site):
     app, known = site
     document, errors, statuses = app.openapi(), [], Counter()
     operations = [(path, *each) for path, methods in document["paths"].items() for each in methods.items()]
-    http = httpx.AsyncClient(transport=httpx.ASGITransport(tamed(app)), base_url="http://127.0.0.1")
+    http = httpx2.AsyncClient(transport=httpx2.ASGITransport(tamed(app)), base_url="http://127.0.0.1")
     for seed in range(round(2 * ROUNDS)):
         for path, method, operation in (each for each in operations if re.search(PATHS, each[0])):
             url, body = nearly_right(random.Random(f"{seed} {method} {path}"), document, path, operation, known)

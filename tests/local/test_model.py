@@ -2,15 +2,15 @@ import asyncio
 import json
 import subprocess
 import sys
-from importlib.util import find_spec
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
 from perdure.app.local.activity import activity_of
-from perdure.app.local.model import EXTRA_MODULES, is_local, serve_local
+from perdure.app.local.model import is_local, serve_local
 from perdure.core.spec.errors import Unavailable
+from perdure.core.spec.extras import is_installed
 from perdure.core.spec.settings import ModelSettings
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -21,7 +21,7 @@ with serve_local(sys.argv[1], pathlib.Path(sys.argv[2]), 512) as server:
     print(server.base_url, flush=True)
     sys.stdin.read()
 """
-needs_extra = pytest.mark.skipif(not all(map(find_spec, EXTRA_MODULES)), reason="the `local` extra is not installed")
+needs_extra = pytest.mark.skipif(not is_installed("local"), reason="the `local` extra is not installed")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def server(home):
 def chat(server, text, key=None, **options):
     body = {"model": "any name", "temperature": 0, "messages": [{"role": "user", "content": text}], **options}
     headers = {"Authorization": f"Bearer {key or server.api_key}"}
-    return httpx.post(f"{server.base_url}/chat/completions", json=body, headers=headers, timeout=120, trust_env=False)
+    return httpx2.post(f"{server.base_url}/chat/completions", json=body, headers=headers, timeout=120, trust_env=False)
 
 
 def test_only_local_and_its_prefix_name_the_built_in_model():
@@ -88,7 +88,7 @@ class TestServedModel:
         call = asyncio.create_task(
             asyncio.to_thread(chat, server, "Tell of owls. " * 80, max_tokens=40, ignore_eos=True)
         )
-        async with httpx.AsyncClient(timeout=120, trust_env=False) as http:
+        async with httpx2.AsyncClient(timeout=120, trust_env=False) as http:
             while not call.done():
                 seen.add(await activity_of(settings, http))
             assert await activity_of(settings, http) is None
@@ -104,13 +104,13 @@ class TestServedModel:
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         with subprocess.Popen([sys.executable, "-c", SERVE, f"local:{TINY}", home], text=True, **pipes) as parent:
             address = parent.stdout.readline().strip()
-            assert httpx.get(f"{address}/health", trust_env=False).status_code == 200
+            assert httpx2.get(f"{address}/health", trust_env=False).status_code == 200
             [child] = psutil.Process(parent.pid).children()
             parent.kill()
             assert parent.stderr.read() == ""
         child.wait(timeout=60)
-        with pytest.raises(httpx.ConnectError):
-            httpx.get(f"{address}/health", trust_env=False)
+        with pytest.raises(httpx2.ConnectError):
+            httpx2.get(f"{address}/health", trust_env=False)
 
 
 @needs_extra

@@ -1,7 +1,7 @@
 import json
 import signal
 
-import httpx
+import httpx2
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
@@ -52,7 +52,7 @@ async def test_a_worker_gives_metrics_traces_and_json_logs_without_secrets(launc
         await worker.logs("worker_started")
         api = await launch(worker=False)
         run = await api.finish(job(1, EXTRACT, post(outside), tools=granted()))
-        async with httpx.AsyncClient(trust_env=False) as http:
+        async with httpx2.AsyncClient(trust_env=False) as http:
             counted = samples((await http.get(json.loads(worker.stderr.splitlines()[0])["url"])).text)
         worker.signal(signal.SIGTERM)
         assert await worker.exit_code() == 0

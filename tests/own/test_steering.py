@@ -2,7 +2,7 @@
 
 import asyncio
 
-import httpx
+import httpx2
 
 from perdure.sdk import AsyncClient
 from support.jobs import job
@@ -17,7 +17,7 @@ def turns(asked):
 
 
 def client_of(api):
-    return AsyncClient("http://127.0.0.1", transport=httpx.ASGITransport(api.app))
+    return AsyncClient("http://127.0.0.1", transport=httpx2.ASGITransport(api.app))
 
 
 async def test_a_message_is_read_at_the_next_turn_and_stays_there_in_a_replay_and_a_fork(api, outside, database):

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import pytest
 from aiohttp import web
 
@@ -96,7 +96,7 @@ async def test_follow_stays_through_a_quiet_spell(client, served, outside, monke
     release = held(outside, 0)
     await client.start(job(1))
     following = asyncio.create_task(anext(event async for event in client.follow("job") if event.type == "step.ended"))
-    async with httpx.AsyncClient() as http, http.stream("GET", f"{served.url}/v1/runs/job/events") as stream:
+    async with httpx2.AsyncClient() as http, http.stream("GET", f"{served.url}/v1/runs/job/events") as stream:
         alive = (line async for line in stream.aiter_lines() if line.startswith(":"))
         await anext(alive), await anext(alive)
     release.set()
@@ -104,17 +104,17 @@ async def test_follow_stays_through_a_quiet_spell(client, served, outside, monke
 
 
 async def test_wait_bears_a_gateway_error_once_the_server_has_answered(api, outside):
-    release, inner, statuses = held(outside, 0), httpx.ASGITransport(api.app), []
+    release, inner, statuses = held(outside, 0), httpx2.ASGITransport(api.app), []
 
     async def gateway(request):
-        response = httpx.Response(502) if len(statuses) == 1 else await inner.handle_async_request(request)
+        response = httpx2.Response(502) if len(statuses) == 1 else await inner.handle_async_request(request)
         statuses.append(response.status_code)
         if len(statuses) == 2:
             release.set()
         return response
 
     await api.start(job(1))
-    async with AsyncClient(transport=httpx.MockTransport(gateway)) as client:
+    async with AsyncClient(transport=httpx2.MockTransport(gateway)) as client:
         assert (await client.wait("job")).status == "succeeded"
     assert statuses[:3] == [200, 502, 200]
 
@@ -151,7 +151,7 @@ async def test_a_wrong_address_fails_at_once():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         async with AsyncClient(f"http://127.0.0.1:{unused.getsockname()[1]}") as client:
-            with pytest.raises(httpx.ConnectError):
+            with pytest.raises(httpx2.ConnectError):
                 await anext(client.follow("job"))
 
 

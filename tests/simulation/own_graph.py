@@ -6,7 +6,7 @@ It ends with a stock graph, which knows nothing of Perdure: its own model client
 import operator
 from typing import Annotated, TypedDict
 
-import httpx
+import httpx2
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_openai import ChatOpenAI
@@ -53,7 +53,7 @@ class StockState(MessagesState):
 def stamp(note: str, url: str, config: RunnableConfig) -> str:
     """Stamp a note."""
     headers = {"Idempotency-Key": config["configurable"]["idempotency_key"]}
-    return httpx.post(url, json={"stamped": note}, headers=headers, trust_env=False).raise_for_status().text
+    return httpx2.post(url, json={"stamped": note}, headers=headers, trust_env=False).raise_for_status().text
 
 
 async def weigh_again(state):

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 
-import httpx
+import httpx2
 import psycopg
 
 from perdure.core.store.database import one
@@ -23,7 +23,7 @@ async def eventually(look, seconds=60):
 
 
 class Api:
-    def __init__(self, http: httpx.AsyncClient):
+    def __init__(self, http: httpx2.AsyncClient):
         self.http = http
         self.services = None  # if it is in this process
 

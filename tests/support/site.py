@@ -6,7 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import psycopg
 from psycopg.rows import dict_row
 
@@ -80,7 +80,7 @@ async def in_process(settings, *, worker=True):
             await stack.enter_async_context(Worker(services, shared_queues(services.settings))) if worker else None
         )
         app = _with_warm_routes(create_app(services, on_change=working and working.nudge))
-        http = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
+        http = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://127.0.0.1")
         api = Api(await stack.enter_async_context(http))
         api.services, api.app = services, app
         yield api
@@ -118,7 +118,9 @@ class Processes:
         process = self.spawn("serve", "--port", port, *options, **settings)
         await process.logs("listening")
         url = f"http://127.0.0.1:{port}"
-        api = Api(await self._clients.enter_async_context(httpx.AsyncClient(base_url=url, timeout=60, trust_env=False)))
+        api = Api(
+            await self._clients.enter_async_context(httpx2.AsyncClient(base_url=url, timeout=60, trust_env=False))
+        )
         api.process, api.url = process, url
         return api
 

@@ -123,7 +123,7 @@ def mariadb(folder):
 @contextlib.contextmanager
 def minio(folder):
     """Gives the settings of a connection to its bucket, `files`."""
-    import httpx
+    import httpx2
 
     (folder / "data" / "files").mkdir(parents=True)
     address = f"127.0.0.1:{unused_port()}"
@@ -131,8 +131,8 @@ def minio(folder):
     env |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "HOME": str(folder), "PATH": os.environ["PATH"]}
 
     def is_ready():
-        with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"http://{address}/minio/health/cluster", trust_env=False).is_success
+        with contextlib.suppress(httpx2.TransportError):
+            return httpx2.get(f"http://{address}/minio/health/cluster", trust_env=False).is_success
 
     with _serving([_program("minio"), "server", "--address", address, folder / "data"], is_ready, folder / "log", env):
         yield {"url": "s3://files", "endpoint": f"http://{address}", "region": "us-east-1", **S3_KEYS}

@@ -4,7 +4,7 @@ import contextlib
 import os
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
 from langchain.tools import ToolRuntime, tool
@@ -27,7 +27,7 @@ class Context:
 
 
 def _post(**body):
-    return httpx.post(f"{URL}/desk", json=body, trust_env=False).raise_for_status().text
+    return httpx2.post(f"{URL}/desk", json=body, trust_env=False).raise_for_status().text
 
 
 @tool
@@ -39,7 +39,7 @@ def file_it(what: str) -> str:
 @tool
 def look_up(what: str) -> str:
     """Look something up."""
-    return httpx.get(f"{URL}/shelf", trust_env=False).text
+    return httpx2.get(f"{URL}/shelf", trust_env=False).text
 
 
 @tool

@@ -2,7 +2,7 @@
 
 import os
 
-import httpx
+import httpx2
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
@@ -24,7 +24,7 @@ claude = ChatAnthropic(model="claude-haiku-4-5", base_url=URL, api_key="none", m
 
 def file_it(what: str) -> str:
     """File something with the desk."""
-    return httpx.post(f"{URL}/desk", json={"what": what}, trust_env=False).text
+    return httpx2.post(f"{URL}/desk", json={"what": what}, trust_env=False).text
 
 
 middleware = [
