@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psycopg
 import structlog
 from pydantic import SecretStr
 
@@ -72,8 +73,9 @@ async def _keep_private_database_up(home: Path) -> None:
 
 async def _warn_if_restored(db: Database) -> None:
     """The first look also notes where the database is, before it holds anything that a backup could take along."""
-    if await db.read(origin.restore_noticed_at):
-        log.warning("database_restored", effect="each action asks a person, until `perdure db accept-restore`")
+    with contextlib.suppress(psycopg.errors.DiskFull):  # a process must start all the same, and an action looks again
+        if await db.read(origin.restore_noticed_at):
+            log.warning("database_restored", effect="each action asks a person, until `perdure db accept-restore`")
 
 
 @contextlib.asynccontextmanager

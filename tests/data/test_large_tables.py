@@ -86,7 +86,7 @@ MOMENT = r"[12][0-9]{3}-[01][0-9]-[0-3][0-9]([T ][0-2][0-9]:[0-6][0-9]:[0-6][0-9
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.lists(st.from_regex(NUMBER, fullmatch=True) | st.from_regex(MOMENT, fullmatch=True), min_size=1, max_size=2))
 def test_the_short_cut_for_plain_cells_reads_what_the_long_way_does(cells):
-    for key, read in columns._READINGS.items():
+    for key, read in columns._PARSERS.items():
         if plain := columns._read_plain(key, cells):
             assert repr(plain) == repr([read(cell) for cell in cells])
 

@@ -32,7 +32,7 @@ def lose_every_acknowledgement():
     async def unacknowledged_transaction(self):
         async with transaction(self) as conn:
             yield conn
-            numbers = await (await conn.execute("SELECT sum(last_write) AS number FROM runs")).fetchone()
+            numbers = await (await conn.execute("SELECT sum(write_number) AS number FROM runs")).fetchone()
         break_once(numbers["number"])
 
     async def unacknowledged_group(self, conn, group):

@@ -77,7 +77,7 @@ async def test_a_step_is_read_and_looked_at_a_few_times_however_many_there_are(a
 
 async def test_actions_share_their_commits(api, outside, database):
     await api.finish(sending(outside, 96) | {"concurrency": 32})
-    assert len(outside.actions) == 96 > sql(database, "SELECT write_number FROM runs")[0]["last_write"]
+    assert len(outside.actions) == 96 > sql(database, "SELECT write_number FROM runs")[0]["write_number"]
 
 
 async def test_questions_share_their_commits_and_a_refused_one_fails_alone(api, outside, database):

@@ -27,14 +27,14 @@ async def pooled(database, mode, *, rotating=False):
     """The URL of a pooler on a socket of its own."""
     to = conninfo_to_dict(database)
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chmod(folder, 0o777)  # as root, it runs as nobody, like PostgreSQL
+        os.chmod(folder, 0o777)  # as root, it runs under PostgreSQL's user id
         Path(folder, "users").write_text(f'"{to["user"]}" ""')
         Path(folder, "pgbouncer.ini").write_text(
             f"[databases]\n* = host={to['host']} port={to['port']}\n[pgbouncer]\nunix_socket_dir = {folder}\n"
             f"auth_type = trust\nauth_file = {folder}/users\npool_mode = {mode}\nserver_round_robin = {int(rotating)}\n"
         )
-        account = ["--user", Path(to["host"]).owner()] if os.geteuid() == 0 else []
-        with subprocess.Popen([PGBOUNCER, "--quiet", *account, f"{folder}/pgbouncer.ini"]) as pooler:
+        account = Path(to["host"]).stat().st_uid
+        with subprocess.Popen([PGBOUNCER, "--quiet", f"{folder}/pgbouncer.ini"], user=account) as pooler:
             try:
                 await eventually(Path(folder, ".s.PGSQL.6432").exists, 10)
                 yield make_conninfo(database, host=folder, port=6432)
