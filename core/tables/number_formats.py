@@ -13,6 +13,7 @@ from datetime import datetime, timedelta
 from xml.etree import ElementTree
 
 from ..system.signatures import signature_of
+from . import binary_workbooks
 
 ShownCell = tuple[int, int, str]  # its row and its column, from 0
 
@@ -32,6 +33,8 @@ def shown_cells(content: bytes, title: str) -> Iterator[ShownCell]:
             parts = set(package.namelist())
             if parts >= {"xl/styles.xml", "xl/workbook.xml", "xl/_rels/workbook.xml.rels"}:
                 yield from _in_xlsx(package, title)
+            elif parts >= {"xl/styles.bin", "xl/workbook.bin", "xl/_rels/workbook.bin.rels"}:
+                yield from _in_xlsb(package, title)
             elif "content.xml" in parts:
                 yield from _in_ods(package, title)
 
@@ -99,6 +102,18 @@ def _in_xlsx(package: zipfile.ZipFile, title: str) -> Iterator[ShownCell]:
         if text := _shown(float(value), formats[style], from_1904=from_1904):
             column = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
             yield int(row) - 1, column - 1, text
+
+
+def _in_xlsb(package: zipfile.ZipFile, title: str) -> Iterator[ShownCell]:
+    formats = dict(enumerate(_telling(*style) for style in binary_workbooks.styles_of(package)))
+    if not any(formats.values()):
+        return
+    from_1904 = binary_workbooks.counts_from_1904(package)
+    for row, column, style, value in binary_workbooks.numbers_of(package, title):
+        number_format = formats.get(style)
+        text = number_format and _shown(value, number_format, from_1904=from_1904)
+        if text:
+            yield row, column, text
 
 
 def _in_xls(content: bytes, title: str) -> Iterator[ShownCell]:

@@ -1,4 +1,5 @@
 import io
+import struct
 from pathlib import Path
 
 import openpyxl
@@ -61,6 +62,38 @@ def test_codes_keep_their_zeros_in_the_other_formats_too():
     }
     xls = (Path(__file__).parent / "samples/fictional-zip-codes.xls").read_bytes()
     assert rows_of("a.ods", zipped(ods)) == rows_of("a.xls", xls) == [{"name": "Ann", "zip": "02134"}]
+
+
+def test_and_in_a_binary_workbook():
+    def record(kind, layout="", *values, texts=()):
+        body = struct.pack("<" + layout, *values)
+        body += b"".join(struct.pack("<I", len(text)) + text.encode("utf-16-le") for text in texts)
+        return bytes([kind & 0x7F | 0x80, kind >> 7] if kind > 0x7F else [kind]) + bytes([len(body)]) + body
+
+    def styles(kind, *format_ids):
+        return [record(kind, "I", len(format_ids)), *(record(47, "HH12x", 0, each) for each in format_ids)]
+
+    def row(number, name, *cells):
+        return [record(0, "I13x", number), record(6, "II", 0, 0, texts=[name]), *cells]
+
+    sheet = [record(129), record(148, "4I", 0, 2, 0, 2), record(145)]
+    sheet += row(0, "name", record(6, "II", 1, 0, texts=["zip"]), record(6, "II", 2, 0, texts=["day"]))
+    sheet += row(1, "Ann", record(2, "IIi", 1, 1, 2134 << 2 | 2), record(5, "IId", 2, 2, 45322))
+    sheet += row(2, "Bo", record(5, "IId", 1, 1, 501), record(5, "IId", 2, 2, 45323))
+    formats = [record(615, "I", 1), record(44, "H", 164, texts=["00000"]), *styles(626, 0), *styles(617, 0, 164, 14)]
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    links = f'<Relationships><Relationship Id="r1" Type="{kind}/{{}}" Target="{{}}"/></Relationships>'.format
+    book = {
+        "_rels/.rels": links("officeDocument", "xl/workbook.bin"),
+        "xl/_rels/workbook.bin.rels": links("worksheet", "worksheets/sheet1.bin"),
+        "xl/workbook.bin": record(156, "II", 0, 1, texts=["r1", "S"]) + record(144) + record(132),
+        "xl/styles.bin": b"".join(formats),
+        "xl/worksheets/sheet1.bin": b"".join([*sheet, record(146)]),
+    }
+    assert rows_of("a.xlsb", zipped(book)) == [
+        {"name": "Ann", "zip": "02134", "day": "2024-01-31"},
+        {"name": "Bo", "zip": "00501", "day": "2024-02-01"},
+    ]
 
 
 def merged():
