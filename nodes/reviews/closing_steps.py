@@ -2,8 +2,11 @@
 
 from ...core.durable.active import ActiveRun
 from ...core.runs.snapshot import Snapshot
-from ...core.spec.jsons import digest
+from ...core.spec.job import Step
+from ...core.spec.jsons import Row, digest
 from ...core.store.records import StepRecord
+
+_MODELS_CHOICE = {"method": "POST"}  # arguments with which any tool acts that can
 
 
 def is_check_due(run: ActiveRun, snapshot: Snapshot) -> bool:
@@ -18,14 +21,43 @@ def is_check_due(run: ActiveRun, snapshot: Snapshot) -> bool:
 
 
 def closing_steps(run: ActiveRun, snapshot: Snapshot) -> list[StepRecord]:
-    """Each makes one action, and only others like it come after it. None if there is nothing else to check."""
-    closing: dict[str, StepRecord] = {}
-    for step in reversed(snapshot.top):
-        tool = run.services.toolbox.tools.get(step.spec.tool or "")
-        acts = tool is not None and not step.spec.has_items and tool.acts(step.spec.args)
-        if acts and all(later.id in closing for later in snapshot.dependants(step)):
-            closing[step.id] = step
-    return list(reversed(closing.values())) if len(closing) < len(snapshot.top) else []
+    """Each only acts, and only others like it come after it. None if there is nothing else to check."""
+    acting = [step for step in snapshot.top if step.spec.tool and _acts(run, step.spec.tool, step.spec.args)]
+    closing = _last_of(snapshot, acting)
+    waiting = [step for step in snapshot.top if step not in closing and _may_wait(run, step.spec)]
+
+    def would_be_held_up(step: StepRecord) -> bool:
+        """One row's wait must not keep the other rows from acting."""
+        return step.spec.has_items and any(
+            other.spec.has_items or other.id not in snapshot.ancestors(step) for other in waiting
+        )
+
+    closing = _last_of(snapshot, [step for step in closing if not would_be_held_up(step)])
+    return closing if len(closing) < len(snapshot.top) else []
+
+
+def _acts(run: ActiveRun, name: str, args: Row) -> bool:
+    tool = run.services.toolbox.tools.get(name)
+    return tool is not None and tool.acts(args)
+
+
+def _last_of(snapshot: Snapshot, steps: list[StepRecord]) -> list[StepRecord]:
+    """Those on which none but others of them depend."""
+    last = {step.id: step for step in steps}
+    while early := [step for step in last.values() if any(each.id not in last for each in snapshot.dependants(step))]:
+        for step in early:
+            del last[step.id]
+    return list(last.values())
+
+
+def _may_wait(run: ActiveRun, step: Step) -> bool:
+    """Whether it is planned to stop for a person, a signal or a time."""
+    if step.on_failure == "ask" or step.code or "wait" in step.tool_names:
+        return True
+    grants = {name: grant for name, grant in run.record.job.tools.items() if name in step.tool_names}
+    if step.tool:
+        return any(grant.approval == "always" and _acts(run, name, step.args) for name, grant in grants.items())
+    return any(grant.approval != "unattended" and _acts(run, name, _MODELS_CHOICE) for name, grant in grants.items())
 
 
 def work_to_check(run: ActiveRun, snapshot: Snapshot) -> str:

@@ -255,3 +255,23 @@ async def test_the_final_check_comes_before_the_report_is_sent_and_its_approval_
     )
     await api.decide(approval, "approve")
     assert (await api.rests("succeeded"))["usage"]["calls"] == 5 and len(outside.actions) == 1
+
+
+async def test_a_last_step_that_acts_for_each_item_waits_for_the_final_check_unless_a_row_may_wait(api, outside):
+    refused = {"verdict": "impossible", "reason": "The notes name no rent."}
+    outside.script = lambda asked: refused if "verdict" in asked.wants else None
+    checked = {"success_criteria": ["Each rent is reported."], "tools": granted()}
+    run = await api.finish(job(3, EXTRACT, post(outside), **checked), "failed")
+    assert (run["reason"]["code"], outside.actions) == ("goal_not_met", [])
+
+    outside.script = lambda asked: {"verdict": "met", "reason": "It is."} if "verdict" in asked.wants else None
+    await api.control("edit", {"success_criteria": ["Each note is reported."]})
+    await api.rests("succeeded")
+    assert len(outside.actions) == 3 and sum("verdict" in asked.wants for asked in outside.asked) == 2
+
+    paid = {"id": "paid", "action": "Wait.", "for_each": "notes", "strategy": "tool", "tool": "wait"}
+    await api.start(
+        job(2, paid | {"args": {"signal": "paid"}}, send(outside, for_each="paid"), thread_id="w", **checked)
+    )
+    await api.control("signals", {"name": "paid", "key": "n1"}, "w")
+    await outside.until(lambda: len(outside.actions) == 4)
