@@ -7,6 +7,7 @@ import uuid
 from dataclasses import dataclass, field, replace
 
 from ..edits import adoption, descriptions, nights, rows
+from ..edits.erasure import erase_products
 from ..edits.input_edits import InputChanges, InputEdit
 from ..runs import restarts
 from ..runs.own_code import versions_for
@@ -69,6 +70,8 @@ async def make(conn: Connection, services: Services, run: RunRecord, author: str
     snapshot = await load_snapshot(conn, run.id)
     for name, merged in edited.merges:
         await rows.pass_on(conn, snapshot, name, merged)
+    for erasure in edited.erasures:
+        await erase_products(conn, run.id, erasure)
     await _take_up_again(conn, services, await load_snapshot(conn, run.id), before, change)
     await steps.begin_anew(conn, run.id, first_round)
     await _set_pilots(conn, snapshot, change, adopted, [name for name, _ in edited.merges], first_round)

@@ -13,6 +13,7 @@ from ..store import inputs, row_merges
 from ..store.database import Connection
 from ..store.row_merges import Merged
 from . import rows, sources
+from .erasure import Erasure, erase_rows
 
 DRAFT = "+edit"
 _GIVEN = "="  # with an input's name: its rows as a job last gave them, once people have added or removed some
@@ -30,7 +31,7 @@ class InputChanges:
 
 
 class InputEdit:
-    """`profile` and `merges` follow what it does."""
+    """`profile`, `merges` and `erasures` follow what it does."""
 
     def __init__(self, conn: Connection, snapshot: Snapshot, limits: FileLimits, since: datetime) -> None:
         self._conn, self._snapshot, self._run, self._limits, self._since = conn, snapshot, snapshot.run, limits, since
@@ -39,6 +40,7 @@ class InputEdit:
             for name, known in snapshot.run.profile.items()
         }
         self.merges: list[tuple[str, Merged]] = []
+        self.erasures: list[Erasure] = []
         self.notices: list[str] = []
 
     async def make(self, changes: InputChanges, *, refresh: bool, is_trial: bool) -> None:
@@ -64,7 +66,8 @@ class InputEdit:
         for name, keys in changes.removed.items():
             await self._keep_as_given(name)
             without_samples = self.profile[name] | {"samples": [], "values": {}}
-            await self._note(name, without_samples, await rows.erase(conn, self._snapshot, name, keys))
+            self.erasures.append(await erase_rows(conn, self._snapshot, name, keys))
+            await self._note(name, without_samples, Merged([], [], self.erasures[-1].positions, []))
         for name, source in changes.added.items():
             await self._add(name, source)
         await inputs.remove(conn, run.id, [DRAFT])

@@ -6,10 +6,10 @@ from ..cells import applicability
 from ..runs import restarts
 from ..runs.snapshot import Snapshot
 from ..spec import references
-from ..spec.errors import Conflict, Invalid, NotFound
+from ..spec.errors import Conflict, Invalid
 from ..spec.jsons import Row, clip
 from ..spec.transitions import ITEM_OUTDATE, ITEM_RESUBMIT
-from ..store import calls, corrections, files, inputs, row_merges, signals
+from ..store import calls, files, inputs, row_merges, signals
 from ..store.database import Connection, plan_by_key
 from ..store.moves import approval_moves, item_moves
 from ..store.moves.item_moves import Restart
@@ -52,7 +52,7 @@ def counts_of(merged: Merged) -> Row:
     return {"new": len(merged.new), "changed": len(merged.changed), "gone": len(merged.gone)}
 
 
-def _steps_over(snapshot: Snapshot, name: str) -> list[StepRecord]:
+def steps_over(snapshot: Snapshot, name: str) -> list[StepRecord]:
     """Sources before the steps that follow them."""
     found = [step for step in snapshot.top if step.spec.has_items and snapshot.origin(step) == name]
     return sorted(found, key=lambda step: len(snapshot.upstream(step)))
@@ -62,7 +62,7 @@ async def pass_on(conn: Connection, snapshot: Snapshot, name: str, merged: Merge
     """Bring the items in step with the merged rows."""
     if merged == Merged([], [], [], []):
         return
-    run_id, over = snapshot.run.id, _steps_over(snapshot, name)
+    run_id, over = snapshot.run.id, steps_over(snapshot, name)
     stale: dict[str, restarts.Positions] = {}
     for step in over:
         stale[step.id] = merged.changed
@@ -100,17 +100,3 @@ async def _renumber(conn: Connection, snapshot: Snapshot, step: StepRecord, name
         await calls.renumber(conn, snapshot.run.id, step.id, moved)
         if unfinished := await restarts.start_over(conn, snapshot, step, Restart(ITEM_RESUBMIT, reuse=True), moved):
             await approval_moves.withdraw(conn, snapshot.run.id, [step.id], unfinished)
-
-
-async def erase(conn: Connection, snapshot: Snapshot, name: str, keys: list[str]) -> Merged:
-    """The rows go, with their cells, corrections and replies, from every revision. Their actions stay on record."""
-    run_id = snapshot.run.id
-    erased = await row_merges.erase(conn, run_id, name, keys)
-    await plan_by_key(conn)
-    if missing := set(keys) - {row.key for row in erased}:
-        raise NotFound(f"The input '{name}' has no row '{clip(min(missing), 200)}'.")
-    positions, step_ids = [row.position for row in erased], [step.id for step in _steps_over(snapshot, name)]
-    await item_moves.erase(conn, run_id, step_ids, positions)
-    await calls.erase(conn, run_id, step_ids, positions)
-    await corrections.erase(conn, run_id, step_ids, [row.identity for row in erased])
-    return Merged([], [], positions, [])

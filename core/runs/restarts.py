@@ -68,6 +68,13 @@ async def outdate(conn: Connection, snapshot: Snapshot, stale: Stale, relisted: 
         await _recombine(conn, snapshot, snapshot.steps[step_id])
 
 
+def made_from(snapshot: Snapshot, start: Stale) -> dict[str, Positions]:
+    """These items and all that depends on them, with the steps of their subplans."""
+    found = _spread(snapshot, start, ())[0]
+    below = [child for step, at in found.items() for child in snapshot.descendants(snapshot.steps[step], at)]
+    return found | dict.fromkeys(child.id for child in below)
+
+
 def joined(some: Positions, others: Positions) -> Positions:
     return None if some is None or others is None else sorted({*some, *others})
 

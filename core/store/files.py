@@ -8,6 +8,7 @@ import struct
 from typing import IO
 
 from psycopg.errors import UniqueViolation
+from psycopg.types.json import Json
 
 from ..spec.jsons import Row, digest
 from .database import Connection, change, many, maybe, one
@@ -170,6 +171,29 @@ async def retire_outdated_artifacts(conn: Connection, run_id: int) -> None:
         WHERE outdated AND NOT EXISTS (SELECT FROM items i WHERE (i.run_id, i.step, i.position)
             = (n.run_id, n.step, n.position) AND status NOT IN ('succeeded', 'skipped'))"""
     await change(conn, sql, [run_id])
+
+
+async def erase_artifacts(
+    conn: Connection, run_id: int, writers: dict[str, list[int] | None], first_revision: int
+) -> None:
+    """Turn into deletions the versions, from that revision on, of these items and of steps that are gone.
+
+    A file's newest version is spared unless its writer starts over.
+    """
+    erased = await many(
+        conn,
+        """WITH holding AS (
+            SELECT name, version, blob FROM artifacts a
+            WHERE run_id = %(run)s AND blob IS NOT NULL AND coalesce(revision, 0) >= %(first)s AND (
+                %(writers)s::jsonb->step = 'null' OR %(writers)s::jsonb->step @> to_jsonb(position)
+                OR NOT EXISTS (SELECT FROM steps s WHERE (s.run_id, s.id) = (a.run_id, a.step))
+            ) AND (outdated OR EXISTS (
+                SELECT FROM artifacts WHERE (run_id, name) = (a.run_id, a.name) AND version > a.version)))
+        UPDATE artifacts a SET blob = NULL, size = 0 FROM holding h
+        WHERE (run_id, a.name, a.version) = (%(run)s, h.name, h.version) RETURNING h.blob""",
+        run=run_id, writers=Json(writers), first=first_revision,
+    )  # fmt: skip
+    await sweep_blobs(conn, [row["blob"] for row in erased])
 
 
 async def artifact_blobs(conn: Connection, run_id: int) -> list[str]:

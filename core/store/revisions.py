@@ -64,6 +64,24 @@ async def before(conn: Connection, run_id: int, number: int, limit: int) -> list
     return await records(conn, RevisionRecord, sql, run_id, number, limit)
 
 
+async def plans_since(conn: Connection, run_id: int, first: int) -> list[Row]:
+    """The different plans with which revisions have ended."""
+    sql = """SELECT DISTINCT ON (ending->>'plan') ending->'plan' AS plan FROM revisions
+        WHERE run_id = %s AND number >= %s AND ending->>'plan' IS NOT NULL"""
+    return [row["plan"] for row in await many(conn, sql, run_id, first)]
+
+
+async def erase_results(conn: Connection, run_id: int, steps: list[str], tools: list[str], first: int) -> None:
+    """What these one-item steps gave from that revision on, what those tools gave them, and the run's results."""
+    of_steps = " WHERE run_id = %s AND step = ANY(%s::text[])"
+    await change(conn, "DELETE FROM item_history" + of_steps + " AND until > %s", run_id, steps, first)
+    sql = "DELETE FROM calls" + of_steps + " AND kind = 'tool' AND purpose = ANY(%s::text[])"
+    await change(conn, sql, run_id, steps, tools)
+    sql = "SELECT number, ending FROM revisions WHERE run_id = %s AND number >= %s AND ending->'run'->>'result' <> ''"
+    for row in await many(conn, sql, run_id, first):
+        await end(conn, run_id, row["number"], row["ending"] | {"run": row["ending"]["run"] | {"result": None}})
+
+
 async def drop_before(conn: Connection, run_id: int, number: int) -> None:
     """The older revisions, with all that only they need. The current table, corrections and actions stay."""
     oldest = await maybe(conn, "SELECT created_at FROM revisions WHERE run_id = %s AND number = %s", run_id, number)

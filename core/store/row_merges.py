@@ -180,6 +180,21 @@ async def count(conn: Connection, run_id: int, name: str) -> int:
     return (await one(conn, "SELECT count(*) AS n FROM input_rows(%s, %s)", run_id, name))["n"]
 
 
+async def first_revision_with(conn: Connection, run_id: int, name: str, keys: list[str]) -> int:
+    """The revision that brought the oldest of these rows, or 0 if the thread began with one."""
+    await plan_freely(conn)
+    sql = """WITH named AS MATERIALIZED (
+            SELECT position, since FROM input_rows(%(run)s, %(name)s) WHERE key = ANY(%(keys)s::text[])
+            UNION ALL SELECT position, since FROM row_history
+            WHERE run_id = %(run)s AND name = %(name)s AND key = ANY(%(keys)s::text[]) AND gone_at IS NOT NULL
+        ), ever AS (
+            SELECT since FROM named UNION ALL SELECT since FROM row_history
+            WHERE run_id = %(run)s AND name = %(name)s AND position IN (SELECT position FROM named))
+        SELECT coalesce(max(number), 0) AS number FROM revisions
+        WHERE run_id = %(run)s AND created_at <= (SELECT min(coalesce(since, '-infinity')) FROM ever)"""
+    return (await one(conn, sql, run=run_id, name=name, keys=keys))["number"]
+
+
 @dataclass(frozen=True)
 class Erased:
     position: int

@@ -1,0 +1,59 @@
+"""Erasing rows for good, with what was made from them. Callers hold the run's lock."""
+
+from dataclasses import dataclass, replace
+
+from ..runs import restarts
+from ..runs.snapshot import Snapshot
+from ..spec import references
+from ..spec.errors import NotFound
+from ..spec.jsons import clip
+from ..store import calls, corrections, files, revisions, row_merges, runs
+from ..store.database import Connection, plan_by_key
+from ..store.moves import item_moves
+from . import staleness
+from .rows import steps_over
+
+
+@dataclass(frozen=True)
+class Erasure:
+    name: str  # of the input
+    positions: list[int]
+    first_revision: int  # nothing older can hold one of the rows
+    plans: list[Snapshot]  # those that the thread has had since
+
+
+async def erase_rows(conn: Connection, snapshot: Snapshot, name: str, keys: list[str]) -> Erasure:
+    """They go, with their cells, corrections and replies, from every revision. Their actions stay on record."""
+    run = snapshot.run
+    first = await row_merges.first_revision_with(conn, run.id, name, keys)
+    erased = await row_merges.erase(conn, run.id, name, keys)
+    await plan_by_key(conn)
+    if missing := set(keys) - {row.key for row in erased}:
+        raise NotFound(f"The input '{name}' has no row '{clip(min(missing), 200)}'.")
+    earlier = await revisions.plans_since(conn, run.id, first)
+    plans = [snapshot, *(Snapshot.of_revision(replace(run, plan=plan), first, []) for plan in earlier)]
+    # An id that now stands for a step over other rows is left alone.
+    others = snapshot.steps.keys() - {step.id for step in steps_over(snapshot, name)}
+    step_ids = list({step.id for plan in plans for step in steps_over(plan, name)} - others)
+    positions = [row.position for row in erased]
+    await item_moves.erase(conn, run.id, step_ids, positions)
+    await calls.erase(conn, run.id, step_ids, positions)
+    await corrections.erase(conn, run.id, step_ids, [row.identity for row in erased])
+    return Erasure(name, positions, first, plans)
+
+
+async def erase_products(conn: Connection, run_id: int, erasure: Erasure) -> None:
+    """The files and the one-item results that may hold the rows. Their steps have been started over by now."""
+    writers: dict[str, restarts.Positions] = {}
+    lone: set[str] = set()
+    for plan in erasure.plans:
+        start: dict[str, restarts.Positions] = {step.id: erasure.positions for step in steps_over(plan, erasure.name)}
+        start |= dict.fromkeys(step.id for step in staleness.readers_of(plan, erasure.name))
+        for step_id, positions in restarts.made_from(plan, start).items():
+            writers[step_id] = restarts.joined(writers.get(step_id, []), positions)
+            if not plan.steps[step_id].spec.has_items:
+                lone.add(step_id)
+    await files.erase_artifacts(conn, run_id, writers, erasure.first_revision)
+    if lone:
+        await revisions.erase_results(conn, run_id, list(lone), list(references.READS_INPUTS), erasure.first_revision)
+        await runs.set_result(conn, run_id, None)
