@@ -202,7 +202,7 @@ class FormatArguments(Strict):
 async def job_format(visit: Visit, asked: FormatArguments) -> Row:
     """How to write a plan of several steps, with this server's strategies, tools, connections and budget. Read it
     for anything beyond one table: a report, a workbook, labels, totals, mail or web requests."""
-    services, toolbox = visit.services, visit.services.toolbox
+    services, toolbox = visit.services, visit.services.toolbox.of_workspace(visit.who.workspace)
     connections = usable_in(visit.who.workspace, services.settings.connections)
     rules = Rules({}, toolbox, services.strategies, dict.fromkeys(toolbox.tools, Grant()), connections)
     told = {

@@ -22,7 +22,7 @@ REST_OF_ITEMS = """INSERT INTO items (run_id, step, position, key, status, round
 
 
 def exports(rig: Rig, plan: Plan) -> Figures:
-    """How much a new server grows while it exports, scores or saves a table of a million rows."""
+    """How much a new server grows while it exports, scores, compares or saves a table of a million rows."""
     figures, load = new_figures(), Load("exports", plan.scaled(1_000_000))
     with rig.trial() as trial:
         perdure = Perdure(trial)
@@ -32,7 +32,7 @@ def exports(rig: Rig, plan: Plan) -> Figures:
         trial.sql(FILL)
         trial.sql(REST_OF_ITEMS, load.count)
         ways: dict[str, Callable[[Perdure], None]] = {name: partial(_export, name) for name in FORMATS}
-        ways |= {"score": partial(_score, load), "write_table": _write_table}
+        ways |= {"score": partial(_score, load), "diff": partial(_diff, load), "write_table": _write_table}
         for name, way in ways.items():
             perdure.process.kill()  # a process keeps the memory that it once needed
             perdure = Perdure(trial)
@@ -53,6 +53,11 @@ def _score(load: Load, perdure: Perdure) -> None:
     gold = [{"id": n, "mood": "calm"} for n in load.numbers[-GOLD_ROWS:]]
     if perdure.call("POST", "/runs/exports/score", json={"rows": gold})["rows"] != len(gold):
         raise RuntimeError("Not all of the gold was matched.")
+
+
+def _diff(load: Load, perdure: Perdure) -> None:
+    if perdure.call("GET", "/runs/exports/diff", params={"against": "exports"})["compared"] != 2 * load.count:
+        raise RuntimeError("Not all cells were compared.")
 
 
 def _write_table(perdure: Perdure) -> None:

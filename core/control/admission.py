@@ -15,7 +15,7 @@ from ..store import notices
 from ..store.database import Connection
 from ..store.records import RunRecord
 from ..system.outbound import check_url
-from ..tools.invocation import check_credential, check_workspace
+from ..tools.invocation import check_credential
 
 
 def _grant_problem(name: str, job: Job, rules: Rules) -> str | None:
@@ -39,8 +39,6 @@ def check_grants(job: Job, rules: Rules, settings: Settings, workspace: str) -> 
             raise Invalid(f"tools.{name}: the settings have no credential named '{grant.credential}'.", "invalid_job")
         try:
             check_credential(settings, grant, workspace)
-            if name in rules.toolbox.tools:
-                check_workspace(rules.toolbox.tools[name], workspace)
         except Failure as error:
             raise Invalid(f"tools.{name}: {error}", "invalid_job") from None
         if grant.verify:

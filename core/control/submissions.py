@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import os
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 from ..documents.archives import is_archive
@@ -171,7 +171,7 @@ async def _create(
         await notices.add(conn, run.id, "file", notice)
     await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
 
-    rules = rules_of(services, run)
+    rules = rules_of(services, replace(run, plan=parent.plan) if parent else run)
     await check_job(conn, services, run)
     if parent and keep_corrections:
         await corrections.copy(conn, parent.id, run.id)

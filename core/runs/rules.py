@@ -9,7 +9,9 @@ from .snapshot import Snapshot
 
 def rules_of(services: Services, run: RunRecord) -> Rules:
     connections = usable_in(run.workspace, services.settings.connections)
-    return Rules(run.profile, services.toolbox, services.strategies, run.job.tools, connections)
+    toolbox = services.toolbox.of_workspace(run.workspace)
+    stored = tuple(step.get("expected_output") for step in run.plan["steps"]) if run.plan else ()
+    return Rules(run.profile, toolbox, services.strategies, run.job.tools, connections, stored)
 
 
 def rules_inside(services: Services, snapshot: Snapshot, step: StepRecord | None) -> Rules:

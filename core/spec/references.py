@@ -49,18 +49,18 @@ def choice_templates(step: Step) -> list[str]:
     return found
 
 
-def fills_expected_output(step: Step) -> bool:
-    """Braces that name nothing of the job's, such as {{ first_name }}, are part of the expected text."""
+def expected_templates(step: Step) -> list[str]:
+    """A plan that release 0012 stored may have braces there that are only text. Its cells are filed under them."""
     names = {"key", "steps", "today"} | ({"item", "input", "cells"} if step.has_items else set())
+    templates = list(templates_in(step.expected_output))
     try:
-        paths = [path for template in templates_in(step.expected_output) for path in names_in(template)]
+        return templates if all(path[0] in names for each in templates for path in names_in(each)) else []
     except Failure:
-        return False
-    return bool(paths) and all(path[0] in names for path in paths)
+        return []
 
 
 def wording_templates(step: Step) -> list[str]:
-    return [*templates_in(step.action), *templates_in(fills_expected_output(step) and step.expected_output)]
+    return [*templates_in(step.action), *expected_templates(step)]
 
 
 def item_templates(step: Step) -> list[str]:

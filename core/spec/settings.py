@@ -119,7 +119,8 @@ class Settings(BaseSettings):
     connections: dict[str, ConnectionSettings] = {}
     smtp: Smtp | None = None
     searxng_url: str | None = None
-    tools: CommaList = []
+    tools: CommaList = []  # of the workspace `default`
+    workspace_tools: dict[str, CommaList] = {}
     mcp: dict[str, McpServer] = {}
     max_tool_result_bytes: PositiveInt = 10_000_000
     limits: FileLimits = FileLimits()

@@ -182,6 +182,7 @@ class Code(Protocol):
     description: str
     parameters: list[str]
     version: str
+    workspaces: tuple[str, ...]  # that may use it
 
     @property
     def tool_names(self) -> set[str]:
@@ -196,6 +197,13 @@ class Toolbox:
     tools: Mapping[str, Tool]
     broken: Mapping[str, str]  # a module or MCP server that did not load, and why
     code: Mapping[str, Code] = field(default_factory=dict)
+
+    def of_workspace(self, workspace: str) -> "Toolbox":
+        tools = {
+            name: tool for name, tool in self.tools.items() if tool.workspaces is None or workspace in tool.workspaces
+        }
+        code = {name: each for name, each in self.code.items() if workspace in each.workspaces}
+        return Toolbox(tools, self.broken, code)
 
     @property
     def versions(self) -> dict[str, str]:

@@ -42,6 +42,7 @@ class Rules:
     strategies: Strategies
     grants: Mapping[str, Grant]
     connections: Connections = field(default_factory=dict)  # those of the run's workspace
+    stored_outputs: tuple[str | None, ...] = ()  # each `expected_output` of the plan in use, which may stay as it is
     outer: Mapping[str, Step] = field(default_factory=dict)  # for a subplan: the earlier steps that it may read
     only_tools: list[str] | None = None  # for a subplan: the granted tools that its step lists
     has_item: bool = False  # for a subplan: its step has an item, which one-item children share
@@ -213,7 +214,10 @@ class Rules:
     def _name_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
         names = {"key", "steps", "today"} | ({"item", "input"} if step.has_items or self.has_item else set())
         follows = self.has_item or bare(step.for_each or "") in steps
-        yield from _unknown_names(references.item_templates(step), names | ({"cells"} if follows else set()))
+        templates = references.item_templates(step)
+        if step.expected_output not in self.stored_outputs:
+            templates += templates_in(step.expected_output)
+        yield from _unknown_names(templates, names | ({"cells"} if follows else set()))
         yield from _unknown_names([as_template(check) for check in step.checks], names | {"output", "cells"})
         if step.by:
             yield from _unknown_names([as_template(step.by)], names)

@@ -6,6 +6,7 @@ import importlib
 import inspect
 import re
 import sys
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -39,7 +40,10 @@ Found = list[tuple[object, Tool | LoadedCode]]
 @asynccontextmanager
 async def open_toolbox(settings: Settings, builtin: Iterable[Tool]) -> AsyncIterator[Toolbox]:
     installed = sorted(f"{point.module}:{point.attr or ''}" for point in entry_points(group=ENTRY_POINT_GROUP))
-    modules = dict.fromkeys(source.removesuffix(":") for source in (*settings.tools, *installed))
+    modules: dict[str, set[str]] = defaultdict(set)  # each with the workspaces that may use it
+    for workspace, sources in [("default", [*settings.tools, *installed]), *settings.workspace_tools.items()]:
+        for source in sources:
+            modules[source.removesuffix(":")].add(workspace)
     async with AsyncExitStack() as stack:
         loads = {source: _from_python(source, stack) for source in modules}
         loads |= {f"mcp.{name}": _from_mcp(name, settings, stack) for name in settings.mcp}
@@ -48,9 +52,25 @@ async def open_toolbox(settings: Settings, builtin: Iterable[Tool]) -> AsyncIter
         code: dict[str, LoadedCode] = {}
         broken: dict[str, str] = {}
         for source, outcome in zip(loads, outcomes, strict=True):
-            if reason := outcome if isinstance(outcome, str) else _add(outcome, taken, code):
+            if isinstance(outcome, str):
+                broken[source] = settings.redact(outcome)
+            elif reason := _add(outcome, taken, code):
                 broken[source] = settings.redact(reason)
+            elif source in modules:
+                _give_to(modules[source], outcome, taken, code)
         yield Toolbox({name: tool for name, (_, tool) in taken.items()}, broken, code)
+
+
+def _give_to(
+    workspaces: set[str], found: Found, taken: dict[str, tuple[object, Tool]], code: dict[str, LoadedCode]
+) -> None:
+    """Beside those that another source has given the same tool or step to."""
+    for _, each in found:
+        if isinstance(each, LoadedCode):
+            code[each.name].workspaces = tuple(sorted({*code[each.name].workspaces, *workspaces}))
+        else:
+            origin, tool = taken[each.name]
+            taken[each.name] = origin, replace(tool, workspaces=tuple(sorted({*(tool.workspaces or ()), *workspaces})))
 
 
 async def _or_reason(load: Awaitable[Found]) -> Found | str:

@@ -9,7 +9,7 @@ from ..spec.job import Grant
 from ..spec.jsons import clean, clip, encode, too_deep
 from ..spec.settings import Settings
 from ..spec.shapes import Shape
-from ..spec.tools import Args, NotDone, Tool, Toolbox, ToolCall
+from ..spec.tools import Args, Code, NotDone, Tool, Toolbox, ToolCall
 from .escapes import ESCAPES
 
 
@@ -29,11 +29,12 @@ def check_credential(settings: Settings, grant: Grant, workspace: str) -> None:
         raise NotDone("credential_not_allowed", message, final=True)
 
 
-def check_workspace(tool: Tool, workspace: str) -> None:
+def check_workspace(tool: Tool | Code, workspace: str) -> None:
+    """At each use, since the settings may have changed since the job was accepted."""
     if tool.workspaces is not None and workspace not in tool.workspaces:
         message = (
             f"The workspace '{workspace}' may not use '{tool.name}'. "
-            "It is missing from that server's `workspaces` in the settings."
+            "The settings do not give it that, under `workspace_tools` or in an MCP server's `workspaces`."
         )
         raise NotDone("tool_not_allowed", message, final=True)
 

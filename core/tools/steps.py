@@ -77,6 +77,7 @@ class LoadedCode:
         """`package` is the name under which its folder was imported, which differs from machine to machine."""
         self.name, self.version, self.package, self.loops = own.name or variable, version, package, loops
         self.target, self.function, self.factory = own.target, None, None
+        self.workspaces: tuple[str, ...] = ()
         self.reach = Reach.of(own.target, package)
         if is_a(own.target, "langgraph.", "Pregel"):
             check_graph(self.name, own.target)

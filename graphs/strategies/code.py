@@ -7,6 +7,7 @@ from ...core.spec.expressions import render
 from ...core.spec.job import Step
 from ...core.spec.states import Stop
 from ...core.spec.strategies import Strategy
+from ...core.tools.invocation import check_workspace
 from ...core.tools.steps import LoadedCode
 
 
@@ -17,6 +18,7 @@ async def code(attempt: Attempt) -> Outcome:
     loaded = attempt.run.services.toolbox.code.get(spec.code or "")
     if not isinstance(loaded, LoadedCode):  # a person has edited the step; the next claim finds a worker that has it
         attempt.run.signal.halt(Stop("queued"))
+    check_workspace(loaded, attempt.run.record.workspace)
     output = await ItemGraph(attempt, loaded).run(render(spec.args, attempt.scope))
     return Outcome(attempt.shape.accept(output) if spec.is_shaped else output)
 

@@ -151,3 +151,27 @@ async def test_a_model_that_replans_is_not_shown_a_secret_header_and_its_step_ke
     assert headers_sent(outside) == [SECRET]
     assert any(HIDDEN in asked.text for asked in outside.asked)
     assert not any(SECRET in asked.text for asked in outside.asked)
+
+
+async def test_your_own_tools_and_steps_serve_only_the_workspaces_that_list_them(launch, tmp_path):
+    source = tmp_path / "payroll.py"
+    source.write_text(
+        "from perdure.sdk import step, tool\n"
+        "@tool(reads=True)\ndef salary() -> int:\n    'Give it.'\n    return 1\n"
+        "@step\ndef bonus() -> int:\n    'Give it.'\n    return 2\n"
+    )
+    by_tool = {"id": "tool", "action": "Read.", "strategy": "tool", "tool": "salary", "on_failure": "continue"}
+    by_code = {"id": "code", "action": "Read.", "strategy": "code", "code": "bonus", "on_failure": "continue"}
+    both = job(0, by_tool, by_code, tools={"salary": {}})
+    api = await launch(
+        worker=False, tools=[f"{source}:salary", f"{source}:bonus"], workspace_tools={"hr": [str(source)]}
+    )
+    assert api.services.toolbox.tools["salary"].workspaces == api.services.toolbox.code["bonus"].workspaces
+    assert api.services.toolbox.tools["salary"].workspaces == ("default", "hr")
+    await api.start(both)
+
+    api = await launch(workspace_tools={"hr": [str(source)]})
+    for refused, cause in ((job(0, by_tool, tools={"salary": {}}), "unknown tool"), (job(0, by_code), "unknown code")):
+        assert cause in (await api.http.post("/v1/runs", json=refused | {"thread_id": "new"})).json()["detail"]
+    await api.rests("partial")
+    assert [item["error"]["code"] for item in await api.list("items")] == ["tool_not_allowed"] * 2

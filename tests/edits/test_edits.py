@@ -307,3 +307,35 @@ async def test_a_worker_that_has_not_heard_of_an_edit_finds_none_of_the_items_th
         now = (await load_snapshot(conn, run.id)).steps["extract"]
         found = [await items.ready(conn, run.id, step, "notes", None, 0, 9, [], 9) for step in (as_seen, now)]
     assert list(map(len, found)) == [0, 2]
+
+
+async def test_a_removed_row_is_left_in_no_version_of_a_file_and_in_no_earlier_result(api, thread, database):
+    listed = SAVE | {"id": "listed", "tool": "query", "args": {"sql": "SELECT * FROM extract"}}
+    each = SAVE | {"id": "each", "for_each": "extract", "tool": "write_file"}
+    each["args"] = {"name": "{{ key }}.txt", "content": "{{ item.about }}"}
+    apart = SAVE | {"id": "apart", "tool": "write_file", "args": {"name": "apart.txt", "content": "No row."}}
+    await api.finish(job(2, EXTRACT, TAG, SAVE, each, apart, listed))
+    await thread.edit(add={"notes": {"items": [note(7)]}})
+    await thread.edit(EXTRACT, SAVE, each, apart, listed, add={"notes": {"items": [note(8)]}})
+    run, asked = await thread.edit(remove={"notes": ["n7"]})
+
+    async def status(name, version):
+        return (await api.http.get(f"/v1/runs/job/artifacts/{name}", params={"version": version})).status_code
+
+    assert [await status("notes.csv", version) for version in (1, 2, 3, 4)] == [200, 404, 404, 200]
+    assert [await status(name, 1) for name in ("n7.txt", "n8.txt", "apart.txt")] == [404, 200, 200]
+    assert not asked and len(run["result"]["rows"]) == 3 and "answer 8" in await api.artifact("notes.csv")
+    assert list(await thread.table("tag", revision=2)) == list(await thread.table("listed", revision=1)) == ["n0", "n1"]
+    for table in ("items", "item_history", "calls", "revisions", "runs"):
+        assert not sql(database, f"SELECT 1 FROM {table} t WHERE t::text ~ 'answer 7'"), table
+    assert not sql(database, "SELECT 1 FROM blobs WHERE position('answer 7' IN content) > 0")
+
+
+async def test_a_stored_plan_keeps_braces_that_are_no_template(api, outside, thread, database):
+    await api.finish(job(1, EXTRACT | {"expected_output": "Dear NAME"}))
+    for table, column in (("runs", "plan"), ("runs", "job"), ("steps", "spec")):  # as release 0012 took them
+        sql(database, f"UPDATE {table} SET {column} = replace({column}::text, 'NAME', '{{{{ name }}}}')::json")
+    _, (asked,) = await thread.edit(add={"notes": {"items": [note(7)]}})
+    assert "Dear {{ name }}" in asked.text
+    _, asked = await thread.edit(EXTRACT | {"expected_output": "To {% raw %}{{ name }}{% endraw %}"})
+    assert "To {{ name }}" in asked[0].text

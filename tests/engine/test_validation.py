@@ -41,6 +41,7 @@ def check(*steps, **plan):
         ([EXTRACT, SAVE | {"args": {"source": "extract", "name": "a.pdf"}}], "must end in"),
         ([EXTRACT, SAVE | {"args": SAVE["args"] | {"include": ["price"]}}], "no column 'price'"),
         ([EXTRACT | {"where": "itme.text"}], "unknown name 'itme'"),
+        ([EXTRACT | {"expected_output": "Dear {{ first_name }}"}], "unknown name 'first_name'"),
         ([EXTRACT | {"where": "item.txt is not none"}], "no field 'txt'"),
         ([EXTRACT | {"checks": ["output.abuot"]}], "no field 'abuot'"),
         ([EXTRACT | {"where": "item.text =="}], "cannot be evaluated"),
