@@ -67,7 +67,7 @@ def manual(rules: Rules) -> str:
             for arg, schema in tool.parameters.get("properties", {}).items()
             if arg in required or arg not in _UNTAUGHT or tool.needs_grant
         ]
-        lines.append(f"- {name}({clip('; '.join(described), 400)}): {clip(tool.description, 300)}")
+        lines.append(f"- {name}({clip('; '.join(described), 400)}): {clip(tool.description, 400)}")
     for code in rules.toolbox.code.values():
         lines.append(f"- code {code.name}({clip('; '.join(code.parameters), 400)}): {clip(code.description, 300)}")
     strategies = "\n".join([_CHOOSING, *(f"- {each.name}: {each.manual}" for each in rules.usable_strategies)])

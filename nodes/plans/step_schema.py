@@ -99,17 +99,28 @@ def _merged(forms: list[Schema]) -> Schema:
     return _closed(properties, [*_FIRST, "for_each", *_LAST])
 
 
+def _outline(merged: Schema) -> Schema:
+    """What every step must have. The manual tells the rest."""
+    properties = {name: merged["properties"][name] for name in merged["required"]}
+    return record(properties) | {"additionalProperties": True}
+
+
 def with_steps(answer: Schema, rules: Rules, manual: str, room: int, existing: Sequence[str] = ()) -> Schema:
-    """Gives the answer's `steps` their form. `existing` has the ids of the steps that there are already."""
-    forms = _forms(rules.usable_strategies, rules, manual)
-    step = {"anyOf": forms} if weigh(show(forms)) <= room // 4 else _merged(forms)
+    """Gives the answer's `steps` the strictest form that the window has room for. `existing` has the steps' ids."""
     sources = [*rules.inputs, *rules.outer, *existing]
     definitions = {
         "source": {"anyOf": [*([choice(*sources)] if sources else []), record({"from": text()})]},
         "tool": choice(*rules.usable_tools),
         "field": _field(manual),
     }
-    return answer | {"properties": answer["properties"] | {"steps": listing(step)}, "$defs": definitions}
+
+    def whole(step: Schema) -> Schema:
+        used = {name: each for name, each in definitions.items() if f"#/$defs/{name}" in show(step)}
+        return answer | {"properties": answer["properties"] | {"steps": listing(step)}, "$defs": used}
+
+    forms = _forms(rules.usable_strategies, rules, manual)
+    stricter = map(whole, ({"anyOf": forms}, _merged(forms)))
+    return next((each for each in stricter if weigh(show(each)) <= room // 4), whole(_outline(_merged(forms))))
 
 
 def with_plain_sources(step: object) -> object:
