@@ -1,8 +1,9 @@
 """Files in, and artifacts out."""
 
 from typing import IO, Annotated
+from urllib.parse import quote, unquote
 
-from fastapi import Query, Response, UploadFile
+from fastapi import Form, Query, Response, UploadFile
 
 from ...core.control.intake import intake
 from ...core.control.submissions import upload
@@ -19,10 +20,18 @@ from .downloads import download
 router = new_router("files")
 
 
+def _with_folders(filename: str) -> str:
+    """RFC 7578 lets a client percent-encode the name, as aiohttp does. That would hide its folder."""
+    decoded = unquote(filename)
+    return decoded if "/" in decoded and quote(decoded, safe="") == filename else filename
+
+
 @router.post("/files", status_code=201)
-async def upload_file(who: Operator, file: UploadFile, app: App) -> Upload:
-    """The file's name, which may hold a sub-folder, becomes its key in a run. A ZIP is kept as its members."""
-    name = file.filename or ""
+async def upload_file(who: Operator, file: UploadFile, app: App, name: Annotated[str | None, Form()] = None) -> Upload:
+    """The file's name, which may hold a sub-folder, becomes its key in a run. A ZIP is kept as its members.
+
+    `name` is taken as it stands, in place of the file's own."""
+    name = name or _with_folders(file.filename or "")
     if not is_archive(name):
         return Upload(**await app.db.write(upload, app, who, name, file.file))
     async with intake(app, who, reads_files=True) as conn:

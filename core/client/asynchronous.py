@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import IO, Any, Literal, Self
 from urllib.parse import quote
 
 import httpx2
@@ -80,10 +80,13 @@ class AsyncClient:
         """Store a file, given by path or content. Its `id` goes into a job, and its name becomes its key."""
         if not isinstance(file, bytes):
             with await asyncio.to_thread(open, file, "rb") as opened:  # sent as it is read, since an archive is large
-                return await self._api.fetch(Upload, "POST", "files", files={"file": (name or Path(file).name, opened)})
+                return await self._upload(name or Path(file).name, opened)
         if not name:
             raise ValueError("Content needs a `name`, whose extension says how it is read.")
-        return await self._api.fetch(Upload, "POST", "files", files={"file": (name, file)})
+        return await self._upload(name, file)
+
+    async def _upload(self, name: str, content: IO[bytes] | bytes) -> Upload:
+        return await self._api.fetch(Upload, "POST", "files", data={"name": name}, files={"file": (name, content)})
 
     async def start(self, job: Mapping[str, Any]) -> Run:
         """With a `thread_id` in the job, the same call again returns the same run."""

@@ -113,3 +113,12 @@ async def test_members_are_grouped_by_what_a_step_found_and_hidden_columns_stay_
     assert await rents(api) == {"A": (950, "r2"), "B": (700, "r1")}
     assert await api.outputs("told") == {"A": {"lease": "A"}, "B": {"lease": "B"}}
     assert not any("999" in asked.text for asked in outside.asked)
+
+
+async def test_a_folder_is_found_in_a_name_that_the_client_has_percent_encoded(api):
+    async def stored_as(filename, **form):
+        return (await api.ok("POST", "/v1/files", files={"file": (filename, b"Text.")}, data=form))["name"]
+
+    assert await stored_as("a%2Fnew%20lease.txt") == "a/new lease.txt"
+    assert await stored_as("a%2Fb.txt", name="a%2Fb.txt") == "a%2Fb.txt"
+    assert [await stored_as(name) for name in ("a%20b.txt", "a/b%2Fc.txt")] == ["a%20b.txt", "a/b%2Fc.txt"]

@@ -53,6 +53,7 @@ export async function getAll(path, query, most) {
 
 export function upload(name, file) {
   const body = new FormData();
+  body.append("name", name);
   body.append("file", file, name);
   return send("POST", "v1/files", body);
 }
