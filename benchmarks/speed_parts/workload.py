@@ -38,6 +38,8 @@ def answer_to(request: bytes) -> Row:
         return {"answers": [{"item": at, "answer": answer(number)} for at, number in enumerate(numbers, 1)]}
     if b'"mood":{' in request:
         return answer(number_in(request))
+    if b'"match":{' in request:
+        return {"match": None}
     if b'"steps":{' in request:
         return {"steps": [{"id": "look", "action": "Look."}, {"id": "say", "action": "Say.", "depends_on": ["look"]}]}
     if listing := re.search(rb"List (\d+) keys", request):

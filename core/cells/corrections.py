@@ -101,7 +101,7 @@ async def correct(conn: Connection, services: Services, run: RunRecord, author: 
     goes_on = not all(owns.values()) or item.status in ("pending", "running", "waiting")
     has_work = await _pass_on(conn, snapshot, step, item, result, goes_on=goes_on)
     if step.spec.link and step.settled and not goes_on:
-        has_work |= await links.settle_links(conn, snapshot, step)
+        has_work |= await links.settle_verdict(conn, snapshot, step, item.result, result)
     if has_work and run.status != "cancelled":
         if run.status in ("succeeded", "partial"):
             await runs.set_accepted(conn, run.id, True)

@@ -50,16 +50,28 @@ async def rows_named(
     if value == key and not spec.against:
         raise Invalid("A row is no duplicate of itself. Give null to make it the first of its group.")
     if value is not None and spec.one_to_one:
-        for other in await links.of_step(conn, snapshot.run.id, step.id, spec.link or ""):
+        for other in await links.of_step(conn, snapshot.run.id, step.id, spec.link or "", [value]):
             if other.value == value and other.state in _OF_PEOPLE and other.key != key:
                 raise Conflict(f"A person has matched '{value}' to '{other.key}'. Change that first.", "taken")
     return {name: identities[each] for name, each in named.items() if each in identities}
 
 
-async def settle_links(conn: Connection, snapshot: Snapshot, step: StepRecord) -> bool:
+async def settle_verdict(conn: Connection, snapshot: Snapshot, step: StepRecord, before: Result, after: Result) -> bool:
+    """Any row of a table may be a duplicate, but a match concerns only the rows that want the same one."""
+    field = step.spec.link or ""
+    if step.spec.against is None:
+        return await settle_links(conn, snapshot, step)
+    cells = [before.cell(field), after.cell(field), after.own(field)]
+    targets = [key for cell in cells if cell for key in (cell.claim, (cell.evidence or {}).get("chosen")) if key]
+    return await settle_links(conn, snapshot, step, targets)
+
+
+async def settle_links(
+    conn: Connection, snapshot: Snapshot, step: StepRecord, targets: list[str] | None = None
+) -> bool:
     """Under the run's row lock. Starts over what was made from a link that changes, and returns whether any did."""
     run_id, field = snapshot.run.id, step.spec.link or ""
-    stored = await links.of_step(conn, run_id, step.id, field)
+    stored = await links.of_step(conn, run_id, step.id, field, targets)
     verdicts = await _verdicts(conn, snapshot, step, stored)
     changes = await asyncio.to_thread(_changes, step, stored, verdicts)
     for start in range(0, len(changes), 1000):

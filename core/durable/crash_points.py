@@ -16,7 +16,7 @@ Write = Literal[
     "claim", "checkpoint", "brief", "plan", "step_open", "step_close", "item_start", "reservation", "reply",
     "tool_result", "item_outcome", "approval", "intent", "action_outcome", "artifact", "children", "verdict",
     "parking", "waking", "replan", "redo", "result", "release", "item_state", "wait",
-    "input", "progress",
+    "input", "progress", "search",
 ]  # fmt: skip
 
 BatchWrite = Literal["batch_pack", "batch_take", "batch_intent", "batch_id", "batch_replies", "batch_end", "batch_gone"]

@@ -40,6 +40,14 @@ class Neighbours:
     def __init__(self, count: int, indexes: "array[int]", likenesses: "array[float]") -> None:
         self._count, self._indexes, self._likenesses = count, indexes, likenesses
 
+    def __bytes__(self) -> bytes:
+        return array("i", [self._count]).tobytes() + self._indexes.tobytes() + self._likenesses.tobytes()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Neighbours":
+        middle = (len(stored) + 4) // 2
+        return cls(array("i", stored[:4])[0], array("i", stored[4:middle]), array("f", stored[middle:]))
+
     def __len__(self) -> int:
         return len(self._indexes) // self._count
 

@@ -18,13 +18,18 @@ class StoredLink:
     grounds: Row | None  # its evidence, without the candidates
 
 
-async def of_step(conn: Connection, run_id: int, step: str, field: str) -> list[StoredLink]:
+async def of_step(
+    conn: Connection, run_id: int, step: str, field: str, targets: list[str] | None = None
+) -> list[StoredLink]:
+    """With `targets`, only those that hold one of these keys or whose model chose one."""
     sql = """SELECT position, key, output->>%(field)s AS value, states->>%(field)s AS state,
             CASE json_typeof(evidence->%(field)s) WHEN 'object' THEN (evidence->%(field)s)::jsonb - 'candidates' END
             AS grounds
         FROM items WHERE run_id = %(run)s AND step = %(step)s AND status = 'succeeded' AND states ? %(field)s
+            AND (%(targets)s::text[] IS NULL OR output->>%(field)s = ANY(%(targets)s)
+                 OR evidence->%(field)s->>'chosen' = ANY(%(targets)s))
         ORDER BY position"""
-    return await records(conn, StoredLink, sql, run=run_id, step=step, field=field)
+    return await records(conn, StoredLink, sql, run=run_id, step=step, field=field, targets=targets)
 
 
 async def identities(conn: Connection, run_id: int, origin: str, keys: list[str]) -> dict[str, str]:

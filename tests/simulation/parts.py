@@ -4,6 +4,7 @@ To add an ingredient, add a `Part` to `PARTS`. Nothing has to say what it should
 undisturbed run with it. `--with NAME` gives it to every seed.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,7 +64,48 @@ def _add_a_gate(job, url):
     adds(report | {"depends_on": ["gate"]})(job, url)
 
 
+_WARES = ("answer 0 or answer 3", "answer 1", "barley 1", "answer 2 in sacks", "barley 2 in sacks", "answer 4 in sacks")
+
+
+def _add_a_match(job, url):
+    """Of cells that a person may correct. One ware is plainly equal to a row, and two rows want another."""
+    job["inputs"]["wares"] = {"items": [{"id": f"w{at}", "about": about} for at, about in enumerate(_WARES)]}
+    step = {"id": "pair", "action": "Find the ware.", "strategy": "match", "for_each": "extract", "against": "wares"}
+    adds(step | {"show": "item.about", "one_to_one": True})(job, url)
+    adds({"id": "price", "action": "Price it.", "for_each": "pair", "show": ["key", "item.match"]})(job, url)
+
+
+def _choose_a_ware(asked, url):
+    if "match" in asked.wants:
+        own = re.search(r"Row, .*?((answer|barley) \d)", asked.text)[1]
+        return {"match": next(key for key, row in re.findall(r'Candidate "(\w+)": (.*)', asked.text) if own in row)}
+    return {"text": "Cheap."} if "Price it." in asked.text else None
+
+
+TWINS = {"id": "twins", "action": "Find the same note.", "strategy": "dedupe", "for_each": "notes"}
+
+
+def _choose_a_twin(asked, url):
+    """Notes two apart are the same, so that a group is found through a chain."""
+    if "same_as" in asked.wants:
+        own, *others = map(int, re.findall(r"#(\d+)#", asked.text))
+        return {"same_as": next((f"n{other}" for other in sorted(others) if abs(other - own) == 2), None)}
+
+
+LAST_NOTES = {"id": "last", "action": "Give the last.", "strategy": "reduce", "over": "notes", "evidence": True}
+LAST_NOTES |= {"by": "key[1:] | int % 2", "fields": [{"name": "delivery_note", "type": "integer"}]}
+
+
+def _quote_the_last_note(asked, url):
+    if "delivery_note" in asked.wants:
+        last = max(map(int, re.findall(r"#(\d+)#", asked.text)))
+        return {"delivery_note": {"value": last, "quote": f"Delivery note #{last}#."}}
+
+
 PARTS = {
+    "match": Part(_add_a_match, _choose_a_ware, share=0.1, writes={"search": (4, 1), "step_close": (3, 4)}),
+    "dedupe": Part(adds(TWINS), _choose_a_twin, share=0.1, writes={"search": (4, 1), "step_close": (3, 4)}),
+    "groups": Part(adds(LAST_NOTES), _quote_the_last_note, share=0.1),
     "gate": Part(_add_a_gate, share=0.3, writes={"wait": (2, 2)}),
     "graph": Part(
         _add_a_graph,

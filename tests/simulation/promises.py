@@ -23,10 +23,17 @@ class Calm:
         return cls(_whole(trial), _paid(trial))
 
 
+def _unranked(status, output, evidence):
+    """A link keeps the candidates and the likeness of the day on which it was chosen."""
+    for link in {"match", "same_as"} & set(evidence or ()):
+        evidence = evidence | {link: evidence[link] | {"candidates": None, "likeness": None}}
+    return status, output, evidence
+
+
 def _timeless(ending):
     """How often steps reopen and the table is written depends on when the person retries."""
     events = (event for event in ending.events.elements() if event[0].startswith("item.") and event[1] != "save")
-    items = {place: item for place, item in ending.outcome["items"].items() if place != ("save", "save")}
+    items = {place: _unranked(*item) for place, item in ending.outcome["items"].items() if place != ("save", "save")}
     outcome = ending.outcome | {"items": items, "result": None}  # the table's version; its content is compared
     return replace(ending, outcome=outcome, events=Counter(events))
 

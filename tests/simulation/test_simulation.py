@@ -51,6 +51,12 @@ async def test_the_promises_hold_for_a_users_graph(simulator):
     assert fired["crash point, kill"] == 3 and fired["decision, answer"] >= 4 and fired["fork, as it is"]
 
 
+async def test_the_promises_hold_across_rows(simulator):
+    points = ("before:search:1:KILL", "after:search:1:KILL", "inside:step_close:3:KILL")
+    fired = await simulator.check(Schedule(0, ("dedupe", "groups", "match"), crash_points=points))
+    assert fired["crash point, kill"] == 3
+
+
 @pytest.mark.parametrize(
     ("bug", "plot", "broken"),
     [

@@ -2,6 +2,7 @@
 
 import re
 
+from perdure.core.likeness.neighbours import nearest
 from support.jobs import SAVE, job
 
 MATCH = {"id": "pair", "action": "Find the same product.", "strategy": "match", "for_each": "ours", "against": "theirs"}
@@ -127,3 +128,20 @@ async def test_a_night_asks_only_where_a_new_row_is_a_candidate_and_a_verdict_fo
     await api.rests("succeeded")
     assert await links(api) == {"a": "2", "c": "1", "d": "3"}
     assert [OURS["c"] in asked.text for asked in outside.asked[3:]] == [True]
+
+
+async def test_a_pilots_search_serves_the_rest_of_the_run_and_a_fork(api, outside, monkeypatch):
+    def counted(*args, **options):
+        searched.append(options)
+        return nearest(*args, **options)
+
+    searched, outside.script = [], model
+    monkeypatch.setattr("perdure.core.durable.inputs.candidates.nearest", counted)
+    monkeypatch.setattr("perdure.core.store.searches.PART_BYTES", 100)
+    await api.finish(job(0, MATCH, inputs={"ours": table(OURS), "theirs": table(THEIRS)}, pilot=1), "waiting")
+    await api.decide((await api.pending())[0], "approve")
+    await api.rests("succeeded")
+    await api.control("fork", {"thread_id": "copy", "pilot": None})
+    await api.rests("succeeded", "copy")
+    assert await links(api) == await links(api, "copy") == {"a": "x", "b": "y", "c": None, "d": "x", "e": None}
+    assert len(searched) == 1

@@ -16,6 +16,7 @@ from ...spec.expressions import as_template, bare, evaluate, names_in
 from ...spec.jsons import Row, digest, show, without_names
 from ...spec.links import linked_source, whole_row
 from ...spec.tools import Entry
+from ...store import searches
 from ...store.records import StepRecord
 from ..active import ActiveRun
 from ..deadline import clock_stopped
@@ -38,7 +39,7 @@ class _Table:
     marks: list[str] = field(default_factory=list)
     equals: list[str | None] = field(default_factory=list)  # the same for rows that are plainly equal
     rows: SpooledEntries = field(default_factory=SpooledEntries)  # what is shown of each, and what is compared
-    fingerprint: int = 0
+    fingerprint: str = ""
     _repeats: Counter[str] = field(default_factory=Counter)
 
     def add(self, key: str, shown: Row, compared: Row) -> None:
@@ -49,7 +50,7 @@ class _Table:
         plain = {name.casefold(): _plain(value) for name, value in shown.items()}
         self.equals.append(digest(plain) if any(plain.values()) else None)
         self.rows.append(Entry(key, shown, compared))
-        self.fingerprint = hash((self.fingerprint, content, digest(compared)))
+        self.fingerprint = digest(self.fingerprint, content, None if compared is shown else compared)
 
     def compared(self, places: list[int]) -> Iterator[Row]:
         wanted = set(places)
@@ -98,7 +99,7 @@ def _without_id(row: Row) -> Row:
 
 
 class Candidates:
-    """Both tables are read once while the step is open. They are searched again only if they have changed."""
+    """A worker reads both tables once while the step is open. They are searched again only if they have changed."""
 
     def __init__(self, run: ActiveRun, step: StepRecord, shared: Row, where: Condition | None) -> None:
         self._run, self._step, self._shared, self._where = run, step, shared, where
@@ -119,14 +120,14 @@ class Candidates:
                 found: Candidates | None = run.worked_out.get(step.id)
                 if found is None or found._as_of != cls._now(run, step):
                     run.signal.proceed()
-                    earlier, found = found, cls(run, step, shared, where)
-                    await found._load(earlier)
+                    found = cls(run, step, shared, where)
+                    await found._load()
                     run.worked_out[step.id] = found
         if found._failure:
             raise Failure("logic", found._failure.code, str(found._failure), final=True)
         return found
 
-    async def _load(self, earlier: "Candidates | None") -> None:
+    async def _load(self) -> None:
         """A failure is kept, or each item would meet it at the same cost."""
         spec = self._step.spec
         try:
@@ -138,15 +139,20 @@ class Candidates:
                 message = f"`show` picks nothing of '{linked_source(spec)}'. Name its columns in `show_against`."
                 raise Failure("logic", "expression", message)
             await asyncio.to_thread(self._arrange)
-            self._neighbours = earlier._neighbours if earlier and earlier._searched == self._searched else None
-            self._neighbours = self._neighbours or await self._search()
+            self._neighbours = await self._kept_search()
         except Failure as failure:
             self._failure = failure
 
-    @property
-    def _searched(self) -> tuple[int, int, int, bool]:
-        spec = self._step.spec
-        return self._ours.fingerprint, self._theirs.fingerprint, spec.candidates, spec.one_to_one
+    async def _kept_search(self) -> Neighbours:
+        run, step, spec = self._run, self._step.id, self._step.spec
+        options = [spec.strategy, spec.candidates, spec.one_to_one]
+        subject = digest(self._ours.fingerprint, self._theirs.fingerprint, options)
+        if kept := await run.lease.read(searches.get, run.record.lineage, step, subject):
+            return Neighbours.from_bytes(kept)
+        run.signal.proceed()
+        found = await self._search()
+        await run.lease.write("search", searches.put, run.record.id, step, subject, bytes(found))
+        return found
 
     async def _read(self, source: str, show: list[str], where: Condition | None) -> _Table:
         table, shown_of = _Table(), _Picker(show, self._shared)
