@@ -135,5 +135,9 @@ async def run_view(conn: Connection, services: Services, run_id: int) -> resourc
 
 
 async def approval_views(conn: Connection, records: list[ApprovalRecord]) -> list[resources.Approval]:
-    goals = await runs.goals(conn, list({record.run_id for record in records}))
-    return [resources.Approval(**vars(record), goal=goals.get(record.run_id, "")) for record in records]
+    of_runs = await runs.headlines(conn, list({record.run_id for record in records}))
+    views = [resources.Approval(**vars(record)) for record in records]
+    for record, view in zip(records, views, strict=True):
+        if run := of_runs.get(record.run_id):
+            view.goal, view.run_status = run.goal, run.status
+    return views

@@ -438,6 +438,7 @@ class Approval(BaseModel):
     id: int
     thread_id: str
     goal: str = Field(default="", description="The start of its run's.")
+    run_status: RunStatus | None = None
     kind: ApprovalKind
     status: ApprovalStatus
     step: str | None

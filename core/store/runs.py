@@ -9,6 +9,7 @@ from psycopg.types.json import Json
 from ..spec.errors import NotFound
 from ..spec.job import Brief, Budget, Job
 from ..spec.jsons import Row
+from ..spec.states import RunStatus
 from .database import Connection, change, many, maybe, one, records
 from .records import RunRecord, Vitals
 
@@ -84,10 +85,16 @@ async def page(
     return [_record(row) for row in rows]
 
 
-async def goals(conn: Connection, run_ids: list[int]) -> dict[int, str]:
-    """The start of each."""
-    sql = "SELECT id, left(job->>'goal', 300) AS goal FROM runs WHERE id = ANY(%s::bigint[])"
-    return {row["id"]: row["goal"] for row in await many(conn, sql, run_ids)}
+@dataclass(frozen=True)
+class Headline:
+    id: int
+    goal: str  # its start
+    status: RunStatus
+
+
+async def headlines(conn: Connection, run_ids: list[int]) -> dict[int, Headline]:
+    sql = "SELECT id, left(job->>'goal', 300) AS goal, status FROM runs WHERE id = ANY(%s::bigint[])"
+    return {each.id: each for each in await records(conn, Headline, sql, run_ids)}
 
 
 async def plan_of(conn: Connection, run_id: int) -> Row | None:

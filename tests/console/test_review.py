@@ -78,7 +78,7 @@ async def test_two_reviewers_go_through_the_doubtful_cells_and_neither_overwrite
     assert (await api.artifact("notes.csv")).splitlines()[1:] == saved
 
 
-async def test_a_column_is_tried_then_run_and_a_fork_says_what_it_kept_and_changed(page, api, outside):
+async def test_a_column_is_tried_run_and_renamed_in_place_and_a_fork_says_what_it_changed(page, api, outside):
     await api.finish(job(8, EXTRACT, SAVE))
     await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n0", "cells": {"about": "barges"}})
     await api.rests("succeeded")
@@ -87,21 +87,37 @@ async def test_a_column_is_tried_then_run_and_a_fork_says_what_it_kept_and_chang
     await button(page, "Add column").click()
     await dialog.get_by_label("Name").fill("sender")
     await dialog.get_by_label("Rows to try").fill("2")
-    await button(dialog, "Try it").click()
-    await expect(page.get_by_text("The other 6 rows")).to_be_visible()
+    await button(dialog, "See what it costs").click()
+    await expect(dialog).to_contain_text("8 items of extract at most")
+    assert (await api.run())["revision"] == 1
+    await button(dialog, "Try it on 2 rows").click()
+    await expect(page.get_by_text("The other 6 rows")).to_contain_text("Then follows the step save (1 item)")
     assert [asked.wants for asked in outside.asked[8:]] == [{"sender"}] * 2
+    await button(page, "answer 7 Answered").click()  # a row that the trial holds back
+    await page.keyboard.press("c")
+    await expect(button(page, "answer 7 Confirmed by local")).to_be_visible()
+    await page.keyboard.press("Escape")
     await button(page, "Run for all rows").click()
     await expect(status).to_have_text("Succeeded")
     await expect(page.locator("td[data-label=sender]")).to_have_count(8)
-    await expect(button(page, "barges Corrected by local")).to_be_visible()
-    assert len(outside.asked) == 16
 
+    await button(page, "Filter about").click()
+    await button(dialog, "Change").click()
+    await dialog.get_by_label("Name").fill("topic")
+    await button(dialog, "See what it costs").click()
+    await expect(dialog.locator(".preview dd")).to_contain_text(["Renamed the column 'about'", "Nothing", "Nothing"])
+    await button(dialog, "Change the column").click()
+    await expect(page.locator("td[data-label=topic]").first).to_have_text("bargesCorrected by local")
+    run = await api.rests("succeeded")
+    assert (len(outside.asked), run["revision"], run["forks"], run["set_aside"]) == (16, 3, [], [])
+
+    await page.reload()
     await button(page, "Fork").click()
-    await expect(dialog.get_by_label("Keep the 1 cell that people")).to_be_checked()
+    await expect(dialog.get_by_label("Keep the 2 cells that people")).to_be_checked()
     await dialog.get_by_text("Edit the plan").click()
     await dialog.get_by_label("Kind of value").first.select_option("Whole number")
     await button(dialog, "Fork").click()
-    await expect(page.locator(".card", has_text="Set aside")).to_contain_text("n0, about: barges")
+    await expect(page.locator(".card", has_text="Set aside")).to_contain_text("n0, topic: barges")
     await expect(status).to_have_text("Succeeded")
     await link(page, "Compare").click()
     await expect(page.get_by_text("8 of 16 cells in both runs differ")).to_be_visible()

@@ -4,8 +4,9 @@ import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { switchable } from "../lib/editors.js";
 import { plural } from "../lib/format.js";
-import { button, field, notice } from "../lib/widgets.js";
+import { button, field } from "../lib/widgets.js";
 import { answerEditor } from "./answer.js";
+import { consequences, isOfEndedRun } from "./consequences.js";
 import { countsByRun, decide } from "./deciding.js";
 import { argumentsEditor, planEditor, stepEditor } from "./forms.js";
 import { actionName, questionOf, reviewedTools } from "./request.js";
@@ -25,6 +26,10 @@ const LABELS = {
   redo: "Send again",
   answer: "Answer",
 };
+
+/** A run that has ended sends nothing, so there `redo` only says that the action did not happen. */
+const labelOf = (approvals, decision) =>
+  decision === "redo" && approvals.every(isOfEndedRun) ? "It did not happen" : LABELS[decision];
 
 function takes({ kind, request }) {
   const tools = kind === "question" && reviewedTools(request);
@@ -67,30 +72,11 @@ function answer(approval, after) {
   });
 }
 
-function consequences(approvals, decision) {
-  if (decision === "redo") return notice("warn", "If the first try did arrive, the action will have been done twice.");
-  if (decision !== "reject") return h("p.muted", "Each run continues by itself, unless it is paused.");
-  const [doubts, others] = [true, false].map((wanted) =>
-    approvals.filter(({ kind }) => (kind === "in_doubt") === wanted),
-  );
-  return [
-    doubts.length > 0 &&
-      notice(
-        "warn",
-        "An action of unknown outcome may have happened. Rejecting gives it up: it is neither undone nor sent again.",
-      ),
-    others.some(({ key }) => key == null) &&
-      notice("warn", "Rejecting a first plan, a pilot or a question about the goal cancels its run."),
-    others.some(({ key }) => key != null) &&
-      h("p.muted", "An item that is rejected is left undone, and its run goes on."),
-  ];
-}
-
-const confirm = (approvals, decision, after) =>
+export const confirmDecision = (approvals, decision, after, label = labelOf(approvals, decision)) =>
   ask({
-    title: `${LABELS[decision]}: ${plural(approvals.length, "request")}`,
+    title: `${label}: ${plural(approvals.length, "request")}`,
     body: [approvals.length > 1 && countsByRun(approvals), consequences(approvals, decision), commentField()],
-    action: LABELS[decision],
+    action: label,
     kind: decision === "reject" ? "danger" : "primary",
     submit: ({ comment }) => decide(approvals, { decision, comment }, after),
   });
@@ -102,11 +88,13 @@ export function decisionButtons(approval, after) {
     done: atOnce("done"),
     edit: () => edit(approval, after),
     answer: () => answer(approval, after),
-    redo: () => confirm([approval], "redo", after),
-    reject: () => confirm([approval], "reject", after),
+    redo: () => confirmDecision([approval], "redo", after),
+    reject: () => confirmDecision([approval], "reject", after),
   };
   return takes(approval).map((decision) =>
-    button(LABELS[decision], work[decision], { kind: ["approve", "answer"].includes(decision) && "primary" }),
+    button(labelOf([approval], decision), work[decision], {
+      kind: ["approve", "answer"].includes(decision) && "primary",
+    }),
   );
 }
 
@@ -115,7 +103,7 @@ export const bulkButtons = (approvals, after) =>
   ["approve", "done", "redo", "reject"]
     .filter((decision) => approvals.every((approval) => takes(approval).includes(decision)))
     .map((decision) =>
-      button(`${LABELS[decision]}…`, () => confirm(approvals, decision, after), {
+      button(`${labelOf(approvals, decision)}…`, () => confirmDecision(approvals, decision, after), {
         kind: decision === "approve" && "primary",
       }),
     );

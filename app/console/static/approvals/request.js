@@ -1,7 +1,7 @@
 // What each kind of approval asks, shown in full.
 
 import { h } from "../lib/dom.js";
-import { compact, count, duration, money, plural, words } from "../lib/format.js";
+import { bytes, compact, count, duration, money, plural, words } from "../lib/format.js";
 import { isRecord, pretty, visible } from "../lib/json.js";
 import { runLink } from "../lib/links.js";
 import { bullets, facts, folded, json, meta, notice } from "../lib/widgets.js";
@@ -53,6 +53,32 @@ function stepView(step) {
 
 const stepsView = (steps, whole) => [h("ol.steps", steps.map(stepView)), folded("As JSON", json(whole))];
 
+const ASKS = { always: "asking before each", never: "without asking", unattended: "without asking" };
+
+/** A step that waits for a pilot, with what it would do to the outside world. */
+export function laterInWords({ step, items, asks_model, tools }) {
+  const uses = Object.entries(tools).map(([tool, approval]) => `uses ${tool}, ${ASKS[approval]}`);
+  return `the step ${step} (${[plural(items, "item"), asks_model && "asks a model", ...uses].filter(Boolean).join(", ")})`;
+}
+
+const attachmentView = ({ name, size, start }) =>
+  h(
+    "div.stack.tight",
+    h("p", "Attached: ", h("strong", visible(name)), h("span.muted", ` ${bytes(size)}`)),
+    start && folded("How it begins", h("pre.json", { tabindex: 0 }, visible(start))),
+  );
+
+const CHECKED = {
+  met: ["good", "The final check found that the result meets the goal."],
+  not_met: ["bad", "The final check found that the result does not meet the goal."],
+  impossible: ["bad", "The final check found that the goal cannot be met."],
+};
+
+function finalCheckView({ verdict, reason }) {
+  const [tone, finding] = CHECKED[verdict] ?? ["warn", "The result could not be checked."];
+  return notice(tone, `${finding} ${reason}`);
+}
+
 function pilotView({ step, items, forecast }, threadId) {
   const otherTiers = Object.entries(forecast.cost_usd_by_tier ?? {}).filter(([, usd]) => usd !== forecast.cost_usd);
   const figures = [
@@ -70,6 +96,8 @@ function pilotView({ step, items, forecast }, threadId) {
       "dl.figures",
       figures.map(([name, value]) => h("div.figure", h("dt", name), h("dd", h("strong", value)))),
     ),
+    forecast.later_steps?.length > 0 &&
+      facts([["Approving also releases", bullets(forecast.later_steps.map(laterInWords))]]),
     folded("The step as JSON", json(step)),
   ];
 }
@@ -111,8 +139,9 @@ const questionView = ({ question, value, error, failures = [] }) => [
 
 /** For each kind, a title and a body. */
 export const REQUESTS = {
-  tool: ({ tool, args, already_done, preview, concerns = [] }) => [
+  tool: ({ tool, args, already_done, preview, concerns = [], final_check }) => [
     `Allow this ${actionName(tool)}?`,
+    final_check && finalCheckView(final_check),
     concerns.map((concern) => notice("warn", visible(concern))),
     already_done && [
       notice(
@@ -123,6 +152,7 @@ export const REQUESTS = {
     ],
     argumentsView(args),
     preview?.sample && rowsView(preview),
+    preview?.attachments?.map(attachmentView),
   ],
   in_doubt: ({ tool, args, cause, idempotency_key }) => [
     `Did this ${actionName(tool)} arrive?`,
@@ -130,14 +160,14 @@ export const REQUESTS = {
     argumentsView(args),
     meta(`Its idempotency key, which the receiver may have logged: ${idempotency_key}`),
   ],
-  plan: ({ plan, step, reason }) =>
+  plan: ({ plan, step, reason, final_check }) =>
     plan
       ? [
           reason ? "Approve the revised plan?" : "Approve this plan?",
           reason && h("p.prose", reason),
           stepsView(plan.steps, plan),
         ]
-      : ["Start this step?", stepsView([step], step)],
+      : ["Start this step?", final_check && finalCheckView(final_check), stepsView([step], step)],
   pilot: (request, threadId) => ["These are the first results. Go on?", pilotView(request, threadId)],
   question: (request) => (reviewedTools(request) ? reviewView(reviewedTools(request)) : questionView(request)),
 };

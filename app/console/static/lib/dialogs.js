@@ -10,7 +10,8 @@ export function form(body, buttons, submit) {
     event.preventDefault();
     patch(refusal);
     // A browser takes spaces alone for an answer, and the server does not.
-    for (const each of element.querySelectorAll(":is(input, textarea):required")) if (!each.value.trim()) each.value = "";
+    for (const each of element.querySelectorAll(":is(input, textarea):required"))
+      if (!each.value.trim()) each.value = "";
     if (!element.reportValidity()) return;
     const values = Object.fromEntries(new FormData(element));
     whileBusy(
@@ -26,7 +27,11 @@ export function form(body, buttons, submit) {
   return element;
 }
 
-export const submitButton = (label, kind = "primary") => h("button.button", { "data-kind": kind }, label);
+/** The second half of a double click is ignored: by then the button may stand for the next stage. */
+export function submitButton(label, kind = "primary") {
+  const onclick = (event) => void (event.detail > 1 && event.preventDefault());
+  return h("button.button", { "data-kind": kind, onclick }, label);
+}
 
 export function openDialog(selector, name, ...body) {
   const dialog = h(selector, { "aria-label": name, onclose: () => dialog.remove() }, body);
@@ -35,12 +40,14 @@ export function openDialog(selector, name, ...body) {
   return dialog;
 }
 
-/** Once something has been typed, Escape no longer closes it. */
+/** Enter in a field presses a form's first button, and does nothing if that is disabled. */
+const againstEnter = () => h("button", { disabled: true, hidden: true });
+
+/** Only its button sends it. It then closes, unless `submit` gives false. After any typing, Escape keeps it open. */
 export function ask({ title, about, body, action, kind, submit }) {
-  const buttons = [button("Close", () => dialog.close()), submitButton(action, kind)];
+  const buttons = [againstEnter(), button("Close", () => dialog.close()), submitButton(action, kind)];
   const content = form([h("h2", title), about && h("p.muted", about), body], buttons, async (values) => {
-    await submit(values);
-    dialog.close();
+    if ((await submit(values)) !== false) dialog.close();
   });
   const dialog = openDialog("dialog.modal", title, content);
   function keep(event) {
@@ -52,6 +59,7 @@ export function ask({ title, about, body, action, kind, submit }) {
     // A browser lets `cancel` be prevented only once in a row, so the key itself is caught too.
     dialog.onkeydown = (event) => void (event.key === "Escape" && keep(event));
   };
+  return content;
 }
 
 export function tell(title, ...body) {

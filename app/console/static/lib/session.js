@@ -1,7 +1,7 @@
 // Who is signed in, and where their key is kept.
 
 const STORED_AS = "perdure.key";
-const ROLES = ["viewer", "approver", "operator"];
+const ROLES = ["viewer", "reviewer", "approver", "operator"];
 
 export const session = { me: null };
 

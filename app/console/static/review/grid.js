@@ -60,6 +60,7 @@ function heading(title, name, { sort, field }, filter) {
 
 function row(run, item, { inputs, results }, chosen, open) {
   const [given, values] = [inputOf(item), valuesOf(item)];
+  const hasCells = item.status === "succeeded" || values.size > 0; // they stay while an edit is at work on the row
   const isChosen = (name) => chosen.key === item.key && chosen.cell === name;
   function opener(name, props, ...shown) {
     const onclick = () => open({ key: item.key, cell: name });
@@ -113,11 +114,12 @@ function row(run, item, { inputs, results }, chosen, open) {
         undefined,
         {},
         h("span", { title: item.key }, shortText(item.key)),
+        hasCells && item.status !== "succeeded" && h("small", itemBadge(run, item)),
         item.unread?.length > 0 && h("small.warning", "Not wholly read"),
         item.gaps?.length > 0 && h("small.warning", plural(item.gaps.length, "gap")),
       ),
     ),
-    inOrder(inputs.map(input), item.status === "succeeded" && results.length ? results.map(result) : unfinished()),
+    inOrder(inputs.map(input), hasCells && results.length ? results.map(result) : unfinished()),
   );
 }
 

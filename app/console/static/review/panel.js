@@ -49,7 +49,8 @@ export function cellPanel(view, actions) {
     leaving.abort();
     leaving = new AbortController();
     source.replaceChildren(h("p.loading", "Loading…"));
-    const sought = !list && cell?.state === "unproven" && (cell.proofs.find((each) => each.flag)?.claimed ?? cell.claimed);
+    const sought =
+      !list && cell?.state === "unproven" && (cell.proofs.find((each) => each.flag)?.claimed ?? cell.claimed);
     if (pane === "calls") live(source, leaving.signal, (part) => callsPart(part, run, item.step, item.key));
     if (pane === "transcript") live(source, leaving.signal, (part) => transcriptPart(part, run, item));
     if (pane === "page") {
@@ -138,7 +139,7 @@ export function cellPanel(view, actions) {
       );
     patch(
       tools,
-      may("operator") &&
+      may("reviewer") &&
         h(
           "div.row.verdicts",
           cell && cellTools(cell),

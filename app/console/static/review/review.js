@@ -108,7 +108,7 @@ export function review(view, rows) {
   const onCell = (work) =>
     alone(() => {
       const [item, { cell }] = [rows.item(chosen().key), chosen()];
-      if (may("operator") && !panel.isEditing() && item && valuesOf(item).has(cell)) return work(item, cell);
+      if (may("reviewer") && !panel.isEditing() && item && valuesOf(item).has(cell)) return work(item, cell);
     });
 
   function edit(item, cell) {
@@ -127,7 +127,7 @@ export function review(view, rows) {
   }
 
   async function undo() {
-    if (!may("operator") || panel.isEditing()) return;
+    if (!may("reviewer") || panel.isEditing()) return;
     if (!verdicts().canUndo()) return toast("There is nothing to undo.");
     const [item, cell] = await verdicts().undo();
     rows.put(item);

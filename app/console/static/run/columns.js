@@ -17,6 +17,12 @@ export function columnInWords({ name, type = "string", description, choices }) {
   return `${name} (${[TYPES[type].toLowerCase(), among].filter(Boolean).join("; ")})${description ? `: ${description}` : ""}`;
 }
 
+/** Cells are known by their column's first name, so a new name alone keeps them. */
+function withFirstName({ renamed_from, ...now }, old) {
+  const first = old.renamed_from ?? old.name;
+  return first && first !== now.name ? { ...now, renamed_from: first } : now;
+}
+
 /** `proved` says whether the step asks for quotes, which a column follows unless it says otherwise. */
 export function columnEditor(column, proved = false) {
   const name = h("input", { value: column.name, required: true, maxlength: 200 });
@@ -29,7 +35,13 @@ export function columnEditor(column, proved = false) {
     return lines.map((line) => (Number.isFinite(Number(line)) ? Number(line) : line));
   }
   const editors = {
-    name: editor("Name", name, column.name, (typed) => typed.trim()),
+    name: editor(
+      "Name",
+      name,
+      column.name,
+      (typed) => typed.trim(),
+      column.name && "A new name alone keeps the cells.",
+    ),
     type: { ...type, read: () => (type.read() === "string" && !column.type ? undefined : type.read()) },
     description: textEditor("What to ask", column.description, { rows: 2 }),
     ...(typeof column.choices !== "string" && { choices: { ...choices, read: readChoices } }), // else an expression
@@ -40,5 +52,8 @@ export function columnEditor(column, proved = false) {
   };
   const whole = recordEditor(column, editors, { dropEmpty: true });
   whole.element.classList.add("column-fields");
-  return whole;
+  return {
+    ...whole,
+    read: () => (editors.name.read() === column.name ? whole.read() : withFirstName(whole.read(), column)),
+  };
 }

@@ -42,7 +42,7 @@ export function retry(run, view, item) {
 const cancel = (run, view) =>
   ask({
     title: "Cancel this run?",
-    about: "It cannot be resumed afterwards. Finished work stays readable.",
+    about: "It stops, and finished cells stay. A later edit of the job takes up the rest.",
     action: "Cancel run",
     kind: "danger",
     submit: () => steer(run, view, "cancel"),
@@ -65,7 +65,7 @@ export function controls(run, view) {
       paused && offer("Resume", resume, "primary"),
       !ended && !paused && (run.pausing ? offer("Keep running", resume) : offer("Pause", pause)),
       !cancelled && (run.status === "failed" || sum(run.steps, "failed", "unread") > 0) && offer("Retry", retry),
-      !cancelled && offer("Replan", replan),
+      !run.on_trial && offer("Replan", replan),
       offer("Fork", fork),
       ended ? offer("Delete", remove) : offer("Cancel", cancel),
     ]

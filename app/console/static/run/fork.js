@@ -38,7 +38,7 @@ export function replan(run, view) {
   const reviewed = reviewedCells(run);
   ask({
     title: "Change the plan",
-    about: "The planner revises this run's plan.",
+    about: "A model changes this job's plan in place. History can take that back.",
     body: [
       field("What should change?", h("textarea", { name: "instruction", rows: 4, required: true })),
       h("h3", "What is kept"),

@@ -1,5 +1,7 @@
 // A step's items as the review grid. The server pages, filters and sorts, so their number does not matter here.
 
+import { editColumn, removeColumn, takesColumns } from "../edits/columns.js";
+import { trialNotice } from "../edits/trial.js";
 import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
@@ -13,7 +15,6 @@ import { exportRows } from "../review/export.js";
 import { chips, filtersOf, isFiltered, openColumnFilter, pickers, WANT_A_LOOK } from "../review/filters.js";
 import { columnsShown, grid } from "../review/grid.js";
 import { review } from "../review/review.js";
-import { editColumn, takesColumns, trialNotice } from "../review/trial.js";
 import { hasEnded, mainStep } from "./status.js";
 import { isAgent, messageAll } from "./telling.js";
 
@@ -99,10 +100,13 @@ export function resultsTab(view, threadId) {
         reload,
       );
     function filter(name, isResult) {
-      const isField =
-        isResult && takesColumns(run, step) && fieldOf(run, step.id, name);
-      const reword = (pressed) => (pressed.closest("dialog").close(), column(name));
-      openColumnFilter(run, step, name, isField && button("Reword", reword));
+      const isField = isResult && takesColumns(run, step) && fieldOf(run, step.id, name);
+      const instead = (label, work) => button(label, (pressed) => (pressed.closest("dialog").close(), work()));
+      const changes = [
+        instead("Change", () => column(name)),
+        !run.on_trial && instead("Remove", () => removeColumn(run, step, name, reload)),
+      ];
+      openColumnFilter(run, step, name, isField && changes);
     }
     const inputs = columns.inputs.filter((name) => page.data.some((item) => name in Object(item.input)));
     const tools = [
@@ -120,7 +124,7 @@ export function resultsTab(view, threadId) {
       }),
     ];
     return [
-      pilots.length > 0 && trialNotice(run, pilots, reload),
+      pilots.length > 0 && trialNotice(pilots, reload),
       h("div.toolbar", pickers(run, step, view.query), h("div.row", tools)),
       h(
         "div.row.chips",
