@@ -20,7 +20,7 @@ from .local.model import is_local
 from .ops.chores import doing_chores
 from .ops.traces import export_traces
 from .ops.webhooks import signers_of
-from .wiring import collect_garbage_rarely, open_services, shared_queues
+from .startup import collect_garbage_rarely, open_services, shared_queues
 from .worker.on_demand import work_until_idle
 from .worker.worker import Worker
 

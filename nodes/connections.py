@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..core.durable.active import ActiveRun
-from ..core.durable.inputs.connection_drafts import DRAFTS, Reading
+from ..core.durable.inputs.connection_drafts import DRAFTS, ConnectionRead
 from ..core.edits import connection_rows, sources
 from ..core.runs.rules import rules_of
 from ..core.spec.connections import AWAY, REFUSED
@@ -44,7 +44,7 @@ def _stop_for(run: ActiveRun, name: str, source: Input, error: Failure | Invalid
 
 
 async def _read(run: ActiveRun, name: str, source: Input) -> None:
-    reading, edited_in = Reading(run, name, source), run.record.edited_in
+    reading, edited_in = ConnectionRead(run, name, source), run.record.edited_in
     profile = await _showing_progress(run, reading, f"Reading '{name}' from '{source.connection}'")
     if run.record.plan:  # it was accepted before the columns were known
         rules_of(run.services, replace(run.record, profile=run.record.profile | {name: profile})).check(
@@ -63,7 +63,7 @@ async def _read(run: ActiveRun, name: str, source: Input) -> None:
         await run.notice("empty_input", f"The connection '{source.connection}' gave nothing for the input '{name}'.")
 
 
-async def _showing_progress(run: ActiveRun, reading: Reading, what: str) -> Row:
+async def _showing_progress(run: ActiveRun, reading: ConnectionRead, what: str) -> Row:
     """A pause or a hand-over gives the reading up at once."""
 
     async def read() -> Row:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..core.client.asynchronous import ApiError, AsyncClient
-    from ..core.client.blocking import Client
+    from ..core.client.synchronous import Client
     from ..core.own.chat import ChatModel
     from ..core.own.granted import langchain_tools
     from ..core.own.session import use, use_sync
@@ -47,7 +47,7 @@ __all__ = [
 # Imported on first use, so that a module of tools loads no HTTP client, and a client no engine.
 _HOMES = {
     "..core.client.asynchronous": ("ApiError", "AsyncClient"),
-    "..core.client.blocking": ("Client",),
+    "..core.client.synchronous": ("Client",),
     "..core.spec.resources": ("Approval", "Event", "Item", "Memory", "Run", "Schedule", "TranscriptEntry", "Upload"),
     "..core.own.chat": ("ChatModel",),
     "..core.own.granted": ("langchain_tools",),

@@ -17,7 +17,7 @@ from ..app.cli.jobs import LocalJob, from_arguments, from_document
 from ..app.cli.local_worker import check_model, pause, see_through, watch
 from ..app.cli.progress import Bar, closing_lines
 from ..app.logs import configure_logs
-from ..app.wiring import open_services
+from ..app.startup import open_services
 from ..app.worker.worker import Worker
 from ..core.control.submissions import Placement
 from ..core.control.views import run_view

@@ -11,7 +11,7 @@ import uvloop
 from pydantic import PrivateAttr
 
 from ..app.api.problems import status_of
-from ..app.wiring import database_url
+from ..app.startup import database_url
 from ..core.cells import tables
 from ..core.client.requester import ApiError
 from ..core.control.revision_records import snapshot_at

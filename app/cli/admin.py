@@ -20,7 +20,7 @@ db = typer.Typer(help="The private PostgreSQL, and restored databases.", no_args
 
 def _with_database(query: Callable[[Any], Awaitable[T]]) -> T:
     from ...core.store.database import Database
-    from ..wiring import database_url
+    from ..startup import database_url
 
     async def command(settings: "Settings") -> T:
         async with Database(database_url(settings)) as database:
@@ -63,7 +63,7 @@ def revoke(name: str, workspace: str = "default") -> None:
 def url() -> None:
     """Print the private database's URL, for psql or pg_dump. Starts it if need be."""
     from ..local.postgres import ensure_postgres
-    from ..wiring import home_of
+    from ..startup import home_of
 
     async def command(settings: "Settings") -> None:
         print(ensure_postgres(home_of(settings)))
@@ -75,7 +75,7 @@ def url() -> None:
 def stop() -> None:
     """Stop it. The next command that needs it starts it again."""
     from ..local.postgres import stop_postgres
-    from ..wiring import home_of
+    from ..startup import home_of
 
     async def command(settings: "Settings") -> None:
         say("Stopped." if stop_postgres(home_of(settings)) else "It was not running.")
@@ -88,7 +88,7 @@ def accept_restore() -> None:
     """Let a restored database act without asking. What was sent after its backup can then be sent again."""
     from ...core.store import origin
     from ...core.store.database import Database
-    from ..wiring import database_url
+    from ..startup import database_url
 
     async def command(settings: "Settings") -> None:
         async with Database(database_url(settings)) as database:

@@ -53,7 +53,7 @@ async def _local(settings: Settings) -> AsyncIterator[tuple[AsyncClient, Callabl
     from ...core.control.access import LOCAL
     from ...core.store import dispatch
     from ..api.server import create_app
-    from ..wiring import open_services
+    from ..startup import open_services
 
     async with open_services(settings) as services:
         transport = httpx2.ASGITransport(create_app(services, trusted=LOCAL))

@@ -7,7 +7,7 @@ from ...core.spec.settings import Settings
 from ...core.store.database import ping
 from ...core.store.disk import FULL_MESSAGE, has_room
 from ...core.store.origin import restore_noticed_at
-from ..wiring import home_of, open_services
+from ..startup import home_of, open_services
 from .common import FAILED, printable
 from .model_check import describe_working
 

@@ -14,7 +14,7 @@ from ...core.spec.states import ENDED
 from ...core.store import runs
 from ..local.model import is_local, require_local_extra
 from ..ops.webhooks import sending_webhooks
-from ..wiring import model_server_queue
+from ..startup import model_server_queue
 from ..worker.worker import Worker
 from .common import say
 from .inline_approvals import ask_next

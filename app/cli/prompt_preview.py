@@ -14,7 +14,7 @@ from ...core.spec.errors import Invalid
 from ...core.spec.settings import Settings
 from ...core.store.database import Connection
 from ...nodes.execute.rehearsal import first_request
-from ..wiring import open_services
+from ..startup import open_services
 from .common import say
 from .job_thread import known_thread, uploaded
 from .jobs import LocalJob, from_arguments

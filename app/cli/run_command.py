@@ -13,7 +13,7 @@ from ...core.spec.jsons import show
 from ...core.spec.settings import Settings
 from ...core.store import files
 from ..ops.traces import export_traces
-from ..wiring import collect_garbage_rarely, open_services
+from ..startup import collect_garbage_rarely, open_services
 from ..worker.worker import Worker
 from .common import printable, say
 from .gaps import tell_gaps

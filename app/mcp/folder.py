@@ -13,7 +13,7 @@ OUT = "out"
 
 
 @dataclass(frozen=True)
-class Folder:
+class SharedFolder:
     root: Path  # resolved, as are the next
     private: tuple[Path, ...]  # the settings and the database, which hold secrets
 

@@ -12,9 +12,9 @@ from ...core.control.access import Principal
 from ...core.control.submissions import Placement
 from ...core.services import Services
 from ...core.spec.settings import Settings
-from ..wiring import home_of, model_server_queue, open_services
+from ..startup import home_of, model_server_queue, open_services
 from ..worker.on_demand import Summoner
-from .folder import Folder
+from .folder import SharedFolder
 from .server import new_server
 from .visit import Visit
 
@@ -25,7 +25,7 @@ LOOK_SECONDS = 2
 class _Host:
     """Opens the database at the first call, since a first start takes longer than an assistant waits for a greeting."""
 
-    def __init__(self, settings: Settings, folder: Folder) -> None:
+    def __init__(self, settings: Settings, folder: SharedFolder) -> None:
         self._settings, self._folder = settings, folder
         self._services: asyncio.Future[Services] | None = None
         self._holding: asyncio.Task[None] | None = None
@@ -64,7 +64,7 @@ class _Host:
 
 async def serve_stdio(settings: Settings) -> None:
     private = (home_of(settings), Path(os.environ.get("PERDURE_CONFIG") or "perdure.toml"))
-    folder = Folder(Path.cwd().resolve(), tuple(path.resolve() for path in private))
+    folder = SharedFolder(Path.cwd().resolve(), tuple(path.resolve() for path in private))
     host = _Host(settings, folder)
     about_files = f"A FILE is a path, a folder or a glob inside {folder.root}, and relative to it."
     server = new_server(ASSISTANT, about_files, host.visit, host.summon)

@@ -14,14 +14,14 @@ from ...core.store import runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
 from ..cli.paths import open_file
-from .folder import Folder
+from .folder import SharedFolder
 
 
 @dataclass(frozen=True)
 class Visit:
     services: Services
     who: Principal
-    folder: Folder | None = None  # only on stdio
+    folder: SharedFolder | None = None  # only on stdio
     placement: submissions.Placement = submissions.ANYWHERE
 
     async def find(self, thread_id: str) -> RunRecord:

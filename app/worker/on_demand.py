@@ -18,7 +18,7 @@ from ...core.services import Services
 from ...core.spec.jsons import digest
 from ...core.store import dispatch
 from ..ops.webhooks import sending_webhooks
-from ..wiring import home_of, shared_queues
+from ..startup import home_of, shared_queues
 from .worker import Worker
 
 IDLE_POLLS = 50  # so that it is still there for the next edit of a conversation

@@ -14,7 +14,7 @@ from ..spec.jsons import Row, digest
 from ..spec.shapes import Shape, shape_of
 from ..store import corrections, inputs, items
 from ..store.database import Connection
-from ..store.records import Correction, Item, ItemRecord, StepRecord
+from ..store.records import Correction, ItemRecord, OpenItem, StepRecord
 from ..tools.artifacts import WRITES
 from .entry_verdicts import peoples_part
 
@@ -35,7 +35,7 @@ async def _made_from(conn: Connection, snapshot: Snapshot, step: StepRecord) -> 
     return {_ALL: await items.fingerprint(conn, snapshot.run.id, needs, read)}
 
 
-async def content_of(conn: Connection, snapshot: Snapshot, step: StepRecord, item: Item | ItemRecord) -> Content:
+async def content_of(conn: Connection, snapshot: Snapshot, step: StepRecord, item: OpenItem | ItemRecord) -> Content:
     return _row_content(item.input, item.blob) if snapshot.origin(step) else await _made_from(conn, snapshot, step)
 
 
@@ -102,7 +102,7 @@ def as_shown(snapshot: Snapshot, step: StepRecord, content: Content) -> Content:
     return _only(content, _columns_seen(snapshot, step))
 
 
-def standing(snapshot: Snapshot, step: StepRecord, item: Item, content: Content) -> dict[str, Review]:
+def standing(snapshot: Snapshot, step: StepRecord, item: OpenItem, content: Content) -> dict[str, Review]:
     seen, model = _columns_seen(snapshot, step), snapshot.run.job.model
     return {
         each.field: Review(

@@ -6,14 +6,16 @@ from ..spec import references
 from ..spec.expressions import as_template, bare, evaluate, names_in, value_at
 from ..spec.job import OutputField, Step
 from ..spec.jsons import Row, digest
-from ..store.records import Item
+from ..store.records import OpenItem
 
 
 def field_identity(step: Step, field: OutputField) -> str:
     return digest(field.as_first_named | {"evidence": step.wants_quote(field)})[:16]
 
 
-def row_identity(step: Step, item: Item, around: list[Any], shared: Row, variant: str | None, *, follows: bool) -> str:
+def row_identity(
+    step: Step, item: OpenItem, around: list[Any], shared: Row, variant: str | None, *, follows: bool
+) -> str:
     """The step's wording and what the item is shown. `around` is the model and what else is in the prompt.
 
     A file counts by its bytes, so that no better reader makes a reviewed table be paid for again. Its `variant`
@@ -32,7 +34,7 @@ def row_identity(step: Step, item: Item, around: list[Any], shared: Row, variant
     return digest("cells", step.action, step.expected_output, step.success_criteria, step.show, around, shown, read)
 
 
-def inherited_identity(step: Step, item: Item, around: list[Any], shared: Row, inherited: list[Any]) -> str:
+def inherited_identity(step: Step, item: OpenItem, around: list[Any], shared: Row, inherited: list[Any]) -> str:
     """In place of `row_identity`, for a step that is shown more than its source's result."""
     origin = item.input if item.blob is None else item.input | {"text": item.blob}
     scope = shared | {"key": item.key, "input": origin, "item": item.source_output}

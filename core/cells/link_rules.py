@@ -16,23 +16,23 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class SettledLink:
     value: str | None
     flag: str | None = None  # why the model's choice does not stand
     rivals: tuple[str, ...] = ()  # the rows that chose the same
 
 
-def one_to_one(links: Sequence[Link]) -> dict[str, Standing]:
+def one_to_one(links: Sequence[Link]) -> dict[str, SettledLink]:
     """A person's match comes first, then the likest, then the earliest."""
     claims: dict[str | None, list[Link]] = defaultdict(list)
     for link in links:
         claims[link.target].append(link)
-    standings = {link.key: Standing(None) for link in claims.pop(None, [])}
+    standings = {link.key: SettledLink(None) for link in claims.pop(None, [])}
     for target, rivals in claims.items():
         winner = max(rivals, key=lambda link: (link.is_verdict, link.likeness))
         losers = [link.key for link in rivals if link is not winner and not link.is_verdict]
-        standings |= {link.key: Standing(target, rivals=tuple(losers[:10])) for link in rivals}
-        standings |= dict.fromkeys(losers, Standing(None, "taken", (winner.key,)))
+        standings |= {link.key: SettledLink(target, rivals=tuple(losers[:10])) for link in rivals}
+        standings |= dict.fromkeys(losers, SettledLink(None, "taken", (winner.key,)))
     return standings
 
 
@@ -68,7 +68,7 @@ class _Groups:
             self._partings[root] = more
 
 
-def grouped(links: Sequence[Link]) -> dict[str, Standing]:
+def grouped(links: Sequence[Link]) -> dict[str, SettledLink]:
     """People's verdicts are joined first. A model's choice that would join rows which they parted does not stand."""
     groups, refused = _Groups(links), set[str]()
     for link in sorted(links, key=lambda link: not link.is_verdict):
@@ -80,6 +80,6 @@ def grouped(links: Sequence[Link]) -> dict[str, Standing]:
             groups.join(link.key, link.target)
     roots = {link.key: groups.root(link.key) for link in links}
     return {
-        key: Standing(None, "parted") if key in refused else Standing(None if root == key else root)
+        key: SettledLink(None, "parted") if key in refused else SettledLink(None if root == key else root)
         for key, root in roots.items()
     }

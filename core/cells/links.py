@@ -17,7 +17,7 @@ from ..store.database import Connection
 from ..store.links import StoredLink
 from ..store.moves import item_moves
 from ..store.records import Correction, StepRecord
-from .link_rules import Link, Standing, grouped, one_to_one
+from .link_rules import Link, SettledLink, grouped, one_to_one
 
 # In a correction's `content`, beside the row's own.
 _SAME, _APART, _APART_FROM_CHOICE = "@same", "@apart", "@apart from choice"
@@ -111,7 +111,7 @@ async def _verdicts(
     return {link.key: link for link in map(link_of, made)}
 
 
-def _changes(step: StepRecord, stored: list[StoredLink], verdicts: dict[str, Link]) -> list[tuple[int, Standing]]:
+def _changes(step: StepRecord, stored: list[StoredLink], verdicts: dict[str, Link]) -> list[tuple[int, SettledLink]]:
     def chosen(link: StoredLink) -> Link:
         grounds = link.grounds or {}
         return Link(link.key, grounds.get("chosen", link.value), likeness=grounds.get("likeness") or 0)
@@ -122,18 +122,18 @@ def _changes(step: StepRecord, stored: list[StoredLink], verdicts: dict[str, Lin
     elif step.spec.one_to_one:
         standings = one_to_one(choices)
     else:
-        standings = {link.key: Standing(link.target) for link in choices}
+        standings = {link.key: SettledLink(link.target) for link in choices}
     changes = []
     for link, choice in zip(stored, choices, strict=True):
         standing, grounds = standings[link.key], link.grounds or {}
         if link.state in _OF_PEOPLE:
-            standing = Standing(standing.value, "gone" if choice.is_gone else None)
-        if standing != Standing(link.value, grounds.get("flag"), tuple(grounds.get("rivals", ()))):
+            standing = SettledLink(standing.value, "gone" if choice.is_gone else None)
+        if standing != SettledLink(link.value, grounds.get("flag"), tuple(grounds.get("rivals", ()))):
             changes.append((link.position, standing))
     return changes
 
 
-def _with_standing(result: Result, field: str, standing: Standing) -> Result:
+def _with_standing(result: Result, field: str, standing: SettledLink) -> Result:
     cell = result.cell(field)
     assert cell is not None
     grounds: Row = {name: part for name, part in (cell.evidence or {}).items() if name not in _MARKS}

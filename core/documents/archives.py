@@ -25,7 +25,7 @@ def is_archive(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Member:
+class ArchiveMember:
     path: str  # within the archive, through any that it holds. Empty if the archive itself cannot be read.
     size: int = 0
     blob: str | None = None  # the SHA-256 of its content
@@ -36,10 +36,10 @@ class Member:
 
 @dataclass(frozen=True)
 class Unpacked:
-    members: list[Member]
+    members: list[ArchiveMember]
     spool: IO[bytes]
 
-    def content(self, member: Member) -> bytes:
+    def content(self, member: ArchiveMember) -> bytes:
         self.spool.seek(member.offset)
         return self.spool.read(member.size)
 
@@ -50,7 +50,7 @@ async def unpacked(name: str, archive: IO[bytes], limits: FileLimits) -> AsyncIt
     with tempfile.TemporaryFile() as spool:
         try:
             found = await parse_in_child(_spool_members, name, b"", limits, files=[archive, spool])
-            members = [Member(**member) for member in found]
+            members = [ArchiveMember(**member) for member in found]
         except Unreadable as error:
             if error.code == "too_large":
                 raise
@@ -68,12 +68,12 @@ def _spool_members(name: str, _: bytes, limits: FileLimits, archive: IO[bytes], 
         if blob not in offsets:
             offsets[blob] = spool.tell()
             spool.write(content)
-        members.append(Member(own_name.path, len(content), blob, offsets[blob], written=own_name.written))
+        members.append(ArchiveMember(own_name.path, len(content), blob, offsets[blob], written=own_name.written))
     return [vars(member) for member in members]
 
 
-def _faulty(name: MemberName, error: Unreadable) -> Member:
-    return Member(name.path, fault={"code": error.code, "message": str(error)}, written=name.written)
+def _faulty(name: MemberName, error: Unreadable) -> ArchiveMember:
+    return ArchiveMember(name.path, fault={"code": error.code, "message": str(error)}, written=name.written)
 
 
 def enclosed_in_zip(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..spec.errors import Unreadable
 from ..spec.limits import CLUTTER
-from ..system.decoding import decode
+from ..system.charsets import decode
 
 GUESSED_NAMES = (
     "does not say in which encoding its names are, so that was guessed, as in '{}'. If letters are wrong, set "

@@ -20,7 +20,7 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 @dataclass(frozen=True)
-class Sought:
+class SoughtPassage:
     label: str  # of the part that has the passage, such as `page 2 of attachment bill.pdf`
     passage: str
     earlier: int  # how often that part has the same words before
@@ -52,7 +52,7 @@ async def boxes_of(
     """`span` is in the part's text. None if that is not on a page, as a mail's body is not."""
     passage = part.text[span[0] : span[1]]
     earlier = _plain(part.text[: span[0]]).count(_plain(passage)) if _plain(passage) else 0
-    sought = Sought(part.label, passage, earlier, values, part.by_ocr and can_ocr)
+    sought = SoughtPassage(part.label, passage, earlier, values, part.by_ocr and can_ocr)
     found = await parse_in_child(_find, name, content, limits, sought, lane="scanning" if sought.by_ocr else "reading")
     return found and PageBoxes.model_validate(found)
 
@@ -72,7 +72,7 @@ def _files(
             )
 
 
-def _find(name: str, content: bytes, limits: FileLimits, sought: Sought) -> dict[str, Any] | None:
+def _find(name: str, content: bytes, limits: FileLimits, sought: SoughtPassage) -> dict[str, Any] | None:
     best: PageBoxes | None = None
     for inner_name, inner, path, page in _files(name, content, limits, sought.label):
         if format_of(inner_name, inner) == "pdf":
@@ -134,7 +134,7 @@ def _spelled(letters: list[_Letter]) -> str:
     return "".join(each.letter for each in letters)
 
 
-def _passage(lines: list[list[_Letter]], sought: Sought) -> list[_Letter]:
+def _passage(lines: list[list[_Letter]], sought: SoughtPassage) -> list[_Letter]:
     """Its very letters or else, as where a cell wraps, the line with most of its words."""
     letters, needle = [letter for line in lines for letter in line], _plain(sought.passage)
     starts = [found.start() for found in re.finditer(re.escape(needle), _spelled(letters))] if needle else []

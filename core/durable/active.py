@@ -17,7 +17,7 @@ from ..store import models, notices, runs
 from ..store.database import Connection
 from ..store.moves import item_moves
 from ..store.moves.item_moves import Progress
-from ..store.records import Item, RunRecord
+from ..store.records import OpenItem, RunRecord
 from .crash_points import Write
 from .hosts import HostBreaker
 from .lease import Lease
@@ -139,7 +139,7 @@ class ActiveRun:
         ):
             self.signal.halt(Stop("queued"))
 
-    async def park(self, item: Item, wait: Wait) -> NoReturn:
+    async def park(self, item: OpenItem, wait: Wait) -> NoReturn:
         """For a wait that needs no record of its own. Others use `item_moves.park` in their transaction."""
         if item.has_branches and wait.kind in WAITS_SIDE_BY_SIDE:
             await self.lease.write("parking", item_moves.park_beside, self.record.id, item, wait)

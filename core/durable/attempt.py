@@ -22,7 +22,7 @@ from ..spec.strategies import Strategy
 from ..spec.tools import Args, NotDone, ToolCall
 from ..store import items
 from ..store.entries import ToolFailed, ToolRejected, ToolReturned
-from ..store.records import Item, StepRecord
+from ..store.records import OpenItem, StepRecord
 from ..system import telemetry
 from ..tools.invocation import check_call, run_tool
 from ..tools.wait import WAIT
@@ -61,7 +61,7 @@ class OpenStep:
     def spec(self) -> Step:
         return self.record.spec
 
-    def ledger(self, run: ActiveRun, item: Item) -> Ledger:
+    def ledger(self, run: ActiveRun, item: OpenItem) -> Ledger:
         return Ledger(Precedents(run, self.record, item, self.departed))
 
 
@@ -89,7 +89,7 @@ class Outcome:
 
 
 class Attempt(Caller):
-    def __init__(self, run: ActiveRun, step: OpenStep, item: Item) -> None:
+    def __init__(self, run: ActiveRun, step: OpenStep, item: OpenItem) -> None:
         self.usual_model = step.spec.model or run.model_name
         stronger = step.spec.stronger_model if item.failures else None
         super().__init__(run, item, stronger or self.usual_model, step.spec.tier)

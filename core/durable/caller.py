@@ -12,7 +12,7 @@ from ..spec.jsons import clip, digest, show
 from ..spec.shapes import Shape
 from ..spec.states import Stop
 from ..store.entries import Chosen, Entry, Overlong, Replied
-from ..store.records import Item
+from ..store.records import OpenItem
 from .active import ActiveRun
 from .batches.deferrals import Deferral, park, tier_for_next_call
 from .journal import Journal
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Caller:
-    def __init__(self, run: ActiveRun, item: Item, model: str | None = None, tier: Tier | None = None) -> None:
+    def __init__(self, run: ActiveRun, item: OpenItem, model: str | None = None, tier: Tier | None = None) -> None:
         self.run, self.item, self.model = run, item, model or run.model_name
         self.tier: Tier = tier or run.record.job.tier
         self.journal = Journal(run, item)
@@ -35,7 +35,7 @@ class Caller:
         reuse = bool(record.ancestors or record.edited_in) and not record.restarts
         node_round = record.edited_in * 1_000_000 + record.restarts  # after an edit or a restart, it chooses anew
         tier = "standard" if record.job.tier == "batch" else None  # the whole run would wait a day for each call
-        caller = cls(run, Item(f"@{node}", 0, subject, node_round, reuse=reuse), tier=tier)
+        caller = cls(run, OpenItem(f"@{node}", 0, subject, node_round, reuse=reuse), tier=tier)
         await caller.journal.load()
         return caller
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from ..spec.errors import Waiting
 from ..store import batch_lines, calls, entries
-from ..store.batch_lines import Line
+from ..store.batch_lines import BatchLine
 from ..store.entries import Chosen, Entry, Kind, Replied, ToolReturned
-from ..store.records import Item
+from ..store.records import OpenItem
 from .active import ActiveRun
 from .crash_points import Write
 from .deadline import clock_stopped
@@ -21,13 +21,13 @@ _WRITES: dict[Kind, Write | None] = {"model": "reply", "tool": "tool_result", "c
 
 
 class Journal:
-    def __init__(self, run: ActiveRun, item: Item) -> None:
+    def __init__(self, run: ActiveRun, item: OpenItem) -> None:
         self._run, self._item = run, item
         self._attempt = item.attempt
         self._was_answered = False
         self.is_resumed = False  # the attempt had begun before
         self._recorded: dict[str, deque[Entry]] = defaultdict(deque)
-        self.lines: dict[str, deque[Line]] = defaultdict(deque)  # requests that are in a batch, or were returned
+        self.lines: dict[str, deque[BatchLine]] = defaultdict(deque)  # requests that are in a batch, or were returned
 
     async def load(self) -> None:
         self.is_resumed = True
@@ -104,7 +104,7 @@ class Journal:
     def put(self, purpose: str, request_hash: str, entry: Entry, *, reused: bool = False, **bill: Any) -> None:
         """Committed ahead of everything that the run writes later."""
         item, (kind, stored) = self._item, entries.spell(entry)
-        call = calls.Call(
+        call = calls.CallRecord(
             *item.place, item.key, item.round, self._attempt, kind, purpose, request_hash, stored, reused, **bill
         )
         self._run.lease.put_call(_WRITES[kind], call)

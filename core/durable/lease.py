@@ -14,12 +14,12 @@ from ..spec.errors import Failure, Interruption, LeaseLost
 from ..spec.jsons import clip
 from ..store import fence
 from ..store.batch_lines import NewLine
-from ..store.calls import Call
+from ..store.calls import CallRecord
 from ..store.database import Connection, Database
 from ..store.item_states import Parts, StateChanges
 from ..store.moves.action_moves import Intent, Settlement
 from ..store.moves.item_moves import Progress
-from ..store.records import Effect, Item, Place
+from ..store.records import Effect, OpenItem, Place
 from ..store.usage import Increments
 from . import crash_points
 from .crash_points import Write
@@ -98,13 +98,13 @@ class Lease:
             self._with_state.remove(place)
             group.states[place] = StateChanges(ended=True)
 
-    def put_call(self, name: Write | None, call: Call) -> None:
+    def put_call(self, name: Write | None, call: CallRecord) -> None:
         group = self._gather(name)
         group.calls.append(call)
         if call.purpose == "turn" and not call.reused:
             group.turns.append({"step": call.step, "key": call.key})
 
-    def put_state(self, item: Item, parts: Parts) -> None:
+    def put_state(self, item: OpenItem, parts: Parts) -> None:
         """A change to the checkpoint of the item's own graph, which is kept until the item ends."""
         self._with_state.add(item.place)
         if parts:
@@ -126,7 +126,7 @@ class Lease:
         """Inside `write`, all that the tables lack."""
         return self._group.usage
 
-    async def begin_action(self, item: Item, effect: Effect) -> bool:
+    async def begin_action(self, item: OpenItem, effect: Effect) -> bool:
         """Whether the try is on record, and may be sent."""
         intents = self._gather("intent").intents
         if all(other.effect.key != effect.key for others in intents.values() for other in others):
@@ -136,11 +136,11 @@ class Lease:
         self._begun.discard((effect.key, item.place))
         return begun
 
-    async def settle_action(self, item: Item, settlement: Settlement) -> None:
+    async def settle_action(self, item: OpenItem, settlement: Settlement) -> None:
         self._gather("action_outcome").settlements.setdefault(item.place, []).append(settlement)
         await self.flush(item)
 
-    async def flush(self, item: Item | None = None) -> None:
+    async def flush(self, item: OpenItem | None = None) -> None:
         """Return once all that was put is committed. Raises Failure if the database refused what this item put."""
         if self._newest is not None and not self._newest.done():
             with clock_stopped():

@@ -4,7 +4,7 @@ from ..spec.errors import Failure, Waiting
 from ..spec.jsons import Row
 from ..spec.states import ApprovalKind
 from ..store import approvals
-from ..store.records import ApprovalRecord, Item, Question
+from ..store.records import ApprovalRecord, OpenItem, Question
 from .active import ActiveRun
 from .questions import stands
 
@@ -16,7 +16,7 @@ async def ask(
     request: Row,
     *,
     step: str | None = None,
-    item: Item | None = None,
+    item: OpenItem | None = None,
     covers: str | None = None,
     from_code: bool = False,
 ) -> ApprovalRecord:

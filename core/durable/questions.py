@@ -9,7 +9,7 @@ from ..spec.states import Wait
 from ..store import approvals, items
 from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves
-from ..store.records import ApprovalRecord, Item, Question
+from ..store.records import ApprovalRecord, OpenItem, Question
 from .deadline import clock_stopped
 from .lease import Lease
 
@@ -17,7 +17,7 @@ from .lease import Lease
 @dataclass(eq=False)
 class _Put:
     question: Question
-    item: Item | None
+    item: OpenItem | None
     is_recorded: bool = False
     closed: ApprovalRecord | None = None
 
@@ -37,7 +37,7 @@ class Questions:
         self._queue: list[_Put] = []
         self._turn = asyncio.Lock()
 
-    async def put(self, question: Question, item: Item | None) -> ApprovalRecord | None:
+    async def put(self, question: Question, item: OpenItem | None) -> ApprovalRecord | None:
         """Its approval, if that is no longer pending. Otherwise it is on record, and the item is parked."""
         self._queue.append(own := _Put(question, item))
         try:
@@ -78,7 +78,7 @@ class Questions:
         plain = [(each.item, each.wait) for each in group if each.item and not each.item.has_branches]
         parked = await item_moves.park_all(conn, run_id, plain) if plain else set()
 
-        async def waits(item: Item, wait: Wait) -> bool:
+        async def waits(item: OpenItem, wait: Wait) -> bool:
             if item.has_branches:
                 return await item_moves.park_beside(conn, run_id, item, wait)
             return item.place in parked or await items.is_waiting(conn, run_id, item)

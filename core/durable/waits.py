@@ -13,13 +13,13 @@ from ..spec.tools import Args
 from ..store import signals
 from ..store.database import Connection
 from ..store.moves import item_moves
-from ..store.records import Item
+from ..store.records import OpenItem
 from ..tools.wait import Awaited
 from .active import ActiveRun
 
 
 class Waits:
-    def __init__(self, run: ActiveRun, item: Item) -> None:
+    def __init__(self, run: ActiveRun, item: OpenItem) -> None:
         self._run, self._item = run, item
         self._ended: Counter[str | None] = Counter()
 

@@ -16,7 +16,7 @@ from ..spec.errors import Halted, Waiting
 from ..spec.job import USUAL_CONCURRENCY
 from ..spec.states import ItemStatus
 from ..store import items
-from ..store.records import Item
+from ..store.records import OpenItem
 from ..system.isolation import working_for
 from .active import ActiveRun
 from .attempt import OpenStep
@@ -35,7 +35,7 @@ class Feed:
     step: OpenStep
     until: int = NO_END
     sealed: bool = True  # no earlier step is still adding items
-    buffer: deque[Item] = field(default_factory=deque)
+    buffer: deque[OpenItem] = field(default_factory=deque)
     after: int | None = 0  # where to look next; None if there is nothing more to find
     failures_in_a_row: int = 0
     gathering: bool = False  # a slot is taking items for its batch
@@ -57,7 +57,7 @@ class Feed:
         """Whether `where` decides what a batch holds. Otherwise positions do, so that a replay forms the same ones."""
         return self.step.spec.batch > 1 and self.step.spec.where is not None
 
-    def take(self) -> list[Item]:
+    def take(self) -> list[OpenItem]:
         size = 1 if self.is_sifted else self.step.spec.batch
         taken = [self.buffer.popleft()]
         while self.buffer and (self.buffer[0].position - 1) // size == (taken[0].position - 1) // size:
@@ -81,7 +81,7 @@ class Slot:
     def _is_current(self) -> bool:
         return self._window.feeds.get(self.step.record.id) is self._feed
 
-    async def take_next(self) -> Item | None:
+    async def take_next(self) -> OpenItem | None:
         """One more for a batch that `where` sifts. After a crash, a batch that had been formed gets its own again."""
         feed = self._feed
         while self._gathers and self._is_current and not feed.buffer and feed.after is not None:
@@ -98,7 +98,7 @@ class Slot:
             self._gathers = self._feed.gathering = False
             self._window.nudge()
 
-    def settled(self, item: Item, status: ItemStatus) -> None:
+    def settled(self, item: OpenItem, status: ItemStatus) -> None:
         """Told of each outcome, once it is committed."""
         feed = self._feed
         if status != "waiting":

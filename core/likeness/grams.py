@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 BUCKETS = 1 << 20
 
 
-class _Folding(dict[int, str]):
+class _GramFolding(dict[int, str]):
     """Drops accents and punctuation, so that PS-LX350 is PSLX350. What parts the pieces of a text becomes a space."""
 
     def __missing__(self, code: int) -> str:
@@ -25,7 +25,7 @@ class _Folding(dict[int, str]):
         return self[code]
 
 
-_FOLDING = _Folding()
+_FOLDING = _GramFolding()
 
 
 def _folded(text: str) -> str:

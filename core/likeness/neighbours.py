@@ -104,7 +104,7 @@ def _spool(rows: Iterable[Any], spool: IO[bytes]) -> int:
 
 
 def _rank(sizes: Sequence[int], count: int, earlier_only: bool, result: IO[bytes], *spools: IO[bytes]) -> None:
-    from .ranking import rank  # only the child loads the libraries
+    from .gram_index import rank  # only the child loads the libraries
     from .spooled_tables import SpooledTable
 
     tables = [SpooledTable(spool, size) for spool, size in zip(spools, sizes, strict=True)]

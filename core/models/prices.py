@@ -46,7 +46,7 @@ def _first_step(prices: Iterable[object]) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class PriceEntry:
     """A model's entry in a provider's price list."""
 
     provider: "Provider"
@@ -104,7 +104,7 @@ def stated_cost(used: Used, profile: ProviderProfile) -> float | None:
 
 @dataclass(frozen=True)
 class Price:
-    listing: Listing
+    listing: PriceEntry
     profile: ProviderProfile
     tier: str = "standard"
 
@@ -136,23 +136,23 @@ class Price:
 
 
 @cache
-def _lists_tier(listing: Listing, tier: str) -> bool:
+def _lists_tier(listing: PriceEntry, tier: str) -> bool:
     return listing.cost(Used(1000, 1000), tier, None) != listing.cost(Used(1000, 1000), "standard", None)
 
 
 @cache
-def _caching_costs_more(listing: Listing) -> bool:
+def _caching_costs_more(listing: PriceEntry) -> bool:
     plain, written = (listing.cost(Used(1000, 0, cache_written=count), "standard", None) for count in (0, 1000))
     return written > plain
 
 
 @cache
-def _look_up(name: str, provider_id: str | None = None, base_url: str | None = None) -> Listing | None:
+def _look_up(name: str, provider_id: str | None = None, base_url: str | None = None) -> PriceEntry | None:
     """In the provider's list or, without one, in that of the maker whom the name suggests."""
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        return Listing(*get_snapshot().find_provider_model(name, None, provider_id, base_url))
+        return PriceEntry(*get_snapshot().find_provider_model(name, None, provider_id, base_url))
     except LookupError:
         return None
 
@@ -169,7 +169,7 @@ def _spellings(clause: object) -> set[str]:
     return set()
 
 
-def _is_exact(name: str, listing: Listing) -> bool:
+def _is_exact(name: str, listing: PriceEntry) -> bool:
     """The list also takes any name that begins like one of its own, such as Ollama's `deepseek-r1:8b`."""
     known = {listing.model.id.lower(), *_spellings(listing.model.match)}
     return name.lower() in known or _RELEASE.sub("", name.lower()) in known
@@ -183,16 +183,16 @@ def _without_prefix(name: str) -> str:
 
 
 @cache
-def _stated(input_usd: float, output_usd: float, cached_usd: float | None) -> Listing:
+def _stated(input_usd: float, output_usd: float, cached_usd: float | None) -> PriceEntry:
     from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice, Provider
 
     rates = {"input_mtok": input_usd, "output_mtok": output_usd, "cache_read_mtok": cached_usd}
     prices = ModelPrice(**{unit: Decimal(str(rate)) for unit, rate in rates.items() if rate is not None})
     model = ModelInfo("stated", ClauseEquals("stated"), prices=prices)
-    return Listing(Provider("stated", "stated", "", models=[model]), model)
+    return PriceEntry(Provider("stated", "stated", "", models=[model]), model)
 
 
-def hosted_listing(name: str, settings: ModelSettings) -> Listing | None:
+def hosted_listing(name: str, settings: ModelSettings) -> PriceEntry | None:
     """At an unknown address, which may be a proxy or the user's own server, only an exact name is a hosted model's."""
     profile, address, bare = PROFILES[provider_of(settings)], settings.base_url or OPENAI, _without_prefix(name)
     own = _look_up(name, profile.priced_as, address) or _look_up(bare, profile.priced_as, address)

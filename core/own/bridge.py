@@ -21,7 +21,7 @@ Report = TypeVar("Report")
 when_held: contextvars.ContextVar[Callable[[Interruption], None] | None] = contextvars.ContextVar("held", default=None)
 
 
-class Stopped(BaseException):
+class CodeStopped(BaseException):
     """Unwinds code whose item has been parked or ended. Nothing that it does from here on is recorded."""
 
 
@@ -96,7 +96,7 @@ class Bridge:
         self, task: object, work: Callable[[], Awaitable[T]], answer: Future[T], *, blocks_a_loop: bool
     ) -> Future[T]:
         if self.is_closed:
-            raise Stopped
+            raise CodeStopped
         call = task, work, answer, blocks_a_loop, when_held.get()
         self._loop.call_soon_threadsafe(self._take, *call, context=self._context)
         return answer
@@ -130,10 +130,10 @@ class Bridge:
             self.changed.set()
             if not answer.done() and (self.is_closed or answer not in self.held):
                 self.held.pop(answer, None)
-                answer.set_exception(Stopped())
+                answer.set_exception(CodeStopped())
 
         if self.is_closed:
-            return answer.set_exception(Stopped())
+            return answer.set_exception(CodeStopped())
         self._out[answer] = asyncio.create_task(see_through())
         self._out[answer].add_done_callback(landed)
 
@@ -163,4 +163,4 @@ class Bridge:
 
     def _let_go(self) -> None:
         while self.held:
-            self.held.popitem()[0].set_exception(Stopped())
+            self.held.popitem()[0].set_exception(CodeStopped())

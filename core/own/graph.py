@@ -31,7 +31,7 @@ from .model_calls import ModelCalls
 from .model_watch import ModelWatch
 from .occurrences import Occurrences
 from .programs import program_of
-from .questions import Questions
+from .questions import GraphQuestions
 from .results import failure_of, output_of
 from .session import Session, running
 from .tasks import Tasks
@@ -52,7 +52,7 @@ class ItemGraph:
         layout = self._program.layout
         self._checkpoint = ItemCheckpoint(f"{attempt.item.round} {attempt.item.attempt} {layout}", code.package)
         occurrences = Occurrences(attempt, layout)
-        self._calls, self._questions = Calls(attempt, occurrences), Questions(attempt, occurrences)
+        self._calls, self._questions = Calls(attempt, occurrences), GraphQuestions(attempt, occurrences)
         self._model_calls, self._tool_runs = ModelCalls(attempt, occurrences), ToolRuns(attempt, occurrences)
 
     async def run(self, args: Args) -> Any:
@@ -105,7 +105,7 @@ class ItemGraph:
         self._calls.start_over()
         with clock_stopped():
             runner, give_back = await self._code.loops.take(attempt.run.record.id)
-        work = _Work(self._in_its_loop(entry), bridge, give_back)
+        work = _GraphWork(self._in_its_loop(entry), bridge, give_back)
         runner.start(work.run(), context)
         try:
             await _until_still(work, bridge, tasks, runner)
@@ -142,7 +142,7 @@ class ItemGraph:
         return output_of(result, [field.name for field in spec.fields or ()], run.services.settings)
 
 
-class _Work:
+class _GraphWork:
     """One invocation, on the user's loop."""
 
     def __init__(self, invocation: Coroutine[Any, Any, Any], bridge: Bridge, give_back: Callable[[], None]) -> None:
@@ -174,7 +174,7 @@ class _Work:
                 task.get_loop().call_soon_threadsafe(task.cancel)
 
 
-async def _until_still(work: _Work, bridge: Bridge, tasks: Tasks, runner: Runner) -> None:
+async def _until_still(work: _GraphWork, bridge: Bridge, tasks: Tasks, runner: Runner) -> None:
     """Until the code has ended, or one branch has to wait and the others have got as far as they can."""
     while not (work.has_ended or bridge.is_closed):
         bridge.changed.clear()

@@ -39,7 +39,7 @@ TOKENS_TO_WEIGHT = 1.15  # kept on the high side
 
 
 @dataclass
-class _Call:
+class _WatchedCall:
     request: OwnRequest
     errand: ModelErrand = field(default_factory=Errand)
     recorded: Row | None = None
@@ -52,7 +52,7 @@ class _Batch:
     """The calls of one `generate`, which all begin before the first is looked up. Nearly always there is one."""
 
     size: int
-    calls: list[_Call] = field(default_factory=list)
+    calls: list[_WatchedCall] = field(default_factory=list)
 
     @property
     def is_under_way(self) -> bool:
@@ -70,7 +70,7 @@ class ModelWatch(BaseCallbackHandler):
 
     def __init__(self, session: Session, gate: Gate) -> None:
         self._session, self._gate = session, gate
-        self._open: dict[UUID, _Call] = {}
+        self._open: dict[UUID, _WatchedCall] = {}
         if not isinstance(cache := get_llm_cache(), _Replays):
             set_llm_cache(_Replays(cache))
 
@@ -82,14 +82,14 @@ class ModelWatch(BaseCallbackHandler):
             return
         if batch is None or len(batch.calls) == batch.size:
             _batch.set(batch := _Batch(told.get("batch_size", 1)))
-        call = self._open[run_id] = _Call(_request(messages[0], params, told.get("metadata") or {}))
+        call = self._open[run_id] = _WatchedCall(_request(messages[0], params, told.get("metadata") or {}))
         batch.calls.append(call)
         self._gate.hold(run_id, partial(self._wait_for_order, call, batch))
         with contextlib.suppress(RuntimeError):  # no callback tells of a task that is cancelled at the gate
             if task := asyncio.current_task():
                 task.add_done_callback(lambda ended: ended.cancelled() and _give_up(call))
 
-    def _wait_for_order(self, call: _Call, batch: _Batch) -> None:
+    def _wait_for_order(self, call: _WatchedCall, batch: _Batch) -> None:
         session, errand = self._session, call.errand
         task = session.tasks.current()
         work = partial(session.model_calls.see_through, task, call.request, errand)
@@ -123,7 +123,7 @@ class ModelWatch(BaseCallbackHandler):
             _give_up(call)
 
 
-def _give_up(call: _Call) -> None:
+def _give_up(call: _WatchedCall) -> None:
     call.errand.report(Unanswered(maybe_billed=call.errand.order.done()))
 
 
@@ -217,7 +217,7 @@ def _reply(generations: list[ChatGeneration]) -> Row:
     return plain({"message": message, "finish": finish, "generations": whole}, fallback=str)
 
 
-def _used(message: BaseMessage, call: _Call, reply: Row) -> Used:
+def _used(message: BaseMessage, call: _WatchedCall, reply: Row) -> Used:
     usage = message.usage_metadata if isinstance(message, AIMessage) else None
     if not usage or not usage.get("input_tokens"):
         return Used(call.request.input_tokens, weigh(message_text(reply["message"])), reported=False)

@@ -19,7 +19,7 @@ from .session import plain
 MAX_QUESTION_BYTES = 1_000_000
 
 
-class Questions:
+class GraphQuestions:
     def __init__(self, attempt: Attempt, occurrences: Occurrences) -> None:
         self._attempt, self._occurrences = attempt, occurrences
         self._given: set[str] = set()

@@ -60,7 +60,7 @@ class RecordedTool(BaseTool):
     def invoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
         if not _is_call_in_a_step(input):
             return self.tool.invoke(input, config, **kwargs)
-        call = _Call(self, input)
+        call = _BareToolCall(self, input)
         if call.run is None:
             return call.context().run(self.tool.invoke, input, config, **kwargs)
         run = call.run
@@ -78,7 +78,7 @@ class RecordedTool(BaseTool):
     async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
         if not _is_call_in_a_step(input):
             return await self.tool.ainvoke(input, config, **kwargs)
-        call = _Call(self, input)
+        call = _BareToolCall(self, input)
         if call.run is None:
             return await asyncio.create_task(self.tool.ainvoke(input, config, **kwargs), context=call.context())
         run = call.run
@@ -117,7 +117,7 @@ def _is_call_in_a_step(given: Any) -> bool:
     return running.get(None) is not None and isinstance(given, dict) and given.get("type") == "tool_call"
 
 
-class _Call:
+class _BareToolCall:
     """A tool call, apart from what LangGraph has put among its arguments."""
 
     def __init__(self, tool: RecordedTool, call: Row) -> None:

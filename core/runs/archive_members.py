@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from typing import IO
 
-from ..documents.archives import Member, Unpacked, is_archive, unpacked
+from ..documents.archives import ArchiveMember, Unpacked, is_archive, unpacked
 from ..documents.member_names import MemberName, paths_in
 from ..spec.errors import TooLarge, Unreadable
 from ..spec.jsons import Row, clean
@@ -31,12 +31,12 @@ async def stored_members(
         raise TooLarge(str(error)) from None
 
 
-def _contents(found: Unpacked, group: list[Member]) -> dict[str, bytes]:
+def _contents(found: Unpacked, group: list[ArchiveMember]) -> dict[str, bytes]:
     return {member.blob or _NO_CONTENT: found.content(member) for member in group}
 
 
-def _groups(found: list[Member]) -> Iterator[list[Member]]:
-    group: list[Member] = []
+def _groups(found: list[ArchiveMember]) -> Iterator[list[ArchiveMember]]:
+    group: list[ArchiveMember] = []
     size = 0
     for member in found:
         if group and (size + member.size > _GROUP_BYTES or len(group) == _GROUP_FILES):

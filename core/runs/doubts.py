@@ -9,19 +9,19 @@ from ..spec.states import Wait
 from ..store import approvals, effects
 from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves
-from ..store.records import Effect, Item, Question
+from ..store.records import Effect, OpenItem, Question
 
 _LEFT_BEHIND = "Its run or its step was ended before the outcome was recorded."
 
 
-async def _put(conn: Connection, run_id: int, effect: Effect, details: Row, item: Item | None = None) -> None:
+async def _put(conn: Connection, run_id: int, effect: Effect, details: Row, item: OpenItem | None = None) -> None:
     if not await approvals.is_in_question(conn, effect.doubt):
         request = {"tool": effect.tool, "args": effect.args, "idempotency_key": effect.key} | details
         place = (*item.place, item.key) if item else (effect.step, None, effect.item_key)
         await approval_moves.ask(conn, run_id, Question("in_doubt", effect.doubt, request, *place))
 
 
-async def ask(conn: Connection, run_id: int, item: Item, effect: Effect, cause: str, blocks: str | None) -> bool:
+async def ask(conn: Connection, run_id: int, item: OpenItem, effect: Effect, cause: str, blocks: str | None) -> bool:
     """Park the item until a person says what became of this try. False if the ledger knows by now."""
     now = await effects.lock(conn, effect.key)  # an answer takes this lock too, so none can slip past the parking
     if (now.status, now.tries, now.settled_by) != ("begun", effect.tries, None):

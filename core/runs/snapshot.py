@@ -13,7 +13,7 @@ from ..spec.resources import StepProgress
 from ..spec.states import ENDED, ItemStatus
 from ..store import notes, runs, steps
 from ..store.database import Connection
-from ..store.records import Note, NoteKind, ReplanRequest, RunRecord, StepRecord, Vitals
+from ..store.records import NoteKind, NoteRecord, ReplanRequest, RunRecord, StepRecord, Vitals
 
 Family = tuple[str | None, int | None]  # the subplan step and item that made these steps; None for the plan's own
 
@@ -36,7 +36,7 @@ class Snapshot:
         self,
         run: RunRecord,
         found: Iterable[StepRecord],
-        noted: Sequence[Note] = (),
+        noted: Sequence[NoteRecord] = (),
         vitals: Vitals | None = None,
         earlier: "Snapshot | None" = None,
     ) -> None:

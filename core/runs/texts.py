@@ -14,7 +14,7 @@ from ..spec.limits import FileLimits
 from ..store import files, readings
 from ..store.database import Connection
 from ..store.records import RunRecord
-from ..system.decoding import decode
+from ..system.charsets import decode
 from ..system.parser_process import READER_VERSION, suffix_of
 
 Query = Callable[..., Awaitable[Any]]  # runs a function of the store on a connection

@@ -215,7 +215,7 @@ class ItemError(BaseModel):
     message: str
 
 
-class Cell(TypedDict):
+class CellStanding(TypedDict):
     state: CellState
     by: NotRequired[str]
     comment: NotRequired[str]
@@ -243,7 +243,7 @@ class Item(BaseModel):
     output: Any
     evidence: Annotated[dict[str, Any] | None, BeforeValidator(quotes_in)]
     error: ItemError | None
-    cells: dict[str, Cell] = {}
+    cells: dict[str, CellStanding] = {}
     wait: ItemWait | None = None
     unread: Annotated[list[Unread], BeforeValidator(lambda parts: parts or [])] = Field(
         default=[], description="Each page, sheet or attachment that the model was not given."

@@ -9,7 +9,7 @@ from psycopg.types.json import Json
 from ..spec.jsons import Row
 from ..spec.settings import Api
 from .database import Connection, change, many, one, records
-from .records import Item
+from .records import OpenItem
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class NewLine:
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class BatchLine:
     id: int
     step: str
     position: int
@@ -97,10 +97,10 @@ def _params(route: Route) -> Row:
     return {"run_id": route.run_id, "model": route.model, "server": route.server, "api": route.api}
 
 
-async def of_attempt(conn: Connection, run_id: int, item: Item) -> list[Line]:
+async def of_attempt(conn: Connection, run_id: int, item: OpenItem) -> list[BatchLine]:
     sql = f"""SELECT {_LINE} FROM batch_lines
         WHERE (run_id, step, position) = (%s, %s, %s) AND round = %s AND attempt = %s"""
-    return await records(conn, Line, sql, run_id, *item.place, item.round, item.attempt)
+    return await records(conn, BatchLine, sql, run_id, *item.place, item.round, item.attempt)
 
 
 async def in_lineage(conn: Connection, lineage: str, subject: str) -> bool:
@@ -182,10 +182,10 @@ async def any_wanted(conn: Connection, batch_id: int) -> bool:
     return (await one(conn, sql, batch_id))["found"]
 
 
-async def in_batch(conn: Connection, batch_id: int, ids: list[int]) -> list[Line]:
+async def in_batch(conn: Connection, batch_id: int, ids: list[int]) -> list[BatchLine]:
     # `+ 0` keeps the planner to the lines' key.
     sql = f"SELECT {_LINE} FROM batch_lines WHERE id = ANY(%s::bigint[]) AND batch_id + 0 = %s"
-    return await records(conn, Line, sql, ids, batch_id)
+    return await records(conn, BatchLine, sql, ids, batch_id)
 
 
 async def remove(conn: Connection, ids: list[int]) -> None:

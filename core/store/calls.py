@@ -8,11 +8,11 @@ from ..spec.jsons import Row
 from . import entries
 from .database import Connection, change, many, maybe, one
 from .entries import Entry, Kind
-from .records import Item, RunRecord
+from .records import OpenItem, RunRecord
 
 
 @dataclass(slots=True)
-class Call:
+class CallRecord:
     step: str
     position: int
     key: str
@@ -41,13 +41,13 @@ RECORD_CALLS = """, journalled AS (
 )"""
 
 
-async def add(conn: Connection, run_id: int, calls: list[Call]) -> None:
+async def add(conn: Connection, run_id: int, calls: list[CallRecord]) -> None:
     """From outside the run's worker."""
     sql = "WITH run AS (SELECT id, lineage, revision FROM runs WHERE id = %(run)s)" + RECORD_CALLS + " SELECT"
     await change(conn, sql, run=run_id, calls=Json(calls))
 
 
-async def of_attempt(conn: Connection, run_id: int, item: Item) -> list[tuple[str, Entry]]:
+async def of_attempt(conn: Connection, run_id: int, item: OpenItem) -> list[tuple[str, Entry]]:
     """Each entry with the hash of its request, in the order recorded."""
     sql = """SELECT id, hash, kind, reply FROM calls
         WHERE (run_id, step, position) = (%s, %s, %s) AND key = %s AND round = %s AND attempt = %s"""
@@ -63,7 +63,7 @@ _SAME_REQUEST = """SELECT id, run_id, key, kind, reply FROM calls
 _SAME_ITEM = _SAME_REQUEST + " AND hashtext(key) = hashtext(%(key)s)"
 
 
-async def earlier(conn: Connection, run: RunRecord, item: Item, request_hash: str) -> Entry | None:
+async def earlier(conn: Connection, run: RunRecord, item: OpenItem, request_hash: str) -> Entry | None:
     """The answer to the same request in the lineage: the item's before another's, and the nearest run's first."""
     row = await maybe(
         conn,
@@ -84,7 +84,7 @@ async def earlier(conn: Connection, run: RunRecord, item: Item, request_hash: st
     return None if row is None else entries.read(row["kind"], row["reply"])
 
 
-async def earlier_reads(conn: Connection, run: RunRecord, item: Item, request_hash: str) -> list[Entry]:
+async def earlier_reads(conn: Connection, run: RunRecord, item: OpenItem, request_hash: str) -> list[Entry]:
     """What the tool gave, each time that the item's last attempt of this night made the request."""
     rows = await many(
         conn,

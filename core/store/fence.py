@@ -7,7 +7,7 @@ from psycopg.types.json import Json
 from ..spec.jsons import Row
 from ..spec.transitions import ITEM_AT_WORK
 from .batch_lines import RECORD_LINES, NewLine
-from .calls import RECORD_CALLS, Call
+from .calls import RECORD_CALLS, CallRecord
 from .database import Connection, change, many, maybe
 from .item_states import RECORD_STATES, StateChanges, state_params
 from .moves.action_moves import RECORD_ACTIONS, Intent, Settlement, action_params
@@ -22,7 +22,7 @@ class Group:
 
     seconds: float | None = None
     usage: Increments = field(default_factory=Increments)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CallRecord] = field(default_factory=list)
     lines: list[NewLine] = field(default_factory=list)
     items: dict[Place, Progress] = field(default_factory=dict)
     intents: dict[Place, list[Intent]] = field(default_factory=dict)

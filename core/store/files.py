@@ -12,7 +12,7 @@ from psycopg.types.json import Json
 
 from ..spec.jsons import Row, digest
 from .database import Connection, change, many, maybe, one
-from .records import Item
+from .records import OpenItem
 
 _PIECE = 1 << 20
 _COPY_HEADER, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
@@ -139,7 +139,7 @@ async def artifact(conn: Connection, run_id: int, name: str, version: int | None
 
 
 async def add_artifact(
-    conn: Connection, run_id: int, name: str, version: int, blob: str | None, size: int, by: Item
+    conn: Connection, run_id: int, name: str, version: int, blob: str | None, size: int, by: OpenItem
 ) -> None:
     await change(
         conn,

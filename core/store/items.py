@@ -9,7 +9,7 @@ from ..spec.states import Wait, WaitKind
 from . import corrections
 from .database import Connection, many, maybe, one, records
 from .item_search import HAS_GAPS
-from .records import FailureGroup, Item, ItemRecord, Place, StepRecord
+from .records import FailureGroup, ItemRecord, OpenItem, Place, StepRecord
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
 _ORIGIN = """LEFT JOIN LATERAL (
@@ -26,7 +26,7 @@ _RECORD = f"""i.step, i.position, i.key, i.status, i.attempts, i.version, i.outp
 async def ready(
     conn: Connection, run_id: int, step: StepRecord, origin: str | None, source: str | None,
     after: int, until: int, busy: list[int], limit: int,
-) -> list[Item]:  # fmt: skip
+) -> list[OpenItem]:  # fmt: skip
     """Items to work on, in order. One that is `running` and not `busy` here was left by an earlier worker.
 
     There are none once the step has been reopened: its items are then for the step as it will be, not as it was seen.
@@ -50,7 +50,7 @@ async def ready(
     )  # fmt: skip
     for row in rows:
         row["corrections"] = tuple(map(corrections.record, row["corrections"] or ()))
-    return [Item(**row) for row in rows]
+    return [OpenItem(**row) for row in rows]
 
 
 async def page(
@@ -93,12 +93,12 @@ async def unknown_keys(conn: Connection, run_id: int, steps: list[str], keys: li
     return [row["key"] for row in await many(conn, sql, keys, run_id, steps)]
 
 
-async def is_waiting(conn: Connection, run_id: int, item: Item) -> bool:
+async def is_waiting(conn: Connection, run_id: int, item: OpenItem) -> bool:
     sql = "SELECT 1 FROM items WHERE (run_id, step, position, round) = (%s, %s, %s, %s) AND status = 'waiting'"
     return await maybe(conn, sql, run_id, item.step, item.position, item.round) is not None
 
 
-async def is_current(conn: Connection, run_id: int, item: Item) -> bool:
+async def is_current(conn: Connection, run_id: int, item: OpenItem) -> bool:
     sql = "SELECT 1 FROM items WHERE (run_id, step, position, round) = (%s, %s, %s, %s)"
     return await maybe(conn, sql, run_id, item.step, item.position, item.round) is not None
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .database import Connection, change, many
-from .records import Note, NoteKind, ReplanAsker, ReplanRequest, ReplanScope
+from .records import NoteKind, NoteRecord, ReplanAsker, ReplanRequest, ReplanScope
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ async def forget_replans(conn: Connection, run_id: int, *, counted: bool) -> Non
     await change(conn, sql, run_id, counted)
 
 
-async def of_run(conn: Connection, run_id: int) -> list[Note]:
+async def of_run(conn: Connection, run_id: int) -> list[NoteRecord]:
     """A request to replan comes with its place in the queue."""
     sql = """SELECT id, kind, author, step, text, (SELECT json_build_object('asked_by', asked_by, 'scope', scope,
             'open', open) FROM replans r WHERE (r.run_id, r.id) = (n.run_id, n.id)) AS queued
         FROM notes n WHERE run_id = %s ORDER BY id"""
     rows = await many(conn, sql, run_id)
-    return [ReplanRequest(**row, **queued) if (queued := row.pop("queued")) else Note(**row) for row in rows]
+    return [ReplanRequest(**row, **queued) if (queued := row.pop("queued")) else NoteRecord(**row) for row in rows]
 
 
 async def copy_decisions(conn: Connection, source_run: int, run_id: int) -> None:

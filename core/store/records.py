@@ -195,7 +195,7 @@ class Correction:
 
 
 @dataclass(slots=True)
-class Item:
+class OpenItem:
     step: str
     position: int
     key: str
@@ -370,7 +370,7 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Note:
+class NoteRecord:
     id: int
     kind: NoteKind
     author: str
@@ -379,7 +379,7 @@ class Note:
 
 
 @dataclass(frozen=True)
-class ReplanRequest(Note):
+class ReplanRequest(NoteRecord):
     asked_by: ReplanAsker
     scope: ReplanScope
     open: bool

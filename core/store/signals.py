@@ -11,11 +11,11 @@ from psycopg.types.json import Json
 
 from ..spec.jsons import Row
 from .database import Connection, change, many, maybe, records
-from .records import Item, Place
+from .records import OpenItem, Place
 
 
 @dataclass(frozen=True)
-class Standing:
+class WaitStanding:
     """Of one wait. Without a signal for it, `number` and `sent_at` are None."""
 
     now: datetime
@@ -49,11 +49,11 @@ async def listeners(conn: Connection, run_id: int, name: str, key: str | None) -
 
 async def standing(
     conn: Connection, run_id: int, series: str, ordinal: int, signal: str | None, key: str, since: datetime | None
-) -> Standing:
+) -> WaitStanding:
     """A signal that was sent before `since` was meant for an earlier night, or for other rows."""
     (found,) = await records(
         conn,
-        Standing,
+        WaitStanding,
         """WITH series AS MATERIALIZED (SELECT * FROM waits WHERE run_id = %(run)s AND series = %(series)s)
         SELECT now(), coalesce(w.began_at, now()) AS began_at, w.taken IS NOT NULL AS is_taken,
             s.number, s.created_at AS sent_at, s.data
@@ -74,7 +74,7 @@ async def standing(
 
 
 async def note_wait(
-    conn: Connection, run_id: int, series: str, ordinal: int, item: Item, listens_for: str | None, taken: int | None
+    conn: Connection, run_id: int, series: str, ordinal: int, item: OpenItem, listens_for: str | None, taken: int | None
 ) -> None:
     await change(
         conn,

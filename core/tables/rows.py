@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
-from ..system.decoding import decode
+from ..system.charsets import decode
 from ..system.parser_process import WORKBOOK_SUFFIXES, check_size, parse_in_child, past_limit, suffix_of
 from ..system.signatures import signature_of
 from .grids import delimited_grid

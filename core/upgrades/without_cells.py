@@ -28,7 +28,7 @@ from ..store import calls, entries, files, items, notices, without_cells
 from ..store import corrections as stored
 from ..store.database import Connection, Database, allow_idling, is_away, lift_timeout
 from ..store.moves import item_moves
-from ..store.records import Correction, Item, ItemRecord, StepRecord
+from ..store.records import Correction, ItemRecord, OpenItem, StepRecord
 
 PAGE = 500
 _LAPSED = {"": "lapsed"}  # as a correction's content, it matches no row
@@ -86,7 +86,7 @@ async def _move_corrections(conn: Connection, snapshot: Snapshot, step: StepReco
     made: list[Correction] = []
     for old in await without_cells.take_corrections(conn, run.id, step.id, snapshot.origin(step), source and source.id):
         output, evidence, key = old["outcome"]["output"], old["outcome"]["evidence"], old["key"] or step.spec.id
-        item = Item(step.id, 0, key, 0, input=old["input"], blob=old["blob"])
+        item = OpenItem(step.id, 0, key, 0, input=old["input"], blob=old["blob"])
         content = await applicability.content_of(conn, snapshot, step, item) if old["stands"] else _LAPSED
         by_cell = names and isinstance(output, dict) and output.keys() == set(names)
         for name, value in (output if by_cell else {WHOLE: output}).items():
@@ -192,7 +192,7 @@ async def _file(
     around = [model, (run.brief or run.job.brief).constraints, "", None]
     filed = []
     for row in page:
-        item = Item(step.id, row.position, row.key, 0, identity=row.identity, input=row.input, blob=row.blob)
+        item = OpenItem(step.id, row.position, row.key, 0, identity=row.identity, input=row.input, blob=row.blob)
         item.source_output = outputs.get(row.position)
         scope = shared | {"key": row.key, "input": row.input, "item": item.source_output if source else row.input}
         with contextlib.suppress(Failure):
@@ -203,5 +203,5 @@ async def _file(
             }
             identity = row_identity(spec, item, around, shared, variants[row.position], follows=source is not None)
             kind, written = entries.spell(entries.Chosen(record))
-            filed.append(calls.Call(step.id, row.position, row.key, 0, 0, kind, "cells", identity, written))
+            filed.append(calls.CallRecord(step.id, row.position, row.key, 0, 0, kind, "cells", identity, written))
     await calls.add(conn, run.id, filed)

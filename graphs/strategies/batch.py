@@ -20,7 +20,7 @@ _HOW = (
 
 
 @dataclass(frozen=True)
-class Member:
+class BatchedItem:
     attempt: Attempt
     prompt: Prompt
     shape: Shape  # of the cells that it lacks
@@ -38,8 +38,8 @@ async def share_out(attempts: list[Attempt]) -> None:
     await share_among([member for member in members if member])
 
 
-async def share_among(members: list[Member]) -> None:
-    groups: dict[tuple[str, ...], list[Member]] = defaultdict(list)
+async def share_among(members: list[BatchedItem]) -> None:
+    groups: dict[tuple[str, ...], list[BatchedItem]] = defaultdict(list)
     for member in members:
         if recorded := await member.attempt.journal.recall("share", member.request):
             member.attempt.batched = recorded.value
@@ -52,7 +52,7 @@ async def share_among(members: list[Member]) -> None:
         member.attempt.journal.put("share", member.request, Chosen(share))
 
 
-async def _join(attempt: Attempt) -> Member | None:
+async def _join(attempt: Attempt) -> BatchedItem | None:
     """None if the item has all its cells already."""
     prompt, plain, shape = await prompt_for(attempt), attempt.shape, attempt.shape
     quotes: list[str] | bool = False
@@ -65,10 +65,10 @@ async def _join(attempt: Attempt) -> Member | None:
         quotes = bool(quotes) if len(quotes) in (0, len(asking.fields)) else quotes
     # A share is filed under its own item's prompt, so a fork finds it whatever batch the item falls into.
     request = digest("share", attempt.model, prompt.messages(answer=plain.in_words), plain.schema, quotes)
-    return Member(attempt, prompt, shape, request)
+    return BatchedItem(attempt, prompt, shape, request)
 
 
-async def _ask(group: list[Member]) -> list[Any]:
+async def _ask(group: list[BatchedItem]) -> list[Any]:
     if len(group) < 2:
         return [None] * len(group)
     leader, each = group[0].attempt, group[0].shape

@@ -13,7 +13,7 @@ from ...core.proof.statements import passage
 from ...core.spec.cells import Cell
 from ...core.spec.job import OutputField
 from .claims import Claim
-from .second_reading import Question, can_refuse, read_again
+from .second_reading import ValueInDoubt, can_refuse, read_again
 
 READ_AT_ONCE = 25
 LONG_LIST = 10  # whether a list with more entries is about its field is judged once
@@ -47,7 +47,7 @@ async def weigh(
 
     async def read(group: list[tuple[OutputField, _Case]]) -> dict[str, bool]:
         questions = [
-            Question(case.name, field, case.claim.value, passage(document, case.claim.place))
+            ValueInDoubt(case.name, field, case.claim.value, passage(document, case.claim.place))
             for field, case in group
             if case.claim.place
         ]

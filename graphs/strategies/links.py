@@ -16,7 +16,7 @@ from ...core.spec.job import OutputField
 from ...core.spec.jsons import Row, digest, show
 from ...core.spec.shapes import Shape, describe, field_schema, record
 from ...core.store.entries import Chosen
-from .batch import Member, share_among
+from .batch import BatchedItem, share_among
 
 LONGEST_ENUM = 500  # providers refuse much longer ones
 
@@ -180,5 +180,5 @@ async def share_out(attempts: list[Attempt]) -> None:
     for choice in choices:
         prompt, shape = choice.about(choice.offered), choice.shape(keys)
         request = digest("share", choice.attempt.model, prompt.messages(answer=shape.in_words))
-        members.append(Member(choice.attempt, prompt, shape, request))
+        members.append(BatchedItem(choice.attempt, prompt, shape, request))
     await share_among(members)

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from ...core.lists.anchors import LineIndex
+from ...core.lists.assembled_list import AssembledList, Found
 from ...core.lists.excerpts import RUNS_ON, Excerpt, around_missed
-from ...core.lists.listing import Found, Listing
 from ...core.models.tokens import chars_for, weigh_messages
 from ...core.spec.cells import Cell
 from ...core.spec.errors import Failure
@@ -17,7 +17,7 @@ from ...core.spec.jsons import Row, show
 from ...core.spec.list_cells import ListEntry, line_gap, list_cell
 from ...core.spec.shapes import Shape, listing, record
 from .claims import Claim, Claims, Quoted
-from .material import Answered, Material
+from .material import Material, PieceAnswer
 from .reply_size import reply_room
 
 TRIED_FIRST = 12  # of the lines after entries that stop
@@ -71,7 +71,7 @@ class TakenList:
         return ListEntry("answered", entry.value, proof)
 
 
-async def take_list(material: Material, field: OutputField, answers: list[Answered]) -> TakenList:
+async def take_list(material: Material, field: OutputField, answers: list[PieceAnswer]) -> TakenList:
     is_answered = any(each.answer[field.name] is not None for each in answers)
     by_part = await material.compute(partial(_by_part, material, field, answers))
     said = Counter(said for found in by_part for said in {entry.claim.said for entry in found})
@@ -79,9 +79,9 @@ async def take_list(material: Material, field: OutputField, answers: list[Answer
         entries = [entry for found in by_part for entry in found]
         return TakenList(material, field, entries, is_answered, any(count > 1 for count in said.values()))
 
-    def put_together() -> Listing[Claim]:
+    def put_together() -> AssembledList[Claim]:
         has_dates = any(_HAS_DATES.search(show([entry.value for entry in found])) for found in by_part)
-        whole = Listing[Claim](LineIndex(material.lines, dates=has_dates))
+        whole = AssembledList[Claim](LineIndex(material.lines, dates=has_dates))
         for each, found in zip(answers, by_part, strict=True):
             whole.add(found, material.shown(each.piece), may_overlap=material.is_table)
         return whole
@@ -93,7 +93,7 @@ async def take_list(material: Material, field: OutputField, answers: list[Answer
     return TakenList(material, field, whole.entries, is_answered, recurs, tuple(gaps))
 
 
-def _by_part(material: Material, field: OutputField, answers: list[Answered]) -> list[list[Found[Claim]]]:
+def _by_part(material: Material, field: OutputField, answers: list[PieceAnswer]) -> list[list[Found[Claim]]]:
     """In prose, what two parts both found is told by the places of its quotes. In a table its line tells."""
     claims, by_part = Claims(material.document, field), []
     for each in answers:
@@ -119,7 +119,7 @@ def _lines_of(material: Material, claim: Claim) -> range:
     return material.lines.within(claim.place.start, claim.place.end)
 
 
-async def _recover(material: Material, field: OutputField, whole: Listing[Claim]) -> list[int]:
+async def _recover(material: Material, field: OutputField, whole: AssembledList[Claim]) -> list[int]:
     """Returns the lines that stay open."""
     suspects = await material.compute(whole.suspects)
     if not suspects.may_be_unwanted:
@@ -133,7 +133,9 @@ async def _recover(material: Material, field: OutputField, whole: Listing[Claim]
     return sorted(still_open + await _ask_again(material, field, whole, others))
 
 
-async def _ask_again(material: Material, field: OutputField, whole: Listing[Claim], missed: list[int]) -> list[int]:
+async def _ask_again(
+    material: Material, field: OutputField, whole: AssembledList[Claim], missed: list[int]
+) -> list[int]:
     if not missed:
         return []
     attempt, is_quoted = material.attempt, material.attempt.spec.wants_quote(field)

@@ -32,7 +32,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Answered:
+class PieceAnswer:
     piece: Piece
     answer: Row
     quoted: Sequence[OutputField]  # the fields that it gives as values with quotes

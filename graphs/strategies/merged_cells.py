@@ -6,7 +6,7 @@ from typing import Any
 from ...core.context.fold_tree import fold, stream
 from ...core.context.prompts import GUARD, Prompt, tagged
 from ...core.durable.attempt import Attempt
-from ...core.lists.listing import Found
+from ...core.lists.assembled_list import Found
 from ...core.models.requests import system, user
 from ...core.spec.cells import Cell
 from ...core.spec.job import OutputField
@@ -15,7 +15,7 @@ from ...core.spec.shapes import Shape, describe, record
 from . import evidence
 from .claims import Claim, Claims
 from .lists import TakenList, take_list
-from .material import Answered, Material
+from .material import Material, PieceAnswer
 from .table_rows import proven_rows
 
 AROUND = 200  # characters on each side of a quote, shown when parts disagree
@@ -34,7 +34,7 @@ _REPEATS = (
 Finding = tuple[Claim, Cell]
 
 
-async def cells_from(material: Material, answers: list[Answered]) -> dict[str, Cell]:
+async def cells_from(material: Material, answers: list[PieceAnswer]) -> dict[str, Cell]:
     attempt, fields = material.attempt, material.fields
     is_whole = answers[0].piece == material.whole
     lists = {field.name: await take_list(material, field, answers) for field in fields if field.type == "list"}
@@ -77,7 +77,7 @@ async def cells_from(material: Material, answers: list[Answered]) -> dict[str, C
     return cells
 
 
-def _claims(material: Material, field: OutputField, answers: list[Answered]) -> list[Claim]:
+def _claims(material: Material, field: OutputField, answers: list[PieceAnswer]) -> list[Claim]:
     """Each value that a part gave for a field that is no list. One without a quote is looked up in its part."""
     claims = Claims(material.document, field)
     for each in answers:

@@ -12,7 +12,7 @@ from ...core.models.tokens import chars_for, weigh
 from ...core.spec.errors import TooLong
 from ...core.spec.shapes import Shape
 from .claims import Quoted
-from .material import Answered, Material, Piece
+from .material import Material, Piece, PieceAnswer
 from .reply_size import Overflow, answer_if_it_fits
 
 OVERLAP = 300
@@ -22,19 +22,19 @@ _ABOVE = "The headings from further up show what its columns are and whose rows 
 _BELOW = "What follows it is shown only to complete its last record. Give no entry for a record that begins there."
 
 
-async def read(material: Material, shape: Shape, tries: int) -> list[Answered]:
+async def read(material: Material, shape: Shape, tries: int) -> list[PieceAnswer]:
     """In the order of the document."""
     batched = material.attempt.batched
     if batched is not None:
-        return [Answered(material.whole, batched, shape.quoted if isinstance(shape, Quoted) else ())]
+        return [PieceAnswer(material.whole, batched, shape.quoted if isinstance(shape, Quoted) else ())]
     return await _read(material, material.whole, shape, tries)
 
 
-async def _read(material: Material, piece: Piece, shape: Shape, tries: int) -> list[Answered]:
+async def _read(material: Material, piece: Piece, shape: Shape, tries: int) -> list[PieceAnswer]:
     purpose = "call" if piece == material.whole else "part"
     try:
         answer = await answer_if_it_fits(material, piece, purpose, _messages(material, piece, shape), shape, tries)
-        return [Answered(piece, answer, shape.quoted if isinstance(shape, Quoted) else ())]
+        return [PieceAnswer(piece, answer, shape.quoted if isinstance(shape, Quoted) else ())]
     except TooLong as error:
         pieces = await material.compute(partial(_for_the_window, material, piece, error))
     except Overflow as overflow:

@@ -25,7 +25,7 @@ _PROMPT = (
 
 
 @dataclass(frozen=True)
-class Question:
+class ValueInDoubt:
     name: str  # of its verdict
     field: OutputField
     value: Any
@@ -39,11 +39,11 @@ class Question:
 
 
 async def read_again(
-    caller: Caller, task: str, questions: list[Question], purpose: str = "second reading"
+    caller: Caller, task: str, questions: list[ValueInDoubt], purpose: str = "second reading"
 ) -> dict[str, bool]:
     """The verdicts by name. A question that got no usable answer has none."""
     names = [question.name for question in questions]
-    asked = user(f"The values were taken for this task: {clip(task, 600)}", *map(Question.in_words, questions))
+    asked = user(f"The values were taken for this task: {clip(task, 600)}", *map(ValueInDoubt.in_words, questions))
     messages = [system(_PROMPT.format(names=show(names)), GUARD), asked]
     try:
         return await caller.answer(
@@ -67,7 +67,7 @@ async def can_refuse(attempt: Attempt) -> bool:
         if model not in run.can_refuse:
             caller = await Caller.for_node(run, "proof", f"known claims for {model}")
             caller.model = model
-            questions = [Question(each.field.name, each.field, each.value, each.passage) for each in KNOWN_CLAIMS]
+            questions = [ValueInDoubt(each.field.name, each.field, each.value, each.passage) for each in KNOWN_CLAIMS]
             verdicts = await read_again(caller, TASK, questions, "known claims")
             run.can_refuse[model] = all(
                 verdicts.get(each.field.name) is False for each in KNOWN_CLAIMS if not each.is_true

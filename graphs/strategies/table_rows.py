@@ -7,8 +7,8 @@ and one that cannot see the table's header.
 from collections import defaultdict
 from functools import partial
 
+from ...core.lists.assembled_list import Found
 from ...core.lists.lines import cell_spans
-from ...core.lists.listing import Found
 from ...core.proof.moved_quotes import quote_at
 from ...core.proof.quotes import Location
 from ...core.proof.statements import confirms
@@ -16,7 +16,7 @@ from ...core.spec.cells import Cell
 from ...core.spec.job import OutputField
 from .claims import Claim
 from .material import Material
-from .second_reading import Question, can_refuse, read_again
+from .second_reading import ValueInDoubt, can_refuse, read_again
 
 FEWEST_ALIKE = 2
 READ_AT_ONCE = 10
@@ -33,10 +33,10 @@ async def proven_rows(material: Material, field: OutputField, entries: list[Foun
     groups = await material.compute(partial(_by_pattern, material, field, entries))
     names = {f"{field.name} #{alike[0][0] + 1}": pattern for pattern, alike in groups.items()}
 
-    def question(name: str) -> Question:
+    def question(name: str) -> ValueInDoubt:
         at, line = groups[names[name]][0]
         above = lines.joined(material.headings.above(line))
-        return Question(name, field, entries[at].value, f"{above[-3000:]}\n«{lines[line].text}»")
+        return ValueInDoubt(name, field, entries[at].value, f"{above[-3000:]}\n«{lines[line].text}»")
 
     questions = list(map(question, names))
     some = (questions[at : at + READ_AT_ONCE] for at in range(0, len(questions), READ_AT_ONCE))

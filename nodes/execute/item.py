@@ -22,7 +22,7 @@ from ...core.spec.jsons import clip
 from ...core.spec.states import ItemStatus, Wait
 from ...core.spec.tools import NotDone
 from ...core.store.moves.item_moves import Progress
-from ...core.store.records import Item
+from ...core.store.records import OpenItem
 from ...core.system import telemetry
 from .result_checks import check
 
@@ -40,7 +40,7 @@ def _result_of(outcome: Outcome, spec: Step) -> Result:
 
 
 class Work:
-    def __init__(self, run: ActiveRun, slot: Slot, item: Item) -> None:
+    def __init__(self, run: ActiveRun, slot: Slot, item: OpenItem) -> None:
         self.run, self.step, self.item, self.settled = run, slot.step, item, slot.settled
         self.begun: Attempt | None = None
         self._is_parked = self._is_skipped = False

@@ -22,7 +22,7 @@ from ...core.spec.shapes import columns_of
 from ...core.spec.tools import Args
 from ...core.store import items
 from ...core.store.database import Connection
-from ...core.store.records import Item, StepRecord
+from ...core.store.records import OpenItem, StepRecord
 from ..connections import read_connections
 from .open_steps import list_for, load_step
 
@@ -63,7 +63,7 @@ class _InTransaction(Lease):
 
 
 class _Rehearsed(Attempt):
-    def __init__(self, run: ActiveRun, step: OpenStep, item: Item) -> None:
+    def __init__(self, run: ActiveRun, step: OpenStep, item: OpenItem) -> None:
         super().__init__(run, step, item)
         self.data = StoredData(run, step.record, item, may_wait=False)  # no OCR is started or paid for
 
@@ -126,7 +126,7 @@ async def _opened(run: ActiveRun, record: StepRecord) -> OpenStep:
     )
 
 
-async def _items(conn: Connection, run: ActiveRun, step: StepRecord, key: str | None) -> list[Item]:
+async def _items(conn: Connection, run: ActiveRun, step: StepRecord, key: str | None) -> list[OpenItem]:
     """From the one with that key on."""
     snapshot = run.snapshot
     first, source = [step, *snapshot.upstream(step)][-1], snapshot.source(step)
@@ -134,7 +134,7 @@ async def _items(conn: Connection, run: ActiveRun, step: StepRecord, key: str | 
     if step.spec.by and snapshot.needs(step):
         raise Invalid(f"The groups of '{step.id}' are known only once the steps before it have run.")
     if origin == own_list(first) and not step.spec.by:
-        found = [Item(step.id, 1, "1", 0, input=f"‹an entry of {first.spec.for_each or first.id}›")]
+        found = [OpenItem(step.id, 1, "1", 0, input=f"‹an entry of {first.spec.for_each or first.id}›")]
     else:
         await open_step(conn, snapshot, first, await list_for(run, snapshot, first))
         if key is not None:
@@ -147,7 +147,7 @@ async def _items(conn: Connection, run: ActiveRun, step: StepRecord, key: str | 
     return [replace(item, step=step.id, source_output=source and _stand_in(source)) for item in found]
 
 
-async def _attempts(run: ActiveRun, step: OpenStep, found: list[Item], *, is_named: bool) -> list[Attempt]:
+async def _attempts(run: ActiveRun, step: OpenStep, found: list[OpenItem], *, is_named: bool) -> list[Attempt]:
     attempts: list[Attempt] = []
     for item in found:
         attempt = _Rehearsed(run, step, item)

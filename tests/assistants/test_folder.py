@@ -1,6 +1,6 @@
 import pytest
 
-from perdure.app.mcp.folder import Folder
+from perdure.app.mcp.folder import SharedFolder
 from perdure.core.spec.errors import Invalid
 from perdure.core.spec.job import Input
 
@@ -11,7 +11,7 @@ def folder(tmp_path):
     for name in ("work/docs/a.txt", "work/.env", "work/perdure.toml", "work/out/old.txt", "elsewhere/b.txt"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("Text.")
-    return Folder(root, (root / "perdure.toml",))
+    return SharedFolder(root, (root / "perdure.toml",))
 
 
 def test_the_whole_folder_is_its_documents_alone(folder):

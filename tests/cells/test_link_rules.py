@@ -2,7 +2,7 @@
 
 import random
 
-from perdure.core.cells.link_rules import Link, Standing, grouped, one_to_one
+from perdure.core.cells.link_rules import Link, SettledLink, grouped, one_to_one
 
 
 def test_no_chain_joins_rows_that_a_person_parted_and_every_row_names_a_first_row():
@@ -23,6 +23,11 @@ def test_no_chain_joins_rows_that_a_person_parted_and_every_row_names_a_first_ro
 
 def test_a_contested_row_goes_to_a_person_then_to_the_likest_then_to_the_earliest():
     links = [Link("a", "x", likeness=0.5), Link("b", "x", likeness=0.9), Link("c", "x", likeness=0.9), Link("d", None)]
-    taken = Standing(None, "taken", ("b",))
-    assert one_to_one(links) == {"a": taken, "b": Standing("x", rivals=("a", "c")), "c": taken, "d": Standing(None)}
-    assert one_to_one([*links, Link("e", "x", is_verdict=True)])["b"] == Standing(None, "taken", ("e",))
+    taken = SettledLink(None, "taken", ("b",))
+    assert one_to_one(links) == {
+        "a": taken,
+        "b": SettledLink("x", rivals=("a", "c")),
+        "c": taken,
+        "d": SettledLink(None),
+    }
+    assert one_to_one([*links, Link("e", "x", is_verdict=True)])["b"] == SettledLink(None, "taken", ("e",))

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from perdure.app.cli.jobs import from_arguments
-from perdure.app.wiring import model_server_queue, shared_queues
+from perdure.app.startup import model_server_queue, shared_queues
 from perdure.core.spec.errors import Invalid
 from perdure.core.spec.settings import Settings
 from support.jobs import EXTRACT, SAVE, granted, job, post

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from perdure.core.spec.row_keys import keys_of
-from perdure.core.store.records import Item
+from perdure.core.store.records import OpenItem
 from perdure.core.tables.entries import computed_entries, list_entries
 from support.jobs import job
 
@@ -36,7 +36,7 @@ def test_items_and_tables_agree_on_the_keys(rows, keys):
 @pytest.mark.parametrize("row", [{"key": "a"}, {"key": "a", "id": 7}, {"key": "7", "id": 7}])
 def test_a_column_called_key_changes_nothing_that_actions_and_cells_are_filed_under(row):
     def filed_under(entry):
-        item = Item("step", 1, entry["key"], 0, identity=entry["identity"] or entry["key"], input=row)
+        item = OpenItem("step", 1, entry["key"], 0, identity=entry["identity"] or entry["key"], input=row)
         return item.identity, item.label
 
     assert filed_under(*computed_entries("", [row])) == filed_under(*list_entries("", [row]))

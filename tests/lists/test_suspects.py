@@ -5,10 +5,10 @@ import random
 import pytest
 
 from perdure.core.lists.anchors import LineIndex
+from perdure.core.lists.assembled_list import AssembledList, Found
 from perdure.core.lists.excerpts import parts_of
 from perdure.core.lists.headings import Headings
 from perdure.core.lists.lines import Lines
-from perdure.core.lists.listing import Found, Listing
 
 PAYEES = ["Ash Ltd", "Elm & Sons", "Oak", "Total Fuel 24", "Müller GmbH", "Birch Hill Farm"]
 LAYOUTS = {
@@ -38,7 +38,7 @@ def paper(layout, count=120):
 
 
 def listing_of(lines, entries):
-    listing = Listing(LineIndex(lines, dates=True))
+    listing = AssembledList(LineIndex(lines, dates=True))
     listing.add([Found(entry, None) for entry in entries], range(len(lines)), may_overlap=False)
     return listing
 
@@ -92,7 +92,7 @@ def test_an_invented_entry_hides_no_missing_row():
 def test_a_record_that_crosses_a_part_comes_out_once_and_whole(layout, most):
     lines, records = paper(layout, 60)
     first = {at: record for at, line in enumerate(lines) for record in records if record["ref"] in line.text}
-    listing = Listing(LineIndex(lines, dates=True))
+    listing = AssembledList(LineIndex(lines, dates=True))
     for part in parts_of(lines, Headings(lines), range(len(lines)), [1] * len(lines), most, 10_000):
         shown = {*part.own, *part.below}
         is_whole = {at: {*range(at, at + LAYOUTS[layout].strip().count("\n") + 1)} <= shown for at in first}

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
-from perdure.core.models.prices import Listing, hosted_listing, nominal_window, price_of
+from perdure.core.models.prices import PriceEntry, hosted_listing, nominal_window, price_of
 from perdure.core.models.profiles import provider_of
 from perdure.core.models.requests import Received
 from perdure.core.models.usage import Used, read_usage
@@ -73,7 +73,7 @@ def test_the_cost_that_openrouter_states_is_the_bill():
 
 def test_kept_rates_give_what_the_price_list_does_at_any_size_tier_and_time():
     dice, costs = random.Random(1), set()
-    listed = [Listing(provider, model) for provider in get_snapshot().providers for model in provider.models]
+    listed = [PriceEntry(provider, model) for provider in get_snapshot().providers for model in provider.models]
     varying = [each for each in listed if isinstance(each.model.prices, list) or each.model.price_variants]
     for listing in dice.sample(varying, 40) + dice.sample(listed, 40):
         for tier in ["standard", "batch", "flex"] * 4:

@@ -9,7 +9,7 @@ import tempfile
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from perdure.app.wiring import shared_queues
+from perdure.app.startup import shared_queues
 from perdure.app.worker.worker import Worker
 from perdure.core.spec.jsons import digest
 from support.api import Api

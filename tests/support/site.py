@@ -11,7 +11,7 @@ import psycopg
 from psycopg.rows import dict_row
 
 from perdure.app.api.server import create_app
-from perdure.app.wiring import open_services, shared_queues
+from perdure.app.startup import open_services, shared_queues
 from perdure.app.worker.worker import Worker
 from perdure.core.spec.settings import Settings
 

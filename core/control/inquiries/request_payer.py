@@ -57,7 +57,7 @@ class RequestPayer:
         self._model = model or run.job.model or services.settings.model
         self._gateway = Gateway(services.models, services.settings, self)
         self._unwritten = Increments()
-        self._replies: list[calls.Call] = []
+        self._replies: list[calls.CallRecord] = []
         if self._model is None:
             raise Invalid("A question in words needs a model. Set PERDURE_MODEL, or use `query`.", "no_model")
 
@@ -91,7 +91,7 @@ class RequestPayer:
             kind, reply = entries.spell(Replied(paid.reply))
             request_hash = digest(STEP, self._model, request.messages)
             self._replies.append(
-                calls.Call(STEP, 0, self._asker, 0, 1, kind, request.purpose, request_hash, reply, **paid.bill)
+                calls.CallRecord(STEP, 0, self._asker, 0, 1, kind, request.purpose, request_hash, reply, **paid.bill)
             )
         finally:
             await asyncio.shield(self._write())

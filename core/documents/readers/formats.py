@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
-from ...system.decoding import decode, unless_utf8
+from ...system.charsets import decode, unless_utf8
 from ...system.parser_process import PICTURE_SUFFIXES, WORKBOOK_SUFFIXES, check_size, past_limit, suffix_of
 from ...system.signatures import signature_of
 from ..archives import enclosed_in_zip

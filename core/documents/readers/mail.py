@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
-from ...system.decoding import decode_labelled
+from ...system.charsets import decode_labelled
 from ...system.parser_process import locked, tidy
 from ...system.signatures import signature_of
 from ..drafts import Enclosed, Part

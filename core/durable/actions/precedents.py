@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from ...edits.rows import id_column
 from ...store import effects, inputs
-from ...store.records import Effect, Item, StepRecord
+from ...store.records import Effect, OpenItem, StepRecord
 from ..active import ActiveRun
 from .verdicts import Past
 
@@ -48,7 +48,7 @@ class Departed:
 class Precedents:
     run: ActiveRun
     step: StepRecord
-    item: Item
+    item: OpenItem
     departed: Departed
 
     async def _of(self, identity: str, tool_name: str) -> list[Effect]:

@@ -6,7 +6,7 @@ from weakref import WeakSet
 from ...runs import doubts
 from ...spec.errors import Waiting
 from ...store import origin
-from ...store.records import Effect, Item
+from ...store.records import Effect, OpenItem
 from ..active import ActiveRun
 
 CAUSE = (
@@ -17,7 +17,7 @@ CAUSE = (
 _on_sound_ground: WeakSet[ActiveRun] = WeakSet()  # a restore costs a worker its runs, so each needs only one look
 
 
-async def may_send(run: ActiveRun, item: Item, begun: Effect) -> bool:
+async def may_send(run: ActiveRun, item: OpenItem, begun: Effect) -> bool:
     """For an intent that is on record. False if the ledger has moved on, and Waiting if a person must say."""
     noticed_at = None if run in _on_sound_ground else await run.lease.read(origin.restore_noticed_at)
     if noticed_at is None:

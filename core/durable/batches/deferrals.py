@@ -12,7 +12,7 @@ from ...spec.states import Wait
 from ...store import batch_lines, calls
 from ...store.batch_lines import NewLine
 from ...store.moves import item_moves
-from ...store.records import Item
+from ...store.records import OpenItem
 from ..active import ActiveRun
 from ..deadline import clock_stopped
 from ..journal import Journal
@@ -23,7 +23,7 @@ SMALLEST_CAP = 64
 MARGIN = 4  # a cap that the budget lowers stays this many times the longest answer seen
 
 
-async def park(run: ActiveRun, item: Item, wait: Wait) -> NoReturn:
+async def park(run: ActiveRun, item: OpenItem, wait: Wait) -> NoReturn:
     with contextlib.suppress(Waiting):
         await run.park(item, wait)
     raise Deferred(wait)
@@ -37,12 +37,12 @@ async def release(run: ActiveRun) -> bool:
     return await run.lease.write("waking", item_moves.release_from_batches, record.id, record.lineage, budget) > 0
 
 
-def _top_step(item: Item) -> str:
+def _top_step(item: OpenItem) -> str:
     return item.step.partition("/")[0].partition("[")[0]
 
 
 @contextlib.asynccontextmanager
-async def tier_for_next_call(run: ActiveRun, item: Item, model: str | None, tier: Tier) -> AsyncIterator[Tier]:
+async def tier_for_next_call(run: ActiveRun, item: OpenItem, model: str | None, tier: Tier) -> AsyncIterator[Tier]:
     """A step's first calls are ordinary ones, one at a time, so that a bad schema or cap is learned in seconds."""
     step = _top_step(item)
     if tier == "batch" and (step, model) not in run.tried:
@@ -61,7 +61,7 @@ async def tier_for_next_call(run: ActiveRun, item: Item, model: str | None, tier
 
 
 class Deferral:
-    def __init__(self, run: ActiveRun, item: Item, journal: Journal, model: str | None, request_hash: str) -> None:
+    def __init__(self, run: ActiveRun, item: OpenItem, journal: Journal, model: str | None, request_hash: str) -> None:
         self._run, self._item, self._journal, self._model, self._hash = run, item, journal, model, request_hash
         self._server = run.services.models.server_of(model or "")
         self._subject = digest(self._server, request_hash)

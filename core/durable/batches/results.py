@@ -14,7 +14,7 @@ from ...models.faults import Fault
 from ...models.lines import needs_more_room, read_line, written
 from ...spec.jsons import Row
 from ...store import batch_lines, batches, calls, usage
-from ...store.batch_lines import Line
+from ...store.batch_lines import BatchLine
 from ...store.database import Connection
 from ...store.usage import Charge
 from ...system import telemetry
@@ -30,7 +30,7 @@ log = structlog.get_logger()
 class _Sorted:
     """A page of results, by what becomes of each line."""
 
-    replies: dict[int, calls.Call] = field(default_factory=dict)
+    replies: dict[int, calls.CallRecord] = field(default_factory=dict)
     charges: dict[int, Charge] = field(default_factory=dict)
     returned: dict[int, Row] = field(default_factory=dict)  # to its item, with the fault
     maybe_billed: set[int] = field(default_factory=set)  # these stay charged
@@ -73,7 +73,7 @@ def _pages(file: IO[bytes]) -> Iterator[dict[int, Row]]:
         yield page
 
 
-def _sort(turn: KeeperTurn, line: Line, result: Row, found: _Sorted) -> Fault | None:
+def _sort(turn: KeeperTurn, line: BatchLine, result: Row, found: _Sorted) -> Fault | None:
     try:
         answer = read_line(turn.model, line.purpose, line.terms, result)
         paid, spent = answer.paid(), answer.spent
@@ -89,14 +89,14 @@ def _sort(turn: KeeperTurn, line: Line, result: Row, found: _Sorted) -> Fault | 
     if needs_more_room(answer, line.terms):
         found.returned[line.id] = written(Fault("cut_off", ""), "The output cap was used up.")
     else:
-        found.replies[line.id] = calls.Call(
+        found.replies[line.id] = calls.CallRecord(
             line.step, line.position, line.key, line.round, line.attempt, "model", line.purpose, line.hash, paid.reply,
             **paid.bill,
         )  # fmt: skip
     return None
 
 
-def _sort_fault(turn: KeeperTurn, line: Line, fault: Fault, found: _Sorted) -> None:
+def _sort_fault(turn: KeeperTurn, line: BatchLine, fault: Fault, found: _Sorted) -> None:
     if fault.kind in ("throttled", "unusable"):
         found.late.add(line.id)
     elif fault.kind == "broken" and line.tries + 1 < TRIES:

@@ -30,7 +30,7 @@ _FILES_AT_ONCE, _BYTES_AT_ONCE = 16, 16 << 20
 _STAMPS_AT_ONCE = 2000
 
 
-class Reading:
+class ConnectionRead:
     def __init__(self, run: ActiveRun, name: str, source: Input) -> None:
         self._run, self._name, self._source = run, name, source
         self._settings, self._limits = run.services.settings, run.services.settings.limits

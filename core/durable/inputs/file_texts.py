@@ -16,7 +16,7 @@ from ...spec.states import Wait
 from ...store import files, readings, scans
 from ...store.database import Connection
 from ...store.moves import item_moves
-from ...store.records import Item
+from ...store.records import OpenItem
 from ...system.parser_process import tidy
 from ..active import ActiveRun
 from ..caller import Caller
@@ -36,7 +36,7 @@ _TRANSCRIBE = (
 class Reader:
     """Without an item there is nobody to wait or to pay, so scans stay unread."""
 
-    def __init__(self, run: ActiveRun, item: Item | None, *, may_wait: bool) -> None:
+    def __init__(self, run: ActiveRun, item: OpenItem | None, *, may_wait: bool) -> None:
         self._run, self._item, self._limits = run, item, run.services.settings.limits
         self._may_wait = may_wait
         self.given: dict[str, str | None] = {}  # by content, the reading of each of the other files
@@ -151,7 +151,7 @@ class Reader:
                 return True
         return False
 
-    async def _wait(self, item: Item, file: InputFile) -> None:
+    async def _wait(self, item: OpenItem, file: InputFile) -> None:
         """Returns only if there is nothing left to wait for."""
         wait = Wait("ocr", file.blob, f"Scans are being read, such as '{clip(file.name, 100)}'.", LOOK_AGAIN_SECONDS)
 
@@ -164,7 +164,7 @@ class Reader:
             self._run.signal.notify()
             raise Waiting
 
-    async def _transcribe(self, item: Item, file: InputFile, engine: str, missing: list[Scan]) -> None:
+    async def _transcribe(self, item: OpenItem, file: InputFile, engine: str, missing: list[Scan]) -> None:
         caller = Caller(self._run, item, self._run.services.settings.ocr_model, "standard")
         await caller.journal.load()
 

@@ -9,7 +9,7 @@ from ...proof.sources import uncovered_in
 from ...spec.errors import Failure, Unreadable
 from ...spec.expressions import as_template, bare, evaluate, names_in
 from ...spec.jsons import Row, quotable, without_names
-from .item_view import ItemView, Piece, last_name
+from .item_view import ItemView, ShownText, last_name
 from .members import Member, names_text
 from .step_data import StoredData
 
@@ -65,8 +65,8 @@ def _picked(show: list[str], scope: Row, document: DocumentText) -> list[tuple[s
 class GroupView(ItemView):
     members: list[ShownMember]
 
-    def pieces(self) -> list[Piece]:
-        return [Piece(joined([(each.file.name, each.text) for each in self.members]), self.item.key)]
+    def pieces(self) -> list[ShownText]:
+        return [ShownText(joined([(each.file.name, each.text) for each in self.members]), self.item.key)]
 
     def inherited(self) -> list[Any]:
         return [self.item.key, self.step.show, [each.identity for each in self.members]]

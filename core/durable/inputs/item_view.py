@@ -11,12 +11,12 @@ from ...spec.expressions import as_template, bare, evaluate, names_in, value_at
 from ...spec.job import Step
 from ...spec.jsons import Row, quotable, show
 from ...store import calls, items
-from ...store.records import Item
+from ...store.records import OpenItem
 from ..active import ActiveRun
 
 
 @dataclass(frozen=True)
-class Piece:
+class ShownText:
     text: str
     label: str | None
     is_written: bool = False  # by a model
@@ -29,7 +29,7 @@ class EarlierResult:
     is_written: bool = False
 
 
-async def earlier_results(run: ActiveRun, step: Step, sight: Sight, item: Item) -> list[EarlierResult]:
+async def earlier_results(run: ActiveRun, step: Step, sight: Sight, item: OpenItem) -> list[EarlierResult]:
     """Of the steps in the chain, as far back as they are shown or may be quoted."""
     wanted = sight.chain if step.quotes else sight.chain[: sight.results + bool(sight.picker)]
     found = []
@@ -50,7 +50,7 @@ async def earlier_results(run: ActiveRun, step: Step, sight: Sight, item: Item) 
 class ItemView:
     step: Step
     sight: Sight
-    item: Item
+    item: OpenItem
     scope: Row
     document: DocumentText | None
     results: list[EarlierResult]
@@ -63,22 +63,22 @@ class ItemView:
             return self.scope | {"item": self.scope["input"]}
         return self.scope | {"item": self.results[depth].output, "cells": self.results[depth].cells}
 
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[ShownText]:
         """The row or file first, and the latest result last."""
         sight, item = self.sight, self.item
         # A key that is only a position is left out, or a row inserted above would change every prompt.
         key = item.label if sight.chain else None
         if sight.is_only_result:
-            return [Piece(self._as_text(self.results[0].output), key, self.results[0].is_written)]
+            return [ShownText(self._as_text(self.results[0].output), key, self.results[0].is_written)]
         pieces = self._picked(sight.picker, sight.results) if sight.picker else []
         if sight.sees_input and self.document:
-            pieces.append(Piece(self.document.text, item.key))
+            pieces.append(ShownText(self.document.text, item.key))
         elif sight.sees_input:
-            pieces.append(Piece(self._as_text(self.scope["input"]), key))
+            pieces.append(ShownText(self._as_text(self.scope["input"]), key))
         for depth, result in reversed(list(enumerate(self.results[: sight.results]))):
             is_written = result.is_written or sight.is_released
             text = show(result.output) if is_written else self._as_text(result.output)
-            pieces.append(Piece(text, "earlier result" if depth else "result so far", is_written))
+            pieces.append(ShownText(text, "earlier result" if depth else "result so far", is_written))
         return pieces
 
     def inherited(self) -> list[Any] | None:
@@ -105,14 +105,14 @@ class ItemView:
         is_plain = self.step.quotes or (isinstance(value, dict) and list(value) == ["text"])
         return quotable(value) if is_plain else show(value)
 
-    def _picked(self, picker: Step, depth: int) -> list[Piece]:
+    def _picked(self, picker: Step, depth: int) -> list[ShownText]:
         scope, pieces = self.scope_at(depth), []
         for expression in map(bare, picker.show):
             value = evaluate(expression, scope)
             if self.document and value == scope["input"]:
-                pieces.append(Piece(self.document.text, self.item.key))
+                pieces.append(ShownText(self.document.text, self.item.key))
             else:
-                pieces.append(Piece(quotable(value), expression))
+                pieces.append(ShownText(quotable(value), expression))
         return pieces
 
     def quotable(self) -> DocumentText:

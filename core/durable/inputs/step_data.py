@@ -26,7 +26,7 @@ from ...spec.shapes import columns_of, table_fields
 from ...spec.tools import Entry, lone_rows
 from ...store import events, files, inputs, items
 from ...store.database import Connection
-from ...store.records import Item, ItemRecord, StepRecord
+from ...store.records import ItemRecord, OpenItem, StepRecord
 from ...system.isolation import run_isolated
 from ...tables.entries import computed_entries
 from ..active import ActiveRun
@@ -56,7 +56,7 @@ def _refused(code: str, message: str) -> Failure:
 
 class StoredData:
     def __init__(
-        self, run: ActiveRun, step: StepRecord | None = None, item: Item | None = None, *, may_wait: bool = True
+        self, run: ActiveRun, step: StepRecord | None = None, item: OpenItem | None = None, *, may_wait: bool = True
     ) -> None:
         self._run, self._step, self._item = run, step, item
         self._reader = Reader(run, item, may_wait=may_wait)

@@ -13,7 +13,7 @@ from ...spec.states import ItemStatus, Wait, WaitKind
 from ...spec.transitions import Move
 from ..batch_lines import ANY_UNANSWERED, is_coming
 from ..database import Connection, change, many, maybe, one
-from ..records import Item, ItemRecord, Place, StepRecord, attempt_name
+from ..records import ItemRecord, OpenItem, Place, StepRecord, attempt_name
 
 _GUARD = "run_id = %(run)s AND status = ANY(%(leaves)s::text[])"
 _NO_RESULT = "output = NULL, evidence = NULL, states = NULL, reviewed = NULL, error = NULL"
@@ -148,7 +148,7 @@ class Progress:
     wait: Wait | None = None
 
     @classmethod
-    def of(cls, item: Item, status: ItemStatus, **more: Any) -> "Progress":
+    def of(cls, item: OpenItem, status: ItemStatus, **more: Any) -> "Progress":
         counts = item.attempts, item.earlier, item.failures
         kept = item.error, item.hint, item.batch_leader, item.reading, item.unread, item.ocr
         return cls(*item.place, item.key, item.round, status, *counts, *kept, **more)
@@ -198,12 +198,12 @@ RECORD_PROGRESS = """, current AS (
 )"""
 
 
-async def park(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
+async def park(conn: Connection, run_id: int, item: OpenItem, wait: Wait) -> bool:
     """In one transaction with whatever will wake it. False if the item has been started over meanwhile."""
     return bool(await park_all(conn, run_id, [(item, wait)]))
 
 
-async def park_all(conn: Connection, run_id: int, waiting: list[tuple[Item, Wait]]) -> set[Place]:
+async def park_all(conn: Connection, run_id: int, waiting: list[tuple[OpenItem, Wait]]) -> set[Place]:
     """Those that were parked. The caller holds the run's lock, so no row moves between finding and changing it."""
     wanted = [
         {"step": item.step, "position": item.position, "round": item.round, "status": wait.status} | vars(wait)
@@ -223,7 +223,7 @@ async def park_all(conn: Connection, run_id: int, waiting: list[tuple[Item, Wait
     return {(row["step"], row["position"]) for row in rows}
 
 
-async def park_beside(conn: Connection, run_id: int, item: Item, wait: Wait) -> bool:
+async def park_beside(conn: Connection, run_id: int, item: OpenItem, wait: Wait) -> bool:
     """Like `park`, and another branch may have parked the item already. If it has been released since, it stays so.
 
     A batch outranks the others, since only an item that is parked with it is released when it comes back.

@@ -37,7 +37,7 @@ def _is_piece(piece: Any, whole: Any) -> bool:
     return piece is None or piece == "" or piece == whole
 
 
-class Listing(Generic[T]):
+class AssembledList(Generic[T]):
     def __init__(self, index: LineIndex) -> None:
         self.index = index
         self.entries: list[Found[T]] = []
