@@ -141,7 +141,9 @@ def _check_form(approval: ApprovalRecord, decision: Decision) -> None:
         return
     answer = decision.answer if decision.data is None else decision.data
     if approval.from_code and (review := ToolReview.of(approval.request)):
-        answer = review.resume(decision.decision, **decision.model_dump(exclude={"decision"}))
+        answer = review.resume(
+            decision.decision, args=decision.args, answer=decision.answer, data=decision.data, comment=decision.comment
+        )
         if problem := review.problem(answer):
             raise Invalid(f"The approval {approval.id} is an agent's review of its tools: {problem}.")
     schema = approval.request.get("schema")

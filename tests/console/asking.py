@@ -15,3 +15,10 @@ class Verdict(BaseModel):
 def refund(text: str, url: str):
     """Ask whether to refund."""
     return interrupt({"question": "Refund it?", "note": text}, response_schema=Verdict).model_dump()
+
+
+@step
+def reviewed(text: str, url: str):
+    """Ask as HumanInTheLoopMiddleware does."""
+    allowed = {"action_name": "refund", "allowed_decisions": ["approve", "edit", "reject"]}
+    return interrupt({"action_requests": [{"name": "refund", "args": {"note": text}}], "review_configs": [allowed]})

@@ -56,5 +56,15 @@ async def test_a_question_from_a_graph_is_answered_in_the_shape_that_it_asks_for
         await page.get_by_label("Agreed").select_option("No")
         await button(page, "Send answer").click()
         await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+        await api.finish(coded(outside, "reviewed", thread_id="review"), "waiting")
+        await page.reload()
+        await expect(page.get_by_role("article")).to_contain_text("Allow this call of refund?")
+        await button(page, "Edit").click()
+        await page.get_by_role("dialog").get_by_label("Note").fill("Half.")
+        await button(page, "Approve with edits").click()
+        await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    await api.rests("succeeded", "review")
+    edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"note": "Half."}}}
+    assert await api.outputs("own", "review") == {"n0": {"decisions": [edit]}}
     await api.rests("succeeded")
     assert await api.outputs("own") == {"n0": {"agreed": False, "amount": 12}}

@@ -1,0 +1,82 @@
+"""Stock graphs that take the less usual ways."""
+
+import asyncio
+import os
+from typing import Annotated
+
+import httpx
+from langchain.agents import create_agent
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import InjectedToolCallId, ToolException, tool
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedState
+from langgraph.types import Command, interrupt
+
+from perdure.sdk import use
+
+URL = os.environ["STAND_IN"]
+
+
+def _model(name="gpt-4o-mini"):
+    return ChatOpenAI(model=name, base_url=f"{URL}/v1", api_key="none", max_retries=0)
+
+
+model = _model()
+
+
+@tool
+def file_it(what: str) -> str:
+    """File something with the desk."""
+    return httpx.post(f"{URL}/desk", json={"what": what}, trust_env=False).text
+
+
+@tool
+def refuse() -> str:
+    """Do nothing, and say so."""
+    httpx.get(f"{URL}/refusing", trust_env=False)
+    raise ToolException("Not today.")
+
+
+@tool
+async def through_use() -> str:
+    """Act through the step's own tool."""
+    return str(
+        (await use("http_request", {"method": "POST", "url": f"{URL}/desk", "json": {"what": "used"}}))["status"]
+    )
+
+
+@tool
+def think_it_over() -> str:
+    """Ask a model."""
+    return model.invoke("ROLE thinker").text
+
+
+@tool
+def hand_over(state: Annotated[dict, InjectedState], call_id: Annotated[str, InjectedToolCallId]) -> Command:
+    """Open a ticket, and hand over."""
+    httpx.post(f"{URL}/desk", json={"what": "ticket"}, trust_env=False)
+    messages = [*state["messages"], ToolMessage("Handed over.", tool_call_id=call_id)]
+    return Command(graph=Command.PARENT, goto="back_office", update={**state, "messages": messages})
+
+
+_front = create_agent(model, [file_it, refuse, through_use, think_it_over, hand_over], system_prompt="ROLE agent")
+agent = StateGraph(MessagesState).add_node("front", _front).add_edge(START, "front")
+agent.add_node("back_office", lambda state: {"messages": [("ai", f"{len(state['messages'])} messages")]})
+
+
+async def _mixed(state):
+    """The second call blocks the loop on which the first is to end."""
+    first = asyncio.create_task(model.ainvoke("ROLE slow"))
+    await asyncio.to_thread(httpx.get, f"{URL}/asked", trust_env=False)
+    return {"messages": [model.invoke("ROLE thinker"), await first]}
+
+
+async def _falls_back(state):
+    reply = await _model("gpt-4o").with_retry(wait_exponential_jitter=False).with_fallbacks([model]).ainvoke("Try.")
+    interrupt("Go on?")
+    return {"messages": [reply, await _model("homemade").ainvoke("And you?")]}
+
+
+mixed = StateGraph(MessagesState).add_node(_mixed).add_edge(START, "_mixed")
+falls_back = StateGraph(MessagesState).add_node(_falls_back).add_edge(START, "_falls_back")
