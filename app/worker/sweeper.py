@@ -31,7 +31,7 @@ async def sweep(services: Services, may_prune: Callable[[], bool]) -> bool:
             await dispatch.end_frozen(conn, [orphan["id"] for orphan in orphans], lease_seconds)
     for orphan in orphans:
         with _sparing_the_others():
-            await db.write(rescue, orphan["id"], orphan["job_id"], "Its worker died.")
+            await db.write(rescue, orphan["id"], orphan["lease_id"], "Its worker died.")
     for run_id in overdue:
         with _sparing_the_others():
             await db.write(expire, run_id)
@@ -54,12 +54,12 @@ def _sparing_the_others() -> Iterator[None]:
         log.exception("sweep_failed")
 
 
-async def rescue(conn: Connection, run_id: int, job_id: int | None, cause: str, *, failed: bool = False) -> None:
+async def rescue(conn: Connection, run_id: int, lease_id: int | None, cause: str, *, failed: bool = False) -> None:
     """Give the run a new job in place of this one, unless it keeps killing its workers.
 
     `failed` says that the job itself raised, which counts even if the run never got as far as `running`.
     """
-    run = await dispatch.lock_if_held_by(conn, run_id, job_id)
+    run = await dispatch.lock_if_held_by(conn, run_id, lease_id)
     if run is None:
         return
     stop = PAUSED if run["pause_requested"] else Stop("queued")

@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 
 @dataclass
-class _Job:
+class _HeldRun:
     driver: Driver
     task: asyncio.Task[None]
     suspect: bool
@@ -44,7 +44,7 @@ class Worker:
         self._services, self._settings, self._db = services, services.settings, services.db
         own_code = services.toolbox.versions
         self._shared_queues = [*queues, *(dispatch.code_queue(queue, name) for queue in queues for name in own_code)]
-        self._jobs: dict[int, _Job] = {}
+        self._held: dict[int, _HeldRun] = {}
         self._nudge = asyncio.Event()
         self._draining = self._poll_is_broken = False
         self._batches = BatchRounds(services, lambda: self.id, attached_only=not queues)
@@ -68,12 +68,12 @@ class Worker:
     async def __aexit__(self, *_: object) -> None:
         self._draining, turns = True, self._batches.stop()
         try:
-            for job in self._jobs.values():
-                job.driver.hand_over()
-            if under_way := [*turns, *(job.task for job in self._jobs.values())]:
+            for run in self._held.values():
+                run.driver.hand_over()
+            if under_way := [*turns, *(run.task for run in self._held.values())]:
                 await asyncio.wait(under_way, timeout=self._settings.drain_seconds)
         finally:
-            tasks = [*self._loops, *turns, *(job.task for job in self._jobs.values())]
+            tasks = [*self._loops, *turns, *(run.task for run in self._held.values())]
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=5)
@@ -135,11 +135,11 @@ class Worker:
             if free != taken:
                 held = await dispatch.held_by(conn, self.id)
             waiting = await dispatch.queued(conn, queues) if free <= 0 else 0
-        for job_id in self._jobs.keys() - {row["job_id"] for row in held}:
-            self._jobs[job_id].task.cancel()  # a fence stops writes, not spending
+        for lease_id in self._held.keys() - {row["lease_id"] for row in held}:
+            self._held[lease_id].task.cancel()  # a fence stops writes, not spending
         for row in held:
-            if job := self._jobs.get(row["job_id"]):
-                job.driver.hear(row["wake"], row["pause_requested"])
+            if run := self._held.get(row["lease_id"]):
+                run.driver.hear(row["wake"], row["pause_requested"])
             elif not self._draining:
                 self._start(row)
         self._take_turns(waiting)
@@ -147,16 +147,16 @@ class Worker:
     def _start(self, row: Row) -> None:
         # Suspects start one at a time, so that the innocent ones get to make progress and clear themselves.
         suspect = row["takeovers"] >= SUSPECT
-        if suspect and any(job.suspect and not job.driver.lease.progressed for job in self._jobs.values()):
+        if suspect and any(run.suspect and not run.driver.lease.progressed for run in self._held.values()):
             return
-        driver = Driver(self._services, Lease(self._db, row["run_id"], row["job_id"], self._heartbeat.is_fresh))
-        self._jobs[row["job_id"]] = _Job(driver, asyncio.create_task(self._drive(driver)), suspect)
+        driver = Driver(self._services, Lease(self._db, row["run_id"], row["lease_id"], self._heartbeat.is_fresh))
+        self._held[row["lease_id"]] = _HeldRun(driver, asyncio.create_task(self._drive(driver)), suspect)
 
     def _take_turns(self, waiting: int) -> None:
         """When others queue, the runs that have had their slice, and got something done in it, make room."""
         due = time.monotonic() - self._settings.slice_seconds
-        for job in [job for job in self._jobs.values() if job.started <= due and job.driver.lease.progressed][:waiting]:
-            job.driver.hand_over()
+        for run in [run for run in self._held.values() if run.started <= due and run.driver.lease.progressed][:waiting]:
+            run.driver.hand_over()
 
     async def _drive(self, driver: Driver) -> None:
         lease = driver.lease
@@ -172,7 +172,7 @@ class Worker:
             await self._give_up(lease, error)
         finally:
             lease.close()
-            del self._jobs[lease.job_id]
+            del self._held[lease.lease_id]
             self.nudge()
 
     async def _give_up(self, lease: Lease, error: BaseException) -> None:
@@ -180,7 +180,7 @@ class Worker:
 
         async def record(conn: Connection) -> None:
             await lift_timeout(conn)
-            await rescue(conn, lease.run_id, lease.job_id, cause, failed=True)
+            await rescue(conn, lease.run_id, lease.lease_id, cause, failed=True)
 
         try:
             await self._db.patiently(lambda: self._db.write(record))

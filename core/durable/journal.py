@@ -83,7 +83,7 @@ class Journal:
             yield False
             return
         with clock_stopped():
-            while not await run.lease.write_shared(calls.claim, run.record, run.lease.job_id, request_hash):
+            while not await run.lease.write_shared(calls.claim, run.record, run.lease.lease_id, request_hash):
                 await run.signal.sleep(run.services.settings.poll_seconds / 2)
         try:
             yield True

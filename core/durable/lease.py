@@ -34,8 +34,8 @@ class WriteFailed(Interruption):
 
 
 class Lease:
-    def __init__(self, db: Database, run_id: int, job_id: int, is_fresh: Callable[[], bool]) -> None:
-        self.db, self.run_id, self.job_id = db, run_id, job_id
+    def __init__(self, db: Database, run_id: int, lease_id: int, is_fresh: Callable[[], bool]) -> None:
+        self.db, self.run_id, self.lease_id = db, run_id, lease_id
         self.progressed = False
         self._is_fresh = is_fresh
         self._number = 0
@@ -50,7 +50,7 @@ class Lease:
         self._with_state: set[Place] = set()
 
     async def open(self) -> None:
-        last = await self.read(fence.last_write, self.run_id, self.job_id)
+        last = await self.read(fence.last_write, self.run_id, self.lease_id)
         if last is None:
             raise LeaseLost
         self._number = last
@@ -76,10 +76,10 @@ class Lease:
 
         async def once() -> None:
             async with self.db.transaction() as conn:
-                if await fence.begin_write(conn, self.run_id, self.job_id, self._number):
+                if await fence.begin_write(conn, self.run_id, self.lease_id, self._number):
                     results.append(await query(conn, *args, **kw))
                     crash_points.passing("inside", [name])
-                elif await fence.last_write(conn, self.run_id, self.job_id) is None:
+                elif await fence.last_write(conn, self.run_id, self.lease_id) is None:
                     raise LeaseLost
 
         await self.flush()
@@ -199,8 +199,8 @@ class Lease:
             self._begun.update((intent.effect.key, place) for intent in intents if intent.effect.key in begun)
 
     async def _send(self, conn: Connection, group: fence.Group) -> list[str]:
-        while (begun := await fence.write_group(conn, self.run_id, self.job_id, self._number, group)) is None:
-            last = await fence.last_write(conn, self.run_id, self.job_id)
+        while (begun := await fence.write_group(conn, self.run_id, self.lease_id, self._number, group)) is None:
+            last = await fence.last_write(conn, self.run_id, self.lease_id)
             if last is None:
                 raise LeaseLost
             if last == self._number:

@@ -153,10 +153,10 @@ class Meter:
                     self._signal.halt(over_budget(limit, self.budget))
 
     def _book(
-        self, input_tokens: int, cap: int, price: Price | None, job_id: int | None, request: str | None
+        self, input_tokens: int, cap: int, price: Price | None, lease_id: int | None, request: str | None
     ) -> Reserved:
         cost = price.of(input_tokens, cap) if price else 0
-        reserved = Reserved(secrets.randbits(63), job_id, request, input_tokens + cap, cost)
+        reserved = Reserved(secrets.randbits(63), lease_id, request, input_tokens + cap, cost)
         self._count(reserved, 1)
         self._increments("reservation").reserved[reserved.id] = reserved
         return reserved
@@ -180,7 +180,7 @@ class Meter:
 
     async def reserve(self, input_tokens: int, cap: int, least: int, price: Price | None, request: str | None) -> Hold:
         cap = await self._admit(input_tokens, cap, max(least, SMALLEST_OUTPUT), price)
-        hold = Hold(self, self._book(input_tokens, cap, price, self._lease.job_id, request), cap)
+        hold = Hold(self, self._book(input_tokens, cap, price, self._lease.lease_id, request), cap)
         self._in_flight += 1
         try:
             await self._lease.flush()
@@ -200,7 +200,7 @@ class Meter:
 
     def write_off(self, reserved: Reserved) -> None:
         """It stays charged, but no longer as a call in flight, for which a fork would wait."""
-        lost, increments = replace(reserved, id=secrets.randbits(63), job_id=None), self._increments(None)
+        lost, increments = replace(reserved, id=secrets.randbits(63), lease_id=None), self._increments(None)
         increments.free(reserved)
         increments.reserved[lost.id] = lost
 

@@ -102,20 +102,20 @@ async def earlier_reads(conn: Connection, run: RunRecord, item: OpenItem, reques
     return [entries.read("tool", row["reply"]) for row in rows]
 
 
-async def claim(conn: Connection, run: RunRecord, job_id: int, request_hash: str) -> bool:
+async def claim(conn: Connection, run: RunRecord, lease_id: int, request_hash: str) -> bool:
     """Whether this run may make the request: no other of its lineage has it in flight, or is about to."""
     claimed = await change(
         conn,
-        """INSERT INTO claims SELECT %(lineage)s, %(request)s, %(run)s, %(job)s WHERE NOT EXISTS (
-            SELECT FROM runs r JOIN reservations h ON (h.run_id, h.job_id) = (r.id, r.job_id)
+        """INSERT INTO claims SELECT %(lineage)s, %(request)s, %(run)s, %(lease)s WHERE NOT EXISTS (
+            SELECT FROM runs r JOIN reservations h ON (h.run_id, h.lease_id) = (r.id, r.lease_id)
             WHERE r.lineage = %(lineage)s AND r.id <> %(run)s AND h.request = %(request)s)
-        ON CONFLICT (lineage, request) DO UPDATE SET run_id = excluded.run_id, job_id = excluded.job_id
+        ON CONFLICT (lineage, request) DO UPDATE SET run_id = excluded.run_id, lease_id = excluded.lease_id
         WHERE claims.run_id = excluded.run_id
-           OR NOT EXISTS (SELECT FROM runs WHERE (id, job_id) = (claims.run_id, claims.job_id))""",
+           OR NOT EXISTS (SELECT FROM runs WHERE (id, lease_id) = (claims.run_id, claims.lease_id))""",
         lineage=run.lineage,
         request=request_hash,
         run=run.id,
-        job=job_id,
+        lease=lease_id,
     )
     return claimed == 1
 

@@ -1,4 +1,4 @@
-"""Procrastinate's queue. An active run has exactly one job, and that job's id is its fence.
+"""Procrastinate's queue. An active run has exactly one job, and that job's id is its lease.
 
 A job is never retried: it is deleted and a new one deferred, in the transaction that changes the run.
 """
@@ -20,7 +20,7 @@ def own_queue(worker_id: int) -> str:
 
 
 async def withdraw(conn: Connection, run_id: int) -> None:
-    await change(conn, "DELETE FROM procrastinate_jobs WHERE id = (SELECT job_id FROM runs WHERE id = %s)", run_id)
+    await change(conn, "DELETE FROM procrastinate_jobs WHERE id = (SELECT lease_id FROM runs WHERE id = %s)", run_id)
 
 
 async def defer(conn: Connection, run_id: int, delay: float = 0) -> None:
@@ -28,7 +28,7 @@ async def defer(conn: Connection, run_id: int, delay: float = 0) -> None:
     await withdraw(conn, run_id)
     await change(
         conn,
-        """UPDATE runs SET job_id = (procrastinate_defer_jobs_v1(ARRAY[ROW(
+        """UPDATE runs SET lease_id = (procrastinate_defer_jobs_v1(ARRAY[ROW(
             coalesce((SELECT 'worker:' || w.id FROM procrastinate_workers w WHERE w.id = attached_to), queue),
             'drive', 0, 'run:' || runs.id, NULL, %s, now() + %s
         )::procrastinate_job_to_defer_v1]))[1] WHERE id = %s""",
@@ -38,7 +38,7 @@ async def defer(conn: Connection, run_id: int, delay: float = 0) -> None:
 
 async def hasten(conn: Connection, run_id: int) -> None:
     """End the run's sleep, if it sleeps. Otherwise it keeps its place in the queue."""
-    sql = "SELECT FROM procrastinate_jobs WHERE id = (SELECT job_id FROM runs WHERE id = %s) AND scheduled_at > now()"
+    sql = "SELECT FROM procrastinate_jobs WHERE id = (SELECT lease_id FROM runs WHERE id = %s) AND scheduled_at > now()"
     if await change(conn, sql, run_id):
         await defer(conn, run_id)
 
@@ -54,7 +54,7 @@ async def fetch(conn: Connection, queues: list[str], worker_id: int) -> bool:
 async def held_by(conn: Connection, worker_id: int) -> list[Row]:
     return await many(
         conn,
-        """SELECT j.id AS job_id, r.id AS run_id, r.wake, r.pause_requested, r.takeovers
+        """SELECT j.id AS lease_id, r.id AS run_id, r.wake, r.pause_requested, r.takeovers
         FROM procrastinate_jobs j JOIN runs r ON r.id = (j.args->>'run_id')::bigint
         WHERE j.worker_id = %s AND j.status = 'doing' ORDER BY j.id""",
         worker_id,
@@ -129,8 +129,8 @@ async def orphans(conn: Connection) -> list[Row]:
     """Runs that need nobody and have no job that a live worker holds or can take."""
     return await many(
         conn,
-        """SELECT id, job_id FROM runs r WHERE status IN ('queued', 'running') AND NOT EXISTS (
-            SELECT FROM procrastinate_jobs j WHERE j.id = r.job_id AND CASE j.status
+        """SELECT id, lease_id FROM runs r WHERE status IN ('queued', 'running') AND NOT EXISTS (
+            SELECT FROM procrastinate_jobs j WHERE j.id = r.lease_id AND CASE j.status
                 WHEN 'doing' THEN j.worker_id IS NOT NULL
                 WHEN 'todo' THEN j.queue_name NOT LIKE 'worker:%%'
                     OR EXISTS (SELECT FROM procrastinate_workers w WHERE 'worker:' || w.id = j.queue_name)
@@ -139,13 +139,13 @@ async def orphans(conn: Connection) -> list[Row]:
     )
 
 
-async def lock_if_held_by(conn: Connection, run_id: int, job_id: int | None) -> Row | None:
+async def lock_if_held_by(conn: Connection, run_id: int, lease_id: int | None) -> Row | None:
     return await maybe(
         conn,
         """SELECT thread_id, status, pause_requested FROM runs
-        WHERE id = %s AND job_id IS NOT DISTINCT FROM %s AND status IN ('queued', 'running')
+        WHERE id = %s AND lease_id IS NOT DISTINCT FROM %s AND status IN ('queued', 'running')
         FOR NO KEY UPDATE SKIP LOCKED""",
-        run_id, job_id,
+        run_id, lease_id,
     )  # fmt: skip
 
 
@@ -156,5 +156,5 @@ def code_queue(queue: str, name: str) -> str:
 
 async def reserve_for(conn: Connection, run_id: int, queue: str) -> None:
     """Move the run's new job, and only this one, to another queue."""
-    sql = "UPDATE procrastinate_jobs SET queue_name = %s WHERE id = (SELECT job_id FROM runs WHERE id = %s)"
+    sql = "UPDATE procrastinate_jobs SET queue_name = %s WHERE id = (SELECT lease_id FROM runs WHERE id = %s)"
     await change(conn, sql, queue, run_id)

@@ -49,16 +49,16 @@ class Group:
         return parts
 
 
-async def last_write(conn: Connection, run_id: int, job_id: int) -> int | None:
+async def last_write(conn: Connection, run_id: int, lease_id: int) -> int | None:
     """The number of the run's last write, or None if the job no longer has the run."""
-    row = await maybe(conn, "SELECT write_number FROM runs WHERE id = %s AND job_id = %s", run_id, job_id)
+    row = await maybe(conn, "SELECT write_number FROM runs WHERE id = %s AND lease_id = %s", run_id, lease_id)
     return None if row is None else row["write_number"]
 
 
-async def begin_write(conn: Connection, run_id: int, job_id: int, number: int) -> bool:
+async def begin_write(conn: Connection, run_id: int, lease_id: int, number: int) -> bool:
     sql = """UPDATE runs SET write_number = %(number)s
-        WHERE id = %(run)s AND job_id = %(job)s AND write_number < %(number)s"""
-    return await change(conn, sql, number=number, run=run_id, job=job_id) == 1
+        WHERE id = %(run)s AND lease_id = %(lease)s AND write_number < %(number)s"""
+    return await change(conn, sql, number=number, run=run_id, lease=lease_id) == 1
 
 
 # The test of `wake` fails if a person changed the run while this statement waited for the row, since the statement's
@@ -67,7 +67,7 @@ _FENCE = """WITH run AS (
     UPDATE runs SET write_number = %(number)s, seconds = coalesce(%(seconds)s, seconds),
         last_event = last_event + %(turn_count)s + %(outcomes)s,
         takeovers = CASE WHEN %(progress)s THEN 0 ELSE takeovers END
-    WHERE id = %(run)s AND job_id = %(job)s AND write_number < %(number)s
+    WHERE id = %(run)s AND lease_id = %(lease)s AND write_number < %(number)s
       AND wake = (SELECT wake FROM runs WHERE id = %(run)s)
     RETURNING id, lineage, revision, last_event - %(outcomes)s AS last_event
 )"""
@@ -79,13 +79,13 @@ _RECORD_TURNS = """, turned AS (
 )"""
 
 
-async def write_group(conn: Connection, run_id: int, job_id: int, number: int, group: Group) -> list[str] | None:
+async def write_group(conn: Connection, run_id: int, lease_id: int, number: int, group: Group) -> list[str] | None:
     """The keys of the actions that may now be sent, or None if nothing was written."""
     intents = [intent for each in group.intents.values() for intent in each]
     settlements = [settlement for each in group.settlements.values() for settlement in each]
     params = group.usage.params | {
         "run": run_id,
-        "job": job_id,
+        "lease": lease_id,
         "number": number,
         "seconds": group.seconds,
         "outcomes": sum(item.is_outcome for item in group.items.values()),

@@ -46,7 +46,7 @@ class RunRecord:
     status: RunStatus
     reason: Row | None
     result: Any
-    job_id: int | None
+    lease_id: int | None
     queue: str
     attached_to: int | None
     wake: int

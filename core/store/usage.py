@@ -15,7 +15,7 @@ class Reserved:
     """One call's share of the budget. It counts as unconfirmed until it is settled or released."""
 
     id: int
-    job_id: int | None  # whose worker has the call in flight
+    lease_id: int | None  # whose worker has the call in flight
     request: str | None
     tokens: int
     cost_usd: float
@@ -48,9 +48,9 @@ class Increments:
 
 # Part of the group commit.
 RECORD_USAGE = """, reserved AS (
-    INSERT INTO reservations (run_id, id, job_id, request, tokens, cost_usd)
+    INSERT INTO reservations (run_id, id, lease_id, request, tokens, cost_usd)
     SELECT run.id, r.* FROM run,
-        json_to_recordset(%(reserved)s) AS r (id bigint, job_id bigint, request uuid, tokens bigint, cost_usd float8)
+        json_to_recordset(%(reserved)s) AS r (id bigint, lease_id bigint, request uuid, tokens bigint, cost_usd float8)
 ), freed AS (
     DELETE FROM reservations WHERE run_id = (SELECT id FROM run) AND id = ANY(%(freed)s::bigint[])
 ), charged AS (
@@ -99,7 +99,7 @@ async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, Usage]:
                 round(coalesce(sum(cost_usd * lost), 0)::numeric, 12)::float8 AS lost_cost_usd
             FROM reservations
                 LEFT JOIN (SELECT reservation AS batched FROM batch_lines WHERE fault IS NULL) b ON batched = id,
-                LATERAL (SELECT ((job_id = r.job_id) IS NOT TRUE AND batched IS NULL)::int AS lost) l
+                LATERAL (SELECT ((lease_id = r.lease_id) IS NOT TRUE AND batched IS NULL)::int AS lost) l
             WHERE run_id = r.id) held
         WHERE id = ANY(%s::bigint[])""",
         run_ids,

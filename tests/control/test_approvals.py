@@ -19,7 +19,7 @@ async def answer(api, number, body, thread="job"):
 async def test_each_action_is_approved_edited_or_rejected_without_waiting_for_the_others(api, outside, database):
     await api.finish(gated(outside, 3, concurrency=1), "waiting")
     first, second, third = await api.pending()
-    assert sql(database, "SELECT job_id FROM runs") == [{"job_id": None}]
+    assert sql(database, "SELECT lease_id FROM runs") == [{"lease_id": None}]
     assert sql(database, "SELECT id FROM procrastinate_jobs WHERE status = 'todo'") == []
 
     await api.decide(third, "edit", args=third["request"]["args"] | {"json": {"key": "{{ key }}"}})

@@ -37,7 +37,7 @@ def lose_every_acknowledgement():
 
     async def unacknowledged_group(self, conn, group):
         begun = await send(self, conn, group)
-        break_once((self.job_id, self._number))
+        break_once((self.lease_id, self._number))
         return begun
 
     Database.transaction, Lease._send = unacknowledged_transaction, unacknowledged_group

@@ -13,8 +13,8 @@ from support.site import sql
 async def test_the_fenced_checkpointer_conforms(launch, database):
     api = await launch(worker=False)
     await api.start(job(1))
-    (run,) = sql(database, "SELECT id, job_id FROM runs")
-    lease = Lease(api.services.db, run["id"], run["job_id"], lambda: True)
+    (run,) = sql(database, "SELECT id, lease_id FROM runs")
+    lease = Lease(api.services.db, run["id"], run["lease_id"], lambda: True)
     await lease.open()
 
     @checkpointer_test(name="fenced")

@@ -129,7 +129,7 @@ class RequestPayer:
                 cap = max(cap // 2, least)
             if price is None and budget.max_cost_usd is not None:
                 raise Invalid(f"The thread has a max_cost_usd, and the price of '{self._model}' is not known.")
-            reserved = Reserved(secrets.randbits(63), run.job_id, None, input_tokens + cap, cost)
+            reserved = Reserved(secrets.randbits(63), run.lease_id, None, input_tokens + cap, cost)
             await usage.record(conn, run.id, Increments(reserved={reserved.id: reserved}))
             await runs.raise_wake(conn, run.id)
         return _Held(self._unwritten, reserved, cap)

@@ -40,7 +40,7 @@ class ConnectionRead:
         self._connection = usable[source.connection or ""]
         self._earlier: Row | None = run.record.profile[name]["earlier"]
         self._spooling = Spooling(name, source.key, run.record.lineage)
-        self.draft = f"{DRAFTS}{run.lease.job_id}"
+        self.draft = f"{DRAFTS}{run.lease.lease_id}"
         self.progress: Callable[[], str] = lambda: "nothing so far"
 
     async def read(self) -> Row:

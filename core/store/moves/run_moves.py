@@ -13,7 +13,7 @@ async def move(conn: Connection, run_id: int, status: RunStatus, reason: Row | N
     moved = await change(
         conn,
         """UPDATE runs SET status = %(reaches)s, reason = %(reason)s, ended_at = CASE WHEN %(ended)s THEN now() END,
-            job_id = CASE WHEN %(active)s THEN job_id END, pause_requested = pause_requested AND %(active)s
+            lease_id = CASE WHEN %(active)s THEN lease_id END, pause_requested = pause_requested AND %(active)s
         WHERE id = %(id)s AND status = ANY(%(leaves)s::text[])""",
         **RUN[status].params,
         id=run_id,
