@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 RUN python -m venv /opt/perdure
 WORKDIR /src
 COPY . .
-ARG EXTRAS=charts,likeness,mysql,otel,s3
+ARG EXTRAS=charts,analysis,mysql,otel,s3
 RUN /opt/perdure/bin/pip install --no-cache-dir -c requirements.lock ".[$EXTRAS]"
 
 FROM python:3.11-slim

@@ -1,11 +1,12 @@
 """A run's items, the documents behind them, and corrections."""
 
 import contextlib
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import Query
+from fastapi import Query, Request
 from pydantic import Field
 
+from ...core.accuracy.doubt_orders import DoubtOrders
 from ...core.cells import corrections, tables
 from ...core.cells.entry_edits import entry_list
 from ...core.cells.entry_verdicts import list_fields
@@ -32,6 +33,7 @@ router = new_router("items")
 
 class ItemQuery(Filters):
     step: str | None = None
+    order: Literal["doubt"] | None = Field(default=None, description="Of one step, the likeliest mistakes first.")
     count: bool = Field(default=False, description="Also give the `total`.")
     after: str | None = Field(default=None, pattern=r"^[0-9]{1,9}:")
     limit: int = Field(default=100, ge=1, le=1000)
@@ -50,9 +52,13 @@ def _searched(snapshot: Snapshot, query: ItemQuery) -> list[tuple[StepRecord, So
 
 
 @router.get("/runs/{thread_id}/items")
-async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query()]) -> ItemPage:
+async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query()], request: Request) -> ItemPage:
     """By step, then in input order or by `sort`."""
     place, _, from_step = (query.after or "0:").partition(":")  # a cursor is PLACE:STEP
+    if query.order:
+        return await _by_doubt(
+            request.app.state.doubt_orders, await app.db.read(load_snapshot, run.id), query, int(place)
+        )
     rows: list[tuple[int, ItemRecord]] = []
     total = 0
     async with app.db.connection() as conn:
@@ -70,6 +76,20 @@ async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query(
             rows += [(n if sought.sort else item.position, item) for n, item in enumerate(found[:room], start + 1)]
     paged = page(rows, query.limit, lambda row: f"{row[0]}:{row[1].step}")
     shown = [Item.model_validate(item, from_attributes=True) for _, item in paged["data"]]
+    return ItemPage(data=shown, next=paged["next"], total=total if query.count else None)
+
+
+async def _by_doubt(orders: DoubtOrders, snapshot: Snapshot, query: ItemQuery, after: int) -> ItemPage:
+    query.check()
+    if query.sort:
+        raise Invalid("Give either `order` or `sort`.")
+    step = tables.table_step(snapshot, query.step)
+    found, total = await orders.page(snapshot, step, tables.sought_in(snapshot, step, query), after, query.limit + 1)
+    paged = page(found, query.limit, lambda row: f"{row[0]}:{step.id}")
+    shown = [
+        Item.model_validate(item, from_attributes=True).model_copy(update={"doubt": doubt})
+        for _, item, doubt in paged["data"]
+    ]
     return ItemPage(data=shown, next=paged["next"], total=total if query.count else None)
 
 

@@ -7,15 +7,16 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from ...core.accuracy.doubt_orders import DoubtOrders
 from ...core.control.access import Principal
 from ...core.services import Services
 from ..console import routes as console
 from ..langgraph.mount import mount
 from ..mcp.route import McpRoute
 from . import (
+    accuracy,
     agents,
     approvals,
-    audit,
     boxes,
     edits,
     files,
@@ -29,6 +30,7 @@ from . import (
     runs,
     schedules,
     tables,
+    trail,
 )
 from .guard import Guard
 
@@ -45,13 +47,14 @@ def create_app(
         redoc_url=None,
         telemetry={"operation_spans": False, "logs": False, "auto_configure": False},  # see ops/traces.py
     )
-    app.state.services = services
+    app.state.services, app.state.doubt_orders = services, DoubtOrders(services)
     problems.install(app)
     app.add_middleware(Guard, services=services, trusted=trusted, on_change=on_change)
-    for module in (health, files, runs, edits, items, tables, approvals, agents, audit, memories, schedules, metrics):
+    for module in (health, files, runs, edits, items, tables, approvals, agents, trail, memories, schedules, metrics):
         app.include_router(module.router)
     app.include_router(inquiries.router)
     app.include_router(links.router)
+    app.include_router(accuracy.router)
     app.include_router(boxes.router)
     console.install(app)
     mount(app)

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import Field
 
+from ...core.accuracy import audits
 from ...core.cells import scores, tables
 from ...core.cells.comparison import compare
 from ...core.cells.tables import Filters
@@ -52,7 +53,9 @@ async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query(
     step, listed = tables.table_source(snapshot, query.step)
     review = suffix == ".xlsx" if query.review is None else query.review
     unnamed = tables.input_columns(snapshot, step) if review and query.include is None else []
-    layout = Layout(list(filter(None, query.include or unnamed)), query.quotes, review, query.keys)
+    is_current = review and snapshot.revision is None
+    figures = await app.db.read(audits.newest_sentences, snapshot.run, step.id) if is_current else []
+    layout = Layout(list(filter(None, query.include or unnamed)), query.quotes, review, query.keys, accuracy=figures)
     name, sought = f"{query.step if listed else step.spec.id}{suffix}", tables.sought_in(snapshot, step, query)
     return await download(name, partial(tables.export, app.db, snapshot, step, sought, name, layout, listed=listed))
 

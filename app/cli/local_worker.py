@@ -2,19 +2,22 @@
 
 import asyncio
 import contextlib
+import sys
 from collections.abc import Awaitable, Callable
 
 from ...core.control import controls
 from ...core.control.submissions import Placement
 from ...core.control.views import run_view
+from ...core.runs.snapshot import load_snapshot
 from ...core.services import Services
 from ...core.spec.errors import Conflict, Invalid
 from ...core.spec.settings import Settings
 from ...core.spec.states import ENDED
 from ...core.store import runs
+from ...core.store.records import DEFAULT_WORKSPACE
 from ..local.model import is_local, require_local_extra
 from ..ops.webhooks import sending_webhooks
-from ..startup import model_server_queue
+from ..startup import model_server_queue, open_services
 from ..worker.worker import Worker
 from .common import say
 from .inline_approvals import ask_next
@@ -43,6 +46,21 @@ async def see_through(
                 return run.id
             if (await services.db.read(runs.get, run.id)).status not in ("succeeded", "partial"):
                 return run.id
+
+
+async def work_on_thread(settings: Settings, thread_id: str) -> None:
+    """Until it rests. Any other worker takes it over if this process ends first."""
+    async with open_services(settings) as services, Worker(services, []) as worker:
+        async with services.db.transaction() as conn:
+            run = await runs.find(conn, DEFAULT_WORKSPACE, thread_id, lock=True)
+            named = [step.spec.model for step in (await load_snapshot(conn, run.id)).top if step.spec.model]
+            model = next(iter(named), run.job.model or settings.model)
+            placement = Placement(model_server_queue(settings, model), worker.id)
+            await controls.attach(conn, run, placement.queue, worker.id)
+        worker.nudge()
+        bar = Bar("drawn" if sys.stderr.isatty() else "lines")
+        await watch(services, worker, run.id, placement, bar, may_ask=False)
+        bar.hide()
 
 
 def check_model(settings: Settings, local: LocalJob) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from . import (
+    accuracy_commands,
     admin,
     agents,
     control,
@@ -157,6 +158,7 @@ cli.add_typer(edit_commands.commands)
 cli.add_typer(decision_commands.commands)
 cli.add_typer(table_commands.commands)
 cli.add_typer(inquiry_commands.commands)
+cli.add_typer(accuracy_commands.commands)
 cli.add_typer(agents.commands)
 cli.add_typer(schedule_commands.commands, name="schedules")
 cli.add_typer(memories.commands, name="memories")

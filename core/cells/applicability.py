@@ -22,7 +22,7 @@ Content = dict[str, str]
 _ALL = ""  # in a `Content`, for what has no columns
 
 
-def _row_content(value: Any, blob: str | None) -> Content:
+def row_content(value: Any, blob: str | None) -> Content:
     if blob is not None or not isinstance(value, dict):
         return {_ALL: digest(blob or value)[:12]}
     return {f".{name}": digest(part)[:12] for name, part in value.items()}
@@ -36,10 +36,10 @@ async def _made_from(conn: Connection, snapshot: Snapshot, step: StepRecord) -> 
 
 
 async def content_of(conn: Connection, snapshot: Snapshot, step: StepRecord, item: OpenItem | ItemRecord) -> Content:
-    return _row_content(item.input, item.blob) if snapshot.origin(step) else await _made_from(conn, snapshot, step)
+    return row_content(item.input, item.blob) if snapshot.origin(step) else await _made_from(conn, snapshot, step)
 
 
-def _columns_seen(snapshot: Snapshot, step: StepRecord) -> set[str] | None:
+def columns_seen(snapshot: Snapshot, step: StepRecord) -> set[str] | None:
     """The input's columns that reach the step through any model. None for all."""
     *followers, first = [step, *snapshot.upstream(step)]
     if first.spec.by:
@@ -99,11 +99,11 @@ def _only(content: Content, seen: Collection[str] | None) -> Content:
 
 def as_shown(snapshot: Snapshot, step: StepRecord, content: Content) -> Content:
     """What a correction is made of."""
-    return _only(content, _columns_seen(snapshot, step))
+    return _only(content, columns_seen(snapshot, step))
 
 
 def standing(snapshot: Snapshot, step: StepRecord, item: OpenItem, content: Content) -> dict[str, Review]:
-    seen, model = _columns_seen(snapshot, step), snapshot.run.job.model
+    seen, model = columns_seen(snapshot, step), snapshot.run.job.model
     return {
         each.field: Review(
             each.state,
@@ -186,7 +186,7 @@ async def audit(conn: Connection, snapshot: Snapshot) -> dict[str, list[int]]:
 async def _audit_step(
     conn: Connection, snapshot: Snapshot, step: StepRecord, found: list[Correction], rows: dict[str, Row]
 ) -> list[Correction]:
-    run_id, origin, seen = snapshot.run.id, snapshot.origin(step), _columns_seen(snapshot, step)
+    run_id, origin, seen = snapshot.run.id, snapshot.origin(step), columns_seen(snapshot, step)
     made_from = await _made_from(conn, snapshot, step) if origin is None and step.settled else None
     listed = origin is not None and (step.settled or bool(await inputs.page(conn, run_id, origin, 0, 1)))
 
@@ -198,7 +198,7 @@ async def _audit_step(
             return "What the result was made from has changed."
         if row is None:
             return "The row is gone, or its content has changed." if listed else None
-        if _has_changed(correction.content, _row_content(row["value"], row["blob"]), seen, row["key"]):
+        if _has_changed(correction.content, row_content(row["value"], row["blob"]), seen, row["key"]):
             return "The row's content has changed."
         return "The step now leaves this row out." if step.settled and row["status"] in (None, "skipped") else None
 

@@ -27,7 +27,7 @@ from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves
 from ..store.moves.item_moves import Restart
 from ..store.records import Correction, ItemRecord, RunRecord, StepRecord
-from . import applicability, links
+from . import applicability, links, twins
 from .entry_edits import by_entry
 from .entry_verdicts import list_fields, overrule, verdicts_on
 from .item_documents import document_for, members_of
@@ -102,6 +102,8 @@ async def correct(conn: Connection, services: Services, run: RunRecord, author: 
     has_work = await _pass_on(conn, snapshot, step, item, result, goes_on=goes_on)
     if step.spec.link and step.settled and not goes_on:
         has_work |= await links.settle_verdict(conn, snapshot, step, item.result, result)
+    if item.output != result.output or reverted:
+        has_work |= await twins.start_over_takers(conn, snapshot, step, [item.identity])
     if has_work and run.status != "cancelled":
         if run.status in ("succeeded", "partial"):
             await runs.set_accepted(conn, run.id, True)

@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from ..runs.snapshot import Snapshot, load_snapshot
-from ..spec.cells import Cell, cell_names
+from ..spec.cells import Cell, cell_names, fields_of
 from ..spec.errors import Invalid
 from ..spec.job import OutputField, Strict
 from ..spec.jsons import Row, clip
@@ -43,14 +43,15 @@ class _Answers:
     """An item, with the model's own cells."""
 
     key: str
+    position: int
     input: Row  # the columns that it may be matched by
     cells: dict[str, Cell] | None  # None if it has no result
 
     @classmethod
     def of(cls, item: ItemRecord, names: list[str], handles: Row) -> Self:
         result = item.result
-        own = {name: cell for name in names if (cell := result.own(name, outdated_too=True))}
-        return cls(item.key, handles, own if item.status == "succeeded" else None)
+        own = {name: cell for name in names if (cell := result.own(name))}
+        return cls(item.key, item.position, handles, own if item.status == "succeeded" else None)
 
 
 Pairs = list[tuple[_Answers | None, Row]]  # for each gold row: its item, and its right values by field
@@ -67,6 +68,15 @@ async def score(db: Database, run: RunRecord, gold: Gold) -> Score:
         other = await db.read(runs.find, run.workspace, gold.run)
         pairs = await _from_reviews(db, await db.read(load_snapshot, other.id), step, found)
     return await asyncio.to_thread(_tally, step, pairs)
+
+
+async def gold_by_position(db: Database, run: RunRecord, gold: Gold) -> dict[int, Row]:
+    """A table's right values, for each item that it names."""
+    snapshot = await db.read(load_snapshot, run.id)
+    step = table_step(snapshot, gold.step)
+    found = each_item(db, snapshot, step, Sought())
+    pairs = await _from_table(gold, found, cell_names(step.spec), input_columns(snapshot, step))
+    return {item.position: values for item, values in pairs if item}
 
 
 class _Candidates:
@@ -144,8 +154,7 @@ async def _from_reviews(db: Database, other: Snapshot, step: StepRecord, items: 
 
 
 def _cells(step: StepRecord, pairs: Pairs) -> Iterator[tuple[str, OutputField, Cell, Any]]:
-    fields = {name: OutputField(name="text") for name in cell_names(step.spec)}
-    fields |= {field.name: field for field in step.spec.fields or []}
+    fields = fields_of(step.spec)
     for item, values in pairs:
         for name, right in values.items():
             if item and item.cells and name in item.cells and right != NOT_SCORED:

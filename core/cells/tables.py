@@ -42,6 +42,7 @@ class Filters(BaseModel):
     q: str | None = Field(default=None, max_length=200, description="Part of the key, the input or the output.")
     unread: bool | None = Field(default=None, description="Whether the model was not given part of its file.")
     gaps: bool | None = Field(default=None, description="Whether one of its lists is known to be incomplete.")
+    audit: int | None = Field(default=None, ge=1, lt=2**62, description="The id of one whose sample they are in.")
     sort: str | None = Field(default=None, description="A field, a column of the input or `key`. `-NAME` reverses.")
 
     def check(self) -> None:
@@ -88,6 +89,7 @@ def sought_in(snapshot: Snapshot, step: StepRecord, filters: Filters) -> Sought:
         words=(filters.q or "").strip() or None,
         unread=filters.unread,
         gaps=filters.gaps,
+        audit=filters.audit,
         sort=None if sort is None else column(sort[descending:], "key"),
         descending=descending,
     )
@@ -129,14 +131,21 @@ async def facets(conn: Connection, snapshot: Snapshot, step: StepRecord, field: 
 
 
 async def each_item(db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought) -> AsyncIterator[ItemRecord]:
+    async for page in each_page(db, snapshot, step, sought):
+        for item in page:
+            yield item
+
+
+async def each_page(
+    db: Database, snapshot: Snapshot, step: StepRecord, sought: Sought
+) -> AsyncIterator[list[ItemRecord]]:
     run_id, origin = snapshot.run.id, snapshot.origin(step)
     read = items.at if snapshot.revision is None else partial(items.as_left, revision=snapshot.revision)
     positions = await db.read(
         item_search.all_positions, run_id, step.id, origin, replace(sought, revision=snapshot.revision)
     )
     for at in range(0, len(positions), PAGE):
-        for item in await db.read(read, run_id, step.id, origin, list(positions[at : at + PAGE])):
-            yield item
+        yield await db.read(read, run_id, step.id, origin, list(positions[at : at + PAGE]))
 
 
 async def entries_of(

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import httpx2
 
+from ..spec.accuracy import Audit, Reasked, Tryout
 from ..spec.cells import CellState
 from ..spec.inquiries import SelectedRows, TableAnswer
 from ..spec.list_resources import EntryList
@@ -113,10 +114,14 @@ class AsyncClient:
         sort: str | None = None,
         unread: bool | None = None,
         gaps: bool | None = None,
+        order: Literal["doubt"] | None = None,
     ) -> AsyncGenerator[Item]:
-        """By step, then in input order or by the column `sort`. `state` is that of any cell, or of `field`."""
+        """By step, then in input order or by the column `sort`. `state` is that of any cell, or of `field`.
+
+        With `order="doubt"`, one step's likeliest mistakes come first, each with its `doubt`."""
         filters = {"status": status, "state": state, "field": field, "value": value, "q": q, "sort": sort, "gaps": gaps}
-        return self._api.pages(Page[Item], _path(thread_id, "items"), step=step, unread=unread, limit=1000, **filters)
+        filters |= {"unread": unread, "order": order}
+        return self._api.pages(Page[Item], _path(thread_id, "items"), step=step, limit=1000, **filters)
 
     async def table(self, thread_id: str, *, step: str | None = None, format: str = "csv", **options: Any) -> bytes:
         """A step's table as it stands now. `options`: the filters of `items`, `include`, `quotes`, `review`, `keys`,
@@ -153,6 +158,46 @@ class AsyncClient:
         source = {"run": gold} if isinstance(gold, str) else {"rows": [dict(row) for row in gold]}
         body = source | given(step=step, match=match)
         return await self._api.fetch(Score, "POST", _path(thread_id, "score"), json=body)
+
+    async def audit(
+        self, thread_id: str, *, step: str | None = None, size: int | None = None, fields: Sequence[str] | None = None
+    ) -> Audit:
+        """Draw rows at random, for people to judge with `review`."""
+        body = given(step=step, size=size, fields=fields and [*fields])
+        return await self._api.fetch(Audit, "POST", _path(thread_id, "audits"), json=body)
+
+    async def get_audit(self, thread_id: str, audit_id: int, *, within: float | None = None) -> Audit:
+        """How many of the model's own values are right, with 95% bounds."""
+        return await self._api.fetch(
+            Audit, "GET", _path(thread_id, "audits", str(audit_id)), params=given(within=within)
+        )
+
+    def audits(self, thread_id: str, *, step: str | None = None, within: float | None = None) -> AsyncGenerator[Audit]:
+        """Newest first."""
+        return self._api.pages(Page[Audit], _path(thread_id, "audits"), step=step, within=within, limit=1)
+
+    async def give_gold(
+        self, thread_id: str, audit_id: int, rows: Sequence[Mapping[str, Any]], *, match: str | None = None
+    ) -> Audit:
+        """Let a table of right values stand in for people, in the audit's rows that it has."""
+        body = given(rows=[dict(row) for row in rows], match=match)
+        return await self._api.fetch(Audit, "POST", _path(thread_id, "audits", str(audit_id), "gold"), json=body)
+
+    async def reask(self, thread_id: str, *, step: str | None = None, dry_run: bool = False) -> Reasked:
+        """Ask again for the rows that are like corrected ones. With `dry_run`, only say which, and the cost."""
+        return await self._api.fetch(Reasked, "POST", _path(thread_id, "reask"), json=given(step=step, dry_run=dry_run))
+
+    async def try_out(self, thread_id: str, change: Mapping[str, Any], *, step: str | None = None) -> Tryout:
+        """Try other options of a step on the rows that people have judged. `wait` for its `id`, then `get_tryout`."""
+        body = given(step=step, change=dict(change))
+        return await self._api.fetch(Tryout, "POST", _path(thread_id, "tryouts"), json=body)
+
+    async def get_tryout(self, thread_id: str, tryout_id: str) -> Tryout:
+        return await self._api.fetch(Tryout, "GET", _path(thread_id, "tryouts", tryout_id))
+
+    async def adopt(self, thread_id: str, tryout_id: str) -> Run:
+        """Make a tryout's change to the job."""
+        return await self._api.fetch(Run, "POST", _path(thread_id, "tryouts", tryout_id, "adopt"))
 
     async def query(self, thread_id: str, sql: str, *, revision: int | None = None) -> Sequence[dict[str, Any]]:
         """The rows of one SELECT over the run's inputs, its steps and `cells`."""

@@ -62,6 +62,6 @@ async def _of_step(
         kept=kept,
         redone=again,
         asked=asked,
-        tokens=round(asked * (cost.input_tokens + cost.output_tokens)) if cost else None,
-        cost_usd=round(asked * sum(cost.cost_by_tier.values()), 6) if cost and cost.cost_by_tier else None,
+        tokens=round(asked * cost.tokens) if cost else None,
+        cost_usd=round(asked * cost.cost_usd, 6) if cost and cost.cost_usd is not None else None,
     )

@@ -56,6 +56,7 @@ class OpenStep:
     sight: Sight
     ran_without_input: bool  # an earlier release showed it less, and what it paid for then stands
     groups: Groups | None = None
+    doubtful: frozenset[str] = frozenset()  # the marks of the rows that go to the stronger model
 
     @property
     def spec(self) -> Step:
@@ -117,7 +118,7 @@ class Attempt(Caller):
         """False if `where` skips the item. A file that is skipped by its name is never read."""
         item, where = self.item, self.spec.where
         if any(map(large_results.is_large, self.step.outputs.values())):
-            templates = [*references.item_templates(self.spec), *map(as_template, self.spec.checks)]
+            templates = [*references.item_templates(self.spec), *map(as_template, self.spec.tests_of_output)]
             large_results.refuse_in_expressions((p for each in templates for p in names_in(each)), self.step.outputs)
         if self.step.reads_cells and self.step.source:
             found = await self.run.lease.read(items.at, self.run.record.id, self.step.source, None, [item.position])
@@ -156,6 +157,9 @@ class Attempt(Caller):
 
     def _is_wanted(self) -> bool:
         return self.step.where is None or self.step.where.holds(self.scope)
+
+    def is_asked_despite(self, review: Review) -> bool:
+        return review.leaves_work(self.spec, may_reuse=self.item.reuse)
 
     @property
     def has_item(self) -> bool:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from ..cells import twins
 from ..runs import restarts
 from ..runs.snapshot import Snapshot
 from ..spec import references
 from ..spec.errors import NotFound
 from ..spec.jsons import clip
-from ..store import calls, corrections, files, revisions, row_merges, runs
+from ..store import audits, calls, corrections, files, judged_rows, revisions, row_merges, runs
 from ..store.database import Connection, plan_by_key
 from ..store.moves import item_moves
 from . import staleness
@@ -38,7 +39,12 @@ async def erase_rows(conn: Connection, snapshot: Snapshot, name: str, keys: list
     positions = [row.position for row in erased]
     await item_moves.erase(conn, run.id, step_ids, positions)
     await calls.erase(conn, run.id, step_ids, positions)
-    await corrections.erase(conn, run.id, step_ids, [row.identity for row in erased])
+    identities = [row.identity for row in erased]
+    await corrections.erase(conn, run.id, step_ids, identities)
+    await audits.erase_gold(conn, run.id, step_ids, positions)
+    await judged_rows.forget_as_examples(conn, run.id, step_ids, identities)
+    for step in steps_over(snapshot, name):
+        await twins.start_over_takers(conn, snapshot, step, identities)
     return Erasure(name, positions, first, plans)
 
 

@@ -19,7 +19,7 @@ from ..store.records import RunRecord, StepRecord
 
 # These decide how a step is run or paid for, and nothing of a result that it has.
 _MANNER = {
-    "batch", "confirm", "max_attempts", "max_calls", "max_turns", "on_failure", "reflect_after", "tier",
+    "batch", "confirm", "learn", "max_attempts", "max_calls", "max_turns", "on_failure", "reflect_after", "tier",
     "timeout_seconds",
 }  # fmt: skip
 

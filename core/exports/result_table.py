@@ -37,6 +37,7 @@ class Layout:
     review: bool = False  # each quote beside its value, and a column that says what to check
     key: bool = True
     errors: bool = True  # a column for them, if any item failed
+    accuracy: Sequence[str] = ()  # what audits have found, for a review workbook
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,8 @@ def _notes(entry: Entry) -> str | None:
             notes.append(f"Check {name}: only a model's reading ties it to its quote.")
         elif cell["state"] == "corrected":
             notes.append(f"{name} was corrected by {cell['by']}.")
+        elif "taken_from" in cell:
+            notes.append(f"{name} was taken from the corrected row {cell['taken_from']}, which says the same.")
     if scanned := [name for name, cell in (entry.cells or {}).items() if cell.get("ocr") and cell["state"] != "empty"]:
         notes.append(f"Read from a scan, so compare with the page: {', '.join(scanned)}.")
     return clip("\n".join(notes), 30_000) or None

@@ -36,12 +36,12 @@ _MARKS: dict[CellState, tuple[str | None, str, str]] = {
 def write_table_file(name: str, table: ResultTable, fields: list[OutputField], layout: Layout, file: IO[bytes]) -> None:
     """A `ValueError` says why the name's extension or the rows do not fit."""
     if layout.review and suffix_of(name) == ".xlsx":
-        _review_book(table, {field.name: field for field in fields if field.fields}, file, keyed=layout.key)
+        _review_book(table, {field.name: field for field in fields if field.fields}, layout, file)
     else:
         write_table(name, table.header, table.rows(), file)
 
 
-def _review_book(table: ResultTable, nested: dict[str, OutputField], file: IO[bytes], *, keyed: bool) -> None:
+def _review_book(table: ResultTable, nested: dict[str, OutputField], layout: Layout, file: IO[bytes]) -> None:
     def counted(column: ResultColumn) -> ResultColumn:
         return replace(column, title=f"{column.title}_count", read=lambda entry: len(column.read(entry) or []))
 
@@ -50,12 +50,16 @@ def _review_book(table: ResultTable, nested: dict[str, OutputField], file: IO[by
     with Book(file, valign="top", text_wrap=True) as book:
         columns = [counted(each) if each.field in nested else each for each in kept]
         _add(book, "Table", ResultTable(columns, table.entries))
-        titles = {"table", "legend", "history"}
+        titles = {"table", "accuracy", "legend", "history"}
         for field in nested.values():
             title = re.sub(r"[][:*?/\\']", " ", field.name)[:27].strip()
             title = title if title and title.lower() not in titles else f"{title} {len(titles)}".strip()
             titles.add(title.lower())
-            _add(book, title, _entries_of(table, field, keyed=keyed))
+            _add(book, title, _entries_of(table, field, keyed=layout.key))
+        if layout.accuracy:
+            figures = book.add_sheet("Accuracy", ["How many of the model's own values are right (95% bounds)"], [130])
+            for sentence in layout.accuracy:
+                figures.add([sentence], [None])
         legend = book.add_sheet("Legend", [LEGEND, "Meaning"], [24, 90])
         for colour, word, meaning in _MARKS.values():
             legend.add([word, meaning], [colour, None])

@@ -1,1 +1,1 @@
-"""The one index of like rows. `neighbours.nearest` is all that other rooms need."""
+"""The one index of like rows. Other rooms need only `neighbours.nearest` and `held_index.HeldIndex`."""

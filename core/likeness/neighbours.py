@@ -65,7 +65,7 @@ async def nearest(
 
     The rows are iterated once, in a thread. A `Failure` says which limit the tables passed.
     """
-    require_extra("The search for like rows", "likeness")
+    require_extra("The search for like rows", "analysis")
     with ExitStack() as stack:
         sides = [rows] if among is None else [rows, among]
         result, *spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(len(sides) + 1)]

@@ -92,3 +92,8 @@ def list_is_about(document: DocumentText, first: Location, field: OutputField) -
     above = [line for line in lines[: -1 - document.text.count("\n", first.start, first.end)] if WORD.search(line)]
     is_heading = bool(above) and len(WORD.findall(above[-1])) <= _LONGEST_HEADING
     return is_heading and _names(field, _stems(above[-1]))
+
+
+def is_mentioned(text: str, field: OutputField) -> bool:
+    """Whether any sentence has the field's words."""
+    return _names(field, _stems(text)) and any(_names(field, _stems(each)) for each in _SENTENCE_END.split(text))

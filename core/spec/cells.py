@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
-from .job import Step
+from .job import OutputField, Step
 from .jsons import Row
 from .shapes import columns_of
 
@@ -18,6 +18,12 @@ GAP = "@gap"  # marks a gap among the proofs of a list; see `list_cells`
 
 def cell_names(step: Step) -> list[str]:
     return [] if step.tool and not step.fields else columns_of(step) or []
+
+
+def fields_of(step: Step) -> dict[str, OutputField]:
+    """For each of its cells. Those that only a `schema` gives count as text."""
+    plain = {name: OutputField(name=name) for name in cell_names(step)}
+    return plain | {field.name: field for field in step.fields or []}
 
 
 def rests_on_ocr(state: CellState, evidence: Any) -> bool:
@@ -54,6 +60,11 @@ class Cell:
         """Its row has changed, and it has no successor yet."""
         return isinstance(self.evidence, dict) and self.evidence.get("flag") == "outdated"
 
+    @property
+    def taken_from(self) -> str | None:
+        """The key of the corrected row that showed the model the same."""
+        return self.evidence.get("taken_from") if isinstance(self.evidence, dict) else None
+
     def written(self) -> list[Any]:
         return [self.state, self.value, self.evidence]
 
@@ -88,6 +99,14 @@ class Review:
     def is_whole(self) -> bool:
         """If not, it is about some entries of a list, and the rest is still the model's to give."""
         return self.entries is None or any(verdict["id"] == WHOLE for verdict in self.entries)
+
+    def leaves_work(self, step: Step, *, may_reuse: bool) -> bool:
+        """Whether the model still answers for the cell: for the rest of a list, or so that a new wording or model can
+        be measured against the person's value. An answer that is on file is not bought again."""
+        if step.strategy != "call":
+            return False
+        is_measured = step.fills_rows and self.own is not None and (may_reuse or not self.is_current)
+        return is_measured or not self.is_whole
 
 
 @dataclass(slots=True)
@@ -154,6 +173,8 @@ class Result:
             review = (self.reviewed or {}).get(name)
             if review:
                 shown[name] |= {part: review[part] for part in ("by", "comment") if part in review}
+            if self.evidence and not review and (cell := self.cell(name)) and cell.taken_from:
+                shown[name]["taken_from"] = cell.taken_from
             if (review or states[name] == "unproven") and (own := self.own(name, outdated_too=True)):
                 shown[name]["claimed"] = own.claim
         return shown

@@ -6,11 +6,11 @@ from typing import Literal
 
 from .errors import Failure
 
-Extra = Literal["charts", "likeness", "local", "mysql", "ocr", "s3"]
+Extra = Literal["charts", "analysis", "local", "mysql", "ocr", "s3"]
 
 MODULES: dict[Extra, tuple[str, ...]] = {
     "charts": ("matplotlib", "resvg_py"),
-    "likeness": ("sklearn",),
+    "analysis": ("sklearn",),
     "local": ("gguf", "huggingface_hub", "xllamacpp"),
     "mysql": ("pymysql",),
     "ocr": ("rapidocr", "onnxruntime"),

@@ -94,6 +94,15 @@ class OutputField(Strict):
         return self
 
 
+ModelName = Annotated[str, Field(min_length=1, max_length=500)]
+
+
+class Escalation(Strict):
+    model: ModelName
+    share: Annotated[float, Field(gt=0, le=1)] | None = Field(default=None, description="Of the rows, by doubt.")
+    when: Prose | None = Field(default=None, description="An expression over the first model's `output` and `cells`.")
+
+
 class Step(Strict):
     id: Name
     action: Prose
@@ -124,7 +133,8 @@ class Step(Strict):
     reflect_after: bool = False
     batch: int = Field(default=1, ge=1, le=200)
     model: str | None = None
-    escalate: Annotated[str, Field(min_length=1, max_length=500)] | None = None
+    escalate: ModelName | Escalation | None = None
+    learn: bool = True
     tier: Tier | None = None
     max_attempts: int = Field(default=3, ge=1, le=20)
     timeout_seconds: Seconds | None = None
@@ -177,7 +187,31 @@ class Step(Strict):
     @property
     def stronger_model(self) -> str | None:
         """No model makes a tool step's result, so none can make it better."""
-        return None if self.tool else self.escalate
+        return None if self.tool or self.escalation is None else self.escalation.model
+
+    @property
+    def escalation(self) -> Escalation | None:
+        return Escalation(model=self.escalate) if isinstance(self.escalate, str) else self.escalate
+
+    @property
+    def doubtful_share(self) -> float | None:
+        """Of its rows, which go to the stronger model once all have an answer."""
+        return self.escalate.share if isinstance(self.escalate, Escalation) else None
+
+    @property
+    def tests_of_output(self) -> list[str]:
+        """The expressions that read an item's own result."""
+        when = self.escalate.when if isinstance(self.escalate, Escalation) else None
+        return [*self.checks, when] if when else self.checks
+
+    @property
+    def fills_rows(self) -> bool:
+        """Whether one plain call gives each row its fields."""
+        return self.strategy == "call" and bool(self.fields) and self.for_each is not None
+
+    @property
+    def learns(self) -> bool:
+        return self.learn and self.fills_rows
 
     @property
     def most_attempts(self) -> int:

@@ -76,7 +76,7 @@ def is_expression(source: str) -> bool:
 
 def paths_read(step: Step) -> set[tuple[str, ...]]:
     lists = [as_template(source) for source in source_expressions(step) if is_expression(source)]
-    templates = [*item_templates(step), *map(as_template, [*step.checks, *filter(None, [step.by])]), *lists]
+    templates = [*item_templates(step), *map(as_template, [*step.tests_of_output, *filter(None, [step.by])]), *lists]
     return {path for template in templates for path in names_in(template)}
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
+from .accuracy import ItemDoubt
 from .cells import CellState
 from .list_cells import Gap, quotes_in
 from .secret_headers import hide_secrets
@@ -221,6 +222,7 @@ class CellStanding(TypedDict):
     comment: NotRequired[str]
     claimed: NotRequired[Any]
     ocr: NotRequired[bool]
+    taken_from: NotRequired[str]
 
 
 class Unread(BaseModel):
@@ -249,6 +251,7 @@ class Item(BaseModel):
         default=[], description="Each page, sheet or attachment that the model was not given."
     )
     gaps: list[Gap] = Field(default=[], description="Where its lists are known to be incomplete.")
+    doubt: ItemDoubt | None = Field(default=None, description="With `order=doubt`: why it may be wrong.")
     input: Any = Field(default=None, description="The row, or the name of the file, that it came from.")
 
 

@@ -137,6 +137,10 @@ class Rules:
             yield "evidence needs `fields`, and a document to quote from: `for_each`, or `by`"
         if step.quotes and step.for_each and self._sees_only_written_text(step, steps):
             yield "evidence needs a source to quote, and these items are a model's own text: run it over the documents"
+        if (rule := step.escalation) and (rule.share or rule.when) and not step.fills_rows:
+            yield "the `share` and `when` of `escalate` need strategy call, with `for_each` and `fields`"
+        if step.doubtful_share and not is_installed("analysis"):
+            yield needs_extra("the `share` of `escalate`", "analysis")
         if step.show and (step.tool or not (step.has_items or self.has_item)):
             yield "`show` picks what a model sees of an item, so it needs `for_each` and no `tool`"
         if step.reads_members and references.origin_of(step.over, steps) not in self.inputs:
@@ -218,7 +222,7 @@ class Rules:
         if step.expected_output not in self.stored_outputs:
             templates += templates_in(step.expected_output)
         yield from _unknown_names(templates, names | ({"cells"} if follows else set()))
-        yield from _unknown_names([as_template(check) for check in step.checks], names | {"output", "cells"})
+        yield from _unknown_names(list(map(as_template, step.tests_of_output)), names | {"output", "cells"})
         if step.by:
             yield from _unknown_names([as_template(step.by)], names)
         source = step.over if step.by else step.for_each

@@ -165,6 +165,14 @@ class ItemCost:
     seconds: float
     cost_by_tier: dict[str, float]
 
+    @property
+    def tokens(self) -> float:
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def cost_usd(self) -> float | None:
+        return sum(self.cost_by_tier.values()) if self.cost_by_tier else None
+
 
 async def item_cost(conn: Connection, run_id: int, step: str, since_round: int = 0) -> ItemCost | None:
     """Of up to 200 items, each in the last round from this one on in which it was paid for. None if none was."""

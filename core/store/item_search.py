@@ -39,6 +39,7 @@ class Sought:
     words: str | None = None
     unread: bool | None = None
     gaps: bool | None = None
+    audit: int | None = None  # whose sample they are in
     sort: Column | None = None  # the name `key` without `of_input` is the item's key, unless the output has one
     descending: bool = False
     revision: int | None = None  # an earlier one
@@ -79,6 +80,9 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
         found.append("unread IS NOT NULL" if sought.unread else "unread IS NULL")
     if sought.gaps is not None:
         found.append(HAS_GAPS if sought.gaps else f"({HAS_GAPS}) IS NOT TRUE")
+    if sought.audit is not None:
+        found.append("""position IN (SELECT position FROM audit_rows JOIN audits a ON a.id = audit_id
+            WHERE (a.id, a.run_id, a.step) = (%(audit)s, %(run)s, %(step)s))""")
     if sought.states and column:
         found.append("states->>%(column)s = ANY(%(states)s::text[])")
     elif sought.states:
@@ -93,6 +97,7 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
     params = {
         "status": sought.status,
         "key": sought.key,
+        "audit": sought.audit,
         "states": list(sought.states),
         "column": column and column.name,
         "values": _meanings(sought.value or ""),

@@ -10,6 +10,7 @@ from ...core.spec.errors import Failure, TooLong
 from ...core.spec.jsons import digest, show
 from ...core.spec.shapes import Lenient, Shape, listing, record
 from ...core.store.entries import Chosen
+from .lessons import examples_for_all, with_examples
 from .missing_cells import asking_for
 
 _HOW = (
@@ -65,6 +66,9 @@ async def _join(attempt: Attempt) -> BatchedItem | None:
         quotes = bool(quotes) if len(quotes) in (0, len(asking.fields)) else quotes
     # A share is filed under its own item's prompt, so a fork finds it whatever batch the item falls into.
     request = digest("share", attempt.model, prompt.messages(answer=plain.in_words), plain.schema, quotes)
+    if asking := attempt.asking:
+        prompt = await with_examples(attempt, prompt, asking.identity, asking.fields)
+        attempt.asking = replace(asking, taught=prompt)
     return BatchedItem(attempt, prompt, shape, request)
 
 
@@ -75,7 +79,9 @@ async def _ask(group: list[BatchedItem]) -> list[Any]:
     shape = Lenient(record({"answers": listing(record({"item": {"type": "integer"}, "answer": each.schema}))}))
     common, leads = shared_lead([member.attempt for member in group], [member.prompt for member in group])
     listed = [_numbered(n, lead, member.prompt) for n, (lead, member) in enumerate(zip(leads, group, strict=True), 1)]
-    shared = replace(group[0].prompt, lead=common, material="")
+    own = {member.attempt.item.identity for member in group}
+    examples = [each for each in examples_for_all([member.prompt for member in group]) if each["row"] not in own]
+    shared = replace(group[0].prompt, lead=common, material="", examples=examples)
     messages = shared.messages(answer=_HOW.format(count=len(group), each=each.in_words), more="\n".join(listed))
     try:
         answers = (await leader.answer("batch", messages, shape, tries=1)).get("answers")

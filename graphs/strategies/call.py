@@ -5,16 +5,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ...core.accuracy.escalations import row_mark
 from ...core.context.fold_tree import fold, stream
 from ...core.context.prompts import Prompt, prompt_for
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.spec.cells import Cell, Result
 from ...core.spec.errors import Failure, TooLong
+from ...core.spec.expressions import bare, evaluate
 from ...core.spec.job import OutputField
 from ...core.spec.list_cells import sum_gaps, with_sums_checked
 from ...core.spec.shapes import Shape
 from ...core.spec.strategies import Strategy
 from .batch import share_out
+from .lessons import with_examples
 from .material import Material
 from .merged_cells import cells_from
 from .missing_cells import Asking, asking_for
@@ -39,8 +42,10 @@ async def call_with(attempt: Attempt, prompt: Prompt) -> Outcome:
         except TooLong:  # free text cannot be merged by rule
             return Outcome(await fold(attempt, prompt, stream([prompt.material]), shape))
     asking = attempt.asking or await asking_for(attempt, prompt)
-    new = await _read(prompt, asking) if asking.fields else {}
-    new |= (escalated := await _escalate(prompt, asking, asking.in_doubt(new)))
+    new = await _read(await _taught(prompt, asking), asking) if asking.fields else {}
+    doubted = asking.in_doubt(new, whole_row=_is_doubted(attempt, asking.kept | new))
+    escalated = await _escalate(prompt, asking, doubted)
+    new |= {name: _better((asking.kept | new)[name], cell) for name, cell in escalated.items()}
     _refuse_nulls(shape.fields, new)
     new |= _with_sums_checked(attempt, asking.kept | new)
     cells = asking.kept | new
@@ -52,6 +57,31 @@ async def call_with(attempt: Attempt, prompt: Prompt) -> Outcome:
         was_judged=asking.was_judged and not new,
         keep=partial(asking.file, new, escalated),
     )
+
+
+async def _taught(prompt: Prompt, asking: Asking) -> Prompt:
+    if asking.attempt.batched is not None:
+        return prompt
+    return asking.taught or await with_examples(asking.attempt, prompt, asking.identity, asking.fields)
+
+
+def _is_doubted(attempt: Attempt, cells: dict[str, Cell]) -> bool:
+    """Whether the whole row goes to the stronger model."""
+    rule = attempt.spec.escalation
+    if (
+        attempt.step.doubtful
+        and row_mark(attempt.run.snapshot, attempt.step.record, attempt.item) in attempt.step.doubtful
+    ):
+        return True
+    if rule is None or rule.when is None or not attempt.spec.fills_rows:
+        return False
+    result = Result.of(_totals(attempt, cells), quoted=True)
+    return bool(evaluate(bare(rule.when), attempt.scope | {"output": result.output, "cells": result.cells}))
+
+
+def _better(first: Cell, stronger: Cell) -> Cell:
+    """A claim without proof does not replace a value that has it."""
+    return first if stronger.state == "unproven" and first.state in ("proven", "inferred") else stronger
 
 
 def _refuse_nulls(fields: list[OutputField], new: dict[str, Cell]) -> None:
@@ -104,9 +134,10 @@ async def _escalate(prompt: Prompt, asking: Asking, fields: list[OutputField]) -
     if not (fields and model):
         return {}
     try:
-        return await _read(prompt, replace(asking, attempt=attempt.with_model(model), fields=fields), tries=2)
+        again = replace(asking, attempt=attempt.with_model(model), fields=fields, taught=None)
+        return await _read(await _taught(prompt, again), again, tries=2)
     except Failure as failure:
-        message = f"In '{attempt.item.step}', some cells stay unproven because '{model}' failed ({failure.code})."
+        message = f"In '{attempt.item.step}', some cells stay as they were because '{model}' failed ({failure.code})."
         await attempt.run.notice("escalation_failed", message)
         return {}
 

@@ -12,6 +12,6 @@ STRATEGY = Strategy(
     "finds duplicates among the for_each rows; output `same_as` is the key of the first such row, or null.",
     takes=("compare", "candidates", "batch"),
     problems=lambda step: [] if step.for_each else ["strategy dedupe needs `for_each`"],
-    extra="likeness",
+    extra="analysis",
     share_out=share_out,
 )

@@ -12,6 +12,6 @@ STRATEGY = Strategy(
     takes=("compare", "candidates", "one_to_one", "show_against", "batch"),
     needs=("against",),
     problems=lambda step: [] if step.for_each else ["strategy match needs `for_each`"],
-    extra="likeness",
+    extra="analysis",
     share_out=share_out,
 )

@@ -16,6 +16,7 @@ from ...core.spec.jsons import Row
 from ...core.spec.shapes import Shape
 from ...core.store.entries import Chosen, Entry
 from .claims import Quoted
+from .lessons import taken_from_twin
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Asking:
     on_file: Row  # `cells` by identity, also of fields that are gone; `judged`; the model that each was `escalated` to
     kept: dict[str, Cell]
     fields: list[OutputField]  # to be asked for
+    taught: Prompt | None = None  # with its examples, where a batch has chosen them
 
     @property
     def shape(self) -> Shape:
@@ -37,8 +39,8 @@ class Asking:
         """Whether a judge has passed the cells that are on file."""
         return self.on_file["judged"]
 
-    def in_doubt(self, new: dict[str, Cell]) -> list[OutputField]:
-        """The unproven cells that the step's stronger model has not had a look at, and no person has settled."""
+    def in_doubt(self, new: dict[str, Cell], *, whole_row: bool) -> list[OutputField]:
+        """The unproven cells, or all, that the stronger model has not had a look at, and no person has settled."""
         attempt, spec, seen_by = self.attempt, self.attempt.spec, self.on_file.get("escalated", {})
         if spec.stronger_model is None:
             return []
@@ -46,7 +48,8 @@ class Asking:
         def is_open(field: OutputField) -> bool:
             cell = new.get(field.name) or self.kept.get(field.name)
             last = attempt.model if field.name in new else seen_by.get(field_identity(spec, field), attempt.usual_model)
-            return cell is not None and cell.state == "unproven" and last != spec.stronger_model
+            is_doubted = cell is not None and not cell.taken_from and (whole_row or cell.state == "unproven")
+            return is_doubted and last != spec.stronger_model
 
         return [field for field in attempt.shape.fields or [] if field.name not in attempt.reviews and is_open(field)]
 
@@ -87,9 +90,10 @@ async def asking_for(attempt: Attempt, prompt: Prompt) -> Asking:
     kept = {name: _in_place(attempt, Cell(*cell)) for name, cell in stored.items() if cell}
     for name in _turned_down(attempt, kept):
         del kept[name]
-    # A cell that a person has settled is asked for only along with others, and never if the model had failed at it.
+    kept |= await taken_from_twin(attempt, prompt)
+    # A cell that a person has settled is never asked for if the model had failed at it.
     missing = [field for field in fields if field.name not in kept]
-    is_needed = any(f.name not in attempt.reviews or not attempt.reviews[f.name].is_whole for f in missing)
+    is_needed = any(f.name not in attempt.reviews or attempt.is_asked_despite(attempt.reviews[f.name]) for f in missing)
     asked = [f for f in missing if is_needed and (f.name not in attempt.reviews or attempt.reviews[f.name].own)]
     return Asking(attempt, identity, on_file, kept, asked)
 

@@ -74,6 +74,9 @@ class Work:
             return await self._end("succeeded", self._overruled(Result())) if wanted else await self._end("skipped")
         while True:
             spent = item.failures >= self.step.spec.most_attempts or (item.error and item.error["final"])
+            if spent and self._have_people_given_all:  # the model was asked only to be measured
+                item.error = None
+                return await self._end("succeeded", self._overruled(Result()))
             if spent and not await self._ask_for_help():
                 return await self._end("failed", self._overruled(Result()) if self._reviews else None)
             try:
@@ -93,9 +96,15 @@ class Work:
             snapshot, step = self.run.snapshot, self.step.record
             content = await self.run.lease.read(applicability.content_of, snapshot, step, self.item)
             self._reviews = applicability.standing(snapshot, step, self.item, content)
-        reads_on = self.step.spec.strategy == "call"  # for the entries of a list that nobody has judged
-        settled = {name: review for name, review in (self._reviews or {}).items() if review.is_whole or not reads_on}
-        return bool(settled) and (WHOLE in settled or settled.keys() >= set(cell_names(self.step.spec)))
+        spec, reviews = self.step.spec, self._reviews or {}
+        has_work = any(review.leaves_work(spec, may_reuse=self.item.reuse) for review in reviews.values())
+        return WHOLE in reviews or (not has_work and self._have_people_given_all)
+
+    @property
+    def _have_people_given_all(self) -> bool:
+        reviews, reads_on = self._reviews or {}, self.step.spec.strategy == "call"
+        given = {name for name, review in reviews.items() if review.is_whole or not reads_on}
+        return bool(given) and given >= set(cell_names(self.step.spec))
 
     async def _is_wanted(self) -> bool:
         with contextlib.suppress(Failure):  # such as the unreadable file that they filled in for

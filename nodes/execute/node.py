@@ -31,6 +31,7 @@ from ..reality import check_reality
 from ..reviews.closing_steps import held_for_check
 from ..state import Drive, RunState, progress_state
 from . import gates
+from .escalation import escalate_doubtful
 from .open_steps import list_for, load_step, shared_hash
 
 
@@ -134,6 +135,7 @@ def _is_ready(snapshot: Snapshot, step: StepRecord) -> bool:
         # A batch is formed from all of its source.
         held_back = step.spec.batch > 1 or need.spec.reflect_after or need.pilot
         held_back = held_back or step.spec.link or need.spec.link  # links are found, and settled, all at once
+        held_back = held_back or need.spec.doubtful_share  # any of its answers may yet be replaced
         return need.state == "open" and not held_back and snapshot.follows(step, need)
 
     return all(need.settled or lets_follow(need) for need in snapshot.needs(step))
@@ -200,6 +202,8 @@ async def _watch(run: ActiveRun, window: Window, snapshot: Snapshot, step: StepR
     elif source and step.total < source.count("succeeded"):
         window.feeds.pop(step.id, None)
         await run.change(snapshot, "step_open", lambda conn: add_items(conn, snapshot, step))
+    elif await escalate_doubtful(run, snapshot, step):
+        window.feeds.pop(step.id, None)
     elif (step.count("failed") and spec.on_failure == "reflect") or is_review_point(snapshot, step):
         await _settle_links(run, snapshot, step)
         await _send_to_review(run, snapshot, step)

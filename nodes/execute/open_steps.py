@@ -20,6 +20,7 @@ from ...core.spec.shapes import Shape, shape_of
 from ...core.store import inputs, steps
 from ...core.store.records import StepRecord
 from ...core.tables.entries import computed_entries
+from .escalation import chosen_in
 
 
 async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Listed | None:
@@ -91,6 +92,7 @@ async def load_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Ope
         sight=sight,
         ran_without_input=ran_without_input,
         groups=_groups(run, snapshot, step, shared) if step.spec.by else None,
+        doubtful=await chosen_in(run, snapshot, step),
     )
 
 

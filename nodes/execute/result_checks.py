@@ -7,7 +7,7 @@ from ...core.context.fold_tree import fitted
 from ...core.context.prompts import prompt_for, tagged
 from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.probes import failed_check
-from ...core.spec.cells import Result
+from ...core.spec.cells import Result, cell_names
 from ...core.spec.errors import Failure
 from ...core.spec.expressions import as_template, names_in
 from ...core.spec.jsons import clip, show
@@ -44,7 +44,8 @@ async def check(attempt: Attempt, outcome: Outcome, result: Result) -> None:
     if broken:
         message = f"The check `{broken}` is false for the output {clip(show(result.output), 300)}"
         raise Failure("logic", "check_failed", message, final=final)
-    if spec.judge and not outcome.was_judged:
+    is_all_settled = bool(attempt.reviews) and attempt.reviews.keys() >= set(cell_names(spec))
+    if spec.judge and not (outcome.was_judged or is_all_settled):
         prompt = await fitted(attempt, replace(await prompt_for(attempt), tail=None))
         shown = tagged(clip(show(result.output), await attempt.room()), "result")
         if attempt.reviews:

@@ -74,9 +74,9 @@ def test_what_needs_a_missing_extra_is_refused_with_its_name_and_not_offered_to_
     chart = SAVE | {"tool": "write_chart", "args": {"source": "extract", "name": "a.svg", "x": "key", "y": "n"}}
     dedupe = ONE | {"strategy": "dedupe", "for_each": "notes"}
     check(EXTRACT, chart, dedupe)
-    for extra in ("charts", "likeness"):
+    for extra in ("charts", "analysis"):
         monkeypatch.setitem(MODULES, extra, ("not_installed",))
-    with pytest.raises(Invalid, match=r"(?s)pip install '.\[charts\]'.*pip install '.\[likeness\]'"):
+    with pytest.raises(Invalid, match=r"(?s)pip install '.\[charts\]'.*pip install '.\[analysis\]'"):
         check(EXTRACT, chart, dedupe)
     assert "write_chart" not in RULES.usable_tools
     assert not {"match", "dedupe"} & {strategy.name for strategy in RULES.usable_strategies}

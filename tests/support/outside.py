@@ -11,6 +11,7 @@ from aiohttp import web
 from perdure.core.models.probes import PROBE
 
 MODEL = "gpt-4o-mini"
+_EXAMPLE = re.compile(r'(?s)<material name="example">\n(.*?)\n</material>\n([^\n]*)')
 
 
 def note(number):
@@ -57,8 +58,17 @@ class Asked:
     @property
     def number(self):
         """Of the `note` that the request is about, if it is about just one."""
-        found = set(re.findall(r"#(\d+)#", self.text))
+        found = set(re.findall(r"#(\d+)#", self.own_text))
         return int(found.pop()) if len(found) == 1 else None
+
+    @property
+    def examples(self):
+        """Each one's text, with the values that people checked."""
+        return [(text, json.loads(values)) for text, values in _EXAMPLE.findall(self.text)]
+
+    @property
+    def own_text(self):
+        return _EXAMPLE.sub("", self.text)
 
     @property
     def schema(self):

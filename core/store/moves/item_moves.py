@@ -8,6 +8,7 @@ from psycopg.types.json import Json
 from ...spec import transitions
 from ...spec.cells import CellState, Result
 from ...spec.errors import WrittenFailure
+from ...spec.expressions import bare
 from ...spec.jsons import Row
 from ...spec.states import ItemStatus, Wait, WaitKind
 from ...spec.transitions import Move
@@ -52,6 +53,19 @@ async def add_in_gaps(conn: Connection, run_id: int, step: str, name: str, posit
     """For rows that have their old places back, before the step's last item."""
     sql = f"{_FROM_INPUT} AND r.position = ANY(%(positions)s::int[]) AND r.position < {_LAST} ON CONFLICT DO NOTHING"
     await change(conn, sql, run=run_id, step=step, name=name, positions=positions)
+
+
+async def add_skipping(conn: Connection, run_id: int, step: StepRecord, origin: str, wanted: list[int]) -> None:
+    """Before the step opens: every row is skipped but these. Those of a step that follows another are left to come."""
+    await change(
+        conn,
+        """INSERT INTO items (run_id, step, position, key, status, round, reuse)
+        SELECT %(run)s, %(step)s, position, key, CASE WHEN is_wanted THEN 'pending' ELSE 'skipped' END, %(round)s, true
+        FROM (SELECT position, key, position = ANY(%(wanted)s::int[]) AS is_wanted FROM input_rows(%(run)s, %(name)s)) r
+        WHERE NOT (is_wanted AND %(follows)s)""",
+        run=run_id, step=step.id, round=step.round, name=origin, wanted=wanted,
+        follows=bare(step.spec.for_each or "") != origin,
+    )  # fmt: skip
 
 
 _SOURCE_STATUS = (

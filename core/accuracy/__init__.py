@@ -1,0 +1,1 @@
+"""How right a table is, and where it is most likely wrong."""

@@ -1,0 +1,46 @@
+"""Which rows a step's stronger model gets: the most doubtful `share`, once all have an answer.
+
+A row is weighed once for each wording. So a night chooses among its new rows, and a fork or a new column among none.
+"""
+
+from dataclasses import dataclass
+
+from ..cells import applicability
+from ..runs.snapshot import Snapshot
+from ..services import Services
+from ..spec.jsons import digest
+from ..store import weighed_rows
+from ..store.item_search import Sought
+from ..store.records import ItemRecord, OpenItem, StepRecord
+from .doubt_survey import Survey
+
+
+@dataclass(frozen=True)
+class Weighing:
+    marks: dict[str, bool]  # of the rows that were weighed now: whether each is chosen
+    positions: list[int]  # of the chosen
+
+
+def wording_mark(snapshot: Snapshot, step: StepRecord) -> str:
+    spec = step.spec
+    wording = [spec.action, spec.expected_output, spec.success_criteria, spec.show]
+    return digest(wording, spec.model or snapshot.run.job.model, spec.stronger_model)
+
+
+def row_mark(snapshot: Snapshot, step: StepRecord, item: OpenItem | ItemRecord) -> str:
+    return digest(
+        item.identity, applicability.as_shown(snapshot, step, applicability.row_content(item.input, item.blob))
+    )
+
+
+async def weigh(services: Services, snapshot: Snapshot, step: StepRecord, share: float) -> Weighing:
+    known = await services.db.read(weighed_rows.of_wording, snapshot.run.lineage, wording_mark(snapshot, step), share)
+    survey, marks = Survey(services, snapshot, step), dict[int, str]()
+    await survey.read(
+        Sought(status="succeeded"), lambda item: marks.update({item.position: row_mark(snapshot, step, item)})
+    )
+    new = {position: mark for position, mark in marks.items() if mark not in known}
+    room = int(share * len(marks) + 1e-9) - sum(known.get(mark, False) for mark in marks.values())
+    doubts = await survey.doubts() if new and room > 0 else []
+    chosen = set([doubt.position for doubt in doubts if doubt.position in new and doubt.score > 0][:room])
+    return Weighing({mark: position in chosen for position, mark in new.items()}, sorted(chosen))
