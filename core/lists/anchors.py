@@ -1,5 +1,6 @@
 """Which line an entry came from: the one that has most of its values, the rare ones above all."""
 
+from statistics import median_low
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
@@ -7,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .blocks import blocks_in
 from .lines import Lines, are_alike
 from .terms import plain_values, terms_of_line, terms_of_value
 
@@ -24,10 +26,14 @@ class Anchor:
     further: tuple[int, ...]  # lines nearby with values that the main one lacks
     is_row: bool  # the entry is what the line is for, and not just something that it mentions
 
+    @property
+    def middle(self) -> int:
+        return median_low([self.line, *self.further])
+
 
 class LineIndex:
     def __init__(self, lines: Lines, *, dates: bool) -> None:
-        self.lines = lines
+        self.lines, self.blocks = lines, blocks_in(lines)
         self.terms = [terms_of_line(line.text, dates=dates) for line in lines]
         self._places: dict[str, list[int]] = defaultdict(list)
         for at, terms in enumerate(self.terms):
@@ -38,6 +44,10 @@ class LineIndex:
         """A longer text may run on in the next line."""
         terms = self.terms[at]
         return value <= terms or (len(value) >= 5 and 2 * len(value & terms) > len(value))
+
+    def share(self, at: int, value: Terms) -> float:
+        """Of the value's terms. It tells the line of a long text from those that have most of its words too."""
+        return len(value & self.terms[at]) / len(value) if self.has(at, value) else 0
 
     def places(self, value: Terms) -> list[int]:
         """The lines with its rarest term."""
@@ -85,7 +95,7 @@ class _Search:
         known = [value for value in values if value in self._weights and value not in above] or above
 
         def merit(at: int) -> tuple[float, bool, bool, bool, bool, int]:
-            weight = sum(self._weights[value] for value in known if self._index.has(at, value))
+            weight = sum(self._weights[value] * self._index.share(at, value) for value in known)
             is_free, is_under = at not in self._taken, self._is_under(at, above)
             return weight, is_free, at in quoted, is_under, at >= self._last, -abs(at - self._last)
 

@@ -89,8 +89,9 @@ class AssembledList(Generic[T]):
         on_it = [each for each in others if each.anchor and each.anchor.line == line]
         return on_it[0] if is_alone and len(on_it) == 1 and self.index.lines.is_row[line] else None
 
-    def suspects(self) -> Suspects:
-        return suspects_among(self.index, [each.value for each in self.entries], [each.anchor for each in self.entries])
+    def suspects(self, *, takes_all: bool = False) -> Suspects:
+        values, anchors = [each.value for each in self.entries], [each.anchor for each in self.entries]
+        return suspects_among(self.index, values, anchors, takes_all=takes_all)
 
     @property
     def given(self) -> set[int]:
@@ -98,7 +99,7 @@ class AssembledList(Generic[T]):
 
     def recover(self, answers: Sequence[tuple[list[Found[T]], Collection[int]]]) -> set[int]:
         """Take in the answers for missed lines, each with what it was shown. Returns the lines that gave entries."""
-        given, answered, new = self.given, set[int](), list[Found[T]]()
+        lines, given, answered, new = self.index.lines, self.given, set[int](), list[Found[T]]()
         unanchored = {show(entry.value): entry for entry in self.entries if entry.anchor is None}
         lines_of = {show(entry.value): entry.anchor.line for entry in self.entries if entry.anchor}
         for found, shown in answers:
@@ -114,6 +115,8 @@ class AssembledList(Generic[T]):
                 elif not any(_is_piece(entry.value, other.value) for other in others):
                     new.append(entry)
                 answered.update((entry.anchor.line, *entry.anchor.further))
+                if (block := self.index.blocks.around(entry.anchor.middle)) and entry.anchor.further:
+                    answered.update(at for at in block if lines[at].shape != lines[entry.anchor.line].shape)
             given |= {entry.anchor.line for entry in found if entry.anchor}
         self._insert(new)
         return answered

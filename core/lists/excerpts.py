@@ -37,6 +37,8 @@ def answer_weights(lines: Lines, lists: list[tuple[OutputField, bool]], weigh: W
             if line.is_rule or (rows_only and not (lines.is_row[at] or (lines.repeats[at] and lines.is_mostly_table))):
                 continue
             share = min(1.5 * max(line.cells, line.figures) / len(names), 1) if names else 1  # of one entry
+            if lines.is_row[at] and line.figures > 1 and line.shape == lines[at - 1].shape == lines[at - 2].shape:
+                share = 1  # in a run of rows each is an entry, however many of its columns come from elsewhere
             values = weigh(" ".join(line.text.replace("|", " ").split()))
             weights[at] += int(frame * share) + values + (weigh(line.text) if is_quoted else 0)
     return weights
@@ -55,7 +57,11 @@ def parts_of(
         while end <= span[-1] and weight + weights[end] <= most and lines[end].end - lines[first].start <= room:
             weight += weights[end]
             end += 1
+        block = headings.blocks.around(end) if end <= span[-1] else None
+        if block and block.start > first:
+            end = block.start
         below = fitting(lines, list(_rest_of_record(lines, end - 1)), most_chars // 8)
+        below = [] if block and block.start == end and lines.is_after_a_blank(end) else below
         parts.append(RowRun(above, range(first, end), below))
         first = end
     return parts
@@ -102,6 +108,8 @@ def around_missed(
     for at in missed:
         record = [at, *_until(range(at + 1, min(at + 1 + RUNS_ON, len(lines))), ends)]
         before = _until(range(at - 1, max(at - 1 - RUNS_UP, -1), -1), ends)
+        if (block := headings.blocks.around(at)) and ends.isdisjoint({*block} - {at}):
+            record, before = list(range(at, block.stop)), range(at - 1, block.start - 1, -1)
         beside = fitting(lines, [*record[1:], *headings.above(at)[::-1], *before], most_chars // 2)
         needed = {at, *beside}
         more = sum(weights[each] for each in record)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 
+from .blocks import blocks_in
 from .lines import Lines
 
 ABOVE_THE_HEADER = 4  # lines, which often say whose table it is
@@ -17,7 +18,7 @@ _PAGE_NUMBER = re.compile(r"(?i)\b(?:page|seite|p[aá]gina) \d+(?: ?\S{1,3} ?\d+
 
 class Headings:
     def __init__(self, lines: Lines) -> None:
-        self._lines = lines
+        self._lines, self.blocks = lines, blocks_in(lines)
         self._shapes = Counter(line.shape for line in lines)
         self._kinds = Counter((line.wording[:1], line.shape) for line in lines)
         self._headers = [at for at in range(len(lines)) if self._is_header(at)]
@@ -90,7 +91,7 @@ class Headings:
         for at in range(header - 1, max(header - 1 - ABOVE_THE_HEADER, -1), -1):
             if lines[at].is_rule:
                 continue
-            if not self._stands_apart(at) or lines.text.count("\n", lines[at].end, lines[at + 1].start) > 1:
+            if not self._stands_apart(at) or lines.is_after_a_blank(at + 1):
                 break
             found.append(at)
         return found

@@ -34,8 +34,14 @@ _KINDS_OF_FIGURE = {
     "amount": re.compile(r"\W{0,3}\d[\d.,'’]*\W{0,2}"),
 }
 _TOTAL = re.compile(
-    r"(?i)\b(?:(?:sub-?|sous-)?tota(?:l|ls|le|al)|sum|balance|tax|vat|gst|due|forward|\w*summe|gesamt\w*|mwst|ust"
-    r"|netto|brutto|übertrag|saldo|solde|tva|iva|btw)\b|[合小总總][计計]"
+    r"(?i)\b(?:(?:sub-?|sous-)?tota(?:l|ls|le|al)|sum|vat|gst|\w*summe|gesamt\w*|mwst|ust|netto|brutto|übertrag|saldo"
+    r"|solde|tva|iva|btw|(?:carried|brought) (?:forward|over))\b|[合小总總][计計]"
+)
+# These also name what is sold, as in "Wheel balance". So they mark a total only with no words but the next ones.
+_OF_TOTALS = frozenset({"balance", "tax", "due", "forward"})
+_BESIDE_THEM = _OF_TOTALS | frozenset(
+    "# amount at beginning before b/f c/f closing current ending eur excl gbp incl net new now of on opening page paid "
+    "payment previous sales state to usd".split()
 )
 
 
@@ -67,7 +73,8 @@ class Line:
 
     @property
     def names_a_total(self) -> bool:
-        return self.figures > 0 and _TOTAL.search(self.text) is not None
+        is_just_that = _BESIDE_THEM.issuperset(self.wording) and not _OF_TOTALS.isdisjoint(self.wording)
+        return self.figures > 0 and (is_just_that or _TOTAL.search(self.text) is not None)
 
 
 @lru_cache(maxsize=4096)
@@ -148,6 +155,9 @@ class Lines(Sequence[Line]):
         """The lines that have some of the text between two positions."""
         first, last = bisect_right(self._ends, start), bisect_left(self._ends, end)
         return range(first, last + 1 if last < len(self) and self[last].start < end else last)
+
+    def is_after_a_blank(self, at: int) -> bool:
+        return at > 0 and self.text.count("\n", self[at - 1].end, self[at].start) > 1
 
     def joined(self, chosen: Sequence[int]) -> str:
         """The text of these lines. What stands between two that follow each other is kept."""

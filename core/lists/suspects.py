@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from .anchors import Anchor, LineIndex, values_of
-from .lines import Line, Lines, Shape, are_alike
+from .lines import FEWEST_ROWS, Line, Lines, Shape, are_alike
 from .terms import plain_values
 
 SHAPES_COMPARED = 30
@@ -23,23 +23,57 @@ class Suspects:
     may_be_unwanted: bool = False  # the entries fill a stretch and stop: a cut-off, unless just that stretch is wanted
 
 
-def suspects_among(index: LineIndex, entries: Sequence[Any], anchors: Sequence[Anchor | None]) -> Suspects:
+def suspects_among(
+    index: LineIndex, entries: Sequence[Any], anchors: Sequence[Anchor | None], *, takes_all: bool = False
+) -> Suspects:
+    """With `takes_all` the step says that it wants every row, so few entries are no sign of a selection."""
     lines = index.lines
-    anchored = [(entry, anchor) for entry, anchor in zip(entries, anchors, strict=True) if anchor and anchor.is_row]
-    given = {anchor.line for _, anchor in anchored}
-    if len(given) < 2 or 2 * len(anchored) < len(entries):
-        return Suspects([])
-    further = {at for _, anchor in anchored for at in anchor.further} - given
-    alike = _alike(lines, given, further) | _with_like_codes(lines, anchored, given | further)
-    alike -= {anchor.line for anchor in anchors if anchor}
-    found = sorted(alike - _mentions_again(index, anchored, alike))
+    if not entries:
+        rows = [at for at, line in enumerate(lines) if lines.is_row[at] and line.figures and not line.names_a_total]
+        return Suspects(rows if takes_all and lines.is_mostly_table else [], may_be_unwanted=True)
+    given, found = _of_blocks(index, anchors) or _of_rows(index, entries, anchors, fewest=1 if takes_all else 2)
     if len(found) <= len(given):
         return Suspects(found)
-    if _is_cut_off(sorted([*given, *found]), given):
+    if takes_all or _is_cut_off(sorted([*given, *found]), given):
         return Suspects(found, may_be_unwanted=True)
     # A selection, but perhaps of all the lines of some shape.
     gave, gave_not = Counter(lines[at].shape for at in given), Counter(lines[at].shape for at in found)
     return Suspects([at for at in found if gave[lines[at].shape] >= 9 * gave_not[lines[at].shape]])
+
+
+def _of_blocks(index: LineIndex, anchors: Sequence[Anchor | None]) -> tuple[set[int], list[int]] | None:
+    """Where an entry is a block: one line for each that gave an entry, and for each that gave none."""
+    lines, blocks = index.lines, index.blocks
+    gave = {blocks.around(anchor.middle) for anchor in anchors if anchor} - {None}
+    if len(gave) < 2 or 10 * len(gave) < 9 * len(anchors):
+        return None
+
+    def telling(span: range) -> int:
+        return next((at for at in span if lines[at].codes), span.start)
+
+    others = [telling(span) for span in blocks.spans if span not in gave]
+    return {telling(span) for span in gave if span}, others
+
+
+def _of_rows(
+    index: LineIndex, entries: Sequence[Any], anchors: Sequence[Anchor | None], fewest: int
+) -> tuple[set[int], list[int]]:
+    """The lines that gave entries, and those like them."""
+    lines = index.lines
+    anchored = [(entry, anchor) for entry, anchor in zip(entries, anchors, strict=True) if anchor and anchor.is_row]
+    given = {anchor.line for _, anchor in anchored}
+    if len(given) < fewest or 2 * len(anchored) < len(entries):
+        return given, []
+    further = {at for _, anchor in anchored for at in anchor.further} - given
+    alike = _alike(lines, given, further) | _with_like_codes(lines, anchored, given | further)
+    alike -= {anchor.line for anchor in anchors if anchor}
+    alike -= {at for at in alike if _names_the_columns(lines[at], entries[0])}
+    return given, sorted(alike - _mentions_again(index, anchored, alike))
+
+
+def _names_the_columns(line: Line, entry: Any) -> bool:
+    names = {word for name in entry for word in name.casefold().split("_")} if isinstance(entry, dict) else set()
+    return not line.figures and 2 * len(names.intersection(line.wording)) >= max(line.cells, 3)
 
 
 def _alike(lines: Lines, given: set[int], further: set[int]) -> set[int]:
@@ -52,15 +86,28 @@ def _alike(lines: Lines, given: set[int], further: set[int]) -> set[int]:
     usual = [shape for shape, _ in shapes.most_common(SHAPES_COMPARED)]
     takes_totals = 2 * sum(lines[at].names_a_total for at in given) > len(given)
     is_loose = not all(lines[at].is_structured for at in given)
-    longest = 2 * max(len(lines[at].wording) for at in given) + 4
+    fewest_cells, has_figures = min(lines[at].cells for at in given), any(lines[at].figures for at in given)
+    is_indented = any(lines[at].text[0].isspace() for at in given)
+    lengths = [len(lines[at].wording) for at in given]
+    first, shortest, longest = min(given), min(lengths), 2 * max(lengths) + 4
 
     @cache
     def is_near(shape: Shape) -> bool:
-        return any(are_alike(shape, other) for other in usual)
+        return any(are_alike(shape, other) or shape[-1:] == other[-1:] == ("amount",) for other in usual)
+
+    def is_among_rows(at: int) -> bool:
+        return at - 1 in given and at + 1 in given
+
+    def is_laid_out_alike(line: Line) -> bool:
+        if fewest_cells > 1:
+            return line.cells > 1 and (has_figures or not line.figures)
+        return is_indented or not line.text[0].isspace()
 
     def is_furniture(line: Line) -> bool:
         """As the headers and footers of pages are, and the labelled further lines of records."""
-        is_labelled = labels[line.wording[:1]] >= 3 and line.wording[:1] not in given_labels
+        label = line.wording[:1]
+        is_labelled = labels[label] >= 3 and label not in given_labels
+        is_labelled &= line.shape not in shapes or 10 * labels[label] >= len(given)
         return is_labelled or (wordings[line.wording] >= 3 and line.wording not in given_wordings)
 
     same: set[int] = set()
@@ -68,8 +115,10 @@ def _alike(lines: Lines, given: set[int], further: set[int]) -> set[int]:
     for at, line in enumerate(lines):
         is_same = line.shape in shapes
         is_telling = is_same and len(line.shape) >= 3 and line.figures >= 2  # so its words do not matter
-        if at in given or line.is_rule or not (line.is_structured or is_loose) or len(line.wording) > longest:
+        if at in given or line.is_rule or not (line.is_structured or is_loose or is_among_rows(at)) or len(line.wording) > longest:
             continue
+        if at + 1 == first and not line.figures and line.cells == 1 and len(line.wording) < shortest:
+            continue  # the list's title
         if at in further and shapes[line.shape] <= 4 * as_further[line.shape]:
             continue
         if line.names_a_total and not takes_totals and not (is_telling and line.shape[:1] != ("words",)):
@@ -79,7 +128,7 @@ def _alike(lines: Lines, given: set[int], further: set[int]) -> set[int]:
             continue
         if is_telling or (is_same and line.is_listed and not line.figures):
             same.add(at)
-        elif is_same or (is_near(line.shape) and (line.figures or line.is_listed)):
+        elif is_laid_out_alike(line) and (is_same or (is_near(line.shape) and (line.figures or line.is_listed))):
             near.append(at)
     return same | _adjoining(lines, near, given | same | further)
 
@@ -90,17 +139,19 @@ def _heads_a_table(lines: Lines, at: int) -> bool:
 
 def _adjoining(lines: Lines, candidates: list[int], rows: set[int]) -> set[int]:
     """Those that stand next to a row, or in a run of their own kind. One that stands alone is some other line."""
+    shapes = {lines[at].shape for at in rows}
     runs: list[list[int]] = []
     for at in candidates:
-        if runs and runs[-1][-1] == at - 1:
+        if runs and at - runs[-1][-1] <= (2 if lines[at].shape in shapes else 1):
             runs[-1].append(at)
         else:
             runs.append([at])
-    shapes = {lines[at].shape for at in rows}
 
     def belongs(run: list[int]) -> bool:
-        is_long = sum(lines[at].shape in shapes and lines[at].is_structured for at in run) >= 3
-        return is_long or run[0] - 1 in rows or run[-1] + 1 in rows
+        same = [at for at in run if lines[at].shape in shapes]
+        is_long = sum(lines[at].is_structured for at in same) >= 3 or len(same) >= FEWEST_ROWS
+        is_inside = bool(same) and not rows.isdisjoint((run[0] - 2, run[-1] + 2)) and lines[run[0]].figures > 0
+        return is_long or is_inside or run[0] - 1 in rows or run[-1] + 1 in rows
 
     return {at for run in runs if belongs(run) for at in run}
 
