@@ -1,5 +1,6 @@
 """A person's edit of a list, as verdicts on its entries, so that people can work on different ones at once."""
 
+import time
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -182,7 +183,7 @@ class ListDraft:
         return None
 
     def _verdict(self, each: str, verdict: Any) -> EntryVerdict:
-        return EntryVerdict(id=each, verdict=verdict, by=self._author)
+        return EntryVerdict(id=each, verdict=verdict, by=self._author, at=time.time())
 
     def _on(self, each: str, entry: ListEntry, verdict: Any, value: Any) -> EntryVerdict:
         """It keeps what finds the entry again from any earlier verdict."""

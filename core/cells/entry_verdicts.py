@@ -185,3 +185,14 @@ def overrule(step: Step, result: Result, reviews: dict[str, Review]) -> None:
             result.reviewed = (result.reviewed or {}) | {name: review}
         elif cell and not review and field.adds_up and not cell.is_outdated:
             result.put(name, with_sums_checked(field, cell, totals))
+
+
+def merged(ours: Correction, theirs: Correction) -> Correction | None:
+    """Two runs' words on one list, of which the later stands for each entry. None if either is about all of it."""
+    if not (ours.entries and theirs.entries) or ours.content != theirs.content:
+        return None
+    latest = {each["id"]: each for each in ours.entries}
+    for each in theirs.entries:
+        latest[each["id"]] = max(latest.get(each["id"], each), each, key=lambda verdict: verdict["at"])
+    verdicts = list(latest.values())
+    return None if WHOLE in latest else replace(ours, entries=verdicts, state=state_of(verdicts))

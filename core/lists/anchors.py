@@ -1,11 +1,11 @@
 """Which line an entry came from: the one that has most of its values, the rare ones above all."""
 
-from statistics import median_low
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 from typing import Any
 
 from .blocks import blocks_in
@@ -144,7 +144,8 @@ class _Search:
                     break
                 if self._index.has(at, value):
                     return at
-        return None
+        others = (at for at in self._index.blocks.around(line) or () if lines[at].shape != lines[line].shape)
+        return next((at for at in others if self._index.has(at, value)), None)
 
     def _starts_a_record(self, at: int, like: int) -> bool:
         line, main = self._index.lines[at], self._index.lines[like]

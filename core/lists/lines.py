@@ -39,10 +39,11 @@ _TOTAL = re.compile(
 )
 # These also name what is sold, as in "Wheel balance". So they mark a total only with no words but the next ones.
 _OF_TOTALS = frozenset({"balance", "tax", "due", "forward"})
-_BESIDE_THEM = _OF_TOTALS | frozenset(
-    "# amount at beginning before b/f c/f closing current ending eur excl gbp incl net new now of on opening page paid "
-    "payment previous sales state to usd".split()
-)
+_BESIDE_THEM = _OF_TOTALS | {
+    "#", "amount", "at", "b/f", "before", "beginning", "c/f", "closing", "current", "ending", "eur", "excl", "gbp",
+    "incl", "net", "new", "now", "of", "on", "opening", "page", "paid", "payment", "previous", "sales", "state", "to",
+    "usd",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,15 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
 from .anchors import Anchor, LineIndex, values_of
-from .lines import FEWEST_ROWS, Line, Lines, Shape, are_alike
+from .like_rows import lines_like
+from .lines import Line, Lines
 from .terms import plain_values
 
-SHAPES_COMPARED = 30
 SHORTEST_STRETCH = 5
 TWINS_SOUGHT = 200  # lines for each entry
 
@@ -65,7 +64,7 @@ def _of_rows(
     if len(given) < fewest or 2 * len(anchored) < len(entries):
         return given, []
     further = {at for _, anchor in anchored for at in anchor.further} - given
-    alike = _alike(lines, given, further) | _with_like_codes(lines, anchored, given | further)
+    alike = lines_like(lines, given, further) | _with_like_codes(lines, anchored, given | further)
     alike -= {anchor.line for anchor in anchors if anchor}
     alike -= {at for at in alike if _names_the_columns(lines[at], entries[0])}
     return given, sorted(alike - _mentions_again(index, anchored, alike))
@@ -74,86 +73,6 @@ def _of_rows(
 def _names_the_columns(line: Line, entry: Any) -> bool:
     names = {word for name in entry for word in name.casefold().split("_")} if isinstance(entry, dict) else set()
     return not line.figures and 2 * len(names.intersection(line.wording)) >= max(line.cells, 3)
-
-
-def _alike(lines: Lines, given: set[int], further: set[int]) -> set[int]:
-    """The other lines of the shapes that gave entries, and those among them whose shape is nearly the same."""
-    shapes, as_further = Counter(lines[at].shape for at in given), Counter(lines[at].shape for at in further)
-    wordings = Counter(line.wording for line in lines)
-    given_wordings = {lines[at].wording for at in given}
-    labels = Counter(line.wording[:1] for line in lines)
-    given_labels = {("#",), *(lines[at].wording[:1] for at in given)}
-    usual = [shape for shape, _ in shapes.most_common(SHAPES_COMPARED)]
-    takes_totals = 2 * sum(lines[at].names_a_total for at in given) > len(given)
-    is_loose = not all(lines[at].is_structured for at in given)
-    fewest_cells, has_figures = min(lines[at].cells for at in given), any(lines[at].figures for at in given)
-    is_indented = any(lines[at].text[0].isspace() for at in given)
-    lengths = [len(lines[at].wording) for at in given]
-    first, shortest, longest = min(given), min(lengths), 2 * max(lengths) + 4
-
-    @cache
-    def is_near(shape: Shape) -> bool:
-        return any(are_alike(shape, other) or shape[-1:] == other[-1:] == ("amount",) for other in usual)
-
-    def is_among_rows(at: int) -> bool:
-        return at - 1 in given and at + 1 in given
-
-    def is_laid_out_alike(line: Line) -> bool:
-        if fewest_cells > 1:
-            return line.cells > 1 and (has_figures or not line.figures)
-        return is_indented or not line.text[0].isspace()
-
-    def is_furniture(line: Line) -> bool:
-        """As the headers and footers of pages are, and the labelled further lines of records."""
-        label = line.wording[:1]
-        is_labelled = labels[label] >= 3 and label not in given_labels
-        is_labelled &= line.shape not in shapes or 10 * labels[label] >= len(given)
-        return is_labelled or (wordings[line.wording] >= 3 and line.wording not in given_wordings)
-
-    same: set[int] = set()
-    near: list[int] = []
-    for at, line in enumerate(lines):
-        is_same = line.shape in shapes
-        is_telling = is_same and len(line.shape) >= 3 and line.figures >= 2  # so its words do not matter
-        if at in given or line.is_rule or not (line.is_structured or is_loose or is_among_rows(at)) or len(line.wording) > longest:
-            continue
-        if at + 1 == first and not line.figures and line.cells == 1 and len(line.wording) < shortest:
-            continue  # the list's title
-        if at in further and shapes[line.shape] <= 4 * as_further[line.shape]:
-            continue
-        if line.names_a_total and not takes_totals and not (is_telling and line.shape[:1] != ("words",)):
-            continue
-        is_usual = is_telling and (line.shape[:1] != ("words",) or 5 * shapes[line.shape] >= len(given))
-        if not is_usual and (is_furniture(line) or _heads_a_table(lines, at)):
-            continue
-        if is_telling or (is_same and line.is_listed and not line.figures):
-            same.add(at)
-        elif is_laid_out_alike(line) and (is_same or (is_near(line.shape) and (line.figures or line.is_listed))):
-            near.append(at)
-    return same | _adjoining(lines, near, given | same | further)
-
-
-def _heads_a_table(lines: Lines, at: int) -> bool:
-    return not lines[at].figures and at + 1 < len(lines) and lines[at + 1].is_rule
-
-
-def _adjoining(lines: Lines, candidates: list[int], rows: set[int]) -> set[int]:
-    """Those that stand next to a row, or in a run of their own kind. One that stands alone is some other line."""
-    shapes = {lines[at].shape for at in rows}
-    runs: list[list[int]] = []
-    for at in candidates:
-        if runs and at - runs[-1][-1] <= (2 if lines[at].shape in shapes else 1):
-            runs[-1].append(at)
-        else:
-            runs.append([at])
-
-    def belongs(run: list[int]) -> bool:
-        same = [at for at in run if lines[at].shape in shapes]
-        is_long = sum(lines[at].is_structured for at in same) >= 3 or len(same) >= FEWEST_ROWS
-        is_inside = bool(same) and not rows.isdisjoint((run[0] - 2, run[-1] + 2)) and lines[run[0]].figures > 0
-        return is_long or is_inside or run[0] - 1 in rows or run[-1] + 1 in rows
-
-    return {at for run in runs if belongs(run) for at in run}
 
 
 def _form(code: str) -> str:
@@ -192,7 +111,7 @@ def _mentions_again(index: LineIndex, anchored: list[tuple[Any, Anchor]], alike:
         twins.update(
             at
             for at in places
-            if at in alike and index.lines[at].text != own and all(index.has(at, value) for value in each)
+            if at in alike and index.lines[at].text != own and all(value <= index.terms[at] for value in each)
         )
     return twins if 2 * len(twins) > len(alike) and 5 * len(twins) >= len(anchored) else set()
 

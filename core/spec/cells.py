@@ -75,6 +75,7 @@ class EntryVerdict(TypedDict):
     id: str
     verdict: Literal["corrected", "confirmed", "removed", "dismissed"]
     by: str
+    at: float  # seconds since 1970, by which the words of two forks are merged
     value: NotRequired[Any]
     was: NotRequired[Any]  # the model's value; an entry without one was added
     passage: NotRequired[Row]

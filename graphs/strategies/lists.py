@@ -18,7 +18,7 @@ from ...core.spec.list_cells import ListEntry, line_gap, list_cell
 from ...core.spec.shapes import Shape, listing, record
 from .claims import Claim, Claims, Quoted
 from .material import Material, PieceAnswer
-from .reply_size import reply_room
+from .reply_size import reply_room, takes_every_row
 
 TRIED_FIRST = 12  # of the lines after entries that stop
 NOT_WANTED = "marks_not_wanted"
@@ -27,7 +27,7 @@ _MARK = re.compile(r"‹line \d+›\s*")
 _HAS_DATES = re.compile(r'"\d{4}-\d\d-\d\d"')
 _MISSED = (
     "The material is an excerpt. A first reading of the whole document gave {count:,} entries for `{name}`, and none "
-    "for the lines that stand under a mark such as ‹line 1›. Those lines look like the ones that gave entries, so they "
+    "for the lines that stand under a mark such as ‹line 1›. Those lines look like entries of the list, so they "
     "may have been overlooked. The lines without a mark are headings, or the rest of a record.\n"
     "Decide for each marked line. If the task wants it in `{name}`, give its entry, also if an equal one was given "
     "before. If it does not, as with a total, a heading or a row that the task leaves out, put the number of its mark "
@@ -75,12 +75,12 @@ async def take_list(material: Material, field: OutputField, answers: list[PieceA
     is_answered = any(each.answer[field.name] is not None for each in answers)
     by_part = await material.compute(partial(_by_part, material, field, answers))
     said = Counter(said for found in by_part for said in {entry.claim.said for entry in found})
-    if field not in material.lists or not said or len(material.lines) < 2:
+    if field not in material.lists or not (said or takes_every_row(material, field)) or len(material.lines) < 2:
         entries = [entry for found in by_part for entry in found]
         return TakenList(material, field, entries, is_answered, any(count > 1 for count in said.values()))
 
     def put_together() -> AssembledList[Claim]:
-        has_dates = any(_HAS_DATES.search(show([entry.value for entry in found])) for found in by_part)
+        has_dates = not said or any(_HAS_DATES.search(show([entry.value for entry in found])) for found in by_part)
         whole = AssembledList[Claim](LineIndex(material.lines, dates=has_dates))
         for each, found in zip(answers, by_part, strict=True):
             whole.add(found, material.shown(each.piece), may_overlap=material.is_table)
@@ -121,15 +121,16 @@ def _lines_of(material: Material, claim: Claim) -> range:
 
 async def _recover(material: Material, field: OutputField, whole: AssembledList[Claim]) -> list[int]:
     """Returns the lines that stay open."""
-    suspects = await material.compute(whole.suspects)
+    suspects = await material.compute(partial(whole.suspects, takes_all=takes_every_row(material, field)))
     if not suspects.may_be_unwanted:
         return await _ask_again(material, field, whole, suspects.lines)
-    first_entry, count = min(whole.given), len(whole.entries)
+    first_entry, count = min(whole.given, default=-1), len(whole.entries)
     tried = [at for at in suspects.lines if at > first_entry][:TRIED_FIRST] or suspects.lines[-TRIED_FIRST:]
     still_open = await _ask_again(material, field, whole, tried)
     if not still_open and len(whole.entries) == count:
         return []
-    others = [at for at in suspects.lines if at not in tried]
+    settled = {*tried, *whole.given}  # the model may have gone on past the marks
+    others = [at for at in suspects.lines if at not in settled]
     return sorted(still_open + await _ask_again(material, field, whole, others))
 
 

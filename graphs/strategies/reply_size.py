@@ -5,6 +5,8 @@ step sends one first, and the others go by how much it gave.
 """
 
 import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from ...core.durable.attempt import Attempt
@@ -15,6 +17,7 @@ from ...core.models.model import REASONING_TOKENS
 from ...core.models.requests import Message, Request
 from ...core.models.tokens import weigh
 from ...core.spec.errors import Failure
+from ...core.spec.job import OutputField
 from ...core.spec.jsons import Row, digest, show
 from ...core.spec.shapes import Shape
 from ...core.store.entries import Chosen
@@ -61,18 +64,21 @@ class _Lessons:
 
     def share_of(self, kind: str) -> float | None:
         """The most that an answer has weighed, as a share of what all `rows`, or all `lines`, would."""
-        return max((each[kind] for each in self.keeper.journal.choices if kind in each), default=None)
+        return max(self.all_of(kind), default=None)
 
-    async def add(self, kind: str, share: float) -> None:
-        self.keeper.journal.put("list size", digest("list size", kind, share), Chosen({kind: share}))
+    def all_of(self, kind: str) -> list[float]:
+        return [each[kind] for each in self.keeper.journal.choices if kind in each]
+
+    async def add(self, kind: str, size: float) -> None:
+        self.keeper.journal.put("list size", digest("list size", kind, size), Chosen({kind: size}))
         await self.keeper.run.lease.flush(self.keeper.item)
 
 
-def _takes_every_row(material: Material) -> bool:
-    """As far as the step says so. Being wrong costs the prompts of the parts, and being right saves a whole reading."""
-    wording = " ".join([material.attempt.spec.action, *(field.description or "" for field in material.lists)])
-    is_said = _EVERY_ROW.search(wording) is not None and not _ONLY_SOME.search(wording)
-    return is_said or any(field.adds_up for field in material.lists)
+def takes_every_row(material: Material, field: OutputField) -> bool:
+    """As far as the step says so. With several lists, its action may mean another one."""
+    action, own = material.attempt.spec.action, field.description or ""
+    is_said = _EVERY_ROW.search(f"{action} {own}" if len(material.lists) == 1 else own) is not None
+    return bool(field.adds_up) or (is_said and not _ONLY_SOME.search(f"{action} {own}"))
 
 
 def _subject(material: Material) -> str:
@@ -93,7 +99,7 @@ async def answer_if_it_fits(
 
     of_rows, of_lines = await material.compute(weights) if material.lists else (0, 0)
     room = await reply_room(attempt) if of_lines > FITS_ANY_REPLY else None
-    if room is None or of_lines < room // 2:  # if that is cut off, it is not for the length of its lists
+    if room is None or (of_lines < room // 2 and not material.is_table):  # no cut-off would be for its lists' length
         return await attempt.answer(purpose, messages, shape, tries=tries)
     most = room * 9 // 10
     by_rows, by_lines = Overflow(material.row_weights, most), Overflow(material.line_weights, min(most, of_lines // 2))
@@ -108,29 +114,56 @@ async def answer_if_it_fits(
             await (await _Lessons.of(material)).add("rows" if of_rows > room else "lines", 1)
         raise by_rows if of_rows > room else by_lines
 
-    if of_lines <= room or await _was_asked(attempt, Request(purpose, messages, shape.as_object)):
+    is_a_part = material.is_table and piece != material.whole and of_rows <= room and attempt.tier != "batch"
+    if (of_lines <= room and not is_a_part) or await _was_asked(attempt, Request(purpose, messages, shape.as_object)):
         return await ask()
+    if is_a_part:
+        return await _first_part_alone(material, ask, of_rows, by_lines)
     if of_rows <= room:
         if not material.is_table and (await _Lessons.of(material)).share_of("lines"):
             raise by_lines
         return await ask()
     # In a batch, a reply that is cut off would cost a day.
-    if material.is_table and (attempt.tier == "batch" or _takes_every_row(material)):
+    if material.is_table and (attempt.tier == "batch" or any(takes_every_row(material, f) for f in material.lists)):
         raise by_rows
-    turn = attempt.run.lock(f"lists {_subject(material)}")
-    with clock_stopped():
-        await turn.acquire()
-    try:
-        lessons = await _Lessons.of(material)
+    async with _turn(material) as lessons:
         share = lessons.share_of("rows")
         if share is None:
             answer = await ask()
             await lessons.add("rows", weigh(show(answer)) / of_rows)
             return answer
-    finally:
-        turn.release()
     if share * of_rows > room:
         raise by_rows
+    return await ask()
+
+
+@asynccontextmanager
+async def _turn(material: Material) -> AsyncIterator[_Lessons]:
+    """One request of the step at a time."""
+    turn = material.attempt.run.lock(f"lists {_subject(material)}")
+    with clock_stopped():
+        await turn.acquire()
+    try:
+        yield await _Lessons.of(material)
+    finally:
+        turn.release()
+
+
+async def _first_part_alone(
+    material: Material, ask: Callable[[], Awaitable[Row]], weight: int, halves: Overflow
+) -> Row:
+    """Entries may be far longer than their rows, and then every part would be cut off at once."""
+    async with _turn(material) as lessons:
+        if any(3 * weight > cut_off for cut_off in lessons.all_of("cut-off part")):
+            raise halves
+        if not lessons.all_of("whole part"):
+            try:
+                answer = await ask()
+            except Overflow:
+                await lessons.add("cut-off part", weight)
+                raise
+            await lessons.add("whole part", weight)
+            return answer
     return await ask()
 
 

@@ -36,7 +36,8 @@ model checks each result), `batch: 20` (short items share a call), `on_failure: 
 Give `evidence: true` to each field that the document states, never to a summary or opinion. A value without a true \
 quote is then null, with `cells.FIELD.state` "unproven"; SQL has cells(step, key, field, state, quote, page). Where a \
 report sums such a column, say how many were unproven. Save a table for people as .xlsx with `review: true`. \
-`ID.FIELD` is a step's list as a table.
+`ID.FIELD` is a step's list as a table. If documents print a list's total, make that a field, and give the list \
+`adds_up: {COLUMN: FIELD}`.
 
 Every count, sum or ranking must come from `query`, and reach a report by Jinja, never through a model. Keys that are \
 positions sort as text. To count themes: find them with reduce, label each item with \

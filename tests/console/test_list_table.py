@@ -52,3 +52,12 @@ async def test_gaps_come_first_and_entries_are_corrected_beside_a_colleague(page
     amounts = {0: {"amount": 9}, 21: {"amount": 7}}
     wanted = [payment(n) | amounts.get(n, {}) for n in range(30) if n != 20]
     assert (await api.outputs("extract"))["a.eml"]["payments"] == wanted
+
+    await page.goto("/#/runs/job/results")
+    await page.get_by_role("button", name="A row for each of payments").click()
+    rows = page.get_by_role("table", name="All entries of payments").locator("tbody tr")
+    await expect(rows).to_have_count(29)
+    await rows.filter(has_text="P00025").click()
+    await expect(chosen).to_contain_text("P00025")
+    await rows.filter(has_text="P00002").click()
+    await expect(chosen).to_contain_text("P00002")

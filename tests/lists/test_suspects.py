@@ -6,7 +6,7 @@ import pytest
 
 from perdure.core.lists.anchors import LineIndex
 from perdure.core.lists.assembled_list import AssembledList, Found
-from perdure.core.lists.excerpts import parts_of
+from perdure.core.lists.excerpts import around_missed, parts_of
 from perdure.core.lists.headings import Headings
 from perdure.core.lists.lines import Lines
 
@@ -20,6 +20,12 @@ LAYOUTS = {
     "sentences": "On {day} March 2024 we paid {payee} the sum of {amount:.2f} under {ref}.",
     "cards": "Reference: {ref}\nPayee: {payee}\nDate: 2024-03-{day:02}\nAmount: {amount:.2f}\n",
     "two lines": "{day:02}/03/2024   {ref}   {amount:.2f}\n    paid to {payee}",
+    "claims": "Incident {ref}   Status: Open\nClaimant: {payee}   Date of loss: 03/{day:02}/2024\n"
+    "The van struck a post while reversing.\n| Category | Reserve | Paid |\n| BI | $0.00 | $0.00 |\n"
+    "| PD | $0.00 | ${amount:,.2f} |\n| LAE | $0.00 | $0.00 |\n| Incident Total | $0.00 | ${amount:,.2f} |\n"
+    "Notes: none\nAdjuster: none\n",
+    "sections": "## Order {ref}\nWe confirm that we will deliver the goods to {payee} on or before {day} March 2024.\n"
+    "The price that is owed for them is {amount:.2f}, whatever the number of journeys.\n",
 }
 
 
@@ -99,3 +105,20 @@ def test_a_record_that_crosses_a_part_comes_out_once_and_whole(layout, most):
         seen = [first[at] if is_whole[at] else first[at] | {"payee": None} for at in sorted(shown & first.keys())]
         listing.add([Found(entry, None) for entry in seen], shown, may_overlap=True)
     assert [entry.value for entry in listing.entries] == records
+
+
+def test_a_line_that_is_named_like_a_total_is_missed_like_any_other():
+    items = ["Tyres", "Wheel balance", "Oil 5W-30, 4 l", "Labour", "Wipers", "Tax disc holder"]
+    rows = [f"{item}   {number}7.50" for number, item in enumerate(items)]
+    lines = Lines("\n".join([*rows, "Sales tax   9.00", "Balance due   204.00"]))
+    entries = [{"item": items[number], "price": 10 * number + 7.5} for number in (0, 3, 4)]
+    assert suspected(lines, entries) == [rows[1], rows[2], rows[5]]
+
+
+def test_a_record_with_a_table_of_its_own_is_one_suspect_and_is_never_cut():
+    lines, records = paper("claims", 60)
+    missed = listing_of(lines, records[1:]).suspects().lines
+    (excerpt,) = around_missed(lines, Headings(lines), missed, [], [1] * len(lines), 100, 10_000)
+    assert len(missed) == 1 and lines[excerpt.shown[-1]].text == "Adjuster: none"
+    parts = parts_of(lines, Headings(lines), range(len(lines)), [1] * len(lines), 25, 10_000)
+    assert all(lines[part.own[0]].text.startswith("Incident TX") for part in parts[1:])

@@ -142,3 +142,18 @@ async def test_rows_that_use_the_same_columns_get_one_second_reading_under_their
     first, odd = [asked for asked in outside.asked if any(name.startswith("payments") for name in asked.wants)][1:]
     assert first.wants == {"payments #1"} and "Paid out" in first.text and row(30) in odd.text
     assert not item["gaps"]
+
+
+async def test_entries_far_longer_than_their_rows_cost_one_cut_off_reply(api, outside):
+    outside.script = model = Lister(remark="The payee is known, and the amount is as usual. " * 4)
+    wide = PAYMENTS | {"fields": [*PAYMENTS["fields"], {"name": "remark"}]}
+    (item,) = await items_of(api, statement(160), steps=[LIST | {"action": "List every row.", "fields": [wide]}])
+    assert [each["reference"] for each in item["output"]["payments"]] == [payment(n)["reference"] for n in range(160)]
+    assert model.cut_off == 1
+
+
+@pytest.mark.parametrize("given", [(), (3,), (1, 8)])
+async def test_where_every_row_is_wanted_few_entries_are_no_selection(api, outside, given):
+    outside.script = Lister(lambda n, times: n not in given and not times)
+    (item,) = await items_of(api, statement(20), steps=[LIST | {"action": "List every row."}])
+    assert item["output"]["payments"] == list(map(payment, range(20))) and not item["gaps"]

@@ -33,9 +33,9 @@ def statement(count, total=None):
 class Lister:
     """`omits(number, times)` is told how often a whole answer has had the chance to give that payment."""
 
-    def __init__(self, omits=lambda number, times: False):
+    def __init__(self, omits=lambda number, times: False, **more_columns):
         self.omits, self.times, self.cut_off = omits, Counter(), 0
-        self.says_unwanted = False
+        self.says_unwanted, self.more_columns = False, more_columns
 
     def __call__(self, asked):
         properties = asked.schema.get("properties", {})
@@ -52,7 +52,7 @@ class Lister:
                 seen.append(number := int(found[3]))
                 if not self.omits(number, self.times[number]):
                     value = {"account": account, "reference": found[2], "amount": float(found[4])}
-                    entries.append(given("payments", value, found[0]))
+                    entries.append(given("payments", value | self.more_columns, found[0]))
         answer = dict.fromkeys(properties) | {"payments": entries}
         if "total" in properties and (total := re.search(r"^Total ([\d.]+)", asked.text, re.MULTILINE)):
             answer["total"] = given("total", float(total[1]), total[0])

@@ -3,6 +3,7 @@
 
 import { get, runPath, save, send } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
+import { here } from "../lib/links.js";
 import { may } from "../lib/session.js";
 import { badge, button, folded, meta, notice, toast } from "../lib/widgets.js";
 import { cellOf, REVIEWED, stateInWords, valueText } from "../review/cells.js";
@@ -19,14 +20,26 @@ export function listPane(run, { step, key }, field, panel) {
   const undoings = [];
   let [list, rows, chosen, cell, seen, loads, isBusy] = [null, [], null, null, null, 0, false];
 
+  let followed;
+
+  /** The entry that the address names, until it has been gone to. */
+  function asked(follows) {
+    const { entry } = here().query;
+    const row = entry !== followed && rows.find(({ number }) => String(number) === entry);
+    if (follows) followed = entry;
+    return row;
+  }
+
   async function load() {
     const mine = ++loads;
     const found = await get(`${path}/entries`, { step, key, field: field.name });
     if (mine !== loads) return;
     const at = rows.indexOf(chosen);
     [list, rows] = [found, rowsOf(found)];
+    if (asked()) return choose(asked(true));
     const same = rows.find(({ id }) => id === chosen?.id);
-    if (!same && !panel.isEditing()) return choose(at < 0 ? (doubtfulIn(rows)[0] ?? rows[0]) : rows[Math.min(at, rows.length - 1)]);
+    if (!same && !panel.isEditing())
+      return choose(at < 0 ? (doubtfulIn(rows)[0] ?? rows[0]) : rows[Math.min(at, rows.length - 1)]);
     chosen = same ?? chosen;
     draw();
   }
@@ -37,11 +50,12 @@ export function listPane(run, { step, key }, field, panel) {
     if (panel.isEditing()) return toast("Save or discard your entry first.");
     chosen = row;
     draw();
-    element.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    scroll();
     if (element.contains(document.activeElement)) focus();
     panel.show();
   }
 
+  const scroll = () => element.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   const focus = () => element.querySelector("[aria-current] button")?.focus({ preventScroll: true });
 
   function walk(direction) {
@@ -91,6 +105,7 @@ export function listPane(run, { step, key }, field, panel) {
       }
     }
     panel.edit(entryForm(field, value, title, { save: saveEntry, close }));
+    scroll(); // the table has made room for the form
   }
 
   /** One at a time, so that a key pressed twice cannot confirm a row that nobody has seen. */
@@ -129,7 +144,8 @@ export function listPane(run, { step, key }, field, panel) {
   });
 
   function tools() {
-    const download = () => save(`${path}/table`, { step: `${step}.${field.name}`, format: "xlsx" }, `${field.name}.xlsx`);
+    const download = () =>
+      save(`${path}/table`, { step: `${step}.${field.name}`, format: "xlsx" }, `${field.name}.xlsx`);
     return h(
       "div.row",
       may("reviewer") && [
@@ -154,7 +170,12 @@ export function listPane(run, { step, key }, field, panel) {
       );
     patch(
       element,
-      h("div.spread", h("h3.one-line", field.name), list && meta(...tallyOf(rows)), badge(cell.state, stateInWords(cell))),
+      h(
+        "div.spread",
+        h("h3.one-line", field.name),
+        list && meta(...tallyOf(rows)),
+        badge(cell.state, stateInWords(cell)),
+      ),
       list ? [rows.length > 0 && tableOf(field, rows, chosen, choose), tools()] : h("p.loading", "Loading…"),
       list?.dropped.length > 0 && folded("Removed and dismissed", h("ul.capped", list.dropped.map(dropped))),
     );
@@ -178,6 +199,7 @@ export function listPane(run, { step, key }, field, panel) {
       const now = JSON.stringify([cell, item.gaps]);
       if (now !== seen) load().catch((error) => patch(element, notice("bad", error.message)));
       seen = now;
+      if (asked()) queueMicrotask(() => asked() && choose(asked(true)));
       draw();
     },
   };

@@ -76,7 +76,8 @@ export function chips(step, { state, field, value, unread, gaps }) {
     Object.keys(STATES).map((each) => ofState(each, cellsIn(step, [each]))),
     (step.unread > 0 || unread) &&
       chip("Not wholly read", step.unread, Boolean(unread), () => filterBy({ unread: unread ? null : true })),
-    (step.gaps > 0 || gaps) && chip("With gaps", step.gaps, Boolean(gaps), () => filterBy({ gaps: gaps ? null : true })),
+    (step.gaps > 0 || gaps) &&
+      chip("With gaps", step.gaps, Boolean(gaps), () => filterBy({ gaps: gaps ? null : true })),
   ];
 }
 

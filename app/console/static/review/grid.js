@@ -1,7 +1,7 @@
 // A page of items as the review grid: the key, the input's columns, then one column for each cell.
 
 import { h } from "../lib/dom.js";
-import { clip, plural } from "../lib/format.js";
+import { clip, count, plural } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { filterBy } from "../lib/links.js";
 import { button } from "../lib/widgets.js";
@@ -34,6 +34,12 @@ const shortText = (value) =>
   clip(valueText(value), LONGEST_CELL)
     .split(/(?<=[_/])/)
     .map((part, at) => [at > 0 && h("wbr"), part]);
+
+/** Of a list of records only the beginning fits, so its length comes first. */
+const counted = (value) =>
+  Array.isArray(value) && value.length > 1 && typeof value[0] === "object"
+    ? `${count(value.length)} entries · ${valueText(value.slice(0, 10))}`
+    : value;
 
 const inOrder = (inputs, results) => (inputs.length > MOST_LEADING ? [results, inputs] : [inputs, results]);
 
@@ -81,7 +87,7 @@ function row(run, item, { inputs, results }, chosen, open) {
       opener(
         name,
         { title: words },
-        h("span", shortText(shownValue(cell))),
+        h("span", shortText(counted(shownValue(cell)))),
         words &&
           h(UNLABELLED.includes(cell.state) && words === STATES[cell.state][0] ? "small.unseen" : "small", words),
       ),

@@ -38,7 +38,7 @@ export function review(view, rows) {
     history[isOpen ? "replaceState" : "pushState"](
       null,
       "",
-      changed("key" in place ? { cell: null, ...place } : place),
+      changed("key" in place ? { cell: null, entry: null, ...place } : place),
     );
     view.redraw();
     if (place.key != null) focusOn(place);

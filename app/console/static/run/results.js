@@ -10,6 +10,7 @@ import { go, here, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
 import { may } from "../lib/session.js";
 import { button, empty } from "../lib/widgets.js";
+import { entryGrid, listChips, listShown } from "../lists/entry-grid.js";
 import { cellsIn, DOUBTFUL, fieldOf } from "../review/cells.js";
 import { exportRows } from "../review/export.js";
 import { chips, filtersOf, isFiltered, openColumnFilter, pickers, WANT_A_LOOK } from "../review/filters.js";
@@ -129,11 +130,14 @@ export function resultsTab(view, threadId) {
       h(
         "div.row.chips",
         chips(step, view.query),
+        listChips(run, step, view.query),
         isFiltered(view.query) && h("span.muted", `${plural(page.total, "row")} found`),
       ),
-      page.data.length
-        ? grid(run, page.data, columns, here().query, { open: reviewing.choose, filter })
-        : nothing(step),
+      !page.data.length
+        ? nothing(step)
+        : listShown(run, step, view.query)
+          ? entryGrid(listShown(run, step, view.query), page.data, reviewing.choose)
+          : grid(run, page.data, columns, here().query, { open: reviewing.choose, filter }),
       pages.draw(page, page.total),
     ];
   }
