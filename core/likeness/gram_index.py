@@ -18,6 +18,7 @@ from .spooled_tables import SpooledTable
 from .views import View, views_of
 
 POSTINGS = 5000
+POSTINGS_IN_ALL = 100_000_000  # about a second; a small table has time for its commoner grams too
 GRAMS_KEPT = 256  # of a row in the index, the rarest; this bounds its memory
 LEAST_POOL = 30  # rows that each view puts forward
 DAMPING = 5  # of a rank, where the views' rankings are merged
@@ -76,14 +77,14 @@ def _index(among: SpooledTable, column: str | None, rarity: NDArray[np.float32])
 def _ranking(rows: SpooledTable, among: SpooledTable, view: View, count: int, *, earlier_only: bool) -> Ranking:
     rarity = _rarity(list(dict.fromkeys([(rows, view.column), (among, view.other_column)])))
     index = _index(among, view.other_column, rarity)
-    postings = np.diff(index.indptr)
+    postings, most = np.diff(index.indptr), max(POSTINGS, POSTINGS_IN_ALL // max(rows.size, among.size))
     best, likenesses = _empty(rows.size, count)
     row = 0
     for texts in rows.chunks(view.column):
         vectors = _vectors(texts, rarity)
         for grams, weights in _each_row(vectors):
             rarest_first = np.argsort(postings[grams], kind="stable")
-            weights[rarest_first[np.cumsum(postings[grams][rarest_first]) > POSTINGS]] = 0
+            weights[rarest_first[np.cumsum(postings[grams][rarest_first]) > most]] = 0
         vectors.eliminate_zeros()
         for others, scores in _each_row(vectors @ index):
             if rows is among:
