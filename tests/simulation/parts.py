@@ -13,6 +13,7 @@ from typing import get_args
 from perdure.core.durable.crash_points import BatchWrite
 from support.batching import OutsideWithBatches
 from support.outside import call_tool
+from support.tickets import LABEL, STRONG, TOPICS, ticket, wrong_about
 
 World = OutsideWithBatches  # a part that needs more routes puts a subclass here
 
@@ -102,7 +103,22 @@ def _quote_the_last_note(asked, url):
         return {"delivery_note": {"value": last, "quote": f"Delivery note #{last}#."}}
 
 
+def _add_an_escalation(job, url):
+    """One ticket of six is mislabelled, and goes to the stronger model before the next step sees it."""
+    job["inputs"]["tickets"] = {"items": [ticket(number) for number in range(60, 78, 3)]}
+    step = LABEL | {"id": "route", "fields": [{"name": "queue", "choices": TOPICS}]}
+    adds(step | {"escalate": {"model": STRONG, "share": 0.2}})(job, url)
+    adds({"id": "owner", "action": "Name its owner.", "for_each": "route", "where": "key == 't66'"})(job, url)
+
+
+def _route_a_ticket(asked, url):
+    if "queue" in asked.wants:
+        return wrong_about(66)(asked)
+    return {"text": re.search(r'"queue":"(\w+)"', asked.text)[1]} if "Name its owner." in asked.text else None
+
+
 PARTS = {
+    "escalation": Part(_add_an_escalation, _route_a_ticket, share=0.1, writes={"redo": (6, 1), "reply": (3, 9)}),
     "match": Part(_add_a_match, _choose_a_ware, share=0.1, writes={"search": (4, 1), "step_close": (3, 4)}),
     "dedupe": Part(adds(TWINS), _choose_a_twin, share=0.1, writes={"search": (4, 1), "step_close": (3, 4)}),
     "groups": Part(adds(LAST_NOTES), _quote_the_last_note, share=0.1),
