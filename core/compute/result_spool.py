@@ -20,7 +20,7 @@ def _has_own_keys(result: IO[bytes]) -> bool:
     return all(key is not None and seen.count(hashes_of([key])) == [1] for key in keys)
 
 
-def spool_dataset(result: IO[bytes], lines: IO[bytes], shared: IO[bytes]) -> Row:
+def spool_dataset(result: IO[bytes], lines: IO[bytes]) -> Row:
     """Rows are keyed as those of a small result are, so that none is acted on again when the result grows."""
     has_own_keys = _has_own_keys(result)
 
@@ -28,9 +28,8 @@ def spool_dataset(result: IO[bytes], lines: IO[bytes], shared: IO[bytes]) -> Row
         result.seek(0)
         lines.seek(0)
         lines.truncate()
-        return Spooling("", by_id=by_id, has_own_keys=has_own_keys).write(map(json.loads, result), lines, shared)[
-            "count"
-        ]
+        spooling = Spooling("", by_id=by_id, has_own_keys=has_own_keys)
+        return spooling.write(map(json.loads, result), lines)["count"]
 
     try:
         count = write(by_id=any(row.get("id") is not None for row in spooled_rows(result)))

@@ -27,7 +27,7 @@ _QUERY = re.compile(r"(?:select|with|values|table)\b", re.IGNORECASE)
 _MYSQL_ESCAPES = re.compile(r"/\*M?!|(?<![a-z_])(?:outfile|dumpfile)\b", re.IGNORECASE)
 
 
-def spool_query(address: Address, sql: str, most: int, spooling: Spooling, *spools: IO[bytes]) -> Row:
+def spool_query(address: Address, sql: str, most: int, spooling: Spooling, lines: IO[bytes]) -> Row:
     """One statement sees one state of the database, however long it takes. Returns the profile."""
     if not _QUERY.match(sql, _LEADING.match(sql).end()):  # pyright: ignore[reportOptionalMemberAccess]
         raise refused("`sql` can only read: give one SELECT, which may begin with WITH.")
@@ -56,7 +56,7 @@ def spool_query(address: Address, sql: str, most: int, spooling: Spooling, *spoo
                     first_rows.extend(batch)
                 yield batch
 
-        profile = spooling.write(batches(), *spools) | {"columns": names}
+        profile = spooling.write(batches(), lines) | {"columns": names}
         types = dict(zip(names, declared_types(address.kind, conn, sql, described), strict=False))
     types |= dict.fromkeys(json_columns.intersection(names), "JSON")
     return profile | {"types": types, "key_column": spooling.key or key_column(first_rows)}

@@ -1,13 +1,8 @@
 """Turning an input into a dataset, and the profile of it that the planner sees."""
 
 import asyncio
-import os
 import tempfile
-from asyncio import Future
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
 from ..spec.errors import Invalid, TooLarge, Unreadable
 from ..spec.job import Input
@@ -24,55 +19,24 @@ from .archive_members import with_members
 from .texts import reader_version
 
 _BATCH = 2000
-_COPY_BYTES = 2 << 20
+_BYTES_AT_ONCE = 2 << 20
 _ROW_OPTIONS = {"sheet", "header", "date_order", "earliest_year", "decimal", "encoding"}
 
 
-@dataclass(frozen=True)
-class Spools:
-    """The files that a `Spooling` fills."""
-
-    lines: IO[bytes]
-    shared: IO[bytes]
-
-    @property
-    def files(self) -> list[IO[bytes]]:
-        return [self.lines, self.shared]
-
-    async def parse(
-        self, name: str, file: IO[bytes], source: Input, spooling: Spooling, limits: FileLimits, reader: int
-    ) -> Row:
-        """Fill them from a table, with that version of the reader, and return its profile."""
-        file.flush()
-        options = source.model_dump(include=_ROW_OPTIONS) | {"reader_version": reader}
-        return await parse_in_child(spool_table, name, b"", limits, options, spooling, files=[file, *self.files])
-
-    async def store(self, conn: Connection, dataset: int, lineage: str, filling: Future[Any] | None = None) -> None:
-        """With `filling`, lines are stored while it still writes them, and what it raises is raised here."""
-        at, size = 0, _COPY_BYTES
-        while True:
-            is_whole = filling is None or filling.done()
-            if filling and is_whole:
-                filling.result()
-            read = await asyncio.to_thread(os.pread, self.lines.fileno(), size, at)
-            if end := read.rfind(b"\n") + 1:
-                await datasets.copy_rows(conn, dataset, read[:end])
-                at += end
-            elif len(read) == size:
-                size *= 2  # one long row
-            elif is_whole:
-                break
-            if filling and len(read) < size:
-                await asyncio.wait([filling], timeout=0.1)
-        self.shared.seek(0)
-        while values := await asyncio.to_thread(self.shared.readline):
-            await datasets.share_rows(conn, lineage, values.decode())
+async def parse_table(
+    name: str, file: IO[bytes], source: Input, spooling: Spooling, limits: FileLimits, reader: int, lines: IO[bytes]
+) -> Row:
+    """Fill `lines` from a table, with that version of the reader, and return its profile."""
+    file.flush()
+    options = source.model_dump(include=_ROW_OPTIONS) | {"reader_version": reader}
+    return await parse_in_child(spool_table, name, b"", limits, options, spooling, files=[file, lines])
 
 
-@contextmanager
-def open_spools() -> Iterator[Spools]:
-    with tempfile.TemporaryFile() as lines, tempfile.TemporaryFile() as shared:
-        yield Spools(lines, shared)
+async def store_lines(conn: Connection, dataset: int, lines: IO[bytes]) -> None:
+    """Those that a `Spooling` has written."""
+    lines.seek(0)
+    while some := await asyncio.to_thread(lines.readlines, _BYTES_AT_ONCE):
+        await datasets.add_lines(conn, dataset, b"".join(some).decode())
 
 
 def fingerprint_of(source: Input, *versions: str) -> str:
@@ -117,22 +81,17 @@ async def _store_table(
 ) -> Row:
     (upload,) = await _uploads(conn, run, name, source.file_ids)
     await allow_idling(conn)
-    with tempfile.TemporaryFile() as file, open_spools() as spools:
+    with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as lines:
         try:
             check_table(upload["name"], upload["size"], limits)
             await files.copy_content(conn, upload["blob"], file)
             reader = await reader_version(conn, run.lineage)
-            parsing = asyncio.create_task(
-                spools.parse(upload["name"], file, source, Spooling(name, source.key), limits, reader)
-            )
-            try:
-                await spools.store(conn, dataset, run.lineage, parsing)
-            finally:
-                parsing.cancel()
-                await asyncio.gather(parsing, return_exceptions=True)
+            spooling = Spooling(name, source.key)
+            profile = await parse_table(upload["name"], file, source, spooling, limits, reader, lines)
         except Unreadable as error:
             raise Invalid(f"The input '{name}' cannot be read: {error}", error.code) from None
-    return parsing.result()
+        await store_lines(conn, dataset, lines)
+    return profile
 
 
 async def freeze(conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits, held_as: str) -> Row:

@@ -1,6 +1,5 @@
 """JSON as Perdure stores, shows and hashes it."""
 
-import contextlib
 import dataclasses
 import hashlib
 import json
@@ -46,22 +45,6 @@ def show(value: Any) -> str:
 def digest(*parts: Any) -> str:
     """Stored in journals and action keys, so its value for a given input must never change."""
     return hashlib.sha256(encode(parts, sort_keys=True)).hexdigest()[:32]
-
-
-def encode_each(values: list[Any], *, sort_keys: bool = False) -> list[bytes]:
-    """What `encode` gives for each, with fewer calls."""
-    with contextlib.suppress(TypeError):
-        if set(map(type, values)) == {dict}:
-            whole = orjson.dumps(values, option=orjson.OPT_SORT_KEYS if sort_keys else None)
-            encoded = whole[1:-1].replace(b"},{", b"}\n{").split(b"\n")
-            if len(encoded) == len(values) and b"\\u0000" not in whole:  # a "},{" inside a value makes a piece too many
-                return encoded
-    return [encode(value, sort_keys=sort_keys) for value in values]
-
-
-def digest_each(values: list[Any]) -> list[bytes]:
-    """The bytes that `digest` spells for each."""
-    return [hashlib.sha256(b"[%b]" % each).digest()[:16] for each in encode_each(values, sort_keys=True)]
 
 
 def too_deep(value: Any) -> bool:

@@ -24,18 +24,25 @@ async def add_rows(conn: Connection, dataset: int, entries: list[Row]) -> None:
     )  # fmt: skip
 
 
-async def copy_rows(conn: Connection, dataset: int, lines: bytes) -> None:
-    """`lines` are whole lines in COPY's text format, without the dataset."""
-    sql = "COPY dataset_rows (position, key, identity, value, shared, size, dataset) FROM STDIN"
-    async with conn.cursor() as cursor, cursor.copy(sql) as copy:
-        await copy.write(lines.replace(b"\n", b"\t%d\n" % dataset))
+async def add_lines(conn: Connection, dataset: int, lines: str) -> None:
+    """Each line is an entry as JSON. The value of one that has a `shared` hash is kept once, under that."""
+    await change(
+        conn,
+        """WITH entries AS (
+            SELECT e.* FROM string_to_table(%(lines)s, E'\\n') line, json_to_record(line::json)
+                AS e (position int, key text, identity text, value json, shared uuid, size int)),
+        kept AS (
+            INSERT INTO shared_rows SELECT shared, value FROM entries WHERE shared IS NOT NULL ON CONFLICT DO NOTHING)
+        INSERT INTO dataset_rows (dataset, position, key, identity, value, shared, size)
+        SELECT %(dataset)s, position, key, identity, CASE WHEN shared IS NULL THEN value END, shared, size
+        FROM entries""",
+        dataset=dataset, lines=lines.rstrip("\n"),
+    )  # fmt: skip
 
 
-async def share_rows(conn: Connection, lineage: str, values_by_hash: str) -> None:
-    """In the transaction that adds the rows which refer to them. `values_by_hash` is a JSON object."""
+async def hold_shared_rows(conn: Connection, lineage: str) -> None:
+    """For a transaction that adds rows which refer to them: none is dropped until it ends."""
     await change(conn, f"SELECT pg_advisory_xact_lock_shared({_SHARING})", lineage)
-    sql = "INSERT INTO shared_rows SELECT key::uuid, value FROM json_each(%s::json) ON CONFLICT DO NOTHING"
-    await change(conn, sql, values_by_hash)
 
 
 async def drop_unheld(conn: Connection, ids: list[int]) -> None:

@@ -5,7 +5,6 @@ Where two remain that give different values, the rest of the table decides, or e
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from itertools import islice, repeat
 from typing import Any
@@ -29,12 +28,8 @@ _PARSERS: dict[str, _Parser] = {
 _NEAR_YEARS = 10  # a year of two digits that would lie further ahead may as well be a century back
 _NAMES_A_DATE = re.compile(r"(?<![a-z])(?<!to[ _-])(?:date|datum|fecha)(?![a-z])", re.IGNORECASE)
 _SERIALS, _DAY_ZERO = range(10_000, 73_000), date(1899, 12, 30)  # as spreadsheets count the days of 1927 to 2099
+_MARKS = (".", ",")
 _RIVAL = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
-# Cells as programs write them, one on each line. A batch that has no others is read without a call for each.
-_WHOLE = "-?(?:0|[1-9][0-9]{0,13})"
-_INTEGERS = re.compile(rf"(?:{_WHOLE}\n)*+")
-_DECIMALS = {mark: re.compile(rf"(?:{_WHOLE}(?:[{mark}][0-9]+)?\n)*+") for mark in ".,"}
-_ISO_MOMENTS = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+]\d\d:\d\d)?)?\n)*+", re.ASCII)
 
 
 def is_missing(cell: GridCell) -> bool:
@@ -86,14 +81,14 @@ class TypedColumn:
         self._values += len(distinct)
         self.readings = list(read)
         if self._has_serials:
-            self._has_serials = _are_all(_INTEGERS, distinct) and all(int(cell) in _SERIALS for cell in distinct)
+            self._has_serials = all(map(_is_serial, distinct))
         if marks := read.keys() & self._sums.keys():
             for mark in marks:
                 self._sums[mark] += sum(map(read[mark].get, cells, repeat(0)))
             self._note_currencies(distinct)
         if len(read) == 2 and not self._doubt:
             one, other = read.values()
-            if one is not other and one != other:
+            if one != other:
                 differing = next(cell for cell in distinct if one[cell] != other[cell])
                 self._doubt = lines[cells.index(differing)], differing
         for key, values in read.items():
@@ -105,10 +100,7 @@ class TypedColumn:
 
     def _read(self, distinct: list[GridCell]) -> dict[str, dict[Any, Any]]:
         """The values under each reading that fits them all."""
-        if _are_all(_INTEGERS, distinct):
-            whole = dict(zip(distinct, map(int, distinct), strict=True))
-            return {key: whole for key in self.readings if key in _DECIMALS}
-        read = {key: _read_all(key, self._parsers[key], distinct) for key in self.readings}
+        read = {key: _read_all(self._parsers[key], distinct) for key in self.readings}
         return {key: values for key, values in read.items() if values}
 
     def _note_currencies(self, distinct: list[GridCell]) -> None:
@@ -138,7 +130,7 @@ class TypedColumn:
             # Digits that are no number, such as 02134, are a code, and so are the others in their column.
             if 0 < len(misfits) <= few and not all(str(cell).isdigit() for _, cell in misfits):
                 line, cell = misfits[0]
-                kind = "number" if key in _DECIMALS else "truth value" if key == "boolean" else "date"
+                kind = "number" if key in _MARKS else "truth value" if key == "boolean" else "date"
                 return (
                     f"has {clip(str(cell), 60)!r} on line {line}, which is no {kind}. So the whole column "
                     f"{self.name!r} is text, and sorts as text. Correct or empty such cells."
@@ -179,11 +171,7 @@ class TypedColumn:
         if self._has_serials:
             return [None if is_missing(cell) else (_DAY_ZERO + timedelta(int(cell))).isoformat() for cell in cells]
         key = self.readings[0]
-        if key in self._with_fractions and _are_all(_DECIMALS[key], cells):
-            return _floats(cells)
-        if key in _DECIMALS and _are_all(_INTEGERS, cells):
-            return map(int, cells)
-        read = _read_all(key, self._parsers[key], _distinct_values(cells)) or {}
+        read = _read_all(self._parsers[key], _distinct_values(cells)) or {}
         if key in ("dmy", "mdy"):
             read = {cell: (value if self._has_times else value.date()).isoformat() for cell, value in read.items()}
         elif key in self._with_fractions:
@@ -191,18 +179,15 @@ class TypedColumn:
         return map(read.get, cells)
 
 
+def _is_serial(cell: GridCell) -> bool:
+    return isinstance(cell, str) and re.fullmatch("[1-9][0-9]{4}", cell) is not None and int(cell) in _SERIALS
+
+
 def _distinct_values(cells: Sequence[GridCell]) -> list[GridCell]:
-    with suppress(TypeError, ValueError):  # a workbook's fraction
-        if min(cells) >= "0" and max(cells) < ":":  # pyright: ignore[reportOperatorIssue] # all begin with a digit
-            return list(dict.fromkeys(cells))
-    return [
-        cell for cell in dict.fromkeys(cells) if not isinstance(cell, str) or cell[:1].isdigit() or not is_missing(cell)
-    ]
+    return [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
 
 
-def _read_all(key: str, read: _Parser, cells: Sequence[GridCell]) -> dict[GridCell, Any] | None:
-    if plain := _read_plain(key, cells):
-        return dict(zip(cells, plain, strict=True))
+def _read_all(read: _Parser, cells: Sequence[GridCell]) -> dict[GridCell, Any] | None:
     values = {}
     for cell in cells:
         value = read(cell)
@@ -210,27 +195,3 @@ def _read_all(key: str, read: _Parser, cells: Sequence[GridCell]) -> dict[GridCe
             return None
         values[cell] = value
     return values
-
-
-def _are_all(pattern: re.Pattern[str], cells: Sequence[Any]) -> bool:
-    with suppress(TypeError):  # a workbook's fraction
-        lines = "\n".join(cells) + "\n"
-        return pattern.fullmatch(lines) is not None and lines.count("\n") == len(cells)
-    return False
-
-
-def _read_plain(key: str, cells: Sequence[Any]) -> list[Any] | None:
-    """The values that `_PARSERS` would give, or None if a cell needs it."""
-    if key in _DECIMALS and _are_all(_INTEGERS, cells):
-        return list(map(int, cells))
-    if key in _DECIMALS and _are_all(_DECIMALS[key], cells):
-        return [int(n) if n.is_integer() else n for n in _floats(cells)]
-    with suppress(ValueError):  # a day that no calendar has
-        if key in ("dmy", "mdy") and _are_all(_ISO_MOMENTS, cells):
-            return list(map(datetime.fromisoformat, cells))
-    return None
-
-
-def _floats(cells: Sequence[Any]) -> Iterable[float]:
-    """Adding zero takes the sign from `-0`."""
-    return map((0.0).__add__, map(float, "\n".join(cells).replace(",", ".").split()))

@@ -1,22 +1,19 @@
 """An input's items as they are stored: numbered, each with a key and an identity that outlasts a change of position."""
 
 import gc
-from binascii import hexlify
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count
 from typing import IO, Any
 
 from ..spec.errors import Invalid, Unreadable
-from ..spec.jsons import Row, clean, clip, digest, digest_each, encode, encode_each, show
+from ..spec.jsons import Row, clip, digest, encode, show
 from ..spec.limits import FileLimits
 from ..spec.row_keys import MAX_KEY_CHARS, id_of, key_in, own_keys
 from .profiles import Profile
 from .rows import row_batches
 
 _SHARED_FROM_BYTES = 100  # a shorter row takes less room than a reference to it
-_NULL = b"\\N"
 
 
 class Repeats:
@@ -43,7 +40,7 @@ class Repeats:
 
 
 def hashes_of(values: list[Any]) -> list[bytes]:
-    return [hashed[:10] for hashed in digest_each(values)]
+    return [bytes.fromhex(digest(value)[:20]) for value in values]
 
 
 class Entries:
@@ -52,19 +49,16 @@ class Entries:
         self._contents, self._keys = Repeats(), Repeats()
 
     def name_next(self, value: Any, key: str | None) -> tuple[str, str | None]:
-        """The key and the identity of the next item."""
+        """The key and the identity of the next item. Without a key, that is its content and which repeat of it."""
         self.count += 1
         if key is None:
-            return str(self.count), self.identities([value])[0].decode()
+            (hashed,) = hashes = hashes_of([value])
+            (repeat,) = self._contents.count(hashes)
+            return str(self.count), f"{hashed.hex()}#{repeat}"
         if len(key) > MAX_KEY_CHARS:
             raise Invalid(f"In '{self.name}', the key of item {self.count} is over {MAX_KEY_CHARS} characters.")
         self.claim(key)
         return key, None
-
-    def identities(self, values: list[Any]) -> list[bytes]:
-        """Of items without keys: the content, and which repeat of it."""
-        hashes = hashes_of(values)
-        return list(map(b"%b#%d".__mod__, zip(map(hexlify, hashes), self._contents.count(hashes), strict=True)))
 
     def claim(self, key: str) -> None:
         if self._keys.count(hashes_of([key])) > [1]:
@@ -123,64 +117,41 @@ class Spooling:
     by_id: bool = False  # as a list's items are: by their `id`, where they have one
     has_own_keys: bool = False  # they are computed, and their column `key` tells them apart
 
-    def write(self, batches: Iterable[list[Row]], lines: IO[bytes], shared: IO[bytes]) -> Row:
-        """Returns the profile. `lines` gets COPY's text format, and `shared` one JSON object of rows for each batch."""
+    def write(self, batches: Iterable[list[Row]], lines: IO[bytes]) -> Row:
+        """One entry on each line, as JSON. Returns the profile."""
         entries, profile = Entries(self.name), Profile("rows")
         try:
             for batch in batches:
                 profile.see(batch)
-                first, values = entries.count + 1, encode_each(batch)
-                stored = self._stored(values, shared)
-                rows = zip(count(first), self._named(entries, batch), stored, map(len, values))
-                lines.write(b"".join(map(b"%d\t%b\t%b\t%d\n".__mod__, rows)))
+                lines.writelines(encode(self._entry(entries, row)) + b"\n" for row in batch)
                 lines.flush()
         except Invalid as error:
             raise Unreadable(error.code, str(error)) from None
         return profile.summary()
 
-    def _named(self, entries: Entries, batch: list[Row]) -> list[bytes]:
-        """The key and the identity of each."""
-        if self.key is None and not self.by_id and not self.has_own_keys:
-            numbered = enumerate(entries.identities(batch), entries.count + 1)
-            entries.count += len(batch)
-            return list(map(b"%d\t%b".__mod__, numbered))
-        named = []
-        for row in batch:
-            given = entries.key_in(row, self.key) if self.key else id_of(row) if self.by_id else None
-            key, identity = entries.name_next(row, given)
-            if identity:
-                entries.claim(key)
-            if self.has_own_keys:
-                key, identity = _under_own_key(key_in(row, "key") or key, key, identity)
-            named.append(b"%b\t%b" % (_escaped(key), _escaped(identity) if identity else _NULL))
-        return named
-
-    def _stored(self, values: list[bytes], shared: IO[bytes]) -> list[bytes]:
-        """The value of each, or else its hash among the shared rows."""
-        stored, long_rows = [value.replace(b"\\", b"\\\\") + b"\t\\N" for value in values], []
-        for at, value in enumerate(values if self.lineage else ()):
-            if len(value) >= _SHARED_FROM_BYTES:
-                stored[at] = _NULL + b"\t" + (content := digest(self.lineage, value.decode()).encode())
-                long_rows.append(b'"%b":%b' % (content, value))
-        if long_rows:
-            shared.write(b"{%b}\n" % b",".join(long_rows))
-        return stored
-
-
-def _escaped(key: str) -> bytes:
-    text = key if key.isprintable() else clean(key)
-    return text.encode().replace(b"\\", b"\\\\").replace(b"\t", b"\\t").replace(b"\n", b"\\n").replace(b"\r", b"\\r")
+    def _entry(self, entries: Entries, row: Row) -> Row:
+        given = entries.key_in(row, self.key) if self.key else id_of(row) if self.by_id else None
+        key, identity = entries.name_next(row, given)
+        if identity and self.by_id:
+            entries.claim(key)  # another row may have this position as its id
+        if self.has_own_keys:
+            key, identity = _under_own_key(key_in(row, "key") or key, key, identity)
+        value = encode(row)
+        entry = {"position": entries.count, "key": key, "identity": identity, "value": row, "size": len(value)}
+        if self.lineage and len(value) >= _SHARED_FROM_BYTES:
+            entry["shared"] = digest(self.lineage, value.decode())
+        return entry
 
 
 def spool_table(
-    file_name: str, _: bytes, limits: FileLimits, options: Row, spooling: Spooling, file: IO[bytes], *spools: IO[bytes]
+    file_name: str, _: bytes, limits: FileLimits, options: Row, spooling: Spooling, file: IO[bytes], lines: IO[bytes]
 ) -> Row:
     """For `parse_in_child`. The content comes as a file, since as an argument it would be in memory four times."""
     file.seek(0)
     notices: list[str] = []
     gc.disable()  # rows hold no cycles, and looking for them is a good part of the time
     try:
-        profile = spooling.write(row_batches(file_name, file.read(), limits, notices, **options), *spools)
+        profile = spooling.write(row_batches(file_name, file.read(), limits, notices, **options), lines)
     finally:
         gc.enable()
     return profile | {"notices": notices} if notices else profile

@@ -1,19 +1,16 @@
-"""Tables as inputs: their formats, their keys, and the short cuts that make a large one quick."""
+"""Tables as inputs: their formats, their keys, and what a large one needs."""
 
 import gzip
 import json
 
 import duckdb
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from perdure.core.runs import input_datasets, step_progress
 from perdure.core.spec.errors import Unreadable
-from perdure.core.spec.jsons import digest, encode, encode_each
+from perdure.core.spec.jsons import digest
 from perdure.core.spec.limits import FileLimits
 from perdure.core.store import files
-from perdure.core.tables import columns
 from perdure.core.tables.rows import read_rows
 from support.jobs import EXTRACT, job
 from support.site import sql
@@ -79,27 +76,6 @@ async def test_parquet_keeps_its_types_and_rounds_nothing(tmp_path):
     ]
 
 
-NUMBER = r"-?[0-9]{1,16}([.,][0-9]{1,4})?\n?"
-MOMENT = r"[12][0-9]{3}-[01][0-9]-[0-3][0-9]([T ][0-2][0-9]:[0-6][0-9]:[0-6][0-9](\.[0-9]{1,7})?(Z|\+0[0-9]:30)?)?"
-
-
-@settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.lists(st.from_regex(NUMBER, fullmatch=True) | st.from_regex(MOMENT, fullmatch=True), min_size=1, max_size=2))
-def test_the_short_cut_for_plain_cells_reads_what_the_long_way_does(cells):
-    for key, read in columns._PARSERS.items():
-        if plain := columns._read_plain(key, cells):
-            assert repr(plain) == repr([read(cell) for cell in cells])
-
-
-AWKWARD = st.sampled_from(["},{", "}\n{", "\0", "\ud800", 2**70, 1e-7, float("nan"), [{}, {}], {}, "plain"])
-
-
-@settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.lists(st.dictionaries(st.sampled_from("ba"), AWKWARD) | AWKWARD, max_size=4), st.booleans())
-def test_a_row_is_encoded_alike_whatever_rows_stand_beside_it(rows, sort_keys):
-    assert encode_each(rows, sort_keys=sort_keys) == [encode(row, sort_keys=sort_keys) for row in rows]
-
-
 async def test_rows_are_keyed_by_a_column_and_keep_every_character(api, database):
     rows = [{"ref": key, "text": 'a\\tb\t"c"\n\\N'} for key in ("x\\y", "tab\there", "\\N", "line\r\nbreak", 7.0)]
     upload = await api.upload("t.json", json.dumps(rows).encode())
@@ -144,7 +120,7 @@ async def test_a_fork_shares_its_parents_rows_and_they_go_with_the_last_run(api,
 
 async def test_a_large_input_gets_its_items_in_shares_with_whole_batches_and_a_true_pilot(api, outside, monkeypatch):
     monkeypatch.setattr(step_progress, "ITEMS_AT_ONCE", 4)
-    monkeypatch.setattr(input_datasets, "_COPY_BYTES", 20)
+    monkeypatch.setattr(input_datasets, "_BYTES_AT_ONCE", 20)
     monkeypatch.setattr(files, "_PIECE", 16)
     outside.script = lambda _: {"answers": [{"item": n + 1, "answer": {"about": "x"}} for n in range(3)]}
     content = ("text\n" + "".join(f"Note #{n}#\n" for n in range(12))).encode()

@@ -2,13 +2,13 @@
 
 import asyncio
 import json
+import tempfile
 
 import pytest
 
 from perdure.app.cli.doctor import examine
 from perdure.core.connections.databases import in_child
 from perdure.core.control.access import Principal, create_key
-from perdure.core.runs.input_datasets import open_spools
 from perdure.core.spec.connections import AWAY, REFUSED, ConnectionSettings
 from perdure.core.spec.errors import Failure
 from perdure.core.spec.limits import FileLimits
@@ -26,11 +26,11 @@ GATED = (
 
 
 async def select(url, query, most=100):
-    with open_spools() as spools:
+    with tempfile.TemporaryFile() as lines:
         asked = query, most, Spooling("t")
-        await in_child("queries:spool_query", ConnectionSettings(url=url), FileLimits(), *asked, files=spools.files)
-        spools.lines.seek(0)
-        return [json.loads(line.split(b"\t")[3].replace(b"\\\\", b"\\")) for line in spools.lines]
+        await in_child("queries:spool_query", ConnectionSettings(url=url), FileLimits(), *asked, files=[lines])
+        lines.seek(0)
+        return [json.loads(line)["value"] for line in lines]
 
 
 def reason(run):

@@ -7,19 +7,19 @@ import asyncio
 import os
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Any
+from typing import IO, Any
 
 from ...connections.databases import in_child
 from ...connections.faults import away, refused
 from ...connections.folders import matching, open_folder
 from ...connections.listings import Folder, ListedFile
 from ...edits.sources import last_reading
-from ...runs.input_datasets import Spools, fingerprint_of, open_spools, store_files
+from ...runs.input_datasets import fingerprint_of, parse_table, store_files, store_lines
 from ...runs.texts import reader_version
 from ...spec.connections import reading_problem, usable_in
 from ...spec.job import Input
 from ...spec.jsons import Row, digest
-from ...store import fetched, inputs
+from ...store import datasets, fetched, inputs
 from ...store.database import Connection, allow_idling
 from ...tables.entries import Spooling
 from ...tables.rows import check_table
@@ -66,32 +66,33 @@ class ConnectionRead:
         async with run.services.intake_slots.taken_by(run.record.id):  # it keeps one of the pool's connections
             return await self._outside_fence(write)
 
-    async def _store(self, spools: Spools, profile: Row, fingerprint: str | None) -> Row:
+    async def _store(self, lines: IO[bytes], profile: Row, fingerprint: str | None) -> Row:
         async def fill(conn: Connection, dataset: int) -> Row:
-            await spools.store(conn, dataset, self._run.record.lineage)
+            await datasets.hold_shared_rows(conn, self._run.record.lineage)
+            await store_lines(conn, dataset, lines)
             return profile
 
         self.progress = lambda: f"storing {profile['count']:,} rows"
         return await self._write_draft(fingerprint, fill)
 
-    def _follow(self, spools: Spools) -> None:
+    def _follow(self, lines: IO[bytes]) -> None:
         """The child writes one line for each row."""
         seen = rows = 0
 
         def progress() -> str:
             nonlocal seen, rows
-            while more := os.pread(spools.lines.fileno(), 1 << 20, seen):
+            while more := os.pread(lines.fileno(), 1 << 20, seen):
                 seen, rows = seen + len(more), rows + more.count(b"\n")
             return f"{rows:,} rows so far"
 
         self.progress = progress
 
     async def _query(self, sql: str) -> Row:
-        with open_spools() as spools:
-            self._follow(spools)
+        with tempfile.TemporaryFile() as lines:
+            self._follow(lines)
             asked = sql, self._limits.max_rows, self._spooling
-            profile = await in_child("queries:spool_query", self._connection, self._limits, *asked, files=spools.files)
-            return await self._store(spools, profile, None)
+            profile = await in_child("queries:spool_query", self._connection, self._limits, *asked, files=[lines])
+            return await self._store(lines, profile, None)
 
     async def _folder(self) -> Row:
         run, source, folder = self._run, self._source, open_folder(self._connection)
@@ -116,15 +117,15 @@ class ConnectionRead:
         return await self._files(folder, by_stamp, fingerprint)
 
     async def _table(self, folder: Folder, listed: ListedFile, fingerprint: str) -> Row:
-        with tempfile.TemporaryFile() as file, open_spools() as spools:
-            self._follow(spools)
+        with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as lines:
+            self._follow(lines)
             content = await folder.fetch(listed)
             check_table(listed.path, len(content), self._limits)
             await asyncio.to_thread(file.write, content)
             del content
             reader = await self._run.lease.read(reader_version, self._run.record.lineage)
-            profile = await spools.parse(listed.path, file, self._source, self._spooling, self._limits, reader)
-            return await self._store(spools, profile, fingerprint)
+            profile = await parse_table(listed.path, file, self._source, self._spooling, self._limits, reader, lines)
+            return await self._store(lines, profile, fingerprint)
 
     async def _files(self, folder: Folder, by_stamp: dict[str, ListedFile], fingerprint: str) -> Row:
         """What has been fetched outlasts a crash, in a dataset that has no rows."""

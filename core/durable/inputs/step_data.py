@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import tempfile
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from typing import IO, Any
@@ -10,7 +11,7 @@ from typing import IO, Any
 from ...compute.result_spool import spool_dataset
 from ...compute.sql_tables import cell_rows, table_row
 from ...documents.text import DocumentText
-from ...runs.input_datasets import open_spools
+from ...runs.input_datasets import store_lines
 from ...runs.item_order import as_one_table
 from ...runs.row_origins import origin_of_rows
 from ...runs.snapshot import own_list
@@ -213,17 +214,15 @@ class StoredData:
     async def keep_rows(self, spool: IO[bytes]) -> Row:
         run, step, item, limits = self._run, self._step, self._item, self._run.services.settings.limits
         assert step and item
-        with open_spools() as spools:
+        with tempfile.TemporaryFile() as lines:
             output = await run_isolated(
                 spool_dataset, seconds=limits.parse_seconds, memory_bytes=limits.parse_memory_bytes,
-                files=[spool, *spools.files], lane="computing",
+                files=[spool, lines], lane="computing",
             )  # fmt: skip
 
             async def store(conn: Connection) -> None:
                 if await items.is_current(conn, run.record.id, item):
-                    await spools.store(
-                        conn, await inputs.create(conn, run.record.id, own_list(step)), run.record.lineage
-                    )
+                    await store_lines(conn, await inputs.create(conn, run.record.id, own_list(step)), lines)
 
             await run.lease.write("input", store)
         return output
