@@ -34,7 +34,8 @@ def transcript(
             if as_json:
                 print(entry.model_dump_json(ensure_ascii=True), flush=True)
             else:
-                print_lines([f"Attempt {entry.attempt}"] * (entry.attempt != attempt) + transcript_lines(entry))
+                heading = [f"Attempt {entry.attempt}"] if entry.attempt != attempt else []
+                print_lines(heading + transcript_lines(entry))
             attempt = entry.attempt
 
     call_api(url, key, show)

@@ -34,7 +34,9 @@ def score_lines(score: Score, limit: int) -> list[str]:
         ]
         lines += ["", *columns([("KEY", "FIELD", "VERDICT", "STATE", "MODEL", "GOLD"), *rows])]
     more = score.total.wrong + score.total.missed + score.total.invented - len(listed)
-    return lines + [f"{more:,} more. --limit lists them."] * bool(more)
+    if more:
+        lines.append(f"{more:,} more. --limit lists them.")
+    return lines
 
 
 def diff_lines(diff: Diff, before: str, after: str) -> list[str]:
@@ -49,6 +51,6 @@ def diff_lines(diff: Diff, before: str, after: str) -> list[str]:
         for change in diff.changes
     ]
     lines = [*columns([("STEP", "KEY", "FIELD", before, after), *rows]), ""] if rows else []
-    more = " --limit lists more of them." * (diff.changed > len(rows))
+    more = " --limit lists more of them." if diff.changed > len(rows) else ""
     lines += [f"{diff.changed:,} of {diff.compared:,} cells differ.{more}", *map(one_line, diff.differences)]
     return [*lines, f"{before}: {amounts(diff.usage_before)}", f"{after}: {amounts(diff.usage_after)}"]

@@ -65,7 +65,8 @@ def _local_time(at: datetime) -> str:
 
 def amounts(usage: Spending) -> str:
     cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
-    return f"{usage.calls:,} call{'s' * (usage.calls != 1)}, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
+    calls = "1 call" if usage.calls == 1 else f"{usage.calls:,} calls"
+    return f"{calls}, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
 
 
 def run_table(runs: Sequence[Run]) -> list[str]:

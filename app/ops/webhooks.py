@@ -11,6 +11,7 @@ import structlog
 from standardwebhooks import Webhook
 
 from ...core.services import Services
+from ...core.spec.backoff import backoff
 from ...core.spec.errors import Failure, Invalid
 from ...core.spec.jsons import Row
 from ...core.spec.settings import Settings
@@ -103,7 +104,7 @@ class _Sender:
                 outcome = "dropped" if cause else "delivered"
                 await self._db.read(outbox.remove, webhook["id"])
             else:
-                outcome, wait = "failed", min(10 * self._settings.backoff_seconds * 2 ** (tries - 1), LONGEST_WAIT)
+                outcome, wait = "failed", backoff(10 * self._settings.backoff_seconds, tries - 1, LONGEST_WAIT)
                 await self._db.read(outbox.postpone, webhook["id"], max(wait, failed.retry_after or 0))
             telemetry.WEBHOOKS.labels(outcome).inc()
             if cause:  # not the whole URL, whose path is often a secret

@@ -14,7 +14,7 @@ from ..spec.errors import Failure, Invalid
 from ..store import item_search, items
 from ..store.item_search import Sought
 from ..store.records import ItemRecord, StepRecord
-from .doubt_survey import Survey, SurveyMemory
+from .doubt_survey import DoubtSurvey, SurveyMemory
 from .doubts import Doubt
 
 TABLES_KEPT = 4
@@ -58,7 +58,7 @@ class DoubtOrders:
             del self._orders[next(iter(self._orders))]
         async with order.lock:
             if order.as_of is None or (order.as_of < snapshot.run.last_event and not may_be_older):
-                survey = Survey(self._services, snapshot, step, column, order.memory)
+                survey = DoubtSurvey(self._services, snapshot, step, column, order.memory)
                 await survey.read(Sought())
                 try:
                     order.doubts, order.as_of = await survey.doubts(), snapshot.run.last_event

@@ -44,7 +44,7 @@ class SurveyMemory:
     like: Neighbours | None = None
 
 
-class Survey:
+class DoubtSurvey:
     def __init__(
         self, services: Services, snapshot: Snapshot, step: StepRecord, only: str | None = None,
         memory: SurveyMemory | None = None,

@@ -12,7 +12,7 @@ from ..spec.jsons import digest
 from ..store import weighed_rows
 from ..store.item_search import Sought
 from ..store.records import ItemRecord, OpenItem, StepRecord
-from .doubt_survey import Survey
+from .doubt_survey import DoubtSurvey
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def row_mark(snapshot: Snapshot, step: StepRecord, item: OpenItem | ItemRecord) 
 
 async def weigh(services: Services, snapshot: Snapshot, step: StepRecord, share: float) -> Weighing:
     known = await services.db.read(weighed_rows.of_wording, snapshot.run.lineage, wording_mark(snapshot, step), share)
-    survey, marks = Survey(services, snapshot, step), dict[int, str]()
+    survey, marks = DoubtSurvey(services, snapshot, step), dict[int, str]()
     await survey.read(
         Sought(status="succeeded"), lambda item: marks.update({item.position: row_mark(snapshot, step, item)})
     )

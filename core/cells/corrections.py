@@ -162,7 +162,9 @@ def _verdicts(step: StepRecord, item: ItemRecord, edit: CellEdit) -> Verdicts:
     """What the edit makes of each cell, without the cells that it leaves as they are."""
     names, result = cell_names(step.spec), item.result
     is_whole = not names or WHOLE in (item.reviewed or {})
-    known = [*(names or (item.output if isinstance(item.output, dict) else [])), *[WHOLE] * is_whole]
+    known = list(names or (item.output if isinstance(item.output, dict) else []))
+    if is_whole:
+        known.append(WHOLE)
     if unknown := [name for name in (*edit.cells, *edit.confirm, *edit.revert) if name not in known]:
         raise Invalid(f"The step '{step.id}' has no field '{clip(unknown[0], 200)}'. It has: {', '.join(known)}.")
     if others := [name for name in edit.entries if name not in list_fields(step.spec) or is_whole]:

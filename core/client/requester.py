@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from ..spec.backoff import backoff
 from ..spec.resources import Page, Problem
 
 M = TypeVar("M", bound=BaseModel)
@@ -85,7 +86,7 @@ class Polling:
     """Paces a loop of reads. Once the server has answered, it may be away for OUTAGE_SECONDS."""
 
     def __init__(self) -> None:
-        self._pause, self._give_up_at = 0.05, 0.0
+        self._pauses, self._give_up_at = 0, 0.0
 
     def answered(self) -> None:
         self._give_up_at = time.monotonic() + OUTAGE_SECONDS
@@ -100,5 +101,5 @@ class Polling:
                 raise
 
     async def pause(self) -> None:
-        await asyncio.sleep(self._pause)
-        self._pause = min(self._pause * 1.5, 1)
+        await asyncio.sleep(backoff(0.05, self._pauses, 1))
+        self._pauses += 1

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 
-from ..accuracy.doubt_survey import Survey
+from ..accuracy.doubt_survey import DoubtSurvey
 from ..accuracy.doubts import LIKE_ENOUGH, WeighedRow, is_label
 from ..cells.tables import table_step
 from ..likeness.neighbours import Neighbours, nearest
@@ -26,7 +26,7 @@ async def reask(services: Services, run: RunRecord, request: ReaskRequest) -> Re
     step = table_step(snapshot, request.step)
     if not step.spec.learns:
         raise Invalid(f"The step '{step.id}' is shown no examples: that takes a `call` with `for_each` and `learn`.")
-    survey = Survey(services, snapshot, step)
+    survey = DoubtSurvey(services, snapshot, step)
     await survey.read(Sought(status="succeeded"))
     keys = await _like_the_corrected(services, survey)
     cost = await services.db.read(calls.item_cost, run.id, step.id)
@@ -45,7 +45,7 @@ async def reask(services: Services, run: RunRecord, request: ReaskRequest) -> Re
     )
 
 
-async def _like_the_corrected(services: Services, survey: Survey) -> list[str]:
+async def _like_the_corrected(services: Services, survey: DoubtSurvey) -> list[str]:
     corrected = [at for at, row in enumerate(survey.rows) if any(c.state == "corrected" for c in row.cells.values())]
     try:
         texts, among = (entry.value for entry in survey.texts), [survey.texts[at].value for at in corrected]
@@ -55,7 +55,7 @@ async def _like_the_corrected(services: Services, survey: Survey) -> list[str]:
     return await asyncio.to_thread(_suspects, survey, [survey.rows[at] for at in corrected], like)
 
 
-def _suspects(survey: Survey, corrected: list[WeighedRow], like: Neighbours) -> list[str]:
+def _suspects(survey: DoubtSurvey, corrected: list[WeighedRow], like: Neighbours) -> list[str]:
     labels = {each.name for each in survey.fields if is_label(each, survey.rows)}
     by_corrected: dict[int, list[tuple[float, int]]] = defaultdict(list)
     for at, row in enumerate(survey.rows):

@@ -1,11 +1,11 @@
 """One request until it is answered, treating each kind of failure as it deserves."""
 
-import random
 import time
 from dataclasses import replace
 
 import structlog
 
+from ..spec.backoff import backoff
 from ..spec.errors import Failure, TooLong
 from ..spec.job import Tier
 from ..spec.settings import Settings
@@ -217,7 +217,7 @@ class Exchange:
         return self._model.health.last_success > before
 
     def _backoff(self, fault: Fault) -> float:
-        seconds = min(self._settings.backoff_seconds * 2 ** min(self._tries - 1, 10), 20) * random.uniform(0.5, 1)
+        seconds = backoff(self._settings.backoff_seconds, self._tries - 1, 20, jitter=True)
         return max(fault.retry_after or 0, seconds)
 
     async def _back_off(self, fault: Fault, *, alone: bool = False) -> None:

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from typing import NoReturn
 
+from ..spec.backoff import backoff
 from ..spec.job import Tier
 from ..spec.jsons import clean, clip
 from ..spec.settings import Settings
@@ -44,8 +45,8 @@ class Prober:
     def go_down(self, model: Model, fault: Fault) -> Down:
         health = model.health
         if health.down_until <= time.monotonic():
-            backoff = min(4 * self._settings.backoff_seconds * 2 ** min(health.outages, 10), 30)
-            health.down_until = time.monotonic() + min(max(fault.retry_after or 0, backoff), 3600)
+            seconds = backoff(4 * self._settings.backoff_seconds, health.outages, 30)
+            health.down_until = time.monotonic() + min(max(fault.retry_after or 0, seconds), 3600)
             health.outages += 1
             health.complaint = self.complaint(fault)
         return Down()

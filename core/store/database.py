@@ -13,6 +13,7 @@ from psycopg.types.json import set_json_dumps
 from psycopg.types.string import StrDumperUnknown
 from psycopg_pool import AsyncConnectionPool
 
+from ..spec.backoff import backoff
 from ..spec.jsons import Row, clean, encode
 from .disk import Disk, is_full_disk
 
@@ -125,7 +126,7 @@ class Database:
 
     async def patiently(self, operation: Callable[[], Awaitable[T]]) -> T:
         """Repeat the operation until the database is back. Workers hold paid replies this way."""
-        pause, timeouts = 0.05, 0
+        waits = timeouts = 0
         while True:
             try:
                 return await operation()
@@ -134,8 +135,8 @@ class Database:
                 if not (is_away(error) or (is_timeout(error) and timeouts < TIMEOUT_TRIES)):
                     raise
                 log.debug("database_away", error=str(error))
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, 0.5)
+            await asyncio.sleep(backoff(0.05, waits, 0.5))
+            waits += 1
 
 
 async def many(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> list[Row]:

@@ -106,7 +106,7 @@ def matched_date(match: re.Match[str], order: DateOrder, earliest_year: int = PO
     if len(part["year"]) == 2:
         year = earliest_year + (year - earliest_year) % 100
     if part["half"]:
-        hour = hour % 12 + 12 * (part["half"].lower() == "pm")
+        hour = hour % 12 + (12 if part["half"].lower() == "pm" else 0)
     try:
         month = MONTHS.get(part["month"].lower()) or int(part["month"])
         clock = f"{hour:02}:{part['minute'] or '00'}:{part['second'] or '00'}.{part['fraction'] or 0}"

@@ -1,7 +1,6 @@
 """One item from its first attempt to its outcome."""
 
 import contextlib
-import random
 from dataclasses import replace
 
 import structlog
@@ -15,6 +14,7 @@ from ...core.durable.attempt import Attempt, Outcome
 from ...core.durable.deadline import deadline
 from ...core.durable.window import Slot
 from ...core.proof.moved_quotes import in_place
+from ...core.spec.backoff import backoff
 from ...core.spec.cells import WHOLE, Result, Review, cell_names
 from ...core.spec.errors import Failure, Interruption, Rejected, Waiting
 from ...core.spec.job import Step
@@ -172,9 +172,9 @@ class Work:
         item.error = failure.written()
         self._put("running")
         if failure.kind == "tool" and not failure.final and item.failures < self.step.spec.most_attempts:
-            backoff = self.run.services.settings.backoff_seconds * 2**item.failures * random.uniform(0.5, 1)
+            pause = backoff(self.run.services.settings.backoff_seconds, item.failures, LONGEST_BACKOFF, jitter=True)
             asked = failure.retry_after if isinstance(failure, NotDone) else None
-            seconds = min(max(min(backoff, LONGEST_BACKOFF), asked or 0), LONGEST_WAIT)
+            seconds = min(max(pause, asked or 0), LONGEST_WAIT)
             if seconds > LONGEST_NAP * self.run.services.settings.backoff_seconds:
                 reason = f"'{clip(item.key, 100)}' is tried again after {seconds:,.0f} s: {clip(str(failure), 300)}"
                 await self.run.park(item, Wait("retry_after", None, reason, seconds))

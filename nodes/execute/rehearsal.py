@@ -159,7 +159,8 @@ async def _attempts(run: ActiveRun, step: OpenStep, found: list[OpenItem], *, is
             continue
         if is_named and not (is_wanted or attempts):
             raise Invalid(f"The step's `where` skips '{item.key}'.")
-        attempts += [attempt] * is_wanted
+        if is_wanted:
+            attempts.append(attempt)
         if len(attempts) == step.spec.batch:
             break
     if not attempts:

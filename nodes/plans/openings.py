@@ -64,7 +64,8 @@ async def of_connections(caller: Caller, chars: int) -> list[str]:
 
     async def line(name: str) -> str:
         uses = [f"the input `{source}` was read from it" for source in read if read[source] == name]
-        uses += ["write_rows can write to it"] * (name in writable)
+        if name in writable:
+            uses.append("write_rows can write to it")
         try:
             holds = await describe(usable[name], settings, TABLES_SHOWN)
         except Failure:

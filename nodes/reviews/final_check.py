@@ -61,7 +61,9 @@ async def _files(run: ActiveRun, chars: int) -> list[str]:
             else:
                 whole = (await read_document(name, content, run.services.settings.limits)).text
             shown.append(tagged(clip(whole, min(3 * chars // max(len(chosen), 3), 4000)), name))
-    return shown + ["Files that are not shown, and the rest of those that are cut, exist all the same."] * bool(names)
+    if names:
+        shown.append("Files that are not shown, and the rest of those that are cut, exist all the same.")
+    return shown
 
 
 async def check_result(run: ActiveRun, snapshot: Snapshot, ahead: Sequence[StepRecord] = ()) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NoReturn
 
 from ...runs import doubts
+from ...spec.backoff import backoff
 from ...spec.errors import Failure, Halted, Rejected, Waiting
 from ...spec.job import Grant
 from ...spec.jsons import Row, digest
@@ -275,25 +276,23 @@ class Ledger:
     async def _wait_for_receiver(self, this: _Try, cause: NotDone) -> NoReturn:
         if not this.follows_doubt:
             await self._settle(this, "not_done", cause.written(), "receiver", again=this.is_owed)
-        seconds = min(2**this.effect.tries, LONGEST_REST) * this.call.settings.backoff_seconds
+        seconds = backoff(1, this.effect.tries, LONGEST_REST) * this.call.settings.backoff_seconds
         seconds = max(seconds, min(cause.retry_after or 0, _DAY))
         await self._run.park(self._item, Wait("retry_after", None, f"{str(cause).rstrip('.')}.", seconds))
 
     async def _after_unknown(self, last: _Try, cause: Failure) -> None:
         """Returns only if the outcome is now known or a person has said what to do."""
-        run, backoff = self._run, self._run.services.settings.backoff_seconds
+        run, pause = self._run, self._run.services.settings.backoff_seconds
         if await self._returned_late(last):
             return
         run.hosts.doubt(last.host, self._item.place)
         if last.is_idempotent and not last.is_under_way:
-            await run.signal.sleep(backoff)  # the receiver may still be at work on it
+            await run.signal.sleep(pause)  # the receiver may still be at work on it
         elif await self._resolve(last, cause):
             return
         if run.hosts.is_failing(last.host):
             run.hosts.rest(last.host)
-            await run.park(
-                self._item, Wait("destination", last.host, f"{last.host} is failing: {cause}", REST * backoff)
-            )
+            await run.park(self._item, Wait("destination", last.host, f"{last.host} is failing: {cause}", REST * pause))
         raise Failure("tool", "action_failed", str(cause), final=cause.final)
 
     async def _returned_late(self, last: _Try) -> bool:
