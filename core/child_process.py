@@ -67,7 +67,8 @@ class Child:
         self.channel.setblocking(True)
         self.channel.sendall(_LENGTH.pack(len(request)) + request)
         with self.channel.makefile("rb") as stream:
-            if len(header := stream.read(_LENGTH.size)) < _LENGTH.size:
+            header = stream.read(_LENGTH.size)
+            if len(header) < _LENGTH.size:
                 raise ConnectionResetError
             return json.loads(stream.read(*_LENGTH.unpack(header)))
 

@@ -74,7 +74,8 @@ async def _showing_progress(run: ActiveRun, reading: ConnectionRead, what: str) 
     try:
         while not (await asyncio.wait([task], timeout=PROGRESS_EVERY * run.services.settings.poll_seconds))[0]:
             run.signal.proceed()
-            if (message := f"{what}: {reading.progress()}.") != shown:
+            message = f"{what}: {reading.progress()}."
+            if message != shown:
                 await run.lease.write(
                     "progress", runs.set_reason, run.record.id, {"code": "reading", "message": message}
                 )

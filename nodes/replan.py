@@ -226,7 +226,8 @@ async def _progress(run: ActiveRun, snapshot: Snapshot, room: int, troubled: str
 async def _openings(run: ActiveRun, troubled: StepRecord | None, chars: int) -> list[str]:
     if troubled and troubled.count("failed"):
         return await openings.of_failures(run, troubled, chars)
-    return [tagged("\n".join(starts), "documents")] if (starts := await openings.of_inputs(run, chars)) else []
+    starts = await openings.of_inputs(run, chars)
+    return [tagged("\n".join(starts), "documents")] if starts else []
 
 
 def _overwritten(snapshot: Snapshot, step: Step) -> list[str]:

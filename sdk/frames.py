@@ -25,7 +25,8 @@ _BATCH_ROWS = 10_000
 
 def with_files(job: Row, folder: Path) -> Row:
     """The job with each DataFrame saved in the folder, and named as a job file would name it."""
-    if not isinstance(inputs := job.get("inputs"), Mapping):
+    inputs = job.get("inputs")
+    if not isinstance(inputs, Mapping):
         return job
     return job | {"inputs": {name: _input(given, folder / str(at)) for at, (name, given) in enumerate(inputs.items())}}
 

@@ -106,7 +106,8 @@ class Guard:
         async def counted() -> Message:
             nonlocal size, head, most
             message = await receive()
-            size += len(body := message.get("body", b""))
+            body = message.get("body", b"")
+            size += len(body)
             if is_upload and len(head) < FORM_OVERHEAD:
                 head += body[:FORM_OVERHEAD]
                 if len(head) >= FORM_OVERHEAD and not _ARCHIVE.search(head):

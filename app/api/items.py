@@ -43,7 +43,8 @@ def _searched(snapshot: Snapshot, query: ItemQuery) -> list[tuple[StepRecord, So
     """Without a named step, those that have the columns asked for."""
     query.check()
     if query.step is not None and snapshot.steps:
-        return [(step := find_step(snapshot, query.step), tables.sought_in(snapshot, step, query))]
+        step = find_step(snapshot, query.step)
+        return [(step, tables.sought_in(snapshot, step, query))]
     found = []
     for step in snapshot.steps.values():
         with contextlib.suppress(Invalid):

@@ -47,7 +47,8 @@ async def list_facets(run: NamedRun, app: App, step: str | None = None, field: s
 async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query()]) -> Response:
     """A step's table as it stands now, in any run status."""
     query.check()
-    if (suffix := "." + query.format.lower().lstrip(".")) not in TABLE_SUFFIXES:
+    suffix = "." + query.format.lower().lstrip(".")
+    if suffix not in TABLE_SUFFIXES:
         raise Invalid(f"`format` must be one of {', '.join(suffix[1:] for suffix in TABLE_SUFFIXES)}.")
     snapshot = await app.db.read(snapshot_at, run, query.revision)
     step, listed = tables.table_source(snapshot, query.step)

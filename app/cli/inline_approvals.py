@@ -45,7 +45,8 @@ async def _decision(approval: ApprovalRecord, others: int) -> tuple[Row, bool] |
     hint = f" (all: approve this and {others} more of its step)" if "all" in options else ""
     while True:
         typed = (await _line(f"{' / '.join(options)}{hint}: ")).lower()
-        if len(matches := [option for option in options if typed and option.startswith(typed)]) == 1:
+        matches = [option for option in options if typed and option.startswith(typed)]
+        if len(matches) == 1:
             break
     match matches[0]:
         case "later":

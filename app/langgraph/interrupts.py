@@ -77,7 +77,8 @@ def decision_of(approval: ApprovalRecord, answer: Any) -> Decision:
             "type": "edit",
             "args": {"action": name, "args": args},
         }:
-            if name != (kept := review.names[0] if review else _action(approval)[0]):
+            kept = review.names[0] if review else _action(approval)[0]
+            if name != kept:
                 raise Invalid(f"An edit changes the arguments, and must keep the name '{kept}'.")
             given = {"decision": "edit", "args": args}
         case {"type": "reject" | "ignore"}:
@@ -101,6 +102,7 @@ def _in_words(kind: str, text: str) -> Row:
         return {"decision": "answer", "answer": text}
     if kind != "in_doubt":
         return {"decision": "reject", "comment": text}
-    if (word := text.strip().lower()) not in ("done", "redo"):
+    word = text.strip().lower()
+    if word not in ("done", "redo"):
         raise Invalid("An action in doubt takes the response `done` or `redo`, or a rejection.")
     return {"decision": word}

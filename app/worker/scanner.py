@@ -52,7 +52,8 @@ class Scanner:
         worker_id, ended = self._worker_id(), [job for job, task in self._tasks.items() if task.done()]
         async with self._db.connection() as conn:
             await scans.requeue_orphans(conn)
-            free = taken = self._settings.ocr_slots - len(held := await scans.held_by(conn, worker_id))
+            held = await scans.held_by(conn, worker_id)
+            free = taken = self._settings.ocr_slots - len(held)
             while free > 0 and await dispatch.fetch(conn, [scans.QUEUE], worker_id):
                 free -= 1
             held = held if free == taken else await scans.held_by(conn, worker_id)

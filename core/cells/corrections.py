@@ -153,7 +153,8 @@ def _check_unchanged(item: ItemRecord, edit: CellEdit) -> None:
                 f"{who} changed '{name}' of '{item.key}' to {clip(show([now])[1:-1], 200)} meanwhile.", "changed"
             )
     for name, seen in edit.was_cells.items():
-        if (cell := item.cells.get(name, {})) != (seen or {}):
+        cell = item.cells.get(name, {})
+        if cell != (seen or {}):
             what = f"{cell['by']} has {cell['state']}" if "by" in cell else "The model has a new answer for"
             raise Conflict(f"{what} '{clip(name, 200)}' of '{item.key}' meanwhile.", "changed")
 

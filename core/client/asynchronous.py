@@ -243,7 +243,8 @@ class AsyncClient:
         async with asyncio.timeout(timeout):
             while True:
                 with polling.bearing_outages():
-                    if (run := await self.get(thread_id)).status not in ("queued", "running"):
+                    run = await self.get(thread_id)
+                    if run.status not in ("queued", "running"):
                         return run
                     polling.answered()
                 await polling.pause()

@@ -150,7 +150,8 @@ def shared_lead(attempts: list[Attempt], prompts: list[Prompt]) -> tuple[str, li
             return "(the item's material)"
         if len(set(values)) == 1:
             return values[0]
-        gaps[gap := f"‹{bare(tag.text)}›"] = values
+        gap = f"‹{bare(tag.text)}›"
+        gaps[gap] = values
         return gap
 
     common = [f"{title}: {with_tags_replaced(template, fill)}" for title, template in templates]

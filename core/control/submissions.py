@@ -62,7 +62,8 @@ async def upload(conn: Connection, services: Services, who: Principal, name: str
         raise Invalid(f"A file needs a name, of at most {MAX_KEY_CHARS} characters.")
     name, limits, size = clean(name), services.settings.limits, file.seek(0, os.SEEK_END)
     setting = "max_archive_bytes" if is_archive(name) else "max_file_bytes"
-    if size > (most := getattr(limits, setting)):
+    most = getattr(limits, setting)
+    if size > most:
         raise TooLarge(f"'{name}' is larger than the limit of {most:,} bytes (PERDURE_LIMITS__{setting.upper()}).")
     file.seek(0)
     if not is_archive(name):
@@ -91,13 +92,15 @@ async def fork(
     """Each field of `changes` replaces the parent's, and None removes it."""
     parent = await runs.keep(conn, parent.id)
     request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()} | changes
-    if (keep_corrections := request.pop("corrections", None)) not in (True, False, None):
+    keep_corrections = request.pop("corrections", None)
+    if keep_corrections not in (True, False, None):
         raise Invalid("`corrections` must be true or false.", "invalid_job")
     if "plan" not in changes and parent.job.plan and parent.plan:
         request["plan"] = parent.plan
     if "plan" in changes and not too_deep(request):
         request["plan"] = restore_secrets(request["plan"], parent.plan)
-    if not isinstance(refresh := request.pop("refresh", False), bool | None):
+    refresh = request.pop("refresh", False)
+    if not isinstance(refresh, bool | None):
         raise Invalid("refresh: give true or false.")
     job = read_job(
         {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}

@@ -33,7 +33,8 @@ class ActiveRun:
         self.meter = Meter(lease, self.signal, usage, self._budget(snapshot.run))
         self.hosts = HostBreaker(lease)
         self.questions = Questions(lease, snapshot.run.job.approval_timeout_seconds)
-        self.follows_limits = (concurrency := snapshot.run.job.concurrency) == "auto"
+        concurrency = snapshot.run.job.concurrency
+        self.follows_limits = concurrency == "auto"
         self.call_slots = asyncio.Semaphore(MAX_CONCURRENCY if concurrency == "auto" else concurrency)
         self._width = concurrency
         self.throttles: set[Throttle] = set()  # of the models that it calls, while it follows their limits
@@ -94,7 +95,8 @@ class ActiveRun:
 
     async def take_in_wake(self) -> bool:
         """Whether somebody has changed the run since this was last asked, as of the present snapshot."""
-        if (wake := self.record.wake) == self._seen_wake:
+        wake = self.record.wake
+        if wake == self._seen_wake:
             return False
         await self.meter.reload()
         self._seen_wake = wake

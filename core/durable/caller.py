@@ -76,10 +76,12 @@ class Caller:
                 if deferral and tier == "batch":
                     await deferral.defer(request)
                 paid = await gateway_for(run, request_hash).call(self.model, request, tier)
-                self.journal.put(request.purpose, request_hash, entry := Replied(paid.reply), **paid.bill)
+                entry = Replied(paid.reply)
+                self.journal.put(request.purpose, request_hash, entry, **paid.bill)
                 await run.lease.flush(self.item)
         except TooLong as error:
-            self.journal.put("split", request_hash, entry := Overlong(error.room, await self._stated_window()))
+            entry = Overlong(error.room, await self._stated_window())
+            self.journal.put("split", request_hash, entry)
         except HeldForBatches:
             wait = run.meter.wait_for_money
             if self.item.step.startswith("@"):  # a node, which cannot be parked
@@ -140,7 +142,8 @@ class Caller:
             choice_hash = digest("choice", name, lasting)
             made = await self.journal.recall(name, choice_hash) if lasting else self.journal.replay(choice_hash)
             if not isinstance(made, Chosen):
-                self.journal.put(name, choice_hash, made := Chosen(await decide()))
+                made = Chosen(await decide())
+                self.journal.put(name, choice_hash, made)
             self._choices[name] = made.value
         return self._choices[name]
 

@@ -47,7 +47,8 @@ def limit_exceeded(budget: Budget, usage: Usage, tokens: int, cost: float) -> st
         "max_cost_usd": usage.unconfirmed_cost_usd + cost,
     }
     for name, spent in _confirmed(usage).items():
-        if (limit := getattr(budget, name)) is not None and spent + more[name] > limit:
+        limit = getattr(budget, name)
+        if limit is not None and spent + more[name] > limit:
             return name
     return None
 

@@ -39,7 +39,8 @@ class Questions:
 
     async def put(self, question: Question, item: OpenItem | None) -> ApprovalRecord | None:
         """Its approval, if that is no longer pending. Otherwise it is on record, and the item is parked."""
-        self._queue.append(own := _Put(question, item))
+        own = _Put(question, item)
+        self._queue.append(own)
         try:
             with clock_stopped():
                 async with self._turn:
@@ -55,7 +56,8 @@ class Questions:
         try:
             await self._lease.write("approval", self._record, group)
         except psycopg.Error:  # what the database refuses fails its own item, and no other
-            await self._lease.write("approval", self._record, group := [own])
+            group = [own]
+            await self._lease.write("approval", self._record, group)
         for each in group:
             each.is_recorded = True
 

@@ -30,7 +30,8 @@ async def merge(
     """Of the draft with this profile. See `row_merges.compare` for `whole` and `base`."""
     if await inputs.dataset_of(conn, run_id, draft) == await inputs.dataset_of(conn, run_id, name):
         return Merged([], [], [], [])
-    if (column := id_column(profile)) and not await inputs.is_shared(conn, run_id, draft):
+    column = id_column(profile)
+    if column and not await inputs.is_shared(conn, run_id, draft):
         await row_merges.inherit_identities(conn, run_id, draft, run_id, name, column)
     if collisions := await row_merges.compare(conn, run_id, name, draft, whole=whole, base=base):
         keys = ", ".join(f"'{clip(key, 100)}'" for key in collisions)

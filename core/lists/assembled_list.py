@@ -115,7 +115,8 @@ class AssembledList(Generic[T]):
                 elif not any(_is_piece(entry.value, other.value) for other in others):
                     new.append(entry)
                 answered.update((entry.anchor.line, *entry.anchor.further))
-                if (block := self.index.blocks.around(entry.anchor.middle)) and entry.anchor.further:
+                block = self.index.blocks.around(entry.anchor.middle)
+                if block and entry.anchor.further:
                     answered.update(at for at in block if lines[at].shape != lines[entry.anchor.line].shape)
             given |= {entry.anchor.line for entry in found if entry.anchor}
         self._insert(new)

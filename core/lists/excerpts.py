@@ -108,7 +108,8 @@ def around_missed(
     for at in missed:
         record = [at, *_until(range(at + 1, min(at + 1 + RUNS_ON, len(lines))), ends)]
         before = _until(range(at - 1, max(at - 1 - RUNS_UP, -1), -1), ends)
-        if (block := headings.blocks.around(at)) and ends.isdisjoint({*block} - {at}):
+        block = headings.blocks.around(at)
+        if block and ends.isdisjoint({*block} - {at}):
             record, before = list(range(at, block.stop)), range(at - 1, block.start - 1, -1)
         beside = fitting(lines, [*record[1:], *headings.above(at)[::-1], *before], most_chars // 2)
         needed = {at, *beside}

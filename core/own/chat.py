@@ -74,7 +74,8 @@ class ChatModel(BaseChatModel):
         """For a Pydantic class, a TypedDict or a JSON Schema."""
         titled = {"title": "answer"} | schema if isinstance(schema, dict) and "properties" in schema else schema
         function = _function(titled)
-        wanted = function["parameters"] | ({"description": about} if (about := function["description"]) else {})
+        about = function["description"]
+        wanted = function["parameters"] | ({"description": about} if about else {})
         asking = self.bind(response_format={"type": "json_schema", "json_schema": {"schema": wanted}}, **kwargs)
         parse = partial(_parsed_beside_raw if include_raw else _parsed, schema, Shape(wanted))
 
@@ -100,7 +101,8 @@ class ChatModel(BaseChatModel):
 
 def _profile() -> ModelProfile:
     window = ASSUMED
-    if (session := running.get(None)) and (name := session.attempt.model):
+    session = running.get(None)
+    if session and (name := session.attempt.model):
         settings = session.attempt.run.services.models.settings_for(name)
         window = settings.context_tokens or nominal_window(name, settings) or window
     return {"max_input_tokens": window - min(REASONING_TOKENS, window // 4), "tool_calling": True}

@@ -122,7 +122,8 @@ class ItemCheckpoint:
         name = (namespace, "writes", checkpoint_id, task_id)
         kept = dict(self._parts[name]["writes"]) if name in self._parts else {}
         for index, (channel, value) in enumerate(writes):
-            if (slot := str(WRITES_IDX_MAP.get(channel, index))) not in kept or channel in WRITES_IDX_MAP:
+            slot = str(WRITES_IDX_MAP.get(channel, index))
+            if slot not in kept or channel in WRITES_IDX_MAP:
                 kept[slot] = [channel, dumped(value)]
         parts = self._set(name, {"path": path, "writes": kept})
         written, asked = dict(writes), (namespace, "asked", checkpoint_id, task_id)

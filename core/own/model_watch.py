@@ -71,7 +71,8 @@ class ModelWatch(BaseCallbackHandler):
     def __init__(self, session: Session, gate: Gate) -> None:
         self._session, self._gate = session, gate
         self._open: dict[UUID, _WatchedCall] = {}
-        if not isinstance(cache := get_llm_cache(), _Replays):
+        cache = get_llm_cache()
+        if not isinstance(cache, _Replays):
             set_llm_cache(_Replays(cache))
 
     def on_chat_model_start(
@@ -81,7 +82,8 @@ class ModelWatch(BaseCallbackHandler):
         if params.get("_type") == OURS or (batch and batch.is_under_way):  # or a model that wraps this one pays
             return
         if batch is None or len(batch.calls) == batch.size:
-            _batch.set(batch := _Batch(told.get("batch_size", 1)))
+            batch = _Batch(told.get("batch_size", 1))
+            _batch.set(batch)
         call = self._open[run_id] = _WatchedCall(_request(messages[0], params, told.get("metadata") or {}))
         batch.calls.append(call)
         self._gate.hold(run_id, partial(self._wait_for_order, call, batch))
@@ -177,7 +179,8 @@ def _replay() -> list[Generation] | None:
 
 def _request(messages: list[BaseMessage], params: Row, metadata: Row) -> OwnRequest:
     said, params = _said(messages), plain(params, fallback=_described)
-    if isinstance(tools := params.get("tools"), list):  # some libraries keep them in a set
+    tools = params.get("tools")
+    if isinstance(tools, list):  # some libraries keep them in a set
         params["tools"] = sorted(tools, key=show)
     model = metadata.get("ls_model_name") or params.get("_type") or "unknown"
     weight = weigh_messages(said) + weigh(show([tools, params.get("response_format")]))

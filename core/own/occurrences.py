@@ -67,7 +67,8 @@ class Occurrences:
         return self._claims[site]
 
     def _check_turns(self) -> None:
-        if self._turns >= (most := self._attempt.spec.max_turns):
+        most = self._attempt.spec.max_turns
+        if self._turns >= most:
             message = f"The code's agents had no answer within {most} turns. Raise `max_turns` if they need more."
             raise Failure("logic", "turn_limit", message, final=True)
 

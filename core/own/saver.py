@@ -15,7 +15,8 @@ from .session import Session, running
 
 def _store(session: Session, parts: Parts) -> None:
     attempt = session.attempt
-    if sum(len(part or b"") for part in parts.values()) > (most := attempt.run.services.settings.limits.max_file_bytes):
+    most = attempt.run.services.settings.limits.max_file_bytes
+    if sum(len(part or b"") for part in parts.values()) > most:
         message = f"One step of the graph changed more than {most:,} bytes of its state. Keep large data out of it."
         raise Failure("input", "too_large", message, final=True)
     session.bridge.post(partial(attempt.run.lease.put_state, attempt.item, parts))
@@ -50,7 +51,8 @@ class ItemSaver(BaseCheckpointSaver[int]):
         return {"configurable": place | {"checkpoint_id": checkpoint["id"]}}
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        saved = self._put(session := running.get(), config, checkpoint, metadata)
+        session = running.get()
+        saved = self._put(session, config, checkpoint, metadata)
         if _has_results(metadata):
             session.bridge.cross_blocking(session.tasks.current(), partial(_committed, session.attempt))
         return saved
@@ -65,7 +67,8 @@ class ItemSaver(BaseCheckpointSaver[int]):
         return self.get_tuple(config)
 
     async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        saved = self._put(session := running.get(), config, checkpoint, metadata)
+        session = running.get()
+        saved = self._put(session, config, checkpoint, metadata)
         if _has_results(metadata):
             await session.bridge.cross(session.tasks.current(), partial(_committed, session.attempt))
         return saved

@@ -50,7 +50,8 @@ def plain(value: Any, fallback: Callable[[Any], Any] | None = None) -> Any:
 
 
 def _arguments(args: Args | None) -> Args:
-    if not isinstance(given := plain({} if args is None else args), dict):
+    given = plain({} if args is None else args)
+    if not isinstance(given, dict):
         raise TypeError(f"A tool's arguments must be a dict, not {type(args).__name__}.")
     return given
 

@@ -75,7 +75,8 @@ class Tasks(BaseCallbackHandler):
             where = [parent.name, max(subgraph - parent.first_subgraph, 0)]
         else:  # the top, or a subgraph that keeps its state, whose steps count on
             where = [[part.partition(":")[0] for part in around.split("|")], subgraph]
-        used = earlier.next_subgraph if (earlier := self._newest.get(task_id)) else 0
+        earlier = self._newest.get(task_id)
+        used = earlier.next_subgraph if earlier else 0
         name = digest(where, node, metadata.get("langgraph_step"), metadata.get("langgraph_path"))
         task = self._newest[task_id] = Task(name, parent, used, used)
         return task

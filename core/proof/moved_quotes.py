@@ -61,6 +61,7 @@ def _letters(text: str) -> tuple[str, list[int]]:
     """Its letters and digits in their plainest form, and where each stands."""
     letters, offsets = [], []
     for match in re.finditer(r"[^\W_]", _LINK_TARGET.sub(lambda target: " " * len(target[0]), text)):
-        letters.append(plain := unicodedata.normalize("NFKC", match[0]).casefold())
+        plain = unicodedata.normalize("NFKC", match[0]).casefold()
+        letters.append(plain)
         offsets += [match.start()] * len(plain)
     return "".join(letters), offsets

@@ -149,7 +149,8 @@ def _states_date(text: str, place: Location, value: str) -> bool:
     stated: set[str | None] = set()
     for form in DATE_FORMS:
         for match in form.finditer(rest):
-            orders: list[DateOrder] = [order] if (order := date_order(text)) else ["dmy", "mdy"]
+            order = date_order(text)
+            orders: list[DateOrder] = [order] if order else ["dmy", "mdy"]
             moments = filter(None, (matched_date(match, each) for each in orders))
             stated |= {moment.date().isoformat() if len(match["year"]) == 4 else None for moment in moments}
         rest = form.sub("\0", rest)
@@ -188,7 +189,8 @@ def where_stated(document: DocumentText, value: Any, field: OutputField, start: 
         return
     bare = field.model_copy(update={"choices": None})
     for first, last in spans:
-        if confirms(document, place := Location(first, last, document.page_at(first)), value, bare):
+        place = Location(first, last, document.page_at(first))
+        if confirms(document, place, value, bare):
             yield place
 
 

@@ -168,13 +168,15 @@ class Snapshot:
         """The steps that its items have come through, nearest first."""
         found = []
         while source := self.source(step):
-            found.append(step := source)
+            step = source
+            found.append(step)
         return found
 
     def ancestors(self, step: StepRecord) -> set[str]:
         """The ids of all the steps that must come before it."""
         found = {need.id: need for need in self.needs(step)}
-        for need in (frontier := list(found.values())):
+        frontier = list(found.values())
+        for need in frontier:
             frontier += [found.setdefault(more.id, more) for more in self.needs(need) if more.id not in found]
         return set(found)
 

@@ -32,7 +32,8 @@ class _Index:
         self.entries = entries
         self._by_value: dict[Any, list[Any]] = defaultdict(list)
         for entry in entries:
-            if isinstance(value := entry if field is None else entry[field], _PLAIN):
+            value = entry if field is None else entry[field]
+            if isinstance(value, _PLAIN):
                 self._by_value[_likeness(value)].append(entry)
 
     def find(self, wanted: Any) -> list[Any]:

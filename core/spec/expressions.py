@@ -39,7 +39,8 @@ def is_template(text: str) -> bool:
 
 
 def whole_expression(text: str) -> str | None:
-    tags = tags_in(text := text.strip())
+    text = text.strip()
+    tags = tags_in(text)
     return tags[0].inside if tags and tags[0].is_placeholder and tags[0].closing and tags[0].text == text else None
 
 

@@ -33,7 +33,8 @@ def list_named(source: object) -> tuple[str, str] | None:
 
 
 def _step_of(source: str | None) -> str | None:
-    return named[0] if (named := list_named(source)) else source
+    named = list_named(source)
+    return named[0] if named else source
 
 
 def reads_whole(step: Step) -> list[str]:

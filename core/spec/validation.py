@@ -137,7 +137,8 @@ class Rules:
             yield "evidence needs `fields`, and a document to quote from: `for_each`, or `by`"
         if step.quotes and step.for_each and self._sees_only_written_text(step, steps):
             yield "evidence needs a source to quote, and these items are a model's own text: run it over the documents"
-        if (rule := step.escalation) and (rule.share or rule.when) and not step.fills_rows:
+        rule = step.escalation
+        if rule and (rule.share or rule.when) and not step.fills_rows:
             yield "the `share` and `when` of `escalate` need strategy call, with `for_each` and `fields`"
         if step.doubtful_share and not is_installed("analysis"):
             yield needs_extra("the `share` of `escalate`", "analysis")
@@ -249,7 +250,8 @@ class Rules:
                 yield f"'{root}' has no field '{rest[0]}' (fields: {_among(known)})"
 
     def _rows_problems(self, step: Step, steps: dict[str, Step]) -> Iterator[str]:
-        if isinstance(name := step.args.get("connection"), str) and not is_template(name):
+        name = step.args.get("connection")
+        if isinstance(name, str) and not is_template(name):
             yield from filter(None, [writing_problem(name, self.connections)])
         if step.for_each and step.args.get("prune"):
             yield "with `prune`, write_rows takes a whole source at once: leave out `for_each`"

@@ -27,6 +27,7 @@ async def add(conn: Connection, dataset: int, contents: dict[str, bytes]) -> Non
     """By stamp. Adds nothing to a dataset that is gone."""
     if await change(conn, "SELECT FROM datasets WHERE id = %s FOR KEY SHARE", dataset):
         for stamp, content in contents.items():
-            await files.put_blob(conn, blob := files.content_hash(content), content)
+            blob = files.content_hash(content)
+            await files.put_blob(conn, blob, content)
             sql = "INSERT INTO fetched_files VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING"
             await change(conn, sql, dataset, stamp, blob, len(content))

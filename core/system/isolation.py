@@ -82,7 +82,8 @@ async def run_isolated(
 
 def _take_child(idle: list[Child]) -> Child:
     while idle:
-        if (child := idle.pop()).process.poll() is None:
+        child = idle.pop()
+        if child.process.poll() is None:
             return child
         child.end()
     return Child()

@@ -150,7 +150,8 @@ async def request(
     followed, redirects = 0, _REDIRECTS if reading else (307, 308)
     while follows_redirects and response.status in redirects and "Location" in response.headers:
         try:
-            if (followed := followed + 1) > MAX_REDIRECTS:
+            followed += 1
+            if followed > MAX_REDIRECTS:
                 raise Failure("tool", "too_many_redirects", f"It is the {followed}th in a row.", final=True)
             location = response.url.join(URL(response.headers["Location"]))
             response = replace(await send(check_url(str(location), settings, grant)), redirected=True)

@@ -37,7 +37,8 @@ class FairSlots:
             if self._held.total() >= self._size + (0 if self._held[owner] else self._spare):
                 return
             queue = self._queues.pop(owner)
-            if not (turn := queue.popleft()).cancelled():
+            turn = queue.popleft()
+            if not turn.cancelled():
                 self._held[owner] += 1
                 turn.set_result(None)
             if queue:

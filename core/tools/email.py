@@ -40,7 +40,8 @@ def _server(settings: Settings) -> Smtp:
 
 
 def _header_text(text: str, what: str) -> str:
-    if _NOT_HEADER_TEXT.search(text := text.strip()):
+    text = text.strip()
+    if _NOT_HEADER_TEXT.search(text):
         raise NotDone("bad_header", f"{what} must be one line of plain text.", final=True)
     return text
 

@@ -21,7 +21,8 @@ class Flight:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        self.parts.add(part := object())
+        part = object()
+        self.parts.add(part)
         try:
             yield
         finally:

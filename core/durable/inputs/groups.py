@@ -86,7 +86,8 @@ class Groups:
         groups, members = await self._sort()
 
         def rank(key: str) -> tuple[bool, bool, Any]:
-            is_number = isinstance(value := groups[key].value, int | float)
+            value = groups[key].value
+            is_number = isinstance(value, int | float)
             return value is None, not is_number, value if is_number else key
 
         entries = []
