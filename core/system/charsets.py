@@ -26,6 +26,8 @@ def decode(
     """With `by_its_start`, the encoding is guessed from the first 200 kB, as the first table reader did."""
     from bs4.dammit import EncodingDetector, UnicodeDammit
 
+    if not content:  # the library would log that it cannot be decoded
+        return Decoded("", [])
     declared = codec_of(EncodingDetector.find_declared_encoding(content, is_html=is_html))
 
     def likely() -> Iterator[str]:

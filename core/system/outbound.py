@@ -22,6 +22,7 @@ from ..spec.errors import Failure
 from ..spec.job import Grant
 from ..spec.settings import Settings
 from ..spec.tools import NotDone
+from .charsets import codec_of
 from .proxies import proxy_for
 
 READING_METHODS = ("GET", "HEAD")
@@ -57,7 +58,7 @@ class Response:
     def text(self) -> str:
         content = self.content or b""
         try:
-            return content.decode(self.charset or "utf-8", "replace")
+            return content.decode(codec_of(self.charset) or "utf-8", "replace")
         except (LookupError, ValueError):  # the server named no text encoding
             return content.decode("utf-8", "replace")
 

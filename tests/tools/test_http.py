@@ -35,6 +35,7 @@ async def test_an_action_carries_its_key_body_and_parameters(use, site):
     ("content_type", "body", "expected"),
     [
         ("text/plain; charset=latin-1", b"caf\xe9", "café"),
+        ("text/plain; charset=iso-8859-1", b"5 \x80", "5 €"),
         ("text/plain; charset=unheard-of", b"12", "12"),
         ("text/plain; charset=base64", b"12", "12"),
         ("application/json", b"{broken", "{broken"),
