@@ -70,12 +70,12 @@ def places(document: DocumentText, quote: str, start: int = 0, end: int | None =
     folded, block_starts = _fold(text)
     hidden = "".join(char for char in set(quote) if not _FOLDING[ord(char)])
     needed, allowed = _joints(quote.rstrip(hidden))
-    at, misses = block_starts[start // _BLOCK] - 1, 0
-    stop = len(folded) if end is None else block_starts[min(end // _BLOCK + 1, len(block_starts) - 1)]
+    at, misses = _folded_offset(text, block_starts, start) - 1, 0
+    stop = _folded_offset(text, block_starts, len(text) if end is None else end)
     while misses < _MAX_NEAR_MISSES and (at := folded.find(needle, at + 1, stop)) >= 0:
         first, last = _offset(text, block_starts, at), _offset(text, block_starts, at + len(needle) - 1) + 1
         misses += 1
-        if first < start or (end is not None and last > end) or _splits_word(text, first) or _splits_word(text, last):
+        if _splits_word(text, first) or _splits_word(text, last):
             continue
         if (0, "-") in needed and (dash := _DASH_BEFORE.search(text, max(first - _BLOCK, 0), first)):
             first = dash.start()
@@ -99,8 +99,19 @@ def _fold(text: str) -> tuple[str, list[int]]:
 
 def _offset(text: str, block_starts: list[int], folded_offset: int) -> int:
     block = bisect_right(block_starts, folded_offset) - 1
-    lengths = (len(_FOLDING[ord(char)]) for char in text[block * _BLOCK : (block + 1) * _BLOCK])
-    return block * _BLOCK + bisect_right(list(accumulate(lengths)), folded_offset - block_starts[block])
+    starts = _folded_starts(text[block * _BLOCK : (block + 1) * _BLOCK])
+    return block * _BLOCK + bisect_right(starts, folded_offset - block_starts[block]) - 1
+
+
+def _folded_offset(text: str, block_starts: list[int], offset: int) -> int:
+    block, within = divmod(min(offset, len(text)), _BLOCK)
+    return block_starts[block] + _folded_starts(text[block * _BLOCK : (block + 1) * _BLOCK])[within]
+
+
+@lru_cache(maxsize=256)
+def _folded_starts(block: str) -> list[int]:
+    """Where each of its characters begins once it is folded, and where the last one ends."""
+    return list(accumulate((len(_FOLDING[ord(char)]) for char in block), initial=0))
 
 
 def _splits_word(text: str, at: int) -> bool:

@@ -65,7 +65,7 @@ async def test_a_long_list_is_judged_once_and_one_no_does_not_empty_it(api, outs
 
 def test_equal_quotes_are_placed_in_one_pass_over_the_document(monkeypatch):
     looks = []
-    monkeypatch.setattr(quotes, "_joints", lambda text, real=quotes._joints: looks.append(text) or real(text))
+    monkeypatch.setattr(quotes, "_offset", lambda *at, real=quotes._offset: looks.append(at) or real(*at))
     claims = Claims(DocumentText("Valve\n" * 1000), OutputField(name="parts", type="list"))
     claims.add({"parts": [{"value": "Valve", "quote": "Valve"}] * 1001})
     assert [claim.place.start for claim in claims.all] == list(range(0, 6000, 6))
