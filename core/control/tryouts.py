@@ -58,7 +58,7 @@ async def start(
 
 def _changed(snapshot: Snapshot, step: StepRecord, request: TryoutRequest) -> Step:
     is_over_input = step.parent is None and snapshot.origin(step) in snapshot.run.profile
-    if not (step.spec.strategy == "call" and step.spec.fields and is_over_input):
+    if not (step.spec.fills_rows and is_over_input):
         raise Invalid(
             f"Only a `call` with `fields` for each row of an input can be tried out, and '{step.id}' is none."
         )

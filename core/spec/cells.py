@@ -104,7 +104,7 @@ class Review:
     def leaves_work(self, step: Step, *, may_reuse: bool) -> bool:
         """Whether the model still answers for the cell: for the rest of a list, or so that a new wording or model can
         be measured against the person's value. An answer that is on file is not bought again."""
-        if step.strategy != "call":
+        if not step.is_one_call:
             return False
         is_measured = step.fills_rows and self.own is not None and (may_reuse or not self.is_current)
         return is_measured or not self.is_whole

@@ -13,6 +13,7 @@ MAX_PLAN_STEPS = 500
 USUAL_CONCURRENCY, MAX_CONCURRENCY = 8, 1024
 PAYMENT_OPTIONS = ("model", "escalate", "tier")  # of a step; only a person sets them
 ANY_TOOL = "*"  # under a job's `tools`: each LangChain tool of the user's own graphs that has no entry
+PLAIN_STRATEGY = "call"
 LINKS = {"match": "match", "dedupe": "same_as"}  # the field that each of these strategies adds to its step
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
@@ -106,7 +107,7 @@ class Escalation(Strict):
 class Step(Strict):
     id: Name
     action: Prose
-    strategy: Annotated[str, Field(max_length=100)] = "call"
+    strategy: Annotated[str, Field(max_length=100)] = PLAIN_STRATEGY
     depends_on: Lines = []
     for_each: Prose | None = None
     over: Prose | None = None
@@ -205,9 +206,14 @@ class Step(Strict):
         return [*self.checks, when] if when else self.checks
 
     @property
+    def is_one_call(self) -> bool:
+        """Only then can single cells, or the rest of a list, be asked for by themselves."""
+        return self.strategy == PLAIN_STRATEGY
+
+    @property
     def fills_rows(self) -> bool:
         """Whether one plain call gives each row its fields."""
-        return self.strategy == "call" and bool(self.fields) and self.for_each is not None
+        return self.is_one_call and bool(self.fields) and self.for_each is not None
 
     @property
     def learns(self) -> bool:

@@ -162,7 +162,7 @@ def sum_problems(step: Step, listed: OutputField) -> Iterator[str]:
     def numbers(fields: list[OutputField] | None) -> list[str]:
         return [each.name for each in fields or [] if each.type in ("number", "integer")]
 
-    if listed.adds_up and (step.strategy != "call" or not step.has_items):
+    if listed.adds_up and (not step.is_one_call or not step.has_items):
         yield f"`adds_up` of '{listed.name}' needs the strategy call, with `for_each`"
     if any(inner.adds_up for inner in listed.fields or []):
         yield f"`adds_up` is for a list of the step itself, not for one inside '{listed.name}'"

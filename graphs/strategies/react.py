@@ -282,6 +282,7 @@ STRATEGY = Strategy(
     react,
     "an agent that uses its `tools` in a loop, where the way is not known in advance. With read, find or query it "
     "can search every input.",
+    takes=("max_turns",),
     needs=("tools",),
     sees_plan=True,
     listens=True,

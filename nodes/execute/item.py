@@ -102,7 +102,7 @@ class Work:
 
     @property
     def _have_people_given_all(self) -> bool:
-        reviews, reads_on = self._reviews or {}, self.step.spec.strategy == "call"
+        reviews, reads_on = self._reviews or {}, self.step.spec.is_one_call
         given = {name for name, review in reviews.items() if review.is_whole or not reads_on}
         return bool(given) and given >= set(cell_names(self.step.spec))
 
