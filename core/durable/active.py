@@ -39,7 +39,7 @@ class ActiveRun:
         self._width = concurrency
         self.throttles: set[Throttle] = set()  # of the models that it calls, while it follows their limits
         self.tiers_checked = False
-        self.can_refuse: dict[str | None, bool] = {}  # by model, once its second reading has been tested
+        self.known_verdicts: dict[str | None, dict[str, bool]] = {}  # each model's, in the test of its second reading
         self.tried: dict[tuple[str, str | None], int] = {}  # the longest answer, once a step may send a model batches
         self.worked_out: dict[str, Any] = {}  # by open step: what its items share, and would be costly to load again
         self._snapshot, self._seen_wake = snapshot, snapshot.run.wake

@@ -13,7 +13,7 @@ from ...core.proof.statements import passage
 from ...core.spec.cells import Cell
 from ...core.spec.job import OutputField
 from .claims import Claim
-from .second_reading import ValueInDoubt, can_refuse, read_again
+from .second_reading import ValueInDoubt, agrees_with_anything, can_refuse, read_again
 
 READ_AT_ONCE = 25
 LONG_LIST = 10  # whether a list with more entries is about its field is judged once
@@ -44,6 +44,9 @@ async def weigh(
 
     cases = await asyncio.to_thread(examine) if len(document.text) > _QUICKLY_SEARCHED else examine()
     unconfirmed = [(field, case) for field in fields for case in cases[field.name] if case.is_open]
+    if any(case.claim.is_plain for _, case in unconfirmed) and await agrees_with_anything(attempt):
+        # Its yes is certain, and would leave a value that its quote states as `inferred`, as no reading does.
+        unconfirmed = [(field, case) for field, case in unconfirmed if not case.claim.is_plain]
 
     async def read(group: list[tuple[OutputField, _Case]]) -> dict[str, bool]:
         questions = [

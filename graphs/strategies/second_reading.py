@@ -61,15 +61,21 @@ async def read_again(
 
 
 async def can_refuse(attempt: Attempt) -> bool:
-    """Whether the attempt's model turns down every claim that is known to be false. A run asks each model once."""
+    """Whether the attempt's model turns down every claim that is known to be false."""
+    return all(verdict is False for verdict in await _verdicts_on_false_claims(attempt))
+
+
+async def agrees_with_anything(attempt: Attempt) -> bool:
+    return all(await _verdicts_on_false_claims(attempt))
+
+
+async def _verdicts_on_false_claims(attempt: Attempt) -> list[bool | None]:
+    """A run asks each model once."""
     run, model = attempt.run, attempt.model
     async with run.lock(f"known claims {model}"):
-        if model not in run.can_refuse:
+        if model not in run.known_verdicts:
             caller = await Caller.for_node(run, "proof", f"known claims for {model}")
             caller.model = model
             questions = [ValueInDoubt(each.field.name, each.field, each.value, each.passage) for each in KNOWN_CLAIMS]
-            verdicts = await read_again(caller, TASK, questions, "known claims")
-            run.can_refuse[model] = all(
-                verdicts.get(each.field.name) is False for each in KNOWN_CLAIMS if not each.is_true
-            )
-        return run.can_refuse[model]
+            run.known_verdicts[model] = await read_again(caller, TASK, questions, "known claims")
+        return [run.known_verdicts[model].get(each.field.name) for each in KNOWN_CLAIMS if not each.is_true]

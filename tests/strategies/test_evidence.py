@@ -53,6 +53,15 @@ async def test_a_yes_proves_a_value_only_if_the_model_refuses_what_is_known_to_b
     assert row["origin_quote"] == "Utah" and "The passage shown has the value" in row["notes"]
 
 
+async def test_a_model_that_agrees_with_anything_is_not_asked_about_what_a_quote_states(api, outside):
+    claims = {name: {"value": value, "quote": quote} for name, (value, quote) in CLAIMS.items()}
+    outside.script = lambda asked: claims if "price" in asked.wants else dict.fromkeys(asked.wants, True)
+    await api.finish(over(TEXT, fields=[{"name": name} for name in CLAIMS]))
+    (item,) = await api.list("items", step="extract")
+    assert [cell["state"] for cell in item["cells"].values()] == ["proven", *["inferred"] * 4]
+    assert [asked.wants for asked in outside.asked] == [set(CLAIMS), set(KNOWN), {"origin"}]
+
+
 @pytest.mark.parametrize(("verdict", "state"), [(True, "proven"), (False, "inferred")])
 async def test_a_long_list_is_judged_once_and_one_no_does_not_empty_it(api, outside, verdict, state):
     names = [f"Guest{letter}" for letter in "ABCDEFGHIJKL"]
