@@ -133,7 +133,9 @@ def _dated(column: ResultColumn, entries: Sequence[Entry]) -> ResultColumn:
 def _proof(name: str, part: str, for_review: bool, entry: Entry) -> Any:
     def of(proof: Any) -> Any:
         if isinstance(proof, list):
-            return [found for found in map(of, proof) if found is not None] or None
+            found = [each for each in map(of, proof) if each is not None]
+            is_shared = for_review and part == "quote" and all(each == found[0] for each in found)
+            return (found[:1] if is_shared else found) or None
         if proof and "flag" in proof and for_review:
             return of(proof.get("passage"))
         return f"[{proof['flag']}]" if proof and "flag" in proof and part == "quote" else (proof or {}).get(part)

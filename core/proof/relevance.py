@@ -54,6 +54,11 @@ def _names(field: OutputField, near: set[str]) -> bool:
     return bool(needed) and needed <= near and len(known & near) >= min(len(known), 2)
 
 
+def sentences_of(quote: str) -> list[str]:
+    """Also the pieces on either side of an ellipsis."""
+    return [piece for part in re.split(r"\[?(?:\.\.\.|…)\]?", quote) for piece in _SENTENCE_END.split(part) if piece]
+
+
 def _sentence(text: str, place: Location) -> str:
     """With its heading."""
     *earlier, before = _SENTENCE_END.split(text[max(place.start - REACH, 0) : place.start + 1])
@@ -65,6 +70,8 @@ def _sentence(text: str, place: Location) -> str:
 
 def is_about(document: DocumentText, place: Location, value: object, field: OutputField) -> bool:
     """`place` is that of the quote, which states the value."""
+    if isinstance(value, str) and len(value.split()) > _LONGEST_HEADING and _names(field, _stems(value)):
+        return False  # a sentence on the subject may be the answer, or only hold it
     text = document.text
     stated = next(where_stated(document, value, field, place.start, place.end), place)
     return _names(field, _stems(f"{header_above(text, stated.start) or ''} {_sentence(text, stated)}"))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...core.documents.text import DocumentText
 from ...core.proof.quotes import Location, places, without_end_marks
-from ...core.proof.relevance import is_about
+from ...core.proof.relevance import is_about, sentences_of
 from ...core.proof.statements import confirms, where_stated
 from ...core.spec.job import OutputField
 from ...core.spec.jsons import Row, show
@@ -127,6 +127,10 @@ class Claims:
         quoted = places(document, quote if is_exact else without_end_marks(quote), start, end)
         claims = (Claim(value, place, confirms(document, place, value, field)) for place in quoted)
         first = self._best_first(claims)
+        if not first and len(pieces := sentences_of(quote)) > 1:  # models join passages that stand apart
+            quoted = (place for piece in pieces for place in places(document, without_end_marks(piece), start, end))
+            claims = (Claim(value, place, True) for place in quoted if confirms(document, place, value, field))
+            first = self._best_first(claims)
         if not first:  # a value can stand in many roles, so one that is found here gets a second reading
             end = len(document.text) if end is None else end
             claims = (

@@ -22,6 +22,8 @@ TABLE = "| Part | Unit price | Total |\n|---|---|---|\n| Bolt | 4 | 12 |\n| Nut 
         (LAW, "governing law: Utah\noffice: Idaho", "Idaho", False),
         (LAW, "office: Utah\ngoverning law: Idaho", "Idaho", True),
         (LAW, "Es gilt das Recht von Idaho.", "Idaho", False),
+        (LAW, "The laws of the State of Idaho govern.", "The laws of the State of Idaho govern.", False),
+        (LAW, "It is governed by the laws of the State of Idaho.", "the laws of the State of Idaho", True),
         (MADE, "This Agreement is made on 4 May 2020.", "2020-05-04", True),
         (MADE, "This Agreement expires on 4 May 2020.", "2020-05-04", False),
         (DUE, "Invoice date: 4 May 2020", "2020-05-04", False),

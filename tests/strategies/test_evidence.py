@@ -72,6 +72,21 @@ async def test_a_long_list_is_judged_once_and_one_no_does_not_empty_it(api, outs
     assert (item["output"]["present"], item["cells"]["present"]["state"]) == (names, state)
 
 
+@pytest.mark.parametrize(
+    ("quote", "found"),
+    [
+        ("It ships to Utah. The price is $40.", "The price is $40"),
+        ("Wren Pty Ltd ... The price is $40", "The price is $40"),
+        ("It ships to Utah. The hay costs $40.", None),
+    ],
+)
+def test_of_a_quote_that_joins_passages_the_one_that_states_the_value_counts(quote, found):
+    claims = Claims(DocumentText(TEXT), OutputField(name="price"))
+    claims.add({"price": {"value": "$40", "quote": quote}})
+    (claim,) = claims.all
+    assert (TEXT[claim.place.start : claim.place.end] if claim.is_plain else None) == found
+
+
 def test_equal_quotes_are_placed_in_one_pass_over_the_document(monkeypatch):
     looks = []
     monkeypatch.setattr(quotes, "_offset", lambda *at, real=quotes._offset: looks.append(at) or real(*at))
