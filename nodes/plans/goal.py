@@ -56,7 +56,9 @@ several things in an item, or a comparison between items. Then leave `columns` e
 - `format`: `xlsx`, unless they ask for CSV. For any other kind of file, `form` is `other`."""
 _ONLY_TABLE = f"""A person wants a table with one row for each item of their input. Name its columns. Answer in JSON.
 
-{table_plan.COLUMNS}"""
+{table_plan.COLUMNS}
+
+{table_plan.EXAMPLE}"""
 _TABLES_ONLY = (
     "The model '{model}' plans only tables, so the goal was taken as one, with a row for each item and these columns: "
     "{columns}. For anything else, write a plan or name a stronger model."
@@ -109,9 +111,9 @@ async def settle_brief(run: ActiveRun) -> None:
     await run.unless_edited("brief", save, run.record.edited_in)
 
 
-async def _shown(caller: Caller, rules: Rules, *, with_memories: bool) -> list[str | None]:
+async def _shown(caller: Caller, rules: Rules, *, with_memories: bool, with_openings: bool = True) -> list[str | None]:
     run, room = caller.run, await caller.room()
-    starts = await openings.as_first_shown(caller, lambda: openings.of_inputs(run, room // 8))
+    starts = await openings.as_first_shown(caller, lambda: openings.of_inputs(run, room // 8)) if with_openings else []
     sources = "\n".join([plan_format.describe_sources(rules, room, hidden_in(run.snapshot)), *starts])
     recalled = (
         await caller.choose("memories", lambda: run.lease.read(memory.recall, run.record)) if with_memories else []
@@ -159,7 +161,9 @@ async def ask_for_table(caller: Caller, *more: str) -> Plan:
     if not rules.inputs:
         message = f"The model '{caller.model}' plans only tables, and the job has no input to make one of."
         raise Failure("goal", "impossible", f"{message} Write a plan, or name a stronger model.", final=True)
-    messages = [system(_ONLY_TABLE, GUARD), user(*await _shown(caller, rules, with_memories=True), *more)]
+    # Shown how a document begins, it names columns that fit that one alone.
+    shown = await _shown(caller, rules, with_memories=True, with_openings=False)
+    messages = [system(_ONLY_TABLE, GUARD), user(*shown, *more)]
     shape = Shape(record(table_plan.table_properties(rules.inputs, in_full=False)))
     plan: Plan = await caller.answer(
         "brief", messages, shape, check=lambda answer: table_plan.table_plan(answer, rules, shares_calls=False)

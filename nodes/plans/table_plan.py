@@ -16,6 +16,11 @@ COLUMNS = """`columns`: one for each thing that the goal asks about an item, and
 for you. `name` is short, in the words that the documents would use. `type` is `list` where an item can have several. \
 `description` tells someone who sees one item, and not the goal, what to put there. `kind` is `stated` if a passage \
 can be quoted for the value, and `judged` for a summary, a label or an opinion."""
+EXAMPLE = """For the goal "List each report's due date, authors and funder, and how clear it is", the answer is:
+{"columns": [{"name": "due date", "description": "The date on which the report is due", "type": "date", "kind": \
+"stated"}, {"name": "authors", "description": "The names of the report's authors", "type": "list", "kind": "stated"}, \
+{"name": "funder", "description": "Who paid for the report", "type": "string", "kind": "stated"}, {"name": "clarity", \
+"description": "How clear the report is", "type": "string", "kind": "judged"}]}"""
 CHOICES = " `choices`: all the allowed values, if the goal gives them; else empty."
 
 _TYPES = ("string", "list", "date", "number", "integer", "boolean")
