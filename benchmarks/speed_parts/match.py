@@ -90,10 +90,10 @@ def _search(trial: Trial, size: int) -> Row:
         "seconds": used["seconds"],
         "server_mb": peak["server_mb"],
         "together_mb": peak["together_mb"],
-        "other_run_seconds_alone": alone,
-        "other_run_seconds_beside": median(beside),
-        "other_run_seconds_at_worst": max(beside),
-        "cpu_seconds_to_go_on": _go_on(Perdure(trial)),
+        "other_alone": alone,
+        "other_beside": median(beside),
+        "other_at_worst": max(beside),
+        "cpu_to_go_on": _go_on(Perdure(trial)),
         "recall": _recall(trial),
     }
 
