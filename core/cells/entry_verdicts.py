@@ -54,6 +54,7 @@ class _Places:
     def overlapping(self, passage: Row) -> list[int]:
         near = sorted({at for block in self._blocks(passage) for at in self._in_block.get(block, ())})
         others = self._passages
+        near = [at for at in near if others[at].get("file") == passage.get("file")]
         return [at for at in near if others[at]["start"] < passage["end"] and passage["start"] < others[at]["end"]]
 
 

@@ -1,5 +1,8 @@
 """The texts that an item's quotes stand in: its own row or file or, for a group, one of its members'."""
 
+from dataclasses import dataclass
+from typing import Any
+
 from ..documents.text import DocumentText, document_of
 from ..runs.snapshot import Snapshot, origin_of_members
 from ..runs.texts import InputFile, Query, reading_of
@@ -25,10 +28,17 @@ def _reading_of(item: ItemRecord, file: str) -> str | None:
     return None
 
 
-async def document_for(
-    read: Query, write: Query, limits: FileLimits, snapshot: Snapshot, step: StepRecord, item: ItemRecord,
-    member: str | None = None,
-) -> DocumentText:  # fmt: skip
+@dataclass(frozen=True)
+class ItemSource:
+    name: str
+    row: Any
+    file: InputFile | None
+    reading: str | None  # the one that the item was given
+
+
+async def source_of(
+    read: Query, snapshot: Snapshot, step: StepRecord, item: ItemRecord, member: str | None = None
+) -> ItemSource:
     origin, name, value, blob, given = snapshot.origin(step), item.key, item.input, item.blob, item.reading
     if member is not None:
         origin = origin_of_members(snapshot, step)
@@ -36,7 +46,14 @@ async def document_for(
         if not found or member not in members_of(step, item):
             raise NotFound(f"The item '{item.key}' was not made from a file '{clip(member, 200)}'.")
         name, value, blob, given = member, found[0]["value"], found[0]["blob"], _reading_of(item, member)
-    if blob is None:
-        return DocumentText(quotable(value))
-    file = InputFile.of(snapshot.run, origin, value, blob)
-    return document_of(name, (await reading_of(read, write, limits, file, given)).draft)
+    return ItemSource(name, value, None if blob is None else InputFile.of(snapshot.run, origin, value, blob), given)
+
+
+async def document_for(
+    read: Query, write: Query, limits: FileLimits, snapshot: Snapshot, step: StepRecord, item: ItemRecord,
+    member: str | None = None,
+) -> DocumentText:  # fmt: skip
+    source = await source_of(read, snapshot, step, item, member)
+    if source.file is None:
+        return DocumentText(quotable(source.row))
+    return document_of(source.name, (await reading_of(read, write, limits, source.file, source.reading)).draft)

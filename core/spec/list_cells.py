@@ -29,6 +29,7 @@ class Gap(BaseModel):
     start: int | None
     end: int | None
     page: int | None
+    file: str | None = Field(default=None, description="Where the row is made from several files.")
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class ListEntry:
 
     @property
     def place(self) -> Row:
-        """`{quote, start, end, page}` of its quote or else its line, as far as they are known."""
+        """`{quote, start, end, page, file}` of its quote or else its line, as far as they are known."""
         found = self.proof if "quote" in self.proof else self.proof.get("passage") or {}
-        return {name: found[name] for name in ("quote", "start", "end", "page", "ocr") if name in found}
+        return {name: found[name] for name in ("quote", "start", "end", "page", "file", "ocr") if name in found}
 
 
 def line_gap(passage: Row) -> Row:
@@ -77,8 +78,8 @@ def gaps_in(evidence: Row | None) -> list[Gap]:
         for gap in stored_gaps(proofs):
             passage = gap.get("passage") or {}
             text = gap.get("text") or passage["quote"]
-            start, end, page = passage.get("start"), passage.get("end"), passage.get("page")
-            found.append(Gap(id=gap_id(gap), field=name, kind=gap[GAP], text=text, start=start, end=end, page=page))
+            place: Row = {part: passage.get(part) for part in ("start", "end", "page", "file")}
+            found.append(Gap(id=gap_id(gap), field=name, kind=gap[GAP], text=text, **place))
     return found
 
 

@@ -20,6 +20,7 @@ class EntryRow(BaseModel):
     start: int | None = None
     end: int | None = None
     page: int | None = None
+    file: str | None = Field(default=None, description="Where the row is made from several files.")
     ocr: bool = False
 
 

@@ -2,6 +2,7 @@
 
 from ...compute.sql_tables import example_row
 from ...spec.jsons import clip
+from ...spec.links import linked_source
 from ...spec.shapes import table_fields
 from ...tables.profiles import Profile
 from ...tables.sql_types import SqlType, quoted
@@ -54,4 +55,7 @@ async def _table(tables: ThreadTables, name: str) -> tuple[str, list[tuple[str, 
     origin = tables.snapshot.origin(step)
     if origin in tables.names:
         heading += f" Its `key` joins it to {quoted(origin or '')}."
+    if step.spec.link:
+        heading += f" Its `{step.spec.link}` is the `key` of the same thing in {quoted(linked_source(step.spec))}"
+        heading += ", or NULL." if step.spec.against else ", or NULL for the first row of each group of duplicates."
     return heading, columns

@@ -30,10 +30,10 @@ const planWith = ({ plan }, step) => ({
   plan: { ...plan, steps: plan.steps.map((each) => (each.id === step.id ? step : each)) },
 });
 
-/** Without a `name`, a new one. While the step's `pilot` waits, its rows are tried again. */
-export function editColumn(run, step, name, pilot, after) {
+/** Without a `name`, a new one, which starts as `proposed`. While the step's `pilot` waits, its rows are tried again. */
+export function editColumn(run, step, name, pilot, after, proposed = {}) {
   const old = fieldOf(run, step.id, name);
-  const editor = columnEditor(old ?? {}, specOf(run, step.id).evidence);
+  const editor = columnEditor(old ?? proposed, specOf(run, step.id).evidence);
   const title = old ? `Change the column ${name}` : "Add a column";
   if (pilot)
     return ask({

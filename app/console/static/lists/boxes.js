@@ -5,10 +5,10 @@ import { get, runPath } from "../lib/api.js";
 const MARGIN = 3; // pixels
 
 /** Null where the passage is on no page, as in the body of a mail. */
-export async function loadBoxes(run, { step, key }, { start, end, values = [] }) {
+export async function loadBoxes(run, { step, key, file }, { start, end, values = [] }) {
   const value = values.filter((each) => ["string", "number"].includes(typeof each) && String(each).length <= 100);
   try {
-    return await get(`${runPath(run.thread_id)}/boxes`, { step, key, start, end, value: value.slice(0, 50) });
+    return await get(`${runPath(run.thread_id)}/boxes`, { step, key, file, start, end, value: value.slice(0, 50) });
   } catch (error) {
     if (error.status === 404) return null;
     throw error;

@@ -15,9 +15,11 @@ export function rowsOf({ entries, gaps }) {
   const asRow = (gap) => ({ ...gap, state: "gap", quote: gap.text });
   const lines = gaps.filter(({ kind }) => kind === "line").map(asRow);
   const rows = [];
+  const isBefore = (gap, entry) =>
+    gap.file === entry.file ? gap.start != null && gap.start < entry.start : gap.file === rows.at(-1)?.file;
   let number = 0;
   for (const entry of entries) {
-    while (lines[0]?.start != null && lines[0].start < entry.start) rows.push(lines.shift());
+    while (lines.length && isBefore(lines[0], entry)) rows.push(lines.shift());
     rows.push({ ...entry, number: entry.state === "unproven" ? null : ++number });
   }
   return [...rows, ...lines, ...gaps.filter(({ kind }) => kind === "sum").map(asRow)];

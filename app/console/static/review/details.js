@@ -9,7 +9,18 @@ import { badge, button, facts, folded, json, meta, notice } from "../lib/widgets
 import { retry } from "../run/controls.js";
 import { itemBadge, waitInWords } from "../run/status.js";
 import { sendSignal } from "../run/telling.js";
-import { cellOf, inputOf, REVIEWED, shownValue, stateInWords, STATES, titleOf, valuesOf, valueText, valueView } from "./cells.js";
+import {
+  cellOf,
+  inputOf,
+  REVIEWED,
+  shownValue,
+  stateInWords,
+  STATES,
+  titleOf,
+  valuesOf,
+  valueText,
+  valueView,
+} from "./cells.js";
 import { enterResult } from "./correction.js";
 
 const FLAGS = {
@@ -30,7 +41,8 @@ export const firstProof = (cell) =>
   (cell?.proofs.some(({ flag }) => flag) ? cell.proofs.filter(({ flag }) => flag) : cell?.proofs)?.find(isPlaced);
 
 function proofView(proof, show) {
-  const place = [h("q", clip(proof.quote ?? "", 300)), proof.page && h("small", ` page ${proof.page}`)];
+  const where = [proof.file, proof.page && `page ${proof.page}`].filter(Boolean).join(", ");
+  const place = [h("q", clip(proof.quote ?? "", 300)), where && h("small", ` ${where}`)];
   return [
     proof.flag && h("p.warning", `The model said “${valueText(proof.claimed)}”, but ${doubt(proof)}.`),
     isPlaced(proof)

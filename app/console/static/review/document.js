@@ -94,8 +94,9 @@ export async function showPassage(region, loading, proof, words, signal) {
 export async function showOnPage(region, loading, run, item, proof, signal) {
   const boxes = proof?.start == null ? null : await loadBoxes(run, item, proof).catch(() => null);
   if (signal.aborted) return;
-  if (!boxes && /\.(eml|msg)$/i.test(item.key)) patch(region, h("p.muted", "This is on no page of an attachment."));
-  else await showPage(region, loading, run, item.key, boxes?.page ?? proof?.page ?? 1, signal, boxes);
+  const name = item.file ?? item.key;
+  if (!boxes && /\.(eml|msg)$/i.test(name)) patch(region, h("p.muted", "This is on no page of an attachment."));
+  else await showPage(region, loading, run, name, boxes?.page ?? proof?.page ?? 1, signal, boxes);
 }
 
 /** Drawn on a canvas, since the page's policy allows no picture that a script has fetched. */
@@ -140,4 +141,5 @@ async function showPage(region, loading, run, key, number, signal, boxes) {
   }
 }
 
-export const loadDocument = (run, step, key) => get(`${runPath(run.thread_id)}/document`, { step, key });
+export const loadDocument = (run, { step, key, file }) =>
+  get(`${runPath(run.thread_id)}/document`, { step, key, file });

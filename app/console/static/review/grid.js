@@ -25,7 +25,9 @@ const MOST_LEADING = 3; // more columns of the input would push the results out 
 const UNLABELLED = ["proven", "answered", "empty"]; // their mark is enough, and leaves the others to stand out
 
 export const columnsShown = (run, step, items) => ({
-  inputs: [...new Set(items.flatMap((item) => [...inputOf(item).keys()]))],
+  inputs: [...new Set(items.flatMap((item) => [...inputOf(item).keys()]))].filter(
+    (name) => !(specOf(run, step.id)?.by && ["group", "hash"].includes(name)), // a group's key says as much
+  ),
   results: columnsOf(items, specOf(run, step.id)?.fields),
 });
 

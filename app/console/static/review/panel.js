@@ -1,6 +1,8 @@
 // The chosen cell beside the grid, over its passage, its page, its whole row or its calls.
 // It stands outside what is redrawn, so that an update moves neither what is being typed nor what is being read.
 
+import { isLink, linkView, showCandidates } from "../across/links.js";
+import { memberPicker, membersOf } from "../across/members.js";
 import { h, patch } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { live } from "../lib/live.js";
@@ -19,15 +21,16 @@ const keyed = (label, key, work, props) =>
 
 /** `actions` are the review's. The panel is in the page for as long as `draw` is given a key. */
 export function cellPanel(view, actions) {
-  const [head, listed, top, editing, tools, source] = [
+  const [head, listed, top, editing, tools, member, source] = [
     "div.spread",
     "div.listed",
     "div.stack.tight.top-of",
     "div.editing",
     "div.stack.tight",
+    "div.member",
     "div.source",
   ].map((selector) => h(selector));
-  const element = h("aside.panel", { "aria-label": "Chosen cell" }, head, listed, top, editing, tools, source);
+  const element = h("aside.panel", { "aria-label": "Chosen cell" }, head, listed, top, editing, tools, member, source);
   let list = null; // the pane of the chosen cell, if that is a list
   let showChosen = () => {};
   let [place, sourceId, loaded, leaving] = [null, null, {}, new AbortController()];
@@ -39,18 +42,25 @@ export function cellPanel(view, actions) {
   }
   view.signal.addEventListener("abort", close);
 
-  function documentOf(run, { step, key }) {
-    if (loaded.key !== key) loaded = { key, loading: loadDocument(run, step, key) };
+  function documentOf(run, item) {
+    const { key, file } = item;
+    if (loaded.key !== key || loaded.file !== file) loaded = { key, file, loading: loadDocument(run, item) };
     loaded.loading.catch(() => (loaded = {})); // whoever waits for it shows the error
     return loaded.loading;
   }
 
-  function showSource(run, item, cell, pane, proof = list ? list.proof() : firstProof(cell)) {
+  function showSource(run, item, cell, pane, proof = list ? list.proof() : firstProof(cell), file = proof?.file) {
+    const members = ["page", "passage"].includes(pane) ? membersOf(run, item) : [];
+    const open = (other) =>
+      showSource(run, item, cell, pane, cell?.proofs.find((each) => each.file === other) ?? null, other);
+    if (members.length) item = { ...item, file: file ?? members[0] };
+    patch(member, members.length > 0 && memberPicker(members, item.file, open));
     leaving.abort();
     leaving = new AbortController();
     source.replaceChildren(h("p.loading", "Loading…"));
     const sought =
       !list && cell?.state === "unproven" && (cell.proofs.find((each) => each.flag)?.claimed ?? cell.claimed);
+    if (pane === "candidates") showCandidates(source, run, item, cell, actions.pick, leaving.signal);
     if (pane === "calls") live(source, leaving.signal, (part) => callsPart(part, run, item.step, item.key));
     if (pane === "transcript") live(source, leaving.signal, (part) => transcriptPart(part, run, item));
     if (pane === "page") {
@@ -99,18 +109,20 @@ export function cellPanel(view, actions) {
     if (!item) {
       patch(top, notice("warn", "The step has no such row at present. It may be being made again."));
       sourceId = null;
-      return [tools, source].forEach((region) => patch(region));
+      return [tools, member, source].forEach((region) => patch(region));
     }
     const cell = valuesOf(item).has(name) ? cellOf(item, name) : null;
     const hasAgent = isAgent(run.steps.find(({ id }) => id === item.step));
+    const links = cell && isLink(run, item, name);
     const panes = {
+      ...(links && { candidates: "Candidates" }),
       ...(hasAgent && { transcript: "Transcript" }),
       passage: "Passage",
-      ...(hasPages(key) && { page: "Original page" }),
+      ...([key, ...membersOf(run, item)].some(hasPages) && { page: "Original page" }),
       row: "Whole row",
       calls: "Calls",
     };
-    const usual = cell || !valuesOf(item).size ? "passage" : "row";
+    const usual = links ? "candidates" : cell || !valuesOf(item).size ? "passage" : "row";
     const pane = Object.hasOwn(panes, wanted) ? wanted : hasAgent && !cell?.proofs.length ? "transcript" : usual;
     function show(proof) {
       if (pane !== "page") actions.choose({ pane: "passage" });
@@ -125,7 +137,13 @@ export function cellPanel(view, actions) {
       );
     const asked = fieldOf(run, item.step, name)?.description;
     showChosen = () => ["page", "passage"].includes(pane) && showSource(run, item, cell, pane);
-    patch(top, !list && (cell ? cellView(cell, name, asked, show) : itemView(run, item, actions)), unread);
+    patch(
+      top,
+      links
+        ? linkView(cell, name, actions)
+        : !list && (cell ? cellView(cell, name, asked, show) : itemView(run, item, actions)),
+      unread,
+    );
     const tab = ([each, label]) =>
       h(
         "button",
@@ -147,8 +165,9 @@ export function cellPanel(view, actions) {
         ),
       h("nav.tabs", { "aria-label": "Beside the cell" }, Object.entries(panes).map(tab)),
     );
-    if (sourceId !== `${place} ${pane}`) showSource(run, item, cell, pane);
-    sourceId = `${place} ${pane}`;
+    const shownId = JSON.stringify([place, pane, pane === "candidates" && [cell.state, cell.value]]);
+    if (sourceId !== shownId) showSource(run, item, cell, pane);
+    sourceId = shownId;
     if (pane === "row") patch(source, rowView(item, actions));
   }
 

@@ -146,6 +146,7 @@ export function review(view, rows) {
         await onwards(item, await verdicts().confirm(item, cell), cell);
     }),
     edit: onCell(edit),
+    pick: (key) => onCell(async (item, cell) => onwards(item, await verdicts().correct(item, cell, key), cell))(),
     revert: onCell(async (item, cell) => rows.put(await verdicts().revert(item, cell))),
     undo: alone(undo),
     canUndo: () => verdicts().canUndo(),

@@ -1,5 +1,6 @@
 // A step's items as the review grid. The server pages, filters and sorts, so their number does not matter here.
 
+import { questions } from "../across/questions.js";
 import { editColumn, removeColumn, takesColumns } from "../edits/columns.js";
 import { trialNotice } from "../edits/trial.js";
 import { get, runPath } from "../lib/api.js";
@@ -51,6 +52,7 @@ export function resultsTab(view, threadId) {
     },
   };
   const reviewing = review(view, rows);
+  const asking = questions(view, threadId);
 
   async function load(run) {
     const step = chosenStep(run);
@@ -126,6 +128,7 @@ export function resultsTab(view, threadId) {
     ];
     return [
       pilots.length > 0 && trialNotice(pilots, reload),
+      asking.draw(run, step, reload),
       h("div.toolbar", pickers(run, step, view.query), h("div.row", tools)),
       h(
         "div.row.chips",
