@@ -20,8 +20,9 @@ from ..store.audits import AuditRecord, OwnAnswers
 from ..store.database import Connection, Database
 from ..store.records import ItemRecord, RunRecord, StepRecord
 from .bounds import share_of, size_for
-from .judgements import Truth, is_right
-from .sentences import advice_on, sentence_on
+from .judgements import Truth, is_right, truth_in
+from .search_misses import search_misses, were_missed
+from .sentences import advice_on, sentence_on, sentence_on_search
 
 USUAL_TARGET = 0.03
 
@@ -121,7 +122,14 @@ async def view(conn: Connection, run: RunRecord, audit: AuditRecord, within: flo
     snapshot = await load_snapshot(conn, run.id)
     sample, outdated = await sample_of(conn, snapshot, audit), await why_outdated(conn, snapshot, audit)
     known = fields_of(snapshot.steps[audit.step].spec) if audit.step in snapshot.steps else {}
-    return await asyncio.to_thread(_figures, audit, sample, known, outdated, within)
+    found = await asyncio.to_thread(_figures, audit, sample, known, outdated, within)
+    step = snapshot.steps.get(audit.step)
+    if step and (link := step.spec.link or "") in found.fields:
+        judged = [(row.item, truth_in(row.item.result, link) or row.truth_from_gold(link)) for row in sample]
+        missed, figure = await were_missed(conn, run.id, step, judged), found.fields[link]
+        figure.search = await asyncio.to_thread(search_misses, missed, audit.size, audit.rows)
+        figure.sentence += f" {sentence_on_search(figure.search)}" if figure.search else ""
+    return found
 
 
 def _figures(

@@ -2,10 +2,10 @@
 
 import math
 
-from ..spec.accuracy import Share
+from ..spec.accuracy import SearchMisses, Share
 
 
-def span(share: Share) -> str:
+def span(share: Share | SearchMisses) -> str:
     low, high = round((share.low or 0) * 100, 6), round((1 if share.high is None else share.high) * 100, 6)
     return f"{math.floor(low)} to {math.ceil(high)}%"
 
@@ -23,6 +23,11 @@ def sentence_on(field: str, share: Share, size: int, rows: int) -> str:
     if size == rows:
         return f"{field}: {percent(share.right, size)} right, from all {rows:,} rows."
     return f"{field}: {percent(share.right, size)} right ({span(share)}), from {size:,} of {rows:,} rows."
+
+
+def sentence_on_search(search: SearchMisses) -> str:
+    share = "" if search.low == search.high else f", and so for {span(search)} of the table"
+    return f"The search for candidates missed the right row for {search.missed:,} of {search.of:,}{share}."
 
 
 def advice_on(more_rows: int, within: float) -> str:

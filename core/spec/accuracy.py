@@ -31,10 +31,20 @@ class Share(BaseModel):
     high: float | None = Field(description="Likewise. Unjudged cells count as right here.")
 
 
+class SearchMisses(BaseModel):
+    """Rows whose match or duplicate was not among their candidates, so that no model could have chosen it."""
+
+    missed: int
+    of: int = Field(description="The sample's rows that have been judged.")
+    low: float = Field(description="A 95% bound on their share of the whole table.")
+    high: float = Field(description="Likewise. Unjudged rows count as missed here.")
+
+
 class AuditedField(Share):
     sentence: str
     more_rows: int | None = Field(description="About how many more would narrow the bounds to `within` each way.")
     outdated: str | None = Field(description="Why the figure no longer holds for the table.")
+    search: SearchMisses | None = Field(default=None, description="For `match` and `same_as`, once a row is judged.")
 
 
 class Audit(BaseModel):

@@ -48,7 +48,6 @@ async def test_an_answers_cite_opens_its_quote_in_its_own_file_and_a_missing_col
     await link(answer, "larkspur, rent: 950").click()
     await expect(panel.locator("mark")).to_have_text("The rent is 950")
     await expect(panel.get_by_label("File of the group")).to_have_value("larkspur/2-amendment.pdf")
-    await page.screenshot(path="/tmp/across-1.png")
     await button(panel, "Original page").click()
     await expect(panel.get_by_role("img", name="Page 2 of larkspur/2-amendment.pdf, with the passage")).to_be_visible()
     await button(panel, "Passage").click()
@@ -61,12 +60,10 @@ async def test_an_answers_cite_opens_its_quote_in_its_own_file_and_a_missing_col
     await page.get_by_role("dialog").get_by_role("textbox").fill("select max(rent) as highest from terms")
     await button(page, "Run the query").click()
     await expect(answer.locator("td[data-label=highest]")).to_have_text("950")
-    await page.screenshot(path="/tmp/across-2.png")
 
     await question.fill("How large is each deposit?")
     await question.press("Enter")
     await expect(answer).to_contain_text("for its 3 rows and about 3 calls ($")
-    await page.screenshot(path="/tmp/across-3.png")
     await button(answer, "Add this column").click()
     await button(page, "See what it costs").click()
     await button(page, "Add the column").click()
@@ -84,7 +81,6 @@ async def test_a_reviewer_compares_a_row_with_its_candidates_and_picks_another(p
     await expect(panel).to_contain_text("The model chose x, which another row keeps")
     await expect(panel.get_by_label("This row, d")).to_contain_text(OURS["d"])
     await expect(panel.get_by_label("Candidate, x")).to_contain_text(THEIRS["x"])
-    await page.screenshot(path="/tmp/across-4.png")
     await button(panel, "It is the same as x").click()
     await expect(matches.first).to_have_text("xUnproven")  # a person's match outranks the model's
 
@@ -95,7 +91,6 @@ async def test_a_reviewer_compares_a_row_with_its_candidates_and_picks_another(p
     await expect(panel.get_by_label("Candidate, z")).to_contain_text(THEIRS["z"])
     await button(panel, "It is the same as z").click()
     await expect(panel.get_by_label("Chosen, z")).to_be_visible()
-    await page.screenshot(path="/tmp/across-5.png")
     await button(panel, "None is the same").click()
     await expect(panel).to_contain_text("No row is the same.")
     assert [output["match"] for output in (await api.outputs("pair")).values()] == [None, "y", None, "x", None]

@@ -122,3 +122,23 @@ async def test_a_folder_is_found_in_a_name_that_the_client_has_percent_encoded(a
     assert await stored_as("a%2Fnew%20lease.txt") == "a/new lease.txt"
     assert await stored_as("a%2Fb.txt", name="a%2Fb.txt") == "a%2Fb.txt"
     assert [await stored_as(name) for name in ("a%20b.txt", "a/b%2Fc.txt")] == ["a%20b.txt", "a/b%2Fc.txt"]
+
+
+async def test_a_verdict_on_an_entry_stays_with_its_file(api, outside):
+    def rents_named(asked):
+        found = re.findall(r"rent is (\d+)", asked.text)
+        return {"rent": [{"value": rent, "quote": f"The rent is {rent}"} for rent in found]}
+
+    outside.script = rents_named
+    step = RENT | {"fields": [{"name": "rent", "type": "list"}]}
+    files = [await api.upload(f"a/{at}.txt", f"The rent is 90{at}.".encode()) for at in (1, 2)]
+    await api.finish(job(0, step, inputs={"docs": {"files": files}}))
+    place = {"step": "terms", "key": "a"}
+    first, second = (await api.ok("GET", "/v1/runs/job/entries", params=place | {"field": "rent"}))["entries"]
+    assert (first["file"], second["file"], first["start"]) == ("a/1.txt", "a/2.txt", second["start"])
+    await api.ok("PATCH", "/v1/runs/job/items", place | {"entries": {"rent": [{"op": "remove", "id": second["id"]}]}})
+
+    outside.script = lambda asked: {"rent": rents_named(asked)["rent"][:1]}
+    await api.control("edit", {"plan": {"steps": [step | {"action": "Give the first rent."}]}})
+    await api.rests("succeeded")
+    assert await api.outputs("terms") == {"a": {"rent": ["901"]}}

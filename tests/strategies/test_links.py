@@ -99,6 +99,23 @@ async def test_duplicates_name_their_first_row_and_stay_parted(api, outside):
     await verdict(api, "c", cells={"same_as": None})
     assert await links(api) == {"a": None, "b": None, "c": None, "d": "c", "e": "b"}
     await verdict(api, "c", 422, cells={"same_as": "c"})
+    await verdict(api, "d", confirm=["same_as"])
+    await verdict(api, "e", cells={"same_as": "a"})
+    search = (await api.control("audits", {"step": "pair"}))["fields"]["same_as"]["search"]
+    assert (search["missed"], search["of"]) == (1, 3)
+
+
+async def test_an_audit_tells_the_searchs_misses_from_the_models_mistakes(api, outside):
+    outside.script = model
+    await api.finish(job(0, MATCH, inputs={"ours": table(OURS), "theirs": table(THEIRS)}))
+    drawn = await api.control("audits", {"step": "pair"})
+    assert drawn["fields"]["match"]["search"] is None
+    await verdict(api, "c", cells={"match": "z"})  # it was offered
+    await verdict(api, "e", cells={"match": "z"})  # it was not
+    await verdict(api, "b", confirm=["match"])
+    figure = (await api.ok("GET", f"/v1/runs/job/audits/{drawn['id']}"))["fields"]["match"]
+    assert (figure["right"], figure["search"]) == (1, {"missed": 1, "of": 3, "low": 0.2, "high": 0.6})
+    assert figure["sentence"].endswith("missed the right row for 1 of 3, and so for 20 to 60% of the table.")
 
 
 async def test_a_step_that_cannot_link_rows_is_refused(api):

@@ -34,7 +34,7 @@ averages, and give each result column a plain name. When it lists rows of a tabl
 text with ILIKE, since its spelling varies. UNNEST a list to count its entries.
 - "sources": the rows that the answer rests on, so that their cells can be cited. For each step's table that the SQL \
 reads, give "table" and "where", a condition on that table alone (it may have a subquery) that holds for just the rows \
-that were counted, summed or listed. Write TRUE for all rows.
+that were counted, summed or listed. Write TRUE if that is all of them.
 - "missing": null. But if no column holds what is asked, do not guess from other columns: give null for "sql", [] for \
 "sources", and here the column that would hold it, with the "step" that should fill it for each row, a "name" in \
 snake_case, a "type", and a "description" that tells a reader of one row's document what to find. If no column could \

@@ -45,7 +45,7 @@ async def _table(tables: ThreadTables, name: str) -> tuple[str, list[tuple[str, 
     columns = []
     for column in dict.fromkeys(["key", *fields, *types.parts]):
         field, kind = fields.get(column), types.parts[column]
-        typed = f"{quoted(column)} {clip(str(kind), 400)}"
+        typed = f"{quoted(column)} {clip(kind.spelled({'NUMERIC': 'DOUBLE'}), 400)}"
         about = [field and field.description, f"such as {rows[0]['key']}" if column == "key" and rows else None]
         about.append(None if column == "key" else values.get(column))
         columns.append((typed, "; ".join(filter(None, about))))

@@ -72,6 +72,7 @@ async def test_an_answer_has_the_figures_of_its_rows_with_cites_and_caveats_and_
         (None, "failed", 1),
     ]
     assert not any("SECRET" in asked.text for asked in outside.asked)
+    assert '- "tenant" VARCHAR: ' in outside.asked[0].text and '- "rent" BIGINT: ' in outside.asked[0].text
     run = await api.run()
     assert run["usage"]["calls"] - leases["usage"]["calls"] == answer["usage"]["calls"] == 4
     assert run["usage"]["unconfirmed_calls"] == 0
