@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Annotated, Literal
 
-from fastapi import Depends
+from fastapi import Depends, Query
 from pydantic import Field
 
 from ...core.control.access import Principal
@@ -18,10 +18,11 @@ from ...core.store import approvals, runs
 from .dependencies import LARGEST_ID, After, App, Approver, Limit, NamedRun, Search, Viewer, new_router, page
 
 router = new_router("approvals")
+ApprovalId = Annotated[int, Field(ge=0, le=LARGEST_ID)]
 
 
 class Decisions(Decision):
-    ids: Annotated[list[Annotated[int, Field(ge=0, le=LARGEST_ID)]], Field(min_length=1, max_length=10_000)]
+    ids: Annotated[list[ApprovalId], Field(min_length=1, max_length=10_000)]
     only_pending: bool = Field(default=False, description="Pass over those that have ended otherwise, and not refuse.")
 
 
@@ -30,6 +31,9 @@ class Wanted:
     status: ApprovalStatus | None = None
     kind: ApprovalKind | None = None
     q: Search = None
+    step: str | None = None
+    key: str | None = None
+    id: Annotated[list[ApprovalId] | None, Query(max_length=1000)] = None
     order: Literal["oldest", "newest"] = "oldest"
     after: After = 0
     limit: Limit = 100
@@ -46,6 +50,8 @@ async def _listed(app: Services, workspace: str, run_id: int | None, wanted: Wan
             wanted.limit + 1,
             kind=wanted.kind,
             q=wanted.q,
+            place=(wanted.step, wanted.key),
+            ids=wanted.id,
             newest=wanted.order == "newest",
         )
         return page(await approval_views(conn, found), wanted.limit, attrgetter("id"))

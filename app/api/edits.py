@@ -1,7 +1,7 @@
 """Editing a job in place, and the revisions that result."""
 
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 from ...core.control import edit_requests, revision_records
 from ...core.control.edit_requests import EditRequest
@@ -11,7 +11,7 @@ from ...core.edits.sources import connected
 from ...core.spec.resources import EditPreview, Page, Revision, Run
 from ...core.spec.secret_headers import hide_secrets
 from ...core.store import revisions, runs
-from .dependencies import After, App, Limit, NamedRun, Operator, new_router, page
+from .dependencies import LARGEST_ID, After, App, Limit, NamedRun, Operator, new_router, page
 
 router = new_router("runs")
 
@@ -26,12 +26,15 @@ async def edit_run(who: Operator, thread_id: str, app: App, body: EditRequest | 
 
 
 @router.get("/runs/{thread_id}/revisions")
-async def list_revisions(run: NamedRun, app: App, after: After = 0, limit: Limit = 100) -> Page[Revision]:
-    """Oldest first."""
+async def list_revisions(
+    run: NamedRun, app: App, order: Literal["oldest", "newest"] = "oldest", after: After = 0, limit: Limit = 100
+) -> Page[Revision]:
     async with app.db.connection() as conn:
-        found = page(
-            await revisions.after(conn, run.id, min(after, run.revision), limit + 1), limit, attrgetter("number")
-        )
+        if order == "oldest":
+            records = await revisions.after(conn, run.id, min(after, run.revision), limit + 1)
+        else:
+            records = await revisions.before(conn, run.id, min(after or LARGEST_ID, run.revision + 1), limit + 1)
+        found = page(records, limit, attrgetter("number"))
         return found | {"data": [await revision_records.summary_of(conn, app, run, each) for each in found["data"]]}
 
 

@@ -57,12 +57,17 @@ async def start_run(who: Operator, job: Job, app: App, response: Response) -> Ru
 
 @router.get("/runs")
 async def list_runs(
-    who: Viewer, app: App, status: RunStatus | None = None, q: Search = None, after: After = 0, limit: Limit = 100
-) -> Page[Run]:
-    """Newest first. `q` is part of the goal, the thread id or the name of whoever started it."""
+    who: Viewer, app: App, status: RunStatus | None = None, q: Search = None, after: After = 0, limit: Limit = 100,
+    families: bool = False,
+) -> Page[Run]:  # fmt: skip
+    """Newest first. `q` is part of the goal, the thread id or the name of whoever started it.
+
+    With `families`, the filters and the limit count only runs that are no forks, and a page ends with their forks."""
     async with app.db.connection() as conn:
-        found = page(await runs.page(conn, who.workspace, status, after, limit + 1, q), limit, attrgetter("id"))
-        return found | {"data": await run_views(conn, app, found["data"])}
+        newest = await runs.page(conn, who.workspace, status, after, limit + 1, q, without_forks=families)
+        found = page(newest, limit, attrgetter("id"))
+        forks = await runs.forks_of(conn, [run.id for run in found["data"]]) if families else []
+        return found | {"data": await run_views(conn, app, [*found["data"], *forks])}
 
 
 @router.get("/runs/{thread_id}")

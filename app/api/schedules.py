@@ -21,7 +21,7 @@ _OR_KNOWN: Any = {200: {"model": Schedule, "description": "The schedule that the
 @router.post("/schedules", status_code=201, responses=_OR_KNOWN)
 async def create_schedule(who: Operator, new: NewSchedule, app: App, response: Response) -> Schedule:
     """The job is checked now, as if it were started."""
-    async with intake(app, who, reads_files=names_files(new.job)) as conn:
+    async with intake(app, who, reads_files=bool(new.job and names_files(new.job))) as conn:
         schedule, created = await create(conn, app, who, new)
     response.status_code = 201 if created else 200
     return Schedule(**schedule)
@@ -42,7 +42,8 @@ async def list_scheduled_runs(who: Viewer, name: str, app: App, after: After = 0
     """Newest first. Those of an incremental schedule are the revisions of its thread."""
     async with app.db.connection() as conn:
         schedule = await schedules.find(conn, who.workspace, name)
-        if schedule["incremental"] and (thread := await runs.newest_named(conn, who.workspace, SCHEDULED + name)):
+        if schedule["incremental"] and schedule["newest"]:
+            thread = await runs.find(conn, who.workspace, schedule["newest"]["thread_id"])
             earlier = await revisions.before(conn, thread.id, min(after or LARGEST_ID, thread.revision + 1), limit + 1)
             found = page(earlier, limit, attrgetter("number"))
             return found | {"data": [await view_of(conn, app, thread, each) for each in found["data"]]}

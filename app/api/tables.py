@@ -28,6 +28,9 @@ class TableQuery(Filters):
     format: str = Field(default="csv", description="The extension: " + ", ".join(TABLE_SUFFIXES).replace(".", ""))
     include: list[str] | None = Field(default=None, description="Columns of the input. For a review, by default all.")
     quotes: bool = False
+    unproven: bool = Field(
+        default=False, description="Add a column that names the unproven values, which are left out."
+    )
     review: bool | None = Field(default=None, description="By default a workbook is laid out for review.")
     keys: bool = Field(default=True, description="False leaves the key column out.")
     revision: int | None = Field(default=None, ge=1, lt=2**31, description="As that revision left it.")
@@ -56,7 +59,14 @@ async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query(
     unnamed = tables.input_columns(snapshot, step) if review and query.include is None else []
     is_current = review and snapshot.revision is None
     figures = await app.db.read(audits.newest_sentences, snapshot.run, step.id) if is_current else []
-    layout = Layout(list(filter(None, query.include or unnamed)), query.quotes, review, query.keys, accuracy=figures)
+    layout = Layout(
+        list(filter(None, query.include or unnamed)),
+        query.quotes,
+        review,
+        query.keys,
+        accuracy=figures,
+        unproven=query.unproven,
+    )
     name, sought = f"{query.step if listed else step.spec.id}{suffix}", tables.sought_in(snapshot, step, query)
     return await download(name, partial(tables.export, app.db, snapshot, step, sought, name, layout, listed=listed))
 

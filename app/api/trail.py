@@ -9,8 +9,9 @@ from fastapi.sse import EventSourceResponse, format_sse_event
 from starlette.responses import StreamingResponse
 
 from ...core.control.event_feed import follow
+from ...core.control.views import action_rows
 from ...core.spec.resources import Action, Call, Checkpoint, Note, Page, PlanVersion
-from ...core.store import calls, effects, notes, steps
+from ...core.store import calls, notes, steps
 from .dependencies import LARGEST_ID, After, App, Limit, NamedRun, new_router, page
 
 router = new_router("audit")
@@ -26,7 +27,7 @@ async def list_calls(
 
 @router.get("/runs/{thread_id}/actions")
 async def list_actions(run: NamedRun, app: App, after: After = 0, limit: Limit = 100) -> Page[Action]:
-    return page(await app.db.read(effects.page, run, after, limit + 1), limit, _ID)
+    return page(await app.db.read(action_rows, run, after, limit + 1), limit, _ID)
 
 
 @router.get("/runs/{thread_id}/plans")

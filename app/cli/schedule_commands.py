@@ -50,6 +50,22 @@ def add(
     print_either(made, schedule_table([made]), as_json=as_json)
 
 
+@commands.command()
+def refresh(
+    name: Name,
+    thread_id: Annotated[str, Argument(metavar="THREAD")],
+    cron: Annotated[str, Option(help='Such as "0 3 * * *", or @daily.')],
+    time_zone: str = "UTC",
+    keep: Annotated[int | None, Option(min=1, help="Drop all but this many ended revisions.")] = None,
+    url: Url = None, key: Key = None, as_json: AsJson = False,
+) -> None:  # fmt: skip
+    """Schedule the nights of a job that exists. Each refreshes it as it stands."""
+    made = call_api(
+        url, key, lambda client: client.schedule_thread(name, cron, thread_id, time_zone=time_zone, keep=keep)
+    )
+    print_either(made, schedule_table([made]), as_json=as_json)
+
+
 @commands.command("list")
 def list_schedules(url: Url = None, key: Key = None, as_json: AsJson = False) -> None:
     """List them, each with its next time and its last run."""

@@ -102,6 +102,11 @@ def as_shown(snapshot: Snapshot, step: StepRecord, content: Content) -> Content:
     return _only(content, columns_seen(snapshot, step))
 
 
+def is_of_this_row(then: Content, snapshot: Snapshot, step: StepRecord, now: Content, key: str) -> bool:
+    """Whether what was said of the row `then` can apply to it as it is."""
+    return not _has_changed(then, now, columns_seen(snapshot, step), key)
+
+
 def standing(snapshot: Snapshot, step: StepRecord, item: OpenItem, content: Content) -> dict[str, Review]:
     seen, model = columns_seen(snapshot, step), snapshot.run.job.model
     return {

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, Field, model_validator
 
 from ..proof.moved_quotes import quote_at
 from ..proof.quotes import locate
@@ -30,6 +30,7 @@ from ..store.records import Correction, ItemRecord, RunRecord, StepRecord
 from . import applicability, links, twins
 from .entry_edits import by_entry
 from .entry_verdicts import list_fields, overrule, verdicts_on
+from .history import earlier_reviews
 from .item_documents import document_for, members_of
 from .takeovers import tell_relatives
 
@@ -47,6 +48,9 @@ class CellEdit(Strict):
     entries: dict[str, Annotated[list[EntryEdit], Field(min_length=1, max_length=1000)]] = Field(
         default={}, description="For a list: changes to single entries and gaps, in order."
     )
+    restore: dict[str, AwareDatetime] = Field(
+        default={}, description="By field, the `at` of a word in its history. That stands again, as its author's."
+    )
     was: Row = Field(default={}, description="The values that you saw. If one is no longer there, the answer is 409.")
     was_cells: Row = Field(default={}, description="Likewise entries of `cells`, which a confirmation changes too.")
 
@@ -58,8 +62,8 @@ class CellEdit(Strict):
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         named = [*self.cells, *set(self.confirm), *set(self.revert), *self.entries]
-        if bool(named) == ("output" in self.model_fields_set):
-            raise ValueError("give either output, or any of cells, confirm, revert and entries")
+        if [bool(named), "output" in self.model_fields_set, bool(self.restore)].count(True) != 1:
+            raise ValueError("give either output, or any of cells, confirm, revert and entries, or restore")
         if len(named) > len(set(named)):
             raise ValueError("a field can be in only one of cells, confirm, revert and entries")
         return self
@@ -80,6 +84,8 @@ async def correct(conn: Connection, services: Services, run: RunRecord, author: 
     for name, field in list_fields(step.spec).items():
         if name in reviews:
             reviews[name] = by_entry(field, result, reviews[name], edit.entries.get(name))
+    if edit.restore:
+        reviews = await earlier_reviews(conn, snapshot, step, item, edit.restore)
     given_back = [*edit.revert, *(name for name, review in reviews.items() if review.entries == [])]
     reviews = {name: review for name, review in reviews.items() if name not in given_back}
     reverted = [name for name in given_back if name in (item.reviewed or {})]
@@ -88,9 +94,9 @@ async def correct(conn: Connection, services: Services, run: RunRecord, author: 
     owns = {name: own if (own := result.own(name)) and not own.is_outdated else None for name in reverted}
     if run.status == "cancelled" and not all(owns.values()):
         raise Conflict("The model has no answer for that cell, and a cancelled run asks nothing. Edit it first.")
-    replaced = list(item.reviewed or {}) if WHOLE in verdicts else []
+    replaced = list(item.reviewed or {}) if WHOLE in reviews else []
     await stored.revert(conn, run.id, step.id, item.identity, reverted + replaced, author)
-    await _record(conn, snapshot, step, item, reviews)
+    await _record(conn, snapshot, step, item, reviews, author if edit.restore else None)
     for name, own in owns.items():
         result.put(name, own or Cell("empty"))
     overrule(step.spec, result, reviews)
@@ -197,7 +203,12 @@ def _verdicts(step: StepRecord, item: ItemRecord, edit: CellEdit) -> Verdicts:
 
 
 async def _record(
-    conn: Connection, snapshot: Snapshot, step: StepRecord, item: ItemRecord, reviews: dict[str, Review]
+    conn: Connection,
+    snapshot: Snapshot,
+    step: StepRecord,
+    item: ItemRecord,
+    reviews: dict[str, Review],
+    restored_by: str | None,
 ) -> None:
     content = applicability.as_shown(snapshot, step, await applicability.content_of(conn, snapshot, step, item))
     made = [
@@ -219,7 +230,7 @@ async def _record(
         )
         for name, review in reviews.items()
     ]
-    await stored.add(conn, snapshot.run.id, made)
+    await stored.add(conn, snapshot.run.id, made, restored_by)
 
 
 async def _pass_on(

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any
+from typing import Any, cast
 
 from ..lists.anchors import values_of
 from ..lists.terms import terms_of_line
@@ -104,6 +104,12 @@ class ListDraft:
                 if each in self._entries:
                     self._check_unchanged(each, edit)
                 self._verdicts.pop(each, None)
+            case "restore":
+                if each in self._entries:
+                    self._check_unchanged(each, edit)
+                if not (replaced := self._verdicts.get(each, {}).get("replaced")):
+                    raise Conflict("That entry has no earlier word of somebody else's.", "changed")
+                self._verdicts[each] = cast("EntryVerdict", replaced)
             case _:
                 self._check_unchanged(self._known(each), edit)
                 now = self._entries[each].value
@@ -190,6 +196,8 @@ class ListDraft:
         made = self._verdict(each, verdict)
         if each not in self._verdicts:
             made["was"] = entry.value
+        elif self._verdicts[each]["by"] != self._author:
+            made["replaced"] = {name: part for name, part in self._verdicts[each].items() if name != "replaced"}
         if place := entry.place or self._quote:
             made["passage"] = place
         made["value"] = value

@@ -1,11 +1,16 @@
 """A cell's history: the model's values, revision by revision, and every word of people's."""
 
+from datetime import datetime
+
 from ..runs.snapshot import Snapshot, find_step
-from ..spec.cells import Result
-from ..spec.errors import NotFound
+from ..spec.cells import WHOLE, Result, Review, cell_names
+from ..spec.errors import Conflict, NotFound
+from ..spec.jsons import clip
 from ..spec.resources import CellEvent
 from ..store import corrections, items
 from ..store.database import Connection
+from ..store.records import ItemRecord, StepRecord
+from . import applicability
 
 
 async def history_of(
@@ -32,8 +37,28 @@ async def history_of(
         said = {
             "by": word.author,
             "at": word.made_at,
+            "restored_by": word.restored_by,
             "comment": word.comment,
             "quote": word.quote and word.quote["quote"],
         }
         events.append(CellEvent(field=word.field, state=word.state, value=word.value, revision=word.revision, **said))
     return sorted((each for each in events if field in (None, each.field)), key=lambda each: each.revision or 0)
+
+
+async def earlier_reviews(
+    conn: Connection, snapshot: Snapshot, step: StepRecord, item: ItemRecord, times: dict[str, datetime]
+) -> dict[str, Review]:
+    """What people said of these cells at these times, each under its author's name."""
+    words = await corrections.words_on(conn, snapshot.run.id, step.id, item.identity)
+    content, reviews = await applicability.content_of(conn, snapshot, step, item), {}
+    for name, time in times.items():
+        word = next((each for each in words if (each.field, each.made_at) == (name, time)), None)
+        if word is None or word.state == "reverted":
+            raise NotFound(f"Nobody corrected or confirmed '{clip(name, 200)}' of '{item.key}' at that time.")
+        if not (word.content and applicability.is_of_this_row(word.content, snapshot, step, content, item.key)):
+            raise Conflict(f"'{item.key}' has changed since {word.author} saw it. Correct it under your own name.")
+        if name not in (WHOLE, *cell_names(step.spec)) or applicability.misfit(step.spec, name, word.value):
+            raise Conflict(f"'{name}' has changed, and the value of {word.author} no longer fits it.")
+        said = {"quote": word.quote, "comment": word.comment, "entries": word.entries}
+        reviews[name] = Review(word.state, word.value, word.author, item.result.own(name), **said)
+    return reviews

@@ -39,8 +39,10 @@ class Filters(BaseModel):
     state: str | None = Field(default=None, description="One or more, with commas: of any cell, or of `field`.")
     field: str | None = Field(default=None, description="A field, or a column of the input.")
     value: str | None = Field(default=None, max_length=50_000, description="That `field` has, or has in its list.")
-    q: str | None = Field(default=None, max_length=200, description="Part of the key, the input or the output.")
-    unread: bool | None = Field(default=None, description="Whether the model was not given part of its file.")
+    q: str | None = Field(
+        default=None, max_length=200, description="Part of the key, input, output, unproven values or error."
+    )
+    unread: bool | None = Field(default=None, description="Whether the model was not given part of its file, or any.")
     gaps: bool | None = Field(default=None, description="Whether one of its lists is known to be incomplete.")
     audit: int | None = Field(default=None, ge=1, lt=2**62, description="The id of one whose sample they are in.")
     sort: str | None = Field(default=None, description="A field, a column of the input or `key`. `-NAME` reverses.")

@@ -411,6 +411,13 @@ class AsyncClient:
         )
         return await self._api.fetch(Schedule, "POST", "schedules", json=body)
 
+    async def schedule_thread(
+        self, name: str, cron: str, thread_id: str, *, time_zone: str = "UTC", keep: int | None = None
+    ) -> Schedule:
+        """Refresh a thread that exists by the clock, as it stands each time."""
+        body = given(name=name, cron=cron, thread_id=thread_id, time_zone=time_zone, keep=keep)
+        return await self._api.fetch(Schedule, "POST", "schedules", body)
+
     def schedules(self) -> AsyncGenerator[Schedule]:
         return self._api.pages(Page[Schedule], "schedules", limit=1000)
 

@@ -113,6 +113,7 @@ class Client:
     transcript = _iterating(AsyncClient.transcript)
     download = _blocking(AsyncClient.download)
     schedule = _blocking(AsyncClient.schedule)
+    schedule_thread = _blocking(AsyncClient.schedule_thread)
     schedules = _iterating(AsyncClient.schedules)
     scheduled_runs = _iterating(AsyncClient.scheduled_runs)
     run_schedule = _blocking(AsyncClient.run_schedule)

@@ -9,7 +9,7 @@ from ..spec.job import Budget
 from ..spec.jsons import clip
 from ..spec.states import ENDED, PAUSED, Stop
 from ..spec.transitions import ITEM_REDO, ITEM_RETRY
-from ..store import approvals, deletion, dispatch, files, items, notes, retention, revisions, runs, scans
+from ..store import approvals, deletion, dispatch, files, items, notes, revisions, runs, scans, schedules
 from ..store.database import Connection
 from ..store.moves.item_moves import Restart
 from ..store.records import RunRecord
@@ -126,8 +126,8 @@ async def delete(conn: Connection, run: RunRecord) -> None:
     if await approvals.any_pending(conn, run.id):
         asks = f"The run '{run.thread_id}' still asks whether an action happened"
         raise Conflict(f"{asks}. Answer or reject that before deleting it: see `perdure status {run.thread_id}`.")
-    if run.schedule and await retention.is_continued(conn, run.id):
-        raise Conflict(f"The schedule '{run.schedule}' refreshes '{run.thread_id}'. Delete the schedule first.")
+    if schedule := await schedules.refreshing(conn, run.id):
+        raise Conflict(f"The schedule '{schedule}' refreshes '{run.thread_id}'. Delete the schedule first.")
     for earlier in await runs.superseded(conn, run.id):
         await delete(conn, earlier)
     await deletion.lock(conn, run)

@@ -34,6 +34,7 @@ class EditRequest(Strict):
     remove: dict[Name, list[str]] = Field(default={}, description="The keys of rows to erase, by input.")
     refresh: bool | None = Field(default=False, description="Begin a night: read the connections again.")
     back_to: Number | None = Field(default=None, description="Start from the job and plan of this revision.")
+    with_rows: bool = Field(default=False, description="With `back_to`: the uploaded rows as they were then, too.")
     pilot: Annotated[int, Field(ge=1, le=1000)] | None = Field(default=None, description="Try it on so many rows.")
     was_revision: Number | None = Field(default=None, description="If another edit came first, the answer is 409.")
     dry_run: bool = Field(default=False, description="Only say what it would ask, keep and set aside.")
@@ -69,6 +70,8 @@ async def _change_for(conn: Connection, run: RunRecord, request: EditRequest, *,
         True,
     ):
         raise Invalid("An edit keeps the thread's name and its corrections. For a copy without them, fork it.")
+    if request.with_rows and not request.back_to:
+        raise Invalid("`with_rows` needs the revision to go `back_to`.")
     if "pilot" in request.model_fields_set and request.pilot is None:
         fields["pilot"] = None
     job, plan, brief = run.job, Plan(**run.plan) if run.plan else None, None
@@ -87,7 +90,9 @@ async def _change_for(conn: Connection, run: RunRecord, request: EditRequest, *,
     return Change(
         job.model_copy(update={"inputs": {}}),
         plan,
-        InputChanges(job.inputs, dropped, request.add, request.remove),
+        InputChanges(
+            job.inputs, dropped, request.add, request.remove, as_in=request.back_to if request.with_rows else None
+        ),
         "night" if request.refresh else "take_back" if request.back_to and not run.on_trial else "edit",
         refresh=bool(request.refresh),
         trial=request.pilot,

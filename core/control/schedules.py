@@ -12,6 +12,7 @@ from croniter import CroniterError, croniter
 from pydantic import Field
 
 from ..edits import given_jobs
+from ..runs.status import refuse_history
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, Refusal
 from ..spec.job import Job, Strict, read_job
@@ -30,7 +31,10 @@ class NewSchedule(Strict):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
     cron: Annotated[str, Field(max_length=500, examples=["0 7 * * mon-fri"])]
     time_zone: Annotated[str, Field(max_length=100, examples=["Europe/Berlin"])] = "UTC"
-    job: Job
+    job: Job | None = None
+    thread_id: Annotated[str, Field(max_length=200)] | None = Field(
+        default=None, description="In place of `job`: a thread that each firing refreshes as it stands."
+    )
     incremental: bool = Field(default=False, description="It keeps one thread, and each firing is a revision.")
     keep: Annotated[int, Field(ge=1, le=100_000)] | None = Field(
         default=None, description="Older runs or revisions go."
@@ -55,34 +59,62 @@ def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
         raise Invalid(f"cron: '{cron}' gives no time ({error}). {form}") from None
 
 
-async def create(conn: Connection, services: Services, who: Principal, new: NewSchedule) -> tuple[Row, bool]:
-    """The schedule, and whether it is new."""
-    if new.job.thread_id:
+async def _for_job(conn: Connection, services: Services, who: Principal, new: NewSchedule, job: Job) -> Row:
+    if job.thread_id:
         raise Invalid("job.thread_id: each run is named after the schedule and its time. Leave it out.", "invalid_job")
-    next_at = next_time(new.cron, new.time_zone, await schedules.now(conn))
-    file_ids = [file_id for source in new.job.inputs.values() for file_id in source.file_ids]
+    file_ids = [file_id for source in job.inputs.values() for file_id in source.file_ids]
     await files.uploads(conn, who.workspace, file_ids)  # locked, until the schedule refers to them
     async with conn.transaction(force_rollback=True):
-        await submissions.start(conn, services, who, new.job)  # a rehearsal meets every check that the real start will
+        await submissions.start(conn, services, who, job)  # a rehearsal meets every check that the real start will
     options = [new.incremental, new.keep] if new.incremental or new.keep else []  # older schedules keep their hash
-    job, fingerprint = new.job.written(), digest(new.cron, new.time_zone, given_jobs.request_hash(new.job), *options)
+    written = job.written()
+    return {
+        "inputs": written.pop("inputs", {}),
+        "job": written,
+        "file_ids": file_ids,
+        "request_hash": digest(new.cron, new.time_zone, given_jobs.request_hash(job), *options),
+        "incremental": new.incremental,
+        "run_id": None,
+    }
+
+
+async def _for_thread(conn: Connection, who: Principal, new: NewSchedule, thread_id: str) -> Row:
+    thread = await runs.find(conn, who.workspace, thread_id, lock=True)
+    await refuse_history(conn, thread)
+    if (other := await schedules.refreshing(conn, thread.id)) not in (None, new.name):
+        raise Conflict(f"The schedule '{other}' refreshes '{thread.thread_id}' already. Delete it first.")
+    return {
+        "inputs": {},
+        "job": {},
+        "file_ids": [],
+        "request_hash": digest(new.cron, new.time_zone, thread.id, new.keep),
+        "incremental": True,
+        "run_id": thread.id,
+    }
+
+
+async def create(conn: Connection, services: Services, who: Principal, new: NewSchedule) -> tuple[Row, bool]:
+    """The schedule, and whether it is new."""
+    next_at = next_time(new.cron, new.time_zone, await schedules.now(conn))
+    if new.job and new.thread_id is None:
+        work = await _for_job(conn, services, who, new, new.job)
+    elif new.thread_id and new.job is None:
+        work = await _for_thread(conn, who, new, new.thread_id)
+    else:
+        raise Invalid("Give either the `job` to start, or the `thread_id` to refresh.")
     created = await schedules.insert(
         conn,
         workspace=who.workspace,
         name=new.name,
         cron=new.cron,
         time_zone=new.time_zone,
-        inputs=job.pop("inputs", {}),
-        job=job,
-        file_ids=file_ids,
-        request_hash=fingerprint,
         next_at=next_at,
-        incremental=new.incremental,
         keep=new.keep,
         created_by=who.name,
+        **work,
     )
     schedule = await schedules.find(conn, who.workspace, new.name)
-    if schedule["request_hash"] != fingerprint:
+    if schedule["request_hash"] != work["request_hash"]:
         raise Conflict(f"A different schedule is named '{new.name}'. Delete it first, or choose another name.")
     return schedule, created
 
@@ -99,6 +131,8 @@ class _Skipped(Conflict):
 async def _fire(conn: Connection, services: Services, schedule: Row, dated_id: str) -> RunRecord:
     """A thread is known by its schedule's name, so a schedule that is made again, with an edit, goes on with it."""
     who = Principal(f"schedule:{schedule['name']}", schedule["workspace"])
+    if schedule["run_id"]:
+        return await _refresh(conn, services, schedule, who)
     placement = submissions.Placement(job_name=SCHEDULED + schedule["name"])
     job = read_job(schedule["job"] | {"inputs": schedule["inputs"], "thread_id": dated_id})
     if not schedule["incremental"]:
@@ -118,6 +152,16 @@ async def _fire(conn: Connection, services: Services, schedule: Row, dated_id: s
         "budget",
     ):
         raise _Skipped(thread)
+    return thread
+
+
+async def _refresh(conn: Connection, services: Services, schedule: Row, who: Principal) -> RunRecord:
+    thread = await runs.get(conn, schedule["run_id"], lock=True)
+    if thread.status not in ENDED or thread.status == "cancelled":
+        raise _Skipped(thread)
+    if schedule["keep"]:
+        await drop_old_revisions(conn, thread, schedule["keep"])
+    await edit_requests.edit(conn, services, thread, who.name, edit_requests.EditRequest(refresh=True))
     return thread
 
 

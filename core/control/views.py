@@ -1,13 +1,15 @@
 """Reading runs as users see them."""
 
 from dataclasses import replace
+from typing import Literal
 
 from ..runs.snapshot import Snapshot
 from ..runs.step_progress import items_to_come
 from ..services import Services
 from ..spec import resources
 from ..spec.jsons import Row
-from ..store import batches, corrections, files, items, notices, runs, steps, usage
+from ..spec.states import ENDED
+from ..store import approvals, batches, corrections, effects, files, items, notices, runs, steps, usage
 from ..store.database import Connection
 from ..store.disk import FULL_CODE, FULL_MESSAGE
 from ..store.records import ApprovalRecord, RunRecord, StepRecord
@@ -25,7 +27,9 @@ def expected_items(snapshot: Snapshot, step: StepRecord) -> int:
 
 
 def _progress(snapshot: Snapshot, step: StepRecord) -> resources.StepProgress:
+    origin = snapshot.origin(step)
     return resources.StepProgress(
+        input=origin if origin in snapshot.run.profile else None,
         id=step.id,
         status=step.status,
         action=step.spec.action,
@@ -62,6 +66,18 @@ def _reason(run: RunRecord, out: list[resources.Batch]) -> resources.Reason | No
     return resources.Reason(code="batch", message=" ".join([*parts, "The run goes on by itself."]))
 
 
+def _kind_of(profile: Row) -> Literal["files", "rows", "connection"]:
+    if "source" in profile:
+        return "connection"
+    return "files" if profile["kind"] == "files" else "rows"
+
+
+async def _host_notices(conn: Connection, run_id: int) -> list[resources.Notice]:
+    why = "left several actions in a row with an unknown outcome. It gets no new ones until one of those is answered."
+    hosts = sorted(await approvals.blocked_hosts(conn, run_id))
+    return [resources.Notice(code="host_blocked", message=f"{host} {why}") for host in hosts]
+
+
 def _view(
     snapshot: Snapshot,
     artifacts: list[Row],
@@ -85,6 +101,7 @@ def _view(
         goal=run.job.goal,
         **brief.model_dump(exclude={"plan"}),
         inputs={name: profile["count"] for name, profile in run.profile.items()},
+        input_kinds={name: _kind_of(profile) for name, profile in run.profile.items()},
         changes={name: profile["changes"] for name, profile in run.profile.items() if "changes" in profile},
         plan=run.plan,
         steps=[_progress(snapshot, step) for step in snapshot.steps.values()],
@@ -118,14 +135,19 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
     ]
     cells, set_aside = await items.cell_counts(conn, ids), await corrections.set_aside(conn, ids)
     unread, gaps = await items.unread_counts(conn, ids), await items.gap_counts(conn, ids)
-    kin = await runs.kin(conn, ids)
+    kin, unreadable = await runs.kin(conn, ids), await items.unreadable_counts(conn, ids)
     for run, view in zip(records, views, strict=True):
         view.set_aside = set_aside[run.id]
         if known := kin.get(run.id):
             view.forks, view.superseded_by, view.edited_at = known.forks, known.superseded_by, known.edited_at
+            view.changed_at, view.schedule = known.changed_at, known.schedule
+            view.pending_approvals = known.pending_approvals
+        if view.pending_approvals and run.job.tools and run.status not in ENDED:
+            view.notices += await _host_notices(conn, run.id)
         for step in view.steps:
             step.cells = cells.get((run.id, step.id), {})
             step.unread = unread.get((run.id, step.id), 0)
+            step.unreadable = unreadable.get((run.id, step.id), 0)
             step.gaps = gaps.get((run.id, step.id), 0)
     return views
 
@@ -140,4 +162,16 @@ async def approval_views(conn: Connection, records: list[ApprovalRecord]) -> lis
     for record, view in zip(records, views, strict=True):
         if run := of_runs.get(record.run_id):
             view.goal, view.run_status = run.goal, run.status
+        if record.status == "pending" and (host := record.request.get("blocks")):
+            is_blocked = view.run_status not in ENDED and host in await approvals.blocked_hosts(conn, record.run_id)
+            view.request = view.request | {"blocks": host if is_blocked else None}
     return views
+
+
+async def action_rows(conn: Connection, run: RunRecord, after: int, limit: int) -> list[Row]:
+    """A page of the ledger. A try that a person was asked about has the `cause` that they were given."""
+    found = await effects.page(conn, run, after, limit)
+    tries = {f"{action['idempotency_key']}:{each['number']}": each for action in found for each in action["history"]}
+    for doubt, question in (await approvals.about_each(conn, run.id, list(tries))).items():
+        tries[doubt]["cause"] = question.request.get("cause")
+    return found

@@ -28,6 +28,7 @@ class InputChanges:
     removed: dict[str, list[str]] = field(default_factory=dict)
     keeps_others_rows: bool = False  # what is replaced leaves alone the rows that people have added or removed
     restored: dict[str, Row] | None = None  # the profile before a trial, whose rows come back
+    as_in: int | None = None  # the revision whose uploaded rows come back
 
 
 class InputEdit:
@@ -52,6 +53,8 @@ class InputEdit:
         )
         for name in run.profile if is_trial else ():
             await inputs.share(conn, run.id, name, run.id, _TRIED + name)
+        if changes.as_in is not None:
+            await self._go_back(changes.as_in)
         for name in changes.dropped:
             await self._drop(name)
         connected = sources.connected(run)
@@ -85,6 +88,14 @@ class InputEdit:
                 await self._note(
                     name, known, await rows.merge(self._conn, self._run.id, name, _TRIED + name, {}, self._since)
                 )
+
+    async def _go_back(self, revision: int) -> None:
+        conn, run_id = self._conn, self._run.id
+        for name, known in self._run.profile.items():
+            if "source" not in known:
+                await self._keep_as_given(name)
+                await inputs.copy_past(conn, run_id, name, revision, DRAFT)
+                await self._note(name, known, await rows.merge(conn, run_id, name, DRAFT, {}, self._since))
 
     async def _replace(self, name: str, source: Input, *, keeps_others_rows: bool) -> None:
         conn, run_id = self._conn, self._run.id

@@ -38,6 +38,7 @@ class Layout:
     key: bool = True
     errors: bool = True  # a column for them, if any item failed
     accuracy: Sequence[str] = ()  # what audits have found, for a review workbook
+    unproven: bool = False  # a column that names the values which are left out, if any is
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ def lay_out(
     columns += proofs
     if layout.review and any(map(_notes, entries)):
         columns.append(ResultColumn("notes", _notes))
+    if layout.unproven and not layout.review and any(map(_left_out, entries)):
+        columns.append(ResultColumn("unproven", _left_out))
     if layout.errors and any(entry.unread for entry in entries):
         columns.append(ResultColumn("unread", _unread))
     if layout.errors and any(gaps_in(entry.evidence) for entry in entries):
@@ -147,19 +150,28 @@ def _doubt(proof: Row) -> str:
     return _FOUND_ELSEWHERE if proof["flag"] == "no_such_quote" and "passage" in proof else _FLAGS[proof["flag"]]
 
 
+def _unproven(entry: Entry, name: str) -> list[str]:
+    proofs = (entry.evidence or {})[name]
+    flagged = [proof for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof and "flag" in proof]
+    return [
+        f"the model said “{clip(cell_text(proof['claimed']), 300)}”, but {_doubt(proof)}." for proof in flagged[:20]
+    ]
+
+
+def _left_out(entry: Entry) -> str | None:
+    names = [name for name, cell in (entry.cells or {}).items() if cell["state"] == "unproven"]
+    return (
+        clip(" ".join(f"Left out of {name}: {said}" for name in names for said in _unproven(entry, name)), 30_000)
+        or None
+    )
+
+
 def _notes(entry: Entry) -> str | None:
     """In words, so that it can be filtered and needs no colour."""
     notes = []
     for name, cell in (entry.cells or {}).items():
         if cell["state"] == "unproven":
-            proofs = (entry.evidence or {})[name]
-            flagged = [
-                proof for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof and "flag" in proof
-            ]
-            notes += [
-                f"Check {name}: the model said “{clip(cell_text(proof['claimed']), 300)}”, but {_doubt(proof)}."
-                for proof in flagged[:20]
-            ]
+            notes += [f"Check {name}: {said}" for said in _unproven(entry, name)]
         elif cell["state"] == "inferred":
             notes.append(f"Check {name}: only a model's reading ties it to its quote.")
         elif cell["state"] == "corrected":

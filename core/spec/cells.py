@@ -81,6 +81,7 @@ class EntryVerdict(TypedDict):
     passage: NotRequired[Row]
     after: NotRequired[str]  # the id of the entry that it was put after
     twins: NotRequired[int]  # the model's entries that an added one was equal to
+    replaced: NotRequired[Row]  # the last verdict of somebody else's
 
 
 @dataclass(frozen=True, slots=True)

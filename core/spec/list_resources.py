@@ -38,7 +38,7 @@ class EntryList(BaseModel):
 
 
 class EntryEdit(Strict):
-    op: Literal["change", "confirm", "remove", "add", "fill", "dismiss", "revert"]
+    op: Literal["change", "confirm", "remove", "add", "fill", "dismiss", "revert", "restore"]
     id: str | None = Field(default=None, description="Of the entry, or for `fill` and `dismiss` of the gap.")
     value: Any = Field(default=None, description="For `change`, an object needs only the fields that change.")
     after: str | None = Field(default=None, description="For `add`: the entry that it follows. By default the last.")

@@ -61,6 +61,8 @@ class StepProgress(BaseModel):
     skipped: int = 0
     rejected: int = 0
     unread: int = Field(default=0, description="Its items that were not given all of a file.")
+    unreadable: int = Field(default=0, description="Its items that failed since their file could not be read at all.")
+    input: str | None = Field(default=None, description="The one that its items came from.")
     gaps: int = Field(default=0, description="Its items with a list that is known to be incomplete.")
     cells: dict[str, int] = Field(default={}, description="The number of its cells in each state.")
 
@@ -139,6 +141,7 @@ class Run(BaseModel):
     success_criteria: list[str]
     constraints: list[str]
     inputs: dict[str, int] = Field(description="The number of items in each.")
+    input_kinds: dict[str, Literal["files", "rows", "connection"]] = {}
     changes: dict[str, Changes] = Field(default={}, description="By input: what this revision or fork changed.")
     plan: Shown[dict[str, Any] | None]
     steps: list[StepProgress]
@@ -154,6 +157,9 @@ class Run(BaseModel):
     superseded_by: str | None = Field(default=None, description="The thread that an older release went on in.")
     on_trial: bool = Field(default=False, description="An edit is being tried on a few rows.")
     edited_at: datetime | None = Field(default=None, description="When this revision began.")
+    changed_at: datetime | None = Field(default=None, description="The time of its newest event.")
+    schedule: str | None = Field(default=None, description="The one that refreshes it.")
+    pending_approvals: int = 0
     metadata: dict[str, Any]
     created_by: str
     created_at: datetime
@@ -207,6 +213,7 @@ class CellEvent(BaseModel):
     comment: str | None = None
     by: str | None = None
     at: datetime | None = None
+    restored_by: str | None = Field(default=None, description="Who made this earlier word stand again, at that time.")
     revision: int | None
 
 
@@ -416,6 +423,7 @@ class Try(BaseModel):
     result: Shown[Any]
     allowed_by: str
     settled_by: str | None = Field(description="With the status `begun`: who gave the action up.")
+    cause: str | None = Field(default=None, description="Why a person was asked what became of it.")
     begun_at: datetime
     settled_at: datetime | None
 
@@ -506,6 +514,12 @@ class Memory(BaseModel):
     created_at: datetime
 
 
+class NewestRun(BaseModel):
+    thread_id: str
+    status: RunStatus
+    reason: Reason | None
+
+
 class Schedule(BaseModel):
     name: str
     cron: str
@@ -517,6 +531,7 @@ class Schedule(BaseModel):
     last_at: datetime | None
     last_thread_id: str | None = Field(description="The run that it started then.")
     last_error: str | None = Field(description="Why it started none.")
+    newest: NewestRun | None = Field(default=None, description="Its newest run, or the thread that it refreshes.")
     created_by: str
     created_at: datetime
 

@@ -5,14 +5,21 @@ from typing import LiteralString
 from . import runs
 from .database import Connection, many, maybe, records
 from .records import ApprovalRecord, RunRecord
+from .word_search import as_truth, in_json, in_text, params_for
 
 _SELECT = """SELECT a.id, a.run_id, r.thread_id, a.subject, a.kind, a.status, a.step, a.position, a.key, a.request,
     a.covers, a.decision, a.args, a.answer, a.comment, a.decided_by, a.created_at, a.expires_at, a.decided_at,
     a.data, a.from_code, a.revision"""
 _APPROVALS = _SELECT + " FROM approvals a JOIN runs r ON r.id = a.run_id"
 _WHEN = "coalesce(a.decided_at, a.created_at)"
-_MENTIONS = f"""(a.run_id IN (SELECT id FROM runs WHERE workspace = %(workspace)s AND {runs.MENTIONS}) OR strpos(
-    lower(concat_ws(' ', a.step, a.key, a.request::jsonb, a.decided_by, a.answer, a.comment)), lower(%(q)s)) > 0)"""
+_MENTIONS = " OR ".join(
+    [
+        f"a.run_id IN (SELECT id FROM runs WHERE workspace = %(workspace)s AND {runs.MENTIONS})",
+        in_text("concat_ws(' ', a.step, a.key, a.decided_by, a.answer, a.comment)"),
+        in_json("concat_ws(' ', a.request, a.args, a.data)"),
+        as_truth("concat_ws(',', a.request->'items', a.request->'preview')"),
+    ]
+)
 _OPEN_DOUBT = "kind = 'in_doubt' AND status = 'pending'"
 # An action is asked about once, so an item may wait for a question that another run of its lineage has put.
 _SHARED = f"""(SELECT * FROM approvals d WHERE {_OPEN_DOUBT} AND run_id <> %(run)s AND EXISTS (
@@ -52,9 +59,11 @@ async def page(
     *,
     kind: str | None = None,
     q: str | None = None,
+    place: tuple[str | None, str | None] = (None, None),
+    ids: list[int] | None = None,
     newest: bool = False,
 ) -> list[ApprovalRecord]:
-    """Oldest first; or `newest` first, by when each was decided, else asked."""
+    """Oldest first; or `newest` first, by when each was decided, else asked. `place` is a step and an item's key."""
     conditions: list[LiteralString] = ["r.workspace = %(workspace)s"]
     if after:
         last = f"(SELECT {_WHEN}, a.id FROM approvals a WHERE a.id = %(after)s)"
@@ -64,7 +73,14 @@ async def page(
     if kind is not None:
         conditions.append("a.kind = %(of_kind)s")
     if q:
-        conditions.append(_MENTIONS)
+        conditions.append(f"({_MENTIONS})")
+    step, key = place
+    if step is not None:
+        conditions.append("a.step = %(step)s")
+    if key is not None:
+        conditions.append("a.key = %(key)s")
+    if ids:
+        conditions.append("a.id = ANY(%(ids)s::bigint[])")
     its_run = "a.run_id + 0" if status == "pending" else "a.run_id"  # as in the index of the pending ones
     matching = f"a JOIN runs r ON r.id = {its_run} WHERE {' AND '.join(conditions)}"
     first = f" ORDER BY {f'{_WHEN} DESC, a.id DESC' if newest else 'a.id'} LIMIT %(limit)s"
@@ -75,7 +91,8 @@ async def page(
         own, shared = f"{sql} AND {its_run} = %(run)s{first}", f"{_SELECT} FROM {_SHARED} {matching}"
         sql = f"SELECT * FROM (({own}) UNION ALL ({shared})) a{first}"
     named = {"workspace": workspace, "run": run_id, "status": status, "after": after, "limit": limit}
-    return await records(conn, ApprovalRecord, sql, **named, of_kind=kind, q=q)
+    named |= {"of_kind": kind, "step": step, "key": key, "ids": ids}
+    return await records(conn, ApprovalRecord, sql, **named, **params_for(q or ""))
 
 
 async def any_pending(conn: Connection, run_id: int) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from psycopg.types.json import Json
 
+from ..spec.cells import EntryVerdict
 from ..spec.jsons import Row
 from ..spec.resources import SetAside
 from .database import Connection, change, many, records
@@ -15,7 +16,8 @@ from .records import Correction
 MOST_SHOWN = 1000
 _COLUMNS = """step, identity, field, key, source, content, wording, state, value, own, author, set_aside, comment,
     quote, entries"""
-_LOG = "INSERT INTO correction_log (run_id, step, identity, field, state, value, comment, quote, author, made_at)"
+_LOGGED = "step, identity, field, state, value, comment, quote, content, entries, author"
+_LOG = f"INSERT INTO correction_log (run_id, {_LOGGED}, restored_by, made_at)"
 _OF_ROW = "(run_id, step, md5(identity)) = (%(run)s, %(step)s, md5(%(identity)s))"
 
 
@@ -33,9 +35,12 @@ class LoggedWord:
     author: str
     made_at: datetime
     revision: int | None
+    content: dict[str, str] | None
+    entries: list[EntryVerdict] | None
+    restored_by: str | None
 
 
-_WORDS = "SELECT step, identity, field, state, value, comment, quote, author, made_at, revision FROM correction_log"
+_WORDS = f"SELECT {_LOGGED}, restored_by, made_at, revision FROM correction_log"
 
 
 def record(row: Row) -> Correction:
@@ -53,7 +58,7 @@ async def fields(conn: Connection, run_id: int) -> set[tuple[str, str]]:
     return {(row["step"], row["field"]) for row in await many(conn, sql, run_id)}
 
 
-async def add(conn: Connection, run_id: int, corrections: list[Correction]) -> None:
+async def add(conn: Connection, run_id: int, corrections: list[Correction], restored_by: str | None = None) -> None:
     """Each is logged, and takes the place of any earlier word on its cell."""
     await change(
         conn,
@@ -61,7 +66,7 @@ async def add(conn: Connection, run_id: int, corrections: list[Correction]) -> N
             SELECT *, coalesce(made_at, clock_timestamp()) AS at
             FROM json_populate_recordset(NULL::corrections, %(new)s)
         ), logged AS (
-            {_LOG} SELECT %(run)s, step, identity, field, state, value, comment, quote, author, at FROM new
+            {_LOG} SELECT %(run)s, {_LOGGED}, %(restored_by)s, at FROM new
         ), found AS (
             DELETE FROM corrections c USING new WHERE (c.run_id, c.step, md5(c.identity), md5(c.field), c.stranded)
                 = (%(run)s, new.step, md5(new.identity), md5(new.field), true))
@@ -69,7 +74,7 @@ async def add(conn: Connection, run_id: int, corrections: list[Correction]) -> N
         SELECT %(run)s, {_COLUMNS.replace("value", "coalesce(value, 'null')")}, at FROM new
         ON CONFLICT (run_id, step, md5(identity), md5(field), stranded) DO UPDATE
         SET ({_COLUMNS}, made_at) = (SELECT {_COLUMNS}, made_at FROM (SELECT excluded.*) e)""",
-        run=run_id, new=Json(corrections),
+        run=run_id, new=Json(corrections), restored_by=restored_by,
     )  # fmt: skip
 
 
@@ -90,8 +95,8 @@ async def revert(conn: Connection, run_id: int, step: str, identity: str, fields
         conn,
         f"""WITH gone AS (
             DELETE FROM corrections WHERE {_OF_ROW} AND field = ANY(%(fields)s::text[]) AND NOT stranded RETURNING *)
-        {_LOG} SELECT run_id, step, identity, field, 'reverted', NULL, NULL, NULL, %(author)s, clock_timestamp()
-        FROM gone""",
+        INSERT INTO correction_log (run_id, step, identity, field, state, author, made_at)
+        SELECT run_id, step, identity, field, 'reverted', %(author)s, clock_timestamp() FROM gone""",
         run=run_id, step=step, identity=identity, fields=fields, author=author,
     )  # fmt: skip
 
@@ -113,7 +118,7 @@ async def copy(conn: Connection, source_run: int, run_id: int) -> None:
     await change(
         conn,
         f"""WITH logged AS (
-            {_LOG} SELECT %(run)s, step, identity, field, state, value, comment, quote, author, made_at
+            {_LOG} SELECT %(run)s, {_LOGGED}, restored_by, made_at
             FROM correction_log WHERE run_id = %(source)s)
         INSERT INTO corrections (run_id, {_COLUMNS}, made_at, stranded)
         SELECT %(run)s, {_COLUMNS}, made_at, stranded FROM corrections WHERE run_id = %(source)s""",

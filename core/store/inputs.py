@@ -59,6 +59,13 @@ async def make_own(conn: Connection, run_id: int, name: str) -> int:
     return own
 
 
+async def copy_past(conn: Connection, run_id: int, name: str, revision: int, held_as: str) -> None:
+    """The rows of an uploaded input as that revision left them, without those that have been erased since."""
+    sql = """INSERT INTO dataset_rows (dataset, position, key, identity, value, blob, size)
+        SELECT %s, position, key, identity, value, blob, size FROM input_rows_at(%s, %s, %s)"""
+    await change(conn, sql, await create(conn, run_id, held_as), run_id, name, revision)
+
+
 async def fingerprint(conn: Connection, run_id: int, name: str) -> str | None:
     sql = "SELECT fingerprint FROM datasets WHERE id = (SELECT dataset FROM run_inputs WHERE run_id = %s AND name = %s)"
     row = await maybe(conn, sql, run_id, name)

@@ -1,7 +1,6 @@
 """Finding a step's items by their cells, and counting them."""
 
 import json
-import re
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +9,16 @@ from typing import LiteralString
 from psycopg.rows import scalar_row
 from psycopg.types.json import Jsonb
 
-from ..spec.jsons import Row, encode
+from ..spec.jsons import Row
 from .database import Connection
+from .word_search import in_claims, in_text, in_values, params_for
 
 VALUES_COUNTED = 30
 HAS_GAPS = """strpos(evidence::text, '"@gap":') > 0"""  # as in the index
-_PLAIN = re.compile(r"[ !#-\[\]-~]+")  # ASCII that JSON does not escape
+# The first part is as in the index.
+IS_UNREADABLE = """error->>'kind' = 'input' AND status = 'failed' AND error->>'code' IN ('ambiguous', 'corrupt',
+    'empty', 'encrypted', 'no_such_sheet', 'no_text_layer', 'ocr_failed', 'too_large', 'unsupported')"""
+_IS_UNREAD = f"(unread IS NOT NULL OR {IS_UNREADABLE})"
 _PLANNING = "SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '32MB'"
 _ITEMS = "FROM items i WHERE run_id = %(run)s AND step = %(step)s"
 _INPUTS = "FROM input_rows(%(run)s, %(origin)s)"
@@ -45,21 +48,6 @@ class Sought:
     revision: int | None = None  # an earlier one
 
 
-def _any_case(words: str) -> str:
-    """A pattern that spells out both cases, since `lower` knows only ASCII under some databases' locales."""
-
-    def either(char: str) -> str:
-        cases = {case for case in (char, char.lower(), char.upper()) if len(case) == 1}
-        return f"[{''.join(sorted(cases))}]" if len(cases) > 1 else re.escape(char)
-
-    return "".join(map(either, words))
-
-
-def _has(text: LiteralString, pattern: LiteralString) -> LiteralString:
-    """The pattern is slow, so it sees only the texts that have the words' longest plain stretch."""
-    return f'(strpos(lower({text} COLLATE "C"), %(plain)s) > 0 AND {text} ~ %({pattern})s)'
-
-
 def _meanings(value: str) -> list[Jsonb]:
     """The text of a query string may stand for itself, or for a number or a truth value."""
     try:
@@ -77,7 +65,7 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
     if sought.key is not None:
         found.append("key = %(key)s")
     if sought.unread is not None:
-        found.append("unread IS NOT NULL" if sought.unread else "unread IS NULL")
+        found.append(_IS_UNREAD if sought.unread else f"{_IS_UNREAD} IS NOT TRUE")
     if sought.gaps is not None:
         found.append(HAS_GAPS if sought.gaps else f"({HAS_GAPS}) IS NOT TRUE")
     if sought.audit is not None:
@@ -92,8 +80,11 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
         in_input = f"position IN (SELECT position {_INPUTS} WHERE (value{equals})"
         found.append(in_input if column.of_input else f"(output{equals}")
     if words:
-        in_input = f"position IN (SELECT position {_INPUTS} WHERE {_has('value::text', 'in_json')})"
-        found.append(f"({_has('key', 'words')} OR {_has('output::text', 'in_json')} OR {in_input})")
+        in_input = f"position IN (SELECT position {_INPUTS} WHERE {in_values('value::text')})"
+        in_error = "status = 'failed' AND " + in_text("(error->>'message')")
+        found.append(
+            f"({in_text('key')} OR {in_values('output::text')} OR {in_input} OR {in_claims('evidence')} OR {in_error})"
+        )
     params = {
         "status": sought.status,
         "key": sought.key,
@@ -101,10 +92,7 @@ def _conditions(sought: Sought) -> tuple[LiteralString, Row]:
         "states": list(sought.states),
         "column": column and column.name,
         "values": _meanings(sought.value or ""),
-        "plain": max(_PLAIN.findall(words), key=len, default="").lower(),
-        "words": _any_case(words),
-        "in_json": _any_case(encode(words).decode()[1:-1]) + '(?![^"]*":)',  # not in the name of a property
-    }
+    } | params_for(words)
     return "".join(f" AND {condition}" for condition in found), params
 
 
@@ -128,9 +116,9 @@ async def all_positions(conn: Connection, run_id: int, step: str, origin: str | 
 
 async def input_positions(conn: Connection, run_id: int, origin: str, words: str, limit: int) -> list[int]:
     """Of the first rows of an input that have the words."""
-    sql = f"""SELECT position {_INPUTS} WHERE {_has("key", "words")} OR {_has("value::text", "in_json")}
+    sql = f"""SELECT position {_INPUTS} WHERE {in_text("key")} OR {in_values("value::text")}
         ORDER BY position LIMIT %(limit)s"""
-    params = _conditions(Sought(words=words))[1] | {"run": run_id, "origin": origin, "limit": limit}
+    params = params_for(words) | {"run": run_id, "origin": origin, "limit": limit}
     return [row["position"] for row in await _planned_anew(conn, sql, params)]
 
 

@@ -8,7 +8,7 @@ from ..spec.jsons import Row
 from ..spec.states import Wait, WaitKind
 from . import corrections
 from .database import Connection, many, maybe, one, records
-from .item_search import HAS_GAPS
+from .item_search import HAS_GAPS, IS_UNREADABLE
 from .records import FailureGroup, ItemRecord, OpenItem, Place, StepRecord
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
@@ -187,6 +187,12 @@ async def cell_counts(conn: Connection, run_ids: list[int]) -> dict[tuple[int, s
 async def unread_counts(conn: Connection, run_ids: list[int]) -> dict[tuple[int, str], int]:
     sql = """SELECT run_id, step, count(*) AS n FROM items
         WHERE run_id = ANY(%s::bigint[]) AND unread IS NOT NULL GROUP BY 1, 2"""
+    return {(row["run_id"], row["step"]): row["n"] for row in await many(conn, sql, run_ids)}
+
+
+async def unreadable_counts(conn: Connection, run_ids: list[int]) -> dict[tuple[int, str], int]:
+    sql = f"""SELECT run_id, step, count(*) AS n FROM items
+        WHERE run_id = ANY(%s::bigint[]) AND {IS_UNREADABLE} GROUP BY 1, 2"""
     return {(row["run_id"], row["step"]): row["n"] for row in await many(conn, sql, run_ids)}
 
 

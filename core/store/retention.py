@@ -3,24 +3,17 @@
 from datetime import timedelta
 
 from .database import Connection, many, maybe
-from .records import SCHEDULED
+from .schedules import REFRESHES_R, STARTED_R
 
 _IN_DOUBT = "EXISTS (SELECT FROM approvals WHERE run_id = r.id AND kind = 'in_doubt' AND status = 'pending')"
-_OF_SCHEDULE = f"(r.workspace, r.job_name) = (s.workspace, '{SCHEDULED}' || s.name)"
-_CONTINUED = f"""(EXISTS (SELECT FROM schedules s WHERE incremental AND {_OF_SCHEDULE})
-    AND NOT EXISTS (SELECT FROM runs WHERE (workspace, job_name) = (r.workspace, r.job_name) AND id > r.id))"""
-
-
-async def is_continued(conn: Connection, run_id: int) -> bool:
-    """Whether it is the thread of an incremental schedule."""
-    return await maybe(conn, f"SELECT 1 FROM runs r WHERE id = %s AND {_CONTINUED}", run_id) is not None
+_CONTINUED = f"EXISTS (SELECT FROM schedules s WHERE {REFRESHES_R})"
 
 
 async def lock_surplus_run(conn: Connection) -> int | None:
     """One that is older than the ended runs which its schedule keeps."""
-    sql = f"""SELECT r.id FROM schedules s, runs r WHERE keep IS NOT NULL AND NOT incremental AND {_OF_SCHEDULE}
+    sql = f"""SELECT r.id FROM schedules s, runs r WHERE keep IS NOT NULL AND NOT incremental AND {STARTED_R}
         AND ended_at IS NOT NULL
-        AND r.id <= (SELECT id FROM runs r WHERE {_OF_SCHEDULE} AND ended_at IS NOT NULL
+        AND r.id <= (SELECT id FROM runs r WHERE {STARTED_R} AND ended_at IS NOT NULL
                      ORDER BY id DESC OFFSET keep LIMIT 1)
         AND NOT {_IN_DOUBT} LIMIT 1 FOR UPDATE OF r SKIP LOCKED"""
     row = await maybe(conn, sql)

@@ -12,6 +12,8 @@ from ..spec.jsons import Row
 from ..spec.states import RunStatus
 from .database import Connection, change, many, maybe, one, records
 from .records import RunRecord, Vitals
+from .schedules import REFRESHES_R
+from .word_search import in_text, params_for
 
 
 def _record(row: Row) -> RunRecord:
@@ -73,16 +75,33 @@ async def newest_named(conn: Connection, workspace: str, job_name: str) -> RunRe
     return next(iter(await named(conn, workspace, job_name, None, 1)), None)
 
 
-MENTIONS = "strpos(lower(concat_ws(' ', thread_id, created_by, job->>'goal')), lower(%(q)s)) > 0"
+MENTIONS = in_text("concat_ws(' ', thread_id, created_by, job->>'goal')")
+# A thread id may have been used again since its run was deleted.
+_IS_FORK_OF_R = """(f.workspace, f.parent) = (r.workspace, r.thread_id) AND f.created_at > r.created_at
+    AND f.superseded_by IS NULL AND f.id IS DISTINCT FROM r.superseded_by"""
+MOST_FORKS = 500
 
 
 async def page(
-    conn: Connection, workspace: str, status: str | None, before: int | None, limit: int, q: str | None = None
-) -> list[RunRecord]:
-    sql = f"""SELECT * FROM runs WHERE workspace = %(workspace)s AND id < %(before)s AND superseded_by IS NULL
-        AND status = coalesce(%(status)s, status) AND {MENTIONS if q else "true"} ORDER BY id DESC LIMIT %(limit)s"""
-    rows = await many(conn, sql, workspace=workspace, before=before or 2**62, status=status, q=q, limit=limit)
-    return [_record(row) for row in rows]
+    conn: Connection, workspace: str, status: str | None, before: int | None, limit: int, q: str | None = None,
+    *, without_forks: bool = False,
+) -> list[RunRecord]:  # fmt: skip
+    """A fork whose parent is gone counts as none."""
+    has_no_parent = f"NOT EXISTS (SELECT FROM runs r WHERE {_IS_FORK_OF_R} AND r.superseded_by IS NULL)"
+    sql = f"""SELECT * FROM runs f WHERE workspace = %(workspace)s AND id < %(before)s AND superseded_by IS NULL
+        AND status = coalesce(%(status)s, status) AND {MENTIONS if q else "true"}
+        AND {has_no_parent if without_forks else "true"} ORDER BY id DESC LIMIT %(limit)s"""
+    named = {"workspace": workspace, "before": before or 2**62, "status": status, "limit": limit}
+    return [_record(row) for row in await many(conn, sql, **named, **params_for(q or ""))]
+
+
+async def forks_of(conn: Connection, run_ids: list[int]) -> list[RunRecord]:
+    """Also theirs, and so on. Parents come before their forks."""
+    sql = f"""WITH RECURSIVE family AS (
+            SELECT f.* FROM runs r JOIN runs f ON {_IS_FORK_OF_R} WHERE r.id = ANY(%s::bigint[])
+            UNION ALL SELECT f.* FROM family r JOIN runs f ON {_IS_FORK_OF_R})
+        SELECT * FROM family ORDER BY id LIMIT %s"""
+    return [_record(row) for row in await many(conn, sql, run_ids, MOST_FORKS)]
 
 
 @dataclass(frozen=True)
@@ -220,12 +239,17 @@ class Kin:
     forks: list[str]  # the first 100
     superseded_by: str | None
     edited_at: datetime | None
+    changed_at: datetime | None
+    schedule: str | None  # that refreshes it
+    pending_approvals: int
 
 
 async def kin(conn: Connection, run_ids: list[int]) -> dict[int, Kin]:
-    sql = """SELECT id, ARRAY(SELECT thread_id FROM runs f WHERE (f.workspace, f.parent) = (r.workspace, r.thread_id)
-            AND f.created_at > r.created_at AND f.superseded_by IS NULL
-            AND f.id IS DISTINCT FROM r.superseded_by ORDER BY f.created_at LIMIT 100) AS forks,
+    sql = f"""SELECT id,
+        ARRAY(SELECT thread_id FROM runs f WHERE {_IS_FORK_OF_R} ORDER BY f.created_at LIMIT 100) AS forks,
+        (SELECT created_at FROM events WHERE run_id = r.id AND id = r.last_event) AS changed_at,
+        (SELECT name FROM schedules s WHERE {REFRESHES_R} LIMIT 1) AS schedule,
+        (SELECT count(*) FROM approvals WHERE run_id + 0 = r.id AND status = 'pending') AS pending_approvals,
         (SELECT thread_id FROM runs WHERE id = r.superseded_by) AS superseded_by,
         (SELECT created_at FROM revisions WHERE run_id = r.id AND number = r.revision) AS edited_at
         FROM runs r WHERE id = ANY(%s::bigint[])"""

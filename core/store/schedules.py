@@ -8,9 +8,17 @@ from psycopg.types.json import Json
 from ..spec.errors import NotFound
 from ..spec.jsons import Row
 from .database import Connection, change, many, maybe, one
+from .records import SCHEDULED
 
-_LISTED = """SELECT id, name, cron, time_zone, job, request_hash, next_at, last_at, last_thread_id, last_error,
-    incremental, keep, created_by, created_at FROM schedules"""
+STARTED_R = f"(r.workspace, r.job_name) = (s.workspace, '{SCHEDULED}' || s.name)"
+REFRESHES_R = f"""(s.run_id = r.id OR s.incremental AND s.run_id IS NULL AND {STARTED_R}
+    AND NOT EXISTS (SELECT FROM runs WHERE (workspace, job_name) = (r.workspace, r.job_name) AND id > r.id))"""
+_LISTED = f"""SELECT id, name, cron, time_zone, request_hash, next_at, last_at, last_thread_id, last_error,
+    incremental, keep, created_by, created_at, run_id,
+    coalesce((SELECT job FROM runs WHERE id = s.run_id), job) AS job,
+    (SELECT json_build_object('thread_id', thread_id, 'status', status, 'reason', reason) FROM runs
+     WHERE id = coalesce(s.run_id, (SELECT max(id) FROM runs r WHERE {STARTED_R}))) AS newest
+    FROM schedules s"""
 
 
 async def now(conn: Connection) -> datetime:
@@ -22,9 +30,9 @@ async def insert(conn: Connection, **values: Any) -> bool:
     added = await change(
         conn,
         """INSERT INTO schedules (workspace, name, cron, time_zone, job, inputs, file_ids, request_hash, next_at,
-                                  incremental, keep, created_by)
+                                  incremental, keep, created_by, run_id)
         VALUES (%(workspace)s, %(name)s, %(cron)s, %(time_zone)s, %(job)s, %(inputs)s, %(file_ids)s::text[],
-                %(request_hash)s, %(next_at)s, %(incremental)s, %(keep)s, %(created_by)s)
+                %(request_hash)s, %(next_at)s, %(incremental)s, %(keep)s, %(created_by)s, %(run_id)s)
         ON CONFLICT (workspace, name) DO NOTHING""",
         **values | {"job": Json(values["job"]), "inputs": Json(values["inputs"])},
     )
@@ -36,6 +44,12 @@ async def find(conn: Connection, workspace: str, name: str) -> Row:
     if row is None:
         raise NotFound(f"There is no schedule '{name}'.")
     return row
+
+
+async def refreshing(conn: Connection, run_id: int) -> str | None:
+    """The name of the schedule whose thread this run is."""
+    row = await maybe(conn, f"SELECT s.name FROM schedules s, runs r WHERE r.id = %s AND {REFRESHES_R}", run_id)
+    return row and row["name"]
 
 
 async def page(conn: Connection, workspace: str, after: int, limit: int) -> list[Row]:

@@ -7,7 +7,7 @@ import re
 from playwright.async_api import expect
 
 from perdure.core.control.access import Principal, create_key
-from support.browser import button, downloaded, link, text_file
+from support.browser import button, downloaded, drop, link, text_file
 from support.jobs import EXTRACT, LEASE, SAVE, granted, job, post
 from support.outside import http_error
 
@@ -24,13 +24,13 @@ async def test_a_person_starts_a_run_watches_it_edits_an_action_and_downloads_th
     outside.script = hold_the_second
     steps = [EXTRACT | {"for_each": "files"}, SAVE, post(outside, where='key == "a.txt"')]
     await page.goto("/")
-    await expect(page.get_by_text("No runs yet")).to_be_visible()
-    await link(page, "New run").click()
+    await expect(page.get_by_text("No jobs yet")).to_be_visible()
+    await link(page, "New job").click()
     await page.get_by_label("Goal").fill("Tabulate the notes.")
     await page.get_by_label("Drop files").set_input_files([text_file("b.txt", "#2#"), text_file("a.txt", "#1#")])
     await page.get_by_text("Give the job as JSON").click()
     await page.get_by_label("Job").fill(json.dumps({"plan": {"steps": steps}, "tools": granted("always")}))
-    await button(page, "Start run").click()
+    await button(page, "Start job").click()
 
     extract = page.locator(".node").first
     await expect(extract).to_contain_text("1 of 2")
@@ -56,13 +56,6 @@ async def test_a_person_starts_a_run_watches_it_edits_an_action_and_downloads_th
     assert await downloaded(page, "notes.csv") == ["key,about", "a.txt,answer 1", "b.txt,answer 2"]
 
 
-async def drop(page, target, path):
-    box, devtools = await target.bounding_box(), await page.context.new_cdp_session(page)
-    held = {"x": box["x"], "y": box["y"], "data": {"items": [], "files": [str(path)], "dragOperationsMask": 1}}
-    for stage in ("dragEnter", "dragOver", "drop"):
-        await devtools.send("Input.dispatchDragEvent", held | {"type": stage})
-
-
 async def test_a_dropped_folder_becomes_files_and_rows_and_a_refused_job_keeps_the_form(page, api, tmp_path):
     for name, text in {"2026 sales.csv": "shop\nNorth\nSouth\n", "memo.txt": "A memo.", ".DS_Store": "-"}.items():
         (tmp_path / name).write_text(text)
@@ -73,11 +66,11 @@ async def test_a_dropped_folder_becomes_files_and_rows_and_a_refused_job_keeps_t
     await page.get_by_label("Token limit").fill("50000")
     await page.get_by_text("Give the job as JSON").click()
     await page.get_by_label("Job").fill('{"colour": "red"}')
-    await button(page, "Start run").click()
+    await button(page, "Start job").click()
     await expect(page.get_by_role("alert")).to_contain_text("colour: unknown field")
 
     await page.get_by_label("Job").fill('{"thread_id": "job"}')
-    await button(page, "Start run").click()
+    await button(page, "Start job").click()
     await expect(page.get_by_role("heading", level=1)).to_have_text("Sum it up.")
     run = await api.run()
     assert (run["inputs"], run["budget"]["max_tokens"]) == ({"files": 1, "table_2026_sales": 2}, 50_000)
@@ -172,6 +165,9 @@ async def test_the_inbox_decides_the_selected_requests_and_no_others(page, api, 
     await page.get_by_label("Select all").check()
     await button(page, "Select the other pages too").click()
     await expect(page.get_by_text("30 selected")).to_be_visible()
+    await button(page, "Next").click()
+    await expect(page.get_by_role("article")).to_have_count(5)
+    await button(page, "Previous").click()
     await page.get_by_role("article").filter(has_text='"n3"').get_by_role("checkbox").uncheck()
     await button(page, "Approve…").click()
     await button(page.get_by_role("dialog"), "Approve").click()
@@ -250,8 +246,44 @@ async def test_a_run_is_resumed_with_more_budget_paused_forked_cancelled_and_del
     await button(page, "Cancel").click()
     await button(dialog, "Cancel run").click()
     await button(page, "Delete").click()
-    await button(dialog, "Delete run").click()
-    await expect(page.get_by_role("heading", level=1)).to_have_text("Runs")
+    await button(dialog, "Delete job").click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Jobs")
     assert [(run["thread_id"], run["status"]) for run in (await api.ok("GET", "/v1/runs"))["data"]] == [
         ("job", "paused")
     ]
+
+
+async def test_a_second_tab_that_signs_in_as_someone_else_takes_the_first_along(page, api):
+    ana, bo = [await api.services.db.write(create_key, Principal(name, role="reviewer")) for name in ("ana", "bo")]
+
+    async def sign_in(tab, key):
+        await tab.get_by_label("API key").fill(key)
+        await tab.get_by_label("Stay signed in").check()
+        await button(tab, "Sign in").click()
+
+    await page.goto("/")
+    await sign_in(page, ana)
+    await expect(page.locator(".account")).to_contain_text("ana")
+    second = await page.context.new_page()
+    await second.goto("/")
+    await button(second, "Sign out").click()
+    await expect(page.get_by_label("API key")).to_be_visible()
+    await sign_in(second, bo)
+    await expect(page.locator(".account")).to_contain_text("bo")
+
+
+async def test_starting_again_after_a_lost_answer_leads_to_the_job_that_did_start(page, api):
+    async def lose_the_answer(route):
+        await route.fetch()
+        await route.abort()
+
+    await page.route(re.compile(r"/v1/runs\?$"), lose_the_answer, times=1)
+    await page.goto("/#/new")
+    await page.get_by_label("Goal").fill("Sum it up.")
+    await button(page, "Start job").click()
+    await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    await page.get_by_label("Token limit").fill("50000")
+    await button(page, "Start job").click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Sum it up.")
+    await expect(page.get_by_text("It had started already, without your later changes")).to_be_visible()
+    assert len((await api.ok("GET", "/v1/runs"))["data"]) == 1

@@ -44,10 +44,49 @@ async def test_a_bulk_decision_counts_beforehand_and_says_what_a_colleague_decid
 
     await page.get_by_label("Show").select_option("decided")
     await expect(page.get_by_role("article").last).to_contain_text("Sent by post.")
-    await link(page, "Runs").click()
-    await page.get_by_label("Search runs").fill("SOUTH")
+    await link(page, "Jobs").click()
+    await page.get_by_label("Search jobs").fill("SOUTH")
     await page.keyboard.press("Enter")
     await expect(page.locator(".run-entry")).to_contain_text(["post: 1 of 3 done, 2 rejected"])
+
+
+async def test_a_card_that_a_colleague_decides_keeps_its_place_and_a_row_leads_to_its_own(page, api, outside):
+    await sign_in_as_ana_beside_bo(page, api)
+    held = SAVE | {"confirm": True}
+    await api.finish(job(11, EXTRACT, post(outside), held, tools=granted("always"), concurrency=1), "waiting")
+    cards = page.get_by_role("article")
+    await page.goto("/#/inbox?kind=tool")
+    await button(cards.first, "Approve").hover()
+    places = [await card.bounding_box() for card in await cards.all()]
+    await api.decide(next(each for each in await api.pending() if each["kind"] == "tool"), "reject")
+    await expect(cards.first).to_contain_text("Rejectedby bo")
+    assert [await card.bounding_box() for card in await cards.all()] == places
+    await page.mouse.down()
+    await page.mouse.up()
+    await button(page, "Clear decided").click()
+    await expect(cards).to_have_count(10)
+    assert not outside.actions
+
+    await page.goto("/#/runs/job/results?step=post&key=n1")
+    await link(page, "See the request").click()
+    await expect(cards).to_have_count(1)  # without n10
+    await page.goto("/#/inbox?kind=plan")
+    await expect(cards).to_contain_text(["Start this step?"])
+    await button(cards, "Reject").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("This step is skipped")
+
+
+async def test_a_blocked_host_is_named_and_a_cancelled_run_offers_no_sending(page, api, outside):
+    outside.receiver = lambda received: http_error(500, "Lost.")
+    await api.finish(job(5, EXTRACT, post(outside), tools=granted(), concurrency=1), "waiting")
+    await page.goto("/#/runs/job/actions")
+    await expect(page.get_by_role("alert")).to_contain_text("It gets no new ones until")
+    await expect(page.locator(".list > li").first).to_contain_text("500")
+    await api.control("cancel")
+    await link(page, "Approvals").click()
+    first = page.get_by_role("article").first
+    await expect(first.get_by_role("button")).to_have_text(["It happened", "It did not happen", "Reject"])
+    await expect(page.get_by_text("gets no new")).to_have_count(0)
 
 
 async def test_each_try_of_an_action_shows_who_allowed_and_who_settled_it(page, api, outside):
@@ -103,22 +142,24 @@ async def test_a_run_shows_its_failures_lost_calls_and_a_pause_as_they_are(page,
 
 async def test_a_mail_is_edited_in_fields_on_a_phone_and_escape_keeps_the_edit(launch):
     api = await launch(smtp={"host": "127.0.0.1", "sender": "jobs@example.org"})
-    mail = {"to": "ada@example.com", "subject": "Fig\u200bures", "body": "Dear Ada,"}
+    mail = {"to": "ada@example.com", "subject": "Fig\u200bures", "body": "Dear Ada, in Zürich"}
     step = {"id": "mail", "action": "Mail it.", "strategy": "tool", "tool": "send_email", "args": mail}
     await api.finish(job(0, step, tools={"send_email": {}}), "waiting")
     await api.control("pause")  # so that nothing is sent
     phone = {"width": 375, "height": 700}
     async with chromium() as browser, served(api.app) as url, tab(browser, url, viewport=phone) as page:
-        await page.goto("/#/inbox")
+        await page.goto("/#/inbox?q=ZÜRICH")
+        await expect(link(page, "Memory")).to_be_in_viewport(ratio=1)
         await expect(page.get_by_role("article")).to_contain_text("Fig\\u200bures")
         await button(page, "Edit").click()
         await page.get_by_label("Message").fill('Dear Ada,\n\n"Yes."')
         await page.get_by_label("Cc").fill("bo@example.com")
+        await page.get_by_label("Subject").press("Enter")
         for _ in range(3):
             await page.keyboard.press("Escape")
         assert await page.get_by_role("dialog").evaluate("dialog => dialog.scrollWidth <= dialog.clientWidth")
         await button(page, "Approve with edits").click()
-        await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+        await expect(page.get_by_text("No request matches")).to_be_visible()
     (decided,) = await api.list("approvals")
     assert decided["args"] == mail | {"body": 'Dear Ada,\n\n"Yes."', "cc": ["bo@example.com"]}
 
@@ -138,9 +179,9 @@ async def test_a_new_run_keeps_files_of_one_name_and_asks_for_the_sheet(page, ap
     await expect(page.locator(".picked .one-line")).to_have_text(["a.txt", "lines.txt", "a (2).txt", "sales.xlsx"])
     await page.get_by_label("How to read lines.txt").select_option("rows")
     await expect(page.get_by_label("Sheet of sales.xlsx")).to_be_visible()
-    await button(page, "Start run").click()
+    await button(page, "Start job").click()
     await expect(page.get_by_role("alert")).to_contain_text("several sheets")
     await page.get_by_label("Sheet of sales.xlsx").select_option("Q2")
-    await button(page, "Start run").click()
+    await button(page, "Start job").click()
     await expect(page.get_by_role("heading", level=1)).to_have_text("Sum it up.")
     assert (await api.ok("GET", "/v1/runs"))["data"][0]["inputs"] == {"files": 2, "lines": 3, "sales": 2}

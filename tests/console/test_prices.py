@@ -24,11 +24,11 @@ async def test_a_person_chooses_batches_and_sees_both_prices_each_model_and_what
     outside.script = lambda asked: {"about": ""} if asked.number == 0 and "turned down" not in asked.text else None
     step = EXTRACT | {"checks": ["output.about"], "escalate": "gpt-4o"}
     await page.goto("/")
-    await link(page, "New run").click()
+    await link(page, "New job").click()
     await page.get_by_label("half the price").check()
     await page.get_by_text("Give the job as JSON").click()
     await page.get_by_label("Job").fill(json.dumps(job(9, step, pilot=1)))
-    await button(page, "Start run").click()
+    await button(page, "Start job").click()
 
     await expect(page.get_by_text("gpt-4o: 1 call")).to_be_visible()
     await link(page, "Review").click()

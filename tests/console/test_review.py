@@ -78,6 +78,65 @@ async def test_two_reviewers_go_through_the_doubtful_cells_and_neither_overwrite
     assert (await api.artifact("notes.csv")).splitlines()[1:] == saved
 
 
+async def test_a_correction_has_reasons_outlives_a_stray_click_and_its_undoing_names_the_colleague(page, api, outside):
+    def read(asked):
+        wrong = {"value": "Zürich", "quote": "No such words"}
+        return {"town": wrong, "signed": None, "is_shop": "Nettle" in asked.text}
+
+    outside.script = read
+    await sign_in_as_ana_beside_bo(page, api)
+    fields = [
+        {"name": "town", "evidence": True},
+        {"name": "signed", "type": "date"},
+        {"name": "is_shop", "type": "boolean"},
+    ]
+    files = [await api.upload(f"{name}.txt", f"{name} rents in Basel.".encode()) for name in ("Mallow", "Nettle")]
+    await api.finish(job(0, EXTRACT | {"fields": fields}, inputs={"notes": {"files": files}}))
+    panel, dialog, press = page.get_by_label("Chosen cell"), page.get_by_role("dialog"), page.keyboard.press
+    towns = page.locator("td[data-label=town]")
+    for words, keys in {"ZÜRICH": ["Mallow.txt", "Nettle.txt"], "Yes": ["Nettle.txt"], "such words": []}.items():
+        assert [item["key"] for item in await api.list("items", q=words)] == keys
+
+    await page.goto("/#/runs/job/results?state=unproven,inferred")
+    await button(page, "Export").click()
+    await expect(dialog).to_contain_text("2 unproven cells")
+    await expect(dialog.get_by_label("Rows")).to_have_value("all")
+    await dialog.get_by_label("Format").select_option("csv")
+    header, first, _ = await saved_by(page, button(dialog, "Export"))
+    assert header.endswith(",unproven") and "Left out of town: the model said “Zürich”" in first
+    await towns.last.get_by_role("button").click()
+    await press("c")
+    await expect(panel.get_by_role("heading", level=2)).to_have_text("Mallow.txt")  # from the top again
+    await press("c")
+    await expect(towns).to_have_text(["ZürichConfirmed by ana"] * 2)  # the filter goes with the last doubt
+
+    bos = {"step": "extract", "key": "Mallow.txt", "cells": {"town": "Bern"}, "comment": "By phone."}
+    await api.ok("PATCH", "/v1/runs/job/items", bos)
+    await expect(panel).to_contain_text("By phone.")
+    await press("e")
+    await page.keyboard.type("Basel")
+    await panel.get_by_label("Comment").fill("It says so.")
+    await panel.get_by_label("Document", exact=True).select_text()
+    async with page.expect_event("dialog") as question:
+        page.once("dialog", lambda asked: asked.dismiss())
+        await link(page, "Overview").click()
+    assert "discard" in (await question.value).message
+    await expect(panel.get_by_label("Passage that says so")).to_have_value("Mallow rents in Basel.")
+    await button(panel, "Save correction").click()
+    await expect(panel.locator(".quote")).to_have_text("Mallow rents in Basel.")
+    await button(panel, "Undo").click()
+    await expect(towns.first).to_have_text("BernCorrected by bo")
+    await button(panel, "History").click()
+    await expect(panel.locator(".source li")).to_contain_text(
+        ["restored by ana", "It says so.", "By phone.", "Confirmed", "the model"]
+    )
+
+    await page.locator("td[data-label=signed] button").first.click()
+    await press("e")
+    await page.keyboard.type("070120\n")
+    await expect(panel.locator("input[type=date]:invalid")).to_have_value("0020-07-01")
+
+
 async def test_a_column_is_tried_run_and_renamed_in_place_and_a_fork_says_what_it_changed(page, api, outside):
     await api.finish(job(8, EXTRACT, SAVE))
     await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n0", "cells": {"about": "barges"}})
@@ -120,7 +179,7 @@ async def test_a_column_is_tried_run_and_renamed_in_place_and_a_fork_says_what_i
     await expect(page.locator(".card", has_text="Set aside")).to_contain_text("n0, topic: barges")
     await expect(status).to_have_text("Succeeded")
     await link(page, "Compare").click()
-    await expect(page.get_by_text("8 of 16 cells in both runs differ")).to_be_visible()
+    await expect(page.get_by_text("8 of 16 cells in both differ")).to_be_visible()
     await expect(page.locator("tbody tr").first.locator("p")).to_have_text(["barges", "1"])
 
 

@@ -90,3 +90,10 @@ async def saved_by(page, pressed):
 
 async def downloaded(page, name):
     return await saved_by(page, button(page, f"Download {name}"))
+
+
+async def drop(page, target, path):
+    box, devtools = await target.bounding_box(), await page.context.new_cdp_session(page)
+    held = {"x": box["x"], "y": box["y"], "data": {"items": [], "files": [str(path)], "dragOperationsMask": 1}}
+    for stage in ("dragEnter", "dragOver", "drop"):
+        await devtools.send("Input.dispatchDragEvent", held | {"type": stage})

@@ -1,6 +1,7 @@
 // The frame around the pages: signing in, the top bar, and which page an address shows.
 
 import { get, whoHolds } from "./lib/api.js";
+import { hasUnsavedTyping } from "./lib/dialogs.js";
 import { h, patch } from "./lib/dom.js";
 import { here } from "./lib/links.js";
 import { live } from "./lib/live.js";
@@ -42,15 +43,15 @@ function drawTopBar(waiting) {
   return [
     brand(),
     tabs("Sections", [
-      ["Runs", "#/", ["", "runs", "new"].includes(section)],
+      ["Jobs", "#/", ["", "runs", "new"].includes(section)],
       [["Inbox", number ? h("span.count", number) : null], "#/inbox", section === "inbox"],
       ["Schedules", "#/schedules", section === "schedules"],
       ["Memory", "#/memory", section === "memory"],
     ]),
-    savedKey() &&
+    session.key &&
       h(
         "div.account",
-        h("span.muted", `${name} · ${role} in ${workspace}`),
+        h("span.muted.one-line", `${name} · ${role} in ${workspace}`),
         button("Sign out", signOut, { kind: "quiet" }),
       ),
   ];
@@ -85,9 +86,14 @@ function showPage() {
   topBar.refresh();
 }
 
-function enter(me) {
+function onAddressChange({ oldURL }) {
+  if (hasUnsavedTyping() && !confirm("Leave, and discard what you have typed?")) history.pushState(null, "", oldURL);
+  else showPage();
+}
+
+function enter(me, key) {
   const signedIn = new AbortController();
-  session.me = me;
+  Object.assign(session, { me, key });
   topBar = live(top, signedIn.signal, topBarPart);
   addEventListener("keyrefused", () => signedIn.abort(), { once: true });
   showPage();
@@ -97,23 +103,31 @@ function askForKey() {
   leave();
   session.me = shownPlace = undefined;
   patch(top);
-  main.replaceChildren(signInPage(Boolean(savedKey()), enter));
+  main.replaceChildren(signInPage(Boolean(session.key), enter));
   main.querySelector("input").focus();
-  forgetKey();
+  if (savedKey() === session.key) forgetKey();
+  session.key = null;
 }
 
-addEventListener("hashchange", showPage);
+addEventListener("hashchange", onAddressChange);
+addEventListener("beforeunload", (event) => hasUnsavedTyping() && event.preventDefault());
+// Another tab has signed out, or in as someone else.
+addEventListener("storage", () => savedKey() !== session.key && location.reload());
 addEventListener("keyrefused", askForKey);
-whoHolds(savedKey()).then(enter, (error) => {
-  if (error.status === 401) askForKey();
-  else
-    patch(
-      main,
-      empty(
-        "alert",
-        "Perdure is not answering",
-        error.message,
-        button("Try again", () => location.reload()),
-      ),
-    );
-});
+session.key = savedKey();
+whoHolds(session.key).then(
+  (me) => enter(me, session.key),
+  (error) => {
+    if (error.status === 401) askForKey();
+    else
+      patch(
+        main,
+        empty(
+          "alert",
+          "Perdure is not answering",
+          error.message,
+          button("Try again", () => location.reload()),
+        ),
+      );
+  },
+);

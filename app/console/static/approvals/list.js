@@ -1,14 +1,15 @@
 // A list of approvals, to decide one by one or together.
 
-import { getAll } from "../lib/api.js";
+import { get, getAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clip, count, words } from "../lib/format.js";
 import { isRecord } from "../lib/json.js";
 import { filterBy, runLink } from "../lib/links.js";
 import { pager } from "../lib/pager.js";
 import { may } from "../lib/session.js";
-import { badge, button, checkbox, empty, folded, json, meta, searchBox, select, time } from "../lib/widgets.js";
+import { badge, button, checkbox, empty, folded, json, meta, notice, searchBox, select, time } from "../lib/widgets.js";
 import { bulkButtons, decisionButtons } from "./buttons.js";
+import { isOfEndedRun } from "./consequences.js";
 import { decidedAs } from "./deciding.js";
 import { argumentsView, KINDS, REQUESTS } from "./request.js";
 
@@ -21,17 +22,28 @@ const STATUSES = [
   ["void", "Withdrawn"],
 ];
 
-function outcome({ kind, status, decision, decided_by, decided_at, args, answer, data, comment }) {
+function verdict({ kind, status, decision, decided_by, decided_at }) {
   if (status !== "decided") return h("div.row", badge(status, status === "void" ? "Withdrawn" : words(status)));
+  return h("div.row", badge(decision, decidedAs({ kind, decision })), meta(`by ${decided_by}`, time(decided_at)));
+}
+
+function outcome(approval) {
+  const { kind, args, answer, data, comment } = approval;
   return [
-    h("div.row", badge(decision, decidedAs({ kind, decision })), meta(`by ${decided_by}`, time(decided_at))),
+    verdict(approval),
     args && (kind === "tool" ? argumentsView(args) : folded("As it was edited", json(args))),
     data != null && (isRecord(data) ? argumentsView(data) : json(data)),
     [answer, comment].map((text) => text && h("p.prose", h("q", text))),
   ];
 }
 
-function approvalCard(approval, tick, after) {
+/** A card that has `ended` while it was shown keeps its size, so that nothing moves under the pointer. */
+function decisionRow(approval, ended, after) {
+  const buttons = may("approver") && h("div.row", { inert: Boolean(ended) }, decisionButtons(approval, after));
+  return h("div.decision", buttons, ended && verdict(ended));
+}
+
+function approvalCard(approval, ended, tick, after) {
   const { id, thread_id, goal, kind, status, step, key, request, created_at, expires_at } = approval;
   const [title, ...body] = REQUESTS[kind](request, thread_id);
   const facts = meta(
@@ -44,20 +56,30 @@ function approvalCard(approval, tick, after) {
   );
   return h(
     "article.card.stack.approval",
-    { key: id },
+    { key: id, "data-ended": Boolean(ended) },
     h("div.title", tick, h("div", h("h2", title), facts)),
     body,
-    status !== "pending" ? outcome(approval) : may("approver") && h("div.row", decisionButtons(approval, after)),
+    status === "pending" &&
+      isOfEndedRun(approval) &&
+      notice("plain", `Its run has ended as ${approval.run_status}, and sends nothing more.`),
+    status === "pending" ? decisionRow(approval, ended, after) : outcome(approval),
   );
 }
+
+let ticks = {}; // the `list` that they were made in, and what is `selected`; they outlast turning its page
 
 export function approvalList(view, path) {
   const pages = pager(view, PAGE_SIZE);
   const status = view.query.status ?? "pending";
-  const { kind, q } = view.query;
-  const wanted = { status, kind, q, order: status === "pending" ? "oldest" : "newest" };
+  const { kind, q, step, key } = view.query;
+  const wanted = { status, kind, q, step, key, order: status === "pending" ? "oldest" : "newest" };
   const deciding = status === "pending" && may("approver");
-  const selected = new Map();
+  const list = JSON.stringify([path, wanted]);
+  if (ticks.list !== list) ticks = { list, selected: new Map() };
+  const { selected } = ticks;
+  const shown = new Map(); // the requests that have waited on this page, by id
+  const ended = new Map(); // how some of those have ended since
+  let tidies = false;
 
   function choose(approvals, chosen) {
     for (const approval of approvals) {
@@ -68,21 +90,43 @@ export function approvalList(view, path) {
   }
 
   async function load() {
+    const isTidying = tidies;
     const page = await pages.load(path, wanted);
+    if (status !== "pending") return page;
+    const present = new Set(page.data.map(({ id }) => id));
+    const missing = [...shown.keys()].filter((id) => !present.has(id) && !ended.has(id));
+    const found = missing.length ? (await get("v1/approvals", { id: missing, limit: 1000 })).data : [];
+    for (const id of missing) {
+      const now = found.find((each) => each.id === id) ?? { status: "void" }; // its run has been deleted
+      if (now.status !== "pending") ended.set(id, now);
+    }
     // What is missing from the range of ids that this page covers has been decided meanwhile.
     const [first, last] = [Number(page.after ?? 0), Number(page.next ?? Infinity)];
-    const present = new Set(page.data.map(({ id }) => id));
     for (const id of selected.keys()) if (id > first && id <= last && !present.has(id)) selected.delete(id);
+    if (isTidying) {
+      tidies = false;
+      shown.clear();
+      ended.clear();
+    }
+    for (const approval of page.data) shown.set(approval.id, approval);
     return page;
   }
 
-  function afterBulk() {
-    selected.clear();
+  function tidy() {
+    tidies = true;
     view.refresh();
   }
 
+  /** After the last open card, no other is being aimed at. */
+  const afterOne = () => (shown.size - ended.size > 1 ? view.refresh() : tidy());
+
+  function afterBulk() {
+    selected.clear();
+    tidy();
+  }
+
   function bulkTools(page) {
-    const all = page.data.every(({ id }) => selected.has(id));
+    const all = page.data.length > 0 && page.data.every(({ id }) => selected.has(id));
     const onchange = (event) =>
       event.target.checked ? choose(page.data, true) : choose([...selected.values()], false);
     const chooseEvery = async () => choose(await getAll(path, wanted, MOST_AT_ONCE), true);
@@ -101,20 +145,23 @@ export function approvalList(view, path) {
       type: "checkbox",
       "aria-label": `Select request ${approval.id}`,
       checked: selected.has(approval.id),
+      disabled: ended.has(approval.id),
       onchange: (event) => choose([approval], event.target.checked),
     });
 
-  const card = (approval) => approvalCard(approval, deciding && tick(approval), view.refresh);
+  const card = (approval) => approvalCard(approval, ended.get(approval.id), deciding && tick(approval), afterOne);
 
   const nothing = () =>
-    kind || q
+    kind || q || key
       ? empty("table", "No request matches", "Try other words, or another kind.")
       : status === "pending"
         ? empty("check", "Nothing is waiting", "Actions, plans, pilots and questions that need a person appear here.")
         : empty("table", "Nothing here", "No request has ended this way.");
 
-  const draw = (page) =>
-    h(
+  function draw(page) {
+    const cards = status === "pending" ? [...shown.values()] : page.data;
+    const forAllRows = () => filterBy({ step: null, key: null });
+    return h(
       "div.stack",
       h(
         "div.toolbar",
@@ -128,14 +175,20 @@ export function approvalList(view, path) {
           [["", "Any kind"], ...Object.entries(KINDS).map(([each, noun]) => [each, `${words(noun)}s`])],
           kind ?? "",
         ),
+        key != null && button(`Only ${clip(key, 40)} ✕`, forAllRows, { title: "Show the requests of all rows" }),
         searchBox("Search requests", q, (q) => filterBy({ q })),
       ),
-      page.data.length > 0 &&
+      cards.length > 0 &&
         status === "pending" &&
-        h("div.row.sticky", deciding ? bulkTools(page) : h("span.muted", "Deciding takes the approver role.")),
-      page.data.length ? h("div.stack", page.data.map(card)) : nothing(),
+        h(
+          "div.row.sticky",
+          deciding ? bulkTools(page) : h("span.muted", "Deciding takes the approver role."),
+          button("Clear decided", tidy, { kind: "quiet", disabled: !ended.size }),
+        ),
+      cards.length ? h("div.stack", cards.map(card)) : nothing(),
       pages.draw(page),
     );
+  }
 
   return { load, draw };
 }

@@ -154,9 +154,10 @@ export const REQUESTS = {
     preview?.sample && rowsView(preview),
     preview?.attachments?.map(attachmentView),
   ],
-  in_doubt: ({ tool, args, cause, idempotency_key }) => [
+  in_doubt: ({ tool, args, cause, blocks, idempotency_key }) => [
     `Did this ${actionName(tool)} arrive?`,
     notice("warn", `It was begun, and its outcome is unknown. Check with the receiver before you decide. ${cause}`),
+    blocks && notice("bad", `After several such in a row, ${blocks} gets no new actions until one is answered.`),
     argumentsView(args),
     meta(`Its idempotency key, which the receiver may have logged: ${idempotency_key}`),
   ],

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { parse } from "./json.js";
-import { savedKey } from "./session.js";
+import { session } from "./session.js";
 
 class ApiError extends Error {
   constructor(status, message) {
@@ -17,7 +17,7 @@ export const runPath = (threadId) => `v1/runs/${encodeURIComponent(threadId)}`;
 export const given = (values) =>
   Object.fromEntries(Object.entries(values).filter(([, value]) => value != null && value !== ""));
 
-async function request(path, { method, query = {}, body, signal, key = savedKey() } = {}) {
+async function request(path, { method, query = {}, body, signal, key = session.key } = {}) {
   const isJson = body !== undefined && !(body instanceof FormData);
   const pairs = Object.entries(given(query)).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
   const response = await fetch(`${path}?${new URLSearchParams(pairs)}`, {

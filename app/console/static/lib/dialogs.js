@@ -24,8 +24,12 @@ export function form(body, buttons, submit) {
     );
   }
   const element = h("form.stack", { onsubmit }, body, refusal, h("div.buttons", buttons));
+  element.addEventListener("input", () => element.classList.add("typed"));
   return element;
 }
+
+/** In a dialog or a correction, which another address would close. */
+export const hasUnsavedTyping = () => Boolean(document.querySelector(":is(dialog[open], .editing) form.typed"));
 
 /** The second half of a double click is ignored: by then the button may stand for the next stage. */
 export function submitButton(label, kind = "primary") {

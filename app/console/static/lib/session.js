@@ -3,7 +3,8 @@
 const STORED_AS = "perdure.key";
 const ROLES = ["viewer", "reviewer", "approver", "operator"];
 
-export const session = { me: null };
+/** A tab acts under the key whose name it shows, whatever another tab stores meanwhile. */
+export const session = { me: null, key: null };
 
 export const may = (role) => ROLES.indexOf(session.me.role) >= ROLES.indexOf(role);
 

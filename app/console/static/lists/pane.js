@@ -4,7 +4,7 @@
 import { get, runPath, save, send } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { here } from "../lib/links.js";
-import { may } from "../lib/session.js";
+import { may, session } from "../lib/session.js";
 import { badge, button, folded, meta, notice, toast } from "../lib/widgets.js";
 import { cellOf, REVIEWED, stateInWords, valueText } from "../review/cells.js";
 import { entryForm } from "./form.js";
@@ -83,7 +83,9 @@ export function listPane(run, { step, key }, field, panel) {
     const added = edit.op === "add" && rows.find(({ id, by }) => by && !known.has(id));
     const id = added ? added.id : edit.id;
     const wasJudged = row?.state === "corrected" && edit.op === "change";
-    undoings.push(wasJudged ? { op: "change", id, value: row.value, was: edit.value } : { op: "revert", id });
+    const wasAColleagues = row?.by && row.by !== session.me.name && row.id === id && edit.op === "change";
+    if (wasAColleagues) undoings.push({ op: "restore", id, was: edit.value });
+    else undoings.push(wasJudged ? { op: "change", id, value: row.value, was: edit.value } : { op: "revert", id });
     const open = new Map(doubtfulIn(rows).map((each) => [each.id, each]));
     const next = open.get(later.find((each) => open.has(each.id))?.id);
     choose(next ?? rows.find((each) => each.id === id) ?? (rows.includes(chosen) ? chosen : rows[0]));

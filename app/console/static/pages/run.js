@@ -1,18 +1,21 @@
-// One run: where it stands, what can be done to it, and its tabs.
+// One job: where it stands, what can be done to it, and its tabs.
 
 import { approvalList } from "../approvals/list.js";
+import { addRows, openInputs } from "../edits/rows.js";
 import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clip, compact, duration, money, plural, tokensIn, usageInWords } from "../lib/format.js";
-import { runLink } from "../lib/links.js";
-import { bar, folded, meta, notice, progress, tabs, tally, time, tone } from "../lib/widgets.js";
+import { link, runLink } from "../lib/links.js";
+import { bar, empty, folded, meta, progress, tabs, tally, time, toast } from "../lib/widgets.js";
 import { actionsTab } from "../run/actions.js";
 import { activityTab } from "../run/activity.js";
 import { compareTab } from "../run/compare.js";
 import { controls } from "../run/controls.js";
+import { historyTab } from "../run/history.js";
+import { notices } from "../run/notices.js";
 import { overviewTab } from "../run/overview.js";
 import { resultsTab } from "../run/results.js";
-import { changesInWords, hasEnded, mainStep, runBadge, sentence, troubledSteps } from "../run/status.js";
+import { changesInWords, hasEnded, mainStep, runBadge, troubledSteps } from "../run/status.js";
 
 const LONGEST_TITLE = 200;
 const NEARLY_SPENT = 0.8;
@@ -25,6 +28,7 @@ function approvalsTab(view, threadId) {
 const TABS = [
   ["", "Overview", overviewTab],
   ["results", "Results", resultsTab],
+  ["history", "History", historyTab],
   ["compare", "Compare", compareTab],
   ["approvals", "Approvals", approvalsTab],
   ["actions", "Actions", actionsTab],
@@ -62,6 +66,11 @@ function footnotes(run) {
   const models = Object.entries(run.usage.by_model);
   return [
     troubledSteps(run).map(ofStep),
+    run.total_usage.calls > run.usage.calls &&
+      h(
+        "p",
+        `These figures are since the last edit or night. All revisions together: ${usageInWords(run.total_usage)}.`,
+      ),
     models.length > 1 && models.map(([name, usage]) => h("p", `${name}: ${usageInWords(usage)}.`)),
     lost_calls > 0 &&
       h(
@@ -102,7 +111,18 @@ function header(run, view) {
       h(
         "div.row",
         runBadge(run),
-        meta(run.thread_id, [`started by ${run.created_by} `, time(run.created_at)], parent, ...changesInWords(run)),
+        meta(
+          run.thread_id,
+          [`started by ${run.created_by} `, time(run.created_at)],
+          run.revision > 1 && [
+            h("a", { href: runLink(run.thread_id, "history") }, `revision ${run.revision}`),
+            " ",
+            time(run.edited_at),
+          ],
+          parent,
+          run.schedule && h("a", { href: link(["schedules", run.schedule]) }, "runs by the clock"),
+          ...changesInWords(run),
+        ),
       ),
       run.goal.length > LONGEST_TITLE && folded("The whole goal", h("p.prose", run.goal)),
     ),
@@ -110,52 +130,62 @@ function header(run, view) {
   );
 }
 
-function waitingLink({ thread_id, steps }) {
-  const step = steps.findLast((each) => each.waiting)?.id;
-  return h("a.button", { href: runLink(thread_id, "results", { step, status: "waiting" }) }, "See which");
+/** Files that are dropped anywhere on the page are offered to the job. */
+function acceptDrops(view, runNow) {
+  function onDrag(event) {
+    if (!event.dataTransfer.types.includes("Files") || event.target.closest("dialog")) return;
+    event.preventDefault(); // or the browser opens the file in the console's place
+    if (event.type !== "drop" || !runNow() || document.querySelector("dialog[open]")) return;
+    if (openInputs(runNow()).length) addRows(runNow(), view, event);
+    else toast("Files cannot be added to this job here and now.");
+  }
+  for (const type of ["dragover", "drop"]) document.addEventListener(type, onDrag, { signal: view.signal });
 }
+
+/** A step or a column that the address names may be gone. That leaves the rest of the page standing. */
+const loadTab = async (tab, run) => {
+  try {
+    return { data: await tab.load(run) };
+  } catch (error) {
+    if (![404, 422].includes(error.status)) throw error;
+    return { problem: error.message };
+  }
+};
 
 export function runPage(view) {
   const [, threadId, chosen] = view.parts;
   const [name, , createTab] = TABS.find(([name]) => name === chosen) ?? TABS[0];
   const tab = createTab(view, threadId);
-  const review = () => h("a.button", { href: runLink(threadId, "approvals") }, "Review");
+  const afresh = () => h("a.button", { href: runLink(threadId, name) }, "Show it without filters");
+  let latest;
+  acceptDrops(view, () => latest);
   return {
     title: threadId,
     seconds: ({ run }) => (hasEnded(run) ? 3 : 1),
     async load() {
-      const run = await get(runPath(threadId));
+      const run = (latest = await get(runPath(threadId)));
       const asking = get(`${runPath(threadId)}/approvals`, { status: "pending", limit: 1 });
-      const [pending, data] = await Promise.all([asking, tab.load(run)]);
+      const [pending, loaded] = await Promise.all([asking, loadTab(tab, run)]);
       const isShownInGrid = ({ kind }) => kind === "pilot" && name === "results";
-      return { run, data, asks: !pending.data.every(isShownInGrid) };
+      return { run, ...loaded, asks: !pending.data.every(isShownInGrid) };
     },
-    draw: ({ run, data, asks }) => [
+    draw: ({ run, data, problem, asks }) => [
       header(run, view),
-      run.reason?.message && run.status !== "waiting" && notice(tone(run.status), sentence(run.reason.message)),
-      run.reason?.code === "signal" &&
-        run.status === "waiting" &&
-        notice("warn", run.reason.message, name !== "results" && waitingLink(run)),
-      run.pausing && run.status === "running" && notice("warn", "Pausing. The calls under way are finished first."),
-      run.notices.map(({ message }) => notice("plain", sentence(message))),
-      asks && name !== "approvals" && notice("warn", "This run needs a decision.", review()),
-      run.set_aside.length > 0 &&
-        name !== "" &&
-        notice(
-          "warn",
-          `${plural(run.set_aside.length, "reviewed cell")} had to be set aside.`,
-          h("a.button", { href: runLink(threadId) }, "See which"),
-        ),
+      notices(run, name, asks, view),
       name !== "results" && figures(run),
       tabs(
         "Run",
-        TABS.filter(([each]) => each !== "compare" || run.forked_from).map(([each, label]) => [
+        TABS.filter(([each]) => each !== "compare" || run.forked_from || run.revision > 1).map(([each, label]) => [
           label,
           runLink(threadId, each),
           each === name,
         ]),
       ),
-      h("div.stack", { key: name, "data-tab": name }, tab.draw(run, data)),
+      h(
+        "div.stack",
+        { key: name, "data-tab": name },
+        problem ? empty("alert", "This cannot be shown", problem, afresh()) : tab.draw(run, data),
+      ),
     ],
   };
 }

@@ -25,11 +25,18 @@ const about = (schedule) =>
     whenInWords(schedule),
     ["next ", time(schedule.next_at)],
     schedule.incremental && "pays only for new and changed rows",
-    schedule.keep && `keeps ${plural(schedule.keep, "run")}`,
+    schedule.keep && `keeps ${plural(schedule.keep, schedule.incremental ? "revision" : "run")}`,
   );
 
 const trouble = ({ last_error, last_at }) =>
   last_error && ["No run started ", time(last_at), ". ", sentence(last_error)];
+
+function newestInTrouble({ newest }) {
+  if (!newest || ["queued", "running", "succeeded"].includes(newest.status)) return null;
+  const { thread_id, status, reason } = newest;
+  const state = ["waiting", "paused"].includes(status) ? `is ${status}` : `ended as ${status}`;
+  return [h("a", { href: runLink(thread_id) }, "Its newest run"), ` ${state}. `, reason && sentence(reason.message)];
+}
 
 const entry = (schedule) =>
   h(
@@ -38,6 +45,7 @@ const entry = (schedule) =>
     h("div", h("a", { href: link(["schedules", schedule.name]) }, h("strong", schedule.name)), about(schedule)),
     h("p.one-line", clip(schedule.job.goal, 300)),
     schedule.last_error && h("p.warning", trouble(schedule)),
+    newestInTrouble(schedule) && h("p.warning", newestInTrouble(schedule)),
   );
 
 export function schedulesPage(view) {
@@ -50,7 +58,11 @@ export function schedulesPage(view) {
       heading("Schedules", "Jobs that start by the clock."),
       page.data.length
         ? h("ul.card.list", page.data.map(entry))
-        : empty("plan", "No schedules yet", ["Make one with ", h("code", "perdure schedules add"), "."]),
+        : empty("plan", "No schedules yet", [
+            "Choose Every night on a job's page, or use ",
+            h("code", "perdure schedules add"),
+            ".",
+          ]),
       pages.draw(page),
     ],
   };
@@ -75,11 +87,11 @@ export function schedulePage(view) {
       submit: () => send("DELETE", path).then(() => go("#/schedules")),
     });
   const night = (run) =>
-    runEntry(
-      run,
-      new Date(run.created_at).toLocaleString("en", { dateStyle: "full", timeStyle: "short" }),
-      changesInWords(run),
-    );
+    runEntry(run, {
+      title: new Date(run.edited_at ?? run.created_at).toLocaleString("en", { dateStyle: "full", timeStyle: "short" }),
+      details: [run.revision > 1 && `revision ${run.revision}`, ...changesInWords(run)],
+      usage: run.usage,
+    });
   return {
     title: name,
     load: () => Promise.all([get(path), pages.load(`${path}/runs`)]),
@@ -91,6 +103,7 @@ export function schedulePage(view) {
       ),
       about(schedule),
       schedule.last_error && notice("warn", trouble(schedule)),
+      newestInTrouble(schedule) && notice("warn", newestInTrouble(schedule)),
       page.data.length
         ? h("ul.card.list", page.data.map(night))
         : empty("plan", "No runs yet", ["The next is due ", time(schedule.next_at), "."]),

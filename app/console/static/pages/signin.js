@@ -12,7 +12,7 @@ export function signInPage(hadKey, enter) {
       throw error.status === 401 ? new Error("This key is unknown, or has been revoked.") : error;
     });
     saveKey(key.trim(), Boolean(stay));
-    enter(me);
+    enter(me, key.trim());
   }
 
   const input = h("input", {

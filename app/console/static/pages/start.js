@@ -1,13 +1,13 @@
-// Starting a run.
+// Starting a job.
 
-import { given, send } from "../lib/api.js";
+import { get, given, runPath, send } from "../lib/api.js";
 import { codeBox, form, submitButton } from "../lib/dialogs.js";
 import { h, patch } from "../lib/dom.js";
 import { count, randomWord } from "../lib/format.js";
-import { parseRecord } from "../lib/json.js";
+import { parseRecord, same } from "../lib/json.js";
 import { go, runLink } from "../lib/links.js";
 import { may } from "../lib/session.js";
-import { checkbox, empty, field, folded, heading } from "../lib/widgets.js";
+import { checkbox, empty, field, folded, heading, toast } from "../lib/widgets.js";
 import { budgetFields, budgetFrom } from "../run/budget.js";
 import { inputsFor, uploadAll } from "../start/inputs.js";
 import { filePicker } from "../start/picker.js";
@@ -34,7 +34,7 @@ function jobFrom(values) {
     tier: values.in_batches && "batch",
   });
   const job = { ...written, ...chosen, budget: { ...written.budget, ...budgetFrom(values) } };
-  if (!job.goal) throw new Error("Say what the run should achieve, under Goal.");
+  if (!job.goal) throw new Error("Say what the job should achieve, under Goal.");
   return job;
 }
 
@@ -42,14 +42,34 @@ function newDraft() {
   const picker = filePicker();
   const status = h("span.muted", { role: "status" });
   // The id is chosen here, so that sending the form again after a lost answer cannot start a second run.
-  const suffix = randomWord();
+  let suffix = randomWord();
+  let unanswered = null; // the job that was sent last, if nothing is known of it
+
+  /** Whether that job did start. The form stays if it has been changed since. */
+  async function wentToUnanswered(job) {
+    const run = await get(runPath(unanswered.thread_id)).catch((error) => {
+      if (error.status !== 404) throw error;
+    });
+    if (run?.goal !== unanswered.goal) return false;
+    const isSame = same(job, unanswered);
+    [suffix, unanswered] = [randomWord(), null];
+    if (isSame) draft = null;
+    else toast("It had started already, without your later changes. Those are still under New job.");
+    go(runLink(run.thread_id));
+    return true;
+  }
 
   async function start(values) {
-    const job = jobFrom(values);
+    const written = jobFrom(values);
     const files = new Map(picker.files);
     const report = (number) => patch(status, `Uploading ${count(number)} of ${count(files.size)}…`);
-    const inputs = inputsFor(job.inputs, await uploadAll(files, report).finally(() => patch(status)));
-    const run = await send("POST", "v1/runs", { thread_id: `${slug(job.goal)}-${suffix}`, ...job, inputs });
+    const inputs = inputsFor(written.inputs, await uploadAll(files, report).finally(() => patch(status)));
+    const job = { thread_id: `${slug(written.goal)}-${suffix}`, ...written, inputs };
+    if (unanswered && (await wentToUnanswered(job))) return;
+    const run = await send("POST", "v1/runs", job).catch((error) => {
+      if (!error.status || error.status >= 500) unanswered = job;
+      throw error;
+    });
     draft = null;
     go(runLink(run.thread_id));
   }
@@ -77,15 +97,15 @@ function newDraft() {
   ];
   return h(
     "div.narrow",
-    heading("New run", "Say what you want at the end. Perdure plans the steps."),
-    h("div.card", form(body, [status, submitButton("Start run")], start)),
+    heading("New job", "Say what you want at the end. Perdure plans the steps."),
+    h("div.card", form(body, [status, submitButton("Start job")], start)),
   );
 }
 
 export const startPage = () => ({
-  title: "New run",
+  title: "New job",
   draw: () =>
     may("operator")
       ? (draft ??= newDraft())
-      : empty("alert", "Only operators start runs", "Ask for a key with the operator role."),
+      : empty("alert", "Only operators start jobs", "Ask for a key with the operator role."),
 });

@@ -57,6 +57,9 @@ export const shownValue = ({ state, value, claimed }) => (state === "unproven" ?
 export const stateInWords = ({ state, by, ocr }) =>
   `${STATES[state][0]}${by ? ` by ${by}` : ocr && state !== "empty" ? ", from a scan" : ""}`;
 
+/** The step's files of which the model was given only a part, or nothing. */
+export const notWhollyRead = (step) => step.unread + step.unreadable;
+
 export const cellsIn = (step, states) => states.reduce((sum, state) => sum + (step.cells[state] ?? 0), 0);
 
 /** On one line. */

@@ -1,6 +1,6 @@
 // The fields in which a result is corrected, each fit for its column's type.
 
-import { runPath, send } from "../lib/api.js";
+import { given, runPath, send } from "../lib/api.js";
 import { ask, form, submitButton } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import {
@@ -16,7 +16,7 @@ import {
   textEditor,
   valueEditor,
 } from "../lib/editors.js";
-import { button, toast } from "../lib/widgets.js";
+import { button, field as labelled, toast } from "../lib/widgets.js";
 import { cellOf, fieldOf, shownValue, specOf, titleOf } from "./cells.js";
 
 const NOT_FOUND = [null, "Not found"];
@@ -40,8 +40,10 @@ export function fieldEditor({ name, type = "string", choices, fields }, value) {
   if (Array.isArray(choices))
     return choiceEditor(name, value, [NOT_FOUND, ...choices.map((each) => [each, String(each)])]);
   if (type === "integer" || type === "number") return numberEditor(name, value);
+  // Without a `min`, a year that is typed as 20 is taken for the year 20.
+  const day = () => h("input", { type: "date", value, min: "1000-01-01", max: "9999-12-31" });
   const text =
-    type === "date" ? editor(name, h("input", { type: "date", value }), value, String) : textEditor(name, value);
+    type === "date" ? editor(name, day(), value, String, "Give the year in four digits.") : textEditor(name, value);
   return { ...text, read: () => (text.read()?.trim() ? text.read() : null) };
 }
 
@@ -51,16 +53,41 @@ function saves({ key, target, isComposing, ctrlKey, metaKey, shiftKey }, isList)
   return ctrlKey || metaKey || !(shiftKey || isList || target.value.includes("\n"));
 }
 
-/** `save(item, value)` is given the item as the person last saw it: when the form opened, or in a refusal. */
+function selectedPassage() {
+  const selection = getSelection();
+  const isInDocument =
+    selection.rangeCount > 0 &&
+    document.querySelector(".panel .document")?.contains(selection.getRangeAt(0).commonAncestorContainer);
+  return isInDocument ? String(selection).replace(/\s+/g, " ").trim() : "";
+}
+
+/** Why a value is right. What is selected in the document below becomes the passage. */
+function reasonFields() {
+  const quote = h("input", {
+    name: "quote",
+    value: selectedPassage(),
+    maxlength: 10_000,
+    placeholder: "Select it in the document",
+  });
+  function onSelection() {
+    if (!quote.isConnected) document.removeEventListener("selectionchange", onSelection);
+    else if (selectedPassage()) quote.value = selectedPassage();
+  }
+  document.addEventListener("selectionchange", onSelection);
+  const comment = h("input", { name: "comment", maxlength: 10_000, placeholder: "Optional" });
+  return h("div.columns", labelled("Comment", comment), labelled("Passage that says so", quote));
+}
+
+/** `save(item, value, reasons)` is given the item as the person last saw it: when the form opened, or in a refusal. */
 export function correctionForm(run, item, name, { save, latest, close }) {
   const start = shownValue(cellOf(item, name));
   const field = fieldOf(run, item.step, name);
   const { element, read } = field ? fieldEditor(field, start) : valueEditor(titleOf(name), start);
   let isTyped = false;
 
-  async function submit() {
+  async function submit({ comment, quote }) {
     try {
-      await save(item, read());
+      await save(item, read(), given({ comment: comment.trim(), quote: quote.trim() }));
     } catch (error) {
       if (error.status !== 409) throw error;
       item = (await latest()) ?? item;
@@ -69,7 +96,7 @@ export function correctionForm(run, item, name, { save, latest, close }) {
   }
 
   const buttons = [h("small", "Empty means not found."), button("Discard", close), submitButton("Save correction")];
-  const content = form(element, buttons, submit);
+  const content = form([element, reasonFields()], buttons, submit);
   content.oninput = () => void (isTyped = true);
   content.onkeydown = (event) => {
     if (event.key === "Escape" && isTyped) toast("Your change is still here. Choose Discard to drop it.");

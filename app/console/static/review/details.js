@@ -1,5 +1,6 @@
 // What the panel says about a cell, an item and its whole row.
 
+import { openInputs, removeRows, replaceFile } from "../edits/rows.js";
 import { h } from "../lib/dom.js";
 import { clip, plural, words } from "../lib/format.js";
 import { same } from "../lib/json.js";
@@ -22,10 +23,12 @@ import {
   valueView,
 } from "./cells.js";
 import { enterResult } from "./correction.js";
+import { failureInWords, isForModel } from "./failures.js";
 
 const FLAGS = {
   no_such_quote: "its quote is not in the document",
   quote_does_not_say_it: "that could not be confirmed from its quote",
+  outdated: "its row has changed since",
   not_about_it: "a second reading found that its quote answers another question",
 };
 const FOUND_ELSEWHERE =
@@ -61,6 +64,7 @@ export function cellView(cell, name, asked, show) {
       "claimed" in cell &&
       !same(claimed, value) &&
       h("p.muted", `The model said: ${valueText(claimed)}`),
+    cell.comment && h("p.prose", `${cell.by}: `, h("q", cell.comment)),
     STATES[state]?.[1] && h("small", STATES[state][1]),
     cell.ocr && h("p.warning", "It rests on text that was recognised in a picture, which may have been misread."),
     proofs.map((proof) => proofView(proof, show)),
@@ -71,24 +75,37 @@ function waitTool(run, item, actions) {
   if (item.wait.kind === "person")
     return h(
       "a.button",
-      { href: runLink(run.thread_id, "approvals", { q: item.key.slice(0, 200) }) },
+      { href: runLink(run.thread_id, "approvals", { step: item.step, key: item.key }) },
       "See the request",
     );
   return item.wait.signal && may("approver") && button("Send the signal", () => sendSignal(run, item, actions.refresh));
+}
+
+function itemTools(run, item, actions) {
+  const { input } = run.steps.find(({ id }) => id === item.step) ?? {};
+  const [hasFailed, isOpen] = [item.status === "failed", openInputs(run).includes(input)];
+  return h(
+    "div.row",
+    hasFailed && may("operator") && run.status !== "cancelled" && button("Retry", () => retry(run, actions, item)),
+    hasFailed &&
+      may("reviewer") &&
+      !valuesOf(item).size &&
+      button("Enter the result", () => enterResult(run, item, actions.refresh)),
+    isOpen &&
+      run.input_kinds[input] === "files" &&
+      button("Replace the file", () => replaceFile(run, input, item.key, actions.refresh)),
+    isOpen &&
+      button("Remove the row", () => removeRows(run, input, [item.key], () => (actions.close(), actions.refresh()))),
+  );
 }
 
 export function itemView(run, item, actions) {
   return [
     h("div.row", itemBadge(run, item), meta(`step ${item.step}`, plural(item.attempts, "attempt"))),
     item.wait && h("div.spread", h("p", waitInWords(item.wait)), waitTool(run, item, actions)),
-    item.error && notice("bad", item.error.message),
-    may("operator") &&
-      item.status === "failed" &&
-      h(
-        "div.row",
-        run.status !== "cancelled" && button("Retry", () => retry(run, actions, item)),
-        button("Enter the result", () => enterResult(run, item, actions.refresh)),
-      ),
+    item.error && notice("bad", failureInWords(item.error)),
+    item.error && isForModel(item.error) && folded("What the model was told", h("p.prose", item.error.message)),
+    itemTools(run, item, actions),
   ];
 }
 

@@ -3,8 +3,9 @@
 import { runPath, save } from "../lib/api.js";
 import { ask } from "../lib/dialogs.js";
 import { plural } from "../lib/format.js";
-import { checkbox, field, select } from "../lib/widgets.js";
-import { filtersOf, isFiltered } from "./filters.js";
+import { checkbox, field, notice, select } from "../lib/widgets.js";
+import { cellsIn } from "./cells.js";
+import { filtersOf, isFiltered, WANT_A_LOOK } from "./filters.js";
 
 const FORMATS = [
   ["xlsx", "Excel workbook, with states and quotes"],
@@ -16,20 +17,33 @@ const FORMATS = [
 ];
 
 export function exportRows(run, step, query, inputs, total) {
-  const which = isFiltered(query) ? `The ${plural(total, "row")} that the filters show` : "All rows";
-  const unfinished = !query.status && step.succeeded + step.failed < step.total;
+  const unfinished = step.succeeded + step.failed < step.total;
+  const unproven = cellsIn(step, ["unproven"]);
+  const rows = [
+    ["all", `All ${plural(step.total, "row")}`],
+    ["found", `The ${plural(total, "row")} that the filters show`],
+  ];
+  // The keys of the review set that filter by themselves, so it says little of what is wanted here.
+  const usual = total > 0 && query.state !== WANT_A_LOOK ? "found" : "all";
   ask({
     title: "Export the table",
-    about: `${which}, with every saved correction.${unfinished ? " Rows that have no result or error are left out." : ""}`,
+    about: `With every saved correction.${unfinished ? " Rows that have no result or error are left out." : ""}`,
     body: [
+      unproven > 0 &&
+        notice(
+          "warn",
+          `This step has ${plural(unproven, "unproven cell")}. Such a value is left out until someone confirms it. A column of the file says which: “notes” in a workbook, and otherwise “unproven”.`,
+        ),
+      isFiltered(query) && field("Rows", select({ name: "rows" }, rows, usual)),
       field("Format", select({ name: "format" }, FORMATS)),
       inputs.length > 0 && checkbox("With the input's columns", { name: "inputs", checked: true }),
       checkbox("With a column of quotes for each result", { name: "quotes" }),
     ],
     action: "Export",
-    submit({ format, quotes, inputs: withInputs }) {
+    submit({ rows, format, quotes, inputs: withInputs }) {
       const include = withInputs && inputs.length ? inputs : [""];
-      const asked = { step: step.id, ...filtersOf(query), format, include, quotes: Boolean(quotes) };
+      const filters = filtersOf(rows === "all" ? { sort: query.sort } : query);
+      const asked = { step: step.id, ...filters, format, include, quotes: Boolean(quotes), unproven: true };
       return save(`${runPath(run.thread_id)}/table`, asked, `${run.thread_id}-${step.id}.${format}`);
     },
   });

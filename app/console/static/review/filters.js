@@ -8,7 +8,7 @@ import { icon } from "../lib/icons.js";
 import { asText } from "../lib/json.js";
 import { filterBy, go, runLink } from "../lib/links.js";
 import { button, notice, searchBox, select } from "../lib/widgets.js";
-import { cellsIn, DOUBTFUL, fieldOf, STATES, valueText } from "./cells.js";
+import { cellsIn, DOUBTFUL, fieldOf, notWhollyRead, STATES, valueText } from "./cells.js";
 
 const STATUSES = ["succeeded", "failed", "waiting", "running", "pending", "skipped", "rejected"];
 export const WANT_A_LOOK = DOUBTFUL.join(",");
@@ -74,8 +74,8 @@ export function chips(step, { state, field, value, unread, gaps }) {
     field && chip(ofColumn, null, true, () => filterBy({ field: null, value: null, state: null })),
     ofState(WANT_A_LOOK, cellsIn(step, DOUBTFUL)),
     Object.keys(STATES).map((each) => ofState(each, cellsIn(step, [each]))),
-    (step.unread > 0 || unread) &&
-      chip("Not wholly read", step.unread, Boolean(unread), () => filterBy({ unread: unread ? null : true })),
+    (notWhollyRead(step) > 0 || unread) &&
+      chip("Not wholly read", notWhollyRead(step), Boolean(unread), () => filterBy({ unread: unread ? null : true })),
     (step.gaps > 0 || gaps) &&
       chip("With gaps", step.gaps, Boolean(gaps), () => filterBy({ gaps: gaps ? null : true })),
   ];

@@ -5,6 +5,7 @@ import { isLink, linkView, showCandidates } from "../across/links.js";
 import { memberPicker, membersOf } from "../across/members.js";
 import { h, patch } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
+import { here } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { may } from "../lib/session.js";
 import { bullets, button, notice } from "../lib/widgets.js";
@@ -14,6 +15,7 @@ import { callsPart } from "./calls.js";
 import { cellOf, fieldOf, REVIEWED, shownValue, valuesOf, valueText } from "./cells.js";
 import { cellView, firstProof, itemView, rowView } from "./details.js";
 import { hasPages, loadDocument, showOnPage, showPassage } from "./document.js";
+import { historyPart } from "./history.js";
 import { transcriptPart } from "./transcript.js";
 
 const keyed = (label, key, work, props) =>
@@ -49,6 +51,8 @@ export function cellPanel(view, actions) {
     return loaded.loading;
   }
 
+  const chosenField = (item) => [here().query.cell].find((name) => Object.hasOwn(item.cells, name));
+
   function showSource(run, item, cell, pane, proof = list ? list.proof() : firstProof(cell), file = proof?.file) {
     const members = ["page", "passage"].includes(pane) ? membersOf(run, item) : [];
     const open = (other) =>
@@ -62,6 +66,8 @@ export function cellPanel(view, actions) {
       !list && cell?.state === "unproven" && (cell.proofs.find((each) => each.flag)?.claimed ?? cell.claimed);
     if (pane === "candidates") showCandidates(source, run, item, cell, actions.pick, leaving.signal);
     if (pane === "calls") live(source, leaving.signal, (part) => callsPart(part, run, item.step, item.key));
+    if (pane === "history")
+      live(source, leaving.signal, (part) => historyPart(part, run, item, chosenField(item), actions.restore));
     if (pane === "transcript") live(source, leaving.signal, (part) => transcriptPart(part, run, item));
     if (pane === "page") {
       const marked = proof && { values: [shownValue(cell)].flat(), ...proof };
@@ -120,6 +126,7 @@ export function cellPanel(view, actions) {
       passage: "Passage",
       ...([key, ...membersOf(run, item)].some(hasPages) && { page: "Original page" }),
       row: "Whole row",
+      history: "History",
       calls: "Calls",
     };
     const usual = links ? "candidates" : cell || !valuesOf(item).size ? "passage" : "row";

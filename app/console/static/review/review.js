@@ -1,6 +1,6 @@
 // Going through a step's cells: which one is chosen, what can be done to it, and the keys for that.
 
-import { changed, go, here } from "../lib/links.js";
+import { changed, filterBy, go, here } from "../lib/links.js";
 import { may } from "../lib/session.js";
 import { toast } from "../lib/widgets.js";
 import { cellOf, cellsIn, DOUBTFUL, REVIEWED, valuesOf } from "./cells.js";
@@ -50,36 +50,47 @@ export function review(view, rows) {
     if (!panel.isEditing()) focusOn(place);
   }
 
-  /** Past this page: the rows that have moved up into it, or else the next page. */
-  async function beyond() {
+  /** The address of the first wanted cell in the rows that `isNew` accepts, from the page at `address` on. */
+  async function search(address, isNew) {
+    while (!view.signal.aborted) {
+      const found = await rows.fetchPage(address);
+      const place = nextWanted(found.data.filter(isNew), rows.now().columns, wanted());
+      if (place || !found.next) return place && { ...address, ...place };
+      address = { ...address, after: found.next, skipped: (address.skipped ?? 0) + found.data.length };
+    }
+  }
+
+  /** Past this page: the rows that have moved up into it, the later pages, and then from the top again. */
+  async function beyond(from) {
     const { page, columns, step } = rows.now();
     const seen = new Set(page.data.map(({ key }) => key));
-    const first = (items, test) =>
-      nextWanted(
-        items.filter(({ key }) => !seen.has(key)),
-        columns,
-        test,
-      );
-    const isNarrowed = view.query.state || columns.includes(view.query.field);
-    const narrowing = isNarrowed ? { after: page.after } : { state: WANT_A_LOOK, after: null, skipped: null };
-    if (isNarrowed || (cellsIn(step, DOUBTFUL) && !view.query.field)) {
-      let [address, skipped] = [narrowing, isNarrowed ? page.skipped : 0];
-      do {
-        const found = await rows.fetchPage(address);
-        const place = first(found.data, wanted());
-        if (place) return view.signal.aborted || go(changed({ ...address, ...place }));
-        skipped += found.data.length;
-        address = { ...narrowing, after: found.next, skipped };
-      } while (address.after && !view.signal.aborted);
+    const isUnseen = ({ key }) => !seen.has(key);
+    const top = { after: null, skipped: null };
+    const isNarrowed = view.query.state || view.query.field;
+    let later = null;
+    if (isNarrowed) later = await search({ after: page.after, skipped: page.skipped }, isUnseen);
+    else if (cellsIn(step, DOUBTFUL)) later = await search({ ...top, state: WANT_A_LOOK }, isUnseen);
+    if (later) return go(changed(later));
+
+    const onEarlierPage = isNarrowed && page.after && (await search(top, isUnseen));
+    const above = onEarlierPage || nextWanted(page.data, columns, wanted());
+    if (view.signal.aborted) return;
+    if (!above) {
+      toast("There are no more cells to look at.");
+      if (view.query.state === WANT_A_LOOK) filterBy({ state: null, field: null });
+    } else if (above.key === from.key && above.cell === from.cell) toast("This is the only cell left to look at.");
+    else {
+      toast("That was the last one. This is the first that is still open.");
+      if (onEarlierPage) go(changed(above));
+      else choose(above);
     }
-    toast("There are no more cells to look at after this one.");
   }
 
   function walk(direction, from = chosen()) {
     const { page, columns } = rows.now();
     const place = nextWanted(page.data, columns, wanted(), from, direction);
     if (place || panel.isEditing()) return choose(place ?? from);
-    return direction > 0 ? beyond() : toast("This is the first such cell on the page.");
+    return direction > 0 ? beyond(from) : toast("This is the first such cell on the page.");
   }
 
   /** After a verdict on a cell that Next would have led to, on to the next. */
@@ -113,8 +124,8 @@ export function review(view, rows) {
 
   function edit(item, cell) {
     const stop = () => (panel.edit(null), focusOn(chosen()));
-    async function save(seen, value) {
-      const after = await verdicts().correct(seen, cell, value);
+    async function save(seen, value, reasons) {
+      const after = await verdicts().correct(seen, cell, value, reasons);
       panel.edit(null);
       await onwards(item, after, cell);
     }
@@ -148,6 +159,7 @@ export function review(view, rows) {
     edit: onCell(edit),
     pick: (key) => onCell(async (item, cell) => onwards(item, await verdicts().correct(item, cell, key), cell))(),
     revert: onCell(async (item, cell) => rows.put(await verdicts().revert(item, cell))),
+    restore: (at) => onCell(async (item, cell) => rows.put(await verdicts().restore(item, cell, at)))(),
     undo: alone(undo),
     canUndo: () => verdicts().canUndo(),
     refresh: rows.reload,

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
 import { runLink } from "../lib/links.js";
 import { bar, card, meta } from "../lib/widgets.js";
-import { cellsIn, DOUBTFUL, STATES, titleOf, valueText } from "./cells.js";
+import { cellsIn, DOUBTFUL, notWhollyRead, STATES, titleOf, valueText } from "./cells.js";
 import { WANT_A_LOOK } from "./filters.js";
 
 const ALL = Object.keys(STATES);
@@ -30,17 +30,22 @@ function stepSummary(run, step) {
       total,
     ),
     meta(...present.map((state) => to({ state }, `${count(step.cells[state])} ${STATES[state][0].toLowerCase()}`))),
-    step.unread > 0 &&
+    notWhollyRead(step) > 0 &&
       h(
         "p",
-        to({ unread: true }, `${plural(step.unread, "file")} ${step.unread === 1 ? "was" : "were"} not wholly read`),
+        to(
+          { unread: true },
+          `${plural(notWhollyRead(step), "file")} ${notWhollyRead(step) === 1 ? "was" : "were"} not wholly read`,
+        ),
+        step.unreadable > 0 && `, ${count(step.unreadable)} of them not at all.`,
       ),
   );
 }
 
 export function reviewCard(run) {
   const worthIt = (step) =>
-    !step.parent && (step.unread > 0 || cellsIn(step, DOUBTFUL) > 0 || (step.total > 1 && cellsIn(step, ALL) > 0));
+    !step.parent &&
+    (notWhollyRead(step) > 0 || cellsIn(step, DOUBTFUL) > 0 || (step.total > 1 && cellsIn(step, ALL) > 0));
   const steps = run.steps.filter(worthIt);
   return (
     steps.length > 0 &&

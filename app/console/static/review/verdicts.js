@@ -2,8 +2,8 @@
 // Each request carries the cell as it was seen, so the server refuses it if a colleague has changed that since.
 
 import { get, runPath, send } from "../lib/api.js";
-import { same } from "../lib/json.js";
 import { cellOf, REVIEWED, WHOLE } from "./cells.js";
+import { loadHistory } from "./history.js";
 
 const histories = new Map(); // they outlive a change of page or filter
 
@@ -26,21 +26,19 @@ export function verdictsOn(threadId, step) {
   }
 
   async function undoable(item, name, edit) {
+    const words = cellOf(item, name).by ? await loadHistory(threadId, item, unit(item, name)) : [];
     const after = await change(item, name, edit);
-    history.push({ name, before: item, after });
+    history.push({ name, after, cell: unit(item, name), replaced: words.findLast(({ by }) => by) });
     return after;
   }
 
-  async function restore({ name, before, after }) {
-    const { state, value } = cellOf(before, name);
-    if (!REVIEWED.includes(state)) return change(after, name, { revert: [unit(after, name)] });
-    if (state === "corrected") return change(after, name, { cells: { [name]: value } });
-    const reverted = REVIEWED.includes(cellOf(after, name).state)
-      ? await change(after, name, { revert: [unit(after, name)] })
-      : after;
-    const { claimed } = cellOf(before, name);
-    return change(reverted, name, same(claimed, value) ? { confirm: [name] } : { cells: { [name]: value } });
-  }
+  /** What the verdict replaced stands again, under the name of whoever had said it. */
+  const restore = ({ name, after, cell, replaced }) =>
+    change(
+      after,
+      name,
+      REVIEWED.includes(replaced?.state) ? { restore: { [cell]: replaced.at } } : { revert: [unit(after, name)] },
+    );
 
   /** Gives the item and the name of the cell. One that someone has changed since is dropped, with an error. */
   async function undo() {
@@ -60,7 +58,8 @@ export function verdictsOn(threadId, step) {
     undo,
     canUndo: () => history.length > 0,
     confirm: (item, name) => undoable(item, name, { confirm: [name] }),
-    correct: (item, name, value) => undoable(item, name, { cells: { [name]: value } }),
+    correct: (item, name, value, reasons) => undoable(item, name, { cells: { [name]: value }, ...reasons }),
+    restore: (item, name, at) => undoable(item, name, { restore: { [unit(item, name)]: at } }),
     revert: (item, name) => undoable(item, name, { revert: [unit(item, name)] }),
   };
 }

@@ -10,11 +10,12 @@ import { badge, empty, folded, json, meta, time } from "../lib/widgets.js";
 const allower = (name) => (name.startsWith("grant:") ? "the job's grant" : name.replace(/^person:/, ""));
 
 /** A tone, a label, and how the try ended. */
-function outcome({ status, settled_by: who, result }, isLast) {
+function outcome({ status, settled_by: who, result, cause }, isLast) {
   const byPerson = who && result?.confirmed_by === who && who !== "verify";
   if (status === "begun") {
     if (who) return ["given_up", "Given up", `${who} gave it up. It may have happened.`];
-    return ["begun", "Under way or in doubt", isLast ? "No answer so far." : "No clear answer came."];
+    if (cause) return ["waiting", "Outcome unknown", "No clear answer came, so a person is asked."];
+    return ["begun", "Under way or in doubt", isLast ? "No clear answer so far." : "No clear answer came."];
   }
   if (status === "done") {
     if (byPerson) return ["done", "Done", `No clear answer came, and ${who} said that it happened.`];
@@ -25,7 +26,7 @@ function outcome({ status, settled_by: who, result }, isLast) {
   return ["not_done", "Not done", result?.message ?? "It did not arrive."];
 }
 
-function entry({ id, tool, step, key, args, result, history, idempotency_key, created_at }) {
+function entry({ id, tool, step, key, history, idempotency_key, created_at }) {
   const [status, label] = outcome(history.at(-1), true);
   const line = (each) =>
     h(
@@ -33,14 +34,15 @@ function entry({ id, tool, step, key, args, result, history, idempotency_key, cr
       history.length > 1 && `Try ${each.number}: `,
       `Allowed by ${allower(each.allowed_by)}. ${outcome(each, each === history.at(-1))[2]} `,
       h("span.muted", time(each.settled_at ?? each.begun_at)),
+      each.cause && h("p.warning", each.cause),
+      folded("What was sent, and the answer", argumentsView(each.args), json({ result: each.result, idempotency_key })),
     );
   const title = h("strong", `${capital(actionName(tool))} for ${key}`);
   return h(
     "li.stack.tight",
     { key: id },
     h("div.spread", h("div", title, meta(`step ${step}`, time(created_at))), badge(status, label)),
-    h("ul", history.map(line)),
-    folded("What was sent, and the answer", argumentsView(args), json({ result, idempotency_key })),
+    h("ul.stack.tight", history.map(line)),
   );
 }
 

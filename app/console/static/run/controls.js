@@ -1,5 +1,8 @@
 // What an operator can do to a run, as far as its status allows.
 
+import { editJob } from "../edits/job.js";
+import { runNightly } from "../edits/nights.js";
+import { addLabel, addRows, openInputs } from "../edits/rows.js";
 import { given, runPath, send } from "../lib/api.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
@@ -50,9 +53,9 @@ const cancel = (run, view) =>
 
 const remove = (run) =>
   ask({
-    title: "Delete this run?",
-    about: "Its results, files and history are removed for good.",
-    action: "Delete run",
+    title: "Delete this job?",
+    about: "Its results, corrections, files and all its revisions are removed for good. Its forks stay.",
+    action: "Delete job",
     kind: "danger",
     submit: () => send("DELETE", runPath(run.thread_id)).then(() => go("#/")),
   });
@@ -65,7 +68,9 @@ export function controls(run, view) {
       paused && offer("Resume", resume, "primary"),
       !ended && !paused && (run.pausing ? offer("Keep running", resume) : offer("Pause", pause)),
       !cancelled && (run.status === "failed" || sum(run.steps, "failed", "unread") > 0) && offer("Retry", retry),
-      !run.on_trial && offer("Replan", replan),
+      openInputs(run).length > 0 && offer(addLabel(run), addRows),
+      !run.on_trial && [offer("Edit job", editJob), offer("Replan", replan)],
+      !run.schedule && offer("Every night", runNightly),
       offer("Fork", fork),
       ended ? offer("Delete", remove) : offer("Cancel", cancel),
     ]

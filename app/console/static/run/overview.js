@@ -19,7 +19,7 @@ const AUTHORS = {
   caller: "Given with the job",
   model: "By the planner",
   person: "Approved or edited by a person",
-  parent: "From the forked run",
+  parent: "Kept from before",
 };
 const OPTIONS = { action: "Instruction", fields: "Columns", args: "Arguments", where: "Only where" };
 const NOTES = {
@@ -142,8 +142,17 @@ const history = (plans) =>
 
 const halves = (...cards) => h("div.halves", cards);
 
+const MEMORY_ID = /^[0-9a-f]+: /;
+const WRITERS = { perdure: "Perdure", model: "the model", person: "a person", "final check": "the final check" };
+const writer = (author) => `by ${WRITERS[author] ?? author.replace("person:", "")}`;
+
 const note = ({ id, kind, author, step, text }) =>
-  h("li", { key: id }, h("p.prose", text), meta(NOTES[kind] ?? words(kind), author.replace("person:", ""), step));
+  h(
+    "li",
+    { key: id },
+    h("p.prose", kind === "recalled" ? text.replace(MEMORY_ID, "") : text),
+    meta(NOTES[kind] ?? words(kind), writer(author), step && `step ${step}`),
+  );
 
 export function overviewTab(_, threadId) {
   const list = (what) => getAll(`${runPath(threadId)}/${what}`, {}, MOST_LISTED);

@@ -2,8 +2,9 @@
 
 import { questions } from "../across/questions.js";
 import { editColumn, removeColumn, takesColumns } from "../edits/columns.js";
+import { openInputs, removeRows } from "../edits/rows.js";
 import { trialNotice } from "../edits/trial.js";
-import { get, runPath } from "../lib/api.js";
+import { get, getAll, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
@@ -21,6 +22,7 @@ import { hasEnded, mainStep } from "./status.js";
 import { isAgent, messageAll } from "./telling.js";
 
 const PAGE_SIZE = 50;
+const MOST_REMOVED = 10_000;
 const KEPT_MS = 5000; // a page is loaded again after this, or sooner if the step's counts change
 const REST_FACTOR = 10; // but never sooner than this many times its last load took, to spare the server
 
@@ -57,7 +59,7 @@ export function resultsTab(view, threadId) {
   async function load(run) {
     const step = chosenStep(run);
     if (!step) return null;
-    const [version, began] = [JSON.stringify(step), Date.now()];
+    const [version, began] = [JSON.stringify([run.revision, step]), Date.now()];
     const pilots =
       step.status === "waiting" || run.status === "waiting"
         ? get(`${runPath(threadId)}/approvals`, { status: "pending", kind: "pilot" })
@@ -77,6 +79,11 @@ export function resultsTab(view, threadId) {
       }
     }
     return (await pilots).data;
+  }
+
+  async function removeFound(run, step) {
+    const keys = (await getAll(path, asked(step), MOST_REMOVED)).map(({ key }) => key);
+    removeRows(run, step.input, keys, reload);
   }
 
   function nothing(step) {
@@ -135,6 +142,11 @@ export function resultsTab(view, threadId) {
         chips(step, view.query),
         listChips(run, step, view.query),
         isFiltered(view.query) && h("span.muted", `${plural(page.total, "row")} found`),
+        isFiltered(view.query) &&
+          page.total > 0 &&
+          page.total <= MOST_REMOVED &&
+          openInputs(run).includes(step.input) &&
+          button("Remove these rows", () => removeFound(run, step), { kind: "quiet" }),
       ),
       !page.data.length
         ? nothing(step)
