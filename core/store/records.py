@@ -75,11 +75,6 @@ class RunRecord:
         return self.thread_id if self.workspace == DEFAULT_WORKSPACE else f"{self.workspace}/{self.thread_id}"
 
     @property
-    def schedule(self) -> str | None:
-        """The name of the one that started it."""
-        return self.job_name.removeprefix(SCHEDULED) if self.job_name and self.job_name.startswith(SCHEDULED) else None
-
-    @property
     def shown_check(self) -> Row:
         """For the approval of a step that has waited for the final check."""
         verdict = self.final_check

@@ -30,6 +30,8 @@ const EVENTS = {
   "run.running": () => ["A worker took the run"],
   "input.read": (data) => [`The input ${data.input} was read`, plural(data.count, "item"), rowChanges(data)],
   "plan.adopted": (data) => [`Version ${data.version} of the plan was adopted`, data.reason, ...steps(data)],
+  "revision.started": ({ revision, by, changes }) => [`${by} began revision ${revision}`, ...changes],
+  "corrections.taken": (data) => [`Corrections were taken over from ${data.from}`, plural(data.cells, "cell")],
   "step.started": ({ step }) => [`Step ${step} started`],
   "step.reviewed": ({ step, verdict, message }) => [
     `Step ${step} was reviewed: ${VERDICTS[verdict] ?? verdict}`,
