@@ -161,7 +161,7 @@ async def approval_views(conn: Connection, records: list[ApprovalRecord]) -> lis
     views = [resources.Approval(**vars(record)) for record in records]
     for record, view in zip(records, views, strict=True):
         if run := of_runs.get(record.run_id):
-            view.goal, view.run_status = run.goal, run.status
+            view.goal, view.run_status = run.goal, run.status if record.status == "pending" else None
         if record.status == "pending" and (host := record.request.get("blocks")):
             is_blocked = view.run_status not in ENDED and host in await approvals.blocked_hosts(conn, record.run_id)
             view.request = view.request | {"blocks": host if is_blocked else None}

@@ -449,7 +449,7 @@ class Approval(BaseModel):
     id: int
     thread_id: str
     goal: str = Field(default="", description="The start of its run's.")
-    run_status: RunStatus | None = None
+    run_status: RunStatus | None = Field(default=None, description="While it is pending.")
     kind: ApprovalKind
     status: ApprovalStatus
     step: str | None

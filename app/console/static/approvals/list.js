@@ -183,7 +183,7 @@ export function approvalList(view, path) {
         h(
           "div.row.sticky",
           deciding ? bulkTools(page) : h("span.muted", "Deciding takes the approver role."),
-          button("Clear decided", tidy, { kind: "quiet", disabled: !ended.size }),
+          ended.size > 0 && button("Clear decided", tidy, { kind: "quiet" }),
         ),
       cards.length ? h("div.stack", cards.map(card)) : nothing(),
       pages.draw(page),
