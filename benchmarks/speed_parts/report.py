@@ -34,7 +34,7 @@ GOALS = {
     "first_call_seconds": 3,
     "million_seconds": 24,
     **{f"million_{process}_mb": 250 for process in ("server", "parser", "together")},
-    **{f"export_{way}_more_mb": 100 for way in ("csv", "parquet", "xlsx", "score", "write_table")},
+    **{f"export_{way}_more_mb": 100 for way in ("csv", "parquet", "xlsx", "score", "diff", "write_table")},
     "added_tokens": 150,
     "agent_cpu_over_langgraph": 1,
     **{f"agent_{what}": 0 for what in ("finished_calls_paid_again", "actions_repeated", "checkpoints_left")},
