@@ -1,5 +1,6 @@
 """The `perdure` command."""
 
+import gc
 import json
 import os
 from dataclasses import replace
@@ -24,6 +25,8 @@ from .common import launch
 
 if TYPE_CHECKING:
     from ...core.spec.settings import Settings
+
+START_OBJECTS = 1_000_000  # more than the imports make, which leave next to no garbage to look for
 
 cli = typer.Typer(
     help="Long LLM agent jobs that finish, whatever crashes on the way.",
@@ -68,6 +71,8 @@ def run(
 
     Exit codes: 0 succeeded, 1 failed or cancelled, 2 bad usage, 3 partial, 4 paused or waiting.
     """
+
+    gc.set_threshold(START_OBJECTS)
 
     async def command(settings: "Settings") -> int:
         from .jobs import from_arguments

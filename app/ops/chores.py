@@ -15,6 +15,7 @@ from ...core.store.schedules import any_due
 from .repetition import attempt, repeating
 from .webhooks import sending_webhooks
 
+SCHEDULE_POLLS = 5  # of the worker, for each look at the schedules, which go by the minute
 RETENTION_SECONDS = 600
 UPLOADS_AT_ONCE = 1000
 
@@ -25,7 +26,7 @@ log = structlog.get_logger()
 async def doing_chores(services: Services) -> AsyncIterator[None]:
     async with (
         sending_webhooks(services),
-        repeating(lambda: start_schedules(services), services.settings.poll_seconds),
+        repeating(lambda: start_schedules(services), SCHEDULE_POLLS * services.settings.poll_seconds),
         repeating(lambda: delete_expired(services), RETENTION_SECONDS),
     ):
         yield

@@ -16,7 +16,7 @@ from ...core.store.database import Connection, is_away
 from ...core.store.moves import item_moves
 from ...core.store.scans import ScanJob
 
-IDLE_POLLS = 3  # of the worker, for each of a scanner that has nothing to do
+IDLE_POLLS = 5  # of the worker, for each of a scanner that has nothing to do
 REST_SECONDS = 1
 
 log = structlog.get_logger()
@@ -51,6 +51,8 @@ class Scanner:
     async def _reconcile(self) -> None:
         worker_id, ended = self._worker_id(), [job for job, task in self._tasks.items() if task.done()]
         async with self._db.connection() as conn:
+            if not self._tasks and not await dispatch.concerns(conn, [scans.QUEUE], worker_id):
+                return
             await scans.requeue_orphans(conn)
             held = await scans.held_by(conn, worker_id)
             free = taken = self._settings.ocr_slots - len(held)

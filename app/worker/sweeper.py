@@ -10,7 +10,7 @@ from ...core.runs.status import come_to_rest, wake_if_due
 from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.spec.states import PAUSED, Stop
-from ...core.store import approvals, dispatch, runs, signals
+from ...core.store import dispatch, runs, sweeps
 from ...core.store.database import Connection, is_away
 from ...core.system import telemetry
 
@@ -23,22 +23,22 @@ async def sweep(services: Services, may_prune: Callable[[], bool]) -> bool:
     """Returns whether any run has been given a job."""
     db, lease_seconds = services.db, services.settings.lease_seconds
     async with db.connection() as conn:
-        if may_prune():  # asked only now, since the wait for a connection may have spanned an outage
+        found = await sweeps.untended(conn, lease_seconds)
+        if found.has_stale_workers and may_prune():  # asked only now, since the look may have spanned an outage
             await dispatch.prune(conn, lease_seconds)
-        orphans, overdue = await dispatch.orphans(conn), await approvals.runs_overdue(conn)
-        ringing = await signals.runs_ringing(conn)
-        if orphans:
-            await dispatch.end_frozen(conn, [orphan["id"] for orphan in orphans], lease_seconds)
-    for orphan in orphans:
+            found = await sweeps.untended(conn, lease_seconds)
+        if found.orphans:
+            await dispatch.end_frozen(conn, list(found.orphans), lease_seconds)
+    for run_id, lease_id in found.orphans.items():
         with _sparing_the_others():
-            await db.write(rescue, orphan["id"], orphan["lease_id"], "Its worker died.")
-    for run_id in overdue:
+            await db.write(rescue, run_id, lease_id, "Its worker died.")
+    for run_id in found.overdue:
         with _sparing_the_others():
             await db.write(expire, run_id)
-    for run_id in ringing:
+    for run_id in found.ringing:
         with _sparing_the_others():
             await db.write(wake_if_due, run_id)
-    return bool(orphans or overdue or ringing)
+    return bool(found.orphans or found.overdue or found.ringing)
 
 
 @contextmanager

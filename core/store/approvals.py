@@ -100,11 +100,6 @@ async def any_pending(conn: Connection, run_id: int) -> bool:
     return await maybe(conn, sql, run_id) is not None
 
 
-async def runs_overdue(conn: Connection) -> list[int]:
-    sql = "SELECT DISTINCT run_id FROM approvals WHERE status = 'pending' AND expires_at < now() LIMIT 100"
-    return [row["run_id"] for row in await many(conn, sql)]
-
-
 async def blocked_hosts(conn: Connection, run_id: int) -> set[str]:
     """The hosts that left several actions in doubt, about which no person has answered since."""
     rows = await many(

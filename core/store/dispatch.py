@@ -13,6 +13,7 @@ from ..spec.jsons import Row, digest
 from .database import APPLICATION, Connection, change, many, maybe, one
 
 ANY_WORKER = "runs"
+IS_STALE = "greatest(last_heartbeat, pg_postmaster_start_time()) < now() - %s"
 
 
 def own_queue(worker_id: int) -> str:
@@ -49,6 +50,14 @@ async def fetch(conn: Connection, queues: list[str], worker_id: int) -> bool:
     except ForeignKeyViolation:  # the worker was taken for dead, which its heartbeat is about to learn
         return False
     return row["id"] is not None
+
+
+async def concerns(conn: Connection, queues: list[str], worker_id: int) -> bool:
+    """Whether any job is due, held by this worker or held by none. It is all that an idle worker asks."""
+    sql = """SELECT FROM procrastinate_jobs WHERE queue_name = ANY((SELECT %s)::varchar[]) AND CASE status
+        WHEN 'todo' THEN coalesce(scheduled_at <= now(), true)
+        WHEN 'doing' THEN coalesce(worker_id = %s, true) END LIMIT 1"""
+    return await change(conn, sql, queues, worker_id) > 0
 
 
 async def held_by(conn: Connection, worker_id: int) -> list[Row]:
@@ -101,9 +110,9 @@ async def prune(conn: Connection, lease_seconds: float) -> None:
     """Remove the workers whose heartbeat is stale, counted from Postgres's own start at the earliest."""
     stale = await many(
         conn,
-        """SELECT (j.args->>'run_id')::bigint AS run_id
+        f"""SELECT (j.args->>'run_id')::bigint AS run_id
         FROM procrastinate_workers w LEFT JOIN procrastinate_jobs j ON j.worker_id = w.id AND j.status = 'doing'
-        WHERE greatest(last_heartbeat, pg_postmaster_start_time()) < now() - %s""",
+        WHERE {IS_STALE}""",
         timedelta(seconds=lease_seconds),
     )
     if stale:
@@ -123,20 +132,6 @@ async def end_frozen(conn: Connection, run_ids: list[int], lease_seconds: float)
           AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - %s""",
         APPLICATION, run_ids, timedelta(seconds=lease_seconds / 2),
     )  # fmt: skip
-
-
-async def orphans(conn: Connection) -> list[Row]:
-    """Runs that need nobody and have no job that a live worker holds or can take."""
-    return await many(
-        conn,
-        """SELECT id, lease_id FROM runs r WHERE status IN ('queued', 'running') AND NOT EXISTS (
-            SELECT FROM procrastinate_jobs j WHERE j.id = r.lease_id AND CASE j.status
-                WHEN 'doing' THEN j.worker_id IS NOT NULL
-                WHEN 'todo' THEN j.queue_name NOT LIKE 'worker:%%'
-                    OR EXISTS (SELECT FROM procrastinate_workers w WHERE 'worker:' || w.id = j.queue_name)
-                ELSE false END)
-        LIMIT 200""",
-    )
 
 
 async def lock_if_held_by(conn: Connection, run_id: int, lease_id: int | None) -> Row | None:

@@ -123,12 +123,8 @@ async def set_alarm(conn: Connection, run_id: int) -> None:
     await change(conn, sql, run_id)
 
 
-_RINGING = "SELECT id FROM runs WHERE status = 'waiting' AND alarm_at <= now()"
-
-
-async def runs_ringing(conn: Connection) -> list[int]:
-    return [row["id"] for row in await many(conn, _RINGING + " LIMIT 100")]
+RINGING = "SELECT id FROM runs WHERE status = 'waiting' AND alarm_at <= now()"
 
 
 async def is_ringing(conn: Connection, run_id: int) -> bool:
-    return await maybe(conn, _RINGING + " AND id = %s", run_id) is not None
+    return await maybe(conn, RINGING + " AND id = %s", run_id) is not None

@@ -4,16 +4,16 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from perdure.app.worker import heartbeat, sweeper, worker
-from perdure.core.store import dispatch
+from perdure.core.store import dispatch, sweeps
 from support.api import eventually
 from support.jobs import job
 from support.site import sql
 
 
-@pytest.mark.parametrize("query", ["held_by", "orphans", "beat"])
-async def test_polling_sweeping_and_the_heartbeat_go_on_after_an_error(launch, monkeypatch, query):
+@pytest.mark.parametrize("module, query", [(dispatch, "concerns"), (sweeps, "untended"), (dispatch, "beat")])
+async def test_polling_sweeping_and_the_heartbeat_go_on_after_an_error(launch, monkeypatch, module, query):
     api = await launch()
-    real, calls = getattr(dispatch, query), []
+    real, calls = getattr(module, query), []
 
     def failing_once(*args):
         calls.append(query)
@@ -22,7 +22,7 @@ async def test_polling_sweeping_and_the_heartbeat_go_on_after_an_error(launch, m
         return real(*args)
 
     monkeypatch.setattr(worker, "REST_SECONDS", 0.01)
-    monkeypatch.setattr(dispatch, query, failing_once)
+    monkeypatch.setattr(module, query, failing_once)
     await eventually(lambda: len(calls) > 2, 10)
     await api.finish(job(1))
 
@@ -30,7 +30,7 @@ async def test_polling_sweeping_and_the_heartbeat_go_on_after_an_error(launch, m
 async def test_a_worker_that_cannot_poll_at_all_stops_its_heartbeat(launch, database, monkeypatch):
     await launch()
     monkeypatch.setattr(heartbeat, "STUCK_SECONDS", 1.2)
-    monkeypatch.setattr(dispatch, "held_by", None)
+    monkeypatch.setattr(dispatch, "concerns", None)
     await eventually(
         lambda: sql(database, "SELECT 1 FROM procrastinate_workers WHERE last_heartbeat < now() - '1 s'::interval"), 20
     )
