@@ -49,6 +49,7 @@ MEASURES = {
     "agent": (own_code.agent, 3),
     "killed": (own_code.killed, 1),
     "waiting": (own_code.waiting, 1),
+    "rest": (crowd.rest, 1),
     "crowd": (crowd.crowd, 1),
     "streams": (streams.streams, 1),
     "table": (table.table, 7),

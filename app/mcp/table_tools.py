@@ -60,7 +60,7 @@ async def ask_table(visit: Visit, asked: AskArguments) -> Row:
         "caveats": [caveat.message for caveat in found.caveats],
         "offer": found.offer and found.offer.model_dump(mode="json", exclude_defaults=True),
     }
-    return as_data(told, "answer", "rows", "cites")
+    return as_data(told, "answer", "sql", "rows", "cites", "offer")
 
 
 class FileArguments(Strict):
@@ -94,6 +94,6 @@ async def get_file(visit: Visit, asked: FileArguments) -> Row:
 
 OFFERS = (
     Offer(query_table, QueryArguments, "viewer", reads=True),
-    Offer(ask_table, AskArguments, "approver"),
+    Offer(ask_table, AskArguments, "reviewer"),
     Offer(get_file, FileArguments, "viewer"),
 )

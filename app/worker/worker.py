@@ -128,7 +128,7 @@ class Worker:
             await self._register()
         queues, slots = [dispatch.own_queue(self.id), *self._shared_queues], self._settings.worker_runs
         async with self._db.connection() as conn:
-            if not self._jobs and not await dispatch.concerns(conn, queues, self.id):
+            if not self._held and not await dispatch.concerns(conn, queues, self.id):
                 return
             held = await dispatch.held_by(conn, self.id)
             free = taken = slots - len(held)

@@ -15,31 +15,45 @@ TYPICAL_LATENCY = 2
 WAITING = Load("waiting", 2, first=WARM_UP.first)
 
 
+def rest(rig: Rig, plan: Plan) -> Figures:
+    """The CPU of a server, two workers and Postgres at rest, without and with 10,000 waiting runs."""
+    figures = new_figures()
+    for _ in range(plan.rounds):
+        with rig.trial() as trial:
+            _with_a_waiting_run(trial)
+            figures["idle_cpu_percent"]["perdure"].append(_idle_cpu(trial, plan))
+            _copy_waiting_run(trial, plan.scaled(10_000))
+            figures["idle_cpu_percent_with_waiting"]["perdure"].append(_idle_cpu(trial, plan))
+    return figures
+
+
 def crowd(rig: Rig, plan: Plan) -> Figures:
-    """Fairness and the API's latency under load, and the CPU at rest without and with the waiting runs."""
+    """Fairness and the API's latency under load, beside the waiting runs."""
     figures, waiting = new_figures(), plan.scaled(10_000)
     for _ in range(plan.rounds):
         with rig.trial() as trial:
-            rig.script(0)
-            perdure = Perdure(trial, "--no-worker")
-            perdure.add_workers(2)
-            perdure.call("POST", "/runs", json=WAITING.job() | {"approve_plan": True})
-            perdure.at_rest(WAITING.name)
-            found = {"idle_cpu_percent": _idle_cpu(trial, plan)}
+            perdure = _with_a_waiting_run(trial)
             _copy_waiting_run(trial, waiting)
-            found |= {"waiting_runs": waiting, "idle_cpu_percent_with_waiting": _idle_cpu(trial, plan)}
             _finish_a_copy(perdure)
-            found |= _under_load(perdure, plan)
+            found = {"waiting_runs": waiting} | _under_load(perdure, plan)
         for figure, value in found.items():
             figures[figure]["perdure"].append(value)
     return figures
 
 
+def _with_a_waiting_run(trial: Trial) -> Perdure:
+    trial.rig.script(0)
+    perdure = Perdure(trial, "--no-worker")
+    perdure.add_workers(2)
+    perdure.call("POST", "/runs", json=WAITING.job() | {"approve_plan": True})
+    perdure.at_rest(WAITING.name)
+    return perdure
+
+
 def _idle_cpu(trial: Trial, plan: Plan) -> float:
     """Of one core, for the server, both workers and Postgres."""
-    trial.sql("VACUUM ANALYZE")  # or autovacuum would do it in the middle
     with trial.metered() as used:
-        time.sleep(plan.scaled(6))
+        time.sleep(plan.scaled(15))
     return 100 * used["cpu"] / used["seconds"]
 
 
@@ -63,6 +77,7 @@ def _copy_waiting_run(trial: Trial, copies: int) -> None:
             copy(table, new_runs, thread_id="new.thread_id")
         elif "run_id" in names and table != "item_counts":  # a trigger keeps those
             copy(table, new_runs, run_id="new.id")
+    trial.sql("VACUUM ANALYZE")  # or autovacuum would do it in the middle
 
 
 def _finish_a_copy(perdure: Perdure) -> None:

@@ -1,5 +1,7 @@
 """A `langgraph.json`: the graphs that it names, and the folders and the environment that they expect."""
 
+import codecs
+import io
 import os
 import sys
 from pathlib import Path
@@ -27,13 +29,28 @@ class Manifest(pydantic.BaseModel):
 def open_manifest(path: Path) -> dict[str, ListedGraph]:
     """Prepares this process to import the graphs. The path of each is then `FILE:NAME` or `MODULE:NAME`."""
     try:
-        manifest = Manifest.model_validate_json(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
+        return _prepare(Manifest.model_validate_json(_text_of(path)), path.parent)
     except pydantic.ValidationError as error:
         raise Invalid(f"{path} is no langgraph.json: {explain(error.errors())}.") from None
-    folder = path.parent
-    variables = dotenv_values(folder / manifest.env) if isinstance(manifest.env, str) else manifest.env
+    except (OSError, ValueError) as error:
+        raise Invalid(f"{path} names a path or a variable that cannot be used: {error}.") from None
+
+
+def _text_of(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+        return content.decode("utf-16" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig")  # PowerShell's
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is not in UTF-8. Save it in that encoding.") from None
+
+
+def _prepare(manifest: Manifest, folder: Path) -> dict[str, ListedGraph]:
+    variables = manifest.env
+    if isinstance(variables, str):
+        file = folder / variables  # often left out of a checkout
+        variables = dotenv_values(stream=io.StringIO(_text_of(file) if file.is_file() else "", newline=None))
     for name, value in variables.items():
         if value is not None and not name.upper().startswith("PERDURE_"):
             os.environ.setdefault(name, value)

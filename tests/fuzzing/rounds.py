@@ -5,6 +5,12 @@ import random
 import traceback
 
 ROUNDS = float(os.environ.get("FUZZ_ROUNDS", "1"))
+TEXTS = ["", " ", "\x00", "a\ud800", "é" * 3000, "-1", "0", "1", "1e999", "nan", "9" * 19, "9" * 5000, "²", "true", "*"]
+TEXTS += ["%", "\\", "(", "{{", "a.b", "1:", "1:extract", "-about", "about", "extract", "post", "n0", "job", "xlsx"]
+ODD = [None, True, 0, -1, 2**31, 2**63, 10**400, 1e308, float("nan"), [], {}, *TEXTS]
+ODD += [
+    each for value in (None, 1, "", "about", 2**63, [], {}) for each in ([value], {"about": value}, [{"key": value}])
+]
 
 
 def holds(check, make, count):

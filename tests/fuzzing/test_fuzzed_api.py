@@ -18,7 +18,7 @@ from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.served import Served
 from support.site import in_process, quick_settings
 
-from .rounds import ROUNDS
+from .rounds import ODD, ROUNDS, TEXTS
 
 # Most requests name things that exist, so that they get past the search for them.
 KNOWN = {
@@ -46,12 +46,6 @@ BODIES = {
     "query_state": {"checkpoint": {}},
     "update_state": {"as_node": "__end__"},
 }
-TEXTS = ["", " ", "\x00", "a\ud800", "é" * 3000, "-1", "0", "1", "1e999", "nan", "9" * 19, "9" * 5000, "²", "true", "*"]
-TEXTS += ["%", "\\", "(", "{{", "a.b", "1:", "1:extract", "-about", "about", "extract", "post", "n0", "job", "xlsx"]
-ODD = [None, True, 0, -1, 2**31, 2**63, 10**400, 1e308, float("nan"), [], {}, *TEXTS]
-ODD += [
-    each for value in (None, 1, "", "about", 2**63, [], {}) for each in ([value], {"about": value}, [{"key": value}])
-]
 PATHS = os.environ.get("FUZZ_PATHS", ".")
 ENDLESS = re.compile(r"/(events|wait|stream|join)$")  # without a worker
 
