@@ -46,7 +46,8 @@ class AskArguments(Strict):
 async def ask_table(visit: Visit, asked: AskArguments) -> Row:
     """Ask about a job's results in words. It takes about two model calls of the job's budget. Returns the `answer`,
     its `sql` and `rows`, `cites` (the cells that it rests on, each with its quote and page) and `caveats`. Pass the
-    cites and caveats on to the person. If no column holds the answer, `offer` has one to add with edit_job."""
+    cites and caveats on to the person. If no column holds the answer, `offer` has a `step` and a `field` for the
+    `add_fields` of edit_job, and what filling it would cost."""
     run = await visit.find(asked.thread_id)
     found = await answers.ask(visit.services, run, visit.who.name, TableQuestion(question=asked.question))
     cites = page_of([cite.model_dump(mode="json", exclude_none=True) for cite in found.cites], SHOWN)
