@@ -12,6 +12,7 @@ from ...core.spec.accuracy import Audit, AuditGold, AuditRequest, Reasked, Reask
 from ...core.spec.resources import Page, Run
 from ...core.store import audits as stored_audits
 from ...core.store import runs
+from ...core.store import tryouts as stored_tryouts
 from .dependencies import LARGEST_ID, After, App, NamedRun, Operator, Reviewer, control, new_router, page
 
 router = new_router("accuracy")
@@ -72,11 +73,14 @@ async def start_tryout(who: Operator, run: NamedRun, app: App, body: TryoutReque
 
 
 @router.get("/runs/{thread_id}/tryouts")
-async def list_tryouts(run: NamedRun, app: App, step: str | None = None) -> Page[Tryout]:
-    """The ten newest."""
+async def list_tryouts(run: NamedRun, app: App, step: str | None = None, limit: Few = 10) -> Page[Tryout]:
+    """The newest."""
     async with app.db.connection() as conn:
         return Page(
-            data=[await tryouts.view(conn, run, each) for each in await tryouts.newest(conn, run, step)], next=None
+            data=[
+                await tryouts.view(conn, run, each) for each in await stored_tryouts.newest(conn, run.id, step, limit)
+            ],
+            next=None,
         )
 
 

@@ -93,12 +93,8 @@ def _first_to_narrow(snapshot: Snapshot, step: StepRecord) -> StepRecord:
     return _first_to_narrow(snapshot, source) if source and is_only_followed and not source.spec.link else step
 
 
-async def newest(conn: Connection, run: RunRecord, step: str | None) -> list[TryoutRecord]:
-    return await tryouts.newest(conn, run.id, step)
-
-
 async def find(conn: Connection, run: RunRecord, thread_id: str) -> TryoutRecord:
-    found = await tryouts.newest(conn, run.id, None, thread_id)
+    found = await tryouts.newest(conn, run.id, None, 1, thread_id)
     if not found:
         raise NotFound(f"'{run.thread_id}' has no tryout '{clip(thread_id, 200)}'.")
     return found[0]

@@ -7,8 +7,6 @@ from psycopg.types.json import Json
 from ..spec.jsons import Row
 from .database import Connection, change, records
 
-MOST_LISTED = 10
-
 
 @dataclass(frozen=True)
 class TryoutRecord:
@@ -28,9 +26,9 @@ async def add(conn: Connection, parent_id: int, tryout: TryoutRecord) -> None:
 
 
 async def newest(
-    conn: Connection, parent_id: int, step: str | None, thread_id: str | None = None
+    conn: Connection, parent_id: int, step: str | None, limit: int, thread_id: str | None = None
 ) -> list[TryoutRecord]:
     sql = """SELECT run_id, was, tried, positions, audit_id FROM tryouts JOIN runs ON id = run_id
         WHERE parent_id = %(parent)s AND (%(step)s::text IS NULL OR was->>'id' = %(step)s)
           AND (%(thread)s::text IS NULL OR thread_id = %(thread)s) ORDER BY run_id DESC LIMIT %(most)s"""
-    return await records(conn, TryoutRecord, sql, parent=parent_id, step=step, thread=thread_id, most=MOST_LISTED)
+    return await records(conn, TryoutRecord, sql, parent=parent_id, step=step, thread=thread_id, most=limit)

@@ -50,8 +50,10 @@ async def test_a_column_is_added_while_others_correct_and_where_it_fails_only_it
     outside.script, before = lambda asked: fitting(asked.schema, "later"), len(outside.asked)
     await api.control("retry")
     await api.rests("succeeded")
-    assert [asked.wants for asked in outside.asked[before:]] == [{"size"}]
+    assert [asked.wants for asked in outside.asked[before:]] == [{"size"}, {"tag"}]  # which now sees a size too
     assert (await thread.table())["n1"] == {"about": "answer 1", "size": "1"}
+    (tagged,) = await api.list("items", step="tag", key="n1")
+    assert (tagged["output"]["tag"], tagged["cells"]["tag"]["claimed"]) == ("my tag", "later")
     history = await api.list("cells/history", step="extract", key="n2", field="about")
     assert [(each["value"], each["by"], each["comment"], each["quote"]) for each in history] == [
         ("answer 2", None, None, None),

@@ -47,15 +47,17 @@ export const cellOf = (item, name) => ({
   value: valuesOf(item).get(name) ?? null,
   proofs: [own(item.evidence, name)]
     .flat()
-    .filter(isRecord)
+    .filter((proof) => isRecord(proof) && !proof.taken_from)
     .map((proof) => ({ ...proof, ...proof.passage })), // a refused proof has its place under `passage`
 });
 
 /** An unproven cell has no value in the table, so a reviewer is shown what the model claimed. */
 export const shownValue = ({ state, value, claimed }) => (state === "unproven" ? (claimed ?? value) : value);
 
-export const stateInWords = ({ state, by, ocr }) =>
-  `${STATES[state][0]}${by ? ` by ${by}` : ocr && state !== "empty" ? ", from a scan" : ""}`;
+export const stateInWords = ({ state, by, ocr, taken_from }) =>
+  taken_from
+    ? `As corrected in ${taken_from}`
+    : `${STATES[state][0]}${by ? ` by ${by}` : ocr && state !== "empty" ? ", from a scan" : ""}`;
 
 /** The step's files of which the model was given only a part, or nothing. */
 export const notWhollyRead = (step) => step.unread + step.unreadable;

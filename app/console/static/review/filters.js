@@ -14,7 +14,7 @@ const STATUSES = ["succeeded", "failed", "waiting", "running", "pending", "skipp
 export const WANT_A_LOOK = DOUBTFUL.join(",");
 
 /** The part of an address that the API's routes take. */
-export const filtersOf = ({ status, state, field, value, q, sort, unread, gaps }) => ({
+export const filtersOf = ({ status, state, field, value, q, sort, unread, gaps, audit, order }) => ({
   status,
   state,
   field,
@@ -23,9 +23,11 @@ export const filtersOf = ({ status, state, field, value, q, sort, unread, gaps }
   sort,
   unread,
   gaps,
+  audit,
+  order,
 });
 
-export const isFiltered = (query) => Object.values({ ...filtersOf(query), sort: null }).some(Boolean);
+export const isFiltered = (query) => Object.values({ ...filtersOf(query), sort: null, order: null }).some(Boolean);
 
 const stateLabel = (state) => (state === WANT_A_LOOK ? "Want a look" : (STATES[state]?.[0] ?? state));
 
@@ -63,7 +65,7 @@ export function pickers(run, step, query) {
 }
 
 /** The step's cells by state, and whatever else narrows the grid. */
-export function chips(step, { state, field, value, unread, gaps }) {
+export function chips(step, { state, field, value, unread, gaps, order }) {
   function ofState(wanted, number) {
     const pressed = state === wanted && !field;
     const onclick = () => filterBy({ state: pressed ? null : wanted, field: null, value: null });
@@ -72,6 +74,11 @@ export function chips(step, { state, field, value, unread, gaps }) {
   const ofColumn = `${field}: ${[state && stateLabel(state), value && clip(value, 60)].filter(Boolean).join(", ")} ✕`;
   return [
     field && chip(ofColumn, null, true, () => filterBy({ field: null, value: null, state: null })),
+    step.total > 1 &&
+      cellsIn(step, Object.keys(STATES)) > 0 &&
+      chip("Likeliest mistakes first", null, Boolean(order), () =>
+        filterBy({ order: order ? null : "doubt", sort: null }),
+      ),
     ofState(WANT_A_LOOK, cellsIn(step, DOUBTFUL)),
     Object.keys(STATES).map((each) => ofState(each, cellsIn(step, [each]))),
     (notWhollyRead(step) > 0 || unread) &&

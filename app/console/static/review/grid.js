@@ -49,7 +49,7 @@ const inOrder = (inputs, results) => (inputs.length > MOST_LEADING ? [results, i
 function heading(title, name, { sort, field }, filter) {
   if (name == null) return h("th", { scope: "col" }, h("div", title));
   const order = sort === name ? "ascending" : sort === `-${name}` ? "descending" : null;
-  const onclick = () => filterBy({ sort: { ascending: `-${name}`, descending: "" }[order] ?? name });
+  const onclick = () => filterBy({ sort: { ascending: `-${name}`, descending: "" }[order] ?? name, order: null });
   const props = {
     key: "filter",
     kind: "quiet",
@@ -124,6 +124,7 @@ function row(run, item, { inputs, results }, chosen, open) {
         {},
         h("span", { title: item.key }, shortText(item.key)),
         hasCells && item.status !== "succeeded" && h("small", itemBadge(run, item)),
+        item.doubt && h("small.muted.reason", [item.doubt.field, item.doubt.reason].filter(Boolean).join(": ")),
         item.unread?.length > 0 && h("small.warning", "Not wholly read"),
         item.gaps?.length > 0 && h("small.warning", plural(item.gaps.length, "gap")),
       ),

@@ -27,7 +27,7 @@ function focusOn(place) {
 export function review(view, rows) {
   const chosen = () => here().query;
   const verdicts = () => verdictsOn(rows.now().run.thread_id, rows.now().step.id);
-  const wanted = () => wantedBy(view.query, rows.now().columns);
+  const wanted = () => wantedBy(view.query, rows.now());
   let isBusy = false;
 
   /** Opening the panel is a step for Back. Moving within it is not. */
@@ -66,7 +66,7 @@ export function review(view, rows) {
     const seen = new Set(page.data.map(({ key }) => key));
     const isUnseen = ({ key }) => !seen.has(key);
     const top = { after: null, skipped: null };
-    const isNarrowed = view.query.state || view.query.field;
+    const isNarrowed = view.query.state || view.query.field || view.query.audit || view.query.order;
     let later = null;
     if (isNarrowed) later = await search({ after: page.after, skipped: page.skipped }, isUnseen);
     else if (cellsIn(step, DOUBTFUL)) later = await search({ ...top, state: WANT_A_LOOK }, isUnseen);

@@ -2,12 +2,15 @@
 
 import { cellOf, DOUBTFUL, REVIEWED, valuesOf } from "./cells.js";
 
-/** The cells that Next goes through: those that the filters name, or else the doubtful ones. */
-export function wantedBy({ state, field }, columns) {
+/** The cells that Next goes through: an audit's open ones, those that the filters name, or else the doubtful ones. */
+export function wantedBy({ state, field, order }, { columns, audit }) {
   const column = columns.includes(field) ? field : null;
   return (item, name) => {
     const now = cellOf(item, name).state;
     if (!valuesOf(item).has(name) || (column && name !== column)) return false;
+    if (audit)
+      return Object.hasOwn(audit.open, item.key) && audit.open[item.key].includes(name) && !REVIEWED.includes(now);
+    if (order && !state) return item.doubt?.field === name && !REVIEWED.includes(now);
     return state ? state.split(",").includes(now) : column ? !REVIEWED.includes(now) : DOUBTFUL.includes(now);
   };
 }

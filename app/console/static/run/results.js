@@ -1,6 +1,7 @@
 // A step's items as the review grid. The server pages, filters and sorts, so their number does not matter here.
 
 import { questions } from "../across/questions.js";
+import { accuracyView, auditButton, loadAccuracy } from "../audit/accuracy.js";
 import { editColumn, removeColumn, takesColumns } from "../edits/columns.js";
 import { openInputs, removeRows } from "../edits/rows.js";
 import { trialNotice } from "../edits/trial.js";
@@ -67,15 +68,16 @@ export function resultsTab(view, threadId) {
     const age = began - kept?.at;
     if (kept?.edits !== edits || (age > REST_FACTOR * kept.took && (kept.version !== version || age > KEPT_MS))) {
       const [before, { key }] = [edits, here().query];
-      const [page, found] = await Promise.all([
+      const [page, found, accuracy] = await Promise.all([
         pages.load(path, { ...asked(step), count: true }),
         key != null && get(path, { step: step.id, key }),
+        loadAccuracy(threadId, step, view.query.audit),
       ]);
       // A page that was asked for before the latest edit may lack it. It is dropped, and another load follows.
       if (before === edits || !kept) {
         const chosen = here().query.key;
         aside = chosen === key ? found.data?.[0] : now && rows.item(chosen);
-        kept = { page, version, edits: before, at: Date.now(), took: Date.now() - began };
+        kept = { page, accuracy, version, edits: before, at: Date.now(), took: Date.now() - began };
       }
     }
     return (await pilots).data;
@@ -96,9 +98,9 @@ export function resultsTab(view, threadId) {
 
   function draw(run, pilots) {
     if (!pilots) return empty("table", "No results yet", "They appear here as soon as the first step starts.");
-    const [step, { page }] = [chosenStep(run), kept];
+    const [step, { page, accuracy }] = [chosenStep(run), kept];
     const columns = columnsShown(run, step, page.data);
-    now = { run, step, page, columns: columns.results };
+    now = { run, step, page, columns: columns.results, audit: view.query.audit && accuracy.audit };
     reviewing.draw();
 
     const column = (name) =>
@@ -128,6 +130,7 @@ export function resultsTab(view, threadId) {
         step.pending + step.running + step.waiting > 0 &&
         !hasEnded(run) &&
         button("Message the agents", () => messageAll(run, step)),
+      auditButton(run, step, accuracy),
       takesColumns(run, step) && button([icon("plus"), "Add column"], () => column(), { key: "add" }),
       button([icon("download"), "Export"], () => exportRows(run, step, view.query, inputs, page.total), {
         key: "export",
@@ -136,6 +139,7 @@ export function resultsTab(view, threadId) {
     return [
       pilots.length > 0 && trialNotice(pilots, reload),
       asking.draw(run, step, reload),
+      accuracyView(run, step, accuracy, view.query, reload),
       h("div.toolbar", pickers(run, step, view.query), h("div.row", tools)),
       h(
         "div.row.chips",
@@ -143,6 +147,7 @@ export function resultsTab(view, threadId) {
         listChips(run, step, view.query),
         isFiltered(view.query) && h("span.muted", `${plural(page.total, "row")} found`),
         isFiltered(view.query) &&
+          !view.query.audit &&
           page.total > 0 &&
           page.total <= MOST_REMOVED &&
           openInputs(run).includes(step.input) &&
