@@ -54,13 +54,9 @@ def _order(trial: Trial, size: int) -> Row:
     page = ordering.result()
     if page["total"] != size or not page["data"][0]["doubt"]:
         raise RuntimeError("The table was not ordered.")
-    perdure.call("PATCH", "/runs/labels/items", json={"step": "label", "key": "1", "cells": {"kind": "other"}})
-    with trial.metered() as again:
-        first_page()
     return {
         "cpu_seconds": used["cpu"],
         "together_mb": peak["together_mb"],
         "other_request_ms": 1000 * median(waits),
         "other_request_ms_at_worst": 1000 * max(waits),
-        "cpu_seconds_after_a_correction": again["cpu"],
     }

@@ -5,6 +5,7 @@ corrects the ones before it. A server that does not have the order works it out 
 """
 
 import asyncio
+import time
 from dataclasses import dataclass, field, replace
 
 from ..runs.snapshot import Snapshot
@@ -18,12 +19,15 @@ from .doubt_survey import DoubtSurvey, SurveyMemory
 from .doubts import Doubt
 
 TABLES_KEPT = 4
+MANY_ROWS = 10_000  # the order of more stands for ten times as long as it took, or each verdict would start it again
 
 
 @dataclass
 class _Order:
     doubts: list[Doubt] = field(default_factory=list)
     as_of: int | None = None  # the run's last event
+    step_round: int = 0
+    stands_until: float = 0
     memory: SurveyMemory = field(default_factory=SurveyMemory)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -57,6 +61,8 @@ class DoubtOrders:
         if len(self._orders) > TABLES_KEPT:
             del self._orders[next(iter(self._orders))]
         async with order.lock:
+            began = time.monotonic()
+            may_be_older = may_be_older or (began < order.stands_until and order.step_round == step.round)
             if order.as_of is None or (order.as_of < snapshot.run.last_event and not may_be_older):
                 survey = DoubtSurvey(self._services, snapshot, step, column, order.memory)
                 await survey.read(Sought())
@@ -64,6 +70,9 @@ class DoubtOrders:
                     order.doubts, order.as_of = await survey.doubts(), snapshot.run.last_event
                 except Failure as failure:
                     raise Invalid(str(failure), failure.code) from None
+                took, order.step_round = time.monotonic() - began, step.round
+                is_large = len(order.doubts) > MANY_ROWS and step.settled
+                order.stands_until = began + 10 * took if is_large else 0
             return order.doubts
 
 
