@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from ..spec.jsons import show
 from .anchors import Anchor, LineIndex, values_of
+from .blocks import naming_line
 from .suspects import Suspects, suspects_among
 from .terms import plain_values
 
@@ -99,7 +100,7 @@ class AssembledList(Generic[T]):
 
     def recover(self, answers: Sequence[tuple[list[Found[T]], Collection[int]]]) -> set[int]:
         """Take in the answers for missed lines, each with what it was shown. Returns the lines that gave entries."""
-        lines, given, answered, new = self.index.lines, self.given, set[int](), list[Found[T]]()
+        given, answered, new = self.given, set[int](), list[Found[T]]()
         unanchored = {show(entry.value): entry for entry in self.entries if entry.anchor is None}
         lines_of = {show(entry.value): entry.anchor.line for entry in self.entries if entry.anchor}
         for found, shown in answers:
@@ -116,8 +117,8 @@ class AssembledList(Generic[T]):
                     new.append(entry)
                 answered.update((entry.anchor.line, *entry.anchor.further))
                 block = self.index.blocks.around(entry.anchor.middle)
-                if block and entry.anchor.further:
-                    answered.update(at for at in block if lines[at].shape != lines[entry.anchor.line].shape)
+                if block:
+                    answered.add(naming_line(self.index.lines, block))
             given |= {entry.anchor.line for entry in found if entry.anchor}
         self._insert(new)
         return answered

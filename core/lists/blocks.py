@@ -45,6 +45,11 @@ def blocks_in(lines: Lines) -> Blocks:
     return Blocks([range(at, min(end, at + LONGEST_BLOCK)) for at, end in zip(starts, ends, strict=True)])
 
 
+def naming_line(lines: Lines, block: range) -> int:
+    """The one that stands for the block, as in a gap."""
+    return next((at for at in block if lines[at].codes), block.start)
+
+
 def _label(line: Line) -> tuple[object, ...]:
     """A marked heading is known by its level."""
     first = line.text.split()[0]

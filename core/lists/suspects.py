@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from .anchors import Anchor, LineIndex, values_of
+from .blocks import naming_line
 from .like_rows import lines_like
 from .lines import Line, Lines
 from .terms import plain_values
@@ -46,12 +47,8 @@ def _of_blocks(index: LineIndex, anchors: Sequence[Anchor | None]) -> tuple[set[
     gave = {blocks.around(anchor.middle) for anchor in anchors if anchor} - {None}
     if len(gave) < 2 or 10 * len(gave) < 9 * len(anchors):
         return None
-
-    def telling(span: range) -> int:
-        return next((at for at in span if lines[at].codes), span.start)
-
-    others = [telling(span) for span in blocks.spans if span not in gave]
-    return {telling(span) for span in gave if span}, others
+    others = [naming_line(lines, span) for span in blocks.spans if span not in gave]
+    return {naming_line(lines, span) for span in gave if span}, others
 
 
 def _of_rows(

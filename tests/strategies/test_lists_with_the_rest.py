@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from support.batching import OutsideWithBatches
 from support.outside import MODEL
@@ -99,3 +100,17 @@ async def test_corrected_entries_reach_a_database_and_outlast_edits_a_night_and_
     await api.control("corrections", {"source": "copy"})
     await api.rests("succeeded")
     assert amounts() == [8, 7, 0.25, 1.25]
+
+
+async def test_a_planner_is_taught_to_check_a_list_against_its_printed_total(api, outside):
+    fields = [{"name": "payments", "type": "list", "fields": [{"name": "amount", "type": "number"}]}]
+    fields = [fields[0] | {"adds_up": {"amount": "total"}}, {"name": "total", "type": "number"}]
+    plan = {"steps": [LIST | {"strategy": "call", "fields": fields, "expected_output": "", "success_criteria": []}]}
+    read = {"payments": [{"amount": 0.25}], "total": 2}
+    outside.script = lambda asked: (
+        plan if "steps" in asked.wants else {n: read[n] for n in asked.wants & {*read}} or None
+    )
+    await api.finish(await list_job(api, statement(1, 2), plan=None, deliverable="A list", success_criteria=["Whole"]))
+    planning = next(asked for asked in outside.asked if "steps" in asked.wants)
+    assert "`adds_up: " in planning.text and Draft202012Validator(planning.schema).is_valid(plan)
+    assert [gap["kind"] for gap in (await api.list("items", step="extract"))[0]["gaps"]] == ["sum"]
