@@ -41,7 +41,7 @@ async def _gaps(conn: Connection, run_id: int, run: Run, *, has_ocr: bool) -> Ga
             gaps.examples.append(f"Failed: {step.id} {item.key} ({item.error['code']}): {item.error['message']}")
     for step in (step for step in run.steps if step.unread):
         lacks_ocr = lacks_ocr or bool(await items.lacking_ocr(conn, run_id, step.id))
-        positions = await item_search.positions(conn, run_id, step.id, None, Sought(unread=True), 0, SHOWN)
+        positions = await item_search.positions(conn, run_id, step.id, None, Sought("succeeded", unread=True), 0, SHOWN)
         for item in await items.at(conn, run_id, step.id, None, positions):
             first, *more = item.unread or []
             part = first["part"] + (f" and {len(more):,} more" if more else "")

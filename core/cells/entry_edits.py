@@ -108,7 +108,7 @@ class ListDraft:
                 if each in self._entries:
                     self._check_unchanged(each, edit)
                 if not (replaced := self._verdicts.get(each, {}).get("replaced")):
-                    raise Conflict("That entry has no earlier word of somebody else's.", "changed")
+                    raise Conflict("That entry has no earlier word to put back.", "changed")
                 self._verdicts[each] = cast("EntryVerdict", replaced)
             case _:
                 self._check_unchanged(self._known(each), edit)
@@ -196,7 +196,7 @@ class ListDraft:
         made = self._verdict(each, verdict)
         if each not in self._verdicts:
             made["was"] = entry.value
-        elif self._verdicts[each]["by"] != self._author:
+        elif verdict == "removed" or self._verdicts[each]["by"] != self._author:
             made["replaced"] = {name: part for name, part in self._verdicts[each].items() if name != "replaced"}
         if place := entry.place or self._quote:
             made["passage"] = place

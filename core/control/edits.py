@@ -78,6 +78,7 @@ async def make(conn: Connection, services: Services, run: RunRecord, author: str
 
     lines = descriptions.of_job(run.job, change.job)
     lines += descriptions.of_plan([step.spec for step in before.top], [step.spec for step in snapshot.top])
+    lines += [f"Added the input '{name}'." for name in edited.profile if name not in run.profile]
     lines += [f"Removed the input '{name}'." for name in run.profile if name not in edited.profile]
     for name, profile in edited.profile.items():
         lines += descriptions.of_rows(name, profile.get("changes", {}))

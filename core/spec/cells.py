@@ -81,7 +81,7 @@ class EntryVerdict(TypedDict):
     passage: NotRequired[Row]
     after: NotRequired[str]  # the id of the entry that it was put after
     twins: NotRequired[int]  # the model's entries that an added one was equal to
-    replaced: NotRequired[Row]  # the last verdict of somebody else's
+    replaced: NotRequired[Row]  # the last verdict of somebody else's, or the one before a removal
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,7 +79,7 @@ async def test_a_dropped_folder_becomes_files_and_rows_and_a_refused_job_keeps_t
 async def test_markup_in_a_goal_a_document_and_a_reply_stays_text(page, api, outside):
     answer = {"tenant": {"quote": MARKUP, "value": MARKUP}, "rent": None}
     outside.script = lambda asked: answer
-    inputs = {"leases": {"files": [await api.upload("<b>a.txt", f"Let to {MARKUP}.".encode())]}}
+    inputs = {"leases": {"files": [await api.upload("<b>a.txt", f"The tenant is {MARKUP}.".encode())]}}
     await api.finish(job(0, LEASE, inputs=inputs, goal=MARKUP))
     elements = page.locator("body").locator("script, b, [onerror]")
 
@@ -89,7 +89,7 @@ async def test_markup_in_a_goal_a_document_and_a_reply_stays_text(page, api, out
     await expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     await link(page, "Results").click()
     await button(page, f"{MARKUP} Proven").click()
-    await expect(page.get_by_label("Document", exact=True)).to_have_text(f"Let to {MARKUP}.")
+    await expect(page.get_by_label("Document", exact=True)).to_have_text(f"The tenant is {MARKUP}.")
     await expect(elements).to_have_count(0)
     await button(page, "Calls").click()
     await expect(page.locator(".panel pre")).to_have_text(json.dumps(answer))

@@ -41,6 +41,8 @@ async def test_gaps_come_first_and_entries_are_corrected_beside_a_colleague(page
     await expect(panel.get_by_role("alert")).to_contain_text("bo has changed that entry meanwhile: amount is now 9.")
     await press("Enter")
     await expect(chosen).to_contain_text("Corrected by ana")
+    await press("u")
+    await expect(chosen).to_contain_text("Corrected by bo")
     await press("j")
     await press("x")
     await expect(panel).to_contain_text("28 entries")
@@ -49,7 +51,7 @@ async def test_gaps_come_first_and_entries_are_corrected_beside_a_colleague(page
 
     await press("o")
     await expect(panel.get_by_role("img", name="Page 2 of bill.pdf, with the passage boxed")).to_be_visible()
-    amounts = {0: {"amount": 9}, 21: {"amount": 7}}
+    amounts = {0: {"amount": 9}, 21: {"amount": 9}}
     wanted = [payment(n) | amounts.get(n, {}) for n in range(30) if n != 20]
     assert (await api.outputs("extract"))["a.eml"]["payments"] == wanted
 

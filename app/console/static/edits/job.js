@@ -4,7 +4,7 @@ import { planEditor } from "../approvals/forms.js";
 import { get, runPath } from "../lib/api.js";
 import { codeBox } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { editor, linesEditor, textEditor } from "../lib/editors.js";
+import { editor, linesEditor, switchable, textEditor } from "../lib/editors.js";
 import { parseRecord, same } from "../lib/json.js";
 import { checkbox, field, folded, notice } from "../lib/widgets.js";
 import { budgetFields, budgetFrom } from "../run/budget.js";
@@ -19,7 +19,7 @@ export async function editJob(run, view) {
     goal: textEditor("Goal", job.goal, { rows: 3, required: true }),
     constraints: linesEditor("Rules for every answer", job.constraints, "Optional. One on each line."),
     model: editor("Model", model, job.model, (typed) => typed.trim() || null),
-    ...(job.plan && { plan: planEditor(job.plan) }),
+    ...(job.plan && { plan: switchable("plan", job.plan, planEditor) }),
   };
 
   /** Only what was changed here, so that a colleague's change of another part stays. */

@@ -6,7 +6,7 @@ import { h, patch } from "../lib/dom.js";
 import { compact, count, money, plural } from "../lib/format.js";
 import { same } from "../lib/json.js";
 import { bullets, facts, field, notice, toast } from "../lib/widgets.js";
-import { titleOf, valueText } from "../review/cells.js";
+import { specOf, titleOf, valueText } from "../review/cells.js";
 
 const CHECK = "See what it costs";
 const MOST_NAMED = 5;
@@ -32,14 +32,18 @@ function previewView(run, preview) {
   const asks = asking.map(
     (step) => `${plural(step.asked, "item")} of ${step.id} at most, and ${count(step.kept)} stay`,
   );
+  const others = preview.steps.filter((step) => step.redone && specOf(run, step.id)?.tool);
+  const withTool = ({ id, redone }) => `${plural(redone, "item")} of ${id}, with ${specOf(run, id).tool}`;
   const isKnown = !preview.unknown.length;
   return [
     facts([
       ["Changes", preview.changes.length ? bullets(preview.changes) : "Nothing in the job or its rows"],
       ["Asks a model", asks.length ? bullets(asks) : isKnown && "Nothing"],
+      ["Also runs", others.length > 0 && bullets(others.map(withTool))],
       ["Costs", (isKnown || preview.asked > 0) && costOf(preview)],
     ]),
     !isKnown && notice("warn", `${preview.unknown.join(" ")} So the cost is not known beforehand.`),
+    run.status === "paused" && notice("plain", "The job is paused, and goes on with this edit."),
     setAside.length > 0 && setAsideNotice(setAside),
   ];
 }

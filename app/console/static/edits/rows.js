@@ -1,5 +1,6 @@
 // Adding files or rows to a job, replacing a file, and removing rows.
 
+import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
 import { may } from "../lib/session.js";
@@ -22,26 +23,47 @@ export const addLabel = (run) =>
 
 async function sourceFrom(files, kind) {
   if (!files.size) throw new Error("Choose a file first.");
+  if (kind !== "files" && ![...files.values()].every(({ asRows }) => asRows))
+    throw new Error("This input holds rows, and takes no documents. Choose a table, or another input.");
   if (kind !== "files" && files.size > 1) throw new Error("This input holds rows. Add one table at a time.");
   const uploaded = await uploadAll(files, () => {});
   if (kind === "files") return { files: [...uploaded.values()].map(({ id }) => id) };
   return inputsFor({ added: { rows: [...files.keys()][0] } }, uploaded).added;
 }
 
+async function withNewInputs(run, files) {
+  if (!files.size) throw new Error("Choose a file first.");
+  const { inputs } = await get(`${runPath(run.thread_id)}/job`);
+  return { inputs: inputsFor(inputs, await uploadAll(files, () => {})) };
+}
+
 /** `dropped` is the event, if files were dropped on the page. */
 export function addRows(run, view, dropped) {
-  const names = openInputs(run);
-  const picker = filePicker({ onlyDocuments: names.every((name) => run.input_kinds[name] === "files") });
-  const options = names.map((name) => [name, `${name} (${count(run.inputs[name])} ${run.input_kinds[name]})`]);
-  const input = select({}, options, mainStep(run)?.input);
+  const options = openInputs(run).map((name) => [
+    name,
+    `${name} (${count(run.inputs[name])} ${run.input_kinds[name]})`,
+  ]);
+  const input = select({ onchange: () => picker.redraw() }, [...options, ["", "A new input"]], mainStep(run)?.input);
+  const picker = filePicker(() => run.input_kinds[input.value] !== "files");
   if (dropped) picker.ondrop(dropped);
+  async function changesTo() {
+    if (!input.value) return withNewInputs(run, picker.files);
+    return { add: { [input.value]: await sourceFrom(picker.files, run.input_kinds[input.value]) } };
+  }
   proposeEdit({
     run,
     title: addLabel(run),
     about: "Only what is new is paid for. A file of a known name, or a row with a known key, replaces that one.",
-    body: [picker.element, names.length > 1 && field("Add to", input), run.plan && trialField()],
+    body: [
+      picker.element,
+      h(
+        "div.columns",
+        field("Add to", input, "A new input, such as a table to match, is used once the plan names it."),
+        run.plan && trialField(),
+      ),
+    ],
     action: "Add them",
-    changesTo: async () => ({ add: { [input.value]: await sourceFrom(picker.files, run.input_kinds[input.value]) } }),
+    changesTo,
     trialRows,
     after: view.refresh,
   });

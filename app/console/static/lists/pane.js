@@ -13,6 +13,15 @@ import { doubtfulIn, rowsOf, tableOf, tallyOf, valuesIn } from "./rows.js";
 const keyed = (label, key, work, kind) =>
   button([label, h("kbd", { "aria-hidden": "true" }, key)], work, { key: label, "aria-keyshortcuts": key, kind });
 
+/** The edit that takes this one back. What a colleague had said of the `row` returns under their name. */
+function undoingOf(edit, id, row) {
+  if (!REVIEWED.includes(row?.state) || row.id !== id) return { op: "revert", id };
+  const wasAdded = row.state === "corrected" && row.claimed == null; // removing it leaves nothing to restore
+  if (edit.op === "remove" && wasAdded) return { op: "add", value: row.value };
+  if (edit.op === "remove" || row.by !== session.me.name) return { op: "restore", id, was: edit.value };
+  return { op: "change", id, value: row.value, was: edit.value };
+}
+
 /** `panel` can `show` a passage, `edit` in a form, `refresh` the grid, and go to the `next` or `previous` cell. */
 export function listPane(run, { step, key }, field, panel) {
   const element = h("div.entries");
@@ -82,10 +91,7 @@ export function listPane(run, { step, key }, field, panel) {
     panel.edit(null);
     const added = edit.op === "add" && rows.find(({ id, by }) => by && !known.has(id));
     const id = added ? added.id : edit.id;
-    const wasJudged = row?.state === "corrected" && edit.op === "change";
-    const wasAColleagues = row?.by && row.by !== session.me.name && row.id === id && edit.op === "change";
-    if (wasAColleagues) undoings.push({ op: "restore", id, was: edit.value });
-    else undoings.push(wasJudged ? { op: "change", id, value: row.value, was: edit.value } : { op: "revert", id });
+    undoings.push(undoingOf(edit, id, row));
     const open = new Map(doubtfulIn(rows).map((each) => [each.id, each]));
     const next = open.get(later.find((each) => open.has(each.id))?.id);
     choose(next ?? rows.find((each) => each.id === id) ?? (rows.includes(chosen) ? chosen : rows[0]));

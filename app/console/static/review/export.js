@@ -23,8 +23,8 @@ export function exportRows(run, step, query, inputs, total) {
     ["all", `All ${plural(step.total, "row")}`],
     ["found", `The ${plural(total, "row")} that the filters show`],
   ];
-  // The keys of the review set that filter by themselves, so it says little of what is wanted here.
-  const usual = total > 0 && query.state !== WANT_A_LOOK ? "found" : "all";
+  // A review or an audit sets its filter by itself, so that says little of what is wanted here.
+  const usual = total > 0 && query.state !== WANT_A_LOOK && !query.audit ? "found" : "all";
   ask({
     title: "Export the table",
     about: `With every saved correction.${unfinished ? " Rows that have no result or error are left out." : ""}`,
@@ -42,7 +42,7 @@ export function exportRows(run, step, query, inputs, total) {
     action: "Export",
     submit({ rows, format, quotes, inputs: withInputs }) {
       const include = withInputs && inputs.length ? inputs : [""];
-      const filters = filtersOf(rows === "all" ? { sort: query.sort } : { ...query, order: null });
+      const filters = filtersOf(rows === "all" ? { sort: query.sort, order: query.order } : { ...query, order: null });
       const asked = { step: step.id, ...filters, format, include, quotes: Boolean(quotes), unproven: true };
       return save(`${runPath(run.thread_id)}/table`, asked, `${run.thread_id}-${step.id}.${format}`);
     },

@@ -28,7 +28,7 @@ async function sameContent(one, other) {
 }
 
 /** `files` maps each name to its `file`, whether it is read `asRows`, and a workbook's `sheets` and chosen `sheet`. */
-export function filePicker({ onlyDocuments } = {}) {
+export function filePicker(takesTables = () => true) {
   const files = new Map();
   const listing = h("div.picked");
 
@@ -50,8 +50,8 @@ export function filePicker({ onlyDocuments } = {}) {
     const workbooks = [];
     for (const [wanted, file] of pairs) {
       const name = await freeName(wanted, file);
-      if (name) files.set(name, { file, asRows: !onlyDocuments && isTable(name) });
-      if (name && !onlyDocuments && isWorkbook(name)) workbooks.push([name, files.get(name)]);
+      if (name) files.set(name, { file, asRows: isTable(name) });
+      if (name && isWorkbook(name)) workbooks.push([name, files.get(name)]);
     }
     change();
     for (const [name, choice] of workbooks) {
@@ -63,7 +63,7 @@ export function filePicker({ onlyDocuments } = {}) {
   }
 
   function reading(name, choice) {
-    if (onlyDocuments) return null;
+    if (!takesTables()) return null;
     if (choice.sheets?.length > 1) {
       const onchange = (event) => change(() => (choice.sheet = event.target.value || undefined));
       const options = [["", "Choose a sheet"], ...choice.sheets.map((sheet) => [sheet, sheet])];
@@ -130,11 +130,8 @@ export function filePicker({ onlyDocuments } = {}) {
     { ondrop, ondragover, ondragleave: () => zone.classList.remove("over") },
     icon("upload"),
     h("strong", "Drop files or folders, or choose files"),
-    h(
-      "small",
-      `A document is one item. So is each file in a ZIP${onlyDocuments ? "" : ", and each row of a CSV, Excel or JSON Lines file"}.`,
-    ),
+    h("small", "A document is one item. So is each file in a ZIP, and each row of a CSV, Excel or JSON Lines file."),
     h("input.unseen", { type: "file", multiple: true, onchange }),
   );
-  return { files, ondrop, element: h("div", zone, listing) };
+  return { files, ondrop, redraw: () => change(), element: h("div", zone, listing) };
 }
