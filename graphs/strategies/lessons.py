@@ -80,9 +80,10 @@ async def with_examples(attempt: Attempt, prompt: Prompt, identity: str, fields:
     journal, names = attempt.journal, [field.name for field in fields]
     choice = digest("examples", identity, attempt.item.identity, names, attempt.model)
     chosen = journal.replay(choice)
-    if chosen is None and (journal.may_reuse and not journal.has_paid):
+    pool = await _pool_for(attempt) if chosen is None else None
+    if pool and journal.may_reuse:
         chosen = await _as_asked_before(attempt, choice)
-    if chosen is None and (pool := await _pool_for(attempt)):
+    if pool and chosen is None:
         chosen = Chosen(await _likest(attempt, pool, prompt, names))
         journal.put("examples", choice, chosen)
     return replace(prompt, examples=chosen.value) if isinstance(chosen, Chosen) else prompt
