@@ -120,6 +120,9 @@ async def edit_job(visit: Visit, asked: EditArguments) -> Row:
             request.pop("pilot", None)
         if asked.add_fields:
             request["plan"] = _with_fields(changes.get("plan") or run.plan, asked.add_fields)
+        if "plan" in request and run.plan:
+            plan = limits.plan(None if request["plan"] is None else parse(Plan, request["plan"]), Plan(**run.plan))
+            request["plan"] = plan and plan.written()
         for name, inputs in (("inputs", changes.get("inputs")), ("add", asked.add)):
             if inputs:
                 request[name] = await _uploaded(conn, visit, inputs)

@@ -5,7 +5,7 @@ What it asks beyond these limits is lowered and not refused, so that the job sti
 
 from dataclasses import dataclass, field
 
-from ..spec.job import ANY_TOOL, Budget, Grant, Job
+from ..spec.job import ANY_TOOL, Budget, Grant, Job, Plan
 from ..spec.settings import Settings
 from ..store import notices
 from ..store.database import Connection
@@ -31,6 +31,21 @@ class Limits:
                 self.lowered.append(f"`{gate}` stays, since an assistant cannot stand in for the person who is asked.")
                 update[gate] = getattr(self.before, gate)
         return asked.model_copy(update=update)
+
+    def plan(self, asked: Plan | None, had: Plan) -> Plan | None:
+        """A step's `confirm` stays. If the step goes, the new ones ask in its place, since it may only be renamed."""
+        gated, known = {step.id for step in had.steps if step.confirm}, {step.id for step in had.steps}
+        if asked is None:
+            if gated:
+                self.lowered.append("The plan stays, since a new one would lack its `confirm`.")
+            return had if gated else None
+        named = {step.id for step in asked.steps}
+        if gated - named:
+            gated |= named - known
+        for step in [step for step in asked.steps if step.id in gated and not step.confirm]:
+            self.lowered.append(f"The step '{step.id}' has `confirm`, which only a person can lift.")
+            asked = asked.replacing(step.id, step.model_copy(update={"confirm": True}))
+        return asked
 
     def budget(self, asked: Budget) -> Budget:
         """A limit that is left out is the settings'."""

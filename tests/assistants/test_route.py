@@ -53,6 +53,16 @@ async def test_its_edit_of_a_persons_job_asks_before_new_actions_and_carries_the
     assert (len(outside.actions), (await served.api.run())["budget"]["max_calls"]) == (2, 100)
 
 
+async def test_its_edit_lifts_no_gate(served, outside):
+    await served.api.finish(job(2, EXTRACT | {"confirm": True}), "waiting")
+    async with over_http(served, served.key) as assistant:
+        for plan in ({"steps": [EXTRACT]}, None, {"steps": [EXTRACT | {"id": "renamed"}]}):
+            await assistant.call("edit_job", thread_id="job", changes={"plan": plan})
+            run = await assistant.rests("job", "waiting")
+            assert any("`confirm`" in notice for notice in run["notices"])
+    assert ([each["step"] for each in await served.api.pending()], outside.asked) == (["renamed"], [])
+
+
 async def test_a_key_has_its_role_and_its_workspace_and_rows_come_in_pages(served):
     await served.api.finish(job(3))
     viewer, stranger = await new_key(served.api, "v", "viewer"), await new_key(served.api, "s", workspace="other")

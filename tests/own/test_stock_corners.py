@@ -96,3 +96,13 @@ async def test_a_file_that_cannot_be_used_says_why(launch, tmp_path, graphs, wor
     api = await launch(worker=False, tools=[str(manifest)])
     refused = await api.http.post("/v1/runs", json=agent_job("a"))
     assert refused.status_code == 422 and words in refused.json()["detail"]
+
+
+async def test_the_steps_model_has_its_window_for_a_summary_by_fraction(launch, outside, tmp_path, monkeypatch):
+    tools = [install(tmp_path, monkeypatch, outside, "corners", "summarising")]
+    api = await launch(tools=tools, context_tokens=8000)
+    outside.script = lambda _: "Short."
+    args = {"messages": [{"role": role, "content": "word " * 800} for role in ("user", "ai", "user")]}
+    await api.finish(agent_job("summarising", step={"args": args}))
+    summary, turn = outside.asked
+    assert "Short." in turn.text and len(turn.text) < len(summary.text)

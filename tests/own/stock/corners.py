@@ -6,6 +6,7 @@ from typing import Annotated
 
 import httpx
 from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import InjectedToolCallId, ToolException, tool
 from langchain_openai import ChatOpenAI
@@ -13,7 +14,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState
 from langgraph.types import Command, interrupt
 
-from perdure.sdk import use
+from perdure.sdk import ChatModel, use
 
 URL = os.environ["STAND_IN"]
 
@@ -80,3 +81,6 @@ async def _falls_back(state):
 
 mixed = StateGraph(MessagesState).add_node(_mixed).add_edge(START, "_mixed")
 falls_back = StateGraph(MessagesState).add_node(_falls_back).add_edge(START, "_falls_back")
+
+_summary = SummarizationMiddleware(ChatModel(), trigger=("fraction", 0.4), keep=("messages", 1))
+summarising = create_agent(ChatModel(), middleware=[_summary])
