@@ -23,6 +23,7 @@ from .scanner import Scanner
 from .sweeper import rescue, sweep
 
 SUSPECT = 2  # take-overs without progress, after which a run may be the one that kills its workers
+IDLE_POLLS = 2  # for each of a worker that holds no run, and so has no pause or cancel to hear
 REST_SECONDS = 1  # after an error that may well come again
 _ERRORS = (Exception, Interruption, BaseExceptionGroup)  # all but cancellation and exit
 
@@ -108,7 +109,7 @@ class Worker:
                 else:
                     log.warning("database_away", error=str(error).partition("\n")[0])
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self._settings.poll_seconds):
+                async with asyncio.timeout(self._settings.poll_seconds * (1 if self._held else IDLE_POLLS)):
                     await self._nudge.wait()
 
     async def _sweep(self) -> None:

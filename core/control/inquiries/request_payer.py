@@ -51,7 +51,7 @@ class RequestPayer:
     is_short_of_money = False
 
     def __init__(self, services: Services, run: RunRecord, asker: str, model: str | None) -> None:
-        self.thread_id, self.spent = run.thread_id, Spending()
+        self.thread_id, self.budget, self.spent = run.thread_id, run.budget, Spending()
         self.call_slots = contextlib.nullcontext()
         self._services, self._run, self._asker = services, run, asker
         self._model = model or run.job.model or services.settings.model
@@ -60,6 +60,8 @@ class RequestPayer:
         self._replies: list[calls.CallRecord] = []
         if self._model is None:
             raise Invalid("A question in words needs a model. Set PERDURE_MODEL, or use `query`.", "no_model")
+        if problem := services.models.cost_limit_problem(self._model, run.budget):
+            raise Invalid(problem)
 
     async def room(self) -> int:
         return (await self._gateway.open(self._model)).room()
@@ -127,8 +129,6 @@ class RequestPayer:
                     message = f"An answer would pass the thread's {limit} ({getattr(budget, limit):g})."
                     raise Conflict(f"{message} Raise the budget, or use `query`, which calls no model.", "budget")
                 cap = max(cap // 2, least)
-            if price is None and budget.max_cost_usd is not None:
-                raise Invalid(f"The thread has a max_cost_usd, and the price of '{self._model}' is not known.")
             reserved = Reserved(secrets.randbits(63), run.lease_id, None, input_tokens + cap, cost)
             await usage.record(conn, run.id, Increments(reserved={reserved.id: reserved}))
             await runs.raise_wake(conn, run.id)

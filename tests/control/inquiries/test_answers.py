@@ -99,6 +99,16 @@ async def test_a_missing_column_is_offered_and_a_short_budget_or_a_dead_model_is
     assert (await api.run("tight"))["usage"]["calls"] == 3
 
 
+async def test_a_model_without_a_price_answers_unless_the_thread_states_a_limit_of_cost(api, outside):
+    await api.finish(job(2))
+    await api.finish(job(2, thread_id="capped", budget={"max_cost_usd": 1}))
+    replies(outside, DEAR | {"sql": "select count(*) as notes from extract", "sources": []})
+    question = {"question": "How many?", "model": "homemade"}
+    assert (await api.control("ask", question))["rows"] == [{"notes": 2}]
+    refused = await api.http.post("/v1/runs/capped/ask", json=question)
+    assert refused.status_code == 422 and "no known price" in refused.text
+
+
 def test_a_wording_may_hold_gaps_and_the_questions_own_figures_only():
     rows = [{"who": "Ada", "sum(rent)": 1.5}, {"who": "{2.who}", "sum(rent)": None}]
     assert filled("{#} in 2024: {*.who}; {1.sum(rent)}", rows, "In 2024?") == "2 in 2024: Ada, {2.who}; 1.5"
