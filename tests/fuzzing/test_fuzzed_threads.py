@@ -4,13 +4,14 @@ import copy
 import json
 import logging
 import random
+import re
 from collections import Counter
 from urllib.parse import quote
 
 import pytest
 from structlog.testing import capture_logs
 
-from support.jobs import EXTRACT, SAVE
+from support.jobs import EXTRACT, SAVE, job
 from support.outside import note
 from support.statements import LIST, PAYMENTS, Lister, list_job, statement
 
@@ -65,7 +66,7 @@ def valid_requests(draw, entries, gaps):
         ("POST", "reask", {"step": "about", "dry_run": False}),
         ("POST", "tryouts", {"step": "about", "change": {"action": "Say it.", "fields": ROWS["fields"]}}),
         ("POST", "query", {"sql": sql, "revision": 1}),
-        ("POST", "ask", {"question": sql}),
+        ("POST", "ask", {"question": f"«{sql}»"}),
         ("GET", "audits", {"step": "about", "within": 0.1, "after": 0}),
         ("GET", "revisions", {"after": 0, "limit": 5}),
         ("GET", "entries", place | {"field": "payments"}),
@@ -77,6 +78,7 @@ def valid_requests(draw, entries, gaps):
         ("mcp", "edit_job", thread | {"add_fields": {"about": [{"name": "size", "type": "integer"}]}, "add": more}),
         ("mcp", "edit_job", thread | {"changes": draw.choice(edits[2::2]) | {"tools": {"*": {"rpm": 5}}}}),
         ("mcp", "edit_job", thread | {"changes": {"budget": {"max_calls": 9000}, "plan": {"steps": STEPS}}}),
+        ("mcp", "steer_run", thread | {"action": draw.choice(["pause", "cancel", "retry"])}),
         ("mcp", "steer_run", thread | {"action": "resume", "budget": {"max_calls": 9000}}),
         ("mcp", "query_table", thread | {"sql": sql, "offset": 0, "limit": 2}),
         ("mcp", "get_file", thread | {"name": "notes.csv", "offset": 0}),
@@ -109,8 +111,8 @@ def answering():
 
     def script(asked):
         if "sql" in asked.wants:
-            sql = asked.body["messages"][-1]["content"].rpartition("select ")[2].partition("\n")[0]
-            return {"sql": f"select {sql}", "sources": [{"table": "about", "where": None}], "missing": None}
+            sql = re.search("«(.*)»|$", asked.text)[1]
+            return {"sql": sql, "sources": [{"table": sql.split()[-1], "where": "TRUE"}] if sql else [], "missing": None}
         return lister(asked) if "payments" in asked.wants else None
 
     return script
@@ -166,3 +168,21 @@ async def test_no_odd_request_fails_the_server_or_the_worker(launch, outside, ca
     print(sorted(taken.items()))
     assert not errors
     assert 0.2 < sum(count for (_, was_taken), count in taken.items() if was_taken) / taken.total() < 0.8
+
+
+@pytest.mark.timeout(3600)
+async def test_any_value_of_sql_is_given_or_refused(api, outside):
+    outside.script, errors, taken = answering(), [], 0
+    await api.finish(job(2))
+    for column in COLUMNS[: round(2 * ROUNDS)]:
+        sql = f"select {column} from extract"
+        for request in (
+            ("mcp", "query_table", {"thread_id": "job", "sql": sql}),
+            ("POST", "ask", {"question": f"«{sql}»"}),
+        ):
+            try:
+                taken += await outcome(api.http, *request)
+            except Exception as error:
+                errors.append(f"{request}: {error!r:.500}")
+    assert not errors, "\n".join(errors)
+    assert taken > min(2 * ROUNDS, len(COLUMNS))
