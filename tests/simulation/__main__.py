@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import gc
+import importlib
 import logging
 import multiprocessing
 import os
@@ -92,6 +93,7 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the database is stopped and removed
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
+    importlib.import_module("perdure.core.likeness.held_index")  # or each worker that shows examples would
     fork_server.warm_up()
     gc.set_threshold(20_000)
     seeds = sorted([*range(given.first, given.first + given.seeds)] * given.times)
