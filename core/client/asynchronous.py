@@ -416,7 +416,7 @@ class AsyncClient:
     ) -> Schedule:
         """Refresh a thread that exists by the clock, as it stands each time."""
         body = given(name=name, cron=cron, thread_id=thread_id, time_zone=time_zone, keep=keep)
-        return await self._api.fetch(Schedule, "POST", "schedules", body)
+        return await self._api.fetch(Schedule, "POST", "schedules", json=body)
 
     def schedules(self) -> AsyncGenerator[Schedule]:
         return self._api.pages(Page[Schedule], "schedules", limit=1000)

@@ -49,7 +49,7 @@ async def find(conn: Connection, workspace: str, name: str) -> Row:
 async def refreshing(conn: Connection, run_id: int) -> str | None:
     """The name of the schedule whose thread this run is."""
     row = await maybe(conn, f"SELECT s.name FROM schedules s, runs r WHERE r.id = %s AND {REFRESHES_R}", run_id)
-    return row and row["name"]
+    return None if row is None else row["name"]
 
 
 async def page(conn: Connection, workspace: str, after: int, limit: int) -> list[Row]:

@@ -30,7 +30,8 @@ function previewView(run, preview) {
   const setAside = preview.set_aside.filter((cell) => !asideAlready.has(place(cell)));
   const asking = preview.steps.filter((step) => step.asked);
   const asks = asking.map(
-    (step) => `${plural(step.asked, "item")} of ${step.id} at most, and ${count(step.kept)} stay`,
+    (step) =>
+      `${plural(step.asked, "item")} of ${step.id} at most${step.kept ? `, and not the other ${count(step.kept)}` : ""}`,
   );
   const others = preview.steps.filter((step) => step.redone && specOf(run, step.id)?.tool);
   const withTool = ({ id, redone }) => `${plural(redone, "item")} of ${id}, with ${specOf(run, id).tool}`;

@@ -99,16 +99,15 @@ export function listPane(run, { step, key }, field, panel) {
   }
 
   function enter(title, value, editOf) {
-    const row = chosen;
+    let row = chosen;
     const close = () => (panel.edit(null), focus());
-    let was = row?.value;
     async function saveEntry(typed) {
       try {
-        await judge(editOf(typed, was), row);
+        await judge(editOf(typed, row?.value), row);
       } catch (error) {
         const now = error.status === 409 && rows.find(({ id }) => id === row?.id);
         if (!now || now.state === "gap") throw error;
-        was = now.value;
+        row = now;
         throw new Error(`${error.message} Save again to replace that with yours.`);
       }
     }

@@ -83,6 +83,7 @@ function waitTool(run, item, actions) {
 
 function itemTools(run, item, actions) {
   const { input } = run.steps.find(({ id }) => id === item.step) ?? {};
+  const leave = () => (actions.close(), actions.refresh());
   const [hasFailed, isOpen] = [item.status === "failed", openInputs(run).includes(input)];
   return h(
     "div.row",
@@ -93,9 +94,8 @@ function itemTools(run, item, actions) {
       button("Enter the result", () => enterResult(run, item, actions.refresh)),
     isOpen &&
       run.input_kinds[input] === "files" &&
-      button("Replace the file", () => replaceFile(run, input, item.key, actions.refresh)),
-    isOpen &&
-      button("Remove the row", () => removeRows(run, input, [item.key], () => (actions.close(), actions.refresh()))),
+      button("Replace the file", () => replaceFile(run, input, item.key, leave)),
+    isOpen && button("Remove the row", () => removeRows(run, input, [item.key], leave)),
   );
 }
 

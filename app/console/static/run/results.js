@@ -19,13 +19,13 @@ import { exportRows } from "../review/export.js";
 import { chips, filtersOf, isFiltered, openColumnFilter, pickers, WANT_A_LOOK } from "../review/filters.js";
 import { columnsShown, grid } from "../review/grid.js";
 import { review } from "../review/review.js";
-import { hasEnded, mainStep } from "./status.js";
+import { hasEnded, isUnfinished, mainStep } from "./status.js";
 import { isAgent, messageAll } from "./telling.js";
 
 const PAGE_SIZE = 50;
 const MOST_REMOVED = 10_000;
 const KEPT_MS = 5000; // a page is loaded again after this, or sooner if the step's counts change
-const REST_FACTOR = 10; // but never sooner than this many times its last load took, to spare the server
+const REST_FACTOR = 10; // but never sooner than this many times its last load took, unless the step has just ended
 
 export function resultsTab(view, threadId) {
   const pages = pager(view, PAGE_SIZE);
@@ -66,7 +66,8 @@ export function resultsTab(view, threadId) {
         ? get(`${runPath(threadId)}/approvals`, { status: "pending", kind: "pilot" })
         : { data: [] };
     const age = began - kept?.at;
-    if (kept?.edits !== edits || (age > REST_FACTOR * kept.took && (kept.version !== version || age > KEPT_MS))) {
+    const mayLoad = age > REST_FACTOR * kept?.took || (kept?.isUnfinished && !isUnfinished(step.status));
+    if (kept?.edits !== edits || (mayLoad && (kept.version !== version || age > KEPT_MS))) {
       const [before, { key }] = [edits, here().query];
       const [page, found, accuracy] = await Promise.all([
         pages.load(path, { ...asked(step), count: true }),
@@ -78,6 +79,7 @@ export function resultsTab(view, threadId) {
         const chosen = here().query.key;
         aside = chosen === key ? found.data?.[0] : now && rows.item(chosen);
         kept = { page, accuracy, version, edits: before, at: Date.now(), took: Date.now() - began };
+        kept.isUnfinished = isUnfinished(step.status);
       }
     }
     return (await pilots).data;
