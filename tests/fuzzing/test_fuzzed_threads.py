@@ -112,7 +112,11 @@ def answering():
     def script(asked):
         if "sql" in asked.wants:
             sql = re.search("«(.*)»|$", asked.text)[1]
-            return {"sql": sql, "sources": [{"table": sql.split()[-1], "where": "TRUE"}] if sql else [], "missing": None}
+            return {
+                "sql": sql,
+                "sources": [{"table": sql.split()[-1], "where": "TRUE"}] if sql else [],
+                "missing": None,
+            }
         return lister(asked) if "payments" in asked.wants else None
 
     return script

@@ -102,7 +102,8 @@ async def test_a_missing_column_is_offered_and_a_short_budget_or_a_dead_model_is
 async def test_a_model_without_a_price_answers_unless_the_thread_states_a_limit_of_cost(api, outside):
     await api.finish(job(2))
     await api.finish(job(2, thread_id="capped", budget={"max_cost_usd": 1}))
-    replies(outside, DEAR | {"sql": "select count(*) as notes from extract", "sources": []})
+    counting = DEAR | {"sql": "select count(*) as notes from extract", "sources": []}
+    outside.script = lambda asked: counting if "sql" in asked.wants else {"answer": "{1.notes} notes."}
     question = {"question": "How many?", "model": "homemade"}
     assert (await api.control("ask", question))["rows"] == [{"notes": 2}]
     refused = await api.http.post("/v1/runs/capped/ask", json=question)
