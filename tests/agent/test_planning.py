@@ -61,6 +61,24 @@ async def test_a_planner_that_never_gets_it_right_pauses_the_run_and_thinks_anew
     await api.rests("succeeded")
 
 
+async def test_the_planner_may_write_a_match_duplicates_and_groups_with_quotes(api, outside):
+    said = {"action": "Do it.", "expected_output": "A row.", "success_criteria": "It is right."}
+    groups = {"over": "notes", "by": "key", "evidence": True, "fields": [{"name": "about", "type": "string"}]}
+    steps = [
+        {"id": "pair", "strategy": "match", "for_each": "notes", "against": "others", "one_to_one": True},
+        {"id": "twins", "strategy": "dedupe", "for_each": "notes"},
+        {"id": "terms", "strategy": "reduce"} | groups,
+    ]
+    plan = {"steps": [step | said for step in steps]}
+    outside.script = planning(plan, missing={"missing": []})
+    inputs = job(1)["inputs"] | {"others": {"items": ["A note."]}}
+    run = await api.finish(job(1, plan=None, inputs=inputs, approve_plan=True), "waiting")
+    (asked,) = plan_requests(outside)
+    Draft202012Validator(asked.schema).validate(plan)
+    assert all(words in asked.text for words in ("`against`", "`same_as`", "amendments"))
+    assert [step["strategy"] for step in run["plan"]["steps"]] == ["match", "dedupe", "reduce"]
+
+
 async def test_a_second_pass_adds_a_missing_dependency(api, outside):
     steps = [{"id": "facts", "action": "Gather facts."}, {"id": "memo", "action": "Write a memo from the facts."}]
     outside.script = planning({"steps": steps}, missing={"missing": [{"step": "memo", "needs": "facts"}]})
