@@ -62,7 +62,7 @@ async def test_a_planner_that_never_gets_it_right_pauses_the_run_and_thinks_anew
 
 
 async def test_the_planner_may_write_a_match_duplicates_and_groups_with_quotes(api, outside):
-    said = {"action": "Do it.", "expected_output": "A row.", "success_criteria": "It is right."}
+    said = {"action": "Do it.", "expected_output": "A row.", "success_criteria": ["It is right."]}
     groups = {"over": "notes", "by": "key", "evidence": True, "fields": [{"name": "about", "type": "string"}]}
     steps = [
         {"id": "pair", "strategy": "match", "for_each": "notes", "against": "others", "one_to_one": True},

@@ -148,6 +148,9 @@ class RequestPayer:
     def off_the_clock(self) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()
 
+    async def notice(self, code: str, message: str) -> None:
+        """A question leaves no notice on its thread."""
+
     def halt(self, stop: Stop) -> NoReturn:
-        cause = stop.message.removesuffix(" The run goes on by itself.")
+        cause = stop.message.removesuffix(" The run goes on by itself.").removesuffix(" Then resume.")
         raise Unavailable(f"The model gave no answer. {cause}", "provider")

@@ -86,6 +86,10 @@ async def test_a_missing_column_is_offered_and_a_short_budget_or_a_dead_model_is
     assert (answer["sql"], answer["offer"]["field"]["name"], answer["offer"]["rows"]) == (None, "deposit", 5)
     assert answer["offer"]["estimate"]["cost_usd"] == pytest.approx(leases["usage"]["cost_usd"], rel=0.01)
 
+    replies(outside, DEAR, {"answer": "{1.n} do."})
+    unpriced = await api.http.post("/v1/runs/job/ask", json={"question": "Who?", "model": "home-made"})
+    assert (unpriced.status_code, unpriced.json().get("answer")) == (200, "2 do."), unpriced.text
+
     outside.script = lambda asked: http_error(401, "Bad key.")
     assert (await api.http.post("/v1/runs/job/ask", json={"question": "Who?"})).status_code == 503
     assert (await api.run())["status"] == "partial"
