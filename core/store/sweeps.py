@@ -32,4 +32,4 @@ async def untended(conn: Connection, lease_seconds: float) -> Untended:
             ARRAY({_OVERDUE} LIMIT 100) AS overdue, ARRAY({RINGING} LIMIT 100) AS ringing""",
         timedelta(seconds=lease_seconds),
     )
-    return Untended(**row | {"orphans": dict(row["orphans"])})
+    return Untended(row["has_stale_workers"], dict(row["orphans"]), row["overdue"], row["ringing"])
