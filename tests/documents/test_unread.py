@@ -142,7 +142,7 @@ async def test_a_confirmed_quote_follows_its_words_when_ocr_adds_pages_within_th
 
     await api.control("retry")
     await api.rests("paused")
-    await api.control("resume", {"budget": {"max_calls": 3}})
+    await api.control("resume", {"budget": {"max_calls": 4}})  # and the model reads the whole file
     await api.rests("succeeded")
     (item,) = await api.list("items")
     assert (item["cells"]["rent"]["state"], item["unread"], len(pictures(outside))) == ("confirmed", [], 2)
