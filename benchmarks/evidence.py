@@ -10,7 +10,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from contracts import FIELDS, perdure, print_tallies, read_labels, score, write_job
+from contracts import FIELDS, Row, perdure, print_tallies, read_labels, score, write_job
 from label_server import LabelServer
 
 ACTION = "Extract the contract's key terms."
@@ -25,10 +25,12 @@ def main() -> None:
     files = sorted(file for file in arguments.contracts.rglob("*") if file.name in labels)
 
     with LabelServer(labels).with_perdure("scripted") as (folder, env):
-        plain, quoted = (
-            perdure("run", write_job(folder, files, ACTION, FIELDS, evidence=wanted), "-o", folder, env=env)
-            for wanted in (False, True)
-        )
+
+        def run(name: str, *, evidence: bool) -> Row:
+            (own := folder / name).mkdir()  # in one folder, the second job would be an edit of the first
+            return perdure("run", write_job(own, files, ACTION, FIELDS, evidence=evidence), "-o", own, env=env)
+
+        plain, quoted = run("plain", evidence=False), run("quoted", evidence=True)
         scored = score(quoted["thread_id"], labels, FIELDS, folder, env)
 
     print_tallies("State", scored["by_state"])

@@ -22,7 +22,10 @@ from contracts import Row
 from speed_parts.batch_routes import BatchRoutes
 
 from perdure.app.local.postgres import stop_postgres
+from perdure.core.documents.text import DocumentText
 from perdure.core.proof.known_claims import KNOWN_CLAIMS
+from perdure.core.proof.quotes import locate
+from perdure.graphs.strategies.lists import NOT_WANTED
 
 
 def quote_for(label: Row, field: str, value: str) -> str | None:
@@ -46,9 +49,16 @@ def verdicts(shown: str, labels: dict[str, Row]) -> dict[str, bool]:
 def answer(request: Row, labels: dict[str, Row]) -> Row:
     """For a request that names its contract, as Perdure's do."""
     asked = request["response_format"]["json_schema"]["schema"]["properties"]
+    shown = request["messages"][-1]["content"]
     if all(schema.get("type") == "boolean" for schema in asked.values()):
-        return verdicts(request["messages"][-1]["content"], labels)
-    label = labels[re.findall(r'<material name="([^"]+)"', request["messages"][-1]["content"])[0]]
+        return verdicts(shown, labels)
+    if NOT_WANTED in asked:  # the first answer had every entry
+        marks = re.findall(r"‹line (\d+)›\n", shown)
+        return {name: [] for name in asked} | {NOT_WANTED: list(map(int, marks))}
+    label = next(labels[name] for name in re.findall(r'<material name="([^"]+)"', shown) if name in labels)
+
+    def is_shown(quote: str | None) -> bool:
+        return "one part of a longer document" not in shown or bool(quote and locate(DocumentText(shown), quote))
 
     def cell(field: str) -> Any:
         value = label[field]
@@ -58,7 +68,8 @@ def answer(request: Row, labels: dict[str, Row]) -> Row:
             {"value": each, "quote": each and quote_for(label, field, each)}
             for each in (value if isinstance(value, list) else [value])
         ]
-        return pairs if isinstance(value, list) else pairs[0]
+        pairs = [pair for pair in pairs if is_shown(pair["quote"])]
+        return pairs if isinstance(value, list) else next(iter(pairs), {"value": None, "quote": None})
 
     return {field: cell(field) for field in asked}
 

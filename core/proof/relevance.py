@@ -25,7 +25,7 @@ that the their this to under was were what when where whether which who whose wi
 _KINDS = ("date", "name", "amount", "number", "value", "type", "text", "list", "id")
 _RELATIVE = re.compile(r"(?is)^.*?\b(?:which|whose|that|who)\b")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_SENTENCE_END = re.compile(
+SENTENCE_END = re.compile(
     r"(?<=[.!?])[\"”)]?\s+(?=[^\sa-z(&\d]|\d+\.)|[。！？]|\n\s*\n"  # a full stop, or an empty line
     rf"|\n(?=[^\n:]{{1,40}}:|\s*(?:[-*•|#]|\d+[.)]\s))|{COVER}+"  # or a line with a label, a bullet or cells
 )
@@ -54,15 +54,10 @@ def _names(field: OutputField, near: set[str]) -> bool:
     return bool(needed) and needed <= near and len(known & near) >= min(len(known), 2)
 
 
-def sentences_of(quote: str) -> list[str]:
-    """Also the pieces on either side of an ellipsis."""
-    return [piece for part in re.split(r"\[?(?:\.\.\.|…)\]?", quote) for piece in _SENTENCE_END.split(part) if piece]
-
-
 def _sentence(text: str, place: Location) -> str:
     """With its heading."""
-    *earlier, before = _SENTENCE_END.split(text[max(place.start - REACH, 0) : place.start + 1])
-    after = _SENTENCE_END.split(text[max(place.end - 1, 0) : place.end + REACH])[0]
+    *earlier, before = SENTENCE_END.split(text[max(place.start - REACH, 0) : place.start + 1])
+    after = SENTENCE_END.split(text[max(place.end - 1, 0) : place.end + REACH])[0]
     heading = next((part for part in reversed(earlier) if part.strip()), "")
     is_heading = len(heading.split()) <= _LONGEST_HEADING and not re.search(r":\s*\S|\||\b(?:is|are|was)\b", heading)
     return f"{heading if is_heading else ''} {before[:-1]}{text[place.start : place.end]}{after[1:]}"
@@ -103,4 +98,4 @@ def list_is_about(document: DocumentText, first: Location, field: OutputField) -
 
 def is_mentioned(text: str, field: OutputField) -> bool:
     """Whether any sentence has the field's words."""
-    return _names(field, _stems(text)) and any(_names(field, _stems(each)) for each in _SENTENCE_END.split(text))
+    return _names(field, _stems(text)) and any(_names(field, _stems(each)) for each in SENTENCE_END.split(text))

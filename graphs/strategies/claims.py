@@ -8,8 +8,9 @@ from itertools import islice
 from typing import Any
 
 from ...core.documents.text import DocumentText
+from ...core.proof.joined_quotes import pieces_of, span_of
 from ...core.proof.quotes import Location, places, without_end_marks
-from ...core.proof.relevance import is_about, sentences_of
+from ...core.proof.relevance import is_about
 from ...core.proof.statements import confirms, where_stated
 from ...core.spec.job import OutputField
 from ...core.spec.jsons import Row, show
@@ -43,6 +44,7 @@ class Quoted(Shape):
 
 
 def _pairs(field: OutputField) -> Row:
+    """A weak model that may give null for the whole pair does so for nearly all, and an empty cell has no mark."""
     pair = record({"value": nullable(value_schema(field)), "quote": nullable(text())})
     return nullable(listing(pair)) if field.type == "list" else pair
 
@@ -127,12 +129,14 @@ class Claims:
         quoted = places(document, quote if is_exact else without_end_marks(quote), start, end)
         claims = (Claim(value, place, confirms(document, place, value, field)) for place in quoted)
         first = self._best_first(claims)
-        if not first and len(pieces := sentences_of(quote)) > 1:  # models join passages that stand apart
-            quoted = (place for piece in pieces for place in places(document, without_end_marks(piece), start, end))
+        end = len(document.text) if end is None else end
+        if not first and len(pieces := pieces_of(quote)) > 1:
+            quoted = (place for piece in pieces for place in places(document, piece, start, end))
             claims = (Claim(value, place, True) for place in quoted if confirms(document, place, value, field))
             first = self._best_first(claims)
+            if not first and (span := span_of(document, pieces, start, end)):
+                first = [Claim(value, span)]
         if not first:  # a value can stand in many roles, so one that is found here gets a second reading
-            end = len(document.text) if end is None else end
             claims = (
                 Claim(value, place, is_quoted=False) for place in where_stated(document, value, field, start, end)
             )

@@ -87,6 +87,14 @@ def test_of_a_quote_that_joins_passages_the_one_that_states_the_value_counts(quo
     assert (TEXT[claim.place.start : claim.place.end] if claim.is_plain else None) == found
 
 
+@pytest.mark.parametrize(("last", "found"), [("It ships to Utah", TEXT[TEXT.index("sells") : -1]), ("It flies", None)])
+def test_a_value_that_follows_from_several_passages_is_judged_by_the_stretch_that_holds_them(last, found):
+    claims = Claims(DocumentText(TEXT), OutputField(name="trade"))
+    claims.add({"trade": {"value": "hay for Utah", "quote": f"sells hay [...] {last}"}})
+    (claim,) = claims.all
+    assert not claim.is_plain and (claim.place and TEXT[claim.place.start : claim.place.end]) == found
+
+
 def test_equal_quotes_are_placed_in_one_pass_over_the_document(monkeypatch):
     looks = []
     monkeypatch.setattr(quotes, "_offset", lambda *at, real=quotes._offset: looks.append(at) or real(*at))
