@@ -12,7 +12,7 @@ _PLAIN = str | int | float | None
 
 
 def configure_logs(settings: Settings, level: str | None = None, *, of_libraries: bool = True) -> None:
-    def redact(_logger: Any, _method: str, event: Any) -> Any:
+    def redact(_logger: object, _method: str, event: Any) -> Any:
         # Objects become text here, since the renderer would print them after the secrets are blanked.
         return settings.redact(
             {name: value if isinstance(value, _PLAIN) else str(value) for name, value in event.items()}

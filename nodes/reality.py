@@ -7,7 +7,6 @@ from ..core.runs import restarts
 from ..core.runs.snapshot import load_snapshot
 from ..core.spec.errors import Failure
 from ..core.spec.job import Probe
-from ..core.spec.jsons import Row
 from ..core.spec.states import Stop
 from ..core.spec.transitions import ITEM_REDO
 from ..core.store import files, notes
@@ -45,7 +44,7 @@ async def _unmet(run: ActiveRun, probe: Probe, tries: int = TRIES) -> str | None
     return await _unmet(run, probe, tries - 1)
 
 
-async def _write_again(conn: Connection, artifact: Row) -> None:
+async def _write_again(conn: Connection, artifact: files.StoredArtifact) -> None:
     snapshot = await load_snapshot(conn, artifact["run_id"])
     await files.drop_damaged(conn, artifact["blob"])
     step = snapshot.steps.get(artifact["step"])

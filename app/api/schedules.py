@@ -34,7 +34,7 @@ async def list_schedules(who: Viewer, app: App, after: After = 0, limit: Limit =
 
 @router.get("/schedules/{name}")
 async def get_schedule(who: Viewer, name: str, app: App) -> Schedule:
-    return Schedule(**await app.db.read(schedules.find, who.workspace, name))
+    return Schedule.model_validate(await app.db.read(schedules.find, who.workspace, name))
 
 
 @router.get("/schedules/{name}/runs")

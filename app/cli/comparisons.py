@@ -1,13 +1,11 @@
 """What `perdure score` and `perdure diff` print."""
 
-from typing import Any
-
 from ...core.spec.jsons import show
 from ...core.spec.resources import Diff, Score, Tally
 from .output import amounts, columns, one_line
 
 
-def _value(value: Any) -> str:
+def _value(value: object) -> str:
     return "(empty)" if value is None else one_line(show(value), 80)
 
 

@@ -1,7 +1,7 @@
 """Commands that put a question to a thread's tables."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -43,7 +43,7 @@ def ask(
     print_either(answer, _answer_lines(answer), as_json=as_json)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     return "" if value is None else one_line(show(value), 200)
 
 

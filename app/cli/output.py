@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...core.spec.jsons import clip, show
 from .common import printable
@@ -31,7 +31,7 @@ _HOW_TO_DECIDE = {
 }
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     from pydantic_core import to_json
 
     print(to_json(value, indent=2, ensure_ascii=True).decode())
@@ -42,7 +42,7 @@ def print_lines(lines: Sequence[str]) -> None:
         print(printable(line), flush=True)
 
 
-def print_either(value: Any, lines: Sequence[str], *, as_json: bool) -> None:
+def print_either(value: object, lines: Sequence[str], *, as_json: bool) -> None:
     if as_json:
         print_json(value)
     else:

@@ -11,6 +11,7 @@ from ...core.spec.errors import NotFound
 from ...core.spec.jsons import Row
 from ...core.store import approvals, runs, threads
 from ...core.store.database import Connection
+from ...core.store.threads import StoredThread, StoredTurn
 from ..api.dependencies import App, Viewer
 from .interrupts import interrupt_of
 
@@ -48,28 +49,28 @@ TURN_STATUS: dict[str, TurnStatus] = {
 }
 
 
-async def find_thread(conn: Connection, workspace: str, thread_id: str) -> Row:
+async def find_thread(conn: Connection, workspace: str, thread_id: str) -> StoredThread:
     if thread := await threads.find(conn, workspace, thread_id):
         return thread
     raise NotFound(f"There is no thread '{thread_id}'.")
 
 
-async def find_turn(conn: Connection, workspace: str, thread_id: str, turn_id: str) -> Row:
+async def find_turn(conn: Connection, workspace: str, thread_id: str, turn_id: str) -> StoredTurn:
     if turn := await threads.find_turn(conn, workspace, thread_id, turn_id):
         return turn
     raise NotFound(f"The thread '{thread_id}' has no run '{turn_id}'.")
 
 
-async def _named_thread(thread_id: str, app: App, who: Viewer) -> Row:
+async def _named_thread(thread_id: str, app: App, who: Viewer) -> StoredThread:
     return await app.db.read(find_thread, who.workspace, thread_id)
 
 
-async def _named_turn(thread_id: str, run_id: str, app: App, who: Viewer) -> Row:
+async def _named_turn(thread_id: str, run_id: str, app: App, who: Viewer) -> StoredTurn:
     return await app.db.read(find_turn, who.workspace, thread_id, run_id)
 
 
-NamedThread = Annotated[Row, Depends(_named_thread)]
-NamedTurn = Annotated[Row, Depends(_named_turn)]
+NamedThread = Annotated[StoredThread, Depends(_named_thread)]
+NamedTurn = Annotated[StoredTurn, Depends(_named_turn)]
 
 
 async def standing(conn: Connection, services: Services, run_id: int | None) -> tuple[Row, list[Row]]:
@@ -88,7 +89,7 @@ async def values_of(conn: Connection, services: Services, run_id: int) -> Row:
     return values | {"__interrupt__": interrupts} if values["status"] in RESUMABLE else values
 
 
-async def thread_view(conn: Connection, services: Services, thread: Row) -> Row:
+async def thread_view(conn: Connection, services: Services, thread: StoredThread) -> Row:
     values, interrupts = await standing(conn, services, thread["run_id"])
     return {name: thread[name] for name in ("thread_id", "created_at", "updated_at")} | {
         "metadata": thread["metadata"] | OWN_METADATA,
@@ -98,7 +99,7 @@ async def thread_view(conn: Connection, services: Services, thread: Row) -> Row:
     }
 
 
-def turn_view(turn: Row) -> Row:
+def turn_view(turn: StoredTurn) -> Row:
     return {name: turn[name] for name in ("thread_id", "created_at", "updated_at", "metadata")} | {
         "run_id": turn["id"],
         "assistant_id": ASSISTANT,

@@ -12,6 +12,7 @@ from ...core.spec.jsons import Row
 from ...core.store import threads
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
+from ...core.store.threads import StoredTurn
 from ..api.dependencies import App, Approver, Operator, Viewer, control, new_router
 from .objects import PREFIX, TURN_STATUS, Limit, NamedThread, NamedTurn, Offset, TurnStatus, find_turn, turn_view
 from .streams import joined, path_of, streamed
@@ -21,32 +22,32 @@ router = new_router("langgraph", PREFIX)
 _EVENTS: Any = {"response_class": Response, "responses": {200: {"content": {"text/event-stream": {}}}}}
 
 
-async def _begin(app: Services, who: Principal, thread_id: str | None, asked: RunRequest) -> Row:
+async def _begin(app: Services, who: Principal, thread_id: str | None, asked: RunRequest) -> StoredTurn:
     job = asked.input
     async with app.db.transaction() if job is None else intake(app, who, reads_files="inputs" in job) as conn:
         return await begin(conn, app, who, thread_id, asked)
 
 
-async def _turn_of_thread(who: Approver, thread_id: str, app: App, asked: RunRequest) -> Row:
+async def _turn_of_thread(who: Approver, thread_id: str, app: App, asked: RunRequest) -> StoredTurn:
     return await _begin(app, who, thread_id, asked)
 
 
-async def _turn_of_new_thread(who: Operator, app: App, asked: RunRequest) -> Row:
+async def _turn_of_new_thread(who: Operator, app: App, asked: RunRequest) -> StoredTurn:
     return await _begin(app, who, None, asked)
 
 
 def _add_starting_routes(path: str, suffix: str, new_turn: Any) -> None:
     @router.post(path, name=f"create_turn{suffix}")
-    async def create(turn: Annotated[Row, Depends(new_turn)], response: Response) -> Row:
+    async def create(turn: Annotated[StoredTurn, Depends(new_turn)], response: Response) -> Row:
         response.headers["Content-Location"] = path_of(turn)
         return turn_view(turn)
 
     @router.post(f"{path}/wait", name=f"wait_turn{suffix}")
-    async def wait(turn: Annotated[Row, Depends(new_turn)], app: App) -> Response:
+    async def wait(turn: Annotated[StoredTurn, Depends(new_turn)], app: App) -> Response:
         return joined(app, turn)
 
     @router.post(f"{path}/stream", name=f"stream_turn{suffix}", **_EVENTS)
-    async def stream(turn: Annotated[Row, Depends(new_turn)], app: App) -> Response:
+    async def stream(turn: Annotated[StoredTurn, Depends(new_turn)], app: App) -> Response:
         return streamed(app, turn, turn["stream_modes"])
 
 

@@ -11,6 +11,7 @@ from ...core.spec.errors import NotFound
 from ...core.spec.jsons import Row, encode
 from ...core.spec.resources import Event
 from ...core.spec.states import ENDED
+from ...core.store.threads import StoredTurn
 from .objects import RESUMABLE, values_of
 
 _RESTS = {f"run.{status}" for status in (*RESUMABLE, *ENDED)}
@@ -23,12 +24,12 @@ _ORDER = ("custom", "updates", "metadata", "values", "error", "end")
 Position = tuple[int, int]
 
 
-def path_of(turn: Row) -> str:
+def path_of(turn: StoredTurn) -> str:
     """Relative to the adapter, as the SDK puts it after its own URL."""
     return f"/threads/{turn['thread_id']}/runs/{turn['id']}"
 
 
-def _headers(turn: Row, rejoin: str) -> dict[str, str]:
+def _headers(turn: StoredTurn, rejoin: str) -> dict[str, str]:
     path = path_of(turn)
     return {
         "Location": f"{path}/{rejoin}",
@@ -38,7 +39,7 @@ def _headers(turn: Row, rejoin: str) -> dict[str, str]:
     }
 
 
-async def _events(services: Services, turn: Row, after: int) -> AsyncIterator[Event | None]:
+async def _events(services: Services, turn: StoredTurn, after: int) -> AsyncIterator[Event | None]:
     """The events up to the one that ends the turn. None after each batch is the cue to send a keep-alive."""
     async for batch in follow(services, turn["run_id"], after):
         for event in batch:
@@ -49,7 +50,7 @@ async def _events(services: Services, turn: Row, after: int) -> AsyncIterator[Ev
     raise NotFound("The run has been deleted.")
 
 
-async def _values(services: Services, turn: Row) -> Row:
+async def _values(services: Services, turn: StoredTurn) -> Row:
     return await services.db.patiently(lambda: services.db.read(values_of, services, turn["run_id"]))
 
 
@@ -57,7 +58,7 @@ def _error(reason: Row) -> Row:
     return {"error": reason["code"], "message": reason["message"]}
 
 
-async def _outcome(services: Services, turn: Row) -> AsyncIterator[bytes]:
+async def _outcome(services: Services, turn: StoredTurn) -> AsyncIterator[bytes]:
     outcome: Row = {}
     try:
         async for event in _events(services, turn, turn["after_event"]):
@@ -71,11 +72,11 @@ async def _outcome(services: Services, turn: Row) -> AsyncIterator[bytes]:
     yield encode(outcome)
 
 
-def joined(services: Services, turn: Row) -> StreamingResponse:
+def joined(services: Services, turn: StoredTurn) -> StreamingResponse:
     return StreamingResponse(_outcome(services, turn), headers=_headers(turn, "join"), media_type="application/json")
 
 
-async def _parts(services: Services, turn: Row, event: Event) -> Row:
+async def _parts(services: Services, turn: StoredTurn, event: Event) -> Row:
     parts: Row = {"custom": event.model_dump(mode="json")}
     if event.type in _NODES:
         parts |= {"updates": {_NODES[event.type]: event.data}, "values": await _values(services, turn)}
@@ -87,7 +88,7 @@ async def _parts(services: Services, turn: Row, event: Event) -> Row:
     return parts
 
 
-async def _stream(services: Services, turn: Row, modes: list[str], seen: Position) -> AsyncIterator[bytes]:
+async def _stream(services: Services, turn: StoredTurn, modes: list[str], seen: Position) -> AsyncIterator[bytes]:
     def sent(event_id: int, parts: Row) -> bytes:
         return b"".join(
             format_sse_event(event=name, id=f"{event_id}-{place}", data_str=encode(parts[name]).decode())
@@ -107,5 +108,5 @@ async def _stream(services: Services, turn: Row, modes: list[str], seen: Positio
         yield format_sse_event(event="error", data_str=encode({"error": error.code, "message": str(error)}).decode())
 
 
-def streamed(services: Services, turn: Row, modes: list[str], seen: Position = (-1, 0)) -> EventSourceResponse:
+def streamed(services: Services, turn: StoredTurn, modes: list[str], seen: Position = (-1, 0)) -> EventSourceResponse:
     return EventSourceResponse(_stream(services, turn, modes, seen), headers=_headers(turn, "stream"))

@@ -11,6 +11,7 @@ from ...core.spec.job import ThreadId
 from ...core.spec.jsons import Row
 from ...core.store import runs, threads
 from ...core.store.database import Connection
+from ...core.store.threads import StoredThread
 from ..api.dependencies import App, Operator, Viewer, control, new_router
 from .objects import (
     OWN_METADATA,
@@ -107,11 +108,11 @@ async def delete_thread(who: Operator, thread: NamedThread, app: App) -> None:
         await threads.delete(conn, who.workspace, thread["thread_id"])
 
 
-def _checkpoint(thread: Row, checkpoint_id: str | None) -> Row:
+def _checkpoint(thread: StoredThread, checkpoint_id: str | None) -> Row:
     return {"thread_id": thread["thread_id"], "checkpoint_ns": "", "checkpoint_id": checkpoint_id, "checkpoint_map": {}}
 
 
-def _state(thread: Row, saved: Row) -> Row:
+def _state(thread: StoredThread, saved: Row) -> Row:
     parent = saved.get("parent_id")
     return {
         "values": saved.get("values", {}),
@@ -125,7 +126,7 @@ def _state(thread: Row, saved: Row) -> Row:
     }
 
 
-async def _history(conn: Connection, thread: Row, before: str | None, limit: int) -> list[Row]:
+async def _history(conn: Connection, thread: StoredThread, before: str | None, limit: int) -> list[Row]:
     from ...core.durable.checkpoints import history  # LangGraph is slow to import
 
     found = await history(conn, await runs.get(conn, thread["run_id"]), before, limit) if thread["run_id"] else []

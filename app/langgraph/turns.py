@@ -16,6 +16,7 @@ from ...core.spec.jsons import Row
 from ...core.store import approvals, runs, threads
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
+from ...core.store.threads import StoredTurn
 from ..api.dependencies import require_role
 from .assistants import check_assistant
 from .interrupts import answers_by_id, decision_of
@@ -45,7 +46,9 @@ class RunRequest(BaseModel, extra="allow"):
     if_not_exists: Literal["create", "reject"] = "reject"
 
 
-async def begin(conn: Connection, services: Services, who: Principal, thread_id: str | None, asked: RunRequest) -> Row:
+async def begin(
+    conn: Connection, services: Services, who: Principal, thread_id: str | None, asked: RunRequest
+) -> StoredTurn:
     """The new turn. A refused request leaves nothing behind."""
     check_assistant(asked.assistant_id)
     if named := [name for name in _UNSUPPORTED if (asked.model_extra or {}).get(name)]:
@@ -92,7 +95,7 @@ async def _continue(
         await controls.resume(conn, services, run, command.update.budget if command and command.update else None)
 
 
-async def _answer(conn: Connection, services: Services, who: Principal, run: RunRecord, resume: Any) -> None:
+async def _answer(conn: Connection, services: Services, who: Principal, run: RunRecord, resume: object) -> None:
     answers = answers_by_id(resume)
     if answers is None:
         pending = await approvals.page(conn, run.workspace, run.id, "pending", 0, 2)

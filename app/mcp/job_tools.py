@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -164,7 +164,7 @@ class _Inputs(Strict):
     inputs: dict[Name, Input]
 
 
-async def _uploaded(conn: Connection, visit: Visit, inputs: Any) -> Row:
+async def _uploaded(conn: Connection, visit: Visit, inputs: object) -> Row:
     taken = await visit.uploaded(conn, parse(_Inputs, {"inputs": inputs}).inputs)
     return {name: source.written() for name, source in taken.items()}
 

@@ -26,7 +26,7 @@ def as_data(result: Row, *names: str) -> Row:
     return {"data_notice": marking} | result if listed else result
 
 
-def shortened(value: Any, most: int = VALUE_CHARS) -> Any:
+def shortened(value: object, most: int = VALUE_CHARS) -> Any:
     text = show(value)
     return value if len(text) <= most else f"{text[:most]}… [cut: {len(text) - most:,} more characters]"
 

@@ -33,11 +33,11 @@ def new_server(
 ) -> Server[Any]:
     """`about_files` says what a FILE in a job is. Only the tools that the role may use are listed."""
 
-    async def list_tools(*_: Any) -> types.ListToolsResult:
+    async def list_tools(*_: object) -> types.ListToolsResult:
         offers = [offer for offer in _OFFERS.values() if who.may(offer.role)]
         return types.ListToolsResult(tools=[_described(offer, about_files) for offer in offers])
 
-    async def call_tool(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             result = await _call(params.name, params.arguments or {}, who, visit)
         except Refusal as refusal:

@@ -13,7 +13,6 @@ from standardwebhooks import Webhook
 from ...core.services import Services
 from ...core.spec.backoff import backoff
 from ...core.spec.errors import Failure, Invalid
-from ...core.spec.jsons import Row
 from ...core.spec.settings import Settings
 from ...core.store import outbox
 from ...core.system import outbound, telemetry
@@ -112,7 +111,7 @@ class _Sender:
                     f"webhook_{outcome}", thread_id=webhook["thread_id"], receiver=receiver, tries=tries, cause=cause
                 )
 
-    async def _send(self, webhook: Row) -> _Undelivered | None:
+    async def _send(self, webhook: outbox.DueWebhook) -> _Undelivered | None:
         signer = self._signers.get(webhook["workspace"])
         if signer is None:
             return _Undelivered("its workspace has no webhook secret")

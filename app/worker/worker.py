@@ -13,7 +13,6 @@ from ...core.documents import ocr
 from ...core.durable.lease import Lease
 from ...core.services import Services
 from ...core.spec.errors import Interruption, LeaseLost, NotFound
-from ...core.spec.jsons import Row
 from ...core.store import dispatch, scans
 from ...core.store.database import Connection, is_away, lift_timeout
 from .batch_rounds import BatchRounds
@@ -147,7 +146,7 @@ class Worker:
                 self._start(row)
         self._take_turns(waiting)
 
-    def _start(self, row: Row) -> None:
+    def _start(self, row: dispatch.HeldLease) -> None:
         # Suspects start one at a time, so that the innocent ones get to make progress and clear themselves.
         suspect = row["takeovers"] >= SUSPECT
         if suspect and any(run.suspect and not run.driver.lease.progressed for run in self._held.values()):

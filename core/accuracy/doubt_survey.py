@@ -116,7 +116,7 @@ def _gist(text: str, empty: list[OutputField]) -> _Gist:
     return _Gist(text[:LONGEST_TEXT], frozenset(each.name for each in empty if is_mentioned(text, each)))
 
 
-def _held(value: Any) -> Any:
+def _held(value: object) -> Any:
     """Small and hashable."""
     if isinstance(value, list | dict) or (isinstance(value, str) and len(value) > 200):
         return digest(value)

@@ -78,7 +78,7 @@ def ranked(rows: Sequence[WeighedRow], fields: Sequence[OutputField], like: Neig
     return sorted(doubts, key=lambda doubt: (-doubt.score, is_done[doubt.position]))
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     return "nothing" if value is None else f"“{clip(show(value), 60)}”"
 
 
@@ -108,7 +108,7 @@ def _like_a_mistake(name: str, cell: WeighedCell, others: list[tuple[Neighbour, 
     return max(signs, default=None)
 
 
-def _magnitude(value: Any) -> float | None:
+def _magnitude(value: object) -> float | None:
     """Amounts are compared by their order of magnitude, and dates by their year."""
     with contextlib.suppress(ValueError, OverflowError):
         if isinstance(value, int | float):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..runs.snapshot import Snapshot
 from ..spec import references
@@ -22,7 +21,7 @@ Content = dict[str, str]
 _ALL = ""  # in a `Content`, for what has no columns
 
 
-def row_content(value: Any, blob: str | None) -> Content:
+def row_content(value: object, blob: str | None) -> Content:
     if blob is not None or not isinstance(value, dict):
         return {_ALL: digest(blob or value)[:12]}
     return {f".{name}": digest(part)[:12] for name, part in value.items()}
@@ -62,7 +61,7 @@ def wording_of(step: Step, name: str, model: str | None) -> str:
     return digest(step.action, step.expected_output, step.success_criteria, step.show, fields, step.model or model)[:12]
 
 
-def misfit(step: Step, name: str, value: Any) -> str | None:
+def misfit(step: Step, name: str, value: object) -> str | None:
     """Why the value cannot stand in that field."""
     shape = shape_of(step)
     if name == WHOLE:

@@ -133,7 +133,7 @@ async def _find(conn: Connection, snapshot: Snapshot, step: StepRecord, key: str
 async def _located(
     conn: Connection, services: Services, snapshot: Snapshot, step: StepRecord, item: ItemRecord, quote: str
 ) -> Row:
-    async def query(function: Callable[..., Awaitable[Any]], *args: Any) -> Any:
+    async def query(function: Callable[..., Awaitable[Any]], *args: object) -> Any:
         return await function(conn, *args)
 
     for member in members_of(step, item) or [None]:

@@ -164,7 +164,7 @@ class ListDraft:
         pairs: list[tuple[str | None, Any]] = []
         block, new = list(block), list(new)
 
-        def likeness(each: str, value: Any) -> float:
+        def likeness(each: str, value: object) -> float:
             return SequenceMatcher(None, show(self._entries[each].value)[:300], show(value)[:300]).ratio()
 
         while block and new:
@@ -179,7 +179,7 @@ class ListDraft:
                 pairs.append((block.pop(0), new.pop(0)))
         return [*pairs, *zip_longest(block, new)]
 
-    def _gap_with(self, value: Any) -> Row | None:
+    def _gap_with(self, value: object) -> Row | None:
         """The open line that has most of this entry's values, if any has."""
         values = values_of(value)
         for gap in list(self._gaps.values())[:GAPS_COMPARED]:
@@ -191,7 +191,7 @@ class ListDraft:
     def _verdict(self, each: str, verdict: Any) -> EntryVerdict:
         return EntryVerdict(id=each, verdict=verdict, by=self._author, at=time.time())
 
-    def _on(self, each: str, entry: ListEntry, verdict: Any, value: Any) -> EntryVerdict:
+    def _on(self, each: str, entry: ListEntry, verdict: object, value: object) -> EntryVerdict:
         """It keeps what finds the entry again from any earlier verdict."""
         made = self._verdict(each, verdict)
         if each not in self._verdicts:
@@ -203,14 +203,14 @@ class ListDraft:
         made["value"] = value
         return self._verdicts.get(each, made) | made
 
-    def _fitting(self, value: Any) -> Any:
+    def _fitting(self, value: object) -> Any:
         known = {inner.name for inner in self._field.fields or []}
         value = as_of_now(self._field, value) if isinstance(value, dict) and value.keys() <= known else value
         if problem := Shape(value_schema(self._field)).problem(value):
             raise Invalid(f"The entry does not fit '{self._field.name}': {problem}.")
         return value
 
-    def _set(self, each: str, value: Any) -> None:
+    def _set(self, each: str, value: object) -> None:
         entry, value = self._entries[each], self._fitting(value)
         if value != entry.value or each not in self._verdicts:
             is_the_models = value == self._verdicts.get(each, {"was": entry.value}).get("was")
@@ -224,7 +224,7 @@ class ListDraft:
         else:
             self._verdicts[each] = self._on(each, entry, "removed", entry.value)
 
-    def _add(self, value: Any, *, after: str | None = None, gap: Row | None = None) -> str:
+    def _add(self, value: object, *, after: str | None = None, gap: Row | None = None) -> str:
         value, line = self._fitting(value), gap["passage"] if gap and gap[GAP] == "line" else None
         each = gap_id(gap) if gap and line else digest("added", value, len(self._verdicts), after)[:10]
         while each in self._verdicts:

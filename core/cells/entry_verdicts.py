@@ -21,7 +21,7 @@ def list_fields(step: Step) -> dict[str, OutputField]:
     return {field.name: field for field in step.fields or [] if field.type == "list"}
 
 
-def as_of_now(field: OutputField, value: Any, beside: Any = None) -> Any:
+def as_of_now(field: OutputField, value: object, beside: object = None) -> Any:
     """The entry with the columns that the list has today. One that was added since is taken from `beside`."""
     if not field.fields or not isinstance(value, dict):
         return value

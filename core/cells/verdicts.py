@@ -18,7 +18,7 @@ NOT_SCORED = "?"
 _SPELLINGS = {True: ("true", "yes", "y", "1", "x"), False: ("false", "no", "n", "0")}
 
 
-def plain(text: Any) -> str:
+def plain(text: object) -> str:
     """Without letter case, spaces and punctuation, but for the marks that belong to a figure."""
     folded = unicodedata.normalize("NFKC", cell_text(text)).casefold()
 
@@ -30,11 +30,11 @@ def plain(text: Any) -> str:
     return "".join(char for at, char in enumerate(folded) if counts(at, char))
 
 
-def _is_empty(value: Any) -> bool:
+def _is_empty(value: object) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
-def verdict_on(value: Any, gold: Any, field: OutputField) -> Verdict:
+def verdict_on(value: object, gold: object, field: OutputField) -> Verdict:
     """For a field that is no list, a list of gold values means that any of them is right."""
     fair = gold if isinstance(gold, list) and gold and field.type != "list" else [gold]
     if _is_empty(value):
@@ -44,7 +44,7 @@ def verdict_on(value: Any, gold: Any, field: OutputField) -> Verdict:
     return "invented" if _is_empty(fair[0]) else "wrong"
 
 
-def _is_same(value: Any, gold: Any, field: OutputField) -> bool:
+def _is_same(value: object, gold: object, field: OutputField) -> bool:
     if isinstance(value, bool):
         return plain(gold) in _SPELLINGS[value]
     if isinstance(value, int | float):
@@ -59,7 +59,7 @@ def _is_same(value: Any, gold: Any, field: OutputField) -> bool:
     return plain(value) == plain(gold)
 
 
-def _entries(listed: Any, field: OutputField) -> list[Any]:
+def _entries(listed: object, field: OutputField) -> list[Any]:
     """In any order. In a table's cell they stand as they are exported: as JSON, or between semicolons."""
     if isinstance(listed, str):
         with contextlib.suppress(ValueError, RecursionError):
@@ -73,12 +73,12 @@ def _entries(listed: Any, field: OutputField) -> list[Any]:
     )
 
 
-def name_of(value: Any) -> str:
+def name_of(value: object) -> str:
     """As two tables are matched by it."""
     return " ".join(unicodedata.normalize("NFC", show(value)).casefold().replace("\\", "/").split())
 
 
-def file_name_of(value: Any) -> str:
+def file_name_of(value: object) -> str:
     return name_of(value).rpartition("/")[2]
 
 

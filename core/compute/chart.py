@@ -135,13 +135,13 @@ def _number(value: Any, column: str, row_number: int) -> float:
     return math.nan if value is None else float(value)
 
 
-def _label(value: Any, length: int = _LABEL_CHARACTERS) -> str:
+def _label(value: object, length: int = _LABEL_CHARACTERS) -> str:
     text = "" if value is None else str(value)
     shown = "".join(character if character.isprintable() else " " for character in text[:length])
     return shown if len(text) <= length else shown[:-1] + "…"
 
 
-def _figure(value: float, _position: Any = None) -> str:
+def _figure(value: float, _position: object = None) -> str:
     return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{round(value, 12):,.6g}"
 
 

@@ -74,7 +74,7 @@ def _run(code: str, variables: dict[str, Any], seconds: float) -> dict[str, Any]
     return {"result": _as_json(value), "printed": printed.output}
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: object) -> Any:
     try:
         encoded = to_json(value, inf_nan_mode="null")
         if len(encoded) > MAX_RESULT_BYTES:

@@ -177,7 +177,7 @@ def _fetch(database: "DuckDBPyConnection", sql: str, count: int) -> Iterator[lis
         yield [dict(zip(columns, map(_json_shaped, row), strict=True)) for row in rows]
 
 
-def _json_shaped(value: Any) -> Any:
+def _json_shaped(value: object) -> Any:
     match value:
         case None | str() | int():
             return value

@@ -3,7 +3,7 @@
 A cell's *mark* is a hash of the result that was written, and of what the table made of it, if that differs.
 """
 
-from typing import Any, Literal
+from typing import Literal
 
 from ..spec.jsons import digest
 from ..tables.values import json_value
@@ -12,21 +12,21 @@ Fate = Literal["same", "write", "keep", "conflict"]
 _DIGITS = 12
 
 
-def _hashed(value: Any) -> str:
+def _hashed(value: object) -> str:
     return digest(json_value(value))[:_DIGITS]
 
 
-def mark_of(result: Any, stored: Any) -> str:
+def mark_of(result: object, stored: object) -> str:
     written, made = _hashed(result), _hashed(stored)
     return written if written == made else written + made
 
 
-def is_edited(stored: Any, mark: str | None) -> bool:
+def is_edited(stored: object, mark: str | None) -> bool:
     """A cell without a mark was never written, so nothing is known of it."""
     return mark is not None and not mark.endswith(_hashed(stored))
 
 
-def fate_of(result: Any, fitted: Any, stored: Any, mark: str | None) -> Fate:
+def fate_of(result: object, fitted: object, stored: object, mark: str | None) -> Fate:
     if stored in (result, fitted):
         return "same"
     is_new_result = mark is None or not mark.startswith(_hashed(result))

@@ -39,7 +39,7 @@ def column_type(database: Kind, kind: str) -> str:
 _json = partial(json.dumps, ensure_ascii=False)
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return value if isinstance(value, str) else _json(value)
 
 
@@ -50,14 +50,14 @@ def _integer(value: Any) -> int:
     return whole
 
 
-def _number(value: Any) -> Decimal:
+def _number(value: object) -> Decimal:
     number = Decimal(str(value))
     if not number.is_finite():
         raise ValueError
     return number
 
 
-def _boolean(value: Any) -> bool:
+def _boolean(value: object) -> bool:
     if value not in (True, False):  # SQLite and MySQL give 1 and 0
         raise ValueError
     return bool(value)
@@ -73,19 +73,19 @@ def _moment(value: Any, *, place: Callable[[datetime], datetime]) -> datetime:
     return place(moment) if moment.tzinfo else moment
 
 
-def _or_endless(convert: Callable[[Any], Any], value: Any) -> Any:
+def _or_endless(convert: Callable[[Any], Any], value: object) -> Any:
     return value if value in _ENDLESS else convert(value)
 
 
-def _scalar(value: Any) -> Any:
+def _scalar(value: object) -> Any:
     return _json(value) if isinstance(value, dict | list) else value
 
 
-def _uuid(value: Any) -> UUID:
+def _uuid(value: object) -> UUID:
     return UUID(str(value))
 
 
-def _checked(convert: Callable[[Any], Any], value: Any) -> Any:
+def _checked(convert: Callable[[Any], Any], value: object) -> Any:
     convert(value)
     if isinstance(value, int) and abs(value) >= 2**63:
         raise OverflowError

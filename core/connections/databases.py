@@ -27,7 +27,7 @@ class _NamedFunction:
 
     path: str
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> Any:
         from pkgutil import resolve_name
 
         function: Callable[..., Any] = resolve_name(f"{__package__}.{self.path}")
@@ -51,7 +51,7 @@ def _driver_variables(kind: Kind) -> dict[str, str]:
 
 
 async def in_child(
-    function: str, connection: ConnectionSettings, limits: FileLimits, *args: Any, files: Sequence[IO[bytes]] = ()
+    function: str, connection: ConnectionSettings, limits: FileLimits, *args: object, files: Sequence[IO[bytes]] = ()
 ) -> Any:
     """The result of `function(address, *args, *files)`, which is named as `module:name` in this package."""
     if connection.kind == "mysql":

@@ -62,14 +62,14 @@ def spool_query(address: Address, sql: str, most: int, spooling: Spooling, lines
     return profile | {"types": types, "key_column": spooling.key or key_column(first_rows)}
 
 
-def _value(value: Any) -> Any:
+def _value(value: object) -> Any:
     """A moment is given in UTC, so that a row stays the same whatever the session's zone."""
     if isinstance(value, datetime) and value.tzinfo:
         return value.astimezone(UTC).isoformat()
     return list(map(_value, value)) if isinstance(value, list) else json_value(value)
 
 
-def _parsed(value: Any) -> Any:
+def _parsed(value: object) -> Any:
     with contextlib.suppress(ValueError):
         if isinstance(value, str):
             return json_value(json.loads(value))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
 from sqlalchemy.exc import DBAPIError
 
@@ -28,7 +28,7 @@ class _Stake:
     first: str = ""
     _sum_of_hashes: int = 0
 
-    def add(self, description: str, *parts: Any) -> None:
+    def add(self, description: str, *parts: object) -> None:
         self.count += 1
         self.first = self.first or description
         self._sum_of_hashes += int(digest(*parts), 16)
@@ -38,7 +38,7 @@ class _Stake:
         return hex(self._sum_of_hashes)
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     return repr(clip(show(json_value(value)), 100))
 
 
@@ -80,7 +80,7 @@ class _Comparison:
                     self._see_edit(row, name, value, "would be deleted with its row")
         return list(stored)
 
-    def _see_edit(self, row: OrderedRow, name: str, stored: Any, outcome: str) -> None:
+    def _see_edit(self, row: OrderedRow, name: str, stored: object, outcome: str) -> None:
         description = f"`{name}` of the row '{clip(row.key, 100)}' is {_brief(stored)} there, and {outcome}"
         self._edits.add(description, "edited", row.key, name, json_value(stored))
 

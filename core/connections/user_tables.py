@@ -129,7 +129,7 @@ class UserTable:
             self._run(f"CREATE TABLE {self._sql} ({', '.join(defined.values())})")
         self._find()
 
-    def fitted(self, key: str, name: str, value: Any) -> Any:
+    def fitted(self, key: str, name: str, value: object) -> Any:
         column = self.columns[name]
         try:
             return None if value is None else column.convert(value)

@@ -80,7 +80,7 @@ class History:
     def is_full(self) -> bool:
         return bool(self.recent) and weigh_messages(self.messages()) > COMPRESS_AT * self.room
 
-    def store(self, result: Any, among: int = 1) -> str:
+    def store(self, result: object, among: int = 1) -> str:
         """Keep a result whole, and return what the model sees: the result, or its start and a pointer."""
         self.results.append(show(result))
         return self.recall(len(self.results), 0, among)

@@ -1,7 +1,6 @@
 """What later steps, the supervisor and the checkpoint see of a step: made by rule, bounded, pointing to the rest."""
 
 from dataclasses import replace
-from typing import Any
 
 from ..durable.active import ActiveRun
 from ..runs.sight import held_by
@@ -22,7 +21,7 @@ def counts_in_words(step: StepRecord) -> str:
     return ", ".join(f"{step.counts[status]} {status}" for status in sorted(step.counts)) or "no items"
 
 
-def preview(value: Any, chars: int) -> str:
+def preview(value: object, chars: int) -> str:
     """The value if it fits; else its start, with lists cut between elements and their full length said."""
     whole = show(value)
     if len(whole) <= chars:

@@ -16,7 +16,7 @@ from ..runs.status import refuse_history
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, Refusal
 from ..spec.job import Job, Strict, read_job
-from ..spec.jsons import Row, digest
+from ..spec.jsons import digest
 from ..spec.states import ENDED
 from ..store import approvals, deletion, files, notices, revisions, runs, schedules
 from ..store.database import Connection, is_away
@@ -93,7 +93,7 @@ async def _for_thread(conn: Connection, who: Principal, new: NewSchedule, thread
     }
 
 
-async def create(conn: Connection, services: Services, who: Principal, new: NewSchedule) -> tuple[Row, bool]:
+async def create(conn: Connection, services: Services, who: Principal, new: NewSchedule) -> tuple[schedules.ListedSchedule, bool]:
     """The schedule, and whether it is new."""
     next_at = next_time(new.cron, new.time_zone, await schedules.now(conn))
     if new.job and new.thread_id is None:
@@ -128,7 +128,7 @@ class _Skipped(Conflict):
         self.run = run
 
 
-async def _fire(conn: Connection, services: Services, schedule: Row, dated_id: str) -> RunRecord:
+async def _fire(conn: Connection, services: Services, schedule: schedules.StoredSchedule, dated_id: str) -> RunRecord:
     """A thread is known by its schedule's name, so a schedule that is made again, with an edit, goes on with it."""
     who = Principal(f"schedule:{schedule['name']}", schedule["workspace"])
     if schedule["run_id"]:
@@ -155,7 +155,7 @@ async def _fire(conn: Connection, services: Services, schedule: Row, dated_id: s
     return thread
 
 
-async def _refresh(conn: Connection, services: Services, schedule: Row, who: Principal) -> RunRecord:
+async def _refresh(conn: Connection, services: Services, schedule: schedules.StoredSchedule, who: Principal) -> RunRecord:
     thread = await runs.get(conn, schedule["run_id"], lock=True)
     if thread.status not in ENDED or thread.status == "cancelled":
         raise _Skipped(thread)

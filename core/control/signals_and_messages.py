@@ -44,7 +44,7 @@ class Message(Strict):
     text: Annotated[str, Field(min_length=1, max_length=4000, pattern=r"\S")]
 
 
-def check_data(data: Any) -> None:
+def check_data(data: object) -> None:
     if too_deep(data):
         raise Invalid("`data` nests too deeply.")
     if len(encode(data)) > MAX_DATA_BYTES:

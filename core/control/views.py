@@ -80,7 +80,7 @@ async def _host_notices(conn: Connection, run_id: int) -> list[resources.Notice]
 
 def _view(
     snapshot: Snapshot,
-    artifacts: list[Row],
+    artifacts: list[files.ListedArtifact],
     spent: resources.Usage,
     noticed: list[resources.Notice],
     out: list[resources.Batch],
@@ -112,7 +112,7 @@ def _view(
         budget=budget,
         seconds_left=_seconds_left(snapshot, spent.seconds),
         result=run.result,
-        artifacts=[resources.Artifact(**row) for row in artifacts if row["run_id"] == run.id],
+        artifacts=[resources.Artifact.model_validate(row) for row in artifacts if row["run_id"] == run.id],
         forked_from=run.parent,
         metadata=run.job.metadata,
         created_by=run.created_by,

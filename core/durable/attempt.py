@@ -146,7 +146,7 @@ class Attempt(Caller):
             return released_sight(self.spec, self.step.sight)
         return self.step.sight
 
-    def _see(self, origin: Any) -> None:
+    def _see(self, origin: object) -> None:
         self.scope = {
             "key": self.item.key,
             "steps": self.step.outputs,

@@ -133,7 +133,7 @@ class Caller:
                 continue
         return await self.ask(requests[-1])
 
-    async def choose(self, name: str, decide: Callable[[], Awaitable[Any]], *, lasting: Any = None) -> Any:
+    async def choose(self, name: str, decide: Callable[[], Awaitable[Any]], *, lasting: object = None) -> Any:
         """A value that a prompt depends on and that may be different next time: the first one stands for the attempt.
 
         With `lasting`, it also stands for forks and later rounds in which `lasting` is the same.

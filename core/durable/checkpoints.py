@@ -1,9 +1,16 @@
 """LangGraph's Postgres checkpointer, behind the fence."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
@@ -20,7 +27,7 @@ def _saver(conn: Connection) -> AsyncPostgresSaver:
     return AsyncPostgresSaver(conn, serde=_STRICT)
 
 
-def thread_config(run: RunRecord) -> Any:
+def thread_config(run: RunRecord) -> RunnableConfig:
     return {"configurable": {"thread_id": run.checkpoint_thread}}
 
 
@@ -31,10 +38,10 @@ class FencedSaver(BaseCheckpointSaver[str]):
         super().__init__(serde=_STRICT)
         self._lease = lease
 
-    async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self._lease.read(lambda conn: _saver(conn).aget_tuple(config))
 
-    async def alist(self, config: Any, **which: Any) -> AsyncIterator[CheckpointTuple]:  # pyright: ignore
+    async def alist(self, config: RunnableConfig | None, **which: Any) -> AsyncIterator[CheckpointTuple]:  # pyright: ignore
         async def listed(conn: Connection) -> list[CheckpointTuple]:
             return [saved async for saved in _saver(conn).alist(config, **which)]
 
@@ -44,12 +51,20 @@ class FencedSaver(BaseCheckpointSaver[str]):
     async def adelete_thread(self, thread_id: str) -> None:
         await self._lease.write("checkpoint", lambda conn: _saver(conn).adelete_thread(thread_id))
 
-    async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
         return await self._lease.write(
             "checkpoint", lambda conn: _saver(conn).aput(config, checkpoint, metadata, new_versions)
         )
 
-    async def aput_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, object]], task_id: str, task_path: str = ""
+    ) -> None:
         await self._lease.write("checkpoint", lambda conn: _saver(conn).aput_writes(config, writes, task_id, task_path))
 
     get_next_version = AsyncPostgresSaver.get_next_version  # pyright: ignore[reportAssignmentType]
@@ -57,7 +72,7 @@ class FencedSaver(BaseCheckpointSaver[str]):
 
 async def history(conn: Connection, run: RunRecord, before: str | None, limit: int) -> list[Row]:
     """The run's checkpoints, newest first."""
-    start: Any = {"configurable": {"checkpoint_id": before}} if before else None
+    start: RunnableConfig | None = {"configurable": {"checkpoint_id": before}} if before else None
     found = [saved async for saved in _saver(conn).alist(thread_config(run), before=start, limit=limit)]
     return [
         {

@@ -66,7 +66,7 @@ def _merge_parts(path: str, base: Row, mine: Row, theirs: Row, *, collisions: li
     return {name: part for name, part in parts.items() if part is not _ABSENT}
 
 
-def _in_words(path: str, value: Any) -> str:
+def _in_words(path: str, value: object) -> str:
     if value is _ABSENT:
         return "left out"
     return "another" if ".headers" in path else clip(show([hide_secrets(value)])[1:-1], 300)

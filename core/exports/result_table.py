@@ -121,7 +121,7 @@ def _unread(entry: Entry) -> str | None:
     return clip("\n".join(f"{gap['part']}: {gap['reason']}" for gap in entry.unread or ()), 30_000) or None
 
 
-def _as_date(value: Any) -> date | None:
+def _as_date(value: object) -> date | None:
     with contextlib.suppress(ValueError):
         return date.fromisoformat(value) if isinstance(value, str) and _ISO_DATE.fullmatch(value) else None
     return None

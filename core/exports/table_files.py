@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import IO, Any
+from typing import IO
 
 from ..spec.tabular import TABLE_SUFFIXES, Rows, cell_text, markdown_lines
 from ..tables.layout import unique_names
@@ -45,7 +45,7 @@ def _compress(plain: IO[bytes], file: IO[bytes]) -> None:
     file.write(packer.flush())
 
 
-def _inert(value: Any) -> str:
+def _inert(value: object) -> str:
     text = cell_text(value)
     if is_number(value) or _NEGATIVE_NUMBER.fullmatch(text):
         return text

@@ -12,7 +12,7 @@ _FIRST_DAY = date(1900, 3, 1)  # Excel has no earlier dates, and is a day off in
 _INSTEAD = "Write a .csv or .jsonl file instead."
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> bool:
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 

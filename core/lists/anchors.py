@@ -68,7 +68,7 @@ class LineIndex:
         return [search.next_anchor(each, quoted[at] if quoted else range(0)) for at, each in enumerate(values)]
 
 
-def values_of(entry: Any) -> list[Terms]:
+def values_of(entry: object) -> list[Terms]:
     return list(dict.fromkeys(filter(None, map(terms_of_value, plain_values(entry)))))
 
 

@@ -27,7 +27,7 @@ def _fullness(entry: Found[Any]) -> int:
     return sum(len(str(value)) for value in plain_values(entry.value))
 
 
-def _is_piece(piece: Any, whole: Any) -> bool:
+def _is_piece(piece: object, whole: object) -> bool:
     """Whether it says nothing that the other does not."""
     if isinstance(piece, dict) and isinstance(whole, dict):
         return all(_is_piece(value, whole.get(name)) for name, value in piece.items())
@@ -123,7 +123,7 @@ class AssembledList(Generic[T]):
         self._insert(new)
         return answered
 
-    def _says_less(self, entry: Any, line: int, than: int | None) -> bool:
+    def _says_less(self, entry: object, line: int, than: int | None) -> bool:
         has = self.index.has
         return than is not None and any(has(than, value) and not has(line, value) for value in values_of(entry))
 

@@ -67,7 +67,7 @@ def _of_rows(
     return given, sorted(alike - _mentions_again(index, anchored, alike))
 
 
-def _names_the_columns(line: Line, entry: Any) -> bool:
+def _names_the_columns(line: Line, entry: object) -> bool:
     names = {word for name in entry for word in name.casefold().split("_")} if isinstance(entry, dict) else set()
     return not line.figures and 2 * len(names.intersection(line.wording)) >= max(line.cells, 3)
 

@@ -102,7 +102,7 @@ def _error_in(body: Any) -> Any:
     return body
 
 
-def _said(error: Any) -> str:
+def _said(error: object) -> str:
     match error:
         case {"message": message, "metadata": {"raw": cause}}:  # a gateway, with the words of the server behind it
             return f"{show(message)}: {show(cause)}"
@@ -111,7 +111,9 @@ def _said(error: Any) -> str:
     return show(error)
 
 
-def classify(status: int, body: Any, headers: Mapping[str, str], profile: ProviderProfile = PROFILES["other"]) -> Fault:
+def classify(
+    status: int, body: object, headers: Mapping[str, str], profile: ProviderProfile = PROFILES["other"]
+) -> Fault:
     """The message is long, so that a key in it is whole when it is blanked. Clip it after that."""
     fault = _classify(status, body, headers, profile)
     fault.status, fault.headers = status, headers
@@ -119,11 +121,11 @@ def classify(status: int, body: Any, headers: Mapping[str, str], profile: Provid
     return fault
 
 
-def _code_of(error: Any) -> str:
+def _code_of(error: object) -> str:
     return show(error.get("code") or "") if isinstance(error, dict) else ""
 
 
-def _classify(status: int, body: Any, headers: Mapping[str, str], profile: ProviderProfile) -> Fault:
+def _classify(status: int, body: object, headers: Mapping[str, str], profile: ProviderProfile) -> Fault:
     error = _error_in(body)
     message, text = f"HTTP {status}: {_said(error)[:4000]}", show(error)[:4000].lower()
     code, is_metered = _code_of(error), isinstance(body, dict) and bool(body.get("usage"))

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from ..spec.errors import Failure
 from ..spec.jsons import Row
@@ -127,7 +126,7 @@ def read_line(model: Model, purpose: str, terms: Row, result: Row) -> Answer:
     return Answer.of(ModelCall(model, dialect, outline, "batch", put.estimate, put.cap), received, None)
 
 
-def _unanswered(model: Model, error: Any) -> Fault:
+def _unanswered(model: Model, error: object) -> Fault:
     if isinstance(error, dict) and error.get("code") in ("batch_expired", "batch_cancelled"):
         return Fault("throttled", "It was not run in time.")
     return classify(500, {"error": error or "The line has no answer."}, {}, model.profile)

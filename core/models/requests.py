@@ -38,7 +38,7 @@ def with_text(message: Message, text: str) -> Message:
     return message | {"content": longer}
 
 
-def assistant(content: Any) -> Message:
+def assistant(content: object) -> Message:
     return {"role": "assistant", "content": show(content)}
 
 

@@ -1,7 +1,6 @@
 """Reading a server's usage figures, which may be missing, odd, or the only sign of a prompt that was cut."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ..spec.jsons import Row
 from .requests import Received, Request
@@ -22,11 +21,11 @@ class Used:
     billed_usd: float | None = None  # from an itemised bill in the reply
 
 
-def _count(value: Any, most: int) -> int:
+def _count(value: object, most: int) -> int:
     return int(value) if isinstance(value, int | float) and 0 < value <= most else 0
 
 
-def _amount(value: Any) -> float | None:
+def _amount(value: object) -> float | None:
     return value if isinstance(value, int | float) and 0 <= value < 1e4 else None
 
 

@@ -65,12 +65,16 @@ class ChatModel(BaseChatModel):
     def _llm_type(self) -> str:
         return OURS
 
-    def bind_tools(self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any) -> Runnable[Any, AIMessage]:
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: object = None, **kwargs: object
+    ) -> Runnable[Any, AIMessage]:
         # A granted tool is described when it is offered: the user's module may load before the tool does.
         offered = [tool.name if isinstance(tool, GrantedTool) else _function(tool) for tool in tools]
         return self.bind(tools=offered, tool_choice=tool_choice, **kwargs)
 
-    def with_structured_output(self, schema: Any, *, include_raw: bool = False, **kwargs: Any) -> Runnable[Any, Any]:
+    def with_structured_output(
+        self, schema: object, *, include_raw: bool = False, **kwargs: object
+    ) -> Runnable[Any, Any]:
         """For a Pydantic class, a TypedDict or a JSON Schema."""
         titled = {"title": "answer"} | schema if isinstance(schema, dict) and "properties" in schema else schema
         function = _function(titled)
@@ -85,14 +89,14 @@ class ChatModel(BaseChatModel):
         return asking | RunnableLambda(parse, afunc=parse_in_place, name="parse")
 
     def _generate(
-        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kw: Any
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: object = None, **kw: Any
     ) -> ChatResult:
         session = session_for("ChatModel")
         task, request = session.tasks.current(), _request(session, messages, **kw)
         return _result(session.bridge.cross_blocking(task, lambda: session.calls.ask(task, request)), request, stop)
 
     async def _agenerate(
-        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kw: Any
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: object = None, **kw: Any
     ) -> ChatResult:
         session = session_for("ChatModel")
         task, request = session.tasks.current(), _request(session, messages, **kw)
@@ -129,7 +133,7 @@ def _request(
     tools: Sequence[Any] = (),
     tool_choice: Any = None,
     response_format: Row | None = None,
-    **options: Any,
+    **options: object,
 ) -> Request:
     _refuse({name: value for name, value in options.items() if name not in _HINTS})
     if not messages:
@@ -182,7 +186,7 @@ def _result(reply: Message, request: Request, stop: list[str] | None) -> ChatRes
     return ChatResult(generations=[ChatGeneration(message=message)])
 
 
-def _parsed(schema: Any, shape: Shape, reply: AIMessage) -> Any:
+def _parsed(schema: object, shape: Shape, reply: AIMessage) -> Any:
     value = read_json(reply.text)
     if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
         return shape.accept(value)
@@ -193,7 +197,7 @@ def _parsed(schema: Any, shape: Shape, reply: AIMessage) -> Any:
         raise Failure("parse", "wrong_shape", message) from None
 
 
-def _parsed_beside_raw(schema: Any, shape: Shape, reply: AIMessage) -> Row:
+def _parsed_beside_raw(schema: object, shape: Shape, reply: AIMessage) -> Row:
     try:
         return {"raw": reply, "parsed": _parsed(schema, shape, reply), "parsing_error": None}
     except Failure as error:

@@ -57,7 +57,7 @@ class ItemCheckpoint:
     def _of(self, namespace: str, kind: str) -> list[Name]:
         return [name for name in self._parts if name[:2] == (namespace, kind)]
 
-    def _set(self, name: Name, value: Any) -> Parts:
+    def _set(self, name: Name, value: object) -> Parts:
         self._parts[name] = value
         return {digest(self._scope, name): WRITER.dumps_typed([self._scope, self._package, name, value])[1]}
 

@@ -5,7 +5,6 @@ waited for. The gate, which LangChain calls next, and on a thread if the caller 
 """
 
 from collections.abc import Callable
-from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -23,7 +22,7 @@ class Gate(BaseCallbackHandler):
     def hold(self, run_id: UUID, wait: Callable[[], object]) -> None:
         self._waits[run_id] = wait
 
-    def _pass(self, *_: Any, run_id: UUID, **__: Any) -> None:
+    def _pass(self, *_: object, run_id: UUID, **__: object) -> None:
         if wait := self._waits.pop(run_id, None):
             wait()
 

@@ -33,7 +33,9 @@ class GrantedTool(BaseTool):
     handle_tool_error: Any = True
     metadata: dict[str, Any] | None = {OURS: True}
 
-    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def _to_args_and_kwargs(
+        self, tool_input: object, tool_call_id: str | None
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return (tool_input,), {}  # whole, since LangChain would take an argument named `config` for its own
 
     def _run(self, args: Any) -> str:
@@ -51,7 +53,7 @@ def _name_of(tool: Any) -> str:
     return tool if isinstance(tool, str) else getattr(tool, "name", None) or tool.__name__
 
 
-def langchain_tools(*tools: Any) -> list[BaseTool]:
+def langchain_tools(*tools: object) -> list[BaseTool]:
     """Tools for an agent whose model is `ChatModel`. Each call goes through `use`, and an error goes to the model.
 
     Args:

@@ -92,7 +92,7 @@ class ItemGraph:
             while not (answers := await questions.answers(asked)):
                 await questions.ask(asked)
 
-    async def _invoke(self, entry: Any) -> Any:
+    async def _invoke(self, entry: object) -> Any:
         attempt, bridge = self._attempt, Bridge()
         tasks = Tasks(partial(bridge.post, bridge.changed.set))
         session = Session(attempt, bridge, self._calls, self._model_calls, self._tool_runs, self._checkpoint, tasks)
@@ -128,7 +128,7 @@ class ItemGraph:
             raise failure_of(work.error, attempt.run.services.settings)
         return work.result
 
-    async def _in_its_loop(self, entry: Any) -> Any:
+    async def _in_its_loop(self, entry: object) -> Any:
         run, item, spec = self._attempt.run, self._attempt.item, self._attempt.spec
         scope = self._attempt.scope
         thread_id = f"{run.record.checkpoint_thread}/{item.step}/{item.key}"

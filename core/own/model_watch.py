@@ -105,7 +105,7 @@ class ModelWatch(BaseCallbackHandler):
                 each.errand.report(Unanswered(maybe_billed=False))
             raise
 
-    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: object) -> None:
         if call := self._open.pop(run_id, None):
             call.has_ended = True
             if call.recorded is None:
@@ -114,7 +114,7 @@ class ModelWatch(BaseCallbackHandler):
                 call.errand.report(Answered(reply, _used(generations[0].message, call, reply), call.was_looked_up))
                 self._gate.hold(run_id, call.errand.answer.result)
 
-    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: object) -> None:
         if call := self._open.pop(run_id, None):
             call.has_ended = True
             call.errand.report(Unanswered(maybe_billed=not _was_refused(error)))
@@ -158,7 +158,7 @@ class _Replays(BaseCache):
         if self._outside:
             await self._outside.aupdate(prompt, llm_string, return_val)
 
-    def clear(self, **kwargs: Any) -> None:
+    def clear(self, **kwargs: object) -> None:
         if self._other:
             self._other.clear(**kwargs)
 
@@ -188,7 +188,7 @@ def _request(messages: list[BaseMessage], params: Row, metadata: Row) -> OwnRequ
     return OwnRequest(key, model, int(weight * TOKENS_TO_WEIGHT), metadata.get("ls_max_tokens"), bool(tools))
 
 
-def _described(value: Any) -> Any:
+def _described(value: object) -> Any:
     """Without its address, which differs from process to process."""
     if isinstance(value, type) and issubclass(value, BaseModel):
         return value.model_json_schema()

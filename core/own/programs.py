@@ -32,7 +32,7 @@ class _Graph:
         self._graph = graph.copy({"checkpointer": ItemSaver(), "store": graph.store or _STORE})
         self._is_sync = reach.has_sync_only_middleware and not _has_async_only_node(graph)
 
-    async def invoke(self, entry: Any, config: Any, runtime_context: Any) -> Any:
+    async def invoke(self, entry: object, config: object, runtime_context: object) -> Any:
         context = _context(self._graph.context_schema, runtime_context)
         if self._is_sync:
             return await asyncio.to_thread(self._graph.invoke, entry, config, context=context, durability="sync")
@@ -49,7 +49,7 @@ class Program:
         else:
             record_tools(code.reach)
 
-    async def invoke(self, entry: Any, configurable: Row, runtime_context: Row) -> Any:
+    async def invoke(self, entry: object, configurable: Row, runtime_context: Row) -> Any:
         config = {"configurable": configurable}
         if self._graph:
             return await self._graph.invoke(entry, config, runtime_context)
@@ -57,7 +57,7 @@ class Program:
         async with self._factory.building(config, FactoryRuntime(runtime_context, _STORE)) as made:
             return await self._built(made).invoke(entry, config, runtime_context)
 
-    def _built(self, made: Any) -> _Graph:
+    def _built(self, made: object) -> _Graph:
         graph = compiled(made)
         try:
             if not isinstance(graph, Pregel):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from langchain_core.messages import ToolMessage
-from langchain_core.runnables import ensure_config, patch_config
+from langchain_core.runnables import RunnableConfig, ensure_config, patch_config
 from langchain_core.tools import BaseTool
 from langchain_core.utils.pydantic import get_fields, is_basemodel_subclass
 from langgraph.prebuilt import ToolRuntime
@@ -47,17 +47,17 @@ class RecordedTool(BaseTool):
             return super().__getattr__(name)  # pyright: ignore[reportAttributeAccessIssue]
         return getattr(self.tool, name)
 
-    def get_input_schema(self, config: Any = None) -> Any:
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
         return self.tool.get_input_schema(config)
 
     @property
     def tool_call_schema(self) -> Any:
         return self.tool.tool_call_schema
 
-    def _run(self, *args: Any, **kwargs: Any) -> Any:
+    def _run(self, *args: object, **kwargs: object) -> Any:
         raise NotImplementedError("A ToolNode's tools are run with invoke.")
 
-    def invoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         if not _is_call_in_a_step(input):
             return self.tool.invoke(input, config, **kwargs)
         call = _BareToolCall(self, input)
@@ -75,7 +75,7 @@ class RecordedTool(BaseTool):
                 run.returned(call.recording.written(output))
         return call.result()
 
-    async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         if not _is_call_in_a_step(input):
             return await self.tool.ainvoke(input, config, **kwargs)
         call = _BareToolCall(self, input)
@@ -109,11 +109,11 @@ class RecordedTool(BaseTool):
         return call.result()
 
 
-def _with_key(config: Any, order: ToolCall) -> Any:
+def _with_key(config: RunnableConfig | None, order: ToolCall) -> RunnableConfig:
     return patch_config(ensure_config(config), configurable={KEY: order.idempotency_key})
 
 
-def _is_call_in_a_step(given: Any) -> bool:
+def _is_call_in_a_step(given: object) -> bool:
     return running.get(None) is not None and isinstance(given, dict) and given.get("type") == "tool_call"
 
 

@@ -19,13 +19,13 @@ _PLUMBING = {"langgraph", "langchain_core", "asyncio", "concurrent"}
 _OURS = str(Path(__file__).parents[1])
 
 
-def _as_record(value: Any) -> Any:
+def _as_record(value: object) -> Any:
     if isinstance(value, BaseModel) and not isinstance(value, BaseMessage):
         return dict(value)
     return vars(value) if dataclasses.is_dataclass(value) and hasattr(value, "__dict__") else value
 
 
-def _without_ids(value: Any) -> Any:
+def _without_ids(value: object) -> Any:
     """Messages as {role, content}. Their ids are random, and would change the prompts of later steps in a fork."""
     if isinstance(value, BaseMessage):
         return convert_to_openai_messages(value)
@@ -34,7 +34,7 @@ def _without_ids(value: Any) -> Any:
     return [_without_ids(part) for part in value] if isinstance(value, list | tuple) else value
 
 
-def output_of(result: Any, fields: list[str], settings: Settings) -> Any:
+def output_of(result: object, fields: list[str], settings: Settings) -> Any:
     """Cut down first, since the rest of a state need not be JSON. An agent's structured response counts as state."""
     if fields and isinstance(state := _as_record(result), dict):
         response = _as_record(state.get("structured_response"))

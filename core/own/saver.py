@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
 
 from ..durable.attempt import Attempt
 from ..spec.errors import Failure
@@ -28,7 +35,7 @@ async def _committed(attempt: Attempt) -> None:
     attempt.run.signal.proceed()
 
 
-def _has_results(metadata: Any) -> bool:
+def _has_results(metadata: CheckpointMetadata) -> bool:
     """A checkpoint from before the first node holds no work, so the graph need not wait for its commit."""
     return metadata.get("source") != "input" and metadata.get("step") != 0
 
@@ -37,41 +44,59 @@ class ItemSaver(BaseCheckpointSaver[int]):
     def __init__(self) -> None:
         super().__init__(serde=WRITER)
 
-    def get_tuple(self, config: Any) -> CheckpointTuple | None:
-        place = config["configurable"]
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        place = config.get("configurable", {})
         return running.get().checkpoint.get(
             place["thread_id"], place.get("checkpoint_ns", ""), place.get("checkpoint_id")
         )
 
-    def _put(self, session: Session, config: Any, checkpoint: Any, metadata: Any) -> Any:
-        place = config["configurable"]
+    def _put(
+        self, session: Session, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
+    ) -> RunnableConfig:
+        place = config.get("configurable", {})
         with session.checkpoint.lock:
             parts = session.checkpoint.put(place["checkpoint_ns"], place.get("checkpoint_id"), checkpoint, metadata)
             _store(session, parts)
         return {"configurable": place | {"checkpoint_id": checkpoint["id"]}}
 
-    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
         session = running.get()
         saved = self._put(session, config, checkpoint, metadata)
         if _has_results(metadata):
             session.bridge.cross_blocking(session.tasks.current(), partial(_committed, session.attempt))
         return saved
 
-    def put_writes(self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = "") -> None:
-        session, place = running.get(), config["configurable"]
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        session, place = running.get(), config.get("configurable", {})
         where = place["checkpoint_ns"], place["checkpoint_id"], task_id, task_path, session.tasks.name_of(task_id)
         with session.checkpoint.lock:
             _store(session, session.checkpoint.put_writes(*where, writes))
 
-    async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self.get_tuple(config)
 
-    async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
         session = running.get()
         saved = self._put(session, config, checkpoint, metadata)
         if _has_results(metadata):
             await session.bridge.cross(session.tasks.current(), partial(_committed, session.attempt))
         return saved
 
-    async def aput_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, object]], task_id: str, task_path: str = ""
+    ) -> None:
         self.put_writes(config, writes, task_id, task_path)

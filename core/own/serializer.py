@@ -48,7 +48,7 @@ class SavedRecord:
         return record
 
 
-def dumped(value: Any) -> tuple[str, bytes]:
+def dumped(value: object) -> tuple[str, bytes]:
     try:
         try:
             return WRITER.dumps_typed(_prepared(value, _by_fields))
@@ -101,7 +101,7 @@ def _by_fields(record: Any, save: Any = None) -> SavedRecord:
     return saved
 
 
-def _by_its_dump(record: Any) -> Any:
+def _by_its_dump(record: object) -> Any:
     if not isinstance(record, pydantic.BaseModel):
         return _by_fields(record, _by_its_dump)
     if reader().loads_typed(WRITER.dumps_typed(record)) != record:

@@ -44,7 +44,7 @@ def session_for(what: str) -> Session:
     return session
 
 
-def plain(value: Any, fallback: Callable[[Any], Any] | None = None) -> Any:
+def plain(value: object, fallback: Callable[[Any], Any] | None = None) -> Any:
     """As JSON that can be stored, and that shares nothing with what the code holds."""
     return clean(from_json(to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=fallback)))
 

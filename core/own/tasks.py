@@ -52,12 +52,12 @@ class Tasks(BaseCallbackHandler):
         self._places: dict[UUID, str] = {}
         self._newest: dict[str, Task] = {}  # by LangGraph's id
 
-    def on_chain_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
+    def on_chain_start(self, *_: object, run_id: UUID, metadata: dict[str, Any] | None = None, **__: object) -> None:
         with self._lock:
             if metadata and (place := metadata.get(PLACE)) and place not in self._running:
                 self._places[run_id], self._running[place] = place, self._new(place, metadata)
 
-    def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
+    def on_chain_end(self, *_: object, run_id: UUID, **__: object) -> None:
         if run_id in self._places:
             with self._lock:
                 del self._running[self._places.pop(run_id)]

@@ -30,7 +30,7 @@ def record_tools(reach: Reach) -> None:
                     node.tools_by_name[name] = RecordedTool.of(tool, _nature_of(tool, backends.get(id(tool))))
 
 
-def _nature_of(tool: BaseTool, backend: Any) -> Callable[[Args], Nature]:
+def _nature_of(tool: BaseTool, backend: object) -> Callable[[Args], Nature]:
     if backend is not None:
         return partial(_nature_of_file_tool, tool.name, backend)
     module = getattr(getattr(tool, "func", None), "__module__", None) or ""

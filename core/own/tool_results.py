@@ -25,7 +25,7 @@ class Recording:
     call_id: str | None
     state: Row  # as the tool is shown it
 
-    def written(self, output: Any) -> Row:
+    def written(self, output: object) -> Row:
         if isinstance(output, ToolMessage) and output.artifact is None and not output.additional_kwargs:
             failed = {"failed": True} if output.status == "error" else {}
             return {"content": plain(output.content, fallback=str)} | failed
@@ -44,7 +44,7 @@ class Recording:
         text = "This was done, but its result was lost." if is_assumed(recorded) else show(recorded)
         return ToolMessage(text, name=name, tool_call_id=self.call_id)
 
-    def _written(self, value: Any) -> Any:
+    def _written(self, value: object) -> Any:
         if type(value) is str and value == self.call_id:
             return {_KIND: "call"}
         if value is None or type(value) in (str, int, float, bool):
@@ -67,7 +67,7 @@ class Recording:
         kind, content = dumped(value)
         return {_KIND: "serialized", "type": kind, "data": base64.b64encode(content).decode()}
 
-    def _entry(self, name: str, value: Any, *, repeats_state: bool) -> Any:
+    def _entry(self, name: str, value: object, *, repeats_state: bool) -> Any:
         """A hand-over passes the whole state on, with a message added."""
         known = self.state.get(name)
         if isinstance(known, list) and isinstance(value, list) and known and isinstance(known[0], BaseMessage):
@@ -77,7 +77,7 @@ class Recording:
             return {_KIND: "state", "name": name}
         return self._written(value)
 
-    def _restored(self, value: Any) -> Any:
+    def _restored(self, value: object) -> Any:
         if isinstance(value, list):
             return [self._restored(each) for each in value]
         if not isinstance(value, dict):

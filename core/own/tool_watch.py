@@ -133,25 +133,25 @@ class ToolWatch(BaseCallbackHandler):
             if task := asyncio.current_task():
                 task.add_done_callback(lambda _: run.raised(asyncio.CancelledError()))
 
-    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+    def on_tool_end(self, output: object, *, run_id: UUID, **_: object) -> None:
         if run := self._open.pop(run_id, None):
             self._gate.hold(
                 run_id, partial(_wait_for_end, run, partial(run.returned, Recording(None, {}).written(output)))
             )
 
-    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: object) -> None:
         if run := self._open.pop(run_id, None):
             run.raised(error)
             self._gate.hold(run_id, partial(_wait_for_verdict, run))
 
-    def on_chain_start(self, *_: Any, parent_run_id: UUID | None = None, **told: Any) -> None:
+    def on_chain_start(self, *_: object, parent_run_id: UUID | None = None, **told: Any) -> None:
         place = (told.get("metadata") or {}).get(PLACE)
         run = next(_enclosing(), None)
         if run and parent_run_id and place not in (None, run.place):
             run.graphs.add(parent_run_id)
             run.step_aside()
 
-    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+    def on_chain_end(self, outputs: object, *, run_id: UUID, **_: object) -> None:
         run = next(_enclosing(), None)
         if run and run_id in run.graphs:
             run.graphs.remove(run_id)

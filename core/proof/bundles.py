@@ -53,7 +53,7 @@ class Bundle(DocumentText):
         file, start = self._file_at(offset)
         return file.document.page_at(max(offset - start, 0))
 
-    def in_own_files(self, proofs: Any) -> Any:
+    def in_own_files(self, proofs: object) -> Any:
         """Evidence of any form, with each quote's `file`, and its positions in that."""
         if isinstance(proofs, list):
             return [self.in_own_files(proof) for proof in proofs]

@@ -176,7 +176,7 @@ def date_order(text: str) -> DateOrder | None:
     return None if day_first == month_first else "dmy" if day_first else "mdy"
 
 
-def where_stated(document: DocumentText, value: Any, field: OutputField, start: int, end: int) -> Iterator[Location]:
+def where_stated(document: DocumentText, value: object, field: OutputField, start: int, end: int) -> Iterator[Location]:
     """For a value whose quote is false: the places that have the value itself."""
     text = document.text
     if field.type == "date":

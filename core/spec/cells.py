@@ -40,7 +40,7 @@ class Cell:
     evidence: Any = None  # a quote with its place, or a flag with what was claimed; for a list, one for each entry
 
     @classmethod
-    def given(cls, value: Any) -> Self:
+    def given(cls, value: object) -> Self:
         """A value for which no proof was asked."""
         return cls("empty" if value is None or value == "" or value == [] else "answered", value)
 

@@ -27,7 +27,7 @@ def as_number(text: str) -> int | float | None:
     return None
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -60,7 +60,7 @@ def _operand(state: Any, value: Any, chain: str, operator: str) -> bool:
 
 
 def _order_test(name: str) -> Callable[[Any, Any], bool]:
-    def test(left: Any, right: Any) -> bool:
+    def test(left: object, right: object) -> bool:
         _check(left, "<", right)
         return _STOCK.eval_expr("[left] | select(name, right) | list | length > 0", left=left, name=name, right=right)
 

@@ -21,7 +21,7 @@ _SELECT = re.compile(
 _PLAIN = (str, int, float, type(None))
 
 
-def _likeness(value: Any) -> Any:
+def _likeness(value: object) -> Any:
     """A text that spells a number goes with that number, so that the engine sees the two and objects."""
     number = as_number(value) if isinstance(value, str) else None
     return value if number is None else number
@@ -36,7 +36,7 @@ class _Index:
             if isinstance(value, _PLAIN):
                 self._by_value[_likeness(value)].append(entry)
 
-    def find(self, wanted: Any) -> list[Any]:
+    def find(self, wanted: object) -> list[Any]:
         return self._by_value.get(_likeness(wanted), []) if isinstance(wanted, _PLAIN) else self.entries
 
 
@@ -94,7 +94,7 @@ class Condition:
         except Failure:
             return None
 
-    def _keep(self, value: Any) -> str:
+    def _keep(self, value: object) -> str:
         name = f"_known{len(self._known)}"
         self._known[name] = value
         return name

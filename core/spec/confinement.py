@@ -68,7 +68,7 @@ class _Confinement:
         self._child: Child | None = None
         self._timeouts: Counter[int] = Counter()  # in a row, by a template's hash
 
-    def call(self, function: Callable[..., Any], source: str, *args: Any) -> Any:
+    def call(self, function: Callable[..., Any], source: str, *args: object) -> Any:
         """`function(source, *args)`. The caller's event loop waits, so one that keeps running out of time gets less."""
         with self._lock:
             timeouts = self._timeouts.pop(hash(source), 0)
@@ -103,7 +103,7 @@ class _Confinement:
         self._child = None
 
 
-def _within_size(function: Callable[..., Any], source: str, *args: Any) -> dict[str, Any]:
+def _within_size(function: Callable[..., Any], source: str, *args: object) -> dict[str, Any]:
     try:
         value = function(source, *args)
         if too_deep(value):

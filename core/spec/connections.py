@@ -19,7 +19,7 @@ AWAY = "connection_away"  # the code of a Failure that waiting may mend
 REFUSED = "connection_refused"
 
 
-def split_commas(value: Any) -> Any:
+def split_commas(value: object) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 

@@ -44,7 +44,7 @@ def whole_expression(text: str) -> str | None:
     return tags[0].inside if tags and tags[0].is_placeholder and tags[0].closing and tags[0].text == text else None
 
 
-def render(value: Any, scope: Scope, escape: Escape | None = None) -> Any:
+def render(value: object, scope: Scope, escape: Escape | None = None) -> Any:
     """Fill in every string of a JSON value. A string that is exactly one `{{ }}` keeps the type of its value."""
     if isinstance(value, dict):
         return {name: render(part, scope) for name, part in value.items()}
@@ -59,7 +59,7 @@ def render(value: Any, scope: Scope, escape: Escape | None = None) -> Any:
     return confined(text_of, value, _part_read(value, scope), escape)
 
 
-def templates_in(value: Any) -> Iterator[str]:
+def templates_in(value: object) -> Iterator[str]:
     if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from templates_in(part)
@@ -87,7 +87,7 @@ def names_in(template: str) -> frozenset[tuple[str, ...]]:
     return frozenset(path for path in paths | set(_SUBSCRIPT.findall(template)) if path[0] not in _GLOBALS)
 
 
-def value_at(value: Any, path: tuple[str, ...]) -> Any:
+def value_at(value: object, path: tuple[str, ...]) -> Any:
     """As far along one of the paths that `names_in` gives as there are objects."""
     for name in path:
         if not isinstance(value, dict) or name not in value:

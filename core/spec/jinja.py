@@ -56,7 +56,7 @@ def value_of(expression: str, scope: Scope) -> Any:
 
 
 def text_of(template: str, scope: Scope, escape: Escape | None) -> str:
-    def insert(inserted: Any, at: int) -> str:
+    def insert(inserted: object, at: int) -> str:
         if escape:
             return escape(inserted, masked[:at])
         return "" if inserted is None else show(inserted)

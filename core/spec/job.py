@@ -24,11 +24,11 @@ Count = Annotated[int, Field(ge=0, le=10**15)]
 Tier = Literal["standard", "flex", "batch"]
 
 
-def listed(value: Any) -> Any:
+def listed(value: object) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _one_complaint(value: Any, check: pydantic.ValidatorFunctionWrapHandler) -> Any:
+def _one_complaint(value: object, check: pydantic.ValidatorFunctionWrapHandler) -> Any:
     try:
         return check(value)
     except pydantic.ValidationError:
@@ -61,7 +61,7 @@ def explain(errors: list[Any]) -> str:
     return "; ".join(causes)
 
 
-def parse(model: type[Any], data: Any) -> Any:
+def parse(model: type[Any], data: object) -> Any:
     try:
         return model.model_validate(data)
     except pydantic.ValidationError as error:

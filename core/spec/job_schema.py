@@ -95,7 +95,7 @@ class _AsWritten(GenerateJsonSchema):
         whole = super().function_before_schema(schema)
         return {"anyOf": [{"type": "string" if schema["function"]["function"] is listed else "null"}, whole]}
 
-    def field_title_should_be_set(self, schema: Any) -> bool:
+    def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 

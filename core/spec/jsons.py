@@ -16,7 +16,7 @@ _LISTS = (list, tuple, type({}.keys()), type({}.values()), type({}.items()))
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
-def clean(value: Any) -> Any:
+def clean(value: object) -> Any:
     """The value without NUL and lone surrogates, which Postgres and UTF-8 cannot hold."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
@@ -27,7 +27,7 @@ def clean(value: Any) -> Any:
     return [clean(part) for part in value] if isinstance(value, _LISTS) else value
 
 
-def encode(value: Any, *, sort_keys: bool = False) -> bytes:
+def encode(value: object, *, sort_keys: bool = False) -> bytes:
     try:
         data = orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else None)
         if b"\\u0000" not in data:
@@ -37,17 +37,17 @@ def encode(value: Any, *, sort_keys: bool = False) -> bytes:
     return json.dumps(clean(value), ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys).encode()
 
 
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """Text as it is; anything else as JSON."""
     return value if isinstance(value, str) else encode(value).decode()
 
 
-def digest(*parts: Any) -> str:
+def digest(*parts: object) -> str:
     """Stored in journals and action keys, so its value for a given input must never change."""
     return hashlib.sha256(encode(parts, sort_keys=True)).hexdigest()[:32]
 
 
-def too_deep(value: Any) -> bool:
+def too_deep(value: object) -> bool:
     level = [value]
     for _ in range(MAX_NESTING):
         nested = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
@@ -61,14 +61,14 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… [{len(text) - limit:,} more characters]"
 
 
-def without_names(value: Any, names: Collection[str]) -> Any:
+def without_names(value: object, names: Collection[str]) -> Any:
     """At any depth."""
     if names and isinstance(value, dict):
         return {name: without_names(part, names) for name, part in value.items() if name not in names}
     return [without_names(part, names) for part in value] if names and isinstance(value, list) else value
 
 
-def quotable(value: Any) -> str:
+def quotable(value: object) -> str:
     """A row as plain lines, without the escapes of JSON, so that a quote from it can be found again."""
     if not isinstance(value, dict):
         return show(value)

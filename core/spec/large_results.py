@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from .errors import Failure
 from .job import Step
@@ -20,7 +19,7 @@ def told(count: int, sample: list[Row], content_hash: str) -> Row:
     return {"row_count": count, "sample": sample, "rows_hash": content_hash}
 
 
-def is_large(output: Any) -> bool:
+def is_large(output: object) -> bool:
     return isinstance(output, dict) and output.keys() == {"row_count", "sample", "rows_hash"}
 
 

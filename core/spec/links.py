@@ -1,7 +1,6 @@
 """A link is a cell that holds the key of another row: a `match` in another table, or the `same_as` of a duplicate."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -34,7 +33,7 @@ def linked_columns(step: Step | None, include: Iterable[str]) -> dict[str, str]:
     return {name: name.removeprefix(prefix) for name in include if prefix and name.startswith(prefix)}
 
 
-def whole_row(value: Any, origin: Any) -> Row:
+def whole_row(value: object, origin: object) -> Row:
     """An earlier step's result with the row that it was made from."""
     return as_row(value) if origin is None else as_row(origin) | as_row(value)
 

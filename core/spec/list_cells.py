@@ -67,7 +67,7 @@ def gap_id(gap: Row) -> str:
     return digest("gap", gap.get("text") or [gap["passage"]["quote"], gap["passage"].get("start")])[:10]
 
 
-def stored_gaps(proofs: Any) -> list[Row]:
+def stored_gaps(proofs: object) -> list[Row]:
     return [proof for proof in proofs if proof and GAP in proof] if isinstance(proofs, list) else []
 
 

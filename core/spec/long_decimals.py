@@ -12,7 +12,7 @@ def fits_a_float(number: Decimal) -> bool:
     return Decimal(repr(float(number))) == number
 
 
-def is_long_decimal(value: Any) -> bool:
+def is_long_decimal(value: object) -> bool:
     if not isinstance(value, str) or len(value) <= _FLOAT_DIGITS or not _DECIMAL.fullmatch(value):
         return False
     return not fits_a_float(Decimal(value))

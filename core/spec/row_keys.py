@@ -8,14 +8,14 @@ from .jsons import Row, show
 MAX_KEY_CHARS = 1000
 
 
-def key_in(row: Any, column: str) -> str | None:
+def key_in(row: object, column: str) -> str | None:
     """The column's value as text, if it can be a key."""
     value = row.get(column) if isinstance(row, dict) else None
     text = "" if value is None else show(int(value) if isinstance(value, float) and value.is_integer() else value)
     return text if 0 < len(text) <= MAX_KEY_CHARS else None
 
 
-def id_of(row: Any) -> str | None:
+def id_of(row: object) -> str | None:
     return show(row["id"]) if isinstance(row, dict) and row.get("id") is not None else None
 
 
@@ -35,7 +35,7 @@ def keys_of(rows: Sequence[Any]) -> list[str | None]:
     return ids if are_usable else [None] * len(rows)
 
 
-def identity_if_numbered(key: str, identity: str | None, row: Any) -> str | None:
+def identity_if_numbered(key: str, identity: str | None, row: object) -> str | None:
     """The identity of an item whose key is only its position."""
     return identity if identity and identity != key and key_in(row, "key") != key else None
 

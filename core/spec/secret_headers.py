@@ -27,7 +27,7 @@ class _Place:
     among_headers: bool = False
 
 
-def _holds_secret(place: _Place, value: Any) -> bool:
+def _holds_secret(place: _Place, value: object) -> bool:
     """Elsewhere than among headers, `cookie` or `authorization` may be a column like any other."""
     if not isinstance(value, str | int | float) or not _SECRET_NAME.search(place.name) or _NO_SECRET.search(place.name):
         return False
@@ -37,7 +37,7 @@ def _holds_secret(place: _Place, value: Any) -> bool:
     return not _ONLY_A_REFERENCE.fullmatch(text) and (place.among_headers or bool(_WITH_SCHEME.match(text)))
 
 
-def _replaced(value: Any, place: _Place, change: Callable[[_Place, Any], Any]) -> Any:
+def _replaced(value: object, place: _Place, change: Callable[[_Place, Any], Any]) -> Any:
     if isinstance(value, dict):
         url = value.get("url")
         origin = _ORIGIN.findall(url)[0].lower() if isinstance(url, str) else place.origin
@@ -66,13 +66,13 @@ def _replaced_in_text(text: str, place: _Place, change: Callable[[_Place, Any], 
     return text if changed == written else text[:start] + json.dumps(changed, ensure_ascii=False) + text[end:]
 
 
-def _found(value: Any) -> list[tuple[_Place, Any]]:
+def _found(value: object) -> list[tuple[_Place, Any]]:
     found: list[tuple[_Place, Any]] = []
     _replaced(value, _Place(), lambda place, secret: found.append((place, secret)) or secret)
     return found
 
 
-def secret_names(value: Any) -> list[str]:
+def secret_names(value: object) -> list[str]:
     """In lower case."""
     return sorted({place.name for place, _ in _found(value)})
 
@@ -84,15 +84,15 @@ def warning_about(name: str) -> str:
     )
 
 
-def hide_secrets(value: Any) -> Any:
+def hide_secrets(value: object) -> Any:
     return _replaced(value, _Place(), lambda *_: HIDDEN)
 
 
-def restore_secrets(edited: Any, original: Any) -> Any:
+def restore_secrets(edited: object, original: object) -> Any:
     """What was sent back as it was shown gets its secret again, if that would go to the same server as before."""
     known = _found(original)
 
-    def restored(place: _Place, value: Any) -> Any:
+    def restored(place: _Place, value: object) -> Any:
         if value != HIDDEN:
             return value
         alike = [(at.step, secret) for at, secret in known if (at.origin, at.name) == (place.origin, place.name)]

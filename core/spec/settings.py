@@ -135,7 +135,9 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @classmethod
-    def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, env_settings: Any, **_: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def settings_customise_sources(
+        cls, settings_cls: object, init_settings: object, env_settings: object, **_: object
+    ) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         return env_settings, init_settings
 
     @property
@@ -148,7 +150,7 @@ class Settings(BaseSettings):
 
     @cached_property
     def _secrets(self) -> list[str]:
-        def walk(value: Any) -> list[str]:
+        def walk(value: object) -> list[str]:
             if isinstance(value, SecretStr):
                 return [value.get_secret_value()]
             return [found for part in value.values() for found in walk(part)] if isinstance(value, dict) else []
@@ -157,7 +159,7 @@ class Settings(BaseSettings):
         passwords = [password for connection in self.connections.values() for password in connection.passwords]
         return [secret for secret in (*walk(self.model_dump()), *passwords) if len(secret) >= 8]
 
-    def redact(self, value: Any) -> Any:
+    def redact(self, value: object) -> Any:
         """The text or JSON value with every configured secret blanked, for what an outside server sent back."""
         if isinstance(value, str):
             for secret in self._secrets:

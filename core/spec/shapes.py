@@ -82,7 +82,7 @@ class Shape:
     def of_property(self, name: str) -> "Shape":
         return Shape({"allOf": [self.schema["properties"][name]]} | self._definitions)
 
-    def problem(self, value: Any) -> str | None:
+    def problem(self, value: object) -> str | None:
         try:
             error = best_match(self._validator.iter_errors(value))
         except (Unresolvable, RecursionError) as cause:
@@ -92,7 +92,7 @@ class Shape:
         place = ".".join(map(str, error.absolute_path))
         return clip(f"{place}: {error.message}" if place else error.message, 400)
 
-    def accept(self, value: Any) -> Any:
+    def accept(self, value: object) -> Any:
         """The answer in this shape, or a Failure that tells the model what is wrong."""
         if self.fields and isinstance(value, dict) and any(field.name in value for field in self.fields):
             value = {field.name: _as_chosen(field, value.get(field.name)) for field in self.fields}
@@ -104,14 +104,14 @@ class Shape:
 class Lenient(Shape):
     """Guides the model by its schema, and leaves the checking of the object's parts to whoever asked."""
 
-    def problem(self, value: Any) -> str | None:
+    def problem(self, value: object) -> str | None:
         return None if isinstance(value, dict) else "it must be a JSON object"
 
 
 TEXT = Shape(record({"text": text()}))
 
 
-def _as_chosen(field: OutputField, value: Any) -> Any:
+def _as_chosen(field: OutputField, value: object) -> Any:
     if isinstance(value, str) and isinstance(field.choices, list) and value not in field.choices:
         return next((option for option in field.choices if str(option).casefold() == value.strip().casefold()), value)
     return value
@@ -144,7 +144,7 @@ def describe(fields: list[OutputField], indent: str = "") -> str:
     return "\n".join(lines)
 
 
-def _typed(field: OutputField, option: Any) -> Any:
+def _typed(field: OutputField, option: object) -> Any:
     """A choice in the field's own type, or no answer could satisfy both."""
     if field.type in ("string", "date", "list"):
         return show(option)

@@ -20,7 +20,7 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(markdown_lines(columns, ([row.get(name) for name in columns] for row in rows))) if columns else ""
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, date):

@@ -34,7 +34,7 @@ class ToolReview:
         shared = [kind for kind in ("approve", "edit", "reject") if all(kind in each for each in self.allowed)]
         return (*(kind for kind in shared if kind != "edit" or len(self.names) == 1), "answer")
 
-    def resume(self, decision: str, *, args: Any, answer: str | None, data: Any, comment: str | None) -> Any:
+    def resume(self, decision: str, *, args: object, answer: str | None, data: object, comment: str | None) -> Any:
         """What the middleware is to be given."""
         match decision:
             case "answer" if data is not None:

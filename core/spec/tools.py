@@ -232,7 +232,7 @@ def own_tool(
     return Tool(name, description, parameters, run, needs_grant=False, acts=reads, extra=extra)
 
 
-def as_row(value: Any) -> dict[str, Any]:
+def as_row(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"value": value}
 
 

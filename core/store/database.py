@@ -139,25 +139,36 @@ class Database:
             waits += 1
 
 
-async def many(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> list[Row]:
+async def many(conn: Connection, sql: LiteralString, *params: object, **named: object) -> list[Row]:
     return await (await conn.execute(sql, named or params)).fetchall()
 
 
-async def records(conn: Connection, kind: type[T], sql: LiteralString, *params: Any, **named: Any) -> list[T]:
-    """The rows as instances of a dataclass whose fields are the selected columns."""
+async def records(conn: Connection, kind: type[T], sql: LiteralString, *params: object, **named: object) -> list[T]:
+    """The rows as instances of a dataclass or a `TypedDict` whose fields are the selected columns."""
     return [kind(**row) for row in await many(conn, sql, *params, **named)]
 
 
-async def maybe(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> Row | None:
+async def maybe_record(
+    conn: Connection, kind: type[T], sql: LiteralString, *params: object, **named: object
+) -> T | None:
+    row = await maybe(conn, sql, *params, **named)
+    return None if row is None else kind(**row)
+
+
+async def one_record(conn: Connection, kind: type[T], sql: LiteralString, *params: object, **named: object) -> T:
+    return kind(**await one(conn, sql, *params, **named))
+
+
+async def maybe(conn: Connection, sql: LiteralString, *params: object, **named: object) -> Row | None:
     return await (await conn.execute(sql, named or params)).fetchone()
 
 
-async def one(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> Row:
+async def one(conn: Connection, sql: LiteralString, *params: object, **named: object) -> Row:
     (row,) = await many(conn, sql, *params, **named)
     return row
 
 
-async def change(conn: Connection, sql: LiteralString, *params: Any, **named: Any) -> int:
+async def change(conn: Connection, sql: LiteralString, *params: object, **named: object) -> int:
     return (await conn.execute(sql, named or params)).rowcount
 
 

@@ -4,16 +4,32 @@ A job is never retried: it is deleted and a new one deferred, in the transaction
 """
 
 from datetime import timedelta
+from typing import TypedDict
 
 import psycopg
 from psycopg.errors import ForeignKeyViolation
 from psycopg.types.json import Jsonb
 
 from ..spec.jsons import Row, digest
-from .database import APPLICATION, Connection, change, many, maybe, one
+from ..spec.states import RunStatus
+from .database import APPLICATION, Connection, change, many, maybe_record, one, records
 
 ANY_WORKER = "runs"
 IS_STALE = "greatest(last_heartbeat, pg_postmaster_start_time()) < now() - %s"
+
+
+class HeldLease(TypedDict):
+    lease_id: int
+    run_id: int
+    wake: int
+    pause_requested: bool
+    takeovers: int
+
+
+class LockedRun(TypedDict):
+    thread_id: str
+    status: RunStatus
+    pause_requested: bool
 
 
 def own_queue(worker_id: int) -> str:
@@ -60,9 +76,10 @@ async def concerns(conn: Connection, queues: list[str], worker_id: int) -> bool:
     return await change(conn, sql, queues, worker_id) > 0
 
 
-async def held_by(conn: Connection, worker_id: int) -> list[Row]:
-    return await many(
+async def held_by(conn: Connection, worker_id: int) -> list[HeldLease]:
+    return await records(
         conn,
+        HeldLease,
         """SELECT j.id AS lease_id, r.id AS run_id, r.wake, r.pause_requested, r.takeovers
         FROM procrastinate_jobs j JOIN runs r ON r.id = (j.args->>'run_id')::bigint
         WHERE j.worker_id = %s AND j.status = 'doing' ORDER BY j.id""",
@@ -134,9 +151,9 @@ async def end_frozen(conn: Connection, run_ids: list[int], lease_seconds: float)
     )  # fmt: skip
 
 
-async def lock_if_held_by(conn: Connection, run_id: int, lease_id: int | None) -> Row | None:
-    return await maybe(
-        conn,
+async def lock_if_held_by(conn: Connection, run_id: int, lease_id: int | None) -> LockedRun | None:
+    return await maybe_record(
+        conn, LockedRun,
         """SELECT thread_id, status, pause_requested FROM runs
         WHERE id = %s AND lease_id IS NOT DISTINCT FROM %s AND status IN ('queued', 'running')
         FOR NO KEY UPDATE SKIP LOCKED""",

@@ -1,9 +1,19 @@
 """A run's events. Ids are taken under the run's row lock, so they are committed in order."""
 
+from datetime import datetime
+from typing import TypedDict
+
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row
-from .database import Connection, change, many
+from .database import Connection, change, records
+
+
+class StoredEvent(TypedDict):
+    id: int
+    type: str
+    data: Row
+    created_at: datetime
 
 
 async def add(conn: Connection, run_id: int, kind: str, *data: Row) -> None:
@@ -20,9 +30,9 @@ async def add(conn: Connection, run_id: int, kind: str, *data: Row) -> None:
     )
 
 
-async def after(conn: Connection, run_id: int, event_id: int, limit: int) -> list[Row]:
-    return await many(
-        conn,
+async def after(conn: Connection, run_id: int, event_id: int, limit: int) -> list[StoredEvent]:
+    return await records(
+        conn, StoredEvent,
         "SELECT id, type, data, created_at FROM events WHERE run_id = %s AND id > %s ORDER BY id LIMIT %s",
         run_id, event_id, limit,
     )  # fmt: skip

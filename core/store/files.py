@@ -5,17 +5,35 @@ import contextlib
 import hashlib
 import os
 import struct
-from typing import IO
+from datetime import datetime
+from typing import IO, TypedDict
 
 from psycopg.errors import UniqueViolation
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row, digest
-from .database import Connection, change, many, maybe, one
+from .database import Connection, change, many, maybe, maybe_record, one, records
 from .records import OpenItem
 
 _PIECE = 1 << 20
 _COPY_HEADER, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
+
+
+class StoredArtifact(TypedDict):
+    run_id: int
+    name: str
+    version: int
+    blob: str | None
+    size: int
+    step: str
+    position: int
+    revision: int | None
+    outdated: bool
+    created_at: datetime
+
+
+class ListedArtifact(StoredArtifact):
+    current: bool  # the item that wrote it has succeeded
 
 
 def content_hash(content: bytes) -> str:
@@ -41,7 +59,7 @@ async def put_blobs(conn: Connection, contents: dict[str, bytes]) -> None:
         await change(conn, sql, new, [contents[blob] for blob in new])
 
 
-async def content(conn: Connection, blob: str) -> bytes | None:
+async def content(conn: Connection, blob: str | None) -> bytes | None:
     row = await (await conn.execute("SELECT content FROM blobs WHERE hash = %s", [blob], binary=True)).fetchone()
     return None if row is None else row["content"]
 
@@ -128,10 +146,10 @@ async def sweep_blobs(conn: Connection, candidates: list[str]) -> None:
     )
 
 
-async def artifact(conn: Connection, run_id: int, name: str, version: int | None = None) -> Row | None:
+async def artifact(conn: Connection, run_id: int, name: str, version: int | None = None) -> StoredArtifact | None:
     """That version, else the newest. Its `blob` is null if the version is a deletion."""
-    return await maybe(
-        conn,
+    return await maybe_record(
+        conn, StoredArtifact,
         """SELECT * FROM artifacts WHERE run_id = %s AND name = %s AND version = coalesce(%s, version)
         ORDER BY version DESC LIMIT 1""",
         run_id, name, version,
@@ -153,10 +171,10 @@ _NEWEST = """SELECT * FROM (SELECT DISTINCT ON (run_id, name) * FROM artifacts W
     ORDER BY run_id, name, version DESC) a WHERE blob IS NOT NULL"""
 
 
-async def artifacts(conn: Connection, run_ids: list[int]) -> list[Row]:
+async def artifacts(conn: Connection, run_ids: list[int]) -> list[ListedArtifact]:
     writer = "SELECT status FROM items i WHERE (i.run_id, i.step, i.position) = (n.run_id, n.step, n.position)"
     sql = f"SELECT n.*, (({writer}) = 'succeeded') IS TRUE AS current FROM ({_NEWEST}) n ORDER BY run_id, name"
-    return await many(conn, sql, run_ids)
+    return await records(conn, ListedArtifact, sql, run_ids)
 
 
 async def outdate_artifacts(conn: Connection, run_id: int, steps: list[str], positions: list[int] | None) -> None:
@@ -201,12 +219,12 @@ async def artifact_blobs(conn: Connection, run_id: int) -> list[str]:
     return [row["blob"] for row in rows]
 
 
-async def damaged_artifacts(conn: Connection, run_id: int) -> list[Row]:
+async def damaged_artifacts(conn: Connection, run_id: int) -> list[StoredArtifact]:
     intact = "SELECT FROM blobs WHERE hash = a.blob AND encode(sha256(content), 'hex') = hash"
-    return await many(conn, _NEWEST + f" AND NOT EXISTS ({intact} OFFSET 0)", [run_id])
+    return await records(conn, StoredArtifact, _NEWEST + f" AND NOT EXISTS ({intact} OFFSET 0)", [run_id])
 
 
-async def drop_damaged(conn: Connection, blob: str) -> None:
+async def drop_damaged(conn: Connection, blob: str | None) -> None:
     await change(
         conn, "DELETE FROM blobs WHERE hash = %(b)s AND NOT EXISTS (SELECT FROM files WHERE blob = %(b)s)", b=blob
     )

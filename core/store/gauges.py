@@ -1,9 +1,16 @@
 """The present state in figures, for monitoring."""
 
 from datetime import timedelta
+from typing import TypedDict
 
-from ..spec.jsons import Row
-from .database import Connection, many, one
+from .database import Connection, many, one_record
+
+
+class WorkspaceCounts(TypedDict):
+    pending_approvals: int
+    pending_webhooks: int
+    failing_schedules: int
+    workers: int
 
 
 async def runs_by_status(conn: Connection, workspace: str) -> dict[str, int]:
@@ -11,9 +18,10 @@ async def runs_by_status(conn: Connection, workspace: str) -> dict[str, int]:
     return {row["status"]: row["n"] for row in rows}
 
 
-async def counts(conn: Connection, workspace: str, lease_seconds: float) -> Row:
-    return await one(
+async def counts(conn: Connection, workspace: str, lease_seconds: float) -> WorkspaceCounts:
+    return await one_record(
         conn,
+        WorkspaceCounts,
         """SELECT
         (SELECT count(*) FROM approvals a JOIN runs r ON r.id = a.run_id
          WHERE a.status = 'pending' AND r.workspace = %(workspace)s) AS pending_approvals,

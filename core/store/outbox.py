@@ -1,10 +1,22 @@
 """Webhooks that are still to be delivered. Triggers add them, in the transaction that asks a person or ends a run."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import TypedDict
 from uuid import UUID
 
-from ..spec.jsons import Row
-from .database import Connection, change, many, maybe
+from .database import Connection, change, many, maybe_record
+
+
+class DueWebhook(TypedDict):
+    id: UUID
+    run_id: int
+    thread_id: str
+    workspace: str
+    url: str
+    receiver: str
+    body: str
+    tries: int
+    due_at: datetime
 
 
 async def due(conn: Connection, run_id: int | None) -> dict[str, int]:
@@ -15,10 +27,10 @@ async def due(conn: Connection, run_id: int | None) -> dict[str, int]:
     return {row["receiver"]: row["n"] for row in await many(conn, sql, run_id)}
 
 
-async def claim(conn: Connection, receiver: str, run_id: int | None, seconds: float) -> Row | None:
+async def claim(conn: Connection, receiver: str, run_id: int | None, seconds: float) -> DueWebhook | None:
     """The one that has been due longest. It is due again after `seconds`, in case its sender dies."""
-    return await maybe(
-        conn,
+    return await maybe_record(
+        conn, DueWebhook,
         """UPDATE outbox SET tries = tries + 1, due_at = now() + %s WHERE id = (
             SELECT id FROM outbox WHERE receiver = %s AND due_at <= now() AND run_id = coalesce(%s, run_id)
             ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from psycopg.types.json import Json
 
@@ -26,7 +25,7 @@ def _record(row: Row) -> RunRecord:
     return RunRecord(**{name: row[name] for name in RunRecord.__dataclass_fields__ if name not in typed} | typed)
 
 
-async def insert(conn: Connection, **values: Any) -> RunRecord | None:
+async def insert(conn: Connection, **values: object) -> RunRecord | None:
     """None if the thread id is taken."""
     row = await maybe(
         conn,
@@ -148,7 +147,7 @@ async def set_budget(conn: Connection, run_id: int, budget: Budget) -> None:
     await change(conn, "UPDATE runs SET budget = %s WHERE id = %s", Json(budget.written()), run_id)
 
 
-async def set_result(conn: Connection, run_id: int, result: Any) -> None:
+async def set_result(conn: Connection, run_id: int, result: object) -> None:
     await change(conn, "UPDATE runs SET result = %s WHERE id = %s", Json(result), run_id)
 
 

@@ -1,13 +1,13 @@
 """Schedules. Times come from the database's clock, which is the one that all workers share."""
 
 from datetime import datetime
-from typing import Any
+from typing import TypedDict
 
 from psycopg.types.json import Json
 
 from ..spec.errors import NotFound
 from ..spec.jsons import Row
-from .database import Connection, change, many, maybe, one
+from .database import Connection, change, maybe, maybe_record, one, one_record, records
 from .records import SCHEDULED
 
 STARTED_R = f"(r.workspace, r.job_name) = (s.workspace, '{SCHEDULED}' || s.name)"
@@ -21,11 +21,39 @@ _LISTED = f"""SELECT id, name, cron, time_zone, request_hash, next_at, last_at, 
     FROM schedules s"""
 
 
+class _ScheduleTerms(TypedDict):
+    id: int
+    name: str
+    cron: str
+    time_zone: str
+    job: Row
+    request_hash: str
+    next_at: datetime
+    last_at: datetime | None
+    last_thread_id: str | None
+    last_error: str | None
+    incremental: bool
+    keep: int | None
+    created_by: str
+    created_at: datetime
+    run_id: int | None
+
+
+class ListedSchedule(_ScheduleTerms):
+    newest: Row | None
+
+
+class StoredSchedule(_ScheduleTerms):
+    workspace: str
+    inputs: Row
+    file_ids: list[str]
+
+
 async def now(conn: Connection) -> datetime:
     return (await one(conn, "SELECT now()"))["now"]
 
 
-async def insert(conn: Connection, **values: Any) -> bool:
+async def insert(conn: Connection, **values: object) -> bool:
     """False if the name is taken."""
     added = await change(
         conn,
@@ -39,8 +67,8 @@ async def insert(conn: Connection, **values: Any) -> bool:
     return added == 1
 
 
-async def find(conn: Connection, workspace: str, name: str) -> Row:
-    row = await maybe(conn, _LISTED + " WHERE workspace = %s AND name = %s", workspace, name)
+async def find(conn: Connection, workspace: str, name: str) -> ListedSchedule:
+    row = await maybe_record(conn, ListedSchedule, _LISTED + " WHERE workspace = %s AND name = %s", workspace, name)
     if row is None:
         raise NotFound(f"There is no schedule '{name}'.")
     return row
@@ -52,8 +80,9 @@ async def refreshing(conn: Connection, run_id: int) -> str | None:
     return None if row is None else row["name"]
 
 
-async def page(conn: Connection, workspace: str, after: int, limit: int) -> list[Row]:
-    return await many(conn, _LISTED + " WHERE workspace = %s AND id > %s ORDER BY id LIMIT %s", workspace, after, limit)
+async def page(conn: Connection, workspace: str, after: int, limit: int) -> list[ListedSchedule]:
+    sql = _LISTED + " WHERE workspace = %s AND id > %s ORDER BY id LIMIT %s"
+    return await records(conn, ListedSchedule, sql, workspace, after, limit)
 
 
 async def delete(conn: Connection, workspace: str, name: str) -> None:
@@ -64,15 +93,20 @@ async def any_due(conn: Connection) -> bool:
     return await maybe(conn, "SELECT 1 FROM schedules WHERE next_at <= now() LIMIT 1") is not None
 
 
-async def lock_due(conn: Connection) -> Row | None:
-    return await maybe(
-        conn, "SELECT * FROM schedules WHERE next_at <= now() ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED"
+async def lock_due(conn: Connection) -> StoredSchedule | None:
+    return await maybe_record(
+        conn,
+        StoredSchedule,
+        "SELECT * FROM schedules WHERE next_at <= now() ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED",
     )
 
 
-async def lock(conn: Connection, workspace: str, name: str) -> Row:
-    return await one(
-        conn, "SELECT * FROM schedules WHERE id = %s FOR UPDATE", (await find(conn, workspace, name))["id"]
+async def lock(conn: Connection, workspace: str, name: str) -> StoredSchedule:
+    return await one_record(
+        conn,
+        StoredSchedule,
+        "SELECT * FROM schedules WHERE id = %s FOR UPDATE",
+        (await find(conn, workspace, name))["id"],
     )
 
 

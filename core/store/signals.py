@@ -26,7 +26,9 @@ class WaitStanding:
     data: Any
 
 
-async def add(conn: Connection, run_id: int, name: str, key: str | None, data: Any, id: str | None, who: str) -> None:
+async def add(
+    conn: Connection, run_id: int, name: str, key: str | None, data: object, id: str | None, who: str
+) -> None:
     sql = "INSERT INTO signals (run_id, name, key, data, id, sent_by) VALUES (%s, %s, %s, %s, %s, %s)"
     await change(conn, sql, run_id, name, key or "", Json(data), id, who)
 

@@ -1,9 +1,12 @@
 """The LangGraph SDK's view of runs. Every run is a thread; a turn lasts from a request until the run next rests."""
 
+from datetime import datetime
+from typing import TypedDict
+
 from psycopg.types.json import Json, Jsonb
 
 from ..spec.jsons import Row
-from .database import Connection, change, many, maybe
+from .database import Connection, change, maybe_record, records
 
 # Spelled as in the index events_at_rest, so that the planner can use it.
 _AT_REST = "type IN ('run.waiting', 'run.paused', 'run.succeeded', 'run.partial', 'run.failed', 'run.cancelled')"
@@ -28,6 +31,28 @@ _TURNS = f"""SELECT * FROM (
 ) turns WHERE workspace = %s AND thread_id = %s"""
 
 
+class StoredThread(TypedDict):
+    thread_id: str
+    run_id: int | None
+    status: str
+    metadata: Row
+    created_at: datetime
+    updated_at: datetime
+
+
+class StoredTurn(TypedDict):
+    id: str
+    run_id: int
+    workspace: str
+    thread_id: str
+    status: str
+    after_event: int
+    stream_modes: list[str]
+    metadata: Row
+    created_at: datetime
+    updated_at: datetime
+
+
 async def add(conn: Connection, workspace: str, thread_id: str, metadata: Row) -> bool:
     """False if the id is taken, by a thread or by a run."""
     added = await change(
@@ -40,19 +65,21 @@ async def add(conn: Connection, workspace: str, thread_id: str, metadata: Row) -
     return added == 1
 
 
-async def find(conn: Connection, workspace: str, thread_id: str) -> Row | None:
+async def find(conn: Connection, workspace: str, thread_id: str) -> StoredThread | None:
     """Its `status` is its run's, or `empty`."""
-    return await maybe(conn, _THREADS + " WHERE thread_id = %(thread)s", workspace=workspace, thread=thread_id)
+    return await maybe_record(
+        conn, StoredThread, _THREADS + " WHERE thread_id = %(thread)s", workspace=workspace, thread=thread_id
+    )
 
 
 async def search(
     conn: Connection, workspace: str, *, ids: list[str] | None, statuses: list[str], metadata: Row, every_has: Row,
     sort_by: str, descending: bool, offset: int, limit: int,
-) -> list[Row]:  # fmt: skip
+) -> list[StoredThread]:  # fmt: skip
     """`every_has` is metadata that counts as part of each thread's."""
     column = "updated_at" if sort_by == "updated_at" else "thread_id" if sort_by == "thread_id" else "created_at"
-    return await many(
-        conn,
+    return await records(
+        conn, StoredThread,
         f"""{_THREADS} WHERE status = ANY(%(statuses)s::text[]) AND metadata || %(every_has)s @> %(metadata)s
             AND (%(ids)s::text[] IS NULL OR thread_id = ANY(%(ids)s::text[]))
         ORDER BY {column} {"DESC" if descending else "ASC"}, thread_id OFFSET %(offset)s LIMIT %(limit)s""",
@@ -84,13 +111,13 @@ async def begin_turn(
     )  # fmt: skip
 
 
-async def find_turn(conn: Connection, workspace: str, thread_id: str, turn_id: str) -> Row | None:
+async def find_turn(conn: Connection, workspace: str, thread_id: str, turn_id: str) -> StoredTurn | None:
     """Its `status` is the one that the run came to rest in, and until then the run's own."""
-    return await maybe(conn, _TURNS + " AND id = %s", workspace, thread_id, turn_id)
+    return await maybe_record(conn, StoredTurn, _TURNS + " AND id = %s", workspace, thread_id, turn_id)
 
 
 async def turns(
     conn: Connection, workspace: str, thread_id: str, statuses: list[str], offset: int, limit: int
-) -> list[Row]:
+) -> list[StoredTurn]:
     sql = _TURNS + " AND status = ANY(%s::text[]) ORDER BY created_at DESC OFFSET %s LIMIT %s"
-    return await many(conn, sql, workspace, thread_id, statuses, offset, limit)
+    return await records(conn, StoredTurn, sql, workspace, thread_id, statuses, offset, limit)

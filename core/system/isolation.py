@@ -39,7 +39,7 @@ _lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Lane, FairSlots]] = We
 
 async def run_isolated(
     function: Callable[..., Any],
-    *args: Any,
+    *args: object,
     seconds: float,
     memory_bytes: int,
     files: Sequence[IO[bytes]] = (),
@@ -96,7 +96,7 @@ def _end_idle_children() -> None:
             idle.pop().end()
 
 
-def _with_failures_written(function: Callable[..., Any], *args: Any) -> dict[str, Any]:
+def _with_failures_written(function: Callable[..., Any], *args: object) -> dict[str, Any]:
     try:
         return {"value": function(*args)}
     except Unreadable as error:

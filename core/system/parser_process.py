@@ -59,7 +59,7 @@ async def parse_in_child(
     name: str,
     content: bytes,
     limits: FileLimits,
-    *args: Any,
+    *args: object,
     files: Sequence[IO[bytes]] = (),
     lane: Lane = "reading",
 ) -> Any:

@@ -23,7 +23,7 @@ class Repeats:
         self._buckets: dict[bytes, bytearray] = defaultdict(bytearray)
         self._repeated: dict[bytes, int] = {}
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         (hashed,) = hashes_of([value])
         return hashed in self._buckets.get(hashed[:2], b"")
 
@@ -48,7 +48,7 @@ class Entries:
         self.name, self.count = name, 0
         self._contents, self._keys = Repeats(), Repeats()
 
-    def name_next(self, value: Any, key: str | None) -> tuple[str, str | None]:
+    def name_next(self, value: object, key: str | None) -> tuple[str, str | None]:
         """The key and the identity of the next item. Without a key, that is its content and which repeat of it."""
         self.count += 1
         if key is None:
@@ -65,7 +65,7 @@ class Entries:
             message = f"'{self.name}' has a duplicate key '{key}', in row {self.count}. Keys must be unique."
             raise Invalid(message, "duplicate_key")
 
-    def key_in(self, row: Any, column: str) -> str:
+    def key_in(self, row: object, column: str) -> str:
         """The next item's value in the column that the input is keyed by."""
         key = row.get(column) if isinstance(row, dict) else None
         if key is not None and key != "":
@@ -75,7 +75,7 @@ class Entries:
             lacks += f" Its columns are: {clip(', '.join(row), 500)}."
         raise Invalid(lacks, "missing_key")
 
-    def entry(self, value: Any, key: str | None) -> Row:
+    def entry(self, value: object, key: str | None) -> Row:
         key, identity = self.name_next(value, key)
         if identity:
             self.claim(key)  # another item may have this position as its id

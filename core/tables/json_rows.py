@@ -68,7 +68,7 @@ def _unwrapped(name: str, text: str, at: int, limits: FileLimits) -> Iterator[Ro
         yield _as_row(name, row, number)
 
 
-def _as_row(name: str, value: Any, number: int) -> Row:
+def _as_row(name: str, value: object, number: int) -> Row:
     if isinstance(value, str):
         return {"text": value}
     if not isinstance(value, dict):
@@ -98,7 +98,7 @@ def _value_at(name: str, text: str, at: int, first_line: int, limits: FileLimits
     raise past_limit(f"{name}, line {line},", limits, "max_nesting", "is nested more than {} deep")
 
 
-def _depth(value: Any) -> int:
+def _depth(value: object) -> int:
     if isinstance(value, dict | list):
         return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
     return 0

@@ -38,7 +38,7 @@ def check_table(name: str, size: int, limits: FileLimits) -> None:
 
 
 async def read_rows(
-    name: str, content: bytes, limits: FileLimits, *, notify: Callable[[str], None] = lambda _: None, **options: Any
+    name: str, content: bytes, limits: FileLimits, *, notify: Callable[[str], None] = lambda _: None, **options: object
 ) -> AsyncIterator[dict[str, Any]]:
     """JSON-shaped rows, with their columns in the file's order. `Unreadable` is raised before the first or never."""
     check_table(name, len(content), limits)

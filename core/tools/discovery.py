@@ -137,7 +137,7 @@ def _load(source: str, runner: Runner, loops: Loops) -> Found:
     targets = [one.target if isinstance(one, OwnTool | OwnStep) else one for _, one in offered]
     version = version_of([module, *(inspect.getmodule(each) for each in targets if inspect.isfunction(each))])
 
-    def loaded(name: str, one: Any) -> Tool | LoadedCode:
+    def loaded(name: str, one: object) -> Tool | LoadedCode:
         if isinstance(one, OwnStep):
             return LoadedCode(one, name, version, module.__name__.partition(".")[0], loops)
         return replace(as_tool(one if isinstance(one, OwnTool) else OwnTool(one), name, runner), version=version)

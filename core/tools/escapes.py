@@ -1,7 +1,6 @@
 """How a value is put into a URL, SQL or Python so that it stays a value."""
 
 import re
-from typing import Any
 from urllib.parse import quote
 
 from ..spec.expressions import Escape
@@ -14,14 +13,14 @@ def _open_quote(before: str, ignored: str) -> str | None:
     return next((mark for mark in rest if mark in "'\""), None)
 
 
-def in_url(value: Any, before: str) -> str:
+def in_url(value: object, before: str) -> str:
     text = "" if value is None else show(value)
     if not before:
         return text  # the start of a URL is a URL
     return quote(text, safe="").replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
 
 
-def in_sql(value: Any, before: str) -> str:
+def in_sql(value: object, before: str) -> str:
     if mark := _open_quote(before, r"""'[^']*'|"[^"]*"|--.*\n"""):
         return ("" if value is None else show(value)).replace(mark, mark * 2)
     if isinstance(value, list):
@@ -31,7 +30,7 @@ def in_sql(value: Any, before: str) -> str:
     return f" {show(value)}"  # the space keeps a negative number after a minus from starting a comment
 
 
-def in_python(value: Any, before: str) -> str:
+def in_python(value: object, before: str) -> str:
     if _open_quote(before, r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|#.*\n"""):
         return re.sub(r"""[\\'"\n\r{}]""", lambda mark: f"\\x{ord(mark[0]):02x}", show(value))
     return repr(value)

@@ -28,7 +28,7 @@ class Flight:
         finally:
             self.parts.discard(part)
 
-    def land(self, result: Any) -> Any:
+    def land(self, result: object) -> Any:
         self.result, self.returned = result, True
         return result
 

@@ -28,11 +28,11 @@ class OwnTool:
     idempotent: bool = False
     verify: Callable[..., Any] | None = None
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         return self.target(*args, **kwargs)
 
 
-def is_tool(value: Any) -> bool:
+def is_tool(value: object) -> bool:
     if is_a(value, "perdure.", "GrantedTool"):  # it only forwards to a tool, for the user's own agent
         return False
     return isinstance(value, OwnTool) or is_langchain_tool(value) or is_graph(value)
@@ -53,11 +53,11 @@ def as_tool(own: OwnTool, variable: str, runner: Runner) -> Tool:
         except pydantic.ValidationError as error:
             raise NotDone("bad_arguments", explain(error.errors()), final=True) from None
 
-    def encoded(result: Any) -> bytes:
+    def encoded(result: object) -> bytes:
         # For an action, text is better than an error, which would put in doubt what is known to be done.
         return to_json(result, inf_nan_mode="null", bytes_mode="base64", fallback=None if own.reads else str)
 
-    async def as_json(result: Any) -> Any:
+    async def as_json(result: object) -> Any:
         return await runner.call(lambda: from_json(encoded(result)))
 
     async def run(call: ToolCall) -> Any:

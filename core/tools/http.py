@@ -43,7 +43,7 @@ def _acts(args: Args) -> bool:
     return args.get("method", "GET") not in READING_METHODS
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 

@@ -24,7 +24,7 @@ class Reach:
     middleware: list[Any] = field(default_factory=list)
 
     @classmethod
-    def of(cls, target: Any, package: str) -> "Reach":
+    def of(cls, target: object, package: str) -> "Reach":
         """The globals of a function count if it is in `package`, or in none that is installed."""
         reach, seen, waiting = cls(), {id(target): target}, deque([target])
         families: dict[type, set[str]] = {}
@@ -49,7 +49,7 @@ class Reach:
 
     @property
     def has_sync_only_middleware(self) -> bool:
-        def overrides(middleware: Any, hook: str) -> bool:
+        def overrides(middleware: object, hook: str) -> bool:
             owner = next(kind for kind in type(middleware).__mro__ if hook in vars(kind))
             return owner.__name__ != "AgentMiddleware"
 

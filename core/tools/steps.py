@@ -26,7 +26,7 @@ class OwnStep:
     description: str | None = None
     builds_graph: bool = False  # a function is known to be a graph factory
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         return self.target(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:

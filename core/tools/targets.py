@@ -25,22 +25,22 @@ class Target:
     convert: Callable[[Args], Args] = dict  # JSON to the values that the target's types ask for
 
 
-def target_of(value: Any) -> Target:
+def target_of(value: object) -> Target:
     if is_langchain_tool(value):
         return _langchain_tool(value)
     return _graph(value) if is_graph(value) else _function(value)
 
 
-def is_a(value: Any, package: str, class_name: str) -> bool:
+def is_a(value: object, package: str, class_name: str) -> bool:
     """`isinstance`, without the second that importing the package takes."""
     return any(base.__name__ == class_name and base.__module__.startswith(package) for base in type(value).__mro__)
 
 
-def is_langchain_tool(value: Any) -> bool:
+def is_langchain_tool(value: object) -> bool:
     return is_a(value, "langchain_core.", "BaseTool")
 
 
-def is_graph(value: Any) -> bool:
+def is_graph(value: object) -> bool:
     return is_a(value, "langgraph.", "CompiledStateGraph")
 
 
@@ -48,7 +48,7 @@ def compiled(value: Any) -> Any:
     return value.compile() if is_a(value, "langgraph.", "StateGraph") else value
 
 
-def _function(function: Any) -> Target:
+def _function(function: object) -> Target:
     if not callable(function):
         raise Invalid(f"{function!r:.80} is not a function, a LangChain tool or a compiled LangGraph graph.")
     name = getattr(function, "__name__", "")
@@ -60,7 +60,7 @@ def _function(function: Any) -> Target:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise Invalid(f"A tool's arguments are passed by name, so {name} cannot take `{parameter}` that way.")
 
-    def collect(**values: Any) -> Args:
+    def collect(**values: object) -> Args:
         return values
 
     # Pydantic reads a function's arguments as a schema, and this one has all of the user's but the key.

@@ -108,7 +108,7 @@ async def _move_corrections(conn: Connection, snapshot: Snapshot, step: StepReco
     return standing
 
 
-def _unconfirmed(value: Any, proofs: Any) -> Cell:
+def _unconfirmed(value: object, proofs: object) -> Cell:
     is_flagged = any("flag" in proof for proof in _each(proofs))
     return Cell("unproven" if is_flagged else Cell.given(value).state, value, proofs)
 
@@ -149,7 +149,7 @@ async def _document(
     if item.blob is None:
         return DocumentText(quotable(item.input) if item.evidence else "")
 
-    async def query(function: Callable[..., Awaitable[Any]], *args: Any) -> Any:
+    async def query(function: Callable[..., Awaitable[Any]], *args: object) -> Any:
         return await function(conn, *args)
 
     file = InputFile.of(snapshot.run, snapshot.origin(step), item.input, item.blob)

@@ -35,7 +35,7 @@ class Quoted(Shape):
         optional = [field.model_copy(update={"required": False}) for field in self.quoted]
         self.in_words = _HOW + describe(optional) + (_AND_PLAIN + describe(self.plain) if self.plain else "")
 
-    def accept(self, value: Any) -> Any:
+    def accept(self, value: object) -> Any:
         """A bare null also means not found."""
         if isinstance(value, dict) and value.keys() & self.schema["properties"].keys():
             blank = {"value": None, "quote": None}

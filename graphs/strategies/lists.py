@@ -43,7 +43,7 @@ class _Missed(Shape):
         self._entries = entries
         self.in_words = f"{entries.in_words}\nAdd `{NOT_WANTED}`, a plain list of whole numbers."
 
-    def accept(self, value: Any) -> Any:
+    def accept(self, value: object) -> Any:
         if not isinstance(value, dict):
             return super().accept(value)
         marks = value.get(NOT_WANTED)

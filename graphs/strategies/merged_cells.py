@@ -1,7 +1,6 @@
 """An item's cells from its answers. Where a document's parts disagree, that is settled against its text."""
 
 from dataclasses import replace
-from typing import Any
 
 from ...core.context.fold_tree import fold, stream
 from ...core.context.prompts import GUARD, Prompt, tagged
@@ -124,7 +123,7 @@ async def _settle(
     def among_candidates(field: OutputField) -> OutputField:
         return field.model_copy(update={"choices": [claim.value for claim, _ in disputed[field.name]]})
 
-    def cell_for(name: str, value: Any) -> Cell:
+    def cell_for(name: str, value: object) -> Cell:
         return next((cell for _, cell in disputed[name] if cell.value == value), Cell.given(value))
 
     candidates = stream(candidate(name, claim) for name, findings in disputed.items() for claim, _ in findings)

@@ -70,7 +70,7 @@ class _BriefOrTable(Shape):
         table = table_plan.table_properties(rules.inputs, in_full=True)
         super().__init__(record(_BRIEF.schema["properties"] | {"form": choice("other", "table")} | table))
 
-    def accept(self, value: Any) -> Any:
+    def accept(self, value: object) -> Any:
         """What is said of a table matters only if the goal is one."""
         if isinstance(value, dict) and value.get("form") != "table":
             return _BRIEF.accept({name: value[name] for name in _BRIEF.schema["properties"] if name in value})

@@ -75,7 +75,7 @@ def manual(rules: Rules) -> str:
     return "\n\n".join([_DATA, strategies, _OPTIONS, "\n".join(lines)])
 
 
-def _hint(schema: Any) -> str:
+def _hint(schema: object) -> str:
     return (
         "|".join(map(str, schema.get("enum", []))) or schema.get("description", "") if isinstance(schema, dict) else ""
     )
@@ -106,7 +106,7 @@ def _describe_input(name: str, profile: Row, hidden: set[str]) -> str:
     return head + "".join(f"\n  Sample: {sample}" for sample in profile["samples"] if not hidden)
 
 
-def _without_blanks(value: Any) -> Any:
+def _without_blanks(value: object) -> Any:
     if isinstance(value, dict):
         kept = {name: part for name, part in value.items() if part not in (None, "", [], {})}
         return {name: _without_blanks(part) if name == "fields" else part for name, part in kept.items()}
@@ -145,7 +145,7 @@ def refuse_exposure(steps: list[Step], hidden: HiddenColumns, allowed: Collectio
             )
 
 
-def checked(steps: list[Step], result: Any, rules: Rules) -> Plan:
+def checked(steps: list[Step], result: object, rules: Rules) -> Plan:
     try:
         plan = parse(Plan, {"steps": steps, "result": result or None})
     except Invalid as error:

@@ -16,7 +16,7 @@ _FIGURE = re.compile(
 )
 
 
-def _spoken(value: Any) -> str:
+def _spoken(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_spoken, value))
     return "(empty)" if value is None else clip(show(value), 500)

@@ -98,7 +98,7 @@ def _markdown(soup: "BeautifulSoup") -> str:
             cell.name = "div"
             return self.process_tag(cell, around).strip()
 
-        def convert_li(self, el: "Tag", text: str, parent_tags: Any) -> str:
+        def convert_li(self, el: "Tag", text: str, parent_tags: object) -> str:
             item = super().convert_li(el, text, parent_tags)  # pyright: ignore[reportAttributeAccessIssue]
             style = _LIST_STYLES.get(str(el.parent and el.parent.get("type")), "decimal")
             return re.sub(r"^\d+", lambda number: numeral(int(number[0]), style), item)

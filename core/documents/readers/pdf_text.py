@@ -7,7 +7,7 @@ import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .notation import check_box, comment, raised, symbol
 from .pieces import Bounds, PlacedText
@@ -146,7 +146,7 @@ def _is_crossed(strokes: list[tuple[float, float, float]], left: float, right: f
     return any(start < (left + right) / 2 < end for _, start, end in strokes)
 
 
-def _character(handle: Any, index: int, code: int) -> str:
+def _character(handle: object, index: int, code: int) -> str:
     from pypdfium2 import raw
 
     if code in _LINE_END_HYPHENS:
@@ -199,7 +199,7 @@ def comments_on(page: "PdfPage") -> Iterator[str]:
             raw.FPDFPage_CloseAnnot(note)
 
 
-def _field_value(form: Any, field: Any) -> str:
+def _field_value(form: object, field: object) -> str:
     from pypdfium2 import raw
 
     kind = raw.FPDFAnnot_GetFormFieldType(form, field) if form else -1
@@ -221,7 +221,7 @@ def _field_value(form: Any, field: Any) -> str:
     return _string(raw.FPDFAnnot_GetFormFieldValue, form, field) if has_text else ""
 
 
-def _string(get: Callable[..., int], *args: Any) -> str:
+def _string(get: Callable[..., int], *args: object) -> str:
     from pypdfium2 import raw
 
     size = get(*args, None, 0)

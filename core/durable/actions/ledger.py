@@ -33,7 +33,7 @@ LONGEST_REST = 600  # back-offs, between tries at a receiver that is away
 _DAY = 86_400
 
 
-def is_assumed(result: Any) -> bool:
+def is_assumed(result: object) -> bool:
     """The action happened, as a check or a person found, but its own answer was lost."""
     return isinstance(result, dict) and result.keys() == {"confirmed_by"}
 
@@ -346,7 +346,7 @@ class Ledger:
             return None
 
     async def _settle(
-        self, this: _Try, status: Literal["done", "not_done"], result: Any, by: str, *, again: bool = False
+        self, this: _Try, status: Literal["done", "not_done"], result: object, by: str, *, again: bool = False
     ) -> Settlement:
         settlement = Settlement(this.effect.key, this.effect.tries, status, result, by, again)
         await self._run.lease.settle_action(self._item, settlement)

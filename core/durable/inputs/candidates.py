@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...exports.spooled_entries import SpooledEntries
 from ...likeness.neighbours import Neighbours, nearest
@@ -60,7 +59,7 @@ class _Table:
         return Candidate(self.keys[at], self.marks[at], self.rows[at].value, likeness)
 
 
-def _plain(value: Any) -> str:
+def _plain(value: object) -> str:
     """Only case and spacing are set aside. A sign or a point may be all that tells two rows apart."""
     return " ".join(unicodedata.normalize("NFC", show(value)).casefold().split())
 

@@ -50,7 +50,7 @@ class ConnectionRead:
             await self._run.notice("file", notice)
         return profile | {"source": self._source.written()}
 
-    async def _outside_fence(self, query: Callable[..., Awaitable[Any]], *args: Any) -> Any:
+    async def _outside_fence(self, query: Callable[..., Awaitable[Any]], *args: object) -> Any:
         async def at_once(conn: Connection) -> Any:
             async with conn.transaction():
                 return await query(conn, *args)

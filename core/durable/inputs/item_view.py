@@ -101,7 +101,7 @@ class ItemView:
         results = [result.output for result in self.results[: sight.results]]
         return [item.key, item.blob, self.document and self.document.variant, shown, beside, results]
 
-    def _as_text(self, value: Any) -> str:
+    def _as_text(self, value: object) -> str:
         is_plain = self.step.quotes or (isinstance(value, dict) and list(value) == ["text"])
         return quotable(value) if is_plain else show(value)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from ...runs.sight import held_by, hidden_in
 from ...spec.errors import Failure
 from ...spec.expressions import bare
-from ...spec.jsons import Row, without_names
+from ...spec.jsons import without_names
 from ...spec.references import tables_named
 from ...spec.tools import Entry
 from ...store import files
@@ -42,7 +42,7 @@ class ShownData(StoredData):
 
     async def artifact(self, name: str, version: int | None = None) -> bytes:
         snapshot = self._run.snapshot
-        found: Row | None = await self._run.lease.read(files.artifact, snapshot.run.id, name, version)
+        found = await self._run.lease.read(files.artifact, snapshot.run.id, name, version)
         if found and found["step"] in snapshot.steps and held_by(snapshot, snapshot.steps[found["step"]]):
             raise _kept_back(name)
         return await super().artifact(name, version)

@@ -333,7 +333,7 @@ class StoredData:
 
         return {"name": name, "version": await run.lease.write("artifact", add), "size": size}
 
-    def _comes_after(self, artifact: Row) -> bool:
+    def _comes_after(self, artifact: files.StoredArtifact) -> bool:
         """Whether the plan itself puts this item after that version's writer."""
         snapshot, step, item = self._run.snapshot, self._step, self._item
         if step is None or item is None or artifact["step"] not in snapshot.steps or artifact["outdated"]:
