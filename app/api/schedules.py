@@ -24,7 +24,7 @@ async def create_schedule(who: Operator, new: NewSchedule, app: App, response: R
     async with intake(app, who, reads_files=bool(new.job and names_files(new.job))) as conn:
         schedule, created = await create(conn, app, who, new)
     response.status_code = 201 if created else 200
-    return Schedule(**schedule)
+    return Schedule.model_validate(schedule)
 
 
 @router.get("/schedules")

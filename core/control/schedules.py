@@ -16,7 +16,7 @@ from ..runs.status import refuse_history
 from ..services import Services
 from ..spec.errors import Conflict, Invalid, Refusal
 from ..spec.job import Job, Strict, read_job
-from ..spec.jsons import digest
+from ..spec.jsons import Row, digest
 from ..spec.states import ENDED
 from ..store import approvals, deletion, files, notices, revisions, runs, schedules
 from ..store.database import Connection, is_away
@@ -93,7 +93,9 @@ async def _for_thread(conn: Connection, who: Principal, new: NewSchedule, thread
     }
 
 
-async def create(conn: Connection, services: Services, who: Principal, new: NewSchedule) -> tuple[schedules.ListedSchedule, bool]:
+async def create(
+    conn: Connection, services: Services, who: Principal, new: NewSchedule
+) -> tuple[schedules.ListedSchedule, bool]:
     """The schedule, and whether it is new."""
     next_at = next_time(new.cron, new.time_zone, await schedules.now(conn))
     if new.job and new.thread_id is None:
@@ -155,7 +157,9 @@ async def _fire(conn: Connection, services: Services, schedule: schedules.Stored
     return thread
 
 
-async def _refresh(conn: Connection, services: Services, schedule: schedules.StoredSchedule, who: Principal) -> RunRecord:
+async def _refresh(
+    conn: Connection, services: Services, schedule: schedules.StoredSchedule, who: Principal
+) -> RunRecord:
     thread = await runs.get(conn, schedule["run_id"], lock=True)
     if thread.status not in ENDED or thread.status == "cancelled":
         raise _Skipped(thread)

@@ -4,7 +4,7 @@ import pytest
 
 from perdure.core.control.inquiries.wordings import filled
 from perdure.core.spec.errors import Failure
-from support.jobs import LEASE, job
+from support.jobs import EXTRACT, LEASE, job
 from support.outside import http_error
 
 TEXTS = {
@@ -112,6 +112,20 @@ async def test_a_model_without_a_price_answers_unless_the_thread_states_a_limit_
     assert (await api.control("ask", question))["rows"] == [{"notes": 2}]
     refused = await api.http.post("/v1/runs/capped/ask", json=question)
     assert refused.status_code == 422 and "no known price" in refused.text
+
+
+async def test_a_question_is_answered_by_a_model_that_refuses_one_of_its_settings(launch, outside):
+    api = await launch(model="picky", models={"picky": {"params": {"temperature": 0.3}}})
+    await api.finish(job(2, EXTRACT | {"where": "false"}))
+    count = DEAR | {"sql": "select count(*) as n from notes", "sources": []}
+    replies(
+        outside,
+        http_error(400, "Unsupported parameter: 'temperature'.", param="temperature"),
+        count,
+        {"answer": "{1.n}."},
+    )
+    assert (await api.control("ask", {"question": "How many?"}))["rows"] == [{"n": 2}]
+    assert [notice["code"] for notice in (await api.run())["notices"]] == ["model_setting"]
 
 
 def test_a_wording_may_hold_gaps_and_the_questions_own_figures_only():
