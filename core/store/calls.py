@@ -56,10 +56,10 @@ async def of_attempt(conn: Connection, run_id: int, item: OpenItem) -> list[tupl
     return [(row["hash"].hex, entries.read(row["kind"], row["reply"])) for row in rows]
 
 
-# `+ 0` keeps the planner to the index by request. Many items and runs may have made one request, so few are read.
+# Many items and runs may have made one request, so few are read.
 _SAME_REQUEST = """SELECT id, run_id, key, kind, reply FROM calls
     WHERE lineage = %(lineage)s AND hash = %(hash)s AND kind <> 'tool'
-      AND (run_id + 0, step, key, round) <> (%(run)s, %(step)s, %(key)s, %(round)s)"""
+      AND (run_id, step, key, round) <> (%(run)s, %(step)s, %(key)s, %(round)s)"""
 _SAME_ITEM = _SAME_REQUEST + " AND hashtext(key) = hashtext(%(key)s)"
 
 

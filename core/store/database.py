@@ -24,7 +24,8 @@ T = TypeVar("T")
 APPLICATION = "perdure"
 # A run's tables grow from nothing to millions of rows in seconds, faster than statistics follow. Every query here
 # has an index, so the planner is told to use it, whatever it believed when the statement was prepared. A bitmap
-# scan reads all that matches before LIMIT can stop it.
+# scan reads all that matches before LIMIT can stop it. Where a statement has a `+ 0` or an `OFFSET 0` to the same end,
+# tests/store/test_lookups.py fails without it.
 SESSION = (
     "SET search_path = perdure; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; "
     "SET timezone = 'UTC'; "

@@ -126,8 +126,9 @@ async def changes(conn: Connection, run_id: int, name: str, earlier_run: int, ea
     side = "SELECT md5(coalesce(identity, key))::uuid, md5(concat(value, blob))::uuid FROM input_rows(%s, %s)"
     return await one(
         conn,
-        f"""SELECT count(*) FILTER (WHERE was.id IS NULL) AS new, count(*) FILTER (WHERE now.id IS NULL) AS gone,
+        f"""WITH now (id, content) AS MATERIALIZED ({side}), was (id, content) AS MATERIALIZED ({side})
+        SELECT count(*) FILTER (WHERE was.id IS NULL) AS new, count(*) FILTER (WHERE now.id IS NULL) AS gone,
             count(*) FILTER (WHERE was.content <> now.content) AS changed
-        FROM ({side} OFFSET 0) now (id, content) FULL JOIN ({side} OFFSET 0) was (id, content) USING (id)""",
+        FROM now FULL JOIN was USING (id)""",
         run_id, name, earlier_run, earlier_name,
     )  # fmt: skip

@@ -17,17 +17,15 @@ class StateChanges:
     ended: bool = False  # all its parts go
 
 
-# Part of the group commit. Both deletions go by the key, whatever the statistics.
+# Part of the group commit.
 RECORD_STATES = """, changed_parts AS (
     SELECT run.id AS run_id, p.* FROM run, unnest(
         %(part_steps)s::text[], %(part_positions)s::int[], %(part_names)s::text[]::uuid[], %(part_contents)b::bytea[]
     ) AS p (step, position, part, content)
 ), dropped_parts AS (
     DELETE FROM item_states WHERE ctid = ANY(ARRAY(
-        SELECT s.ctid FROM changed_parts p, LATERAL (
-            SELECT ctid FROM item_states WHERE (run_id, step, position) = (p.run_id, p.step, p.position)
-                AND (p.part IS NULL OR part = p.part) OFFSET 0) s
-        WHERE p.content IS NULL))
+        SELECT s.ctid FROM changed_parts p JOIN item_states s USING (run_id, step, position)
+        WHERE p.content IS NULL AND (p.part IS NULL OR s.part = p.part)))
 ), saved_parts AS (
     INSERT INTO item_states SELECT * FROM changed_parts WHERE content IS NOT NULL
     ON CONFLICT (run_id, step, position, part) DO UPDATE SET content = excluded.content

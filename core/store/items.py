@@ -204,7 +204,7 @@ async def gap_counts(conn: Connection, run_ids: list[int]) -> dict[tuple[int, st
 async def lacking_ocr(conn: Connection, run_id: int, step: str) -> list[int]:
     """The positions of the results that were made without a part that OCR may yet read."""
     sql = """SELECT position FROM items WHERE run_id = %s AND step = %s AND unread IS NOT NULL
-        AND status || '' = 'succeeded' AND unread::jsonb @> '[{"awaits_ocr": true}]'"""
+        AND status = 'succeeded' AND unread::jsonb @> '[{"awaits_ocr": true}]'"""
     return [row["position"] for row in await many(conn, sql, run_id, step)]
 
 

@@ -102,7 +102,7 @@ async def end(conn: Connection, job: ScanJob) -> None:
 
 async def runs_waiting(conn: Connection, blob: str) -> list[int]:
     sql = """SELECT id FROM runs r WHERE status IN ('queued', 'running', 'paused', 'waiting') AND EXISTS (
-        SELECT FROM items WHERE run_id = r.id AND waits_for = 'ocr' AND wait_subject = %s OFFSET 0)"""
+        SELECT FROM items WHERE run_id = r.id AND waits_for = 'ocr' AND wait_subject = %s)"""
     return [row["id"] for row in await many(conn, sql, blob)]
 
 

@@ -229,7 +229,7 @@ async def park_all(conn: Connection, run_id: int, waiting: list[tuple[OpenItem, 
             wake_at = now() + make_interval(secs => p.seconds)
         FROM (SELECT w.*, (SELECT ctid FROM items WHERE (run_id, step, position) = (%(run)s, w.step, w.position)) AS at
             FROM json_to_recordset(%(wanted)s) AS w (step text, position int, round bigint, status text, kind text,
-                subject text, reason text, seconds float8) OFFSET 0) p
+                subject text, reason text, seconds float8)) p
         WHERE items.ctid = p.at AND items.round = p.round AND items.status = ANY(%(leaves)s::text[])
         RETURNING p.step, p.position""",
         run=run_id, wanted=Json(wanted), leaves=list(transitions.ITEM_AT_WORK),
@@ -251,7 +251,7 @@ async def park_beside(conn: Connection, run_id: int, item: OpenItem, wait: Wait)
             wait_reason = CASE WHEN {kept} THEN wait_reason ELSE %(reason)s END,
             wake_at = least(wake_at, now() + make_interval(secs => %(seconds)s))
         WHERE (run_id, step, position, round) = (%(run)s, %(step)s, %(position)s, %(round)s)
-          AND (status = 'running' OR waits_for || '' = ANY(%(beside)s::text[]))""",
+          AND (status = 'running' OR waits_for = ANY(%(beside)s::text[]))""",
         **vars(wait),
         reaches=wait.status,
         beside=list(transitions.WAITS_SIDE_BY_SIDE),
@@ -286,7 +286,7 @@ async def release_beside(conn: Connection, run_id: int, places: list[Place]) -> 
         f"""UPDATE items SET status = %(reaches)s, {_NO_WAIT} WHERE ctid = ANY(ARRAY(
             SELECT (SELECT ctid FROM items WHERE (run_id, step, position) = (%(run)s, p.step, p.position))
             FROM unnest(%(steps)s::text[], %(positions)s::int[]) AS p (step, position)))
-          AND status = ANY(%(leaves)s::text[]) AND waits_for || '' = ANY(%(beside)s::text[])""",
+          AND status = ANY(%(leaves)s::text[]) AND waits_for = ANY(%(beside)s::text[])""",
         **_RELEASING,
         beside=list(transitions.WAITS_SIDE_BY_SIDE),
         run=run_id,
