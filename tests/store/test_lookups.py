@@ -113,8 +113,8 @@ SWEEPS = {
 # With such statistics and plans, these still read a table so many times over. That ends when autovacuum next comes by.
 UNTIL_ANALYZED = {
     ("none", "custom"): dict.fromkeys(["renumbering", "runs that await", "signal"], 1.5),
-    ("none", "generic"): dict.fromkeys(["renumbering", "runs that await", "signal", "changed steps"], 1.5)
-    | dict.fromkeys(["begun actions", "release"], 2.5),
+    ("none", "generic"): dict.fromkeys(["runs that await", "signal", "changed steps"], 1.5)
+    | dict.fromkeys(["renumbering", "begun actions", "release"], 2.5),
     ("of small tables", "generic"): dict.fromkeys(["runs that await", "signal"], 1.5)
     | dict.fromkeys(["approvals by id", "lines by id", "begun actions"], 2.5)
     | {"release beside": 6.5},

@@ -286,7 +286,7 @@ async def release_beside(conn: Connection, run_id: int, places: list[Place]) -> 
         f"""UPDATE items SET status = %(reaches)s, {_NO_WAIT} WHERE ctid = ANY(ARRAY(
             SELECT (SELECT ctid FROM items WHERE (run_id, step, position) = (%(run)s, p.step, p.position))
             FROM unnest(%(steps)s::text[], %(positions)s::int[]) AS p (step, position)))
-          AND status = ANY(%(leaves)s::text[]) AND waits_for = ANY(%(beside)s::text[])""",
+          AND status = ANY(%(leaves)s::text[]) AND waits_for || '' = ANY(%(beside)s::text[])""",
         **_RELEASING,
         beside=list(transitions.WAITS_SIDE_BY_SIDE),
         run=run_id,

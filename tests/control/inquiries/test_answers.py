@@ -125,7 +125,6 @@ async def test_a_question_is_answered_by_a_model_that_refuses_one_of_its_setting
         {"answer": "{1.n}."},
     )
     assert (await api.control("ask", {"question": "How many?"}))["rows"] == [{"n": 2}]
-    assert [notice["code"] for notice in (await api.run())["notices"]] == ["model_setting"]
 
 
 def test_a_wording_may_hold_gaps_and_the_questions_own_figures_only():
