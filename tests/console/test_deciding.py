@@ -135,7 +135,7 @@ async def test_a_run_shows_its_failures_lost_calls_and_a_pause_as_they_are(page,
 
     await api.control("cancel")
     lost = "INSERT INTO reservations (run_id, id, calls, tokens, cost_usd) SELECT id, 0, 2, 9000, 0.5 FROM runs"
-    sql(database, lost)  # what a crash leaves, as tests/durability shows
+    sql(database, lost)  # what a crash leaves, as tests/durable shows
     await expect(steps).to_have_text(["Stopped", "Not started"])
     await expect(page.get_by_text("Unconfirmed: up to 9K tokens and $0.50 in 2 calls")).to_be_visible()
 

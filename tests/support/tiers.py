@@ -7,7 +7,7 @@ MAIN_PATHS = {
     "control/test_approvals.py",
     "control/test_forks.py",
     "edits/test_adoption.py",
-    "engine/test_steps.py",
+    "nodes/test_steps.py",
     "strategies/test_reading.py",
 }
 # These need none, but start servers or interpreters of their own, or take seconds.

@@ -122,7 +122,7 @@ async def test_a_frozen_worker_that_gets_the_runs_lock_only_after_it_was_given_u
 async def test_a_worker_that_freezes_while_it_takes_over_holds_up_no_other(api, fleet):
     await api.start(job(2))
     await fleet.crash("after:claim:1")
-    sleeper = fleet.spawn("durability.patches:freeze_on_removing_a_dead_worker", **LEASE)
+    sleeper = fleet.spawn("durable.patches:freeze_on_removing_a_dead_worker", **LEASE)
     await eventually(lambda: sleeper.frozen)
 
     fleet.spawn(**LEASE)

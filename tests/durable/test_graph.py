@@ -80,7 +80,7 @@ async def test_after_a_deploy_a_changed_prompt_is_asked_anew_and_its_done_action
     await fleet.crash("after:tool_result:1")
     assert [call["kind"] for call in await api.list("calls")] == ["model", "tool"]
 
-    fleet.spawn("durability.patches:change_the_prompts")
+    fleet.spawn("durable.patches:change_the_prompts")
     await api.rests("succeeded")
     assert await api.outputs("agent") == {"agent": {"text": "Ordered."}}
     assert [NEW_WORDS in asked.text for asked in outside.asked] == [False, True, True]
@@ -95,7 +95,7 @@ async def test_an_agent_whose_new_prompt_leaves_out_an_action_in_doubt_does_not_
     await api.start(job(1, AGENT, tools=granted("unattended")))
     await fleet.crash("before:action_outcome:1")
 
-    fleet.spawn("durability.patches:change_the_prompts")
+    fleet.spawn("durable.patches:change_the_prompts")
     await api.rests("waiting")
     assert [approval["kind"] for approval in await api.pending()] == ["in_doubt"]
 

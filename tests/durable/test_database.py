@@ -113,7 +113,7 @@ async def test_after_an_outage_the_first_worker_back_gives_the_others_a_lease_to
 
 async def test_a_write_whose_acknowledgement_is_lost_is_not_made_twice(api, outside, fleet):
     endings = []
-    for thread, patch in (("calm", None), ("job", "durability.patches:lose_every_acknowledgement")):
+    for thread, patch in (("calm", None), ("job", "durable.patches:lose_every_acknowledgement")):
         await api.start(job(2, EXTRACT, SAVE, post(outside), tools=granted("always"), thread_id=thread))
         worker = fleet.spawn(patch)
         await answer_until_the_end(api, outside, thread)

@@ -1,6 +1,7 @@
 """What makes the engine easy to change."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from perdure.core.durable.attempt import Outcome
@@ -8,7 +9,7 @@ from perdure.core.spec.strategies import Strategy
 from perdure.graphs.strategies import STRATEGIES
 from support.jobs import job
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 SOURCES = [path for folder in ("app", "core", "graphs", "nodes") for path in (ROOT / folder).rglob("*.py")]
 
 
@@ -45,3 +46,15 @@ async def test_a_new_strategy_is_one_declaration(launch, outside, monkeypatch):
     await api.finish(job(1, plan=None))
     assert await api.outputs("say") == {"n0": {"text": "n0n0"}}
     assert any("- echo: repeats the key." in asked.text for asked in outside.asked)
+
+
+def test_the_architecture_names_every_room():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    rooms = {path.parent.name for folder in ("app", "core") for path in (ROOT / folder).glob("*/__init__.py")}
+    assert len(rooms) > 20
+    assert {room for room in rooms if f"`{room}/`" not in page} == set()
+
+
+def test_a_class_name_is_defined_once():
+    names = Counter(name for path in SOURCES for name in re.findall(r"^class (\w+)", path.read_text(), re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []
