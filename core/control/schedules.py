@@ -160,6 +160,7 @@ async def _fire(conn: Connection, services: Services, schedule: schedules.Stored
 async def _refresh(
     conn: Connection, services: Services, schedule: schedules.StoredSchedule, who: Principal
 ) -> RunRecord:
+    assert schedule["run_id"] is not None
     thread = await runs.get(conn, schedule["run_id"], lock=True)
     if thread.status not in ENDED or thread.status == "cancelled":
         raise _Skipped(thread)
