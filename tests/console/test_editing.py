@@ -33,7 +33,7 @@ async def test_files_are_added_replaced_and_removed_and_history_compares_and_tak
     for name, text in {"c.txt": "#3#", "d.txt": "#4#"}.items():
         (week / name).write_text(text)
     await drop(page, page.get_by_role("heading", level=1), week)
-    await expect(page.get_by_text("2 files")).to_be_visible()
+    await expect(page.get_by_text("2 files", exact=True)).to_be_visible()
     await commit(page, "Add them", "2 new", "2 items of extract at most", "About $")
     await expect(cells).to_have_count(4)
     await api.rests("succeeded")

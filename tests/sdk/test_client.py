@@ -192,3 +192,15 @@ def test_a_script_loads_nothing_of_the_server_and_ends_without_closing_its_clien
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60, check=True)
     assert not {"fastapi", "psycopg", "langgraph", "langchain_core", "openai"} & set(loaded.stdout.split())
     assert loaded.stderr == ""
+
+
+async def test_a_thread_that_exists_gets_one_schedule_whose_nights_are_its_revisions(client, api):
+    await api.finish(job(2))
+    made = await client.schedule_thread("nightly", "@daily", "job")
+    assert (made.job["goal"], made.newest.status) == ("Tabulate the notes.", "succeeded")
+    assert await client.schedule_thread("nightly", "@daily", "job") == made
+    second = await api.http.post("/v1/schedules", json={"name": "other", "cron": "@daily", "thread_id": "job"})
+    assert second.status_code == 409
+    night = await client.run_schedule("nightly")
+    assert (night.thread_id, night.revision, night.schedule) == ("job", 2, "nightly")
+    assert [run.revision async for run in client.scheduled_runs("nightly")] == [2, 1]

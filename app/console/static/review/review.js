@@ -5,7 +5,7 @@ import { may } from "../lib/session.js";
 import { toast } from "../lib/widgets.js";
 import { cellOf, cellsIn, DOUBTFUL, REVIEWED, valuesOf } from "./cells.js";
 import { correctionForm } from "./correction.js";
-import { WANT_A_LOOK } from "./filters.js";
+import { isFiltered, WANT_A_LOOK } from "./filters.js";
 import { cellPanel } from "./panel.js";
 import { verdictsOn } from "./verdicts.js";
 import { neighbour, nextWanted, wantedBy } from "./walking.js";
@@ -76,7 +76,8 @@ export function review(view, rows) {
     const above = onEarlierPage || nextWanted(page.data, columns, wanted());
     if (view.signal.aborted) return;
     if (!above) {
-      toast("There are no more cells to look at.");
+      const isPartial = isFiltered({ ...view.query, state: view.query.state !== WANT_A_LOOK && view.query.state });
+      toast(`There are no more cells to look at${isPartial ? " in the rows that the filters show" : ""}.`);
       if (view.query.state === WANT_A_LOOK) filterBy({ state: null, field: null });
     } else if (above.key === from.key && above.cell === from.cell) toast("This is the only cell left to look at.");
     else {
