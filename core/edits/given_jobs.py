@@ -59,7 +59,11 @@ def _merge_parts(path: str, base: Row, mine: Row, theirs: Row, *, collisions: li
             names.insert(at, name)
     parts = {
         name: _merge(
-            f"{path}.{name}".lstrip("."), *(side.get(name, _ABSENT) for side in (base, mine, theirs)), collisions
+            f"{path}.{name}".lstrip("."),
+            base.get(name, _ABSENT),
+            mine.get(name, _ABSENT),
+            theirs.get(name, _ABSENT),
+            collisions,
         )
         for name in names
     }
