@@ -6,11 +6,12 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.routing import APIRoute
 
-from ...core.control.access import Principal, Role
+from ...core.control.access import Principal
 from ...core.control.views import run_view
 from ...core.services import Services
 from ...core.spec.jsons import MAX_NESTING, clean, too_deep
 from ...core.spec.resources import Run
+from ...core.spec.roles import Role
 from ...core.store import runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord

@@ -84,6 +84,7 @@ def reask(
             return say("Nothing was asked. --yes does it.")
         call_api(url, key, lambda client: client.reask(thread, step=step))
     if found.keys:
+        say("Asking again.")
         call_api(url, key, lambda client: client.get(thread))  # which says so if no worker is running
 
 
@@ -137,6 +138,7 @@ def _tryout_lines(thread: str, found: "Tryout") -> list[str]:
     if tried := found.row_cost_tried:
         today = f", against {times(found.row_cost_today, 100)} today" if found.row_cost_today else ""
         lines.append(f"100 rows cost {times(tried, 100)}{today}.")
+    if tried and found.rows_left:
         lines.append(f"The other {found.rows_left:,} rows would cost about {times(tried, found.rows_left)}.")
     return [*lines, "", f"To make the change: perdure adopt {thread} {found.id}"]
 

@@ -1,18 +1,18 @@
 """Commands for whoever has the database itself: API keys, and the private server."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from ...core.spec.errors import NotFound
+from ...core.spec.roles import Role
 from .common import launch, say
 
 if TYPE_CHECKING:
     from ...core.spec.settings import Settings
 
 T = TypeVar("T")
-Role = Literal["viewer", "approver", "operator"]
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True, rich_markup_mode=None)
 db = typer.Typer(help="The private PostgreSQL, and restored databases.", no_args_is_help=True, rich_markup_mode=None)

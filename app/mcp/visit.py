@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...core.control import submissions
-from ...core.control.access import Principal, Role
+from ...core.control.access import Principal
 from ...core.services import Services
 from ...core.spec.job import Input, Strict
 from ...core.spec.jsons import Row
+from ...core.spec.roles import Role
 from ...core.store import runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord

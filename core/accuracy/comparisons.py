@@ -57,7 +57,7 @@ def _side(verdicts: list[bool], sampled: list[bool], audit: AuditRecord | None) 
 
 
 def _in_words(share: Share) -> str:
-    return f"{percent(share.right, share.of)} ({span(share)})"
+    return percent(share.right, share.of) + ("" if share.low == share.high else f" ({span(share)})")
 
 
 def _figures(name: str, verdicts: Verdicts, sampled: Verdicts, audit: AuditRecord | None) -> TryoutField:

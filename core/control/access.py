@@ -4,14 +4,14 @@ import hashlib
 import re
 import secrets
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 from ..spec.errors import Conflict, Invalid
+from ..spec.roles import Role
 from ..store import keys
 from ..store.database import Connection
 from ..store.records import DEFAULT_WORKSPACE
 
-Role = Literal["viewer", "reviewer", "approver", "operator"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 

@@ -81,6 +81,8 @@ async def make(conn: Connection, services: Services, run: RunRecord, author: str
     lines += [f"Added the input '{name}'." for name in edited.profile if name not in run.profile]
     lines += [f"Removed the input '{name}'." for name in run.profile if name not in edited.profile]
     for name, profile in edited.profile.items():
+        if name in run.profile and profile.get("source") != run.profile[name].get("source"):
+            lines.append(f"Changed the source of the input '{name}'.")
         lines += descriptions.of_rows(name, profile.get("changes", {}))
     await revisions.describe(conn, run.id, lines)
     await events.add(conn, run.id, "revision.started", {"revision": run.revision + 1, "by": author, "changes": lines})

@@ -39,8 +39,10 @@ class _Column:
             return f"date from {low} to {high}{blanks}"
         if isinstance(low, int | float) and not isinstance(low, bool):
             return f"number from {low} to {high}{blanks}"
+        if not self.seen:
+            return f"list or object{blanks}" if self.blanks < count else "empty"
         if len(self.seen) > 5 * _DISTINCT or len(self.seen) == count:
-            return f"text{blanks}" if self.seen else "list or object"
+            return f"text{blanks}"
         values = sorted(clip(show(cell), 70) for cell in self.seen)
         more = f" and {len(values) - 2 * _DISTINCT} more" if len(values) > 2 * _DISTINCT else ""
         return f"one of {show(values[: 2 * _DISTINCT])}{more}{blanks}"
