@@ -13,6 +13,7 @@ from ..spec.errors import Failure, Invalid
 from ..spec.tools import NotDone
 from .flights import Flight, current_flight
 
+TURNS_TO_SETTLE = 100  # of a loop; LangGraph takes several from a node's end until it is saved
 MAX_THREADS = 2048
 
 
@@ -71,8 +72,13 @@ class Runner:
         return context.run(asyncio.run_coroutine_threadsafe, work, self._loop)
 
     async def answers(self, seconds: float) -> bool:
-        """Whether the loop gets through what is ready on it in that time."""
-        answer = asyncio.wrap_future(self.start(asyncio.sleep(0), Context()))
+        """Whether the loop gets through what is ready on it in that time, and through what that sets off."""
+
+        async def take_turns() -> None:
+            for _ in range(TURNS_TO_SETTLE):
+                await asyncio.sleep(0)
+
+        answer = asyncio.wrap_future(self.start(take_turns(), Context()))
         return bool((await asyncio.wait([answer], timeout=seconds))[0])
 
     def check_room(self) -> None:
