@@ -23,6 +23,8 @@ LESSER = {
     "/langgraph/threads/{thread_id}/runs/stream": "approver",
     "/v1/runs/{thread_id}/items": "reviewer",
     "/v1/runs/{thread_id}/corrections": "reviewer",
+    "/v1/runs/{thread_id}/audits": "reviewer",
+    "/v1/runs/{thread_id}/audits/{audit_id}/gold": "reviewer",
     "/v1/runs/{thread_id}/score": "viewer",
     "/v1/runs/{thread_id}/query": "viewer",
     "/v1/runs/{thread_id}/ask": "reviewer",
@@ -37,6 +39,8 @@ BODIES = {
     "correct_item": {"step": "extract", "key": "n0", "output": {"about": "flour"}},
     "take_corrections": {"source": "job"},
     "send_message": {"step": "extract", "text": "Hurry."},
+    "give_audit_gold": {"rows": [{"key": "n0", "about": "flour"}]},
+    "start_tryout": {"change": {"action": "Name its subject."}},
     "score_run": {"run": "job"},
     "query_tables": {"sql": "select * from extract"},
     "ask_tables": {"question": "How many notes?"},
@@ -48,7 +52,12 @@ BODIES = {
     **{f"{verb}_turn": {"assistant_id": "perdure"} for verb in ("create", "wait", "stream")},
 }
 OF_AN_ITEM = {"step": "extract", "key": "n0"}
-QUERIES = {"get_page": {"path": "scan.pdf"}, "get_diff": {"against": "job"}}
+QUERIES = {
+    "get_boxes": {"step": "scan", "key": "scan.pdf", "start": 0, "end": 4},
+    "list_entries": {"step": "list", "key": "n0", "field": "crates"},
+    "get_page": {"path": "scan.pdf"},
+    "get_diff": {"against": "job"},
+}
 
 
 def least_role(method, path):
@@ -68,7 +77,11 @@ def routes(api):
 @pytest.fixture
 async def send(api):
     """Calls a route about the default workspace's ended run, its schedule and its memory."""
-    whole, scan = job(1, EXTRACT, SAVE, approve_plan=True), await api.upload("scan.pdf", pdf(lines("Rent")))
+    listing = EXTRACT | {"id": "list", "fields": [{"name": "crates", "type": "list"}]}
+    whole, scan = (
+        job(1, listing, EXTRACT | {"id": "scan", "for_each": "scans"}, EXTRACT, SAVE, approve_plan=True),
+        await api.upload("scan.pdf", pdf(lines("Rent"))),
+    )
     whole["inputs"]["scans"] = {"files": [scan]}
     await api.finish(whole, "waiting")
     approve = {"assistant_id": "perdure", "command": {"resume": {"type": "approve"}}}
@@ -78,7 +91,11 @@ async def send(api):
     await api.rests("succeeded")
     await api.services.db.write(remember, await api.services.db.read(runs.find, "default", "job"), "answer", "Yes.")
     await api.ok("POST", "/v1/schedules", {"name": "notes.csv", "cron": "0 0 1 1 *", "job": job(1, thread_id=None)})
+    tryout = await api.control("tryouts", BODIES["start_tryout"])
+    await api.rests("succeeded", tryout["id"])
     names = {
+        "audit_id": (await api.control("audits"))["id"],
+        "tryout_id": tryout["id"],
         "thread_id": "job",
         "run_id": turn["run_id"],
         "name": "notes.csv",
