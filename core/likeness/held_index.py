@@ -12,11 +12,11 @@ class HeldIndex:
     def __init__(self, texts: list[str]) -> None:
         grams = grams_of(text[:LONGEST_TEXT] for text in texts)
         self._weights = TfidfTransformer().fit(grams)
-        self._rows_by_gram = csr_matrix(self._weights.transform(grams).T)
+        self._rows_by_gram = csr_matrix(csr_matrix(self._weights.transform(grams)).T)
 
     def nearest(self, text: str, count: int) -> list[Neighbour]:
         """The likest first, and of equals the earliest."""
         vector = self._weights.transform(grams_of([text[:LONGEST_TEXT]]))
-        likenesses = (vector @ self._rows_by_gram).toarray()[0]
+        likenesses = csr_matrix(csr_matrix(vector) @ self._rows_by_gram).toarray()[0]
         best = np.argsort(-likenesses, kind="stable")[:count]
         return [Neighbour(int(at), float(likenesses[at])) for at in best if likenesses[at] > 0]
