@@ -64,7 +64,7 @@ def model(asked):
         return {"reason": "It does.", "verdict": "met"}
     if asked.wants == {"text"}:
         return {"text": lease(4)}
-    rent = re.search(r"The rent is (\d+)", asked.text)
+    rent = re.search(r"The rent is (\d+)", asked.own_text)
     quote = "The rent is nowhere" if asked.number == 5 else rent[0]
     cells = {"rent": {"value": int(rent[1]) + (asked.number == 5), "quote": quote}}
     return {name: (cells | {"term": {"value": 5, "quote": "for 5 years"}})[name] for name in asked.wants}
