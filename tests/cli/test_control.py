@@ -46,7 +46,8 @@ async def test_status_shows_exact_arguments_and_each_decision_is_carried_out(per
     args = edited["request"]["args"] | {"json": {"edited": True}}
     await perdure("approve", "job", edited["id"], "--args", json.dumps(args))
     await perdure("reject", "job", rejected["id"], "--comment", "Not this one.")
-    assert json.loads((await perdure("status", "job", "--json")).stdout)["approvals"] == pending[2:]
+    listed = json.loads((await perdure("status", "job", "--json")).stdout)["approvals"]
+    assert [each | {"run_status": None} for each in listed] == [each | {"run_status": None} for each in pending[2:]]
     assert "No worker" not in (await perdure("approve", "job", "--all")).stderr
     await api.rests("succeeded")
     assert len(outside.actions) == 3 and {"edited": True} in [action.body for action in outside.actions]

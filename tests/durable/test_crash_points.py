@@ -70,7 +70,7 @@ async def test_a_run_killed_at_every_kind_of_write_ends_as_an_undisturbed_one(ap
 
     outside.script, outside.receiver = plan_and_replan(outside), put_off
     whole = job(3, plan=None, tools=granted("always"), concurrency=2, memory=False)
-    elsewhere = ("input", "progress", "item_state", "wait")  # see tests/connections and tests/simulation
+    elsewhere = ("input", "progress", "item_state", "wait", "search")  # see tests/connections and tests/simulation
     writes = [write for write in get_args(Write) if write not in elsewhere]
     points = [f"{side}:{write}" for write in writes if side != "inside" or write not in BATCHED]
     endings = []

@@ -83,7 +83,9 @@ class Api:
         return {item["key"]: item["output"] for item in await self.list("items", thread, step=step, status="succeeded")}
 
     async def pending(self, thread="job"):
-        return await self.list("approvals", thread, status="pending")
+        """Without the run's status, which changes while a question stays the same."""
+        found = await self.list("approvals", thread, status="pending")
+        return [{name: part for name, part in each.items() if name != "run_status"} for each in found]
 
     async def decide(self, approval, decision, **more):
         return await self.control(f"approvals/{approval['id']}", {"decision": decision} | more, approval["thread_id"])
