@@ -1,6 +1,5 @@
 """The optional parts of an installation, and what to tell somebody who lacks one."""
 
-from functools import cache
 from importlib.util import find_spec
 from typing import Literal
 
@@ -18,14 +17,9 @@ MODULES: dict[Extra, tuple[str, ...]] = {
 }
 
 
-@cache
-def _is_found(module: str) -> bool:
-    return find_spec(module) is not None
-
-
 def is_installed(extra: Extra | None) -> bool:
     """None stands for the base install."""
-    return extra is None or all(map(_is_found, MODULES[extra]))
+    return extra is None or all(find_spec(module) for module in MODULES[extra])
 
 
 def needs_extra(subject: str, extra: Extra | None) -> str:

@@ -80,7 +80,7 @@ async def test_contracts_keeps_a_row_for_each_contract(api, outside):
 
 async def test_invoices_become_lines_that_add_up_though_the_model_overlooks_some(api, outside):
     def script(asked):
-        if "lines" not in asked.wants:
+        if "lines" not in asked.wants or "You check values" in asked.text:
             return None
         rows = re.finditer(r"^(\S.+?) {2,}(\d+) +-?[\d.]+ +(-?[\d.]+)$", asked.text, re.MULTILINE)
         lines = [{"value": {"item": r[1], "quantity": int(r[2]), "amount": float(r[3])}, "quote": r[0]} for r in rows]
@@ -147,7 +147,7 @@ def choosing(link, right):
 async def test_products_get_the_price_of_their_match(api, outside):
     outside.script = choosing("match", {"C1": "S11", "C2": "S10", "C3": "S12", "C4": "S15"})
     await run_example(api, "products")
-    assert [row["match.price"] for row in await table(api, "prices.csv")] == ["22.9", "17.4", "41", "24.5", ""]
+    assert [row["match.price"] for row in await table(api, "prices.csv")] == ["22.9", "17.4", "41.0", "24.5", ""]
 
 
 async def test_customers_are_listed_once_each(api, outside):
