@@ -76,7 +76,7 @@ async def nearest(
         try:
             await run_isolated(
                 _rank, sizes, count, earlier_only, seconds=seconds, memory_bytes=limits.parse_memory_bytes,
-                files=[result, *spools], lane="computing",
+                files=[result, *spools], lane="comparing",
             )  # fmt: skip
         except Stopped as stopped:
             cause = {

@@ -45,7 +45,7 @@ async def is_in_question(conn: Connection, doubt: str) -> bool:
 async def by_ids(conn: Connection, run: RunRecord, ids: list[int], *, lock: bool = False) -> list[ApprovalRecord]:
     """The run's own, and its lineage's questions about actions in doubt."""
     sql = f"""{_APPROVALS} WHERE a.id = ANY(%s::bigint[])
-        AND (a.run_id + 0 = %s OR a.kind = 'in_doubt' AND r.lineage = %s) ORDER BY a.id"""
+        AND (a.run_id = %s OR a.kind = 'in_doubt' AND r.lineage = %s) ORDER BY a.id"""
     return await records(conn, ApprovalRecord, sql + " FOR UPDATE OF a" if lock else sql, ids, run.id, run.lineage)
 
 
@@ -82,7 +82,7 @@ async def page(
     if ids:
         conditions.append("a.id = ANY(%(ids)s::bigint[])")
     its_run = "a.run_id + 0" if status == "pending" else "a.run_id"  # as in the index of the pending ones
-    matching = f"a JOIN runs r ON r.id = a.run_id WHERE {' AND '.join(conditions)}"
+    matching = f"a JOIN runs r ON r.id = {its_run} WHERE {' AND '.join(conditions)}"
     first = f" ORDER BY {f'{_WHEN} DESC, a.id DESC' if newest else 'a.id'} LIMIT %(limit)s"
     sql = f"{_SELECT} FROM approvals {matching}"
     if run_id is None:

@@ -3,8 +3,8 @@
 A child runs one function at a time and is kept for the next, since starting Python costs more than parsing most files.
 It is killed when its caller is cancelled.
 
-Reading files, computing, connecting and OCR each have a lane of their own, so that no query or scan keeps a file
-waiting. In each lane the runs and workspaces take turns.
+Reading files, computing, comparing rows, connecting and OCR each have a lane of their own, so that no query or scan
+keeps a file waiting. In each lane the runs and workspaces take turns.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from ..child_process import Child, Stopped, request_for
 from ..spec.errors import Failure, Unreadable
 from .slots import FairSlots
 
-Lane = Literal["reading", "computing", "connecting", "scanning"]
+Lane = Literal["reading", "computing", "connecting", "scanning", "comparing"]
 
 MAX_CHILDREN = min(max(os.cpu_count() or 2, 2), 8)  # in a lane
 SPARE_CHILDREN = 4  # beyond those, one each for owners that have none
@@ -32,8 +32,15 @@ working_for: ContextVar[Hashable] = ContextVar("working_for", default=None)
 
 
 # Scanners keep their models loaded, at a low priority. A child that reads files never sees a database's password.
+# The libraries that compare rows would use up much of the memory that a file may take.
 _general: list[Child] = []
-_idle: dict[Lane, list[Child]] = {"reading": _general, "computing": _general, "scanning": [], "connecting": []}
+_idle: dict[Lane, list[Child]] = {
+    "reading": _general,
+    "computing": _general,
+    "scanning": [],
+    "connecting": [],
+    "comparing": [],
+}
 _lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Lane, FairSlots]] = WeakKeyDictionary()
 
 
