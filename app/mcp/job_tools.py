@@ -95,7 +95,6 @@ class EditArguments(Strict, extra="allow"):
         {}, description="By step: columns to add, written as in `fields`. One with a known name replaces that column."
     )
     add: dict[str, Row] = Field({}, description='By input: more rows, such as {"docs": {"files": [FILE]}}.')
-    remove: dict[str, list[str]] = Field({}, description="By input: the keys of rows to erase for good.")
     changes: Row = Field({}, description="Fields of the job to replace whole, such as `plan`. Null removes one.")
     refresh: bool = Field(False, description="Read the job's connections again.")
     was_revision: int | None = Field(None, description="Refuse the edit if the job is no longer at this revision.")
@@ -108,13 +107,15 @@ async def edit_job(visit: Visit, asked: EditArguments) -> Row:
     For other changes to steps, take the plan from get_run with with_job, and send it whole as `changes.plan`.
     Then follow it with get_run. From your edit on, each action of the job waits for a person, whoever started it."""
     changes = (asked.model_extra or {}) | asked.changes  # the edit route's own form works too
+    if "remove" in changes:
+        raise Invalid("Only a person can erase rows, since their corrections go too. Leave them out with a `where`.")
     if reserved := changes.keys() - {*Job.model_fields}:
         raise Invalid(f"A job has no field `{min(reserved)}`. It has: {', '.join(Job.model_fields)}.")
     async with intake(visit.services, visit.who, reads_files=bool(asked.add) or "inputs" in changes) as conn:
         run = await runs.find(conn, visit.who.workspace, asked.thread_id, lock=True)
         limits = Limits(visit.services.settings, run.job)
         job = limits.job(_after(run, changes))
-        request = changes | {name: getattr(asked, name) for name in ("remove", "refresh", "was_revision", "dry_run")}
+        request = changes | {name: getattr(asked, name) for name in ("refresh", "was_revision", "dry_run")}
         request |= job.model_dump(mode="json", include=_LIMITED - {"pilot"})
         if run.job.pilot and not request.get("pilot"):
             request.pop("pilot", None)

@@ -30,7 +30,10 @@ async def begin_next(
     conn: Connection, services: Services, run: RunRecord, cause: RevisionCause, author: str, *, starts_at_zero: bool
 ) -> None:
     view = await run_view(conn, services, run.id)
-    if view.status not in ENDED:
+    if run.accepted and view.status in ("queued", "running") and _has_its_rows(view):
+        status = "partial" if any(step.failed for step in view.steps) else "succeeded"
+        view = Run(**view.model_dump() | {"status": status, "reason": None, "ended_at": await runs.clock(conn)})
+    elif view.status not in ENDED:
         ended = {"code": "edited", "message": f"Revision {run.revision + 1} took over before this one had ended."}
         view = Run(**view.model_dump() | {"status": "cancelled", "reason": ended, "ended_at": await runs.clock(conn)})
     ending = {
@@ -46,6 +49,11 @@ async def begin_next(
     await notices.remove(conn, run.id, _OF_ONE_REVISION)
     await runs.begin_revision(conn, run.id)
     await revisions.add(conn, run.id, cause, author, {} if starts_at_zero else view.usage.model_dump())
+
+
+def _has_its_rows(view: Run) -> bool:
+    """As one has that had ended, and is only saving its files again after a correction."""
+    return not any(step.total > 1 and step.pending + step.running + step.waiting for step in view.steps)
 
 
 def _without_samples(profile: Row) -> Row:

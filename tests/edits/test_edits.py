@@ -341,3 +341,12 @@ async def test_a_stored_plan_keeps_braces_that_are_no_template(api, outside, thr
     assert "Dear {{ name }}" in asked.text
     _, asked = await thread.edit(EXTRACT | {"expected_output": "To {% raw %}{{ name }}{% endraw %}"})
     assert "To {{ name }}" in asked[0].text
+
+
+async def test_a_revision_that_was_only_saving_a_correction_has_not_been_cancelled(launch, outside):
+    api = await launch(poll_seconds=5)  # so that the file waits for more corrections
+    await api.finish(job(2, EXTRACT, SAVE))
+    corrected = await api.ok("PATCH", "/v1/runs/job/items", {"step": "extract", "key": "n0", "cells": MINE})
+    assert corrected["status"] == "queued"
+    await api.control("edit", {"plan": {"steps": [SIZED, SAVE]}})
+    assert (await api.list("revisions"))[0]["status"] == "succeeded"

@@ -47,6 +47,9 @@ async def test_its_edit_of_a_persons_job_asks_before_new_actions_and_carries_the
         run = await assistant.rests("job", "waiting")
         assert ([each["key"] for each in run["first_approvals"]], run["usage"]["calls"]) == (["n2"], 3)
         assert "no field `back_to`" in await assistant.refused("edit_job", thread_id="job", back_to=1)
+        assert "Only a person can erase" in await assistant.refused(
+            "edit_job", thread_id="job", remove={"notes": ["n0"]}
+        )
         standing = (await assistant.call("get_run", thread_id="job", with_job=True))["job"]
         assert standing["tools"]["http_request"] == {"allow": ["127.0.0.1"]}
         assert "n2,answer 2" in (await assistant.call("get_file", thread_id="job", name="notes.csv"))["text"]
