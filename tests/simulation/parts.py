@@ -65,7 +65,15 @@ def _add_a_gate(job, url):
     adds(report | {"depends_on": ["gate"]})(job, url)
 
 
-_WARES = ("answer 0 or answer 3", "answer 1", "barley 1", "answer 2 in sacks", "barley 2 in sacks", "answer 4 in sacks")
+# The first is plainly liker to one of its two rows, since a near tie goes by the table of the day.
+_WARES = (
+    "answer 0 or answer 33",
+    "answer 1",
+    "barley 1",
+    "answer 2 in sacks",
+    "barley 2 in sacks",
+    "answer 4 in sacks",
+)
 
 
 def _add_a_match(job, url):
