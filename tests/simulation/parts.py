@@ -87,7 +87,8 @@ def _add_a_match(job, url):
 def _choose_a_ware(asked, url):
     if "match" in asked.wants:
         own = re.search(r"Row, .*?((answer|barley) \d)", asked.text)[1]
-        return {"match": next(key for key, row in re.findall(r'Candidate "(\w+)": (.*)', asked.text) if own in row)}
+        candidates = re.findall(r'Candidate "(\w+)": (.*)', asked.text)
+        return {"match": next((key for key, row in candidates if own in row), None)}
     return {"text": "Cheap."} if "Price it." in asked.text else None
 
 
