@@ -1,6 +1,7 @@
 """Turning an input into a dataset, and the profile of it that the planner sees."""
 
 import asyncio
+import os
 import tempfile
 from typing import IO
 
@@ -32,11 +33,22 @@ async def parse_table(
     return await parse_in_child(spool_table, name, b"", limits, options, spooling, files=[file, lines])
 
 
-async def store_lines(conn: Connection, dataset: int, lines: IO[bytes]) -> None:
-    """Those that a `Spooling` has written."""
-    lines.seek(0)
-    while some := await asyncio.to_thread(lines.readlines, _BYTES_AT_ONCE):
-        await datasets.add_lines(conn, dataset, b"".join(some).decode())
+async def store_lines(
+    conn: Connection, dataset: int, lines: IO[bytes], filling: asyncio.Task[Row] | None = None
+) -> None:
+    """Those that a `Spooling` has written. With `filling`, also while that still writes them."""
+    at, unfinished = 0, b""
+    while True:
+        is_whole = filling is None or (filling.done() and filling.result() is not None)
+        read = await asyncio.to_thread(os.pread, lines.fileno(), _BYTES_AT_ONCE, at)  # the writer has the position
+        at += len(read)
+        whole_lines, _, unfinished = (unfinished + read).rpartition(b"\n")
+        if whole_lines:
+            await datasets.add_lines(conn, dataset, whole_lines.decode())
+        if is_whole and not read:
+            return
+        if filling and not is_whole and len(read) < _BYTES_AT_ONCE:
+            await asyncio.wait([filling], timeout=0.1)
 
 
 def fingerprint_of(source: Input, *versions: str) -> str:
@@ -87,11 +99,15 @@ async def _store_table(
             await files.copy_content(conn, upload["blob"], file)
             reader = await reader_version(conn, run.lineage)
             spooling = Spooling(name, source.key)
-            profile = await parse_table(upload["name"], file, source, spooling, limits, reader, lines)
+            parsing = asyncio.create_task(parse_table(upload["name"], file, source, spooling, limits, reader, lines))
+            try:
+                await store_lines(conn, dataset, lines, parsing)
+            finally:
+                parsing.cancel()
+                await asyncio.gather(parsing, return_exceptions=True)
         except Unreadable as error:
             raise Invalid(f"The input '{name}' cannot be read: {error}", error.code) from None
-        await store_lines(conn, dataset, lines)
-    return profile
+    return parsing.result()
 
 
 async def freeze(conn: Connection, run: RunRecord, name: str, source: Input, limits: FileLimits, held_as: str) -> Row:
