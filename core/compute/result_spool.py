@@ -9,7 +9,7 @@ from ..spec.errors import Unreadable
 from ..spec.jsons import Row, encode
 from ..spec.large_results import told
 from ..spec.row_keys import key_in
-from ..tables.entries import Repeats, Spooling, hashes_of
+from ..tables.entries import Repeats, Spooling, hash_of
 from .sql import spooled_rows
 
 SAMPLE_ROWS, SAMPLE_BYTES = 5, 20_000
@@ -17,7 +17,7 @@ SAMPLE_ROWS, SAMPLE_BYTES = 5, 20_000
 
 def _has_own_keys(result: IO[bytes]) -> bool:
     seen, keys = Repeats(), (key_in(row, "key") for row in spooled_rows(result))
-    return all(key is not None and seen.count(hashes_of([key])) == [1] for key in keys)
+    return all(key is not None and seen.count(hash_of(key)) == 1 for key in keys)
 
 
 def spool_dataset(result: IO[bytes], lines: IO[bytes]) -> Row:

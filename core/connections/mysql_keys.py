@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..spec.errors import Failure
 from ..spec.jsons import clip
-from ..tables.entries import Repeats, hashes_of
+from ..tables.entries import Repeats, hash_of
 from .faults import refused
 from .user_tables import UserTable
 
@@ -53,8 +53,8 @@ class KeyCollation:
     def refuse_twins(self, batches: Batches) -> None:
         seen = Repeats()
         for keys in batches():
-            for key, count in zip(keys, seen.count(hashes_of(self._weights(keys))), strict=True):
-                if count > 1:
+            for key, weight in zip(keys, self._weights(keys), strict=True):
+                if seen.count(hash_of(weight)) > 1:
                     raise self._clash(next(self._alike(key, batches)), key)
 
     def refuse_stored_twins(self, new_keys: Sequence[str]) -> None:

@@ -16,7 +16,8 @@ from .options import TableOptions
 from .spellings import CURRENCY, POSIX_YEAR, parse_date, parse_number
 
 # These mean "no value" among numbers, dates and booleans. Among text they are text: NA is also Namibia.
-_MISSING = re.compile(r"|[-–—]|n/?a|n\.a\.|nan|null|none|\\N|#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)", re.I)
+_MISSING = {"", "-", "–", "—", "na", "n/a", "n.a.", "nan", "null", "none", "\\n"}
+_MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _Parser = Callable[[GridCell], Any]
 _PARSERS: dict[str, _Parser] = {
     "boolean": lambda cell: {"true": True, "false": False}.get(str(cell).lower()),
@@ -33,7 +34,7 @@ _RIVAL = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
 
 
 def is_missing(cell: GridCell) -> bool:
-    return isinstance(cell, str) and _MISSING.fullmatch(cell) is not None
+    return isinstance(cell, str) and cell.lower() in _MISSING
 
 
 def numbers_in(cell: GridCell) -> list[float]:

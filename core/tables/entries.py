@@ -24,23 +24,21 @@ class Repeats:
         self._repeated: dict[bytes, int] = {}
 
     def __contains__(self, value: object) -> bool:
-        (hashed,) = hashes_of([value])
+        hashed = hash_of(value)
         return hashed in self._buckets.get(hashed[:2], b"")
 
-    def count(self, hashes: list[bytes]) -> list[int]:
-        """Adds them, and says of each how often it has come."""
-        counts, buckets = [1] * len(hashes), self._buckets
-        for at, hashed in enumerate(hashes):
-            bucket = buckets[hashed[:2]]
-            if bucket.find(hashed) < 0:
-                bucket += hashed
-            else:
-                counts[at] = self._repeated[hashed] = self._repeated.get(hashed, 1) + 1
-        return counts
+    def count(self, hashed: bytes) -> int:
+        """Adds it, and says how often it has come."""
+        bucket = self._buckets[hashed[:2]]
+        if hashed not in bucket:
+            bucket += hashed
+            return 1
+        self._repeated[hashed] = self._repeated.get(hashed, 1) + 1
+        return self._repeated[hashed]
 
 
-def hashes_of(values: list[Any]) -> list[bytes]:
-    return [bytes.fromhex(digest(value)[:20]) for value in values]
+def hash_of(value: object) -> bytes:
+    return bytes.fromhex(digest(value)[:20])
 
 
 class Entries:
@@ -52,16 +50,15 @@ class Entries:
         """The key and the identity of the next item. Without a key, that is its content and which repeat of it."""
         self.count += 1
         if key is None:
-            (hashed,) = hashes = hashes_of([value])
-            (repeat,) = self._contents.count(hashes)
-            return str(self.count), f"{hashed.hex()}#{repeat}"
+            hashed = hash_of(value)
+            return str(self.count), f"{hashed.hex()}#{self._contents.count(hashed)}"
         if len(key) > MAX_KEY_CHARS:
             raise Invalid(f"In '{self.name}', the key of item {self.count} is over {MAX_KEY_CHARS} characters.")
         self.claim(key)
         return key, None
 
     def claim(self, key: str) -> None:
-        if self._keys.count(hashes_of([key])) > [1]:
+        if self._keys.count(hash_of(key)) > 1:
             message = f"'{self.name}' has a duplicate key '{key}', in row {self.count}. Keys must be unique."
             raise Invalid(message, "duplicate_key")
 
@@ -123,7 +120,7 @@ class Spooling:
         try:
             for batch in batches:
                 profile.see(batch)
-                lines.writelines(encode(self._entry(entries, row)) + b"\n" for row in batch)
+                lines.write(b"".join([encode(self._entry(entries, row)) + b"\n" for row in batch]))
                 lines.flush()
         except Invalid as error:
             raise Unreadable(error.code, str(error)) from None

@@ -23,7 +23,7 @@ from ..spec.row_keys import key_column
 from ..spec.settings import Settings
 from ..spec.shapes import listing, text
 from ..spec.tools import Args, Entry, NotDone, Survey, Tool, ToolCall, Unreachable, arguments, as_row
-from ..tables.entries import Repeats, hashes_of
+from ..tables.entries import Repeats, hash_of
 from ..tables.sql_types import FIELD_TYPES
 from .artifacts import SOURCE, entries_of, planned_columns
 
@@ -115,9 +115,9 @@ class _Rows:
         if key is None:
             raise NotDone("missing_key", f"The row '{clip(entry.key, 200)}' has no `key`.", final=True)
         key = show(key)
-        hashes = hashes_of([key])
-        self._sum_of_keys += int.from_bytes(hashes[0])
-        if self._keys.count(hashes)[0] > 1:
+        hashed = hash_of(key)
+        self._sum_of_keys += int.from_bytes(hashed)
+        if self._keys.count(hashed) > 1:
             raise NotDone("duplicate_key", f"Two rows have the key '{clip(key, 200)}'.", final=True)
         if entry.error is not None:
             return None
