@@ -19,7 +19,7 @@ async def test_it_outlives_a_cancel_and_its_answer_sends_nothing(api, outside, d
     await api.start(sending(outside))
     question = await the_question(api, "in_doubt")
     await api.control("cancel")
-    assert await api.pending() == [question]
+    assert await api.pending() == [question | {"run_status": "cancelled"}]
     assert (await api.http.delete("/v1/runs/job")).status_code == 409
 
     assert (await api.decide(question, decision))["status"] == "cancelled"

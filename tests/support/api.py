@@ -83,9 +83,7 @@ class Api:
         return {item["key"]: item["output"] for item in await self.list("items", thread, step=step, status="succeeded")}
 
     async def pending(self, thread="job"):
-        """Without the run's status, which changes while a question stays the same."""
-        found = await self.list("approvals", thread, status="pending")
-        return [{name: part for name, part in each.items() if name != "run_status"} for each in found]
+        return await self.list("approvals", thread, status="pending")
 
     async def decide(self, approval, decision, **more):
         return await self.control(f"approvals/{approval['id']}", {"decision": decision} | more, approval["thread_id"])
