@@ -4,7 +4,7 @@ import pytest
 
 from support.batching import OutsideWithBatches
 from support.jobs import granted
-from support.tickets import LABEL, STRONG, adding, edit, ticket, tickets_job, truth, wrong_about
+from support.tickets import LABEL, STRONG, adding, edit, route, ticket, tickets_job, truth, wrong_about
 
 TENTH = LABEL | {"escalate": {"model": STRONG, "share": 0.1}}
 
@@ -21,16 +21,7 @@ def to_strong(asked):
 
 async def test_the_doubtful_share_is_chosen_once_and_before_anything_acts_on_it(api, outside):
     outside.script = wrong_about(7, 20, 33, 44)
-    args = {"method": "POST", "url": f"{outside.url}/hook", "json": {"key": "{{ key }}", "topic": "{{ item.topic }}"}}
-    post = {
-        "id": "post",
-        "action": "Route.",
-        "for_each": "label",
-        "strategy": "tool",
-        "tool": "http_request",
-        "args": args,
-    }
-    await api.finish(tickets_job(39, TENTH, post, tools=granted()))
+    await api.finish(tickets_job(39, TENTH, route(outside, key="{{ key }}", topic="{{ item.topic }}"), tools=granted()))
 
     assert to_strong(outside.asked) == [7, 20, 33]
     assert sorted((each.body["key"], each.body["topic"]) for each in outside.received) == sorted(

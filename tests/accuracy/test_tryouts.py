@@ -1,5 +1,5 @@
 from support.jobs import granted
-from support.tickets import LABEL, STRONG, edit, judge, tickets_job, wrong_about
+from support.tickets import LABEL, STRONG, edit, judge, route, tickets_job, wrong_about
 
 
 async def tried(api, change):
@@ -10,16 +10,7 @@ async def tried(api, change):
 
 async def test_a_tryout_asks_only_judged_rows_and_adopting_it_only_the_others(api, outside):
     outside.script = wrong_about(*range(0, 20, 2))
-    args = {"method": "POST", "url": f"{outside.url}/hook", "json": {"key": "{{ key }}"}}
-    post = {
-        "id": "post",
-        "action": "Route.",
-        "for_each": "label",
-        "strategy": "tool",
-        "tool": "http_request",
-        "args": args,
-    }
-    await api.finish(tickets_job(20, LABEL, post, tools=granted()))
+    await api.finish(tickets_job(20, LABEL, route(outside, key="{{ key }}"), tools=granted()))
     refusal = await api.http.post("/v1/runs/job/tryouts", json={"change": {"model": STRONG}})
     assert (refusal.status_code, refusal.json()["code"]) == (409, "nothing_judged")
     await judge(api, ["t0", "t1"])

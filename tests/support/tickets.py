@@ -1,5 +1,6 @@
 """Tickets to label, and a model that is wrong about some."""
 
+from .jobs import post
 from .outside import MODEL
 
 STRONG = "gpt-4o"
@@ -29,6 +30,12 @@ def ticket(number):
 def tickets_job(count, *steps, **more):
     inputs = {"tickets": {"items": [ticket(number) for number in range(count)]}}
     return {"thread_id": "job", "goal": "Label.", "inputs": inputs, "plan": {"steps": steps or [LABEL]}} | more
+
+
+def route(outside, **body):
+    """A step that sends one action for each labelled ticket."""
+    args = {"method": "POST", "url": f"{outside.url}/hook", "json": body}
+    return post(outside, action="Route.", for_each="label", args=args, on_failure="reflect")
 
 
 def wrong_about(*numbers):
