@@ -25,7 +25,7 @@ class CodeStopped(BaseException):
     """Unwinds code whose item has been parked or ended. Nothing that it does from here on is recorded."""
 
 
-def _is_on_a_loop() -> bool:
+def is_on_a_loop() -> bool:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -78,13 +78,13 @@ class Bridge:
         return await asyncio.wrap_future(self._send(task, work, _uncancellable(), blocks_a_loop=False))
 
     def cross_blocking(self, task: object, work: Callable[[], Awaitable[T]]) -> T:
-        return self._send(task, work, _uncancellable(), blocks_a_loop=_is_on_a_loop()).result()
+        return self._send(task, work, _uncancellable(), blocks_a_loop=is_on_a_loop()).result()
 
     def begin(
         self, task: object, errand: Errand[Any, Any, T], work: Callable[[], Awaitable[T]], *, blocking: bool
     ) -> None:
         """The caller then waits for the errand's order: on its thread, if `blocking`."""
-        errand.blocks_a_loop = blocking and _is_on_a_loop()
+        errand.blocks_a_loop = blocking and is_on_a_loop()
         self._send(task, work, errand.answer, blocks_a_loop=errand.blocks_a_loop)
 
     def post(self, action: Callable[[], object]) -> None:

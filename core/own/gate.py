@@ -1,13 +1,15 @@
 """Where a LangChain callback can make the user's code wait for the worker.
 
-A handler that runs inline shares its caller's context, but would block an event loop. So it only notes what is to be
-waited for. The gate, which LangChain calls next, and on a thread if the caller is async, does the waiting.
+A handler that runs inline shares its caller's context, but must not block an event loop. So there it only notes what
+is to be waited for, and a gate that LangChain calls later does the waiting: on a thread, if the caller is async.
 """
 
 from collections.abc import Callable
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+
+from .bridge import is_on_a_loop
 
 OURS = "perdure"  # marks a model or a tool that finds its own way to the attempt
 
@@ -16,11 +18,14 @@ class Gate(BaseCallbackHandler):
     raise_error = True
     ignore_retriever = ignore_retry = ignore_custom_event = True  # pyright: ignore
 
-    def __init__(self) -> None:
-        self._waits: dict[UUID, Callable[[], object]] = {}
+    def __init__(self, same_as: "Gate | None" = None) -> None:
+        self._waits: dict[UUID, Callable[[], object]] = same_as._waits if same_as else {}
 
     def hold(self, run_id: UUID, wait: Callable[[], object]) -> None:
-        self._waits[run_id] = wait
+        if is_on_a_loop():
+            self._waits[run_id] = wait
+        else:
+            wait()
 
     def _pass(self, *_: object, run_id: UUID, **__: object) -> None:
         if wait := self._waits.pop(run_id, None):

@@ -45,6 +45,10 @@ _HOOKS: list[ContextVar[Any]] = [ContextVar(name, default=None) for name in ("ta
 for _hook in _HOOKS:
     register_configure_hook(_hook, inheritable=True)
 
+# LangChain shuffles the handlers that are inherited, and a blocking call meets them in that order. This one comes last.
+_LAST_GATE: ContextVar[Any] = ContextVar("last gate", default=None)
+register_configure_hook(_LAST_GATE, inheritable=False)
+
 
 class ItemGraph:
     def __init__(self, attempt: Attempt, code: LoadedCode) -> None:
@@ -102,6 +106,7 @@ class ItemGraph:
         context.run(running.set, session)
         for hook, handler in zip(_HOOKS, (tasks, model_watch, ToolWatch(session, gate), gate), strict=True):
             context.run(hook.set, handler)
+        context.run(_LAST_GATE.set, Gate(same_as=gate))
         self._calls.start_over()
         with clock_stopped():
             runner, give_back = await self._code.loops.take(attempt.run.record.id)

@@ -65,6 +65,19 @@ async def test_an_action_that_the_budget_stops_halfway_is_in_doubt(desk, outside
     assert len(outside.asked) == 3
 
 
+@pytest.mark.parametrize("graph", ["on_a_thread", "on_the_loop", "on_a_bare_thread"])
+async def test_a_blocking_call_is_held_to_the_budget_in_any_order_of_handlers(
+    launch, outside, tmp_path, monkeypatch, graph
+):
+    api = await launch(tools=[install(tmp_path, monkeypatch, outside, "corners", graph)])
+    outside.script = lambda _: "Fine."
+    await api.finish(agent_job(graph, budget={"max_calls": 2}), "paused")
+    assert len(outside.asked) == 2
+    await api.control("resume", {"budget": {"max_calls": 3}})
+    await api.rests("succeeded")
+    assert len(outside.asked) == 3
+
+
 async def test_a_short_budget_does_not_wait_for_a_call_that_the_code_blocks(desk, outside, monkeypatch):
     monkeypatch.setattr(model_calls, "BLOCKED_SECONDS", 0.1)
     outside.receiver = lambda _: outside.until(lambda: outside.asked)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import httpx
@@ -79,6 +80,30 @@ async def _falls_back(state):
     return {"messages": [reply, await _model("homemade").ainvoke("And you?")]}
 
 
+def _reversed(config):
+    """LangChain keeps no order among its handlers."""
+    config["callbacks"].handlers.reverse()
+    config["callbacks"].inheritable_handlers.reverse()
+    return config
+
+
+def _on_a_thread(state, config):
+    return {"messages": [model.invoke(words, _reversed(config)) for words in ("One.", "Two.", "Three.")]}
+
+
+async def _on_the_loop(state, config):
+    return _on_a_thread(state, config)
+
+
+def _on_a_bare_thread(state, config):
+    with ThreadPoolExecutor() as threads:
+        return threads.submit(_on_a_thread, state, config).result()
+
+
+on_a_thread, on_the_loop, on_a_bare_thread = (
+    StateGraph(MessagesState).add_node("ask", node).add_edge(START, "ask")
+    for node in (_on_a_thread, _on_the_loop, _on_a_bare_thread)
+)
 mixed = StateGraph(MessagesState).add_node(_mixed).add_edge(START, "_mixed")
 falls_back = StateGraph(MessagesState).add_node(_falls_back).add_edge(START, "_falls_back")
 

@@ -94,11 +94,11 @@ export function review(view, rows) {
     return direction > 0 ? beyond(from) : toast("This is the first such cell on the page.");
   }
 
-  /** After a verdict on a cell that Next would have led to, on to the next. */
-  function onwards(before, after, cell) {
-    const wasWanted = wanted()(before, cell);
-    rows.put(after);
-    const place = { key: before.key, cell };
+  /** Gives a verdict on a cell, and goes on to the next if Next would have led to this one. */
+  async function judge(item, cell, verdict) {
+    const wasWanted = wanted()(item, cell); // asked first, since the verdict takes the cell off an audit's open ones
+    rows.put(await verdict());
+    const place = { key: item.key, cell };
     if (chosen().key !== place.key || chosen().cell !== cell) return; // the person has moved on already
     return wasWanted ? walk(1, place) : focusOn(place);
   }
@@ -125,11 +125,12 @@ export function review(view, rows) {
 
   function edit(item, cell) {
     const stop = () => (panel.edit(null), focusOn(chosen()));
-    async function save(seen, value, reasons) {
-      const after = await verdicts().correct(seen, cell, value, reasons);
-      panel.edit(null);
-      await onwards(item, after, cell);
-    }
+    const save = (seen, value, reasons) =>
+      judge(item, cell, async () => {
+        const after = await verdicts().correct(seen, cell, value, reasons);
+        panel.edit(null);
+        return after;
+      });
     async function latest() {
       const found = await verdicts().fetchItem(item.key);
       if (found) rows.put(found);
@@ -155,10 +156,10 @@ export function review(view, rows) {
     confirm: onCell(async (item, cell) => {
       const { state, value } = cellOf(item, cell);
       if (!REVIEWED.includes(state) || Array.isArray(value))
-        await onwards(item, await verdicts().confirm(item, cell), cell);
+        await judge(item, cell, () => verdicts().confirm(item, cell));
     }),
     edit: onCell(edit),
-    pick: (key) => onCell(async (item, cell) => onwards(item, await verdicts().correct(item, cell, key), cell))(),
+    pick: (key) => onCell((item, cell) => judge(item, cell, () => verdicts().correct(item, cell, key)))(),
     revert: onCell(async (item, cell) => rows.put(await verdicts().revert(item, cell))),
     restore: (at) => onCell(async (item, cell) => rows.put(await verdicts().restore(item, cell, at)))(),
     undo: alone(undo),
