@@ -12,6 +12,7 @@ from ...core.spec.errors import NotFound
 from ...core.spec.states import PAUSED, Stop
 from ...core.store import dispatch, runs, sweeps
 from ...core.store.database import Connection, is_away
+from ...core.store.frozen_locks import end_frozen
 from ...core.system import telemetry
 
 CRASH_LOOP = 5  # take-overs in a row without progress
@@ -22,13 +23,13 @@ log = structlog.get_logger()
 async def sweep(services: Services, may_prune: Callable[[], bool]) -> bool:
     """Returns whether any run has been given a job."""
     db, lease_seconds = services.db, services.settings.lease_seconds
-    async with db.connection() as conn:
-        found = await sweeps.untended(conn, lease_seconds)
-        if found.has_stale_workers and may_prune():  # asked only now, since the look may have spanned an outage
+    found = await db.read(sweeps.untended, lease_seconds)
+    if found.has_stale_workers and may_prune():  # asked only now, since the look may have spanned an outage
+        await end_frozen(db, await db.read(dispatch.runs_of_stale_workers, lease_seconds), lease_seconds)
+        async with db.connection() as conn:
             await dispatch.prune(conn, lease_seconds)
-            found = await sweeps.untended(conn, lease_seconds)
-        if found.orphans:
-            await dispatch.end_frozen(conn, list(found.orphans), lease_seconds)
+        found = await db.read(sweeps.untended, lease_seconds)
+    await end_frozen(db, list(found.orphans), lease_seconds)
     for run_id, lease_id in found.orphans.items():
         with _sparing_the_others():
             await db.write(rescue, run_id, lease_id, "Its worker died.")

@@ -12,7 +12,7 @@ from psycopg.types.json import Jsonb
 
 from ..spec.jsons import Row, digest
 from ..spec.states import RunStatus
-from .database import APPLICATION, Connection, change, many, maybe_record, one, records
+from .database import Connection, change, many, maybe_record, one, records
 
 ANY_WORKER = "runs"
 IS_STALE = "greatest(last_heartbeat, pg_postmaster_start_time()) < now() - %s"
@@ -123,32 +123,22 @@ async def any_worker(conn: Connection, lease_seconds: float) -> bool:
     return (await one(conn, sql, timedelta(seconds=lease_seconds)))["found"]
 
 
-async def prune(conn: Connection, lease_seconds: float) -> None:
-    """Remove the workers whose heartbeat is stale, counted from Postgres's own start at the earliest."""
-    stale = await many(
+async def runs_of_stale_workers(conn: Connection, lease_seconds: float) -> list[int]:
+    """A heartbeat's age is counted from Postgres's own start at the earliest."""
+    rows = await many(
         conn,
         f"""SELECT (j.args->>'run_id')::bigint AS run_id
-        FROM procrastinate_workers w LEFT JOIN procrastinate_jobs j ON j.worker_id = w.id AND j.status = 'doing'
+        FROM procrastinate_workers w JOIN procrastinate_jobs j ON j.worker_id = w.id AND j.status = 'doing'
         WHERE {IS_STALE}""",
         timedelta(seconds=lease_seconds),
     )
-    if stale:
-        await end_frozen(conn, [row["run_id"] for row in stale], lease_seconds)
-        # One statement, so that a worker that freezes here holds no lock.
-        sql = "SELECT procrastinate_prune_stalled_workers_v1(%s) FROM set_config('lock_timeout', '500ms', true)"
-        await change(conn, sql, lease_seconds)
+    return [row["run_id"] for row in rows]
 
 
-async def end_frozen(conn: Connection, run_ids: list[int], lease_seconds: float) -> None:
-    """End the transactions that hold these runs' rows for a client that has fallen silent."""
-    await change(
-        conn,
-        """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-        WHERE usename = current_user AND application_name = %s
-          AND backend_xid::text IN (SELECT xmax::text FROM runs WHERE id = ANY(%s::bigint[]))
-          AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - %s""",
-        APPLICATION, run_ids, timedelta(seconds=lease_seconds / 2),
-    )  # fmt: skip
+async def prune(conn: Connection, lease_seconds: float) -> None:
+    """Remove the workers whose heartbeat is stale. It is one statement, so a worker that freezes here holds no lock."""
+    sql = "SELECT procrastinate_prune_stalled_workers_v1(%s) FROM set_config('lock_timeout', '500ms', true)"
+    await change(conn, sql, lease_seconds)
 
 
 async def lock_if_held_by(conn: Connection, run_id: int, lease_id: int | None) -> LockedRun | None:

@@ -119,6 +119,17 @@ async def test_a_frozen_worker_that_gets_the_runs_lock_only_after_it_was_given_u
     await api.rests("succeeded")
 
 
+async def test_a_frozen_worker_loses_a_lock_that_another_transaction_has_shared(api, fleet, database):
+    await api.start(job(2))
+    sleeper = await frozen_at(fleet, "inside:release:1", **LEASE)
+    with psycopg.connect(database) as a_reference:  # after which the row no longer names its locker
+        a_reference.execute("SELECT FROM perdure.runs FOR KEY SHARE")
+
+    fleet.spawn(**LEASE)
+    await asyncio.wait_for(api.rests("succeeded"), 30)  # well before Postgres would end an idle transaction itself
+    await eventually(lambda: not fleet.sql("SELECT 1 FROM procrastinate_workers WHERE id = %s", sleeper.id))
+
+
 async def test_a_worker_that_freezes_while_it_takes_over_holds_up_no_other(api, fleet):
     await api.start(job(2))
     await fleet.crash("after:claim:1")

@@ -93,6 +93,7 @@ def _choose_a_ware(asked, url):
 
 
 TWINS = {"id": "twins", "action": "Find the same note.", "strategy": "dedupe", "for_each": "notes"}
+LINK_STEPS = ("pair", "twins")
 
 
 def _choose_a_twin(asked, url):

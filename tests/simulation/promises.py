@@ -8,6 +8,7 @@ from operator import or_
 
 from support.endings import Ending, assert_as_undisturbed, assert_same
 
+from .parts import LINK_STEPS
 from .recipe import STUBBORN
 
 
@@ -120,6 +121,8 @@ def _surplus_calls(trial, passed_through):
         times = len(runs) + sum(run.nights for run in runs)
         one_run = reduce(or_, (_by_item(each.paid) for each in passed_through))
         allowed |= Counter({(step, key): count * times for (step, key), count in one_run.items() if step == key})
+    # Runs that link their rows at the same time search different tables, and so offer a row different candidates.
+    allowed |= Counter({(step, key): len(runs) for step, key in allowed if step in LINK_STEPS})
     surplus = _by_item(paid) - allowed
     return surplus and f"A recorded reply was paid for again. Too many: {surplus}"
 
