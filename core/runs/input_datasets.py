@@ -42,13 +42,13 @@ async def store_lines(
         is_whole = filling is None or (filling.done() and filling.result() is not None)
         read = await asyncio.to_thread(os.pread, lines.fileno(), _BYTES_AT_ONCE, at)  # the writer has the position
         at += len(read)
-        whole_lines, _, unfinished = (unfinished + read).rpartition(b"\n")
+        *whole_lines, unfinished = (unfinished + read).split(b"\n")
         if whole_lines:
-            await datasets.add_lines(conn, dataset, whole_lines.decode())
+            await datasets.add_lines(conn, dataset, whole_lines)
         if is_whole and not read:
             return
         if filling and not is_whole and len(read) < _BYTES_AT_ONCE:
-            await asyncio.wait([filling], timeout=0.1)
+            await asyncio.wait([filling], timeout=0.02)
 
 
 def fingerprint_of(source: Input, *versions: str) -> str:

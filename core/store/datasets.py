@@ -24,19 +24,20 @@ async def add_rows(conn: Connection, dataset: int, entries: list[Row]) -> None:
     )  # fmt: skip
 
 
-async def add_lines(conn: Connection, dataset: int, lines: str) -> None:
+async def add_lines(conn: Connection, dataset: int, lines: list[bytes]) -> None:
     """Each line is an entry as JSON. The value of one that has a `shared` hash is kept once, under that."""
     await change(
         conn,
         """WITH entries AS (
-            SELECT e.* FROM string_to_table(%(lines)s, E'\\n') line, json_to_record(line::json)
-                AS e (position int, key text, identity text, value json, shared uuid, size int)),
+            SELECT * FROM json_to_recordset(convert_from(%(entries)b, 'UTF8')::json)
+                AS e (position int, key text, identity text, value json, shared uuid)),
         kept AS (
             INSERT INTO shared_rows SELECT shared, value FROM entries WHERE shared IS NOT NULL ON CONFLICT DO NOTHING)
         INSERT INTO dataset_rows (dataset, position, key, identity, value, shared, size)
-        SELECT %(dataset)s, position, key, identity, CASE WHEN shared IS NULL THEN value END, shared, size
+        SELECT %(dataset)s, position, key, identity, CASE WHEN shared IS NULL THEN value END, shared,
+            octet_length(value::text)
         FROM entries""",
-        dataset=dataset, lines=lines.rstrip("\n"),
+        dataset=dataset, entries=b"[%b]" % b",".join(lines),
     )  # fmt: skip
 
 

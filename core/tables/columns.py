@@ -4,10 +4,10 @@ Where two remain that give different values, the rest of the table decides, or e
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
-from itertools import islice, repeat
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from ..spec.errors import Unreadable
 from ..spec.jsons import clip
@@ -46,6 +46,11 @@ def is_typed(cell: GridCell) -> bool:
     return any(read(cell) is not None for read in _PARSERS.values())
 
 
+class Observed(NamedTuple):
+    cells: Sequence[GridCell]
+    values: dict[str, list[Any]]  # of the cells, under each reading that fits them all
+
+
 class TypedColumn:
     def __init__(self, name: str, options: TableOptions) -> None:
         self.name = name
@@ -71,21 +76,22 @@ class TypedColumn:
         """Of the cells so far, by each decimal mark with which they all are numbers."""
         return {mark: total for mark, total in self._sums.items() if self._values and mark in self.readings}
 
-    def observe(self, cells: Sequence[GridCell], lines: Sequence[int]) -> None:
+    def observe(self, cells: Sequence[GridCell], lines: Sequence[int]) -> Observed:
         self.is_blank = self.is_blank and not any(cells)
-        distinct = _distinct_values(cells) if self.readings else []
+        distinct = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)] if self.readings else []
         if not distinct:
-            return
+            return Observed(cells, {})
         read = self._read(distinct)
         if not read:
             self.notice = self._misfit(cells, lines)
+        observed = Observed(cells, {key: list(map(values.get, cells)) for key, values in read.items()})
         self._values += len(distinct)
         self.readings = list(read)
         if self._has_serials:
             self._has_serials = all(map(_is_serial, distinct))
         if marks := read.keys() & self._sums.keys():
             for mark in marks:
-                self._sums[mark] += sum(map(read[mark].get, cells, repeat(0)))
+                self._sums[mark] += sum(filter(None, observed.values[mark]))
             self._note_currencies(distinct)
         if len(read) == 2 and not self._doubt:
             one, other = read.values()
@@ -98,6 +104,7 @@ class TypedColumn:
             elif key in ("dmy", "mdy"):
                 self._has_times |= any(value.tzinfo or value.time() != time() for value in values.values())
                 self._note_far_years(values, cells, lines)
+        return observed
 
     def _read(self, distinct: list[GridCell]) -> dict[str, dict[Any, Any]]:
         """The values under each reading that fits them all."""
@@ -166,26 +173,23 @@ class TypedColumn:
                 f'Set `{option}` to "{first}" for the first or "{second}" for the second.',
             )
 
-    def convert(self, cells: Sequence[GridCell]) -> Iterable[Any]:
+    def convert(self, observed: Observed) -> list[Any]:
+        cells = observed.cells
         if not (self.readings and self._values):
             return [str(cell) or None for cell in cells]
         if self._has_serials:
             return [None if is_missing(cell) else (_DAY_ZERO + timedelta(int(cell))).isoformat() for cell in cells]
         key = self.readings[0]
-        read = _read_all(self._parsers[key], _distinct_values(cells)) or {}
+        values = observed.values.get(key) or [None] * len(cells)
         if key in ("dmy", "mdy"):
-            read = {cell: (value if self._has_times else value.date()).isoformat() for cell, value in read.items()}
-        elif key in self._with_fractions:
-            read = dict(zip(read, map(float, read.values()), strict=True))
-        return map(read.get, cells)
+            return [value and (value if self._has_times else value.date()).isoformat() for value in values]
+        if key in self._with_fractions:
+            return [None if value is None else float(value) for value in values]
+        return values
 
 
 def _is_serial(cell: GridCell) -> bool:
     return isinstance(cell, str) and re.fullmatch("[1-9][0-9]{4}", cell) is not None and int(cell) in _SERIALS
-
-
-def _distinct_values(cells: Sequence[GridCell]) -> list[GridCell]:
-    return [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
 
 
 def _read_all(read: _Parser, cells: Sequence[GridCell]) -> dict[GridCell, Any] | None:

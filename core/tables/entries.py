@@ -133,9 +133,8 @@ class Spooling:
             entries.claim(key)  # another row may have this position as its id
         if self.has_own_keys:
             key, identity = _under_own_key(key_in(row, "key") or key, key, identity)
-        value = encode(row)
-        entry = {"position": entries.count, "key": key, "identity": identity, "value": row, "size": len(value)}
-        if self.lineage and len(value) >= _SHARED_FROM_BYTES:
+        entry = {"position": entries.count, "key": key, "identity": identity, "value": row}
+        if self.lineage and len(value := encode(row)) >= _SHARED_FROM_BYTES:
             entry["shared"] = digest(self.lineage, value.decode())
         return entry
 

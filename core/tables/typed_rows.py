@@ -1,7 +1,7 @@
 """The rows of a grid, without its totals, and with one type for each column."""
 
-import marshal
 import math
+import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat, zip_longest
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
 from ..system.parser_process import past_limit
-from .columns import TypedColumn, numbers_in
+from .columns import Observed, TypedColumn, numbers_in
 from .grids import Grid, GridCell, GridRow
 from .layout import Numbered, find_table, unique_names
 from .options import TableOptions
@@ -46,17 +46,17 @@ def typed_rows(
     survey = _Survey(name, [TypedColumn(title, options) for title in unique_names(titles)], options)
     with tempfile.TemporaryFile() as parsed:  # types are known only at the end, and parsing twice is slower
         sizes = [
-            parsed.write(marshal.dumps(cells))
+            parsed.write(pickle.dumps(stretch))
             for batch in in_batches(name, chain.from_iterable(table.batches(_BATCH_ROWS)), limits)
-            for cells in survey.observe(batch)
+            for stretch in survey.observe(batch)
         ]
         notices += (f"{name} {notice}" for notice in survey.settle(grid.separator, table.total))
         kept = [(at, column) for at, column in enumerate(survey.columns) if titles[at] or not column.is_blank]
         names = [column.name for _, column in kept]
         parsed.seek(0)
         for size in sizes:
-            cells = marshal.loads(parsed.read(size))
-            values = zip(*(column.convert(cells[at]) for at, column in kept), strict=True)
+            stretch = pickle.loads(parsed.read(size))
+            values = zip(*(column.convert(stretch[at]) for at, column in kept), strict=True)
             yield from map(dict, map(zip, repeat(names), values))
 
 
@@ -69,7 +69,7 @@ class _Survey:
         self._count = 0
         self._above: Sequence[GridCell] = ()
 
-    def observe(self, batch: list[Numbered]) -> Iterator[_ByColumn]:
+    def observe(self, batch: list[Numbered]) -> Iterator[list[Observed]]:
         """Gives the rows back without their subtotals, in one or more stretches."""
         cells = self._by_column(batch)
         lines = [line for line, _ in batch]
@@ -82,13 +82,12 @@ class _Survey:
                 start = at + 1 if self._subtotals.take(line, row, above, self._count) else at
         yield from self._stretch(cells, lines, start, len(batch))
 
-    def _stretch(self, cells: _ByColumn, lines: list[int], start: int, end: int) -> Iterator[_ByColumn]:
+    def _stretch(self, cells: _ByColumn, lines: list[int], start: int, end: int) -> Iterator[list[Observed]]:
         if start < end:
-            stretch = [column[start:end] for column in cells]
-            for column, its_cells in zip(self.columns, stretch, strict=True):
-                column.observe(its_cells, lines[start:end])
+            pairs = zip(self.columns, cells, strict=True)
+            stretch = [column.observe(its_cells[start:end], lines[start:end]) for column, its_cells in pairs]
             self._count += end - start
-            self._above = [column[-1] for column in stretch]
+            self._above = [its_cells[end - 1] for its_cells in cells]
             yield stretch
 
     def _by_column(self, batch: list[Numbered]) -> _ByColumn:
