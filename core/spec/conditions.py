@@ -1,10 +1,9 @@
 """A step's `where`, arranged so that an item's test takes no longer when an earlier step's list is longer.
 
-What is the same for all items is worked out once. A list that `in` or `selectattr` searches is swapped for just those
-of its entries that can match. The engine still makes each comparison, so the meaning stays its own.
+What is the same for all items is worked out once. A list that `in` searches is swapped for just those of its entries
+that can match. The engine still makes each comparison, so the meaning stays its own.
 """
 
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -14,10 +13,6 @@ from .expressions import Scope, as_template, bare, evaluate, names_in
 from .long_decimals import with_numbers
 from .operands import LOOSE, SEARCH, TEST_THEN_WORD, operands, with_insides_replaced
 
-_SELECT = re.compile(
-    r"""\s*(?P<rows>steps(?:\.\w+)+)\s*\|\s*selectattr\(\s*["'](?P<field>\w+)["']\s*,"""
-    r"""\s*["'](?:eq|==|equalto)["']\s*,(?P<wanted>[^()]*)\)"""
-)
 _PLAIN = (str, int, float, type(None))
 
 
@@ -28,13 +23,12 @@ def _likeness(value: object) -> Any:
 
 
 class _Index:
-    def __init__(self, entries: list[Any], field: str | None) -> None:
+    def __init__(self, entries: list[Any]) -> None:
         self.entries = entries
         self._by_value: dict[Any, list[Any]] = defaultdict(list)
         for entry in entries:
-            value = entry if field is None else entry[field]
-            if isinstance(value, _PLAIN):
-                self._by_value[_likeness(value)].append(entry)
+            if isinstance(entry, _PLAIN):
+                self._by_value[_likeness(entry)].append(entry)
 
     def find(self, wanted: object) -> list[Any]:
         return self._by_value.get(_likeness(wanted), []) if isinstance(wanted, _PLAIN) else self.entries
@@ -71,20 +65,13 @@ class Condition:
             is_chained = compares[at - 1] or compares[at + 1]
             is_ordered = any(beside.startswith(("<", ">")) for beside, _ in parts[at : at + 2])
             if isinstance(value, list) and SEARCH.fullmatch(operator) and not is_chained:
-                arranged += f"{operator} {self._search(_Index(value, None), parts[at - 1][1])} "
+                arranged += f"{operator} {self._search(_Index(value), parts[at - 1][1])} "
             # Out of the engine, an undefined entry becomes None, and a lazy sequence a list, which orders differently.
             elif value is None or (isinstance(value, list) and (is_ordered or None in value)):
-                arranged += operator + with_insides_replaced(self._with_selection_narrowed(operand), self._arrange)
+                arranged += operator + with_insides_replaced(operand, self._arrange)
             else:
                 arranged += f"{operator} {self._keep(value)} "
         return arranged
-
-    def _with_selection_narrowed(self, operand: str) -> str:
-        match = _SELECT.match(operand)
-        rows = match and self._shared_value(match["rows"])
-        if not (match and isinstance(rows, list) and all(isinstance(r, dict) and match["field"] in r for r in rows)):
-            return operand
-        return f" {self._search(_Index(rows, match['field']), match['wanted'])}{operand[match.end('rows') :]}"
 
     def _shared_value(self, operand: str) -> Any:
         """None unless it reads an earlier step and nothing of the item, and has a value."""

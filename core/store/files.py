@@ -1,14 +1,11 @@
 """Uploads and artifacts. Content is kept once, by its hash."""
 
 import asyncio
-import contextlib
 import hashlib
 import os
-import struct
 from datetime import datetime
 from typing import IO, TypedDict
 
-from psycopg.errors import UniqueViolation
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row, digest
@@ -16,7 +13,6 @@ from .database import Connection, change, many, maybe, maybe_record, one, record
 from .records import OpenItem
 
 _PIECE = 1 << 20
-_COPY_HEADER, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
 class StoredArtifact(TypedDict):
@@ -70,12 +66,14 @@ async def put_file(conn: Connection, blob: str, file: IO[bytes], size: int) -> N
     if size <= _PIECE:
         await put_blob(conn, blob, file.read())
     elif not await maybe(conn, "SELECT 1 FROM blobs WHERE hash = %s FOR KEY SHARE", blob):
-        with contextlib.suppress(UniqueViolation):  # another request has stored it meanwhile
-            async with conn.transaction(), conn.cursor() as cursor, cursor.copy("COPY blobs FROM STDIN BINARY") as copy:
-                await copy.write(_COPY_HEADER + struct.pack("!hi64si", 2, 64, blob.encode(), size))  # two fields
-                while piece := await asyncio.to_thread(file.read, _PIECE):
-                    await copy.write(piece)
-                await copy.write(_COPY_END)
+        async with conn.transaction():
+            await change(conn, "CREATE TEMP TABLE pieces (at bigint, piece bytea)")
+            await change(conn, "ALTER TABLE pieces ALTER piece SET STORAGE EXTERNAL")  # only the whole is compressed
+            while piece := await asyncio.to_thread(file.read, _PIECE):
+                await change(conn, "INSERT INTO pieces VALUES (%s, %b)", file.tell(), piece)
+            sql = "INSERT INTO blobs SELECT %s, string_agg(piece, '' ORDER BY at) FROM pieces ON CONFLICT DO NOTHING"
+            await change(conn, sql, blob)
+            await change(conn, "DROP TABLE pieces")
 
 
 async def copy_content(conn: Connection, blob: str | None, file: IO[bytes]) -> None:

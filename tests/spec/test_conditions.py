@@ -11,10 +11,9 @@ SEARCHES = [
     "{{ key not in steps.top.keys_ }}",
     "not (item.n > 1 and 'k' ~ item.n in steps['top'].rows | map(attribute='key') | list)",
     "item.n >= steps.top.rows | map(attribute='n') | max",
-    "steps.top.rows | selectattr('key', 'eq', key) | list | length > 0",
-    "(steps.top.rows | selectattr('n', '==', item.n) | first).key == key if key in steps.top.keys_ else false",
 ]
 ODD = [
+    "(steps.top.rows | selectattr('n', '==', item.n) | first).key == key if key in steps.top.keys_ else false",
     "item.n in steps.top.mixed",
     "item.tags in steps.top.mixed",
     "item.nothing in steps.top.mixed",
@@ -34,8 +33,6 @@ ODD = [
     "item.if in steps.top.keys_ or {'a': key in steps.top.keys_}['a']",
     "key | replace('k', 'and') in steps.top.mixed",
     "steps.top.mixed | selectattr('n', 'eq', item.n) | list",
-    "steps.top.rows | selectattr('key', 'eq', item.absent) | list",
-    "steps.top.rows | selectattr('key', 'eq', 'k)') | list",
     "steps.top.nothing is none and steps.top.absent is not defined",
 ]
 
