@@ -43,7 +43,7 @@ async def simulate(databases, folder, seeds, given, results):
                 print(f"seed {seed} holds, in {time.monotonic() - began:.0f} s", flush=True)
             except Exception:
                 options = "".join(f" --with {name}" for name in given.parts) + " --rough" * given.rough
-                replay = f"Replay: python -m tests.simulation --first {seed} --seeds 1 --times 10{options}"
+                replay = f"Replay: python -m tests.simulation --only {seed} --times 10{options}"
                 print(f"seed {seed} FAILS: {schedule}\n{traceback.format_exc()}{replay}", flush=True)
             results.put((seed, fired))
             if number % 50 == 0:
@@ -82,6 +82,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.simulation", description=__doc__)
     parser.add_argument("--seeds", type=int, default=20, help="how many")
     parser.add_argument("--first", type=int, default=0, help="the seed to start from")
+    parser.add_argument("--only", type=int, nargs="+", help="these seeds, in place of --first and --seeds")
     parser.add_argument("--times", type=int, default=1, help="runs of each seed, since a seed does not fix races")
     parser.add_argument("--with", action="append", default=[], choices=PARTS, dest="parts", help="in every seed's job")
     parser.add_argument(
@@ -96,7 +97,7 @@ def main():
     importlib.import_module("perdure.core.likeness.held_index")  # or each worker that shows examples would
     fork_server.warm_up()
     gc.set_threshold(20_000)
-    seeds = sorted([*range(given.first, given.first + given.seeds)] * given.times)
+    seeds = sorted((given.only or [*range(given.first, given.first + given.seeds)]) * given.times)
     with hasty_postgres() as url, contextlib.closing(Databases(url)) as server, tempfile.TemporaryDirectory() as folder:
         migrate(server.create("template0", TEMPLATE))
         found = run_lanes(server, Path(folder), seeds, given)

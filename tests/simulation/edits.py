@@ -7,7 +7,7 @@ To add an edit, write a function of the person and one of their runs, and put it
 from dataclasses import replace
 from functools import partial
 
-from .recipe import PLAN_CHANGES, corrected
+from .recipe import PLAN_CHANGES, QUESTION, corrected
 
 
 async def correct(person, run, key):
@@ -48,6 +48,16 @@ async def edit_the_plan(person, run, change):
     return await edit(person, run, wanted, {"plan": person.job_of(wanted)["plan"]})
 
 
+async def edit_on_trial(person, run, *, is_kept):
+    before, wanted = run.recipe, run.recipe.plus(changes="reword a step")
+    if wanted == before:
+        return True
+    if done := await edit(person, run, wanted, {"plan": person.job_of(wanted)["plan"], "pilot": 1}):
+        run.discards_trials = not is_kept
+        run.become(wanted if is_kept else before)
+    return done
+
+
 async def edit_with_a_row_on_top(person, run):
     """The rows that there are keep their places, so it comes last."""
     notes = run.recipe.notes
@@ -83,6 +93,26 @@ async def leave(person, run, fate):
     return True
 
 
+async def audit(person, run):
+    """Of a table that may be at work, or not yet there."""
+    return await person.do(run, "audits", {"step": "extract", "size": 2}, too_early=(404, 409, 422))
+
+
+async def ask(person, run):
+    person.questions += 1
+    return await person.do(run, "ask", {"question": QUESTION})
+
+
+async def try_out(person, run):
+    tried = run.recipe.plus(changes="reword a step")
+    if tried == run.recipe or person.awaits_replan(run):
+        return tried == run.recipe
+    if "n1" not in run.recipe.corrections and not await correct(person, run, "n1"):
+        return False
+    action = person.job_of(tried)["plan"]["steps"][0]["action"]
+    return await person.try_out(run, replace(tried, corrections=frozenset()), {"action": action})
+
+
 # By kind, so that each kind is as likely as another.
 EDITS = {
     "correct": {key: partial(correct, key=key) for key in ("n1", "n2")},
@@ -92,6 +122,8 @@ EDITS = {
         "with a row on top": edit_with_a_row_on_top,
         "with a correction": correct_during_an_edit,
     },
+    "trial": {"kept": partial(edit_on_trial, is_kept=True), "discarded": partial(edit_on_trial, is_kept=False)},
+    "inquiry": {"an audit": audit, "a question": ask, "a tryout": try_out},
     "night": {"refresh": night},
     "fork": {
         "as it is": fork,

@@ -13,6 +13,7 @@ from typing import get_args
 from perdure.core.durable.crash_points import BatchWrite
 from support.batching import OutsideWithBatches
 from support.outside import call_tool
+from support.statements import LIST, Lister, row, statement
 from support.tickets import LABEL, STRONG, TOPICS, ticket, wrong_about
 
 World = OutsideWithBatches  # a part that needs more routes puts a subclass here
@@ -25,6 +26,10 @@ class Part:
     share: float = 0.15  # of the seeds
     settings: dict = field(default_factory=dict)  # of the API in all seeds, and of the workers in those with the part
     writes: dict = field(default_factory=dict)  # more crash points, as in `schedule.WRITES`
+    files: dict = field(default_factory=dict)  # texts by name, uploaded before the job starts
+
+
+UPLOADS = {}  # each file's id, which is the same in every database
 
 
 def adds(step):
@@ -127,7 +132,23 @@ def _route_a_ticket(asked, url):
     return {"text": re.search(r'"queue":"(\w+)"', asked.text)[1]} if "Name its owner." in asked.text else None
 
 
+STATEMENTS = {"may.txt": statement(12), "june.txt": statement(14)}
+
+
+def _add_a_list(job, url):
+    job["inputs"]["statements"] = {"files": [UPLOADS[name] for name in STATEMENTS]}
+    adds(LIST | {"id": "payments", "for_each": "statements", "evidence": True})(job, url)
+
+
+def _list_the_payments(asked, url):
+    """One row is overlooked at first sight, and one for good."""
+    if "Paid out" in asked.text:
+        is_first_sight = row(5) in asked.text and row(9) in asked.text
+        return Lister(lambda number, _: number == 13 or (number == 3 and is_first_sight))(asked)
+
+
 PARTS = {
+    "list": Part(_add_a_list, _list_the_payments, share=0.1, writes={"reply": (6, 7)}, files=STATEMENTS),
     "escalation": Part(_add_an_escalation, _route_a_ticket, share=0.1, writes={"redo": (6, 1), "reply": (3, 9)}),
     "match": Part(_add_a_match, _choose_a_ware, share=0.1, writes={"search": (4, 1), "step_close": (3, 4)}),
     "dedupe": Part(adds(TWINS), _choose_a_twin, share=0.1, writes={"search": (4, 1), "step_close": (3, 4)}),

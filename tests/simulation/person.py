@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, field
 
+from support.api import eventually
 from support.endings import ENDED, Ending, ending_of
 from support.outside import Outside
 from support.site import sql
@@ -29,6 +30,7 @@ class Run:
     retries: int = 0
     nights: int = 0
     was_signalled: bool = False  # since its last night began
+    discards_trials: bool = False
     reported_before_correction: set = field(default_factory=set)
     # Noted at the end, or before it is deleted:
     ending: Ending | None = None  # unless it was given up
@@ -48,7 +50,7 @@ class Person:
     def __init__(self, trial, first):
         self._trial, self._api, self._fired = trial, trial.stage.api, trial.fired
         self.runs, self.replans, self._edits = [first], 0, list(trial.schedule.edits)
-        self._deleted = set()
+        self.questions, self._deleted = 0, set()
         self._called, self._has_looked = asyncio.Event(), asyncio.Event()
 
     @property
@@ -80,11 +82,26 @@ class Person:
         return bool(self._sql(REPLANS, run))
 
     async def fork(self, run, recipe, changed):
+        if (await self.get(run, "")).get("on_trial", True):  # its recipe is that of the decision to come
+            return False
         thread, job = f"{self.runs[0].thread}-{len(self.runs)}", self.job_of(recipe)
         if done := await self.do(run, "fork", {"thread_id": thread} | {n: job[n] for n in changed}, too_early=()):
             self.runs.append(Run(thread, [recipe], nights=run.nights, was_signalled=run.was_signalled))
             self.replans += bool(recipe.changes)  # it may inherit an instruction that is still open
         return done
+
+    async def try_out(self, run, recipe, change):
+        """It is noted as soon as it has ended, since it goes when its thread is deleted."""
+        with self._trial.database_in_peace():
+            await self._api.services.db.pool.check()
+            response = await self._request("POST", f"{run.thread}/tryouts", {"step": "extract", "change": change})
+            if response.is_success:
+                self.runs.append(tryout := Run(response.json()["id"], [recipe], fate="tryout"))
+                await eventually(lambda: self._sql(PULSE, tryout)[0]["status"] in ENDED)
+                assert (await self.get(run, f"tryouts/{tryout.thread}"))["fields"]["about"]["tried"]["wrong"]
+                await self.take_note(tryout)
+                self._deleted.add(tryout.thread)
+        return response.is_success
 
     async def hear_of_a_request(self):
         """Holds it up while an edit that is due is made, unless the person is busy."""
@@ -151,6 +168,8 @@ class Person:
             decision = {"decision": "done" if arrived else "redo"}
             if not arrived and any(each.fate and each.thread == approval["thread_id"] for each in self.runs):
                 self._trial.may_land_late.add(request["idempotency_key"])
+        elif approval["kind"] == "pilot":
+            decision = {"decision": "reject" if run.discards_trials else "approve"}
         elif "value" in request:  # a graph's interrupt
             decision = {"decision": "answer", "answer": f"Yes. {request['value']}"}
         elif body.get("key") == "n3":

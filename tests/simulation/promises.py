@@ -110,14 +110,17 @@ def _by_item(paid):
 def _surplus_calls(trial, passed_through):
     runs, paid, needed = trial.person.runs, _paid(trial), reduce(or_, (each.paid for each in passed_through))
     retries = sum(run.retries for run in runs)  # each is meant to ask anew
+    questions = trial.person.questions
     for (step, key, request), times in paid.items():
-        most = max(needed[step, key, request], 1) + retries * (key == STUBBORN)
+        most = max(needed[step, key, request], 1) + retries * (key == STUBBORN) + (step == "@ask") * questions
         if times > most:
             return f"A recorded reply was paid for again: {step} {key}, {times} times"
 
     # That misses a reply that is bought again under a prompt that has drifted.
     allowed = _by_item(needed) + Counter({("extract", STUBBORN): retries, ("@replan", None): trial.person.replans})
-    if any(run.recipe.changes for run in runs):  # a step with one item is shown the plan and the person's instructions
+    allowed["@ask", None] = 2 * questions
+    # A step with one item is shown the plan and the person's instructions.
+    if any(recipe.changes for run in runs for recipe in run.recipes):
         times = len(runs) + sum(run.nights for run in runs)
         one_run = reduce(or_, (_by_item(each.paid) for each in passed_through))
         allowed |= Counter({(step, key): count * times for (step, key), count in one_run.items() if step == key})

@@ -10,6 +10,7 @@ from support.outside import note
 from .parts import PARTS
 
 HINT = "Read the small print."
+QUESTION = "How many notes are there?"
 STUBBORN = "n2"  # fails until a person gives the hint
 _CURED_BY = {1: "turned down", 2: HINT}
 _REMARK = {
@@ -73,6 +74,9 @@ class Recipe:
         """It gives the corrected values itself, so that a run from this recipe shows where corrections must lead."""
         if "remove" in asked.wants:
             return self._replan(asked, url)
+        if QUESTION in asked.text:
+            counting = {"sql": "SELECT count(*) AS n FROM notes", "sources": [], "missing": None}
+            return counting if "sql" in asked.wants else {"answer": "There are {1.n}."}
         if "remark" in asked.wants:
             return {"remark": "on " + re.search(r"(answer|barley) \d+", asked.text)[0]}
         for name in sorted(self.parts):

@@ -11,6 +11,7 @@ from support.api import eventually
 from support.outside import http_error
 
 from .crew import Crew
+from .parts import PARTS, UPLOADS
 from .person import Person, Run
 
 
@@ -27,6 +28,9 @@ class Trial:
     async def play(self):
         """An undisturbed trial is left to the stage's own worker."""
         self._outside.script, self._outside.receiver = self._model, self._receiver
+        for part in self.recipe.parts:
+            for name, text in PARTS[part].files.items():
+                UPLOADS[name] = await self.stage.api.upload(name, text.encode())
         job = self.recipe.job(self._outside.url, self.schedule.doubts_settled_by)
         await self.stage.api.start(
             job | {"thread_id": self.person.runs[0].thread, "concurrency": self.schedule.concurrency}
