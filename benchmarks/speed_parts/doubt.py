@@ -7,8 +7,9 @@ from statistics import median
 from .contenders import Perdure
 from .data import peak_memory
 from .match import made_up
-from .plan import Figures, Plan, new_figures
+from .plan import Figures, Plan
 from .rig import Rig, Trial
+from .two_sizes import at_two_sizes
 from .workload import Row
 
 KINDS = 40
@@ -19,14 +20,7 @@ FILL = f"""UPDATE items SET status = 'succeeded', states = '{{"kind": "answered"
 
 def doubt(rig: Rig, plan: Plan) -> Figures:
     """The first page by doubt of 10,000 labelled rows, and of 100,000."""
-    figures = new_figures()
-    for _ in range(plan.rounds):
-        for size in (10_000, 100_000):
-            with rig.trial() as trial:
-                found = _order(trial, plan.scaled(size, at_least=100))
-            for figure, value in found.items():
-                figures[f"doubt_{figure}_at_{size}"]["perdure"].append(value)
-    return figures
+    return at_two_sizes(rig, plan, "doubt", _order)
 
 
 def _order(trial: Trial, size: int) -> Row:

@@ -14,8 +14,9 @@ from perdure.core.likeness.neighbours import Neighbours
 
 from .contenders import Perdure
 from .data import peak_memory
-from .plan import Figures, Plan, new_figures
+from .plan import Figures, Plan
 from .rig import Rig, Trial, until
+from .two_sizes import at_two_sizes
 from .workload import WARM_UP, Load, Row
 
 CANDIDATES = 10
@@ -27,14 +28,7 @@ _other_runs = count()
 
 def match(rig: Rig, plan: Plan) -> Figures:
     """Candidates for 10,000 rows among 10,000, and for 100,000 among 100,000."""
-    figures = new_figures()
-    for _ in range(plan.rounds):
-        for size in (10_000, 100_000):
-            with rig.trial() as trial:
-                found = _search(trial, plan.scaled(size, at_least=100))
-            for figure, value in found.items():
-                figures[f"match_{figure}_at_{size}"]["perdure"].append(value)
-    return figures
+    return at_two_sizes(rig, plan, "match", _search)
 
 
 def made_up(size: int) -> tuple[list[Product], list[Product]]:
