@@ -45,7 +45,6 @@ def database_url(settings: Settings) -> str:
 
 
 def _upgrade_runs(url: str, settings: Settings) -> None:
-
     with ThreadPoolExecutor(1) as apart:  # the caller may have an event loop
         apart.submit(asyncio.run, give_cells(url, settings)).result()
 

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..core.client.asynchronous import ApiError, AsyncClient
+    from ..core.client.asynchronous import AsyncClient
+    from ..core.client.requester import ApiError
     from ..core.client.synchronous import Client
     from ..core.own.chat import ChatModel
     from ..core.own.granted import langchain_tools
@@ -46,7 +47,8 @@ __all__ = [
 
 # Imported on first use, so that a module of tools loads no HTTP client, and a client no engine.
 _HOMES = {
-    "..core.client.asynchronous": ("ApiError", "AsyncClient"),
+    "..core.client.asynchronous": ("AsyncClient",),
+    "..core.client.requester": ("ApiError",),
     "..core.client.synchronous": ("Client",),
     "..core.spec.resources": ("Approval", "Event", "Item", "Memory", "Run", "Schedule", "TranscriptEntry", "Upload"),
     "..core.own.chat": ("ChatModel",),

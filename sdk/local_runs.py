@@ -12,10 +12,10 @@ from typing import Any
 import structlog
 
 from ..app.cli.common import say
-from ..app.cli.gaps import tell_gaps
-from ..app.cli.jobs import LocalJob, from_arguments, from_document
+from ..app.cli.jobs import LocalJob, from_document, from_job_file
 from ..app.cli.local_worker import check_model, pause, see_through, watch
 from ..app.cli.progress import Bar, closing_lines
+from ..app.cli.shortfalls import tell_shortfalls
 from ..app.logs import configure_logs
 from ..app.startup import open_services
 from ..app.worker.worker import Worker
@@ -72,7 +72,7 @@ async def run_async(
 
 def _local_job(job: JobOrPath, folder: Path) -> LocalJob:
     if not isinstance(job, Mapping):
-        return from_arguments(os.fspath(job), [], rows=False, model=None, thread_id=None)
+        return from_job_file(Path(job))
     document = with_files(with_fields(dict(job)), folder)
     names = sorted(map(str, inputs)) if isinstance(inputs := document.get("inputs"), dict) else []
     goal = str(document.get("goal"))
@@ -98,7 +98,7 @@ class _Work:
             async with open_services(settings) as services:
                 run_id = await see_through(services, local, self._until_rest, fresh=self._fresh, tell=self._say)
                 view = await services.db.read(run_view, services, run_id)
-                advice = await tell_gaps(services, run_id, view, self._say)
+                advice = await tell_shortfalls(services, run_id, view, self._say)
         self._say("\n".join(closing_lines(view) + advice))
         return LocalRun.of(view, run_id, settings)
 

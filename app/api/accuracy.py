@@ -13,13 +13,12 @@ from ...core.spec.resources import Page, Run
 from ...core.store import audits as stored_audits
 from ...core.store import runs
 from ...core.store import tryouts as stored_tryouts
-from .dependencies import LARGEST_ID, After, App, NamedRun, Operator, Reviewer, control, new_router, page
+from .dependencies import LARGEST_ID, After, App, Limit, NamedRun, Operator, Reviewer, control, new_router, page
 
 router = new_router("accuracy")
 
 AuditId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 Within = Annotated[float, Query(gt=0, le=0.5, description="The target for `more_rows`: 0.03 is three points each way.")]
-Few = Annotated[int, Query(ge=1, le=1000)]
 
 
 @router.post("/runs/{thread_id}/audits", status_code=201)
@@ -36,7 +35,7 @@ async def draw_audit(who: Reviewer, thread_id: str, app: App, body: AuditRequest
 @router.get("/runs/{thread_id}/audits")
 async def list_audits(
     run: NamedRun, app: App, step: str | None = None, within: Within = audits.USUAL_TARGET, after: After = 0,
-    limit: Few = 10,
+    limit: Limit = 10,
 ) -> Page[Audit]:  # fmt: skip
     """Newest first."""
     found = await app.db.read(stored_audits.newest, run.id, step, after or None, limit + 1)
@@ -73,15 +72,11 @@ async def start_tryout(who: Operator, run: NamedRun, app: App, body: TryoutReque
 
 
 @router.get("/runs/{thread_id}/tryouts")
-async def list_tryouts(run: NamedRun, app: App, step: str | None = None, limit: Few = 10) -> Page[Tryout]:
+async def list_tryouts(run: NamedRun, app: App, step: str | None = None, limit: Limit = 10) -> Page[Tryout]:
     """The newest."""
     async with app.db.connection() as conn:
-        return Page(
-            data=[
-                await tryouts.view(conn, run, each) for each in await stored_tryouts.newest(conn, run.id, step, limit)
-            ],
-            next=None,
-        )
+        found = await stored_tryouts.newest(conn, run.id, step, limit)
+        return Page(data=[await tryouts.view(conn, run, each) for each in found], next=None)
 
 
 @router.get("/runs/{thread_id}/tryouts/{tryout_id}")

@@ -42,11 +42,13 @@ async def upload_file(who: Operator, file: UploadFile, app: App, name: Annotated
 async def list_sheets(who: Operator, file_id: str, app: App) -> Page[str]:
     """The sheets of an uploaded workbook that hold a table. Any other file has none."""
     found = (await app.db.read(files.uploads, who.workspace, [file_id])).get(file_id)
-    content = found and (await app.db.read(files.content, found["blob"]) if found["blob"] else b"")
-    if found is None or not isinstance(content, bytes):
+    if found is None:
         raise NotFound(f"There is no file '{file_id}'.")
     if suffix_of(found["name"]) not in WORKBOOK_SUFFIXES:
         return Page(data=[], next=None)
+    content = await app.db.read(files.content, found["blob"]) if found["blob"] else b""
+    if content is None:
+        raise NotFound(f"The file '{file_id}' has been removed.")
     return Page(data=await parse_in_child(table_sheets, found["name"], content, app.settings.limits), next=None)
 
 

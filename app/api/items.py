@@ -41,7 +41,6 @@ class ItemQuery(Filters):
 
 def _searched(snapshot: Snapshot, query: ItemQuery) -> list[tuple[StepRecord, Sought]]:
     """Without a named step, those that have the columns asked for."""
-    query.check()
     if query.step is not None and snapshot.steps:
         step = find_step(snapshot, query.step)
         return [(step, tables.sought_in(snapshot, step, query))]
@@ -55,33 +54,36 @@ def _searched(snapshot: Snapshot, query: ItemQuery) -> list[tuple[StepRecord, So
 @router.get("/runs/{thread_id}/items")
 async def list_items(run: NamedRun, app: App, query: Annotated[ItemQuery, Query()], request: Request) -> ItemPage:
     """By step, then in input order or by `sort`."""
+    query.check()
     place, _, from_step = (query.after or "0:").partition(":")  # a cursor is PLACE:STEP
     if query.order:
-        return await _by_doubt(
-            request.app.state.doubt_orders, await app.db.read(load_snapshot, run.id), query, int(place)
-        )
+        snapshot = await app.db.read(load_snapshot, run.id)
+        return await _by_doubt(request.app.state.doubt_orders, snapshot, query, int(place))
+    async with app.db.connection() as conn:
+        return await _by_step(conn, await load_snapshot(conn, run.id), query, from_step, int(place))
+
+
+async def _by_step(conn: Connection, snapshot: Snapshot, query: ItemQuery, from_step: str, after: int) -> ItemPage:
+    """An item's place is its position, or in a sorted list its rank."""
     rows: list[tuple[int, ItemRecord]] = []
     total = 0
-    async with app.db.connection() as conn:
-        snapshot = await load_snapshot(conn, run.id)
-        searched = _searched(snapshot, query)
-        first = next((at for at, (step, _) in enumerate(searched) if step.id == from_step), 0)
-        for at, (step, sought) in enumerate(searched):
-            start = int(place) if step.id == from_step else 0
-            room = query.limit + 1 - len(rows) if at >= first else 0  # a step before the cursor is only counted
-            if query.count:
-                found, passing = await tables.find_counted(conn, snapshot, step, sought, start, room or 1)
-                total += passing
-            else:
-                found = await tables.find(conn, snapshot, step, sought, start, room) if room else []
-            rows += [(n if sought.sort else item.position, item) for n, item in enumerate(found[:room], start + 1)]
+    searched = _searched(snapshot, query)
+    first = next((at for at, (step, _) in enumerate(searched) if step.id == from_step), 0)
+    for at, (step, sought) in enumerate(searched):
+        start = after if step.id == from_step else 0
+        room = query.limit + 1 - len(rows) if at >= first else 0  # a step before the cursor is only counted
+        if query.count:
+            found, passing = await tables.find_counted(conn, snapshot, step, sought, start, room or 1)
+            total += passing
+        else:
+            found = await tables.find(conn, snapshot, step, sought, start, room) if room else []
+        rows += [(n if sought.sort else item.position, item) for n, item in enumerate(found[:room], start + 1)]
     paged = page(rows, query.limit, lambda row: f"{row[0]}:{row[1].step}")
     shown = [Item.model_validate(item, from_attributes=True) for _, item in paged["data"]]
     return ItemPage(data=shown, next=paged["next"], total=total if query.count else None)
 
 
 async def _by_doubt(orders: DoubtOrders, snapshot: Snapshot, query: ItemQuery, after: int) -> ItemPage:
-    query.check()
     if query.sort:
         raise Invalid("Give either `order` or `sort`.")
     step = tables.table_step(snapshot, query.step)

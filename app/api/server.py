@@ -34,6 +34,11 @@ from . import (
 )
 from .guard import Guard
 
+_ROUTES = (
+    health, files, runs, edits, items, tables, approvals, agents, trail, memories, schedules, metrics, inquiries, links,
+    accuracy, boxes,
+)  # fmt: skip
+
 
 def create_app(
     services: Services, *, trusted: Principal | None = None, on_change: Callable[[], None] | None = None
@@ -50,12 +55,8 @@ def create_app(
     app.state.services, app.state.doubt_orders = services, DoubtOrders(services)
     problems.install(app)
     app.add_middleware(Guard, services=services, trusted=trusted, on_change=on_change)
-    for module in (health, files, runs, edits, items, tables, approvals, agents, trail, memories, schedules, metrics):
+    for module in _ROUTES:
         app.include_router(module.router)
-    app.include_router(inquiries.router)
-    app.include_router(links.router)
-    app.include_router(accuracy.router)
-    app.include_router(boxes.router)
     console.install(app)
     mount(app)
     app.add_route("/mcp", McpRoute(services), include_in_schema=False)  # pyright: ignore[reportArgumentType]

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from ...core.spec.errors import Invalid
-from .api_calls import call_api, collect, steer
+from .api_calls import call_api, collect, save_table, steer
 from .common import launch, say
-from .options import AsJson, Key, Thread, Url, json_object
-from .output import one_line, print_either
-from .table_commands import Step
+from .options import AsJson, GoldMatch, Key, TableStep, Thread, Url, json_object, with_options
+from .output import one_line, print_either, tokens_and_cost
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
@@ -26,13 +24,13 @@ commands = typer.Typer()
 @commands.command()
 def audit(
     thread: Thread,
-    step: Step = None,
+    step: TableStep = None,
     size: Annotated[int | None, Option(min=1, help="Draw so many rows. A first audit takes 60.")] = None,
     field: Annotated[list[str] | None, Option(help="Draw for this field only. May be repeated.")] = None,
     within: Annotated[float, Option(min=0.1, max=50, help="The bounds that you aim at, in points each way.")] = 3,
     save: Annotated[Path | None, Option(help="Save the sample's rows, to fill in as gold.")] = None,
     gold: Annotated[Path | None, Option(help="A table of right values, in place of people's verdicts.")] = None,
-    match: Annotated[str | None, Option(help="The gold's column that names the items, if that is unclear.")] = None,
+    match: GoldMatch = None,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Say how right each column is, from a random sample that people judge. The first call draws it."""
@@ -45,11 +43,7 @@ def audit(
         if gold:
             await client.give_gold(thread, found.id, await rows_of(gold), match=match)
         if save:
-            try:
-                await client.save_table(thread, save, step=found.step, audit=found.id, review=True)
-            except OSError as error:
-                raise Invalid(f"{save} cannot be written: {error.strerror}.") from None
-            say(f"Saved {save}")
+            await save_table(client, thread, save, step=found.step, audit=found.id, review=True)
         return await client.get_audit(thread, found.id, within=within / 100)
 
     found = call_api(url, key, measure)
@@ -57,7 +51,7 @@ def audit(
 
 
 def _audit_lines(thread: str, found: "Audit") -> list[str]:
-    lines = [one_line(figure.sentence, 1000) for figure in found.fields.values()]
+    lines = [one_line(figure.sentence) for figure in found.fields.values()]
     if any(figure.outdated for figure in found.fields.values()):
         return [*lines, "", f"To draw a new sample: perdure audit {thread} --size {found.size}"]
     if found.open:
@@ -72,7 +66,7 @@ def _audit_lines(thread: str, found: "Audit") -> list[str]:
 @commands.command()
 def reask(
     thread: Thread,
-    step: Step = None,
+    step: TableStep = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask before paying.")] = False,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
@@ -91,12 +85,8 @@ def reask(
 def _reask_line(found: "Reasked") -> str:
     if not found.keys:
         return "No row looks as if it shared a mistake that people have corrected."
-    cost = f" About {_cost(found.tokens, found.cost_usd)}." if found.tokens else ""
+    cost = f" About {tokens_and_cost(found.tokens, found.cost_usd)}." if found.tokens else ""
     return f"Rows that may share a corrected mistake: {len(found.keys):,}.{cost}"
-
-
-def _cost(tokens: int, cost_usd: float | None) -> str:
-    return f"{tokens:,} tokens" + ("" if cost_usd is None else f", ${cost_usd:,.4f}")
 
 
 @commands.command("try")
@@ -107,11 +97,11 @@ def try_out(
     changes: Annotated[
         Any, Option(parser=json_object, metavar="JSON", help="Other options of the step; null removes one.")
     ] = None,
-    step: Step = None,
+    step: TableStep = None,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Try a change on the rows that people have judged. The table stays as it is."""
-    change = (changes or {}) | {name: value for name, value in {"action": action, "model": model}.items() if value}
+    change = with_options(changes, action=action or None, model=model or None)
     if not change:
         raise typer.BadParameter("Give --action, --model or --changes.")
     started = call_api(url, key, lambda client: client.try_out(thread, change, step=step))
@@ -132,9 +122,9 @@ def try_out(
 
 def _tryout_lines(thread: str, found: "Tryout") -> list[str]:
     def times(cost: "RowCost", rows: int) -> str:
-        return _cost(cost.tokens * rows, cost.cost_usd and cost.cost_usd * rows)
+        return tokens_and_cost(cost.tokens * rows, cost.cost_usd and cost.cost_usd * rows)
 
-    lines = [one_line(figures.sentence, 1000) for figures in found.fields.values()]
+    lines = [one_line(figures.sentence) for figures in found.fields.values()]
     if tried := found.row_cost_tried:
         today = f", against {times(found.row_cost_today, 100)} today" if found.row_cost_today else ""
         lines.append(f"100 rows cost {times(tried, 100)}{today}.")

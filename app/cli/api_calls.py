@@ -2,14 +2,17 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from ...core.spec.errors import Invalid
 from .common import launch, say
 from .output import headline, notice_lines, print_either
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
     from ...core.spec.resources import Run
+    from .paths import KeyedFile
 
 T = TypeVar("T")
 
@@ -41,3 +44,21 @@ async def collect(found: AsyncGenerator[T], limit: int | None = None) -> list[T]
             if len(taken) == limit:
                 break
     return taken
+
+
+async def upload_files(client: "AsyncClient", files: list["KeyedFile"]) -> list[str]:
+    """Returns their ids."""
+    from .paths import refuse_unreadable
+
+    try:
+        return [(await client.upload(path, key)).id for key, path in files]
+    except OSError as error:
+        refuse_unreadable(error)
+
+
+async def save_table(client: "AsyncClient", thread: str, file: Path, **options: Any) -> None:
+    try:
+        await client.save_table(thread, file, **options)
+    except OSError as error:
+        raise Invalid(f"{file} cannot be written: {error.strerror}.") from None
+    say(f"Saved {file}")

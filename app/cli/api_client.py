@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import httpx2
 
-from ...core.client.asynchronous import ApiError, AsyncClient
+from ...core.client.asynchronous import AsyncClient
+from ...core.client.requester import ApiError
 from ...core.spec.errors import Invalid, Refusal, Unavailable
 from ...core.spec.resources import Run
 from ...core.spec.settings import Settings

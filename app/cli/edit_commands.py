@@ -8,9 +8,9 @@ import typer
 from typer import Option
 
 from ...core.spec.errors import Invalid
-from .api_calls import call_api, collect, steer
-from .options import AsJson, Key, Thread, Url, json_object
-from .output import amounts, columns, one_line, print_either, print_json
+from .api_calls import call_api, collect, steer, upload_files
+from .options import AsJson, JobChanges, Key, Refresh, Thread, Url, with_options
+from .output import amounts, columns, one_line, print_either, print_json, tokens_and_cost
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
@@ -24,27 +24,27 @@ def edit(
     thread: Thread,
     goal: str | None = None,
     model: str | None = None,
-    changes: Annotated[
-        Any, Option(parser=json_object, metavar="JSON", help="Fields of the job to replace; null removes one.")
-    ] = None,
+    changes: JobChanges = None,
     add: Annotated[list[str] | None, Option(metavar="PATH", help="More files or a folder. May be repeated.")] = None,
     remove: Annotated[list[str] | None, Option(metavar="KEY", help="Erase this row. May be repeated.")] = None,
     input: Annotated[str | None, Option(help="The one to add to or remove from, if the job has several.")] = None,
-    refresh: Annotated[bool, Option("--refresh", help="Read the connections again.")] = False,
+    refresh: Refresh = False,
     back_to: Annotated[int | None, Option(min=1, help="Take up the job and plan of this revision again.")] = None,
     pilot: Annotated[int | None, Option(min=1, help="Try the change on so many rows first.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would ask and cost.")] = False,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Change a job in place. Only the change is paid for."""
-    named = {"goal": goal, "model": model, "refresh": refresh or None, "back_to": back_to, "pilot": pilot}
+    from .paths import keyed_files
 
     async def body(client: "AsyncClient") -> dict[str, Any]:
-        whole = (changes or {}) | {name: value for name, value in named.items() if value is not None}
+        whole = with_options(changes, goal=goal, model=model, refresh=refresh or None, back_to=back_to, pilot=pilot)
         if add or remove:
             name = input or _only_input(await client.get(thread))
-            whole |= {"add": {name: {"files": await _uploaded(client, add)}}} if add else {}
-            whole |= {"remove": {name: remove}} if remove else {}
+            if add:
+                whole["add"] = {name: {"files": await upload_files(client, keyed_files(add, Path(), None))}}
+            if remove:
+                whole["remove"] = {name: remove}
         return whole
 
     async def make(client: "AsyncClient") -> "Run":
@@ -65,22 +65,12 @@ def _only_input(run: "Run") -> str:
     return next(iter(run.inputs))
 
 
-async def _uploaded(client: "AsyncClient", patterns: list[str]) -> list[str]:
-    from .paths import keyed_files
-
-    try:
-        return [(await client.upload(path, name)).id for name, path in keyed_files(patterns, Path(), None)]
-    except OSError as error:
-        raise Invalid(f"{error.filename} cannot be read: {error.strerror}.") from None
-
-
 def _preview_lines(preview: "EditPreview") -> list[str]:
-    cost = "" if preview.cost_usd is None else f", ${preview.cost_usd:,.4f}"
     rows = [(step.id, f"{step.kept:,}", f"{step.redone:,}", f"{step.asked:,}") for step in preview.steps]
     return [
         *map(one_line, preview.changes),
         *columns([("STEP", "KEPT", "REDONE", "ASKED"), *rows]),
-        f"It would ask for at most {preview.asked:,} items: about {preview.tokens:,} tokens{cost}.",
+        f"It would ask for at most {preview.asked:,} items: about {tokens_and_cost(preview.tokens, preview.cost_usd)}.",
         *(f"Set aside: {one_line(each.key)}, {one_line(each.field)}: {each.reason}" for each in preview.set_aside[:20]),
         *preview.unknown,
     ]

@@ -38,8 +38,8 @@ async def _line(prompt: str) -> str:
     return line.strip()
 
 
-async def _decision(approval: ApprovalRecord, others: int) -> tuple[Row, bool] | None:
-    """What was decided and whether it goes for all like it, or None to leave it for later."""
+async def _choice(approval: ApprovalRecord, others: int) -> str:
+    """The option of which the person types enough to tell it apart."""
     options = [*decisions_for(approval), *(["json"] if approval.from_code else []), "later"]
     options += ["all"] if others and approval.kind == "tool" else []
     hint = f" (all: approve this and {others} more of its step)" if "all" in options else ""
@@ -47,23 +47,20 @@ async def _decision(approval: ApprovalRecord, others: int) -> tuple[Row, bool] |
         typed = (await _line(f"{' / '.join(options)}{hint}: ")).lower()
         matches = [option for option in options if typed and option.startswith(typed)]
         if len(matches) == 1:
-            break
-    match matches[0]:
-        case "later":
-            return None
+            return matches[0]
+
+
+async def _decision(choice: str) -> Row:
+    match choice:
         case "all":
-            return {"decision": "approve"}, True
+            return {"decision": "approve"}
         case "answer":
-            return {"decision": "answer", "answer": await _line("Your answer: ")}, False
+            return {"decision": "answer", "answer": await _line("Your answer: ")}
         case "json":
-            return {"decision": "answer", "data": json.loads(await _line("Your answer, as one line of JSON: "))}, False
+            return {"decision": "answer", "data": json.loads(await _line("Your answer, as one line of JSON: "))}
         case "edit":
-            return {
-                "decision": "edit",
-                "args": json.loads(await _line("The whole replacement, as one line of JSON: ")),
-            }, False
-        case other:
-            return {"decision": other}, False
+            return {"decision": "edit", "args": json.loads(await _line("The whole replacement, as one line of JSON: "))}
+    return {"decision": choice}
 
 
 async def ask_next(services: Services, run_id: int) -> bool:
@@ -76,11 +73,13 @@ async def ask_next(services: Services, run_id: int) -> bool:
     place = " ".join(filter(None, [first.step, first.key]))
     say(f"\n{_TITLES[first.kind]} {place}\n{json.dumps(hide_secrets(first.request), indent=2, ensure_ascii=False)}")
     try:
-        if (chosen := await _decision(first, len(alike) - 1)) is None:
+        choice = await _choice(first, len(alike) - 1)
+        if choice == "later":
             return False
+        decision = parse(Decision, await _decision(choice))
         async with services.db.transaction() as conn:
             run = await runs.get(conn, run_id, lock=True)
-            await decide(conn, services, run, LOCAL, alike if chosen[1] else [first.id], parse(Decision, chosen[0]))
+            await decide(conn, services, run, LOCAL, alike if choice == "all" else [first.id], decision)
     except EOFError:
         return False
     except (Refusal, ValueError) as error:

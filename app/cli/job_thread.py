@@ -17,17 +17,13 @@ from ...core.store import approvals, runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
 from .jobs import LocalJob
-from .paths import open_file
+from .uploads import uploaded_input
 
 
 async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job:
     inputs = dict(local.job.inputs)
     for name, found in local.files.items():
-        ids = []
-        for key, path in found:
-            with open_file(path) as file:
-                ids.append((await submissions.upload(conn, services, LOCAL, key, file))["id"])
-        inputs[name] = inputs[name].model_copy(update={"files": ids} if inputs[name].rows is None else {"rows": ids[0]})
+        inputs[name] = await uploaded_input(conn, services, LOCAL, inputs[name], found)
     return local.job.model_copy(update={"inputs": inputs})
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ...core.spec.errors import Invalid
 from ...core.spec.job import Job, read_job
 from ...core.spec.jsons import digest, show
 from .odd_spaces import odd_space_in, refuse_if_misread
-from .paths import keyed_files, read_file
+from .paths import KeyedFile, check_count, keyed_files, read_file
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 _PACKED_TABLES = (".csv.gz", ".tsv.gz", ".jsonl.gz", ".ndjson.gz", ".json.gz")
@@ -27,7 +28,7 @@ class LocalJob:
     job: Job  # its inputs still name paths
     name: str  # finds the job's earlier runs when the command is repeated
     stem: str  # the start of a new run's thread id
-    files: dict[str, list[tuple[str, Path]]]  # by input: each file's key and path
+    files: dict[str, list[KeyedFile]]  # by input
     was_revision: int | None = None  # of the thread, when `perdure job` printed this
     overwrites: bool = False  # it replaces what others have edited
 
@@ -62,8 +63,13 @@ def _load_yaml(path: Path) -> Any:
         if isinstance(value, bytes | set):
             raise Invalid(f"{path} holds a YAML value that JSON does not have: binary or a set.")
     if odd_space := odd_space_in(content):
-        refuse_if_misread(path, document, values, odd_space)
+        refuse_if_misread(path, _without_revision(document), values, odd_space)
     return document
+
+
+def _without_revision(document: dict[str, Any]) -> dict[str, Any]:
+    """`perdure job` prints `was_revision` with the job, which has no such field."""
+    return {key: part for key, part in document.items() if key != "was_revision"}
 
 
 def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
@@ -72,10 +78,18 @@ def _goal_inputs(paths: list[str], *, rows: bool) -> dict[str, Any]:
     documents = [path for path in paths if path not in tables]
     inputs: dict[str, Any] = {"files": {"files": documents}} if documents else {}
     for path in tables:
-        stem = re.sub(r"[^A-Za-z0-9_]+", "_", Path(path.removesuffix(".gz")).stem).strip("_")[:50]
-        name = stem if re.match(r"[A-Za-z]", stem) else f"table_{stem}".rstrip("_")
-        inputs[name if name not in inputs else f"{name}_{len(inputs) + 1}"] = {"rows": path}
+        inputs[_input_name(path, inputs)] = {"rows": path}
     return inputs
+
+
+def _input_name(table: str, taken: Collection[str]) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_]+", "_", Path(table.removesuffix(".gz")).stem).strip("_")[:50]
+    plain = stem if re.match(r"[A-Za-z]", stem) else f"table_{stem}".rstrip("_")
+    name, number = plain, len(taken)
+    while name in taken:
+        number += 1
+        name = f"{plain}_{number}"
+    return name
 
 
 def from_arguments(
@@ -88,33 +102,38 @@ def from_arguments(
     out: Path | None = None,
     tier: str | None = None,
 ) -> LocalJob:
+    """Those of `perdure run`, whose target is a job file or a goal."""
     path = Path(target)
-    if path.suffix.lower() in JOB_SUFFIXES and (" " not in target.split("/")[0] or os.path.exists(path)):
+    overrides = {key: value for key, value in (("model", model), ("tier", tier), ("thread_id", thread_id)) if value}
+    begins_with_words = " " in target.split("/")[0]  # as does the goal "Summarise data/a.json"
+    if path.suffix.lower() in JOB_SUFFIXES and (os.path.exists(path) or not begins_with_words):
         if paths or rows:
             raise Invalid("A job file names its own inputs. Paths and --rows go with a goal.")
-        document, base, name, stem = _load_yaml(path), path.parent, str(path.resolve()), path.resolve().parent.name
-        stem = stem if path.stem in ("job", "goal") else path.stem
-    elif " " not in target and os.path.exists(path):
+        return from_job_file(path, overrides, out)
+    if " " not in target and os.path.exists(path):
         raise Invalid(f'{target} is no job file (.yaml). To work on it, put a goal first: perdure run "GOAL" {target}')
-    else:
-        document, base, stem = {"goal": target, "inputs": _goal_inputs(paths, rows=rows)}, Path(), target
-        name = "goal " + digest(target, [os.path.abspath(each) for each in paths])
-    given = {key: value for key, value in (("model", model), ("tier", tier), ("thread_id", thread_id)) if value}
-    return from_document(document | given, base, name, stem, out)
+    document = {"goal": target, "inputs": _goal_inputs(paths, rows=rows)} | overrides
+    name = "goal " + digest(target, [os.path.abspath(each) for each in paths])
+    return from_document(document, Path(), name, target, out)
+
+
+def from_job_file(path: Path, overrides: dict[str, str] | None = None, out: Path | None = None) -> LocalJob:
+    if path.suffix.lower() not in JOB_SUFFIXES:
+        raise Invalid(f"{path} is no job file (.yaml).")
+    stem = path.resolve().parent.name if path.stem in ("job", "goal") else path.stem
+    return from_document(_load_yaml(path) | (overrides or {}), path.parent, str(path.resolve()), stem, out)
 
 
 def from_document(document: dict[str, Any], base: Path, name: str, stem: str, out: Path | None = None) -> LocalJob:
     """Its paths are relative to `base`."""
-    job = read_job({key: part for key, part in document.items() if key != "was_revision"})
+    job = read_job(_without_revision(document))
     files = {
         key: keyed_files(source.file_ids, base, out)
         for key, source in job.inputs.items()
         if source.items is None and not source.connection and not source.thread
     }
-    for key, source in job.inputs.items():
-        if key in files and source.rows is not None and len(files[key]) != 1:
-            raise Invalid(f"The input '{key}' takes one file as `rows`, and {source.rows} is {len(files[key])}.")
+    for key, found in files.items():
+        check_count(key, job.inputs[key], found)
     stem = re.sub(r"[^a-z0-9]+", "-", stem.lower())[:30].strip("-") or "run"
-    return LocalJob(
-        job, f"thread {job.thread_id}" if job.thread_id else name, stem, files, document.get("was_revision")
-    )
+    name = f"thread {job.thread_id}" if job.thread_id else name
+    return LocalJob(job, name, stem, files, document.get("was_revision"))

@@ -11,13 +11,13 @@ import typer
 
 from . import (
     accuracy_commands,
-    admin,
-    agents,
-    control,
+    admin_commands,
+    agent_commands,
+    control_commands,
     decision_commands,
     edit_commands,
     inquiry_commands,
-    memories,
+    memory_commands,
     schedule_commands,
     table_commands,
 )
@@ -71,7 +71,6 @@ def run(
 
     Exit codes: 0 succeeded, 1 failed or cancelled, 2 bad usage, 3 partial, 4 paused or waiting.
     """
-
     gc.set_threshold(START_OBJECTS)
 
     async def command(settings: "Settings") -> int:
@@ -158,17 +157,17 @@ def doctor() -> None:
     raise typer.Exit(launch(examine))
 
 
-cli.add_typer(control.commands)
+cli.add_typer(control_commands.commands)
 cli.add_typer(edit_commands.commands)
 cli.add_typer(decision_commands.commands)
 cli.add_typer(table_commands.commands)
 cli.add_typer(inquiry_commands.commands)
 cli.add_typer(accuracy_commands.commands)
-cli.add_typer(agents.commands)
+cli.add_typer(agent_commands.commands)
 cli.add_typer(schedule_commands.commands, name="schedules")
-cli.add_typer(memories.commands, name="memories")
-cli.add_typer(admin.keys, name="keys")
-cli.add_typer(admin.db, name="db")
+cli.add_typer(memory_commands.commands, name="memories")
+cli.add_typer(admin_commands.keys, name="keys")
+cli.add_typer(admin_commands.db, name="db")
 
 
 def main() -> None:

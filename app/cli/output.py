@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...core.spec.jsons import clip, show
 from .common import printable
+from .failures import failure_in_words
 
 if TYPE_CHECKING:
     from ...core.spec.resources import (
@@ -63,10 +64,16 @@ def _local_time(at: datetime) -> str:
     return f"{at.astimezone():%Y-%m-%d %H:%M}"
 
 
+def tokens_and_cost(tokens: int, cost_usd: float | None) -> str:
+    if cost_usd is None:
+        return f"{tokens:,} tokens"
+    decimals = 2 if cost_usd >= 1 else 4
+    return f"{tokens:,} tokens, ${cost_usd:,.{decimals}f}"
+
+
 def amounts(usage: Spending) -> str:
-    cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
     calls = "1 call" if usage.calls == 1 else f"{usage.calls:,} calls"
-    return f"{calls}, {usage.input_tokens + usage.output_tokens:,} tokens{cost}"
+    return f"{calls}, {tokens_and_cost(usage.input_tokens + usage.output_tokens, usage.cost_usd)}"
 
 
 def run_table(runs: Sequence[Run]) -> list[str]:
@@ -130,6 +137,10 @@ def notice_lines(run: Run) -> list[str]:
     return lines
 
 
+def failure_line(step: str, key: str, code: str, message: str) -> str:
+    return one_line(f"Failed: {step} {key} ({code}): {failure_in_words(code, message)}")
+
+
 def model_lines(run: Run) -> list[str]:
     models = run.usage.by_model
     return [f"{one_line(name)}: {amounts(spent)}" for name, spent in models.items()] if len(models) > 1 else []
@@ -168,7 +179,7 @@ def status_lines(run: Run, failed: Sequence[Item], pending: Sequence[Approval]) 
         lines.append(f"Artifacts: {', '.join(one_line(artifact.name) for artifact in run.artifacts)}")
     for item in failed:
         if item.error:
-            lines.append(one_line(f"Failed: {item.step} {item.key} ({item.error.code}): {item.error.message}"))
+            lines.append(failure_line(item.step, item.key, item.error.code, item.error.message))
     return lines + [line for approval in pending for line in _approval_lines(approval)]
 
 

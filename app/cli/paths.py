@@ -4,17 +4,24 @@ import glob
 import os
 import re
 from pathlib import Path
-from typing import IO
+from typing import IO, NoReturn
 
 from ...core.spec.errors import Invalid
+from ...core.spec.job import Input
 from ...core.spec.limits import CLUTTER
+
+KeyedFile = tuple[str, Path]
+
+
+def refuse_unreadable(error: OSError) -> NoReturn:
+    raise Invalid(f"{error.filename} cannot be read: {error.strerror}.", "no_such_file") from None
 
 
 def open_file(path: Path) -> IO[bytes]:
     try:
         return path.open("rb")
     except OSError as error:
-        raise Invalid(f"{path} cannot be read: {error.strerror}.", "no_such_file") from None
+        refuse_unreadable(error)
 
 
 def read_file(path: Path, most: int) -> bytes:
@@ -26,7 +33,7 @@ def read_file(path: Path, most: int) -> bytes:
 
 def _in_folder(folder: Path) -> list[Path]:
     found = []
-    for root, folders, names in os.walk(folder):
+    for root, folders, names in os.walk(folder, onerror=refuse_unreadable):
         folders[:] = [name for name in folders if not CLUTTER.fullmatch(name)]
         found += [Path(root, name) for name in names if not CLUTTER.fullmatch(name)]
     return found
@@ -50,7 +57,7 @@ def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
     return [(file, root) for file in sorted(found, key=Path.as_posix)]
 
 
-def keyed_files(patterns: list[str], base: Path, out: Path | None) -> list[tuple[str, Path]]:
+def keyed_files(patterns: list[str], base: Path, out: Path | None) -> list[KeyedFile]:
     """A file keeps its key when more are added after it, or it would be paid for and acted on again."""
     out = out and _absolute(out)
     found = {_absolute(file): _absolute(root) for pattern in patterns for file, root in _expand(pattern, base)}
@@ -62,6 +69,16 @@ def keyed_files(patterns: list[str], base: Path, out: Path | None) -> list[tuple
         keys = (file.relative_to(folder).as_posix() for folder in (root, *root.parents))
         keyed[next((key for key in keys if key not in keyed), file.as_posix())] = file
     return list(keyed.items())
+
+
+def check_count(name: str, source: Input, found: list[KeyedFile]) -> None:
+    if source.rows is not None and len(found) != 1:
+        raise Invalid(f"The input '{name}' takes one file as `rows`, and {source.rows} is {len(found)}.")
+
+
+def with_ids(source: Input, ids: list[str]) -> Input:
+    """With the ids of its uploads in place of its paths."""
+    return source.model_copy(update={"files": ids} if source.rows is None else {"rows": ids[0]})
 
 
 def _absolute(path: Path) -> Path:

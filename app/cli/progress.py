@@ -3,7 +3,7 @@
 import asyncio
 import time
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tqdm.auto import tqdm
 
@@ -17,8 +17,13 @@ LINE_EVERY = 30  # seconds, where there is no terminal to draw a bar on
 ASK_EVERY = 2  # seconds, of the built-in model
 
 
-def standing(run: Run) -> tuple[int, int, str]:
-    """The items that have ended, all items, and the words beside the bar."""
+class _Standing(NamedTuple):
+    ended: int
+    total: int
+    words: str  # beside the bar
+
+
+def _standing(run: Run) -> _Standing:
     total = sum(step.total for step in run.steps)
     done = sum(step.succeeded + step.skipped + step.rejected for step in run.steps)
     failed, waiting = sum(step.failed for step in run.steps), sum(step.waiting for step in run.steps)
@@ -26,7 +31,7 @@ def standing(run: Run) -> tuple[int, int, str]:
     parts += [f"{waiting:,} waiting"] if waiting else []
     parts += [f"{timedelta(seconds=round(run.seconds_left))} left"] if run.seconds_left else []
     parts += [run.reason.message] if run.reason and run.status in ("queued", "running") else []
-    return done + failed, total, printable(" | ".join(parts))
+    return _Standing(done + failed, total, printable(" | ".join(parts)))
 
 
 class Bar:
@@ -53,7 +58,7 @@ class Bar:
                 await asyncio.sleep(ASK_EVERY)
 
     def show(self, run: Run) -> None:
-        ended, total, words = standing(run)
+        ended, total, words = _standing(run)
         words += f" | {self._activity}" if self._activity else ""
         if self._kind == "drawn":
             self._draw(ended, total, words)
@@ -75,7 +80,7 @@ class Bar:
 
 
 def closing_lines(run: Run) -> list[str]:
-    lines = [f"{run.thread_id}: {run.status}. {standing(run)[2]}"]
+    lines = [f"{run.thread_id}: {run.status}. {_standing(run).words}"]
     lines += [run.reason.message] if run.reason else []
     lines += [*change_lines(run), *notice_lines(run), *model_lines(run)]
     if run.status not in ENDED and (out := sum(batch.requests for batch in run.batches if batch.id)):

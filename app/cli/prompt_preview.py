@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 from ...core.control import submissions
 from ...core.control.access import LOCAL
@@ -19,6 +18,7 @@ from .common import say
 from .job_thread import known_thread, uploaded
 from .jobs import LocalJob, from_arguments
 from .output import print_json, print_lines
+from .paths import KeyedFile
 
 FILES_READ = 200  # enough to find the first item that passes `where`, and to fill its batch
 
@@ -52,12 +52,19 @@ def _parts(request: Request) -> list[str]:
     return [f"--- {title} ---\n{text}" for title, text in parts]
 
 
-async def _trial_run(conn: Connection, services: Services, local: LocalJob, key: str | None) -> int:
-    def needed(files: list[tuple[str, Path]]) -> list[tuple[str, Path]]:
-        at = next((at for at, (name, _) in enumerate(files) if key and key.startswith(name)), None)
-        return files if key and at is None else files[at or 0 :][:FILES_READ]
+def _files_needed(files: list[KeyedFile], key: str | None) -> list[KeyedFile]:
+    """From the file of the item with that key on. If the key names none of them, any might give the item."""
+    if not key:
+        return files[:FILES_READ]
+    for at, (name, _) in enumerate(files):
+        if key.startswith(name):
+            return files[at : at + FILES_READ]
+    return files
 
-    job = await uploaded(conn, services, replace(local, files={n: needed(f) for n, f in local.files.items()}))
+
+async def _trial_run(conn: Connection, services: Services, local: LocalJob, key: str | None) -> int:
+    needed = {name: _files_needed(files, key) for name, files in local.files.items()}
+    job = await uploaded(conn, services, replace(local, files=needed))
     changes: dict[str, object] = {"thread_id": None}
     if job.plan is None:
         earlier = await known_thread(conn, local)

@@ -16,10 +16,10 @@ from ..ops.traces import export_traces
 from ..startup import collect_garbage_rarely, open_services
 from ..worker.worker import Worker
 from .common import printable, say
-from .gaps import tell_gaps
 from .jobs import LocalJob
 from .local_worker import check_model, pause, see_through, watch
 from .progress import Bar, closing_lines
+from .shortfalls import tell_shortfalls
 
 EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": 1, "partial": 3}
 UNFINISHED = 4
@@ -34,7 +34,7 @@ async def run_job(settings: Settings, local: LocalJob, out: Path, *, fresh: bool
         collect_garbage_rarely()
         run_id = await see_through(services, local, _until_rest_or_signal, fresh=fresh)
         run = await services.db.read(run_view, services, run_id)
-        advice = await tell_gaps(services, run_id, run, say)
+        advice = await tell_shortfalls(services, run_id, run, say)
         await _save_artifacts(services, run_id, out)
     say("\n".join(closing_lines(run) + advice))
     if as_json:

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from ...core.spec.errors import Invalid
-from .api_calls import call_api, collect, steer
-from .options import AsJson, Key, Url
+from .api_calls import call_api, collect, steer, upload_files
+from .options import AsJson, Key, Thread, Url
 from .output import print_either, schedule_table, scheduled_run_table
 
 if TYPE_CHECKING:
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from ...core.spec.resources import Schedule
 
 Name = Annotated[str, Argument(metavar="NAME")]
+Cron = Annotated[str, Option(help='Such as "0 3 * * *", or @daily.')]
 
 commands = typer.Typer(help="Jobs that a worker starts by the clock.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -24,46 +24,43 @@ commands = typer.Typer(help="Jobs that a worker starts by the clock.", no_args_i
 def add(
     name: Name,
     job_file: Annotated[Path, Argument(metavar="JOB.yaml")],
-    cron: Annotated[str, Option(help='Such as "0 3 * * *", or @daily.')],
+    cron: Cron,
     time_zone: str = "UTC",
     incremental: Annotated[bool, Option("--incremental", help="Pay only for what is new since the last run.")] = False,
     keep: Annotated[int | None, Option(min=1, help="Delete all but this many ended runs.")] = None,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Schedule a job. Its connections are read at each run; its own files are uploaded once, now."""
-    from .jobs import JOB_SUFFIXES, from_arguments
+    from .jobs import from_job_file
+    from .paths import with_ids
 
     async def create(client: "AsyncClient") -> "Schedule":
-        if job_file.suffix.lower() not in JOB_SUFFIXES:
-            raise Invalid(f"{job_file} is no job file (.yaml).")
-        local = from_arguments(str(job_file.absolute()), [], rows=False, model=None, thread_id=None)
-        job = local.job.written()
-        for source, files in local.files.items():
-            try:
-                ids = [(await client.upload(path, named)).id for named, path in files]
-            except OSError as error:
-                raise Invalid(f"{error.filename} cannot be read: {error.strerror}.") from None
-            job["inputs"][source] |= {"rows": ids[0]} if "rows" in job["inputs"][source] else {"files": ids}
+        local = from_job_file(job_file)
+        inputs = dict(local.job.inputs)
+        for input_name, files in local.files.items():
+            inputs[input_name] = with_ids(inputs[input_name], await upload_files(client, files))
+        job = local.job.model_copy(update={"inputs": inputs}).written()
         return await client.schedule(name, cron, job, time_zone=time_zone, incremental=incremental, keep=keep)
 
-    made = call_api(url, key, create)
-    print_either(made, schedule_table([made]), as_json=as_json)
+    _print_schedule(call_api(url, key, create), as_json=as_json)
 
 
 @commands.command()
 def refresh(
     name: Name,
-    thread_id: Annotated[str, Argument(metavar="THREAD")],
-    cron: Annotated[str, Option(help='Such as "0 3 * * *", or @daily.')],
+    thread: Thread,
+    cron: Cron,
     time_zone: str = "UTC",
     keep: Annotated[int | None, Option(min=1, help="Drop all but this many ended revisions.")] = None,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Schedule the nights of a job that exists. Each refreshes it as it stands."""
-    made = call_api(
-        url, key, lambda client: client.schedule_thread(name, cron, thread_id, time_zone=time_zone, keep=keep)
-    )
-    print_either(made, schedule_table([made]), as_json=as_json)
+    made = call_api(url, key, lambda client: client.schedule_thread(name, cron, thread, time_zone=time_zone, keep=keep))
+    _print_schedule(made, as_json=as_json)
+
+
+def _print_schedule(schedule: "Schedule", *, as_json: bool) -> None:
+    print_either(schedule, schedule_table([schedule]), as_json=as_json)
 
 
 @commands.command("list")
@@ -90,5 +87,5 @@ def start(name: Name, url: Url = None, key: Key = None, as_json: AsJson = False)
 
 @commands.command()
 def delete(name: Name, url: Url = None, key: Key = None) -> None:
-    """Its runs stay, and an incremental schedule of the same name goes on from them."""
+    """Delete a schedule. Its runs stay, and an incremental schedule of the same name goes on from them."""
     call_api(url, key, lambda client: client.delete_schedule(name))

@@ -6,19 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from ...core.spec.errors import Invalid
-from .api_calls import call_api
-from .common import launch, say
-from .options import AsJson, Key, Thread, Url
-from .output import print_either, print_json, print_lines
+from .api_calls import call_api, save_table
+from .common import launch
+from .options import AsJson, GoldMatch, Key, TableStep, Thread, Url
+from .output import print_either
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
     from ...core.spec.resources import Score
-
-Step = Annotated[str | None, Option(help="By default the last that fills fields for each item.")]
-Revision = Annotated[int | None, Option(min=1, help="As that revision left it.")]
-Limit = Annotated[int, Option(min=0, max=1000, help="How many cells to list.")]
 
 commands = typer.Typer()
 
@@ -27,30 +22,22 @@ commands = typer.Typer()
 def table(
     thread: Thread,
     file: Annotated[Path, Argument(help="Where to save it. The extension says how; .xlsx is laid out for review.")],
-    step: Step = None,
+    step: TableStep = None,
     state: Annotated[str | None, Option(help="Only rows with a cell in this state, such as unproven.")] = None,
-    revision: Revision = None,
+    revision: Annotated[int | None, Option(min=1, help="As that revision left it.")] = None,
     url: Url = None, key: Key = None,
 ) -> None:  # fmt: skip
     """Save a step's table as it stands now, with every correction."""
-
-    async def save(client: "AsyncClient") -> None:
-        try:
-            await client.save_table(thread, file, step=step, state=state, revision=revision)
-        except OSError as error:
-            raise Invalid(f"{file} cannot be written: {error.strerror}.") from None
-        say(f"Saved {file}")
-
-    call_api(url, key, save)
+    call_api(url, key, lambda client: save_table(client, thread, file, step=step, state=state, revision=revision))
 
 
 @commands.command()
 def score(
     thread: Thread,
     gold: Annotated[str, Argument(metavar="GOLD", help="A table of right values, or a run that people reviewed.")],
-    step: Step = None,
-    match: Annotated[str | None, Option(help="The gold's column that names the items, if that is unclear.")] = None,
-    limit: Limit = 20,
+    step: TableStep = None,
+    match: GoldMatch = None,
+    limit: Annotated[int, Option(min=0, max=1000, help="How many cells to list.")] = 20,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Count the model's right, wrong, missed and invented values."""
@@ -82,10 +69,7 @@ def diff(
     found = call_api(
         url, key, lambda client: client.diff(before, after, step=step, limit=limit, before_revision=revision)
     )
-    if as_json:
-        print_json(found)
-    else:
-        print_lines(diff_lines(found, before if after else "before", after or "now"))
+    print_either(found, diff_lines(found, before if after else "before", after or "now"), as_json=as_json)
 
 
 @commands.command()

@@ -7,7 +7,7 @@ from ...core.spec.errors import Unavailable
 
 
 def default_home() -> Path:
-    # Root's database runs as `nobody`, who cannot enter /root.
+    # Root's database runs under another account, which cannot enter /root.
     return Path("/var/lib/perdure") if os.geteuid() == 0 else Path.home() / ".perdure"
 
 

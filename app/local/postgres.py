@@ -27,9 +27,9 @@ from .binaries import (
     run_as_server,
     server_account,
 )
-from .home import default_home, make_home
+from .home import make_home
 
-__all__ = ["default_home", "ensure_postgres", "find_binaries", "stop_postgres"]
+__all__ = ["ensure_postgres", "find_binaries", "stop_postgres"]
 
 PORT = 5432  # only names the socket
 SOCKET = f".s.PGSQL.{PORT}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Input
 from ...core.spec.limits import CLUTTER
-from ..cli.paths import keyed_files
+from ..cli.paths import KeyedFile, check_count, keyed_files
 
 OUT = "out"
 
@@ -17,8 +17,7 @@ class SharedFolder:
     root: Path  # resolved, as are the next
     private: tuple[Path, ...]  # the settings and the database, which hold secrets
 
-    def files_of(self, name: str, source: Input) -> list[tuple[str, Path]]:
-        """Each file of an input, with its key."""
+    def files_of(self, name: str, source: Input) -> list[KeyedFile]:
         if self.root == self.root.parent:
             raise Invalid("This server was started in no folder. The person must add `--folder PATH` to its command.")
         for pattern in source.file_ids:  # first, so that no answer tells what exists elsewhere
@@ -33,8 +32,7 @@ class SharedFolder:
             raise Invalid(
                 f"The input '{name}' names only hidden files or Perdure's own, which an assistant cannot read."
             )
-        if source.rows is not None and len(found) != 1:
-            raise Invalid(f"The input '{name}' takes one file as `rows`, and {source.rows} is {len(found)}.")
+        check_count(name, source, found)
         return found
 
     def save(self, thread_id: str, name: str, content: bytes) -> Path:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...core.control.views import run_view
+from ...core.spec.errors import WrittenFailure
 from ...core.spec.job import Plan
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.resources import Run, StepProgress
@@ -11,6 +12,7 @@ from ...core.spec.shapes import table_fields
 from ...core.store import approvals, items, runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
+from ..cli.failures import failure_in_words
 from .visit import Visit
 
 PAGE_CHARS = 20_000
@@ -49,7 +51,7 @@ async def report(conn: Connection, visit: Visit, run_id: int) -> Row:
     top = [step for step in view.steps if step.parent is None]
     pending = await approvals.page(conn, run.workspace, run.id, "pending", 0, SAMPLES)
     failures = [
-        {"step": step.id, "items": group.items, "key": group.key, "error": clip(group.error["message"], 400)}
+        {"step": step.id, "items": group.items, "key": group.key, "error": _cause(group.error)}
         for step in [step for step in top if step.failed][:SAMPLES]
         for group in await items.failure_kinds(conn, run.id, step.id)
     ]
@@ -73,6 +75,10 @@ async def report(conn: Connection, visit: Visit, run_id: int) -> Row:
     usage = view.usage.model_dump(include={"calls", "input_tokens", "output_tokens", "cost_usd"})
     whole = head | {"usage": usage} | {name: part for name, part in told.items() if part}
     return as_data(whole, "reason", "tables", "notices", "failures", "first_approvals", "result")
+
+
+def _cause(error: WrittenFailure) -> str:
+    return clip(failure_in_words(error["code"], error["message"]), 400)
 
 
 def _step(step: StepProgress) -> Row:

@@ -2,6 +2,7 @@
 
 import asyncio
 from typing import Annotated
+from urllib.parse import quote
 
 from pydantic import Field
 
@@ -85,7 +86,7 @@ async def get_file(visit: Visit, asked: FileArguments) -> Row:
     if visit.folder:
         told["saved_as"] = str(await asyncio.to_thread(visit.folder.save, run.thread_id, asked.name, content))
     else:
-        told["download"] = f"/v1/runs/{run.thread_id}/artifacts/{asked.name}"
+        told["download"] = f"/v1/runs/{run.thread_id}/artifacts/{quote(asked.name)}"
     try:
         text, end = content.decode("utf-8-sig"), asked.offset + PAGE_CHARS
     except UnicodeDecodeError:

@@ -14,7 +14,7 @@ from ...core.spec.roles import Role
 from ...core.store import runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
-from ..cli.paths import open_file
+from ..cli.uploads import uploaded_input
 from .folder import SharedFolder
 
 
@@ -32,13 +32,9 @@ class Visit:
         """With the ids of uploads in place of paths. Over HTTP they are such ids already."""
         taken = dict(inputs)
         for name, source in inputs.items():
-            if self.folder is None or not source.file_ids:
-                continue
-            ids = []
-            for key, path in await asyncio.to_thread(self.folder.files_of, name, source):
-                with open_file(path) as file:
-                    ids.append((await submissions.upload(conn, self.services, self.who, key, file))["id"])
-            taken[name] = source.model_copy(update={"files": ids} if source.rows is None else {"rows": ids[0]})
+            if self.folder and source.file_ids:
+                files = await asyncio.to_thread(self.folder.files_of, name, source)
+                taken[name] = await uploaded_input(conn, self.services, self.who, source, files)
         return taken
 
 

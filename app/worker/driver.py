@@ -1,4 +1,4 @@
-"""One job: drive a run until it ends, pauses, waits or is handed on."""
+"""Drives one run under its lease, until it ends, pauses, waits or is handed on."""
 
 import time
 

@@ -55,11 +55,13 @@ class Scanner:
                 return
             await scans.requeue_orphans(conn)
             held = await scans.held_by(conn, worker_id)
-            free = taken = self._settings.ocr_slots - len(held)
-            while free > 0 and await dispatch.fetch(conn, [scans.QUEUE], worker_id):
-                free -= 1
-            held = held if free == taken else await scans.held_by(conn, worker_id)
-        for job_id in self._tasks.keys() - {job.id for job in held} | set(ended):
+            in_use = len(held)
+            while in_use < self._settings.ocr_slots and await dispatch.fetch(conn, [scans.QUEUE], worker_id):
+                in_use += 1
+            if in_use > len(held):
+                held = await scans.held_by(conn, worker_id)
+        lost = self._tasks.keys() - {job.id for job in held}
+        for job_id in lost.union(ended):
             self._tasks.pop(job_id).cancel()
         for job in held:
             if job.id not in self._tasks:

@@ -131,12 +131,12 @@ class Worker:
             if not self._held and not await dispatch.concerns(conn, queues, self.id):
                 return
             held = await dispatch.held_by(conn, self.id)
-            free = taken = slots - len(held)
-            while free > 0 and not self._draining and await dispatch.fetch(conn, queues, self.id):
-                free -= 1
-            if free != taken:
+            in_use = len(held)
+            while in_use < slots and not self._draining and await dispatch.fetch(conn, queues, self.id):
+                in_use += 1
+            if in_use > len(held):
                 held = await dispatch.held_by(conn, self.id)
-            waiting = await dispatch.queued(conn, queues) if free <= 0 else 0
+            waiting = await dispatch.queued(conn, queues) if in_use >= slots else 0
         for lease_id in self._held.keys() - {row["lease_id"] for row in held}:
             self._held[lease_id].task.cancel()  # a fence stops writes, not spending
         for row in held:

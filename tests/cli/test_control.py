@@ -128,6 +128,26 @@ async def test_a_fork_reads_its_connection_again_only_with_refresh(perdure, laun
     assert "notes: 1 new, 0 changed, 0 gone." in shown["newer"] and "Spent: 1 call," in shown["newer"]
 
 
+async def test_a_job_that_exists_is_refreshed_by_a_schedule(perdure, launch, tmp_path):
+    (crm := sqlite_file(tmp_path / "crm.db")).add_tickets(range(2))
+    api = await launch(**crm.settings)
+    await api.finish(ticket_job())
+
+    async def schedules(*arguments, expect=0):
+        return await perdure("schedules", *arguments, expect=expect, PERDURE_CONNECTIONS__CRM__URL=crm.url)
+
+    when = ("--cron", "0 3 * * *", "--time-zone", "Europe/Berlin", "--keep", 5)
+    made = json.loads((await schedules("refresh", "nightly", "job", *when, "--json")).stdout)
+    assert (made["cron"], made["time_zone"], made["keep"]) == ("0 3 * * *", "Europe/Berlin", 5)
+    assert "no run 'other'" in (await schedules("refresh", "second", "other", *when, expect=1)).stderr
+    crm.add_tickets([2])
+    await schedules("start", "nightly")
+    await api.rests("succeeded")
+    _, night, first = (await schedules("runs", "nightly")).stdout.splitlines()
+    assert (night.split()[:5], first.split()[2]) == (["job", "succeeded", "2", "1", "call,"], "1")
+    assert night.endswith("notes: 1 new, 0 changed, 0 gone.")
+
+
 async def test_a_server_is_reached_with_a_key_and_no_database(perdure, api):
     await api.finish(job(1, approve_plan=True), "waiting")
     viewer, approver = await new_key(api, "vic", "viewer"), await new_key(api, "amy", "approver")
@@ -158,7 +178,7 @@ async def test_a_mistake_is_named(perdure):
 def test_the_command_line_loads_nothing_heavy_before_a_command_runs():
     script = "import sys, perdure.app.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"httpx2", "pydantic", "psycopg", "fastapi"} & set(loaded)
+    assert not {"httpx2", "pydantic", "psycopg", "fastapi", "langgraph"} & set(loaded)
 
 
 async def test_query_and_ask_print_rows_and_what_an_answer_rests_on(perdure, api, outside):

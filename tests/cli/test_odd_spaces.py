@@ -36,6 +36,7 @@ def test_a_no_break_space_that_changes_how_a_job_file_is_read_is_named(tmp_path,
         load(tmp_path, JOB.replace(clean, pasted))
 
 
-def test_one_in_a_text_is_kept(tmp_path):
-    job = load(tmp_path, JOB)
+@pytest.mark.parametrize("first_line", ["", "was_revision: 3\n"])  # as `perdure job` prints it
+def test_one_in_a_text_is_kept(tmp_path, first_line):
+    job = load(tmp_path, first_line + JOB)
     assert (job.goal, job.plan.steps[0].args["content"]) == ("Count 5\u00a0kg.", "Weight:\u00a05")

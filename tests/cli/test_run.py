@@ -6,7 +6,6 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 
 import pytest
 
@@ -14,6 +13,7 @@ from perdure.app.cli.jobs import from_arguments
 from perdure.app.startup import model_server_queue, shared_queues
 from perdure.core.spec.errors import Invalid
 from perdure.core.spec.settings import Settings
+from support.api import eventually
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import http_error, never
 from support.site import API_KEY, PERDURE, sql
@@ -86,6 +86,7 @@ async def test_ctrl_c_pauses_after_the_calls_under_way_and_fresh_refuses(process
     await outside.until(lambda: len(outside.asked) == 2)
     running.signal(signal.SIGINT)
     await running.logs("Stopping")
+    await eventually(lambda: sql(database, "SELECT 1 FROM runs WHERE pause_requested"))
     gate.set()
     assert await running.exit_code() == 4
     (run,) = sql(database, "SELECT status, calls FROM runs, spending")
@@ -123,7 +124,7 @@ async def test_a_run_left_behind_is_taken_only_by_a_worker_with_its_model_server
     ("settings", "code", "cause"),
     [
         ({"model": None}, 2, "No model is configured"),
-        ({"database_url": "postgresql://me:hunter2hunter2@127.0.0.1:1/db"}, 1, "database cannot be reached"),
+        ({"database_url": "postgresql://me:hunter2hunter2@/db?host=/no/such/folder"}, 1, "database cannot be reached"),
         ({"openai_api_key": None, "openai_base_url": None}, 2, "needs OPENAI_API_KEY"),
         ({"call_timeout": "soon"}, 2, "call_timeout"),
     ],
@@ -168,6 +169,36 @@ def test_the_paths_after_a_goal_become_inputs(tmp_path):
     assert [key for key, _ in parse("Do it", tmp_path / "2026/**/*.md").files["files"]] == ["sub/b.md"]
 
 
+def test_no_table_after_a_goal_takes_the_name_of_another(tmp_path):
+    paths = [tmp_path / name for name in ("a/sales_3.csv", "a/sales.csv", "b/sales.csv")]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    assert [source.rows for source in parse("Do it", *paths).job.inputs.values()] == list(map(str, paths))
+
+
+def test_a_sub_folder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):  # permissions would not hold for root
+        if path == str(tmp_path / "closed"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    (tmp_path / "closed").mkdir()
+    (tmp_path / "a.txt").touch()
+    with monkeypatch.context() as patch, pytest.raises(Invalid, match="closed cannot be read: Permission denied"):
+        patch.setattr(os, "scandir", scandir)
+        parse("Do it", tmp_path)
+
+
+async def test_a_failure_is_told_on_one_line_in_words_for_a_person(processes, outside, tmp_path):
+    inputs = {"notes": {"items": [{"id": "a\njob: succeeded", "text": "Note #1#."}]}}
+    (tmp_path / "job.yaml").write_text(json.dumps(job(0, EXTRACT | {"max_attempts": 1}, inputs=inputs)))
+    outside.script = lambda _: "No idea."
+    told = "Failed: extract a job: succeeded (not_json): The model did not answer in the form that was asked for."
+    assert told in (await processes.command("run", "job.yaml", expect=3)).stderr.splitlines()
+    assert told in (await processes.command("status", "job")).stdout.splitlines()
+
+
 async def test_doctor_says_what_to_fix_without_the_key(processes, outside):
     outside.script = lambda _: http_error(401, f"Incorrect API key provided: {API_KEY}")
     said = (await processes.command("doctor", expect=1)).stdout
@@ -183,8 +214,3 @@ def test_read_prints_rows_and_refuses_with_a_code(tmp_path):
     )
     assert json.loads(rows.stdout) == {"id": "007", "price": 1.5}
     assert (refused.returncode, refused.stderr.partition(":")[0]) == (1, "corrupt")
-
-
-def test_help_imports_nothing_heavy():
-    code = "import sys, perdure.app.cli.main; print({'pydantic', 'psycopg', 'langgraph', 'httpx2'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -67,7 +67,7 @@ async def test_its_edit_lifts_no_gate(served, outside):
 
 
 async def test_a_key_has_its_role_and_its_workspace_and_rows_come_in_pages(served):
-    await served.api.finish(job(3))
+    await served.api.finish(job(3, EXTRACT, SAVE | {"args": {"source": "extract", "name": "notes #1.csv"}}))
     viewer, stranger = await new_key(served.api, "v", "viewer"), await new_key(served.api, "s", workspace="other")
     long = {"thread_id": "job", "sql": "select key, repeat('x', 5000) as long from extract order by key"}
     async with over_http(served, viewer, mode="legacy") as assistant:
@@ -78,6 +78,8 @@ async def test_a_key_has_its_role_and_its_workspace_and_rows_come_in_pages(serve
         assert ([row["key"] for row in first["rows"] + rest["rows"]], rest["next_offset"]) == (["n0", "n1", "n2"], None)
         assert rest["rows"][0]["long"].endswith("[cut: 3,000 more characters]")
         assert [run["thread_id"] for run in (await assistant.call("list_runs"))["runs"]] == ["job"]
+        saved = await assistant.call("get_file", thread_id="job", name="notes #1.csv")
+        assert "n2,answer 2" in (await served.api.http.get(saved["download"])).text
     async with over_http(served, stranger) as assistant:
         assert "job" in await assistant.refused("query_table", **long)
         assert (await assistant.call("list_runs"))["runs"] == []

@@ -60,6 +60,15 @@ async def test_uploads_become_a_table_that_can_be_corrected_forked_and_deleted(c
     assert [run.thread_id async for run in client.list(status="succeeded")] == ["copy"]
 
 
+async def test_a_revision_that_is_named_as_the_later_side_is_compared_with_the_one_before_it(client, api):
+    await api.finish(job(1))
+    for name in ("second", "third"):
+        await client.edit("job", {"add": {"notes": {"items": [{"id": name, "text": "Note #1#."}]}}})
+        await api.rests("succeeded")
+    second = await client.diff("job", before_revision=1, after_revision=2)
+    assert await client.diff("job", after_revision=2) == second != await client.diff("job")
+
+
 async def test_lists_go_past_the_first_page(client):
     await client.start(job(1001, EXTRACT | {"where": "false"}))
     await client.wait("job")
@@ -181,7 +190,7 @@ async def test_the_blocking_client_does_the_same_and_closes_a_stream_that_is_lef
 
 def test_both_clients_have_the_same_methods():
     def surface(client):
-        names = [name for name in vars(client) if not name.startswith("_") or name == "__init__"]
+        names = [name for name in dir(client) if not name.startswith("_") or name == "__init__"]
         return {name: list(inspect.signature(getattr(client, name)).parameters.values()) for name in names}
 
     assert surface(Client) == surface(AsyncClient)

@@ -73,6 +73,11 @@ async def test_a_cell_that_is_interrupted_run_again_and_given_more_rows_pays_for
         second.table("nope")
 
 
+def test_a_path_that_is_no_job_file_is_not_taken_for_a_goal(tmp_path):
+    with pytest.raises(sdk.ApiError, match="is no job file"):
+        sdk.run(tmp_path / "job.ymal")
+
+
 def test_missing_values_in_a_list_of_records_are_null(tmp_path):
     records = [{"day": pd.NaT, "n": pd.NA, "x": float("nan")}, pd.NaT]
     made = with_files({"inputs": {"notes": records}}, tmp_path)

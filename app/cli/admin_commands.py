@@ -1,7 +1,7 @@
 """Commands for whoever has the database itself: API keys, and the private server."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -11,6 +11,7 @@ from .common import launch, say
 
 if TYPE_CHECKING:
     from ...core.spec.settings import Settings
+    from ...core.store.database import Connection
 
 T = TypeVar("T")
 
@@ -18,7 +19,7 @@ keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=Tru
 db = typer.Typer(help="The private PostgreSQL, and restored databases.", no_args_is_help=True, rich_markup_mode=None)
 
 
-def _with_database(query: Callable[[Any], Awaitable[T]]) -> T:
+def _with_database(query: Callable[["Connection"], Awaitable[T]]) -> T:
     from ...core.store.database import Database
     from ..startup import database_url
 
@@ -52,7 +53,7 @@ def revoke(name: str, workspace: str = "default") -> None:
     """Refuse this key from now on."""
     from ...core.store import keys as stored
 
-    async def revoke_or_refuse(conn: Any) -> None:
+    async def revoke_or_refuse(conn: "Connection") -> None:
         if not await stored.revoke(conn, name, workspace):
             raise NotFound(f"The workspace '{workspace}' has no key named '{name}'.")
 

@@ -1,7 +1,7 @@
 """Commands that read and steer runs, in the local database or on a server."""
 
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -9,7 +9,7 @@ from typer import Option
 from ...core.spec.states import RunStatus
 from .api_calls import call_api, collect, steer
 from .common import say
-from .options import AsJson, Key, Thread, Url, json_object
+from .options import AsJson, JobChanges, Key, Refresh, Thread, Url, with_options
 from .output import print_either, print_json, print_lines, run_table, status_lines
 
 if TYPE_CHECKING:
@@ -43,9 +43,8 @@ def status(thread: Thread, url: Url = None, key: Key = None, as_json: AsJson = F
         if as_json:
             print_json(run.model_dump() | {"approvals": pending})
         else:
-            print_lines(
-                status_lines(run, await collect(client.items(thread, status="failed"), FAILURES_SHOWN), pending)
-            )
+            failed = await collect(client.items(thread, status="failed"), FAILURES_SHOWN)
+            print_lines(status_lines(run, failed, pending))
         return run
 
     call_api(url, key, show)
@@ -113,17 +112,13 @@ def fork(
     thread_id: Annotated[str | None, Option(help="The new run's.")] = None,
     goal: str | None = None,
     model: str | None = None,
-    changes: Annotated[
-        Any, Option(parser=json_object, metavar="JSON", help="Fields of the job to replace; null removes one.")
-    ] = None,
+    changes: JobChanges = None,
     corrections: Annotated[bool, Option(help="Take people's corrections along.")] = True,
-    refresh: Annotated[bool, Option("--refresh", help="Read the connections again.")] = False,
+    refresh: Refresh = False,
     url: Url = None, key: Key = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Start a separate, changed copy that pays only for calls that differ."""
-    named = {
-        "thread_id": thread_id, "goal": goal, "model": model,
-        "corrections": None if corrections else False, "refresh": refresh or None,
-    }  # fmt: skip
-    changed = (changes or {}) | {name: value for name, value in named.items() if value is not None}
+    changed = with_options(changes, thread_id=thread_id, goal=goal, model=model, refresh=refresh or None)
+    if not corrections:
+        changed["corrections"] = False
     steer(url, key, as_json, lambda client: client.fork(thread, changed))

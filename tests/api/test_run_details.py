@@ -1,4 +1,4 @@
-"""Finding runs and approvals, and learning what became of a decision."""
+"""What the API tells of runs, approvals, decisions, memories and workbooks, beyond a plain list."""
 
 import asyncio
 import io
