@@ -42,7 +42,7 @@ def edit(
         if add or remove:
             name = input or _only_input(await client.get(thread))
             if add:
-                whole["add"] = {name: {"files": await upload_files(client, keyed_files(add, Path(), None))}}
+                whole["add"] = {name: {"files": await upload_files(client, keyed_files(add, Path()))}}
             if remove:
                 whole["remove"] = {name: remove}
         return whole

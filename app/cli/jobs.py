@@ -14,7 +14,7 @@ from ...core.spec.errors import Invalid
 from ...core.spec.job import Job, read_job
 from ...core.spec.jsons import digest, show
 from .odd_spaces import odd_space_in, refuse_if_misread
-from .paths import KeyedFile, check_count, keyed_files, read_file
+from .paths import OUT, KeyedFile, check_count, keyed_files, read_file
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 _PACKED_TABLES = (".csv.gz", ".tsv.gz", ".jsonl.gz", ".ndjson.gz", ".json.gz")
@@ -99,7 +99,7 @@ def from_arguments(
     rows: bool,
     model: str | None,
     thread_id: str | None,
-    out: Path | None = None,
+    out: Path = OUT,
     tier: str | None = None,
 ) -> LocalJob:
     """Those of `perdure run`, whose target is a job file or a goal."""
@@ -117,14 +117,14 @@ def from_arguments(
     return from_document(document, Path(), name, target, out)
 
 
-def from_job_file(path: Path, overrides: dict[str, str] | None = None, out: Path | None = None) -> LocalJob:
+def from_job_file(path: Path, overrides: dict[str, str] | None = None, out: Path = OUT) -> LocalJob:
     if path.suffix.lower() not in JOB_SUFFIXES:
         raise Invalid(f"{path} is no job file (.yaml).")
     stem = path.resolve().parent.name if path.stem in ("job", "goal") else path.stem
     return from_document(_load_yaml(path) | (overrides or {}), path.parent, str(path.resolve()), stem, out)
 
 
-def from_document(document: dict[str, Any], base: Path, name: str, stem: str, out: Path | None = None) -> LocalJob:
+def from_document(document: dict[str, Any], base: Path, name: str, stem: str, out: Path = OUT) -> LocalJob:
     """Its paths are relative to `base`."""
     job = read_job(_without_revision(document))
     files = {

@@ -12,6 +12,8 @@ from ...core.spec.limits import CLUTTER
 
 KeyedFile = tuple[str, Path]
 
+OUT = Path("out")  # where results are saved, unless the user names another folder
+
 
 def refuse_unreadable(error: OSError) -> NoReturn:
     raise Invalid(f"{error.filename} cannot be read: {error.strerror}.", "no_such_file") from None
@@ -32,11 +34,20 @@ def read_file(path: Path, most: int) -> bytes:
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    found = []
-    for root, folders, names in os.walk(folder, onerror=refuse_unreadable):
-        folders[:] = [name for name in folders if not CLUTTER.fullmatch(name)]
-        found += [Path(root, name) for name in names if not CLUTTER.fullmatch(name)]
+    """A link to another folder is followed, unless it leads into or above one that is read already."""
+    found, trees = [], [folder]
+    for tree in trees:
+        for root, folders, names in os.walk(tree, onerror=refuse_unreadable):
+            folders[:] = sorted(name for name in folders if not CLUTTER.fullmatch(name))
+            found += [Path(root, name) for name in names if not CLUTTER.fullmatch(name)]
+            for link in filter(Path.is_symlink, (Path(root, name) for name in folders)):
+                if not any(_overlap(link.resolve(), each.resolve()) for each in trees):
+                    trees.append(link)
     return found
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
@@ -57,13 +68,13 @@ def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
     return [(file, root) for file in sorted(found, key=Path.as_posix)]
 
 
-def keyed_files(patterns: list[str], base: Path, out: Path | None) -> list[KeyedFile]:
+def keyed_files(patterns: list[str], base: Path, out: Path = OUT) -> list[KeyedFile]:
     """A file keeps its key when more are added after it, or it would be paid for and acted on again."""
-    out = out and _absolute(out)
+    out = _absolute(out)
     found = {_absolute(file): _absolute(root) for pattern in patterns for file, root in _expand(pattern, base)}
     keyed: dict[str, Path] = {}
     for file, root in found.items():
-        if out and root in out.parents and out in file.parents:
+        if root in out.parents and out in file.parents:
             continue  # the job's own results are no input to it
         # Of 2025/a.pdf and 2026/a.pdf, the second takes its folder's name along.
         keys = (file.relative_to(folder).as_posix() for folder in (root, *root.parents))

@@ -7,9 +7,7 @@ from pathlib import Path
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Input
 from ...core.spec.limits import CLUTTER
-from ..cli.paths import KeyedFile, check_count, keyed_files
-
-OUT = "out"
+from ..cli.paths import OUT, KeyedFile, check_count, keyed_files
 
 
 @dataclass(frozen=True)

@@ -177,6 +177,21 @@ def test_no_table_after_a_goal_takes_the_name_of_another(tmp_path):
     assert [source.rows for source in parse("Do it", *paths).job.inputs.values()] == list(map(str, paths))
 
 
+def test_a_linked_folder_is_read_once_and_earlier_results_are_not(tmp_path, monkeypatch):
+    for name in ("room/own/a.txt", "room/out/table.csv", "archive/b.txt"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    for link, target in (
+        ("room/old", "archive"),
+        ("room/again", "room/own"),
+        ("archive/back", "room"),
+        ("room/up", ""),
+    ):
+        (tmp_path / link).symlink_to(tmp_path / target)
+    monkeypatch.chdir(tmp_path / "room")
+    assert [key for key, _ in parse("Do it", ".").files["files"]] == ["old/b.txt", "own/a.txt"]
+
+
 def test_a_sub_folder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch):
     def scandir(path, real=os.scandir):  # permissions would not hold for root
         if path == str(tmp_path / "closed"):
