@@ -101,6 +101,7 @@ async def test_each_try_of_an_action_shows_who_allowed_and_who_settled_it(page, 
     await button(page, "Send again").click()
     await button(dialog, "Send again").click()
     await expect(page.get_by_role("status")).to_contain_text("it will be sent when the run is resumed")
+    await expect(page.get_by_text("Nothing is waiting")).to_be_visible()  # or Reject would find the old card
     assert len(outside.actions) == 1
 
     await button(page, "Resume").click()

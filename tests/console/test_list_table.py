@@ -1,5 +1,6 @@
 """A list in the console. The statement is fictional."""
 
+from console.slow_answers import verdict_unanswered
 from playwright.async_api import expect
 
 from support.browser import sign_in_as_ana_beside_bo
@@ -29,7 +30,12 @@ async def test_gaps_come_first_and_entries_are_corrected_beside_a_colleague(page
         await page.keyboard.type(typed)
         await press(then)
     await expect(chosen).to_contain_text("P00020")
-    await press("x")
+    async with verdict_unanswered(page):
+        await press("x")
+        await expect(page.locator(".grid")).not_to_contain_text("gap")  # a live update has brought the verdict
+        async with page.expect_response(lambda response: "/approvals" in response.url):
+            await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        assert "P00020" in await chosen.text_content()  # keys are still ignored, so it must not look done
     await expect(chosen).to_contain_text("P00021")
 
     await press("e")

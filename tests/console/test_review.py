@@ -1,5 +1,8 @@
 """The review grid. Every document here is fictional."""
 
+import re
+
+from console.slow_answers import verdict_unanswered
 from playwright.async_api import expect
 
 from support.browser import button, chromium, link, saved_by, served, sign_in_as_ana_beside_bo, tab
@@ -44,7 +47,10 @@ async def test_two_reviewers_go_through_the_doubtful_cells_and_neither_overwrite
     await press("n")
     await expect(panel.locator("mark")).to_have_text("The rent is 10,800 a year")
     await expect(panel.locator("mark")).to_be_in_viewport()
-    await press("c")
+    async with verdict_unanswered(page):
+        await press("c")
+        await expect(button(page, "Try a change")).to_be_visible()  # a live update has brought the verdict
+        assert await rents.first.text_content() == "900Inferred"  # keys are still ignored, so it must not look done
     await expect(chosen).to_have_text("b.pdf")
     await expect(panel.locator("mark")).to_have_text("The rent is 700 a month")
     await press("o")
@@ -108,7 +114,8 @@ async def test_a_correction_has_reasons_outlives_a_stray_click_and_its_undoing_n
     await press("c")
     await expect(panel.get_by_role("heading", level=2)).to_have_text("Mallow.txt")  # from the top again
     await press("c")
-    await expect(towns).to_have_text(["ZürichConfirmed by ana"] * 2)  # the filter goes with the last doubt
+    await expect(page).not_to_have_url(re.compile("state="))  # the filter goes with the last doubt
+    await expect(towns).to_have_text(["ZürichConfirmed by ana"] * 2)
 
     bos = {"step": "extract", "key": "Mallow.txt", "cells": {"town": "Bern"}, "comment": "By phone."}
     await api.ok("PATCH", "/v1/runs/job/items", bos)

@@ -44,7 +44,8 @@ export function questions(view, threadId) {
     });
   }
 
-  function draw(run, step, afterEdit) {
+  /** `beside` are buttons that come and go. The box gives way to them, so the grid does not move. */
+  function draw(run, step, afterEdit, beside) {
     const label = "Ask a question about these tables";
     const oninput = ({ target }) => void (inquiry.typed = target.value);
     const close = () => show({ answer: null });
@@ -57,6 +58,7 @@ export function questions(view, threadId) {
           h("button.button", { disabled: inquiry.isAsking }, inquiry.isAsking ? "Asking…" : "Ask"),
         ],
         button("Query in SQL", () => query(run, step), { kind: "quiet" }),
+        beside,
       ),
       inquiry.refusal && notice("bad", inquiry.refusal),
       inquiry.answer && answerCard(run, inquiry.answer, close, () => (close(), afterEdit())),

@@ -7,7 +7,7 @@ import { plural } from "../lib/format.js";
 import { button, field } from "../lib/widgets.js";
 import { answerEditor } from "./answer.js";
 import { consequences, isOfEndedRun } from "./consequences.js";
-import { countsByRun, decide } from "./deciding.js";
+import { countsByRun, decide } from "./decisions.js";
 import { argumentsEditor, planEditor, stepEditor } from "./forms.js";
 import { actionName, questionOf, reviewedTools } from "./request.js";
 

@@ -10,7 +10,7 @@ import { may } from "../lib/session.js";
 import { badge, button, checkbox, empty, folded, json, meta, notice, searchBox, select, time } from "../lib/widgets.js";
 import { bulkButtons, decisionButtons } from "./buttons.js";
 import { isOfEndedRun } from "./consequences.js";
-import { decidedAs } from "./deciding.js";
+import { decidedAs } from "./decisions.js";
 import { argumentsView, KINDS, REQUESTS } from "./request.js";
 
 const PAGE_SIZE = 25;

@@ -67,18 +67,18 @@ function auditTools(run, step, audit, query) {
   return audit.size < audit.rows && button("Draw more rows", () => drawAudit(run, step, audit.size + (more || 20)));
 }
 
-function improvementTools(run, step, reload) {
+export function improvementTools(run, step, reload) {
   if (!may("operator") || !isOneCallForEachRow(run, step) || run.on_trial) return null;
   const learns = specOf(run, step.id).learn !== false;
+  const offer = (label, work) => button(label, () => work(run, step, reload), { kind: "quiet" });
   return [
-    learns && step.cells.corrected > 0 && button("Ask again for like rows", () => reaskLikeRows(run, step, reload)),
-    cellsIn(step, REVIEWED) > 0 && button("Try a change", () => startTryout(run, step, reload)),
+    learns && step.cells.corrected > 0 && offer("Ask again for like rows", reaskLikeRows),
+    cellsIn(step, REVIEWED) > 0 && offer("Try a change", startTryout),
   ];
 }
 
 export function accuracyView(run, step, { audit, tryout }, query, reload) {
-  const improvements = improvementTools(run, step, reload);
-  if (!audit && !tryout) return improvements?.some(Boolean) && h("div.row", { key: "improve" }, improvements);
+  if (!audit && !tryout) return null;
   const judged = audit && `${count(audit.reviewed)} of ${plural(audit.size, "row")} judged`;
   return h(
     "section.card.stack.tight",
@@ -87,12 +87,13 @@ export function accuracyView(run, step, { audit, tryout }, query, reload) {
       Object.entries(audit.fields).map(([key, { sentence, outdated }]) =>
         h(outdated ? "p.warning" : "p", { key }, sentence),
       ),
-    h(
-      "div.row",
-      audit && [h("span.muted", judged), may("reviewer") && auditTools(run, step, audit, query)],
-      query.audit && button("Show all rows", () => filterBy({ audit: null, key: null, cell: null })),
-      improvements,
-    ),
+    audit &&
+      h(
+        "div.row",
+        h("span.muted", judged),
+        may("reviewer") && auditTools(run, step, audit, query),
+        query.audit && button("Show all rows", () => filterBy({ audit: null, key: null, cell: null })),
+      ),
     tryout && tryoutView(run, step, tryout, reload),
   );
 }

@@ -1,6 +1,6 @@
 // Adding, rewording, renaming and removing a column, in place.
 
-import { decide } from "../approvals/deciding.js";
+import { decide } from "../approvals/decisions.js";
 import { ask } from "../lib/dialogs.js";
 import { same } from "../lib/json.js";
 import { may } from "../lib/session.js";

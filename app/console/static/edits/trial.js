@@ -1,7 +1,7 @@
 // What is asked above the grid while pilots hold back the rest of the rows.
 
 import { confirmDecision } from "../approvals/buttons.js";
-import { decide } from "../approvals/deciding.js";
+import { decide } from "../approvals/decisions.js";
 import { laterInWords } from "../approvals/request.js";
 import { compact, duration, money, plural } from "../lib/format.js";
 import { may } from "../lib/session.js";

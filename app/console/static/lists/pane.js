@@ -27,9 +27,15 @@ export function listPane(run, { step, key }, field, panel) {
   const element = h("div.entries");
   const path = runPath(run.thread_id);
   const undoings = [];
-  let [list, rows, chosen, cell, seen, loads, isBusy] = [null, [], null, null, null, 0, false];
-
-  let followed;
+  let list = null; // the entries and gaps, as they were last loaded
+  let rows = [];
+  let chosen = null;
+  let cell = null;
+  let seen = null; // the cell for which the list was last loaded
+  let followed; // the entry of the address that has been gone to
+  let loads = 0;
+  let isBusy = false;
+  let isSubmitting = false;
 
   /** The entry that the address names, until it has been gone to. */
   function asked(follows) {
@@ -74,11 +80,14 @@ export function listPane(run, { step, key }, field, panel) {
     return row ? choose(row) : direction > 0 ? panel.next() : panel.previous();
   }
 
+  /** No other load may show the edit first: the list would look ready while its keys are still ignored. */
   async function submit(edit) {
+    isSubmitting = true;
+    loads++;
     try {
       await send("PATCH", `${path}/items`, { step, key, entries: { [field.name]: [edit] } });
     } finally {
-      await load();
+      await load().finally(() => (isSubmitting = false));
       panel.refresh();
     }
   }
@@ -204,8 +213,10 @@ export function listPane(run, { step, key }, field, panel) {
     update(item) {
       cell = cellOf(item, field.name);
       const now = JSON.stringify([cell, item.gaps]);
-      if (now !== seen) load().catch((error) => patch(element, notice("bad", error.message)));
-      seen = now;
+      if (now !== seen && !isSubmitting) {
+        seen = now;
+        load().catch((error) => patch(element, notice("bad", error.message)));
+      }
       if (asked()) queueMicrotask(() => asked() && choose(asked(true)));
       draw();
     },

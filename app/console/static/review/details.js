@@ -9,7 +9,7 @@ import { may } from "../lib/session.js";
 import { badge, button, facts, folded, json, meta, notice } from "../lib/widgets.js";
 import { retry } from "../run/controls.js";
 import { itemBadge, waitInWords } from "../run/status.js";
-import { sendSignal } from "../run/telling.js";
+import { sendSignal } from "../run/messages.js";
 import {
   cellOf,
   inputOf,

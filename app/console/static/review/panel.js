@@ -10,7 +10,7 @@ import { live } from "../lib/live.js";
 import { may } from "../lib/session.js";
 import { bullets, button, notice } from "../lib/widgets.js";
 import { listPane } from "../lists/pane.js";
-import { isAgent } from "../run/telling.js";
+import { isAgent } from "../run/messages.js";
 import { callsPart } from "./calls.js";
 import { cellOf, fieldOf, REVIEWED, shownValue, valuesOf, valueText } from "./cells.js";
 import { cellView, firstProof, itemView, rowView } from "./details.js";

@@ -6,9 +6,9 @@ import { toast } from "../lib/widgets.js";
 import { cellOf, cellsIn, DOUBTFUL, REVIEWED, valuesOf } from "./cells.js";
 import { correctionForm } from "./correction.js";
 import { isFiltered, WANT_A_LOOK } from "./filters.js";
+import { neighbour, nextWanted, wantedBy } from "./order.js";
 import { cellPanel } from "./panel.js";
 import { verdictsOn } from "./verdicts.js";
-import { neighbour, nextWanted, wantedBy } from "./walking.js";
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
@@ -28,6 +28,8 @@ export function review(view, rows) {
   const chosen = () => here().query;
   const verdicts = () => verdictsOn(rows.now().run.thread_id, rows.now().step.id);
   const wanted = () => wantedBy(view.query, rows.now());
+  const isAt = ({ key, cell }) => !view.signal.aborted && chosen().key === key && chosen().cell === cell;
+  const show = async (verdict) => rows.put(await rows.holdFor(verdict));
   let isBusy = false;
 
   /** Opening the panel is a step for Back. Moving within it is not. */
@@ -70,11 +72,12 @@ export function review(view, rows) {
     let later = null;
     if (isNarrowed) later = await search({ after: page.after, skipped: page.skipped }, isUnseen);
     else if (cellsIn(step, DOUBTFUL)) later = await search({ ...top, state: WANT_A_LOOK }, isUnseen);
+    if (!isAt(from)) return; // the person has moved on during the search
     if (later) return go(changed(later));
 
     const onEarlierPage = isNarrowed && page.after && (await search(top, isUnseen));
     const above = onEarlierPage || nextWanted(page.data, columns, wanted());
-    if (view.signal.aborted) return;
+    if (!isAt(from)) return;
     if (!above) {
       const isPartial = isFiltered({ ...view.query, state: view.query.state !== WANT_A_LOOK && view.query.state });
       toast(`There are no more cells to look at${isPartial ? " in the rows that the filters show" : ""}.`);
@@ -97,9 +100,9 @@ export function review(view, rows) {
   /** Gives a verdict on a cell, and goes on to the next if Next would have led to this one. */
   async function judge(item, cell, verdict) {
     const wasWanted = wanted()(item, cell); // asked first, since the verdict takes the cell off an audit's open ones
-    rows.put(await verdict());
+    await show(verdict());
     const place = { key: item.key, cell };
-    if (chosen().key !== place.key || chosen().cell !== cell) return; // the person has moved on already
+    if (!isAt(place)) return; // the person has moved on already
     return wasWanted ? walk(1, place) : focusOn(place);
   }
 
@@ -142,7 +145,7 @@ export function review(view, rows) {
   async function undo() {
     if (!may("reviewer") || panel.isEditing()) return;
     if (!verdicts().canUndo()) return toast("There is nothing to undo.");
-    const [item, cell] = await verdicts().undo();
+    const [item, cell] = await rows.holdFor(verdicts().undo());
     rows.put(item);
     choose({ key: item.key, cell });
     toast("Undone.");
@@ -160,8 +163,8 @@ export function review(view, rows) {
     }),
     edit: onCell(edit),
     pick: (key) => onCell((item, cell) => judge(item, cell, () => verdicts().correct(item, cell, key)))(),
-    revert: onCell(async (item, cell) => rows.put(await verdicts().revert(item, cell))),
-    restore: (at) => onCell(async (item, cell) => rows.put(await verdicts().restore(item, cell, at)))(),
+    revert: onCell((item, cell) => show(verdicts().revert(item, cell))),
+    restore: (at) => onCell((item, cell) => show(verdicts().restore(item, cell, at)))(),
     undo: alone(undo),
     canUndo: () => verdicts().canUndo(),
     refresh: rows.reload,

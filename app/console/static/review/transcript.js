@@ -9,7 +9,7 @@ import { isRecord } from "../lib/json.js";
 import { may } from "../lib/session.js";
 import { button, folded, json, time } from "../lib/widgets.js";
 import { isUnfinished } from "../run/status.js";
-import { messageBox, sendMessage } from "../run/telling.js";
+import { messageBox, sendMessage } from "../run/messages.js";
 
 const SHOWN_AT_ONCE = 100;
 

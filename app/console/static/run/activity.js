@@ -1,6 +1,6 @@
 // A run's latest events, as they happen.
 
-import { decidedAs } from "../approvals/deciding.js";
+import { decidedAs } from "../approvals/decisions.js";
 import { KINDS } from "../approvals/request.js";
 import { events } from "../lib/api.js";
 import { h } from "../lib/dom.js";

@@ -1,7 +1,7 @@
 // A step's items as the review grid. The server pages, filters and sorts, so their number does not matter here.
 
 import { questions } from "../across/questions.js";
-import { accuracyView, auditButton, loadAccuracy } from "../audit/accuracy.js";
+import { accuracyView, auditButton, improvementTools, loadAccuracy } from "../audit/accuracy.js";
 import { editColumn, removeColumn, takesColumns } from "../edits/columns.js";
 import { openInputs, removeRows } from "../edits/rows.js";
 import { trialNotice } from "../edits/trial.js";
@@ -19,8 +19,8 @@ import { exportRows } from "../review/export.js";
 import { chips, filtersOf, isFiltered, openColumnFilter, pickers, WANT_A_LOOK } from "../review/filters.js";
 import { columnsShown, grid } from "../review/grid.js";
 import { review } from "../review/review.js";
+import { isAgent, messageAll } from "./messages.js";
 import { hasEnded, isUnfinished, mainStep } from "./status.js";
-import { isAgent, messageAll } from "./telling.js";
 
 const PAGE_SIZE = 50;
 const MOST_REMOVED = 10_000;
@@ -36,6 +36,7 @@ export function resultsTab(view, threadId) {
   let now; // the run, step, page and columns that were last drawn
   let aside = null; // the chosen item, where the page does not have it
   let edits = 0;
+  let unanswered = 0; // verdicts on their way
 
   function reload() {
     edits++;
@@ -52,6 +53,15 @@ export function resultsTab(view, threadId) {
       aside = item;
       view.redraw();
       reload();
+    },
+    /** Keeps the rows still until `request` is answered. Keys are ignored that long, so it must not look done sooner. */
+    async holdFor(request) {
+      unanswered++;
+      try {
+        return await request;
+      } finally {
+        unanswered--;
+      }
     },
   };
   const reviewing = review(view, rows);
@@ -75,7 +85,7 @@ export function resultsTab(view, threadId) {
         loadAccuracy(threadId, step, view.query.audit),
       ]);
       // A page that was asked for before the latest edit may lack it. It is dropped, and another load follows.
-      if (before === edits || !kept) {
+      if ((before === edits && !unanswered) || !kept) {
         const chosen = here().query.key;
         aside = chosen === key ? found.data?.[0] : now && rows.item(chosen);
         kept = { page, accuracy, version, edits: before, at: Date.now(), took: Date.now() - began };
@@ -140,7 +150,7 @@ export function resultsTab(view, threadId) {
     ];
     return [
       pilots.length > 0 && trialNotice(pilots, reload),
-      asking.draw(run, step, reload),
+      asking.draw(run, step, reload, improvementTools(run, step, reload)),
       accuracyView(run, step, accuracy, view.query, reload),
       h("div.toolbar", pickers(run, step, view.query), h("div.row", tools)),
       h(
