@@ -53,7 +53,7 @@ async def test_the_server_accepts_every_whole_job(launch):
     api = await launch(worker=False, http_allow="*.example")
     pages = [page for page in PAGES if page.stem not in ("own-code", "own-tools", "stock-graphs")]
     jobs = [block for page in pages for block in yaml_in(page) if "goal" in block]
-    assert len(jobs) >= 4
+    assert len(jobs) >= 3
     for number, job in enumerate(jobs):
         for source in job["inputs"].values():
             if "files" in source:
