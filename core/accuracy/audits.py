@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from dataclasses import dataclass
 
 from ..cells.scores import Gold, gold_by_position
 from ..cells.tables import table_step
@@ -15,28 +14,16 @@ from ..spec.errors import Conflict, Invalid, NotFound
 from ..spec.extras import is_installed, needs_extra
 from ..spec.job import OutputField
 from ..spec.jsons import Row, clip
-from ..store import audits, items
+from ..store import audits, items, runs
 from ..store.audits import AuditRecord, OwnAnswers
 from ..store.database import Connection, Database
-from ..store.records import ItemRecord, RunRecord, StepRecord
+from ..store.records import RunRecord, StepRecord
 from .bounds import share_of, size_for
-from .judgements import Truth, is_right, truth_in
+from .judgements import AuditedRow
 from .search_misses import search_misses, were_missed
 from .sentences import advice_on, sentence_on, sentence_on_search
 
 USUAL_TARGET = 0.03
-
-
-@dataclass(frozen=True)
-class SampledRow:
-    item: ItemRecord
-    gold: Row
-
-    def truth_from_gold(self, name: str) -> Truth | None:
-        return Truth(self.gold[name]) if self.gold.get(name, NOT_SCORED) != NOT_SCORED else None
-
-    def is_right(self, field: OutputField) -> bool | None:
-        return is_right(self.item, field, self.truth_from_gold(field.name))
 
 
 async def draw(conn: Connection, run: RunRecord, author: str, request: AuditRequest) -> AuditRecord:
@@ -107,33 +94,36 @@ def _what_changed(audit: AuditRecord, name: str, now: OwnAnswers, changed_rows: 
     return None
 
 
-async def sample_of(conn: Connection, snapshot: Snapshot, audit: AuditRecord) -> list[SampledRow]:
+async def gold_of(conn: Connection, audit: AuditRecord) -> dict[int, Row]:
+    """For each position of the sample, in its order."""
+    return {row.position: row.gold or {} for row in await audits.sample(conn, audit.id)}
+
+
+async def sample_of(conn: Connection, snapshot: Snapshot, audit: AuditRecord) -> list[AuditedRow]:
     """Without the rows that have left the table."""
-    step = snapshot.steps.get(audit.step)
-    if step is None:
+    if audit.step not in snapshot.steps:
         return []
-    gold = {row.position: row.gold or {} for row in await audits.sample(conn, audit.id)}
-    found = await items.at(conn, snapshot.run.id, step.id, None, list(gold))
-    return [SampledRow(item, gold[item.position]) for item in found if item.is_in_table]
+    gold = await gold_of(conn, audit)
+    found = await items.at(conn, snapshot.run.id, audit.step, None, list(gold))
+    return [AuditedRow(item, gold[item.position]) for item in found if item.is_in_table]
 
 
 async def view(conn: Connection, run: RunRecord, audit: AuditRecord, within: float = USUAL_TARGET) -> Audit:
     _require_statistics()
     snapshot = await load_snapshot(conn, run.id)
-    sample, outdated = await sample_of(conn, snapshot, audit), await why_outdated(conn, snapshot, audit)
-    known = fields_of(snapshot.steps[audit.step].spec) if audit.step in snapshot.steps else {}
-    found = await asyncio.to_thread(_figures, audit, sample, known, outdated, within)
     step = snapshot.steps.get(audit.step)
-    if step and (link := step.spec.link or "") in found.fields:
-        judged = [(row.item, truth_in(row.item.result, link) or row.truth_from_gold(link)) for row in sample]
-        missed, figure = await were_missed(conn, run.id, step, judged), found.fields[link]
+    sample, outdated = await sample_of(conn, snapshot, audit), await why_outdated(conn, snapshot, audit)
+    found = await asyncio.to_thread(_figures, audit, sample, fields_of(step.spec) if step else {}, outdated, within)
+    if step and step.spec.link and step.spec.link in found.fields:
+        figure, missed = found.fields[step.spec.link], await were_missed(conn, run.id, step, sample)
         figure.search = await asyncio.to_thread(search_misses, missed, audit.size, audit.rows)
-        figure.sentence += f" {sentence_on_search(figure.search)}" if figure.search else ""
+        if figure.search:
+            figure.sentence += f" {sentence_on_search(figure.search)}"
     return found
 
 
 def _figures(
-    audit: AuditRecord, sample: list[SampledRow], known: dict[str, OutputField], outdated: dict[str, str], within: float
+    audit: AuditRecord, sample: list[AuditedRow], known: dict[str, OutputField], outdated: dict[str, str], within: float
 ) -> Audit:
     verdicts = {name: [row.is_right(known[name]) for row in sample] for name in audit.answers if name in known}
     unjudged = {
@@ -172,16 +162,26 @@ def _figure(
 async def take_gold(db: Database, run: RunRecord, audit: AuditRecord, gold: AuditGold) -> None:
     """Only the sample's rows count, so a file of easy rows cannot raise the figure. A person's word outranks it."""
     given = await gold_by_position(db, run, Gold(rows=gold.rows, step=audit.step, match=gold.match))
-    sampled = [row.position for row in await db.read(audits.sample, audit.id) if row.position in given]
-    if not sampled:
+    await db.write(_add_gold, run.id, audit, given)
+
+
+async def _add_gold(conn: Connection, run_id: int, audit: AuditRecord, given: dict[int, Row]) -> None:
+    """People may share the sample out among them, so a cell that this table does not score keeps its gold."""
+    await runs.get(conn, run_id, lock=True)
+    gold = {position: values for position, values in (await gold_of(conn, audit)).items() if position in given}
+    if not gold:
         raise Invalid(f"The gold has none of the {audit.size:,} rows that were drawn.", "bad_gold")
-    await db.write(audits.set_gold, audit.id, {position: given[position] for position in sampled})
+    for position, values in gold.items():
+        values.update({name: value for name, value in given[position].items() if value != NOT_SCORED})
+    await audits.set_gold(conn, audit.id, gold)
 
 
 async def newest_sentences(conn: Connection, run: RunRecord, step: str) -> list[str]:
     """For each field, from the newest audit that has it."""
+    if not is_installed("analysis"):
+        return []
     sentences: dict[str, str] = {}
-    for audit in await audits.newest(conn, run.id, step, None, 20) if is_installed("analysis") else ():
+    for audit in await audits.newest(conn, run.id, step, None, 20):
         if audit.answers.keys() - sentences.keys():
             found = (await view(conn, run, audit)).fields
             sentences = {name: figure.sentence for name, figure in found.items()} | sentences

@@ -4,6 +4,8 @@ People mostly touch mistakes, so the judged rows as a whole favour any change. O
 """
 
 import asyncio
+from collections.abc import Container
+from typing import NamedTuple
 
 from ..runs.snapshot import Snapshot
 from ..spec.accuracy import Share, TryoutField, TryoutSide
@@ -13,42 +15,44 @@ from ..store import items
 from ..store.audits import AuditRecord
 from ..store.database import Connection
 from ..store.records import ItemRecord, StepRecord
-from .audits import SampledRow, sample_of, why_outdated
+from .audits import gold_of, why_outdated
 from .bounds import share_of
-from .judgements import agrees, truth_in
+from .judgements import AuditedRow
 from .sentences import percent, span
 
-Verdicts = dict[int, tuple[bool, bool]]  # by position: whether today's value is right, and whether the tried one is
+
+class _Outcome(NamedTuple):
+    """Of one cell."""
+
+    is_sampled: bool
+    is_right_today: bool
+    is_right_as_tried: bool
 
 
 async def compared(
     conn: Connection, snapshot: Snapshot, step: StepRecord, tried: list[ItemRecord], audit: AuditRecord | None
 ) -> dict[str, TryoutField]:
-    sample = {row.item.position: row for row in await sample_of(conn, snapshot, audit)} if audit else {}
+    gold = await gold_of(conn, audit) if audit else {}
     audited = audit.answers.keys() - (await why_outdated(conn, snapshot, audit)).keys() if audit else set()
-    today = await items.at(conn, snapshot.run.id, step.id, None, [item.position for item in tried])
-    rows = {item.position: sample.get(item.position) or SampledRow(item, {}) for item in today}
-
-    def of_field(field: OutputField) -> TryoutField | None:
-        verdicts = _verdicts(field, rows, tried)
-        sampled = {position: both for position, both in verdicts.items() if position in sample}
-        return _figures(field.name, verdicts, sampled, audit if field.name in audited else None) if verdicts else None
-
-    found = {name: await asyncio.to_thread(of_field, field) for name, field in fields_of(step.spec).items()}
-    return {name: figures for name, figures in found.items() if figures}
+    ended = {item.position: item for item in tried if item.status in ("succeeded", "failed")}
+    today = await items.at(conn, snapshot.run.id, step.id, None, list(ended))
+    pairs = [(AuditedRow(item, gold.get(item.position, {})), ended[item.position]) for item in today]
+    found = {}
+    for name, field in fields_of(step.spec).items():
+        if outcomes := await asyncio.to_thread(_outcomes, field, pairs, gold.keys()):
+            found[name] = await asyncio.to_thread(_figures, name, outcomes, audit if name in audited else None)
+    return found
 
 
-def _verdicts(field: OutputField, rows: dict[int, SampledRow], tried: list[ItemRecord]) -> Verdicts:
-    """For the rows that have a truth and both answers. A row that fails with the change is wrong."""
-    verdicts, name = {}, field.name
-    for item in tried:
-        row = rows.get(item.position)
-        truth = row and (truth_in(row.item.result, name) or row.truth_from_gold(name))
-        before = row and row.item.result.own(name)
-        if truth and before and item.status in ("succeeded", "failed"):
-            after = item.result.own(name)
-            verdicts[item.position] = agrees(before, truth, field), after is not None and agrees(after, truth, field)
-    return verdicts
+def _outcomes(field: OutputField, pairs: list[tuple[AuditedRow, ItemRecord]], sample: Container[int]) -> list[_Outcome]:
+    """For the rows whose right value is known. One that fails with the change is wrong."""
+    outcomes = []
+    for today, tried in pairs:
+        is_right_today, cell = today.is_right(field), tried.result.own(field.name)
+        if today.truth(field.name) and is_right_today is not None:
+            is_right_as_tried = bool(cell and today.accepts(cell, field))
+            outcomes.append(_Outcome(tried.position in sample, is_right_today, is_right_as_tried))
+    return outcomes
 
 
 def _side(verdicts: list[bool], sampled: list[bool], audit: AuditRecord | None) -> TryoutSide:
@@ -60,13 +64,13 @@ def _in_words(share: Share) -> str:
     return percent(share.right, share.of) + ("" if share.low == share.high else f" ({span(share)})")
 
 
-def _figures(name: str, verdicts: Verdicts, sampled: Verdicts, audit: AuditRecord | None) -> TryoutField:
-    today, tried = (
-        _side([both[side] for both in verdicts.values()], [both[side] for both in sampled.values()], audit)
-        for side in (0, 1)
-    )
-    mended, broken = (list(verdicts.values()).count(change) for change in ((False, True), (True, False)))
-    sentence = f"{name}: {tried.right:,} of {len(verdicts):,} judged rows right, against {today.right:,} today."
+def _figures(name: str, outcomes: list[_Outcome], audit: AuditRecord | None) -> TryoutField:
+    sampled = [each for each in outcomes if each.is_sampled]
+    today = _side([each.is_right_today for each in outcomes], [each.is_right_today for each in sampled], audit)
+    tried = _side([each.is_right_as_tried for each in outcomes], [each.is_right_as_tried for each in sampled], audit)
+    mended = sum(each.is_right_as_tried and not each.is_right_today for each in outcomes)
+    broken = sum(each.is_right_today and not each.is_right_as_tried for each in outcomes)
+    sentence = f"{name}: {tried.right:,} of {len(outcomes):,} judged rows right, against {today.right:,} today."
     sentence += f" It mends {mended:,} and breaks {broken:,}."
     if tried.audit and today.audit and sampled:
         sentence += f" By the audit's sample that is {_in_words(tried.audit)}, against {_in_words(today.audit)}."

@@ -19,7 +19,8 @@ from .doubt_survey import DoubtSurvey, SurveyMemory
 from .doubts import Doubt
 
 TABLES_KEPT = 4
-MANY_ROWS = 10_000  # the order of more stands for ten times as long as it took, or each verdict would start it again
+# The order of a larger table is kept for ten times as long as it took, or each verdict would have it worked out again.
+MANY_ROWS = 10_000
 
 
 @dataclass
@@ -57,7 +58,7 @@ class DoubtOrders:
         self, snapshot: Snapshot, step: StepRecord, column: str | None, *, may_be_older: bool
     ) -> list[Doubt]:
         name = snapshot.run.id, step.id, column
-        order = self._orders[name] = self._orders.pop(name, None) or _Order()
+        order = self._orders[name] = self._orders.pop(name, None) or _Order()  # the most recently used comes last
         if len(self._orders) > TABLES_KEPT:
             del self._orders[next(iter(self._orders))]
         async with order.lock:

@@ -67,7 +67,7 @@ class DoubtSurvey:
         return await asyncio.to_thread(ranked, self.rows, self.fields, await self._like() if needs_like_rows else None)
 
     def _needs_like_rows(self) -> bool:
-        has_corrections = any(cell.state == "corrected" for row in self.rows for cell in row.cells.values())
+        has_corrections = any(row.is_corrected for row in self.rows)
         return len(self.rows) > 1 and (has_corrections or any(is_label(each, self.rows) for each in self.fields))
 
     async def _like(self) -> Neighbours:

@@ -43,6 +43,10 @@ class WeighedRow:
     cells: dict[str, WeighedCell]
     signs: Sequence[Sign]  # those that the row shows by itself
 
+    @property
+    def is_corrected(self) -> bool:
+        return any(cell.state == "corrected" for cell in self.cells.values())
+
 
 class Doubt(NamedTuple):
     position: int
@@ -98,11 +102,16 @@ def _disagreement(name: str, cell: WeighedCell, others: list[tuple[Neighbour, We
     return Sign(share * (0.2 if cell.state == "proven" else 0.85), name, reason)
 
 
+def casts_doubt(other: WeighedCell, cell: WeighedCell, likeness: float) -> bool:
+    """Whether a person has corrected a row that is like this cell's, and to another value than it has."""
+    return other.state == "corrected" and other.value != cell.value and likeness >= LIKE_ENOUGH
+
+
 def _like_a_mistake(name: str, cell: WeighedCell, others: list[tuple[Neighbour, WeighedRow]]) -> Sign | None:
     signs = []
     for neighbour, row in others:
         other = row.cells[name]
-        if other.state == "corrected" and other.value != cell.value and neighbour.likeness >= LIKE_ENOUGH:
+        if casts_doubt(other, cell, neighbour.likeness):
             weight = 0.5 + 0.45 * neighbour.likeness if other.rejected == cell.value else 0.4 * neighbour.likeness
             signs.append(Sign(weight, name, f"like row {clip(row.key, 60)}, which a person corrected"))
     return max(signs, default=None)

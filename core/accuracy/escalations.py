@@ -36,11 +36,14 @@ def row_mark(snapshot: Snapshot, step: StepRecord, item: OpenItem | ItemRecord) 
 async def weigh(services: Services, snapshot: Snapshot, step: StepRecord, share: float) -> Weighing:
     known = await services.db.read(weighed_rows.of_wording, snapshot.run.lineage, wording_mark(snapshot, step), share)
     survey, marks = DoubtSurvey(services, snapshot, step), dict[int, str]()
-    await survey.read(
-        Sought(status="succeeded"), lambda item: marks.update({item.position: row_mark(snapshot, step, item)})
-    )
+
+    def note_mark(item: ItemRecord) -> None:
+        marks[item.position] = row_mark(snapshot, step, item)
+
+    await survey.read(Sought(status="succeeded"), note_mark)
     new = {position: mark for position, mark in marks.items() if mark not in known}
-    room = int(share * len(marks) + 1e-9) - sum(known.get(mark, False) for mark in marks.values())
+    allowed = int(share * len(marks) + 1e-9)  # as floats, 0.29 * 100 falls short of 29
+    room = allowed - sum(known.get(mark, False) for mark in marks.values())
     doubts = await survey.doubts() if new and room > 0 else []
     chosen = set([doubt.position for doubt in doubts if doubt.position in new and doubt.score > 0][:room])
     return Weighing({mark: position in chosen for position, mark in new.items()}, sorted(chosen))

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..cells.verdicts import verdict_on
+from ..cells.verdicts import NOT_SCORED, verdict_on
 from ..spec.cells import WHOLE, Cell, Result
 from ..spec.job import OutputField
+from ..spec.jsons import Row
 from ..store.records import ItemRecord
 
 
@@ -34,19 +35,36 @@ def is_corrected(result: Result, name: str) -> bool:
     return (result.states or {}).get(name) == "corrected"
 
 
-def agrees(cell: Cell, truth: Truth, field: OutputField) -> bool:
-    """Letter case, punctuation and the spelling of numbers and dates do not count."""
-    return cell.value == truth.value or verdict_on(cell.value, truth.value, field) in ("right", "rightly_empty")
+@dataclass(frozen=True)
+class AuditedRow:
+    """An item with the gold that an audit was given for it. Audits and tryouts both count by its rule."""
 
+    item: ItemRecord
+    gold: Row
 
-def is_right(item: ItemRecord, field: OutputField, gold: Truth | None = None) -> bool | None:
-    """None if that is not known. A cell that the model failed to fill is wrong, with or without a person's word."""
-    result, name = item.result, field.name
-    truth, own = truth_in(result, name), result.own(name)
-    if own is None or own.is_outdated:
-        was_never_given = result.own(name, outdated_too=True) is None and (truth or item.status == "failed")
-        return False if was_never_given else None
-    if is_corrected(result, name):  # whatever a person had to change was not right, however slight
-        return own.value == result.output[name]
-    known = truth or gold
-    return None if known is None else agrees(own, known, field)
+    def truth(self, name: str) -> Truth | None:
+        """A person's word outranks the gold."""
+        gold = self.gold.get(name, NOT_SCORED)
+        return truth_in(self.item.result, name) or (None if gold == NOT_SCORED else Truth(gold))
+
+    def accepts(self, cell: Cell, field: OutputField) -> bool | None:
+        """Whether that would be a right answer. None if nobody has said.
+
+        Whatever a person had to change was not right, however slight. Elsewhere letter case, punctuation and the
+        spelling of numbers and dates do not count.
+        """
+        if is_corrected(self.item.result, field.name):
+            return cell.value == self.item.output[field.name]
+        truth = self.truth(field.name)
+        if truth is None:
+            return None
+        return cell.value == truth.value or verdict_on(cell.value, truth.value, field) in ("right", "rightly_empty")
+
+    def is_right(self, field: OutputField) -> bool | None:
+        """Of the model's own value. A cell that it failed to fill is wrong, with or without a person's word."""
+        result, name = self.item.result, field.name
+        own = result.own(name)
+        if own and not own.is_outdated:
+            return self.accepts(own, field)
+        was_never_given = result.own(name, outdated_too=True) is None
+        return False if was_never_given and (truth_in(result, name) or self.item.status == "failed") else None

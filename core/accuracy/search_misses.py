@@ -6,21 +6,20 @@ from ..spec.accuracy import SearchMisses
 from ..spec.jsons import show
 from ..store import links
 from ..store.database import Connection
-from ..store.records import ItemRecord, StepRecord
+from ..store.records import StepRecord
 from .bounds import bounds
-from .judgements import Truth
+from .judgements import AuditedRow
 
 
-async def were_missed(
-    conn: Connection, run_id: int, step: StepRecord, judged: list[tuple[ItemRecord, Truth | None]]
-) -> list[bool]:
+async def were_missed(conn: Connection, run_id: int, step: StepRecord, sample: list[AuditedRow]) -> list[bool]:
     """For each row that has a verdict and an answer of the model's. For a duplicate, any row of its group would do."""
     field = step.spec.link or ""
-    rows = [
-        (show(truth.value) if truth.value not in (None, "") else None, (own.evidence or {}).get("candidates", []))
-        for item, truth in judged
-        if truth and (own := item.result.own(field)) and not own.is_outdated
-    ]
+    rows: list[tuple[str | None, list[str]]] = []  # the key of the right row, if there is one, and those offered
+    for row in sample:
+        truth, own = row.truth(field), row.item.result.own(field)
+        if truth and own and not own.is_outdated:
+            right = None if truth.value in (None, "") else show(truth.value)
+            rows.append((right, (own.evidence or {}).get("candidates", [])))
     members = defaultdict[str | None, set[str]](set)
     if step.spec.against is None:
         for link in await links.of_step(conn, run_id, step.id, field, [right for right, _ in rows if right]):

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 
 from ..accuracy.doubt_survey import DoubtSurvey
-from ..accuracy.doubts import LIKE_ENOUGH, WeighedRow, is_label
+from ..accuracy.doubts import WeighedRow, casts_doubt, is_label
 from ..cells.tables import table_step
 from ..likeness.neighbours import Neighbours, nearest
 from ..runs.snapshot import load_snapshot
@@ -46,7 +46,7 @@ async def reask(services: Services, run: RunRecord, request: ReaskRequest) -> Re
 
 
 async def _like_the_corrected(services: Services, survey: DoubtSurvey) -> list[str]:
-    corrected = [at for at, row in enumerate(survey.rows) if any(c.state == "corrected" for c in row.cells.values())]
+    corrected = [at for at, row in enumerate(survey.rows) if row.is_corrected]
     try:
         texts, among = (entry.value for entry in survey.texts), [survey.texts[at].value for at in corrected]
         like = await nearest(texts, services.settings.limits, among=among, count=3)
@@ -69,9 +69,8 @@ def _suspects(survey: DoubtSurvey, corrected: list[WeighedRow], like: Neighbours
 def _may_share_the_mistake(row: WeighedRow, corrected: WeighedRow, likeness: float, labels: set[str]) -> bool:
     for name, cell in row.cells.items():
         other = corrected.cells.get(name)
-        if cell.is_judged or other is None or other.state != "corrected" or other.value == cell.value:
+        if cell.is_judged or other is None or not casts_doubt(other, cell, likeness):
             continue
-        is_suspect = other.rejected == cell.value or (name not in labels and likeness >= VERY_LIKE)
-        if is_suspect and likeness >= LIKE_ENOUGH:
+        if other.rejected == cell.value or (name not in labels and likeness >= VERY_LIKE):
             return True
     return False

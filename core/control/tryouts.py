@@ -39,14 +39,16 @@ async def start(
     step = table_step(snapshot, request.step)
     tried = _changed(snapshot, step, request)
     audit_id, positions = await _judged_rows(conn, snapshot, step)
-    earlier = [each for each in snapshot.top if each.id in snapshot.ancestors(step)]
+    ancestors = snapshot.ancestors(step)
+    earlier = [each for each in snapshot.top if each.id in ancestors]
     if unfinished := next((each for each in earlier if not each.settled), None):
         raise Conflict(f"The step '{unfinished.id}' comes before '{step.id}', and has not ended. Wait for that.")
     plan = Plan(steps=[spec.model_copy(update=_UNATTENDED) for spec in [*(each.spec for each in earlier), tried]])
     thread_id = f"{run.thread_id[:180]}.try-{secrets.token_hex(3)}"
-    fork, _ = await submissions.fork(
-        conn, services, who, run, _JOB_ONLY | {"thread_id": thread_id, "plan": plan.written()}
-    )
+    # An earlier step may have an action that failed or was turned down, which trying a wording must not send.
+    grants = {name: grant.written() | {"approval": "always"} for name, grant in run.job.tools.items()}
+    changes = _JOB_ONLY | {"thread_id": thread_id, "plan": plan.written(), "tools": grants}
+    fork, _ = await submissions.fork(conn, services, who, run, changes)
     await runs.set_accepted(conn, fork.id, True)  # it is not meant to reach the goal, so nothing checks that it does
     copy = await load_snapshot(conn, fork.id)
     first = _first_to_narrow(copy, copy.steps[step.id])

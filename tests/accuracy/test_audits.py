@@ -84,3 +84,15 @@ async def test_gold_stands_in_for_people_and_a_failed_row_is_wrong(api, outside)
         assert refusal.status_code == 422 and complaint in refusal.text
     await api.finish(tickets_job(1, thread_id="other"))
     assert (await api.http.get(f"/v1/runs/other/audits/{audit['id']}")).status_code == 404
+
+
+async def test_more_gold_adds_to_what_was_given(api, outside):
+    outside.script = wrong_about()
+    await api.finish(tickets_job(2, LABEL | {"fields": [*LABEL["fields"], {"name": "team"}]}))
+    audit = await api.control("audits")
+    for rows in (
+        [{"id": "t0", "topic": truth(0)}, {"id": "t1", "topic": "other"}],
+        [{"id": "t0", "topic": "?", "team": "other"}, {"id": "t1", "topic": truth(1), "team": "?"}],
+    ):
+        given = await api.control(f"audits/{audit['id']}/gold", {"rows": rows})
+    assert [(each["right"], each["of"]) for each in given["fields"].values()] == [(2, 2), (0, 1)]

@@ -113,6 +113,7 @@ async def test_one_action_asks_again_for_the_rows_with_the_same_mistake(api, out
 
     outside.script = script
     await api.finish(tickets_job(12))
+    assert (await api.control("reask"))["keys"] == []
     await judge(api, ["t0"])
 
     preview = await api.control("reask", {"dry_run": True})

@@ -1,4 +1,6 @@
-from support.jobs import granted
+from support.acting import the_question
+from support.jobs import granted, post
+from support.outside import http_error
 from support.tickets import LABEL, STRONG, edit, judge, route, tickets_job, wrong_about
 
 
@@ -48,3 +50,35 @@ async def test_the_steps_before_it_are_not_paid_for_again(api, outside):
 
     assert sorted(each.number for each in outside.asked[16:]) == [0, 5] and found["fields"]["topic"]["mended"] == 1
     assert len(await edit(api, outside, plan={"steps": [first, second | {"action": "Name the topic."}]})) == 6
+
+
+async def test_a_tryout_counts_as_the_audit_does_also_a_slight_correction_and_a_failed_row(api, outside):
+    def script(asked):
+        fails = asked.number == 2 and LABEL["action"] in asked.text
+        return http_error(400, "No.", code="content_filter") if fails else {"topic": "billing"}
+
+    outside.script = script
+    await api.finish(tickets_job(3, LABEL | {"fields": [{"name": "topic"}]}), "partial")
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "label", "key": "t0", "cells": {"topic": "Billing"}})
+    await api.rests("partial")
+    audit = await api.control("audits")
+    gold = [{"id": key, "topic": "BILLING"} for key in ("t1", "t2")]
+    audited = (await api.control(f"audits/{audit['id']}/gold", {"rows": gold}))["fields"]["topic"]
+
+    figures = (await tried(api, {"action": "Name the topic."}))["fields"]["topic"]
+
+    today = figures["today"]["audit"]
+    assert (today["right"], today["of"]) == (audited["right"], audited["of"]) == (1, 3)
+    assert (figures["tried"]["right"], figures["mended"], figures["broken"]) == (2, 1, 0)
+
+
+async def test_a_tryout_sends_no_action_of_an_earlier_step_unasked(api, outside):
+    outside.script, outside.receiver = wrong_about(), lambda _: http_error(400, "No")
+    announce = post(outside, for_each=None, args={"method": "POST", "url": outside.url})
+    await api.finish(tickets_job(1, announce, LABEL | {"depends_on": ["post"]}, tools=granted()), "partial")
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "label", "key": "t0", "confirm": ["topic"]})
+
+    started = await api.control("tryouts", {"step": "label", "change": {"model": STRONG}})
+
+    await the_question(api, "tool", started["id"])
+    assert len(outside.actions) == 1
