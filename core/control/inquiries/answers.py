@@ -169,10 +169,8 @@ async def _without_column(services: Services, tables: ThreadTables, missing: Row
     each: calls.ItemCost | None = await services.db.read(calls.item_cost, tables.snapshot.run.id, step.id)
     estimate = Spending(calls=math.ceil(rows / step.spec.batch))
     if each:
-        estimate.input_tokens, estimate.output_tokens = (
-            round(rows * each.input_tokens),
-            round(rows * each.output_tokens),
-        )
+        estimate.input_tokens = round(rows * each.input_tokens)
+        estimate.output_tokens = round(rows * each.output_tokens)
         estimate.cost_usd = round(rows * sum(each.cost_by_tier.values()), 6) if each.cost_by_tier else None
     cost = "" if estimate.cost_usd is None else f" (${estimate.cost_usd:,.{2 if estimate.cost_usd >= 1 else 4}f})"
     answer = f"No column holds that. The column '{column.name}' can be added to '{step.id}', for its {rows:,} rows"

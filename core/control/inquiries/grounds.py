@@ -66,22 +66,25 @@ async def caveats_for(tables: ThreadTables, used: Mapping[str, list[str]]) -> li
     caveats = []
     for name, fields in used.items():
         counts = Counter[tuple[str | None, str]]()
+        failed, unfinished = _rows_not_done(tables, tables.steps[name])
+        counts[None, "failed"], counts[None, "unfinished"] = failed, unfinished
         async for entry in tables.each_entry(name):
             cells = entry.cells or {}
             counts.update((field, cells[field]["state"]) for field in fields if field in cells)
             counts[None, "unread"] += bool(entry.unread)
-        failed, unfinished = _rows_left_out(tables, tables.steps[name])
-        counts[None, "failed"], counts[None, "unfinished"] = failed, unfinished
-        total = len(await tables.entries(name)) + failed + unfinished
+            status = tables.started_over[name].get(entry.key)
+            if status and all(field in cells for field in fields):  # the cells that it has are all that is needed
+                counts[None, "unfinished" if status in ("pending", "running", "waiting") else "failed"] -= 1
+        total = len(await tables.entries(name)) - len(tables.started_over[name]) + failed + unfinished
         for field in [*fields, None]:
             for kind, words in _IN_WORDS.items():
-                if rows := counts[field, kind]:
+                if (rows := counts[field, kind]) > 0:
                     message = words.format(field=field, share=f"{rows:,} of the {total:,} rows of '{name}'")
                     caveats.append(Caveat(step=name, field=field, kind=kind, rows=rows, message=message))
     return caveats
 
 
-def _rows_left_out(tables: ThreadTables, step: StepRecord) -> tuple[int, int]:
+def _rows_not_done(tables: ThreadTables, step: StepRecord) -> tuple[int, int]:
     """Those that failed and those that are yet to come, in the step or on their way to it."""
     snapshot = tables.snapshot
     chain = [step, *snapshot.upstream(step)]

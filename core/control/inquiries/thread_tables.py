@@ -1,7 +1,8 @@
-"""A thread's inputs and steps as tables for SQL, in any status. A step has the rows that have succeeded so far."""
+"""A thread's inputs and steps as tables for SQL, in any status. A step has the rows that have cells so far."""
 
 import asyncio
 import tempfile
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from ...spec.jsons import Row, without_names
 from ...spec.list_sources import ListSource, lists_of
 from ...spec.references import CELLS, tables_named
 from ...spec.shapes import table_fields
+from ...spec.states import ItemStatus
 from ...spec.tools import Entry
 from ...store.item_search import Sought
 from ...system.isolation import working_for
@@ -33,6 +35,8 @@ class ThreadTables:
         self.snapshot, self._services = snapshot, services
         self._hidden = hidden_in(snapshot).by_input if for_model else {}
         self.steps = {step.id: step for step in snapshot.top if not (self._hidden and held_by(snapshot, step))}
+        # By step and key: the rows that have started over, and have only the cells that they had before.
+        self.started_over: dict[str, dict[str, ItemStatus]] = defaultdict(dict)
         self._read: dict[str, Sequence[Entry]] = {}
 
     @property
@@ -46,8 +50,11 @@ class ThreadTables:
             if step.spec.has_items:
                 self._read[name] = spooled = SpooledEntries()
                 async for item in tables.each_item(db, self.snapshot, step, Sought()):
-                    if item.status == "succeeded" or item.output is not None:  # it keeps its cells while it is redone
-                        spooled.append(replace(item.entry, error=None))
+                    if item.status != "succeeded":
+                        if item.output is None:
+                            continue
+                        self.started_over[name][item.key] = item.status
+                    spooled.append(replace(item.entry, error=None))
             else:
                 self._read[name] = await tables.entries_of(db, self.snapshot, step, _SUCCEEDED, [])
         return self._read[name]

@@ -4,7 +4,7 @@ import pytest
 
 from perdure.core.control.inquiries.wordings import filled
 from perdure.core.spec.errors import Failure
-from support.jobs import EXTRACT, LEASE, job
+from support.jobs import EXTRACT, LEASE, SIZED, job
 from support.outside import http_error
 
 TEXTS = {
@@ -77,6 +77,21 @@ async def test_an_answer_has_the_figures_of_its_rows_with_cites_and_caveats_and_
     assert run["usage"]["calls"] - leases["usage"]["calls"] == answer["usage"]["calls"] == 4
     assert run["usage"]["unconfirmed_calls"] == 0
     assert run | (unspent := {"usage": None, "total_usage": None}) == leases | unspent
+
+
+async def test_a_row_whose_new_column_has_failed_is_left_out_only_of_answers_that_need_that_column(api, outside):
+    await api.finish(job(3))
+    outside.script = lambda asked: "no JSON" if asked.number == 1 else None
+    await api.control("edit", {"plan": {"steps": [SIZED]}})
+    await api.rests("partial")
+    for column, count, caveats in (
+        ("about", 3, []),
+        ("size", 2, ["The answer leaves out 1 of the 3 rows of 'extract', which failed."]),
+    ):
+        counting = {"sql": f"select count({column}) as n from extract", "sources": [], "missing": None}
+        replies(outside, counting, {"answer": "{1.n}."})
+        answer = await api.control("ask", {"question": "How many?"})
+        assert (answer["rows"], [each["message"] for each in answer["caveats"]]) == ([{"n": count}], caveats)
 
 
 async def test_a_missing_column_is_offered_and_a_short_budget_or_a_dead_model_is_told(api, outside, leases):
