@@ -1,7 +1,7 @@
 """Which of people's corrections apply to a run as it is now. One that does not is set aside, and never dropped."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ..runs.snapshot import Snapshot
@@ -17,7 +17,7 @@ from ..store.records import Correction, ItemRecord, OpenItem, StepRecord
 from ..tools.artifacts import WRITES
 from .entry_verdicts import peoples_part
 
-Content = dict[str, str]
+Content = dict[str, str]  # a short hash of each of a row's columns, by its name behind a dot
 _ALL = ""  # in a `Content`, for what has no columns
 
 
@@ -52,7 +52,7 @@ def columns_seen(snapshot: Snapshot, step: StepRecord) -> set[str] | None:
 
 
 def source_of(snapshot: Snapshot, step: StepRecord) -> str:
-    first = [step, *snapshot.upstream(step)][-1]
+    first = snapshot.first_of_chain(step)
     return bare(first.spec.for_each or first.spec.by or "") if step.parent is None else step.parent
 
 
@@ -124,40 +124,7 @@ def standing(snapshot: Snapshot, step: StepRecord, item: OpenItem, content: Cont
     }
 
 
-async def follow_renames(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:
-    """Give the corrections of a step that has left the plan to the new step that has its source and its fields."""
-    by_step = _by_step(await corrections.of_run(conn, snapshot.run.id))
-    free = [step for step in snapshot.top if step.id not in before and step.id not in by_step]
-    for name, found in by_step.items():
-        if name.partition("/")[0] in snapshot.steps:
-            continue
-        corrected = {each.field for each in found}
-        had = set(cell_names(before[name])) if name in before else corrected
-        alike = {
-            step.id: len(had & names) / len(had | names) if had else 1
-            for step in free
-            if source_of(snapshot, step) == found[0].source
-            and (names := set(cell_names(step.spec)) or {WHOLE}) & corrected
-        }
-        best = [other for other, likeness in alike.items() if likeness == max(alike.values())]
-        if len(best) == 1:
-            await corrections.move(conn, snapshot.run.id, name, best[0])
-            free = [step for step in free if step.id != best[0]]
-
-
-async def follow_column_names(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:
-    """Give the corrections of a column that has a new name, or its old one again, to that name."""
-    for step in snapshot.top:
-        old_fields = before[step.id].fields or [] if step.id in before else []
-        was = {field.renamed_from or field.name: field.name for field in old_fields}
-        names = {field.name for field in step.spec.fields or []}
-        for field in step.spec.fields or []:
-            old_name = was.get(field.renamed_from or field.name)
-            if old_name is not None and old_name not in names:
-                await corrections.rename(conn, snapshot.run.id, step.id, old_name, field.name)
-
-
-def _by_step(found: Sequence[Correction]) -> dict[str, list[Correction]]:
+def by_step(found: Sequence[Correction]) -> dict[str, list[Correction]]:
     grouped: dict[str, list[Correction]] = defaultdict(list)
     for each in found:
         grouped[each.step].append(each)
@@ -171,7 +138,7 @@ async def audit(conn: Connection, snapshot: Snapshot) -> dict[str, list[int]]:
     """
     changed: list[Correction] = []
     lapsed: dict[str, list[int]] = {}
-    for name, found in _by_step(await corrections.of_run(conn, snapshot.run.id)).items():
+    for name, found in by_step(await corrections.of_run(conn, snapshot.run.id)).items():
         step, above = snapshot.steps.get(name), snapshot.steps.get(name.partition("/")[0])
         if step is None:
             gone = None if above and not above.settled else "The step is no longer in the plan."

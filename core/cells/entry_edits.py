@@ -89,9 +89,8 @@ class ListDraft:
         each = edit.id or ""
         match edit.op:
             case "add":
-                self._add(
-                    edit.value, after=self._known(edit.after) if edit.after else next(reversed(self._entries), "")
-                )
+                last = next(reversed(self._entries), "")
+                self._add(edit.value, after=self._known(edit.after) if edit.after else last)
             case "fill":
                 self._add(edit.value, gap=self._gap(each))
             case "dismiss":

@@ -156,7 +156,8 @@ def cell_with(field: OutputField, own: Cell | None, verdicts: list[EntryVerdict]
     cell = list_cell(listed, [gap for gap in gaps if gap_id(gap) not in taken and not is_closed])
     if cell.state in ("unproven", "inferred"):
         return cell
-    state = state_of(verdicts) if state_of(verdicts) == "corrected" or not listed else cell.state
+    reviewed_as = state_of(verdicts)
+    state = reviewed_as if reviewed_as == "corrected" or not listed else cell.state
     return replace(cell, state=state, value=cell.value or [], evidence=[_with_state(entry) for entry in listed])
 
 
@@ -186,14 +187,3 @@ def overrule(step: Step, result: Result, reviews: dict[str, Review]) -> None:
             result.reviewed = (result.reviewed or {}) | {name: review}
         elif cell and not review and field.adds_up and not cell.is_outdated:
             result.put(name, with_sums_checked(field, cell, totals))
-
-
-def merged(ours: Correction, theirs: Correction) -> Correction | None:
-    """Two runs' words on one list, of which the later stands for each entry. None if either is about all of it."""
-    if not (ours.entries and theirs.entries) or ours.content != theirs.content:
-        return None
-    latest = {each["id"]: each for each in ours.entries}
-    for each in theirs.entries:
-        latest[each["id"]] = max(latest.get(each["id"], each), each, key=lambda verdict: verdict["at"])
-    verdicts = list(latest.values())
-    return None if WHOLE in latest else replace(ours, entries=verdicts, state=state_of(verdicts))

@@ -11,6 +11,7 @@ from ..store import corrections, items
 from ..store.database import Connection
 from ..store.records import ItemRecord, StepRecord
 from . import applicability
+from .tables import item_with_key
 
 
 async def history_of(
@@ -18,12 +19,10 @@ async def history_of(
 ) -> list[CellEvent]:
     """Of one cell of the item, or of all. Oldest first."""
     run, step = snapshot.run, find_step(snapshot, step_id)
-    found = await items.page(conn, run.id, step.id, snapshot.origin(step), 0, 1, key=key)
-    if not found:
-        raise NotFound(f"The step '{step.id}' has no item '{key}'.")
+    item = await item_with_key(conn, snapshot, step, key)
     events: list[CellEvent] = []
     last = {}
-    for past in await items.past_results(conn, run.id, (step.id, found[0].position)):
+    for past in await items.past_results(conn, run.id, (step.id, item.position)):
         result = Result(past.output, past.evidence, past.states, past.reviewed)
         for name in past.states or {}:
             cell = result.own(name, outdated_too=True)
@@ -33,7 +32,7 @@ async def history_of(
                 events.append(
                     CellEvent(field=name, state=cell.state, value=cell.claim, quote=quote, revision=past.revision)
                 )
-    for word in await corrections.words_on(conn, run.id, step.id, found[0].identity):
+    for word in await corrections.words_on(conn, run.id, step.id, item.identity):
         said = {
             "by": word.author,
             "at": word.made_at,

@@ -1,23 +1,21 @@
 """What a reviewer is shown of a link: the row, the rows that it was offered, and any others that they search for."""
 
 from ..runs.snapshot import Snapshot, find_step
-from ..spec.errors import NotFound
 from ..spec.links import KeyedRow, LinkChoices, linked_source, whole_row
 from ..store import item_search, items, links
 from ..store.database import Connection
 from ..store.item_search import Sought
 from ..store.records import StepRecord
 from .links import linked_origin
+from .tables import item_with_key
 
 MOST_FOUND = 20
 
 
 async def choices_for(conn: Connection, snapshot: Snapshot, step_id: str, key: str, words: str | None) -> LinkChoices:
     run_id, step = snapshot.run.id, find_step(snapshot, step_id)
-    found = await items.page(conn, run_id, step.id, snapshot.origin(step), 0, 1, key=key)
-    if not found:
-        raise NotFound(f"The step '{step.id}' has no item '{key}'.")
-    item, origin, other = found[0], linked_origin(snapshot, step), snapshot.named(step, linked_source(step.spec))
+    item = await item_with_key(conn, snapshot, step, key)
+    origin, other = linked_origin(snapshot, step), snapshot.named(step, linked_source(step.spec))
     if step.spec.link is None:
         positions = []
     elif not words:

@@ -1,7 +1,7 @@
 """A step's cells against gold: a table of right values, or the cells that people reviewed in a run."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -61,21 +61,18 @@ async def score(db: Database, run: RunRecord, gold: Gold) -> Score:
     """Only the items that the gold may name are held, so memory grows with the gold and not with the table."""
     snapshot = await db.read(load_snapshot, run.id)
     step = table_step(snapshot, gold.step)
-    found = each_item(db, snapshot, step, Sought())
     if gold.run is None:
-        pairs = await _from_table(gold, found, cell_names(step.spec), input_columns(snapshot, step))
+        pairs = await _from_table(db, snapshot, step, gold)
     else:
         other = await db.read(runs.find, run.workspace, gold.run)
-        pairs = await _from_reviews(db, await db.read(load_snapshot, other.id), step, found)
+        pairs = await _from_reviews(db, await db.read(load_snapshot, other.id), snapshot, step)
     return await asyncio.to_thread(_tally, step, pairs)
 
 
 async def gold_by_position(db: Database, run: RunRecord, gold: Gold) -> dict[int, Row]:
     """A table's right values, for each item that it names."""
     snapshot = await db.read(load_snapshot, run.id)
-    step = table_step(snapshot, gold.step)
-    found = each_item(db, snapshot, step, Sought())
-    pairs = await _from_table(gold, found, cell_names(step.spec), input_columns(snapshot, step))
+    pairs = await _from_table(db, snapshot, table_step(snapshot, gold.step), gold)
     return {item.position: values for item, values in pairs if item}
 
 
@@ -108,8 +105,8 @@ class _Candidates:
             self.found.append(_Answers.of(item, self._names, handles))
 
 
-async def _from_table(gold: Gold, items: AsyncIterator[ItemRecord], names: list[str], given: list[str]) -> Pairs:
-    rows = gold.rows or []
+async def _from_table(db: Database, snapshot: Snapshot, step: StepRecord, gold: Gold) -> Pairs:
+    rows, names = gold.rows or [], cell_names(step.spec)
     titles = list({title: None for row in rows for title in row})
     has = f"The gold has the columns: {clip(', '.join(titles), 500) or 'none'}."
     by_spelling = {plain(title): title for title in reversed(titles)}
@@ -120,8 +117,8 @@ async def _from_table(gold: Gold, items: AsyncIterator[ItemRecord], names: list[
     if gold.match is not None and gold.match not in titles:
         raise Invalid(f"There is no column '{clip(gold.match, 200)}' to match by. {has}", "bad_gold")
     free = [gold.match] if gold.match else [title for title in titles if title not in scored.values()]
-    candidates = await asyncio.to_thread(_Candidates, rows, free, given, names)
-    async for item in items:
+    candidates = await asyncio.to_thread(_Candidates, rows, free, input_columns(snapshot, step), names)
+    async for item in each_item(db, snapshot, step, Sought()):
         candidates.see(item)
     found = candidates.found
     keys = {"key": [each.key for each in found]}
@@ -140,7 +137,7 @@ async def _from_table(gold: Gold, items: AsyncIterator[ItemRecord], names: list[
     ]
 
 
-async def _from_reviews(db: Database, other: Snapshot, step: StepRecord, items: AsyncIterator[ItemRecord]) -> Pairs:
+async def _from_reviews(db: Database, other: Snapshot, snapshot: Snapshot, step: StepRecord) -> Pairs:
     names, theirs = cell_names(step.spec), table_step(other, step.id if step.id in other.steps else None)
     reviewed: dict[str, Row] = {}
     async for item in each_item(db, other, theirs, Sought(states=("corrected", "confirmed"))):
@@ -149,6 +146,7 @@ async def _from_reviews(db: Database, other: Snapshot, step: StepRecord, items: 
     if not reviewed:
         message = f"Nobody has corrected or confirmed a cell of these fields in {other.run.thread_id}."
         raise Invalid(f"{message} Review some, or give a table.", "bad_gold")
+    items = each_item(db, snapshot, step, Sought())
     found = {item.identity: _Answers.of(item, names, {}) async for item in items if item.identity in reviewed}
     return [(found.get(identity), values) for identity, values in reviewed.items()]
 

@@ -92,7 +92,7 @@ def sought_in(snapshot: Snapshot, step: StepRecord, filters: Filters) -> Sought:
         unread=filters.unread,
         gaps=filters.gaps,
         audit=filters.audit,
-        sort=None if sort is None else column(sort[descending:], "key"),
+        sort=None if sort is None else column(sort[1:] if descending else sort, "key"),
         descending=descending,
     )
 
@@ -103,12 +103,18 @@ async def find(
     """`after` is a position, or with a sort the number of items to pass over."""
     run_id, origin = snapshot.run.id, snapshot.origin(step)
     if sought == Sought(status=sought.status, key=sought.key):
-        is_none = sought.status and not step.counts.get(sought.status)
-        return (
-            [] if is_none else await items.page(conn, run_id, step.id, origin, after, limit, sought.status, sought.key)
-        )
+        if sought.status and not step.counts.get(sought.status):
+            return []
+        return await items.page(conn, run_id, step.id, origin, after, limit, sought.status, sought.key)
     positions = await item_search.positions(conn, run_id, step.id, origin, sought, after, limit)
     return await items.at(conn, run_id, step.id, origin, positions)
+
+
+async def item_with_key(conn: Connection, snapshot: Snapshot, step: StepRecord, key: str) -> ItemRecord:
+    found = await items.page(conn, snapshot.run.id, step.id, snapshot.origin(step), 0, 1, key=key)
+    if not found:
+        raise NotFound(f"The step '{step.id}' has no item '{key}'.")
+    return found[0]
 
 
 async def find_counted(

@@ -1,6 +1,6 @@
 """From what a caller asks for to a change of the thread: some fields of the job, or all of it as a file gives it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -65,10 +65,8 @@ async def _change_for(conn: Connection, run: RunRecord, request: EditRequest, *,
         raise Invalid(
             "`remove` erases rows, which rejecting a `pilot` could not take back. Make it an edit of its own."
         )
-    if fields.pop("thread_id", None) not in (None, run.thread_id) or fields.pop("corrections", None) not in (
-        None,
-        True,
-    ):
+    thread_id, keeps_corrections = fields.pop("thread_id", None), fields.pop("corrections", None)
+    if thread_id not in (None, run.thread_id) or keeps_corrections not in (None, True):
         raise Invalid("An edit keeps the thread's name and its corrections. For a copy without them, fork it.")
     if request.with_rows and not request.back_to:
         raise Invalid("`with_rows` needs the revision to go `back_to`.")
@@ -93,7 +91,7 @@ async def _change_for(conn: Connection, run: RunRecord, request: EditRequest, *,
         InputChanges(
             job.inputs, dropped, request.add, request.remove, as_in=request.back_to if request.with_rows else None
         ),
-        "night" if request.refresh else "take_back" if request.back_to and not run.on_trial else "edit",
+        "night" if request.refresh else "take_back" if request.back_to else "edit",
         refresh=bool(request.refresh),
         trial=request.pilot,
         carries_usage=carries_usage,
@@ -105,10 +103,9 @@ async def give(
     conn: Connection, services: Services, run: RunRecord, author: str, giver: str, job: Job, *, night: bool,
     fresh: bool = False, overwrites: bool = False, has_seen: bool = False,
 ) -> Outcome:  # fmt: skip
-    """Apply what a job file or a schedule has changed since it last gave its job. With `overwrites`, apply all of it.
+    """Apply what a job file or a schedule has changed since it last gave its job.
 
-    The same holds if it `has_seen` the thread as it stands.
-
+    With `overwrites`, or if it `has_seen` the thread as it stands, all of the job is applied.
     With `night`, an ended thread is refreshed even if nothing has changed, unless it was cancelled.
     """
     now, last = given_jobs.record_of(job), run.given.get(giver) or run.given[""]
@@ -117,12 +114,7 @@ async def give(
         last = last | {"inputs": now["inputs"]}
     change = _given_change(run, job, now, last, overwrites=overwrites or has_seen)
     await runs.set_given(conn, run.id, run.given | {giver: now}, giver)
-    stands = (change.plan and change.plan.written(), change.inputs.replaced, change.inputs.dropped) == (
-        run.plan,
-        {},
-        [],
-    )
-    is_edit = not stands or change.job.model_copy(update={"budget": run.job.budget}) != run.job
+    is_edit = _changes_more_than_budget(run, change)
     has_new_code = bool(edited_since(run, services.toolbox))
     night = night and run.status in ENDED and (is_edit or has_new_code or run.status != "cancelled")
     if not (is_edit or has_new_code or night or fresh):
@@ -137,9 +129,16 @@ async def give(
     return "fresh" if fresh else "edited" if is_edit else "code" if has_new_code else "night"
 
 
+def _changes_more_than_budget(run: RunRecord, change: Change) -> bool:
+    if change.inputs.replaced or change.inputs.dropped or (change.plan and change.plan.written()) != run.plan:
+        return True
+    return change.job.model_copy(update={"budget": run.job.budget}) != run.job
+
+
 def _given_change(run: RunRecord, job: Job, now: Row, last: Row, *, overwrites: bool) -> Change:
+    """`now` and `last` are the giver's records, as `given_jobs.record_of` makes them."""
     named = {"thread_id": run.job.thread_id}
-    mine, base, theirs = (_comparable(each) for each in (now["job"], last["job"], run.job.written()))
+    mine, base, theirs = (_without_thread_id(each) for each in (now["job"], last["job"], run.job.written()))
     gives_plan, drops_plan = "plan" in mine, "plan" in base and "plan" not in mine
     theirs |= {"plan": run.plan} if run.plan else {}
     if gives_plan:
@@ -154,22 +153,25 @@ def _given_change(run: RunRecord, job: Job, now: Row, last: Row, *, overwrites: 
         plan = written_plan = None
     elif gives_plan and (run.job.plan or not run.plan) and (overwrites or mine["plan"] != base["plan"]):
         written_plan = whole.plan
+    inputs = _given_inputs(run, job, now["inputs"], last["inputs"], overwrites=overwrites)
+    return Change(whole.model_copy(update={"plan": written_plan}), plan, inputs)
+
+
+def _given_inputs(
+    run: RunRecord, job: Job, now: dict[str, str], last: dict[str, str], *, overwrites: bool
+) -> InputChanges:
+    """`now` and `last` have a hash of each input."""
     connected = sources.connected(run)
     replaced = {
         name: source
         for name, source in job.inputs.items()
-        if (overwrites or now["inputs"][name] != last["inputs"].get(name))
+        if (overwrites or now[name] != last.get(name))
         and source.thread != run.thread_id
         and source != connected.get(name)
     }
-    dropped = [
-        name
-        for name in (run.profile if overwrites else last["inputs"])
-        if name in run.profile and name not in job.inputs
-    ]
-    inputs = InputChanges(replaced, dropped, keeps_others_rows=not overwrites)
-    return Change(whole.model_copy(update={"plan": written_plan}), plan, inputs)
+    dropped = [name for name in run.profile if name not in job.inputs and (overwrites or name in last)]
+    return InputChanges(replaced, dropped, keeps_others_rows=not overwrites)
 
 
-def _comparable(job: Row) -> dict[str, Any]:
+def _without_thread_id(job: Row) -> Row:
     return {name: part for name, part in job.items() if name != "thread_id"}

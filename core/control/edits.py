@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from ..edits import adoption, descriptions, nights, rows
 from ..edits.erasure import erase_products
 from ..edits.input_edits import InputChanges, InputEdit
+from ..edits.old_names import refuse_old_names
 from ..runs import restarts
 from ..runs.own_code import versions_for
 from ..runs.rules import rules_of
@@ -41,6 +42,10 @@ class Change:
     carries_usage: bool = False
     brief: Brief | None = None  # an earlier revision's, which comes back
 
+    @property
+    def rejects_trial(self) -> bool:
+        return self.inputs.restored is not None
+
 
 def refuse_during_trial(snapshot: Snapshot) -> None:
     if snapshot.is_on_trial:
@@ -52,7 +57,7 @@ async def make(conn: Connection, services: Services, run: RunRecord, author: str
     """End the current revision, and begin the next with this change."""
     await refuse_history(conn, run)
     before = await load_snapshot(conn, run.id)
-    if change.cause != "take_back":
+    if not change.rejects_trial:
         refuse_during_trial(before)
     await adoption.note_bases(conn, services, before)
     starts_at_zero = run.status in ENDED and not change.carries_usage
@@ -78,19 +83,14 @@ async def make(conn: Connection, services: Services, run: RunRecord, author: str
 
     lines = descriptions.of_job(run.job, change.job)
     lines += descriptions.of_plan([step.spec for step in before.top], [step.spec for step in snapshot.top])
-    lines += [f"Added the input '{name}'." for name in edited.profile if name not in run.profile]
-    lines += [f"Removed the input '{name}'." for name in run.profile if name not in edited.profile]
-    for name, profile in edited.profile.items():
-        if name in run.profile and profile.get("source") != run.profile[name].get("source"):
-            lines.append(f"Changed the source of the input '{name}'.")
-        lines += descriptions.of_rows(name, profile.get("changes", {}))
+    lines += descriptions.of_inputs(run.profile, edited.profile)
     await revisions.describe(conn, run.id, lines)
     await events.add(conn, run.id, "revision.started", {"revision": run.revision + 1, "by": author, "changes": lines})
-    await queue(conn, run)
+    await _queue(conn, run)
     return adopted
 
 
-async def queue(conn: Connection, run: RunRecord) -> None:
+async def _queue(conn: Connection, run: RunRecord) -> None:
     """A new revision goes to work, whatever the last one had come to."""
     await runs.request_pause(conn, run.id, False)
     await runs.clear_takeovers(conn, run.id)
@@ -123,9 +123,8 @@ async def _store_job(
     await runs.set_job(conn, run.id, job)
     await runs.set_brief(conn, run.id, _brief_after(run, change))
     await runs.set_code(conn, run.id, versions_for(job.model_copy(update={"plan": change.plan}), services.toolbox))
-    named = [
-        each for source in (*change.inputs.replaced.values(), *change.inputs.added.values()) for each in source.file_ids
-    ]
+    given = [*change.inputs.replaced.values(), *change.inputs.added.values()]
+    named = [file_id for source in given for file_id in source.file_ids]
     await runs.set_file_ids(conn, run.id, list(dict.fromkeys([*run.file_ids, *named])))
     if starts_at_zero or job.budget != run.job.budget:
         await runs.set_budget(conn, run.id, job.budget)
@@ -150,6 +149,8 @@ async def _take_plan(
         await runs.forget_plan(conn, run.id)
     else:
         rules_of(services, run).check(change.plan)
+        if change.cause != "take_back":
+            refuse_old_names(before, change.plan, run.profile)
         if not needs_model:
             adopted = await adoption.adopt(conn, services, run.id, change.plan, "person", f"Edited by {author}.")
     if change.plan and needs_model:
@@ -187,8 +188,10 @@ async def _set_pilots(
     conn: Connection, snapshot: Snapshot, change: Change, adopted: adoption.Adopted, merged: list[str], first_round: int
 ) -> None:
     """On the first step of each chain that the edit gives new work."""
-    run, size = snapshot.run, change.trial or (None if change.cause == "take_back" else snapshot.run.job.pilot)
-    if run.job.pilot is None or change.cause == "take_back":
+    run = snapshot.run
+    usual_size = None if change.cause == "take_back" else run.job.pilot
+    size = change.trial or usual_size
+    if usual_size is None:
         await steps.set_pilot(conn, run.id, [step.id for step in snapshot.top if step.pilot], None)
     touched = {*adopted.added, *adopted.redone}
     unread = [name for name, profile in run.profile.items() if "unread" in profile and change.trial]

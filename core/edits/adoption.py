@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from ..cells import applicability
+from ..cells import applicability, renames
 from ..runs import restarts
 from ..runs.snapshot import Snapshot, load_snapshot, own_list
 from ..services import Services
@@ -83,7 +83,7 @@ async def revise_child(conn: Connection, services: Services, run_id: int, old: S
 
 
 async def note_bases(conn: Connection, services: Services, snapshot: Snapshot) -> None:
-    """Before the job changes, for steps that were stored without one."""
+    """Give a `basis` to the steps that an earlier release stored without one. The job must not have changed yet."""
     for step in snapshot.top:
         if step.basis is None:
             await steps.set_basis(conn, snapshot.run.id, step.id, staleness.basis_of(snapshot.run, step.spec, services))
@@ -140,8 +140,7 @@ async def _carry_over(conn: Connection, run_id: int, before: dict[str, Step]) ->
     snapshot = await load_snapshot(conn, run_id)
     if not before and snapshot.run.ancestors and (parents := await runs.plan_of(conn, snapshot.run.ancestors[-1])):
         before = {step.id: step for step in Plan.model_validate(parents).steps}
-    await applicability.follow_renames(conn, snapshot, before)
-    await applicability.follow_column_names(conn, snapshot, before)
+    await renames.move_corrections(conn, snapshot, before)
     await applicability.audit(conn, snapshot)
     for code, message in notices_on(snapshot, before, await corrections.fields(conn, run_id)):
         await notices.add(conn, run_id, code, message)

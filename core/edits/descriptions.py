@@ -1,5 +1,8 @@
 """What a revision has changed, in words."""
 
+from collections.abc import Mapping
+
+from ..cells.renames import renamed_columns
 from ..spec.job import Job, Step
 from ..spec.jsons import Row
 
@@ -18,19 +21,27 @@ def of_plan(old: list[Step], new: list[Step]) -> list[str]:
 
 
 def _of_step(old: Step, new: Step) -> list[str]:
-    was, now = {each.name: each for each in old.fields or []}, {each.name: each for each in new.fields or []}
-    first_names = {each.renamed_from or each.name: each.name for each in old.fields or []}
-    renamed = {name: first_names.get(each.renamed_from or name, name) for name, each in now.items() if name not in was}
-    renamed = {name: old_name for name, old_name in renamed.items() if old_name in was and old_name not in now}
-    lines = [f"Renamed the column '{old_name}' of '{new.id}' to '{name}'." for name, old_name in renamed.items()]
-    was = {name: each for name, each in was.items() if name not in renamed.values()}
-    now = {name: each for name, each in now.items() if name not in renamed}
+    renamed = renamed_columns(old, new)
+    was = {each.name: each for each in old.fields or [] if each.name not in renamed}
+    now = {each.name: each for each in new.fields or [] if each.name not in renamed.values()}
+    lines = [f"Renamed the column '{old_name}' of '{new.id}' to '{name}'." for old_name, name in renamed.items()]
     lines += [f"Removed the column '{name}' from '{new.id}'." for name in was if name not in now]
     lines += [f"Added the column '{name}' to '{new.id}'." for name in now if name not in was]
     lines += [f"Changed the column '{name}' of '{new.id}'." for name in now if was.get(name, now[name]) != now[name]]
     before, after = old.model_dump(exclude={"fields"}), new.model_dump(exclude={"fields"})
     if options := [name for name in after if before[name] != after[name]]:
         lines.append(f"Changed {', '.join(options)} of '{new.id}'.")
+    return lines
+
+
+def of_inputs(old: Mapping[str, Row], new: Mapping[str, Row]) -> list[str]:
+    """From their profiles."""
+    lines = [f"Added the input '{name}'." for name in new if name not in old]
+    lines += [f"Removed the input '{name}'." for name in old if name not in new]
+    for name, profile in new.items():
+        if name in old and profile.get("source") != old[name].get("source"):
+            lines.append(f"Changed the source of the input '{name}'.")
+        lines += of_rows(name, profile.get("changes", {}))
     return lines
 
 

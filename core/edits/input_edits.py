@@ -32,7 +32,7 @@ class InputChanges:
 
 
 class InputEdit:
-    """`profile`, `merges` and `erasures` follow what it does."""
+    """After `make`, its `profile`, `merges`, `erasures` and `notices` tell what was done."""
 
     def __init__(self, conn: Connection, snapshot: Snapshot, limits: FileLimits, since: datetime) -> None:
         self._conn, self._snapshot, self._run, self._limits, self._since = conn, snapshot, snapshot.run, limits, since
@@ -48,11 +48,11 @@ class InputEdit:
         conn, run = self._conn, self._run
         if changes.restored is not None:
             await self._restore(changes.restored)
-        await inputs.remove(
-            conn, run.id, [name for name in await inputs.names(conn, run.id) if name.startswith(_TRIED)]
-        )
-        for name in run.profile if is_trial else ():
-            await inputs.share(conn, run.id, name, run.id, _TRIED + name)
+        of_last_trial = [name for name in await inputs.names(conn, run.id) if name.startswith(_TRIED)]
+        await inputs.remove(conn, run.id, of_last_trial)
+        if is_trial:
+            for name in run.profile:
+                await inputs.share(conn, run.id, name, run.id, _TRIED + name)
         if changes.as_in is not None:
             await self._go_back(changes.as_in)
         for name in changes.dropped:
@@ -85,9 +85,8 @@ class InputEdit:
             await self._drop(name)
         for name, known in profile.items():
             if await inputs.dataset_of(self._conn, self._run.id, _TRIED + name):
-                await self._note(
-                    name, known, await rows.merge(self._conn, self._run.id, name, _TRIED + name, {}, self._since)
-                )
+                merged = await rows.merge(self._conn, self._run.id, name, _TRIED + name, {}, self._since)
+                await self._note(name, known, merged)
 
     async def _go_back(self, revision: int) -> None:
         conn, run_id = self._conn, self._run.id

@@ -75,7 +75,7 @@ async def pass_on(conn: Connection, snapshot: Snapshot, name: str, merged: Merge
         if merged.changed:
             await signals.forget_waits(conn, run_id, step.id, merged.changed)
             await restarts.start_over(
-                conn, snapshot, step, Restart(ITEM_OUTDATE, True, reads_again=True), merged.changed
+                conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True, reads_again=True), merged.changed
             )
             await item_moves.doubt_cells(conn, run_id, step.id, merged.changed, also_reviewed=False)
         if merged.new and snapshot.source(step) is None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..store.records import ItemRecord
 
 
-async def by_position(*streams: AsyncIterator[ItemRecord]) -> AsyncIterator[ItemRecord]:
+async def _by_position(*streams: AsyncIterator[ItemRecord]) -> AsyncIterator[ItemRecord]:
     """Each stream keeps its own order."""
     heads = {stream: item for stream in streams if (item := await anext(stream, None))}
     while heads:
@@ -22,7 +22,7 @@ async def as_one_table(step_id: str, *streams: AsyncIterator[ItemRecord]) -> Asy
     Such a row has that failure, and whatever cells it had in this step.
     """
     held = None
-    async for item in by_position(*streams):
+    async for item in _by_position(*streams):
         if item.step != step_id and held and held.position == item.position:
             held = replace(held, status="failed", error=item.error)
             continue

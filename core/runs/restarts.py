@@ -94,12 +94,13 @@ def _spread(snapshot: Snapshot, start: Stale, relisted: Collection[str]) -> tupl
                 affected = stale[changed.id]
             else:
                 affected = [] if not is_source and compares_what_it_shares(snapshot, dependant) else None
-            known = (stale.get(dependant.id, "unseen"), dependant.id in relisted)
-            stale[dependant.id] = joined(stale.get(dependant.id, []), affected)
+            positions = joined(stale.get(dependant.id, []), affected)
+            has_grown = dependant.id not in stale or positions != stale[dependant.id]
+            if has_grown or (relists and dependant.id not in relisted):
+                frontier.append(dependant.id)
+            stale[dependant.id] = positions
             if relists:
                 relisted.add(dependant.id)
-            if known != (stale[dependant.id], dependant.id in relisted):
-                frontier.append(dependant.id)
     return stale, relisted
 
 
@@ -116,21 +117,17 @@ async def _outdate_each(conn: Connection, snapshot: Snapshot, stale: Stale, reli
     # Sources first, so that an item finds that the one which it follows has no result any more.
     for step in sorted(map(snapshot.steps.__getitem__, stale), key=lambda step: len(snapshot.upstream(step))):
         positions = stale[step.id]
-        if step.id in relisted or not step.spec.has_items:
-            await _outdate_whole(conn, snapshot, step, relists=step.id in relisted)
+        if step.id in relisted:
+            await _drop_items(conn, run_id, [step])
+        elif not step.spec.has_items:
+            await start_over(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True, reads_again=True))
+            await files.outdate_artifacts(conn, run_id, [step.id], None)
+            await inputs.remove(conn, run_id, [own_list(step)])  # a query's large result
         elif positions != []:
             await start_over(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True), positions)
             await files.outdate_artifacts(conn, run_id, [step.id], positions)
         await remove_steps(conn, run_id, snapshot.descendants(step, positions))
         await _reopen_step(conn, snapshot, step, positions)
-
-
-async def _outdate_whole(conn: Connection, snapshot: Snapshot, step: StepRecord, *, relists: bool) -> None:
-    if relists:
-        return await _drop_items(conn, snapshot.run.id, [step])
-    await start_over(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True, reads_again=True))
-    await files.outdate_artifacts(conn, snapshot.run.id, [step.id], None)
-    await inputs.remove(conn, snapshot.run.id, [own_list(step)])  # a query's large result
 
 
 async def _recombine(conn: Connection, snapshot: Snapshot, child: StepRecord) -> None:

@@ -8,5 +8,5 @@ from .snapshot import Snapshot
 
 def origin_of_rows(snapshot: Snapshot, step: StepRecord) -> str:
     """The input, step or expression that gave the rows in the first place."""
-    first = [step, *snapshot.upstream(step)][-1].spec
+    first = snapshot.first_of_chain(step).spec
     return step_named_by(bare(first.for_each)) if first.for_each else first.id

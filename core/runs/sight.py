@@ -103,7 +103,7 @@ def held_by(snapshot: Snapshot, step: StepRecord) -> set[str]:
 
 def hidden_behind(snapshot: Snapshot, step: StepRecord) -> set[str] | None:
     """The hidden columns of the step's rows. None if a tool made the rows, and such values may be under any name."""
-    first = [step, *snapshot.upstream(step)][-1].spec
+    first = snapshot.first_of_chain(step).spec
     hidden = hidden_in(snapshot)
     name = bare(first.for_each or "")
     if name in snapshot.run.profile:

@@ -42,7 +42,7 @@ class Snapshot:
     ) -> None:
         """With `earlier`, `found` is only the steps that have changed or come since."""
         self.run, self.notes, self.vitals = run, noted, vitals or Vitals()
-        self.revision: int | None = None  # it shows an earlier one
+        self.revision: int | None = None  # set if it shows an earlier revision
         changed = {step.id: step for step in found}
         self.steps: dict[str, StepRecord] = earlier.steps | changed if earlier else changed
         stamps = (max(step.stamp, step.counts_stamp) for step in changed.values())
@@ -172,13 +172,19 @@ class Snapshot:
             found.append(step)
         return found
 
+    def first_of_chain(self, step: StepRecord) -> StepRecord:
+        """The step that its items began in, which may be itself."""
+        return [step, *self.upstream(step)][-1]
+
     def ancestors(self, step: StepRecord) -> set[str]:
         """The ids of all the steps that must come before it."""
-        found = {need.id: need for need in self.needs(step)}
-        frontier = list(found.values())
-        for need in frontier:
-            frontier += [found.setdefault(more.id, more) for more in self.needs(need) if more.id not in found]
-        return set(found)
+        found: set[str] = set()
+        frontier = [step]
+        while frontier:
+            new = [need for need in self.needs(frontier.pop()) if need.id not in found]
+            found.update(need.id for need in new)
+            frontier += new
+        return found
 
     def item_source(self, step: StepRecord) -> StepRecord | None:
         """The step whose output is `item` here. A one-item child shares its parent's."""
@@ -188,7 +194,7 @@ class Snapshot:
 
     def origin(self, step: StepRecord) -> str | None:
         """The name of the input that the step's items came from."""
-        step = [step, *self.upstream(step)][-1]
+        step = self.first_of_chain(step)
         if step.spec.by is not None:
             return own_list(step)
         if step.spec.for_each is None:

@@ -20,6 +20,15 @@ from ..system.parser_process import READER_VERSION, suffix_of
 Query = Callable[..., Awaitable[Any]]  # runs a function of the store on a connection
 
 
+def query_on(conn: Connection) -> Query:
+    """For a caller that is in a transaction already."""
+
+    async def query(function: Query, *args: object) -> Any:
+        return await function(conn, *args)
+
+    return query
+
+
 @dataclass(frozen=True)
 class InputFile:
     name: str

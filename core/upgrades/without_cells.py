@@ -1,7 +1,6 @@
 """Giving cells to the runs of release 0003: a state and an identity for each, and corrections by field."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..proof.moved_quotes import in_place
 from ..proof.quotes import locate
 from ..proof.statements import confirms
 from ..runs.snapshot import Snapshot, load_snapshot
-from ..runs.texts import InputFile, reading_of
+from ..runs.texts import InputFile, query_on, reading_of
 from ..spec import references
 from ..spec.cells import WHOLE, Cell, Result, Review, cell_names
 from ..spec.errors import Failure, Unreadable
@@ -74,7 +73,7 @@ async def _give_step(conn: Connection, settings: Settings, snapshot: Snapshot, s
     ):
         variants = {item.position: await _bring_up(conn, settings, snapshot, step, item, reviews) for item in page}
         current = [item for item in page if item.version == step.version or item.identity in reviews]
-        await _file(conn, snapshot, step, model or settings.model, current, variants)
+        await _file_cells(conn, snapshot, step, model or settings.model, current, variants)
         await item_moves.give_states(conn, run.id, step.id, page)
         after = page[-1].position
 
@@ -94,13 +93,21 @@ async def _move_corrections(conn: Connection, snapshot: Snapshot, step: StepReco
             by = proof.get("corrected_by") if isinstance(proof, dict) else None
             own = _unconfirmed(value, proof) if evidence and by_cell and not by else None
             review = Review("confirmed" if own else "corrected", value, by or old["corrected_by"], own)
-            asked = (
-                applicability.source_of(snapshot, step),
-                content,
-                applicability.wording_of(step.spec, name, run.job.model),
+            made.append(
+                Correction(
+                    step.id,
+                    old["identity"],
+                    name,
+                    key,
+                    source=applicability.source_of(snapshot, step),
+                    content=content,
+                    wording=applicability.wording_of(step.spec, name, run.job.model),
+                    state=review.state,
+                    value=value,
+                    own=own and own.written(),
+                    author=review.by,
+                )
             )
-            verdict = review.state, value, own and own.written(), review.by
-            made.append(Correction(step.id, old["identity"], name, key, *asked, *verdict))
             if old["stands"]:
                 standing.setdefault(old["identity"], {})[name] = review
     if made:
@@ -109,11 +116,11 @@ async def _move_corrections(conn: Connection, snapshot: Snapshot, step: StepReco
 
 
 def _unconfirmed(value: object, proofs: object) -> Cell:
-    is_flagged = any("flag" in proof for proof in _each(proofs))
+    is_flagged = any("flag" in proof for proof in _listed(proofs))
     return Cell("unproven" if is_flagged else Cell.given(value).state, value, proofs)
 
 
-def _each(proofs: Any) -> list[Row]:
+def _listed(proofs: Any) -> list[Row]:
     return [proof for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof]
 
 
@@ -148,10 +155,7 @@ async def _document(
     """Also notes on the item which text that is, and the pictures that the release passed over in silence."""
     if item.blob is None:
         return DocumentText(quotable(item.input) if item.evidence else "")
-
-    async def query(function: Callable[..., Awaitable[Any]], *args: object) -> Any:
-        return await function(conn, *args)
-
+    query = query_on(conn)
     file = InputFile.of(snapshot.run, snapshot.origin(step), item.input, item.blob)
     try:
         reading = await reading_of(query, query, settings.limits, file)
@@ -167,14 +171,14 @@ async def _document(
 
 
 def _is_confirmed(document: DocumentText, field: OutputField, cell: Cell) -> bool:
-    values, proofs = cell.value if field.type == "list" else [cell.value], _each(cell.evidence)
+    values, proofs = cell.value if field.type == "list" else [cell.value], _listed(cell.evidence)
     places = [locate(document, proof.get("quote", "")) for proof in proofs]
     return len(places) == len(values) and all(
         place and confirms(document, place, value, field) for place, value in zip(places, values, strict=True)
     )
 
 
-async def _file(
+async def _file_cells(
     conn: Connection, snapshot: Snapshot, step: StepRecord, model: str | None, page: list[ItemRecord],
     variants: dict[int, str | None],
 ) -> None:  # fmt: skip

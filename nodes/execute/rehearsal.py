@@ -129,7 +129,7 @@ async def _opened(run: ActiveRun, record: StepRecord) -> OpenStep:
 async def _items(conn: Connection, run: ActiveRun, step: StepRecord, key: str | None) -> list[OpenItem]:
     """From the one with that key on."""
     snapshot = run.snapshot
-    first, source = [step, *snapshot.upstream(step)][-1], snapshot.source(step)
+    first, source = snapshot.first_of_chain(step), snapshot.source(step)
     run_id, origin, after = snapshot.run.id, snapshot.origin(step), 0
     if step.spec.by and snapshot.needs(step):
         raise Invalid(f"The groups of '{step.id}' are known only once the steps before it have run.")

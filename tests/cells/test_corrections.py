@@ -40,23 +40,20 @@ async def test_confirming_an_unproven_cell_takes_its_claim(api, table, outside):
     assert (await table.item("n0"))["cells"] == {"about": {"state": "unproven", "claimed": "barges"}}
 
 
-@pytest.mark.parametrize(
-    ("edit", "status", "cause"),
-    [
+async def test_a_bad_or_late_edit_is_refused_and_changes_nothing(api, table):
+    await api.finish(job(2, SIZED))
+    await table.patch("n1", cells=MINE, was={"about": "answer 1"})
+    for edit, status, cause in [
         ({"cells": {"size": "large"}}, 422, "does not fit"),
         ({"confirm": ["colour"]}, 422, "no field 'colour'"),
         ({"cells": MINE, "revert": ["about"]}, 422, "only one of"),
         ({}, 422, "give either"),
         ({"cells": {"about": "theirs"}, "was": {"about": "answer 1"}}, 409, 'to \\"mine\\"'),
         ({"revert": ["about"], "was_cells": {"about": {"state": "answered"}}}, 409, "local has corrected 'about'"),
-    ],
-)
-async def test_a_bad_or_late_edit_is_refused_and_changes_nothing(api, table, edit, status, cause):
-    await api.finish(job(2, SIZED))
-    await table.patch("n1", cells=MINE, was={"about": "answer 1"})
-    response = await api.http.patch("/v1/runs/job/items", json={"step": "extract", "key": "n1"} | edit)
-    assert response.status_code == status and cause in response.text
-    assert (await table.item("n1"))["output"] == MINE | {"size": 1}
+    ]:
+        response = await api.http.patch("/v1/runs/job/items", json={"step": "extract", "key": "n1"} | edit)
+        assert response.status_code == status and cause in response.text, edit
+        assert (await table.item("n1"))["output"] == MINE | {"size": 1}
 
 
 async def test_a_correction_outlasts_any_edit_that_leaves_its_row_and_field(api, table):

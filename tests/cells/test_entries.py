@@ -16,8 +16,8 @@ async def listed(api):
     return await api.ok("GET", "/v1/runs/job/entries", params=PLACE | {"field": "payments"})
 
 
-async def edit(api, *edits):
-    await api.ok("PATCH", "/v1/runs/job/items", PLACE | {"entries": {"payments": list(edits)}})
+async def edit(api, *edits, thread="job"):
+    await api.ok("PATCH", f"/v1/runs/{thread}/items", PLACE | {"entries": {"payments": list(edits)}})
 
 
 async def item_of(api):
@@ -131,3 +131,29 @@ async def test_a_sum_is_checked_anew_when_an_entry_or_the_total_is_corrected(api
     for wrong in ({"op": "change", "id": first, "value": {"sum": 1}}, {"op": "add"}):
         refused = await api.http.patch("/v1/runs/job/items", json=PLACE | {"entries": {"payments": [wrong]}})
         assert refused.status_code == 422
+
+
+async def test_taking_a_forks_corrections_merges_what_each_has_said_or_taken_back_of_single_entries(api, outside):
+    def change(at, amount):
+        return {"op": "change", "id": ids[at], "value": {"amount": amount}}
+
+    def revert(at):
+        return {"op": "revert", "id": ids[at]}
+
+    async def amounts_after_taking():
+        await api.control("corrections", {"source": "copy"})
+        return [entry["amount"] for entry in (await item_of(api))["output"]["payments"]]
+
+    outside.script = Lister()
+    await api.finish(await list_job(api, statement(4)))
+    ids = [entry["id"] for entry in (await listed(api))["entries"]]
+    await edit(api, change(0, 10), change(1, 11))
+    await api.control("fork", {"thread_id": "copy"})
+    await api.rests("succeeded", "copy")
+
+    await edit(api, revert(1), change(2, 12), change(3, 13))
+    await edit(api, revert(0), change(2, 22), thread="copy")
+    assert await amounts_after_taking() == [0.25, 1.25, 22, 13]
+
+    await edit(api, revert(1), revert(2), thread="copy")  # which leaves the fork no word on the list
+    assert await amounts_after_taking() == [0.25, 1.25, 2.25, 13]

@@ -30,17 +30,6 @@ async def test_a_pilot_shows_its_items_and_a_forecast_and_holds_back_what_follow
     assert 0.7 < forecast["cost_usd"] / sum(call["cost_usd"] for call in rest) < 1.3
 
 
-async def test_an_edit_at_the_pilot_starts_a_new_pilot(api, outside):
-    await api.finish(job(10, pilot=2), "waiting")
-    await api.decide((await api.pending())[0], "edit", args=EXTRACT | {"action": "Be brief."})
-    await api.rests("waiting")
-    assert ["Be brief." in asked.text for asked in outside.asked] == [False, False, True, True]
-    await api.decide((await api.pending())[0], "approve")
-    await api.rests("succeeded")
-    assert {item["version"] for item in await api.list("items")} == {2}
-    assert len(outside.asked) == 12
-
-
 async def test_a_fork_with_a_row_on_top_pays_for_that_row(api, outside):
     lines = [f"Line #{number}#" for number in range(6)]
     await api.finish(job(0, EXTRACT, FOLLOW, inputs={"notes": {"items": lines[1:]}}))
@@ -64,15 +53,6 @@ async def test_ten_more_documents_cost_ten_calls_where_the_planner_wrote_the_pla
     await fork(api, {"inputs": notes(range(15))})
     assert sorted(asked.number for asked in outside.asked[before:]) == list(range(5, 15))
     assert len((await api.artifact("notes.csv", "fork")).splitlines()) == 16
-
-
-async def test_a_fork_outlives_its_parent(api, outside):
-    await api.finish(job(3))
-    await fork(api, {})
-    await api.ok("DELETE", "/v1/runs/job")
-    await api.control("fork", {"thread_id": "third"}, "fork")
-    await api.rests("succeeded", "third")
-    assert len(outside.asked) == 3
 
 
 async def test_a_correction_redoes_what_depends_on_it_and_is_kept_by_a_fork(api, outside):

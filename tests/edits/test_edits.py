@@ -145,6 +145,8 @@ async def test_a_trial_holds_back_later_steps_and_other_edits_and_rejecting_it_k
     await api.decide(await the_question(api, "pilot"), "approve")
     await api.rests("succeeded")
     assert len(outside.asked) == 8 and set((await thread.column("size")).values()) == {"1"}
+    await thread.edit(back_to=1)
+    assert (await api.list("revisions"))[-1]["cause"] == "take_back"
 
 
 async def test_a_dry_run_says_what_would_be_asked_kept_and_set_aside_and_changes_nothing(api, outside, thread):
@@ -297,6 +299,33 @@ async def test_a_renamed_column_keeps_its_cells_and_corrections_and_asks_nothing
             {"n0": "answer 0", "n1": "mine"},
         )
     assert (await api.list("revisions"))[1]["changes"] == ["Renamed the column 'about' of 'extract' to 'topic'."]
+
+
+async def test_a_rename_that_a_later_step_does_not_follow_is_refused_and_changes_nothing(api, thread):
+    def query(sql):
+        return SAVE | {"id": "count", "tool": "query", "args": {"sql": sql}}
+
+    counting, quoting = query("SELECT count(about) AS n FROM extract"), TAG | {"action": "Tag {{ item.about }}."}
+    chart = SAVE | {"id": "chart", "tool": "write_chart", "where": "false"}
+    chart["args"] = {"source": "extract", "name": "a.svg", "x": "key", "y": ["about"]}
+    await api.finish(job(2, EXTRACT, quoting, counting, chart))
+    await thread.patch("n1", cells=MINE)
+    before = await api.rests("succeeded")
+    new_step = EXTRACT | {"id": "read"}
+    new_column = EXTRACT | {"fields": [{"name": "topic", "renamed_from": "about"}]}
+    for steps, cause in (
+        ([new_step, quoting], "step 'tag': 'extract' is no input"),
+        ([new_column, quoting], "step 'tag': 'item' has no field 'about'"),
+        ([new_step, counting], "'count' still reads the table 'extract'"),
+        ([new_column, counting], "'count' still reads the column 'about' of 'extract', which is now 'topic'"),
+        ([new_column, chart], "'chart' still reads the column 'about'"),
+    ):
+        refused = await api.http.post("/v1/runs/job/edit", json={"plan": {"steps": steps}})
+        assert refused.status_code == 422 and cause in refused.json()["detail"]
+    assert await api.run() == before
+
+    run, asked = await thread.edit(new_column, query("SELECT max(topic) AS about FROM extract"))
+    assert (run["result"], asked) == ({"rows": [MINE]}, [])
 
 
 async def test_a_worker_that_has_not_heard_of_an_edit_finds_none_of_the_items_that_it_started_over(api):

@@ -1,0 +1,49 @@
+"""Steps and columns that a new plan has renamed. People's corrections follow them."""
+
+from collections.abc import Mapping
+
+from ..runs.snapshot import Snapshot
+from ..spec.cells import WHOLE, cell_names
+from ..spec.job import Step
+from ..store import corrections
+from ..store.database import Connection
+from .applicability import by_step, source_of
+
+
+def renamed_columns(old: Step, new: Step) -> dict[str, str]:
+    """Each new name, by the old one. A column keeps its first name in `renamed_from`, and may return to it."""
+    by_first_name = {field.renamed_from or field.name: field.name for field in old.fields or []}
+    names, renamed = {field.name for field in new.fields or []}, {}
+    for field in new.fields or []:
+        old_name = by_first_name.get(field.renamed_from or field.name)
+        if old_name is not None and old_name not in names:
+            renamed[old_name] = field.name
+    return renamed
+
+
+async def move_corrections(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:
+    """`before` has the steps of the last plan."""
+    await _move_to_renamed_steps(conn, snapshot, before)
+    for step in [step for step in snapshot.top if step.id in before]:
+        for old_name, name in renamed_columns(before[step.id], step.spec).items():
+            await corrections.rename(conn, snapshot.run.id, step.id, old_name, name)
+
+
+async def _move_to_renamed_steps(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:
+    """From a step that has left the plan to the one new step over its source that shares most of its fields."""
+    of_steps = by_step(await corrections.of_run(conn, snapshot.run.id))
+    free = [step for step in snapshot.top if step.id not in before and step.id not in of_steps]
+    for name, found in of_steps.items():
+        if name.partition("/")[0] in snapshot.steps:
+            continue
+        corrected = {each.field for each in found}
+        had = set(cell_names(before[name])) if name in before else corrected
+        alike: dict[str, float] = {}
+        for step in free:
+            names = set(cell_names(step.spec)) or {WHOLE}
+            if names & corrected and source_of(snapshot, step) == found[0].source:
+                alike[step.id] = len(had & names) / len(had | names) if had else 1
+        best = [other for other, likeness in alike.items() if likeness == max(alike.values())]
+        if len(best) == 1:
+            await corrections.move(conn, snapshot.run.id, name, best[0])
+            free = [step for step in free if step.id != best[0]]
