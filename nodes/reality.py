@@ -17,7 +17,8 @@ TRIES = 3
 
 
 async def check_reality(run: ActiveRun) -> None:
-    for number, probe in enumerate([] if run.record.accepted and not _may_act(run) else run.record.job.requires, 1):
+    probes = [] if run.record.accepted and not _may_act(run) else run.record.job.requires
+    for number, probe in enumerate(probes, 1):
         if problem := await _unmet(run, probe):
             what = f"Requirement {number} of the job ({probe.tool})"
             noted = f"{what} did not hold at one point, and the run paused until it did."
@@ -48,10 +49,9 @@ async def _write_again(conn: Connection, artifact: files.StoredArtifact) -> None
     snapshot = await load_snapshot(conn, artifact["run_id"])
     await files.drop_damaged(conn, artifact["blob"])
     step = snapshot.steps.get(artifact["step"])
-    positions = step and await restarts.retry_items(
-        conn, snapshot, step, Restart(ITEM_REDO, reuse=True), [artifact["position"]]
-    )
-    outcome = "so its step was run again" if positions else "and no finished step can write it again"
+    how = Restart(ITEM_REDO, reuse=True)
+    redone = await restarts.retry_items(conn, snapshot, step, how, [artifact["position"]]) if step else 0
+    outcome = "so its step was run again" if redone else "and no finished step can write it again"
     await notes.add(
         conn, snapshot.run.id, "difference", "perdure", f"The file {artifact['name']} was lost or damaged, {outcome}."
     )

@@ -1,6 +1,6 @@
 """The replan node: change the unfinished part of the plan, and keep finished work."""
 
-from dataclasses import dataclass
+from functools import partial
 
 from ..core.context.prompts import GUARD, tagged
 from ..core.context.summaries import share_of, summarise
@@ -15,23 +15,20 @@ from ..core.runs.rules import rules_of
 from ..core.runs.sight import hidden_in
 from ..core.runs.snapshot import Snapshot, load_snapshot
 from ..core.runs.step_progress import go_on_with
-from ..core.spec import references
 from ..core.spec.errors import Failure
 from ..core.spec.job import Plan, Step
-from ..core.spec.jsons import Row, clip, show
-from ..core.spec.shapes import Lenient, describe, listing, text
+from ..core.spec.jsons import clip
+from ..core.spec.shapes import describe
 from ..core.spec.states import Stop
 from ..core.spec.transitions import ITEM_RETRY
-from ..core.spec.validation import Rules
 from ..core.store import items, notes, revisions, runs, steps
 from ..core.store.database import Connection
 from ..core.store.moves.item_moves import Restart
 from ..core.store.records import PlanAuthor, ReplanRequest, StepRecord
-from ..core.tools.artifacts import WRITES
 from .plans import openings, plan_format
 from .plans.goal import ask_for_table, plans_only_tables
 from .plans.overview import describe_job, written_out
-from .plans.step_schema import with_steps
+from .plans.plan_patches import ReworkedPlan, patch_shape, read_patch
 from .state import Drive, RunState, plan_state
 
 RESULTS_SHOWN = 12
@@ -50,20 +47,6 @@ _SCOPES = {
     "person": "Follow the person's instruction. Change a finished step only if you must: it is then redone.",
 }
 _REDO = " `redo`: the ids of changed steps whose succeeded items the instruction wants done again."
-
-
-@dataclass(frozen=True)
-class ReworkedPlan:
-    plan: Plan
-    reason: str
-    redo: list[str]
-
-
-def _patch_shape(rules: Rules, snapshot: Snapshot, room: int) -> Lenient:
-    properties = {"reason": text(), "steps": {}, "remove": listing(text()), "redo": listing(text())}
-    properties["impossible"] = text()
-    answer = {"type": "object", "properties": properties, "required": ["reason", "steps", "remove"]}
-    return Lenient(with_steps(answer, rules, plan_format.manual(rules), room, [step.id for step in snapshot.top]))
 
 
 async def replan(drive: Drive) -> RunState:
@@ -112,15 +95,11 @@ async def _carry_out(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest) ->
             await notes.add(conn, snapshot.run.id, "decision", note.author, note.text)
         now = await load_snapshot(conn, snapshot.run.id)
         step = now.steps.get(note.step or "")
-        if (
-            step
-            and step.state == "review"
-            and not (
-                reworked
-                and await restarts.retry_items(conn, now, step, Restart(ITEM_RETRY, reuse=False, reads_again=True))
-            )
-        ):
-            await go_on_with(conn, now, step)
+        if step and step.state == "review":  # the new plan has left it as it was
+            how = Restart(ITEM_RETRY, reuse=False, reads_again=True)
+            retried = await restarts.retry_items(conn, now, step, how) if reworked else 0
+            if not retried:
+                await go_on_with(conn, now, step)
 
     await run.change(snapshot, "replan", save)
 
@@ -170,10 +149,9 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
     prompt = _PROMPT.format(
         scope=_SCOPES["person" if by_person else note.scope],
         manual=plan_format.manual(rules),
-        redo=_REDO * by_person,
+        redo=_REDO if by_person else "",
     )
-    hidden = hidden_in(snapshot)
-    sources = [plan_format.describe_sources(rules, room // 4, hidden)]
+    sources = [plan_format.describe_sources(rules, room // 4, hidden_in(snapshot))]
     sources += await openings.of_connections(caller, room // 10)
     troubled = snapshot.steps.get(note.step or "")
     starts = await openings.as_first_shown(caller, lambda: _openings(run, troubled, room // 10))
@@ -185,33 +163,7 @@ async def _revise(run: ActiveRun, snapshot: Snapshot, note: ReplanRequest, subje
         f"The person's instruction: {note.text}" if by_person else tagged(note.text, "why the plan must change"),
     )
 
-    def read(answer: Row) -> ReworkedPlan:
-        changed = {step.id: hidden.kept_from(step) for step in plan_format.read_steps(answer, snapshot.plan)}
-        removed, redo = ([show(name) for name in answer.get(key) or []] for key in ("remove", "redo"))
-        if not changed and not removed:
-            plan_format.heed_impossible(answer)
-        try:
-            merged = _merged(snapshot, changed, removed)
-        except Failure as bad_expression:
-            raise plan_format.invalid(bad_expression) from None
-        plan = plan_format.checked(merged, snapshot.plan.result if snapshot.plan.result not in removed else None, rules)
-        # A person may release a column, by naming it in their instruction.
-        named = references.tables_named(note.text, set[str]().union(*hidden.by_input.values())) if by_person else []
-        plan_format.refuse_exposure([step for step in plan.steps if step not in snapshot.plan.steps], hidden, named)
-        kept = {step.id: step for step in plan.steps}
-        touched = [step.id for step in snapshot.top if step.settled and kept.get(step.id) != step.spec]
-        if touched and not by_person:
-            raise plan_format.invalid(
-                f"Finished steps must stay as they are: {', '.join(touched)}. Add new ones instead."
-            )
-        if plan == snapshot.plan and not by_person:
-            raise plan_format.invalid("That changes nothing. Change the plan, or say why the goal is impossible.")
-        redo += [step.id for step in snapshot.top if step.id in kept and kept[step.id].fields != step.spec.fields]
-        return ReworkedPlan(
-            plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else []
-        )
-
-    shape = _patch_shape(rules, snapshot, room)
+    shape, read = patch_shape(rules, snapshot, room), partial(read_patch, snapshot=snapshot, rules=rules, note=note)
     return await caller.answer("replan", [system(prompt, GUARD), shown], shape, tries=4, check=read)
 
 
@@ -228,34 +180,3 @@ async def _openings(run: ActiveRun, troubled: StepRecord | None, chars: int) -> 
         return await openings.of_failures(run, troubled, chars)
     starts = await openings.of_inputs(run, chars)
     return [tagged("\n".join(starts), "documents")] if starts else []
-
-
-def _overwritten(snapshot: Snapshot, step: Step) -> list[str]:
-    """The finished steps whose file a new step saves again. Unless it comes after them, that is a conflict."""
-    name = step.args.get("name") if step.tool in WRITES and step.id not in snapshot.steps else None
-    writers = [old.spec for old in snapshot.top if old.settled and old.spec.tool in WRITES]
-    return [old.id for old in writers if name and old.args.get("name") == name and old.id not in step.depends_on]
-
-
-def _merged(snapshot: Snapshot, changed: dict[str, Step], removed: list[str]) -> list[Step]:
-    """The changed plan, each step after those that it needs. A model can lift no `confirm`, nor pick a model."""
-    old = {step.id: step for step in snapshot.plan.steps}
-    lost_a_gate = any(old[name].confirm and not snapshot.steps[name].settled for name in removed if name in old)
-    for name, step in changed.items():
-        confirm = step.confirm or (old[name].confirm if name in old else lost_a_gate)
-        kept = {"confirm": confirm} | (old[name].payment if name in old else {})
-        changed[name] = step.model_copy(update=kept | {"depends_on": step.depends_on + _overwritten(snapshot, step)})
-    by_id = {name: step for name, step in (old | changed).items() if name in changed or name not in removed}
-    ordered: dict[str, Step] = {}
-    entered: set[str] = set()
-
-    def place(name: str) -> None:
-        if name not in entered:
-            entered.add(name)
-            for need in references.needs(by_id[name], list(by_id)):
-                place(need)
-            ordered[name] = by_id[name]
-
-    for name in by_id:
-        place(name)
-    return list(ordered.values())

@@ -63,8 +63,9 @@ async def decide(
     meant = {approval.id: _with_secrets(given, approval) for approval in found}
     undecided = [approval for approval in found if approval.status == "pending"]
     passed_over = [approval for approval in found if approval.status != "pending"]
-    for approval in () if only_pending else passed_over:
-        _check_is_repeat(approval, meant[approval.id])
+    if not only_pending:
+        for approval in passed_over:
+            _check_is_repeat(approval, meant[approval.id])
     if not undecided:
         return passed_over
     for approval in undecided:
@@ -151,7 +152,7 @@ def _check_form(approval: ApprovalRecord, decision: Decision) -> None:
         raise Invalid(f"The answer does not fit the `schema` of the approval {approval.id}: {problem}.")
 
 
-def edited_plan(snapshot: Snapshot, step_id: str, step: Step) -> Plan:
+def _edited_plan(snapshot: Snapshot, step_id: str, step: Step) -> Plan:
     """The plan or subplan that the step belongs to, with the step replaced."""
     old = snapshot.steps[step_id]
     if old.parent is None:
@@ -180,6 +181,6 @@ def _check_edit(snapshot: Snapshot, services: Services, approval: ApprovalRecord
         old, step = snapshot.steps[approval.step], parse(Step, args)
         if step.id != old.spec.id:
             raise Invalid(f"The edited step must keep its id, '{old.spec.id}'.")
-        plan = edited_plan(snapshot, old.id, step)
+        plan = _edited_plan(snapshot, old.id, step)
         rules_inside(services, snapshot, snapshot.steps.get(old.parent or "")).check(plan)
     check_models(replace(snapshot.run, plan=plan.written()), snapshot.run.budget, services)

@@ -52,7 +52,7 @@ async def begin_next(
 
 
 def _has_its_rows(view: Run) -> bool:
-    """As one has that had ended, and is only saving its files again after a correction."""
+    """Whether no table has a row left to do, as when a run only saves its files again after a correction."""
     return not any(step.total > 1 and step.pending + step.running + step.waiting for step in view.steps)
 
 

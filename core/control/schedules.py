@@ -134,39 +134,33 @@ async def _fire(conn: Connection, services: Services, schedule: schedules.Stored
     """A thread is known by its schedule's name, so a schedule that is made again, with an edit, goes on with it."""
     who = Principal(f"schedule:{schedule['name']}", schedule["workspace"])
     if schedule["run_id"]:
-        return await _refresh(conn, services, schedule, who)
-    placement = submissions.Placement(job_name=SCHEDULED + schedule["name"])
+        thread = await _ready_for_night(conn, schedule["run_id"], schedule["keep"])
+        if thread.status == "cancelled":
+            raise _Skipped(thread)
+        await edit_requests.edit(conn, services, thread, who.name, edit_requests.EditRequest(refresh=True))
+        return thread
+    job_name = SCHEDULED + schedule["name"]
     job = read_job(schedule["job"] | {"inputs": schedule["inputs"], "thread_id": dated_id})
-    if not schedule["incremental"]:
-        return (await submissions.start(conn, services, who, job, placement))[0]
-    thread = await runs.newest_named(conn, who.workspace, SCHEDULED + schedule["name"])
-    if thread is None:
+    if schedule["incremental"]:
+        if found := await runs.newest_named(conn, who.workspace, job_name):
+            thread = await _ready_for_night(conn, found.id, schedule["keep"])
+            outcome = await edit_requests.give(conn, services, thread, who.name, job_name, job, night=True)
+            if outcome in ("same", "budget"):  # it was cancelled, and the job has no edit for it
+                raise _Skipped(thread)
+            return thread
         if not await runs.is_taken(conn, who.workspace, schedule["name"]):
             job = job.model_copy(update={"thread_id": schedule["name"]})
-        return (await submissions.start(conn, services, who, job, placement))[0]
-    thread = await runs.get(conn, thread.id, lock=True)
+    run, _ = await submissions.start(conn, services, who, job, submissions.Placement(job_name=job_name))
+    return run
+
+
+async def _ready_for_night(conn: Connection, run_id: int, keep: int | None) -> RunRecord:
+    """The thread, under its lock."""
+    thread = await runs.get(conn, run_id, lock=True)
     if thread.status not in ENDED:
         raise _Skipped(thread)
-    if schedule["keep"]:
-        await drop_old_revisions(conn, thread, schedule["keep"])
-    if await edit_requests.give(conn, services, thread, who.name, SCHEDULED + schedule["name"], job, night=True) in (
-        "same",
-        "budget",
-    ):
-        raise _Skipped(thread)
-    return thread
-
-
-async def _refresh(
-    conn: Connection, services: Services, schedule: schedules.StoredSchedule, who: Principal
-) -> RunRecord:
-    assert schedule["run_id"] is not None
-    thread = await runs.get(conn, schedule["run_id"], lock=True)
-    if thread.status not in ENDED or thread.status == "cancelled":
-        raise _Skipped(thread)
-    if schedule["keep"]:
-        await drop_old_revisions(conn, thread, schedule["keep"])
-    await edit_requests.edit(conn, services, thread, who.name, edit_requests.EditRequest(refresh=True))
+    if keep:
+        await drop_old_revisions(conn, thread, keep)
     return thread
 
 

@@ -41,8 +41,7 @@ from ..store.records import RunRecord
 from .access import Principal
 from .admission import check_connections, check_job, check_models
 
-_BRIEF = ("goal", "deliverable", "success_criteria", "constraints")
-NEAREST = 20  # ancestors only rank equal replies
+ANCESTORS_KEPT = 20  # they only decide which of a lineage's replies to the same request is taken
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,13 @@ async def start(
     conn: Connection, services: Services, who: Principal, job: Job, placement: Placement = ANYWHERE
 ) -> tuple[RunRecord, bool]:
     """The run, and whether it is new."""
-    return await _create(conn, services, who, job, given_jobs.request_hash(job), placement, None)
+    run, is_new = await _insert(conn, who, job, given_jobs.request_hash(job), placement, None, _file_ids(job))
+    if not is_new:
+        return run, False
+    await _take_job(conn, services, run, job, None)
+    if job.plan:
+        await _adopt_given(conn, services, run, job.plan, rules_of(services, run))
+    return await _queue(conn, services, run.id), True
 
 
 async def fork(
@@ -91,59 +96,82 @@ async def fork(
 ) -> tuple[RunRecord, bool]:
     """Each field of `changes` replaces the parent's, and None removes it."""
     parent = await runs.keep(conn, parent.id)
-    request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()} | changes
-    keep_corrections = request.pop("corrections", None)
-    if keep_corrections not in (True, False, None):
+    keeps_corrections, refresh = changes.get("corrections"), changes.get("refresh")
+    if not isinstance(keeps_corrections, bool | None):
         raise Invalid("`corrections` must be true or false.", "invalid_job")
+    if not isinstance(refresh, bool | None):
+        raise Invalid("refresh: give true or false.")
+    job, plan = _forked_job(parent, changes)
+    request_hash = digest(parent.id, {name: value for name, value in changes.items() if name != "thread_id"})
+    file_ids = _file_ids(job) if "inputs" in changes else parent.file_ids
+    run, is_new = await _insert(conn, who, job, request_hash, ANYWHERE, parent, file_ids)
+    if not is_new:
+        return run, False
+
+    if "inputs" not in changes:
+        run.profile = await sources.keep(conn, run, parent, refresh=bool(refresh))
+    for copy in (signals.copy, messages.copy, approval_moves.copy_answers):
+        await copy(conn, parent.id, run.id)
+    await runs.set_night(conn, run.id, parent.night_began)
+    if refresh:
+        await nights.forget_last_night(conn, run.id, await load_snapshot(conn, parent.id))
+    await _take_job(conn, services, run, job, parent)
+    if keeps_corrections is not False:
+        await corrections.copy(conn, parent.id, run.id)
+    if parent.brief and job.plan is None and (job.goal, job.brief) == (parent.job.goal, parent.job.brief):
+        await runs.set_brief(conn, run.id, parent.brief)
+
+    rules = rules_of(services, replace(run, plan=parent.plan))
+    if plan is None and not await _inherit(conn, services, run, parent, rules):
+        plan = job.plan
+    if plan:
+        await _adopt_given(conn, services, run, plan, rules)
+    run = await _queue(conn, services, run.id)
+    if parent.status not in ENDED:
+        await _tell_of_company(conn, run, await runs.get(conn, parent.id, lock=True))
+    return run, True
+
+
+def _forked_job(parent: RunRecord, changes: Row) -> tuple[Job, Plan | None]:
+    """The fork's job, and the plan that it is given. Without one, it may inherit its parent's."""
+    request = parent.job.written() | {"thread_id": None, "budget": parent.budget.written()}
+    request |= {name: value for name, value in changes.items() if name not in ("corrections", "refresh")}
     if "plan" not in changes and parent.job.plan and parent.plan:
         request["plan"] = parent.plan
     if "plan" in changes and not too_deep(request):
         request["plan"] = restore_secrets(request["plan"], parent.plan)
-    refresh = request.pop("refresh", False)
-    if not isinstance(refresh, bool | None):
-        raise Invalid("refresh: give true or false.")
     job = read_job(
         {name: value for name, value in request.items() if value is not None or name not in Job.model_fields}
     )
-    plan = job.plan
-    if parent.job.plan is None and parent.plan and (job.goal == parent.job.goal or plan is None):
-        job = job.model_copy(update={"plan": None})  # it stays the planner's job, which follows a new goal
-    elif "plan" not in changes and job.goal == parent.job.goal:
-        job, plan = job.model_copy(update={"plan": parent.job.plan}), None
-    fingerprint = digest(parent.id, {name: value for name, value in changes.items() if name != "thread_id"})
-    kept = {"keep_inputs": "inputs" not in changes, "keep_corrections": keep_corrections is not False}
-    return await _create(
-        conn, services, who, job, fingerprint, ANYWHERE, parent, **kept, refresh=bool(refresh), plan=plan
-    )
+    has_same_goal = job.goal == parent.job.goal
+    if parent.job.plan is None and parent.plan and (has_same_goal or job.plan is None):
+        return job.model_copy(update={"plan": None}), job.plan  # it stays the planner's job, which follows a new goal
+    if "plan" not in changes and has_same_goal:
+        return job.model_copy(update={"plan": parent.job.plan}), None
+    return job, job.plan
 
 
-async def _create(
-    conn: Connection,
-    services: Services,
-    who: Principal,
-    job: Job,
-    fingerprint: str,
-    placement: Placement,
-    parent: RunRecord | None,
-    *,
-    keep_inputs: bool = False,
-    keep_corrections: bool = True,
-    refresh: bool = False,
-    plan: Plan | None = None,
-) -> tuple[RunRecord, bool]:
+def _file_ids(job: Job) -> list[str]:
+    return [file_id for source in job.inputs.values() for file_id in source.file_ids]
+
+
+async def _insert(
+    conn: Connection, who: Principal, job: Job, request_hash: str, placement: Placement, parent: RunRecord | None,
+    file_ids: list[str],
+) -> tuple[RunRecord, bool]:  # fmt: skip
+    """The run, and whether it is new. A request that is repeated finds the run that it made before."""
     thread_id = job.thread_id or str(uuid.uuid4())
-    file_ids = [file_id for source in job.inputs.values() for file_id in source.file_ids]
     run = await runs.insert(
         conn,
         workspace=who.workspace,
         thread_id=thread_id,
         lineage=parent.lineage if parent else uuid.uuid4().hex,
-        ancestors=[*parent.ancestors[-NEAREST:], parent.id] if parent else [],
+        ancestors=[*parent.ancestors[-ANCESTORS_KEPT:], parent.id] if parent else [],
         parent=parent and parent.thread_id,
         job_name=placement.job_name,
         job=job.model_copy(update={"inputs": {}}).written(),
-        request_hash=fingerprint,
-        file_ids=parent.file_ids if parent and keep_inputs else file_ids,
+        request_hash=request_hash,
+        file_ids=file_ids,
         budget=job.budget.written(),
         queue=placement.queue,
         attached_to=placement.attached_to,
@@ -151,50 +179,40 @@ async def _create(
     )
     if run is None:
         run = await runs.find(conn, who.workspace, thread_id)
-        if run.request_hash != fingerprint:
+        if run.request_hash != request_hash:
             raise Conflict(f"The thread id '{thread_id}' belongs to a run of another job. Choose another, or edit it.")
         return run, False
     await revisions.add(conn, run.id, "start", who.name, {})
     await runs.set_given(conn, run.id, {"": given_jobs.record_of(job)}, None)
-    if parent and keep_inputs:
-        run.profile = await sources.keep(conn, run, parent, refresh=refresh)
+    return run, True
+
+
+async def _take_job(conn: Connection, services: Services, run: RunRecord, job: Job, parent: RunRecord | None) -> None:
+    """Read its inputs into `run.profile`, and check all of it but its plan."""
     if versions := versions_for(job, services.toolbox):
         await runs.set_code(conn, run.id, versions)
-    if parent:
-        for copy in (signals.copy, messages.copy, approval_moves.copy_answers):
-            await copy(conn, parent.id, run.id)
-        await runs.set_night(conn, run.id, parent.night_began)
-    if parent and refresh:
-        await nights.forget_last_night(conn, run.id, await load_snapshot(conn, parent.id))
     for name, source in job.inputs.items():
         run.profile[name] = await sources.take(conn, run, parent, name, source, services.settings.limits)
     check_connections(run, services.settings)
     await runs.set_profile(conn, run.id, run.profile)
-    for notice in (notice for profile in run.profile.values() for notice in profile.get("notices", ())):
-        await notices.add(conn, run.id, "file", notice)
+    for profile in run.profile.values():
+        for notice in profile.get("notices", ()):
+            await notices.add(conn, run.id, "file", notice)
     await events.add(conn, run.id, "run.queued", {"status": "queued", "reason": None})
-
-    rules = rules_of(services, replace(run, plan=parent.plan) if parent else run)
     await check_job(conn, services, run)
-    if parent and keep_corrections:
-        await corrections.copy(conn, parent.id, run.id)
-    if (
-        parent
-        and parent.brief
-        and job.plan is None
-        and all(getattr(job, each) == getattr(parent.job, each) for each in _BRIEF)
-    ):
-        await runs.set_brief(conn, run.id, parent.brief)
-    if (plan or not (parent and await _inherit(conn, services, run, parent, rules))) and (plan := plan or job.plan):
-        restore_secrets(plan.written(), None)
-        rules.check(plan)
-        await adoption.adopt(conn, services, run.id, plan, "caller")
-    await dispatch.defer(conn, run.id)
-    run = await runs.get(conn, run.id)
+
+
+async def _adopt_given(conn: Connection, services: Services, run: RunRecord, plan: Plan, rules: Rules) -> None:
+    restore_secrets(plan.written(), None)  # refuses a placeholder that was copied from another run
+    rules.check(plan)
+    await adoption.adopt(conn, services, run.id, plan, "caller")
+
+
+async def _queue(conn: Connection, services: Services, run_id: int) -> RunRecord:
+    await dispatch.defer(conn, run_id)
+    run = await runs.get(conn, run_id)
     check_models(run, run.budget, services)
-    if parent and parent.status not in ENDED:
-        await _tell_of_company(conn, run, await runs.get(conn, parent.id, lock=True))
-    return run, True
+    return run
 
 
 async def _tell_of_company(conn: Connection, fork: RunRecord, parent: RunRecord) -> None:

@@ -45,9 +45,8 @@ def _said(row: Row) -> Row:
         case Replied({"message": message}):
             text = message.get("content") or message.get("refusal")
             reasoning = message.get("reasoning_content") or message.get("reasoning")
-            return {"kind": "turn", "text": text and show(text), "reasoning": reasoning and show(reasoning)} | {
-                "calls": list(_calls(message))
-            }
+            text, reasoning = text and show(text), reasoning and show(reasoning)
+            return {"kind": "turn", "text": text, "reasoning": reasoning, "calls": list(_calls(message))}
         case ToolReturned(args, result):
             return {"kind": "result", "tool": row["purpose"], "args": args, "result": result}
         case ToolFailed(args, error):

@@ -67,7 +67,7 @@ async def execute(drive: Drive) -> RunState:
         if await _add_shares(run, window, snapshot):
             continue
         drive.idle = window.quiet and window.activity == activity
-        if drive.idle and not saw_all:  # a run rests on the strength of a look at every step
+        if drive.idle and not saw_all:  # before it rests, every step is looked at, not just the changed ones
             drive.looked = 0
             continue
         if drive.idle and (await _review_hosts(run) or await deferrals.release(run)):
@@ -132,10 +132,14 @@ def _is_ready(snapshot: Snapshot, step: StepRecord) -> bool:
         return False
 
     def lets_follow(need: StepRecord) -> bool:
-        # A batch is formed from all of its source.
-        held_back = step.spec.batch > 1 or need.spec.reflect_after or need.pilot
-        held_back = held_back or step.spec.link or need.spec.link  # links are found, and settled, all at once
-        held_back = held_back or need.spec.doubtful_share  # any of its answers may yet be replaced
+        held_back = (
+            step.spec.batch > 1  # a batch is formed from all of its source
+            or need.spec.reflect_after
+            or need.pilot
+            or step.spec.link  # links are found, and settled, all at once
+            or need.spec.link
+            or need.spec.doubtful_share  # any of its answers may yet be replaced
+        )
         return need.state == "open" and not held_back and snapshot.follows(step, need)
 
     return all(need.settled or lets_follow(need) for need in snapshot.needs(step))
@@ -239,11 +243,8 @@ async def _supply(run: ActiveRun, window: Window, snapshot: Snapshot) -> None:
     for step in snapshot.unsettled:
         if step.state != "open" or step.asking:
             continue
-        feed, until, source = (
-            window.feeds.get(step.id),
-            gates.pilot_end(snapshot, step) or NO_END,
-            snapshot.source(step),
-        )
+        feed, source = window.feeds.get(step.id), snapshot.source(step)
+        until = gates.pilot_end(snapshot, step) or NO_END
         sealed = source is None or source.settled
         if feed is None and sealed and not step.count("pending", "running"):
             continue  # its items all wait

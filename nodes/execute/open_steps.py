@@ -25,9 +25,8 @@ from .escalation import chosen_in
 
 async def list_for(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> Listed | None:
     """What a `for_each` that is an expression gives, or a `by`. None if the step needs no new list."""
-    if snapshot.origin(step) != own_list(step) or await run.lease.read(
-        inputs.page, snapshot.run.id, own_list(step), 0, 1
-    ):
+    name = own_list(step)
+    if snapshot.origin(step) != name or await run.lease.read(inputs.page, snapshot.run.id, name, 0, 1):
         return None
     try:
         data, expression = StoredData(run, step), bare(step.spec.for_each or "")

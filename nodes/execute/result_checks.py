@@ -22,7 +22,7 @@ _HOW = (
 )
 
 
-def _minds(check: str, settled: Collection[str]) -> bool:
+def _reads_settled(check: str, settled: Collection[str]) -> bool:
     """Whether the check reads a cell that a person has settled. Their word outranks it."""
     paths = [path for path in names_in(as_template(check)) if path[0] in ("output", "cells")]
     return any(len(path) == 1 or path[1] in settled for path in paths)
@@ -35,7 +35,7 @@ async def check(attempt: Attempt, outcome: Outcome, result: Result) -> None:
     # An action is not done again, so another attempt would get the same result.
     final = spec.tool is not None and attempt.ledger.has_acted
     try:
-        checks = [each for each in spec.checks if not (attempt.reviews and _minds(each, attempt.reviews))]
+        checks = [each for each in spec.checks if not (attempt.reviews and _reads_settled(each, attempt.reviews))]
         broken = checks and failed_check(checks, attempt.scope | {"output": result.output, "cells": result.cells})
     except Failure as failure:  # most often a null in the output
         raise Failure(

@@ -46,6 +46,7 @@ async def _see_through(works: list[Work]) -> None:
 
 
 async def _land(jobs: list[Awaitable[None]]) -> None:
+    """Let all of them end. Then raise an error of theirs, a `Waiting` only if there is no other."""
     outcomes = await asyncio.gather(*jobs, return_exceptions=True)
-    for error in sorted(filter(None, outcomes), key=lambda error: isinstance(error, Waiting)):
-        raise error
+    if errors := [outcome for outcome in outcomes if outcome]:
+        raise min(errors, key=lambda error: isinstance(error, Waiting))

@@ -76,9 +76,9 @@ def manual(rules: Rules) -> str:
 
 
 def _hint(schema: object) -> str:
-    return (
-        "|".join(map(str, schema.get("enum", []))) or schema.get("description", "") if isinstance(schema, dict) else ""
-    )
+    if not isinstance(schema, dict):
+        return ""
+    return "|".join(map(str, schema.get("enum", []))) or schema.get("description", "")
 
 
 def describe_sources(rules: Rules, chars: int, hidden: HiddenColumns | None = None) -> str:

@@ -86,20 +86,14 @@ async def check_result(run: ActiveRun, snapshot: Snapshot, ahead: Sequence[StepR
     except Failure as failure:
         await run.lease.write("verdict", events.add, snapshot.run.id, "result.unchecked", dict(failure.written()))
         answer = {"verdict": "unchecked", "reason": str(failure)}
-    if answer["verdict"] in ("met", "unchecked"):
-        verdict = {
-            "verdict": answer["verdict"],
-            "reason": clip(answer["reason"], 1000),
-            "of": work_to_check(run, snapshot),
-        }
+    verdict, reason = answer["verdict"], clip(answer["reason"], 1000)
+    if verdict in ("met", "unchecked"):
         if ahead:
-            await run.change(snapshot, "verdict", lambda conn: runs.set_final_check(conn, snapshot.run.id, verdict))
+            passed = {"verdict": verdict, "reason": reason, "of": work_to_check(run, snapshot)}
+            await run.change(snapshot, "verdict", lambda conn: runs.set_final_check(conn, snapshot.run.id, passed))
         return True
-    reason = clip(answer["reason"], 1000)
-    if (
-        answer["verdict"] == "impossible"
-        or sum(request.asked_by == _ASKER.kind for request in snapshot.replans) >= REPAIRS
-    ):
+    repairs = sum(request.asked_by == _ASKER.kind for request in snapshot.replans)
+    if verdict == "impossible" or repairs >= REPAIRS:
         run.signal.halt(Stop("failed", "goal_not_met", f"The result does not meet the success criteria: {reason}"))
     ran = "All steps have run, apart from the last irreversible ones" if ahead else "All steps have run"
     why = f"{ran}, but the result does not meet the success criteria: {reason}"

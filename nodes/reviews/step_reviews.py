@@ -140,13 +140,16 @@ async def _consult(
         verdicts="\n".join(f"- {name}: {_MEANINGS[name]}." for name in allowed),
     )
     found = "\n".join(_in_words(snapshot, step, failures)) or await summarise(run, step, min(room // 2, 6000))
+    starts = []
+    if failures:
+        starts = await openings.as_first_shown(caller, lambda: openings.of_failures(run, step, room // 8))
     shown = user(
         describe_job(snapshot, room),
         f"The plan:\n{outline(snapshot, room // 3)}",
         f"The step ({counts_in_words(step)}; repaired {step.reviews} times): "
         + clip(show(hide_secrets(step.spec.written())), room // 2),
         tagged(found, "failures" if failures else "result"),
-        *await openings.as_first_shown(caller, lambda: openings.of_failures(run, step, room // 8)) if failures else (),
+        *starts,
     )
     shape = Shape(record({"reason": text(), "verdict": choice(*allowed), "message": text()}))
     try:
