@@ -1,6 +1,7 @@
 """Deciding on actions."""
 
 import asyncio
+from unittest.mock import ANY
 
 from support.acting import keys_sent, replans, send, sending, statuses, the_question
 from support.jobs import granted, job
@@ -49,7 +50,7 @@ async def test_an_items_second_gate_still_asks_when_it_is_taken_up_after_the_fir
     await api.control("pause")
     await api.control("resume")
 
-    assert await the_question(api, "tool") == second
+    assert await the_question(api, "tool") == second | {"run_status": ANY}
     assert keys_sent(outside) == [0]
     await api.decide(second, "approve")
     await api.rests("succeeded")
@@ -90,7 +91,7 @@ async def test_a_wrong_answer_changes_nothing_and_a_right_one_still_works(api, o
         assert await answer(api, number, {"decision": "approve"}) == 404
     assert [await answer(api, question["id"], body) for body in wrong] == [422] * len(wrong)
 
-    assert await the_question(api, "tool") == question
+    assert await the_question(api, "tool") == question | {"run_status": ANY}
     await api.decide(question, "approve", comment="NUL: \x00")
     await api.rests("succeeded")
     assert len(outside.actions) == 1

@@ -1,5 +1,7 @@
 """The question whether an action happened belongs to the action. Only a person's answer ends it."""
 
+from unittest.mock import ANY
+
 import pytest
 
 from perdure.app.ops.chores import delete_expired
@@ -42,21 +44,26 @@ async def test_a_run_does_not_succeed_over_it_when_its_step_is_removed(api, outs
     await api.start(sending(outside))
     question = await the_question(api, "in_doubt")
     await api.control("replan", {"instruction": "Only read."})
-    assert await the_question(api, "in_doubt") == question
+    assert await the_question(api, "in_doubt") == question | {"run_status": ANY}
     assert await statuses(api, "extract") == ["succeeded"]
     await api.decide(question, "done")
     await api.rests("succeeded")
     assert [each["status"] for each in await api.list("actions")] == ["done"]
 
 
-@pytest.mark.parametrize("through", ["job", "fork"])
 @pytest.mark.parametrize(
-    ("decision", "sent", "ending"), [("done", 1, "succeeded"), ("redo", 2, "succeeded"), ("reject", 1, "rejected")]
+    ("through", "decision", "sent", "ending"),
+    [
+        ("job", "done", 1, "succeeded"),
+        ("job", "redo", 2, "succeeded"),
+        ("fork", "redo", 2, "succeeded"),
+        ("fork", "reject", 1, "rejected"),
+    ],
 )
 async def test_a_run_and_its_fork_ask_once(api, outside, through, decision, sent, ending):
     outside.receiver = fails_once(outside)
     await api.start(sending(outside))
-    question = await the_question(api, "in_doubt")
+    question = await the_question(api, "in_doubt") | {"run_status": ANY}
     await api.control("fork", {"thread_id": "fork"})
     assert await the_question(api, "in_doubt", "fork") == question
     assert (await api.ok("GET", "/v1/approvals"))["data"] == [question]

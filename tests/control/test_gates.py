@@ -100,6 +100,7 @@ async def test_a_pilot_shows_its_items_and_a_forecast_and_runs_again_after_an_ed
     after = (await api.rests("succeeded"))["usage"]
 
     assert [EDITED["action"] in asked.text for asked in outside.asked] == [False] * 2 + [True] * 6
+    assert {item["version"] for item in await api.list("items")} == {2}
     forecast = question["request"]["forecast"]
     assert forecast["cost_usd"] == pytest.approx(after["cost_usd"] - before["cost_usd"], rel=0.1)
 

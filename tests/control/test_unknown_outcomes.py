@@ -1,5 +1,7 @@
 """An action that timed out or got a 5xx may have happened. One that was refused did not."""
 
+from unittest.mock import ANY
+
 import pytest
 
 from perdure.core.durable.hosts import DOUBTS_IN_A_ROW
@@ -60,7 +62,7 @@ async def test_a_timeout_is_put_to_a_person_whom_a_bulk_approval_cannot_stand_in
     answer = await api.http.post("/v1/runs/job/approvals", json={"ids": [question["id"]], "decision": "approve"})
 
     assert answer.status_code == 422
-    assert await api.pending() == [question]
+    assert await api.pending() == [question | {"run_status": ANY}]
     assert len(outside.actions) == 1
 
 
