@@ -12,6 +12,7 @@ from concurrent.futures import Future, InvalidStateError
 from typing import Any, Generic, TypeVar
 
 from ..spec.errors import Interruption, Waiting
+from ..tools.runner import CodeStopped
 
 T = TypeVar("T")
 Order = TypeVar("Order")
@@ -19,10 +20,6 @@ Report = TypeVar("Report")
 
 # Set around a tool of the user's own, which cannot end while a call inside it is held.
 when_held: contextvars.ContextVar[Callable[[Interruption], None] | None] = contextvars.ContextVar("held", default=None)
-
-
-class CodeStopped(BaseException):
-    """Unwinds code whose item has been parked or ended. Nothing that it does from here on is recorded."""
 
 
 def is_on_a_loop() -> bool:

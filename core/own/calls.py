@@ -69,8 +69,10 @@ class Calls:
 
     async def _listen(self, request: Request, earlier: Row | None) -> Row:
         """Which steering messages this turn is shown: all so far, or in a fork those that the parent's turn had."""
-        places = dict(earlier.get("told", ())) if earlier else None
-        sent = [] if places == {} else await Inbox(self._attempt).unread()
+        if earlier and not earlier.get("told"):
+            return {}
+        places = dict(earlier["told"]) if earlier else None
+        sent = await Inbox(self._attempt).unread()
         heard = [each for each in sent if places is None or each["id"] in places]
         if new := [each for each in heard if each["id"] not in self._read_at]:
             self._read_at |= {each["id"]: (places or {}).get(each["id"], len(request.messages)) for each in new}

@@ -41,6 +41,7 @@ from .tool_watch import ToolWatch
 LINGER_SECONDS = 5  # how long other branches may be silent, once one has to wait, before they are stopped too
 
 # Hooks, since code that passes callbacks of its own would push a handler out of the configuration.
+# None of them may depend on coming before another.
 _HOOKS: list[ContextVar[Any]] = [ContextVar(name, default=None) for name in ("tasks", "models", "tools", "gate")]
 for _hook in _HOOKS:
     register_configure_hook(_hook, inheritable=True)
@@ -89,7 +90,7 @@ class ItemGraph:
                 output = await self._invoke(Command(resume=answers) if answers else fresh)
             except Waiting:
                 with contextlib.suppress(Failure):  # the item is parked, and fails on this when it resumes
-                    await questions.ask(checkpoint.asked())
+                    await questions.ask(checkpoint.asked(), is_parked=True)
                 raise
             if not (asked := checkpoint.asked()):
                 return output

@@ -92,7 +92,10 @@ class ModelCalls:
                 hold.lose()
                 raise
             if isinstance(report, Unanswered):
-                hold.lose() if report.maybe_billed else hold.release()
+                if report.maybe_billed:
+                    hold.lose()
+                else:
+                    hold.release()
                 return False
             used, seconds = report.used, time.monotonic() - began
             cost = price and price.billed(used)

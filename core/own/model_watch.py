@@ -34,12 +34,14 @@ from .bridge import Errand
 from .gate import OURS, Gate
 from .model_calls import Answered, ModelErrand, OwnRequest, Unanswered
 from .session import Session, plain, running
+from .tasks import Task
 
 TOKENS_TO_WEIGHT = 1.15  # kept on the high side
 
 
 @dataclass
 class _WatchedCall:
+    task: Task
     request: OwnRequest
     errand: ModelErrand = field(default_factory=Errand)
     recorded: Row | None = None
@@ -84,7 +86,9 @@ class ModelWatch(BaseCallbackHandler):
         if batch is None or len(batch.calls) == batch.size:
             batch = _Batch(told.get("batch_size", 1))
             _batch.set(batch)
-        call = self._open[run_id] = _WatchedCall(_request(messages[0], params, told.get("metadata") or {}))
+        metadata = told.get("metadata") or {}
+        call = _WatchedCall(self._session.tasks.current(metadata), _request(messages[0], params, metadata))
+        self._open[run_id] = call
         batch.calls.append(call)
         self._gate.hold(run_id, partial(self._wait_for_order, call, batch))
         with contextlib.suppress(RuntimeError):  # no callback tells of a task that is cancelled at the gate
@@ -92,8 +96,7 @@ class ModelWatch(BaseCallbackHandler):
                 task.add_done_callback(lambda ended: ended.cancelled() and _give_up(call))
 
     def _wait_for_order(self, call: _WatchedCall, batch: _Batch) -> None:
-        session, errand = self._session, call.errand
-        task = session.tasks.current()
+        session, task, errand = self._session, call.task, call.errand
         work = partial(session.model_calls.see_through, task, call.request, errand)
         try:
             session.bridge.begin(task, errand, work, blocking=True)

@@ -9,6 +9,7 @@ from ..durable import people
 from ..durable.attempt import Attempt
 from ..spec.errors import Failure, Rejected, Waiting
 from ..spec.jsons import Row, clip, digest, encode, show, too_deep
+from ..spec.states import Wait
 from ..spec.tool_reviews import ToolReview
 from ..store import approvals
 from ..store.entries import Chosen
@@ -35,9 +36,9 @@ class GraphQuestions:
         words = value.get("question", value) if isinstance(value, dict) else value
         if review := ToolReview.of({"value": value}):
             words = f"May the agent run {', '.join(review.names)}?"
-        request = {"question": clip(show(words), 2000), "value": value} | (
-            {"schema": asked.schema} if asked.schema else {}
-        )
+        request = {"question": clip(show(words), 2000), "value": value}
+        if asked.schema:
+            request["schema"] = asked.schema
         key = digest("interrupt", value, asked.schema)
         claim = await self._occurrences.claim(key, asked.task, asked.nth)
         return digest(item.step, item.identity, item.input, item.blob, key, claim["n"]), request
@@ -69,16 +70,18 @@ class GraphQuestions:
                 journal.put("answer", subject, Chosen(told))
         return found
 
-    async def ask(self, open_questions: list[Asked]) -> None:
-        """All at once. Raises Waiting, unless each has been decided by now."""
-        waiting = False
+    async def ask(self, open_questions: list[Asked], *, is_parked: bool = False) -> None:
+        """All at once. Raises Waiting, unless each has been decided by now and no other branch has parked the item."""
+        run, item, has_new_answer = self._attempt.run, self._attempt.item, False
         for asked in open_questions:
             subject, request = await self._described(asked)
             try:
-                await people.ask(
-                    self._attempt.run, "question", subject, request, item=self._attempt.item, from_code=True
-                )
+                await people.ask(run, "question", subject, request, item=item, from_code=True)
             except Waiting:
-                waiting = True
-        if waiting:
+                is_parked = True
+            else:
+                has_new_answer = has_new_answer or subject not in self._given
+        if is_parked and has_new_answer:  # it came before the item was parked, and so has released nothing
+            await run.park(item, Wait("time", seconds=0))
+        if is_parked:
             raise Waiting

@@ -131,7 +131,10 @@ class _BareToolCall:
         args = {name: value for name, value in call["args"].items() if name not in self._injected}
         nature, self.run = tool.nature(args), None
         if nature != "graph" or _needs_approval(session.attempt.run.record.job.tools.get(tool.name)):
-            self.run = ToolRun(session, tool.name, args, reads=nature == "reads", can_be_replayed=nature != "graph")
+            task = session.tasks.current()
+            self.run = ToolRun(
+                session, task, tool.name, args, reads=nature == "reads", can_be_replayed=nature != "graph"
+            )
 
     @property
     def recording(self) -> Recording:

@@ -76,9 +76,12 @@ class ItemSaver(BaseCheckpointSaver[int]):
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
         session, place = running.get(), config.get("configurable", {})
+        if session.bridge.is_closed:  # it would not be stored, and so must not be taken for an open question either
+            return
         where = place["checkpoint_ns"], place["checkpoint_id"], task_id, task_path, session.tasks.name_of(task_id)
         with session.checkpoint.lock:
             _store(session, session.checkpoint.put_writes(*where, writes))
+        session.tasks.note_saved(task_id)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self.get_tuple(config)

@@ -13,6 +13,7 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.errors import GraphInterrupt
 
 from ..spec.jsons import digest
 
@@ -46,11 +47,12 @@ class Tasks(BaseCallbackHandler):
     run_inline = raise_error = True
     ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = ignore_retry = ignore_custom_event = True  # pyright: ignore
 
-    def __init__(self, on_end: Callable[[], None]) -> None:
-        self._on_end, self._lock = on_end, threading.Lock()
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change, self._lock = on_change, threading.Lock()
         self._running: dict[str, Task] = {}
         self._places: dict[UUID, str] = {}
         self._newest: dict[str, Task] = {}  # by LangGraph's id
+        self._asking: set[Task] = set()  # they have stopped at a question, which LangGraph has yet to save
 
     def on_chain_start(self, *_: object, run_id: UUID, metadata: dict[str, Any] | None = None, **__: object) -> None:
         with self._lock:
@@ -58,12 +60,28 @@ class Tasks(BaseCallbackHandler):
                 self._places[run_id], self._running[place] = place, self._new(place, metadata)
 
     def on_chain_end(self, *_: object, run_id: UUID, **__: object) -> None:
-        if run_id in self._places:
-            with self._lock:
-                del self._running[self._places.pop(run_id)]
-            self._on_end()
+        self._end(run_id, asks=False)
 
-    on_chain_error = on_chain_end
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: object) -> None:
+        self._end(run_id, asks=isinstance(error, GraphInterrupt))
+
+    def _end(self, run_id: UUID, *, asks: bool) -> None:
+        if run_id not in self._places:
+            return
+        with self._lock:
+            task = self._running.pop(self._places.pop(run_id))
+            # A subgraph without a checkpointer saves nothing, and leaves its question to the task around it.
+            self._asking -= {inner for inner in self._asking if inner.parent is task}
+            if asks:
+                self._asking.add(task)
+        self._on_change()
+
+    def note_saved(self, task_id: str) -> None:
+        task = self._newest.get(task_id)
+        if task in self._asking:
+            with self._lock:
+                self._asking.discard(task)
+            self._on_change()
 
     def _new(self, place: str, metadata: dict[str, Any]) -> Task:
         around, _, own = place.rpartition("|")
@@ -81,8 +99,9 @@ class Tasks(BaseCallbackHandler):
         task = self._newest[task_id] = Task(name, parent, used, used)
         return task
 
-    def current(self) -> Task:
-        metadata = (var_child_runnable_config.get() or {}).get("metadata") or {}
+    def current(self, of_callback: dict[str, Any] | None = None) -> Task:
+        """On a thread that lacks its node's context, only a callback's metadata tells which task it is."""
+        metadata = (var_child_runnable_config.get() or {}).get("metadata") or of_callback or {}
         place = metadata.get(PLACE, "")
         with self._lock:
             return self._newest.get(place.rpartition(":")[2]) or self._new(place, metadata)
@@ -91,7 +110,9 @@ class Tasks(BaseCallbackHandler):
         return self._newest[task_id].name if task_id in self._newest else task_id
 
     def all_wait(self, held: Collection[object]) -> bool:
-        """Whether each running task has a call that is held, or waits for tasks inside it."""
+        """Whether every question is saved, and each running task has a held call or waits for tasks inside it."""
         with self._lock:
+            if self._asking:
+                return False
             running = set(self._running.values())
         return running - {task.parent for task in running} <= set(held)

@@ -7,7 +7,7 @@ which can hold it up or stop it, but cannot answer for it.
 import asyncio
 import contextlib
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -26,7 +26,7 @@ from ..tools.runner import described
 from .bridge import Errand, when_held
 from .gate import OURS, Gate
 from .session import Session, plain
-from .tasks import PLACE
+from .tasks import PLACE, Task
 from .tool_results import Recording
 from .tool_runs import SteppedAside, ToolErrand, ToolUse
 
@@ -36,9 +36,11 @@ _BEFORE_THE_TOOL = {"langchain_core", "pydantic", "asyncio", "concurrent", "cont
 class ToolRun:
     """One call of a tool. While a graph runs inside it, it is no action under way: that graph's own calls are."""
 
-    def __init__(self, session: Session, name: str, args: Args, *, reads: bool, can_be_replayed: bool) -> None:
+    def __init__(
+        self, session: Session, task: Task, name: str, args: Args, *, reads: bool, can_be_replayed: bool
+    ) -> None:
         self._session, self._outer = session, next(_enclosing(), None)
-        self.use = ToolUse(session.tasks.current(), name, plain(args, fallback=str), reads, can_be_replayed)
+        self.use = ToolUse(task, name, plain(args, fallback=str), reads, can_be_replayed)
         self.errand: ToolErrand = Errand()
         self.place = ensure_config().get("metadata", {}).get(PLACE)
         self.graphs: set[UUID] = set()
@@ -126,18 +128,17 @@ class ToolWatch(BaseCallbackHandler):
         if (told.get("metadata") or {}).get(OURS):
             return None
         args = {"input": input_str} if told.get("inputs") is None else told["inputs"]
-        run = self._open[run_id] = ToolRun(self._session, name, args, reads=False, can_be_replayed=False)
+        task = self._session.tasks.current(told.get("metadata"))
+        run = self._open[run_id] = ToolRun(self._session, task, name, args, reads=False, can_be_replayed=False)
         run.enter()
         self._gate.hold(run_id, partial(_wait_for_order, run))
         with contextlib.suppress(RuntimeError):  # no callback tells of a task that is cancelled at the gate
-            if task := asyncio.current_task():
-                task.add_done_callback(lambda _: run.raised(asyncio.CancelledError()))
+            if caller := asyncio.current_task():
+                caller.add_done_callback(lambda _: run.raised(asyncio.CancelledError()))
 
     def on_tool_end(self, output: object, *, run_id: UUID, **_: object) -> None:
         if run := self._open.pop(run_id, None):
-            self._gate.hold(
-                run_id, partial(_wait_for_end, run, partial(run.returned, Recording(None, {}).written(output)))
-            )
+            self._gate.hold(run_id, partial(_wait_for_end, run, Recording(None, {}).written(output)))
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: object) -> None:
         if run := self._open.pop(run_id, None):
@@ -175,10 +176,10 @@ def _wait_for_order(run: ToolRun) -> None:
         raise
 
 
-def _wait_for_end(run: ToolRun, report: Callable[[], None]) -> None:
+def _wait_for_end(run: ToolRun, result: Row) -> None:
     if run.is_aside:
         run.step_back_in()
-    report()
+    run.returned(result)
     run.errand.answer.result()
 
 

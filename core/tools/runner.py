@@ -17,6 +17,16 @@ TURNS_TO_SETTLE = 100  # of a loop; LangGraph takes several from a node's end un
 MAX_THREADS = 2048
 
 
+class CodeStopped(BaseException):
+    """Unwinds code whose item has been parked or ended. Nothing that it does from here on is recorded."""
+
+
+def _log_unless_stopped(loop: asyncio.AbstractEventLoop, report: dict[str, Any]) -> None:
+    """Code that is stopped leaves tasks behind whose end nobody asks for, and that is no error."""
+    if not isinstance(report.get("exception"), CodeStopped):
+        loop.default_exception_handler(report)
+
+
 class _DaemonThreads(concurrent.futures.ThreadPoolExecutor):
     """A thread for each call: one that hangs takes no place in a pool, and is not waited for at exit."""
 
@@ -52,6 +62,7 @@ class Runner:
         self._threads = _DaemonThreads()
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(self._threads)
+        self._loop.set_exception_handler(_log_unless_stopped)
         self._closing = False
         threading.Thread(target=self._serve, name="own-tools-loop", daemon=True).start()
 

@@ -11,6 +11,7 @@ import time
 import uuid
 from typing import Annotated, TypedDict
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.channels import DeltaChannel
 from langgraph.func import task
 from langgraph.graph import START, StateGraph
@@ -144,6 +145,42 @@ async def nudge(state):
 
 _both = StateGraph(State).add_node(await_payment).add_node(nudge)
 side_by_side = step(_both.add_edge(START, "await_payment").add_edge(START, "nudge").compile())
+
+
+class SlowTracer(BaseCallbackHandler):
+    """LangGraph saves a node's question only after the handlers have heard of it."""
+
+    def on_chain_error(self, error, **_):
+        time.sleep(0.3)
+
+
+traced = step(_both.compile().with_config(callbacks=[SlowTracer()]))
+
+
+async def think_then_wait(state):
+    await model.ainvoke(interrupt("Think?"))
+    await await_payment(state)
+
+
+async def send_if_told(state):
+    await use(*post(state, asked=interrupt("Send?")))
+
+
+_askers = StateGraph(State).add_node(think_then_wait).add_node(send_if_told)
+two_askers = step(_askers.add_edge(START, "think_then_wait").add_edge(START, "send_if_told").compile())
+
+
+@step
+async def leaves_a_task(args):
+    """Nobody asks how the task ended."""
+    held = asyncio.create_task(use("wait", {"signal": "paid"}))
+    await asyncio.sleep(0)
+    try:
+        await asyncio.Future()
+    finally:
+        await asyncio.wait([held])
+        del held
+        open(args["text"], "w").close()
 
 
 @step

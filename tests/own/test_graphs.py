@@ -1,5 +1,8 @@
 """Users' graphs and functions as steps."""
 
+import asyncio
+import gc
+
 import pytest
 
 from support.api import eventually
@@ -87,8 +90,9 @@ async def test_a_plain_function_acts_waits_and_asks(own, outside):
     assert [action.body["weekday"] for action in outside.actions] == ["Tuesday"] * 2
 
 
-async def test_a_branch_that_waits_for_a_signal_holds_up_no_other(own, outside):
-    await own.start(coded(outside, "side_by_side"))
+@pytest.mark.parametrize("code", ["side_by_side", "traced"])
+async def test_a_branch_that_waits_for_a_signal_holds_up_no_other(own, outside, code):
+    await own.start(coded(outside, code))
     (approval,) = await eventually(own.pending)
     await own.decide(approval, "answer", answer="do")
     await outside.until(lambda: len(outside.actions) == 2)
@@ -96,6 +100,25 @@ async def test_a_branch_that_waits_for_a_signal_holds_up_no_other(own, outside):
     await own.control("signals", {"name": "paid", "data": "paid"})
     await own.rests("succeeded")
     assert (await own.outputs("own"))["n0"]["said"] == ["paid"] and len(outside.actions) == 2
+
+
+async def test_an_answer_that_comes_while_the_graph_runs_waits_for_no_other_branch(own, outside):
+    answered = asyncio.Event()
+    outside.script = lambda _: answered.wait()
+    await own.finish(coded(outside, "two_askers"), "waiting")
+    asked = {approval["request"]["question"]: approval for approval in await own.pending()}
+    await own.decide(asked["Think?"], "answer", answer="do")
+    await outside.until(lambda: outside.asked)
+    await own.decide(asked["Send?"], "answer", answer="do")
+    answered.set()
+    await outside.until(lambda: outside.actions)
+
+
+async def test_code_that_is_stopped_leaves_no_traceback_in_the_log(own, outside, tmp_path, caplog):
+    await own.finish(coded(outside, "leaves_a_task", args={"text": str(tmp_path / "ended")}), "waiting")
+    await eventually((tmp_path / "ended").exists)
+    gc.collect()
+    assert "CodeStopped" not in caplog.text
 
 
 async def test_an_approval_is_not_swallowed_and_the_codes_actions_count_as_a_models(own, outside):
