@@ -6,10 +6,21 @@ from urllib.parse import quote
 from ..spec.expressions import Escape
 from ..spec.jsons import show
 
+# Strings and comments that have ended. A quote mark inside one opens nothing.
+_CLOSED_IN_SQL = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*\n|/\*.*?\*/""", re.DOTALL)
+_CLOSED_IN_PYTHON = re.compile(
+    r"""
+      '{3} (?:\\.|[^\\])*? '{3}  |  '(?!'') (?:\\.|[^'\\\n])* '
+    | "{3} (?:\\.|[^\\])*? "{3}  |  "(?!"") (?:\\.|[^"\\\n])* "
+    | \#[^\n]*\n
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 
-def _open_quote(before: str, ignored: str) -> str | None:
+
+def _open_quote(before: str, closed: re.Pattern[str]) -> str | None:
     """The quote mark of the string that the text ends inside, if it does."""
-    rest = re.sub(ignored, "", before)
+    rest = closed.sub("", before)
     return next((mark for mark in rest if mark in "'\""), None)
 
 
@@ -21,7 +32,7 @@ def in_url(value: object, before: str) -> str:
 
 
 def in_sql(value: object, before: str) -> str:
-    if mark := _open_quote(before, r"""'[^']*'|"[^"]*"|--.*\n"""):
+    if mark := _open_quote(before, _CLOSED_IN_SQL):
         return ("" if value is None else show(value)).replace(mark, mark * 2)
     if isinstance(value, list):
         return "[" + ", ".join(in_sql(part, "") for part in value) + "]"
@@ -31,7 +42,7 @@ def in_sql(value: object, before: str) -> str:
 
 
 def in_python(value: object, before: str) -> str:
-    if _open_quote(before, r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|#.*\n"""):
+    if _open_quote(before, _CLOSED_IN_PYTHON):
         return re.sub(r"""[\\'"\n\r{}]""", lambda mark: f"\\x{ord(mark[0]):02x}", show(value))
     return repr(value)
 
