@@ -42,6 +42,11 @@ def assistant(content: object) -> Message:
     return {"role": "assistant", "content": show(content)}
 
 
+def _weight_of_last_material(text: str) -> int:
+    _, found, material = text.rpartition("\n\n<material")
+    return weigh(material) if found or text.startswith("<material") else 0
+
+
 @dataclass(frozen=True)
 class Request:
     purpose: str
@@ -60,11 +65,11 @@ class Request:
     @cached_property
     def divisible_weight(self) -> int:
         """Of the material that whoever asks will read in parts, if the request is too long."""
-        texts = [message["content"] for message in self.messages if message["role"] == "user"]
-        if self.purpose not in ("call", "part") or not texts or not isinstance(texts[0], str):
+        if self.purpose not in ("call", "part"):
             return 0
-        _, found, material = texts[0].rpartition("\n\n<material")
-        return weigh(material) if found or texts[0].startswith("<material") else 0
+        texts = [message["content"] for message in self.messages if message["role"] == "user"]
+        # Examples may come before the item's own message, and corrections after it.
+        return max((_weight_of_last_material(text) for text in texts if isinstance(text, str)), default=0)
 
     @cached_property
     def form_weight(self) -> int:

@@ -1,8 +1,11 @@
 """Today's hosted models: they reason, have two APIs, and bill for more than input and output."""
 
+from dataclasses import replace
+
 import pytest
 
 from perdure.app.cli.model_check import _OperatorPays, describe_working
+from perdure.core.context.prompts import Prompt
 from perdure.core.models.calls import ModelCall
 from perdure.core.models.context_window import ContextWindow
 from perdure.core.models.gateway import Gateway
@@ -195,3 +198,10 @@ async def test_a_document_is_split_below_the_step_in_price_and_what_cannot_be_sp
     assert len(hosted.asked) == 2 and max(asked.prompt_tokens for asked in hosted.asked) < 272_000
     turn = Request("turn", [user(document)])
     assert (await api.services.models.get(REASONER)).room_for(turn) > turn.weight > 272_000
+
+
+def test_examples_before_a_document_do_not_hide_that_it_can_be_split():
+    prompt = Prompt("Read it.", "", "", "The goods came in. " * 1000, None, None)
+    taught = replace(prompt, examples=[{"row": "r", "text": "A short one.", "values": {"about": "oak"}}])
+    plain, with_examples = (Request("call", each.messages()) for each in (prompt, taught))
+    assert with_examples.divisible_weight == plain.divisible_weight > 0.9 * plain.weight
