@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 
+from perdure.core.durable.batches import waves
 from support.hosted import REASONER, Hosted
 from support.site import in_process, quick_settings
 
@@ -22,3 +23,9 @@ async def use_hosted(database, hosted):
             return await stack.enter_async_context(in_process(settings, worker=worker))
 
         yield start
+
+
+@pytest.fixture(autouse=True)
+def whole_batches(monkeypatch):
+    """A run sends its lines once it rests. Otherwise a busy machine would decide how many a batch has."""
+    monkeypatch.setattr(waves, "POLLS_OF_GATHERING", 100_000)

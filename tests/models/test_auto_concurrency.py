@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import random
 import selectors
 import time
@@ -15,6 +16,7 @@ from perdure.core.models.context_window import ContextWindow
 from perdure.core.models.faults import classify
 from perdure.core.models.model import Model
 from perdure.core.models.requests import Received, Request, user
+from perdure.core.models.throttle import START
 from perdure.core.spec.job import Budget
 from perdure.core.spec.settings import ModelSettings, Settings
 from support.jobs import job
@@ -224,10 +226,13 @@ def test_it_is_as_fast_after_an_outage_as_before(simulate, kind, begins):
 
 
 async def test_a_run_widens_its_window_with_it(api, outside):
-    async def slow(_):
-        await asyncio.sleep(0.5)
-        most.append(len(outside.asked) - len(outside.answered))
+    """The first calls are answered once they fill the limit, and the others only once more are in flight at once."""
+    count, numbers = 2 * START + 1, itertools.count()
 
-    most, outside.script = [], slow
-    await api.finish(job(60, concurrency="auto"))
-    assert max(most) > 8 and len(outside.asked) == 60
+    async def script(_):
+        awaited = START if next(numbers) < START else count
+        await outside.until(lambda: len(outside.asked) >= awaited)
+
+    outside.script = script
+    await api.finish(job(count, concurrency="auto"))
+    assert len(outside.asked) == count

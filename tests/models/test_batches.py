@@ -8,12 +8,13 @@ import openai
 import pytest
 from aiohttp import web
 
+from perdure.core.durable.batches import waves
 from perdure.core.durable.batches.deferrals import TRIALS
 from support.api import eventually
 from support.batching import HostedWithBatches, OutsideWithBatches, number_of
 from support.hosted import REASONER
 from support.jobs import EXTRACT, job
-from support.outside import MODEL, Outside, Reply, call_tool, http_error
+from support.outside import MODEL, Outside, Reply, call_tool, http_error, never
 from support.site import sql
 
 POLL = {"batch_poll_seconds": 0.05}
@@ -125,6 +126,17 @@ async def test_all_parts_of_a_long_text_and_all_groups_of_a_fold_go_at_once(laun
 
     assert sizes(outside)[0] > 30 and sum(sizes(outside)[1:]) <= 2
     assert max(Counter(asked.text for asked in outside.asked).values()) == 1
+
+
+async def test_a_run_that_stays_at_work_sends_what_has_gathered(api, outside, monkeypatch):
+    monkeypatch.setattr(waves, "POLLS_OF_GATHERING", 1)
+    outside.script = lambda asked: None if asked.wants == {"about"} else never()
+    slow = {"id": "slow", "action": "Take your time.", "tier": "standard", "fields": [{"name": "late"}]}
+    await api.start(batched(6, EXTRACT, slow))
+
+    await outside.until(lambda: outside.sent)
+
+    assert (await api.run())["status"] == "running"
 
 
 async def test_items_that_share_a_call_wait_for_it_together(api, outside):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from perdure.core.durable.batches import waves
 from perdure.core.durable.batches.deferrals import TRIALS
 from support.batching import OutsideWithBatches
 from support.outside import note
@@ -48,7 +49,8 @@ async def test_a_pilot_counts_the_codes_calls_and_a_cancel_leaves_no_checkpoint(
     assert await own.pending("other") == sql(database, "SELECT * FROM item_states") == []
 
 
-async def test_branches_share_a_batch_and_no_call_or_action_is_repeated(launch, source, outside):
+async def test_branches_share_a_batch_and_no_call_or_action_is_repeated(launch, source, outside, monkeypatch):
+    monkeypatch.setattr(waves, "POLLS_OF_GATHERING", 100_000)  # so that a busy machine makes no more batches
     api = await launch(tools=[source], batch_poll_seconds=0.05)
     await api.start(coded(outside, "fanned", 4, tier="batch"))
     assert len(await answer_all(api)) == 12  # a branch that has asked holds up none whose reply is in the batch
