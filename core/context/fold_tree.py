@@ -1,7 +1,7 @@
 """Any amount of text into one answer, through a tree of calls that each fit the window."""
 
 from collections import Counter
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -127,7 +127,7 @@ async def _level(
     return notes, False
 
 
-async def condense(attempt: Attempt, prompt: Prompt, pieces: AsyncIterable[str], room: int) -> tuple[str, str | None]:
+async def _condense(attempt: Attempt, prompt: Prompt, pieces: AsyncIterable[str], room: int) -> tuple[str, str | None]:
     """The pieces within `room`: as they are or as notes, with a remark for the model if they are notes."""
     for level in range(LEVELS):
         found, fits = await _level(attempt, prompt, pieces, room, level)
@@ -137,7 +137,7 @@ async def condense(attempt: Attempt, prompt: Prompt, pieces: AsyncIterable[str],
     raise Failure("logic", "no_convergence", "The model's notes do not get shorter. Write much shorter notes.")
 
 
-async def room_for_material(attempt: Attempt, prompt: Prompt, answer: str, shape: Shape) -> int:
+async def _room_for_material(attempt: Attempt, prompt: Prompt, answer: str, shape: Shape) -> int:
     frame = Request("", prompt.messages(answer=answer + _TAKE_NOTES, material=" ", more=_FROM_NOTES), shape.schema)
     whole = await attempt.room()
     room = min((whole - frame.weight) * 85 // 100, LARGEST_GROUP)
@@ -147,18 +147,17 @@ async def room_for_material(attempt: Attempt, prompt: Prompt, answer: str, shape
 
 
 async def fold(
-    attempt: Attempt, prompt: Prompt, pieces: AsyncIterable[str], shape: Shape, *, answer: str | None = None,
-    tries: int = 3, check: Callable[[Any], Any] | None = None,
-) -> Any:  # fmt: skip
+    attempt: Attempt, prompt: Prompt, pieces: AsyncIterable[str], shape: Shape, *, answer: str | None = None
+) -> Any:
     answer = answer or shape.in_words
-    room = await room_for_material(attempt, prompt, answer, shape)
+    room = await _room_for_material(attempt, prompt, answer, shape)
     remark = None
     while True:
-        material, remarked = await condense(attempt, prompt, pieces, room)
+        material, remarked = await _condense(attempt, prompt, pieces, room)
         remark = remark or remarked
         messages = prompt.messages(answer=answer, material=material or "(there are no items)", more=remark)
         try:
-            return await attempt.answer("combine", messages, shape, tries=tries, check=check)
+            return await attempt.answer("combine", messages, shape)
         except TooLong:
             room, pieces = min(room, weigh(material)) // 2, stream([material])
             if room < SMALLEST_PIECE:
@@ -170,6 +169,6 @@ async def fitted(attempt: Attempt, prompt: Prompt) -> Prompt:
     room = await attempt.room() // 2
     if weigh(prompt.material) <= room:
         return prompt
-    room = min(room, await room_for_material(attempt, prompt, "", NOTES))
-    material, _ = await condense(attempt, prompt, stream([prompt.material]), room)
+    room = min(room, await _room_for_material(attempt, prompt, "", NOTES))
+    material, _ = await _condense(attempt, prompt, stream([prompt.material]), room)
     return replace(prompt, material=material, label="notes on a longer text")

@@ -12,15 +12,16 @@ def as_told(text: str) -> str:
 
 
 class Inbox:
-    def __init__(self, attempt: Attempt, newest: int = 0) -> None:
-        self._attempt, self.newest = attempt, newest  # the id of the last one read
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._newest = 0  # the id of the last one read
 
     async def unread(self, *, sent_to_this_run: bool = False) -> list[Row]:
         run, item = self._attempt.run, self._attempt.item
         return [
             {"id": told.id, "text": told.text, "by": told.sent_by}
             for told in await run.lease.read(messages.to_item, run.record.id, item.step, item.key)
-            if told.id > self.newest and not (sent_to_this_run and told.created_at < run.record.created_at)
+            if told.id > self._newest and not (sent_to_this_run and told.created_at < run.record.created_at)
         ]
 
     async def read_before(self, request: Request) -> list[str]:
@@ -52,5 +53,5 @@ class Inbox:
         return told
 
     def _texts(self, told: list[Row]) -> list[str]:
-        self.newest = max([self.newest, *(each["id"] for each in told)])
+        self._newest = max([self._newest, *(each["id"] for each in told)])
         return [each["text"] for each in told]

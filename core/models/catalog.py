@@ -54,20 +54,23 @@ class Catalog:
     def price(self, name: str) -> Price | None:
         return price_of(name, self.settings_for(name))
 
+    def _is_built_in(self, name: str) -> bool:
+        return self._built_in is not None and self._built_in.has(name)
+
     def takes_one_call_at_a_time(self, name: str) -> bool:
         own = self._settings.models.get(name)
-        return bool(self._built_in and self._built_in.has(name)) or (own is not None and own.max_in_flight == 1)
+        return self._is_built_in(name) or (own is not None and own.max_in_flight == 1)
 
     @property
     def built_in_servers(self) -> list[ModelSettings]:
         """Of those that have been started."""
-        return [model.settings for name, model in self._models.items() if self._built_in and self._built_in.has(name)]
+        return [model.settings for name, model in self._models.items() if self._is_built_in(name)]
 
     def cost_limit_problem(self, name: str, budget: Budget) -> str | None:
         """Why a limit that the job or the settings state cannot be kept. Nobody has stated the built-in default."""
         if budget.max_cost_usd is None and self._settings.budget.max_cost_usd is None:
             return None
-        if self.price(name) or (self._built_in and self._built_in.has(name)):
+        if self.price(name) or self._is_built_in(name):
             return None
         limit = "The settings' max_cost_usd" if budget.max_cost_usd is None else "max_cost_usd"
         return (

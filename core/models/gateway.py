@@ -45,9 +45,9 @@ class Gateway:
     async def call(self, name: str | None, request: Request, tier: Tier = "standard") -> Paid:
         """A paid reply. Raises Failure for a fault of this request, and halts the run for a fault of the provider."""
         fallback = self._settings.fallback_model
-        names = (
-            [fallback] if fallback and self._payer.is_short_of_money else list(dict.fromkeys([name, fallback or name]))
-        )
+        names = [name]
+        if fallback and fallback != name:
+            names = [fallback] if self._payer.is_short_of_money else [name, fallback]
         down: list[Model] = []
         for each in names:
             model = await self._open_to_pay(each)

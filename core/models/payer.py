@@ -6,7 +6,7 @@ from typing import NoReturn, Protocol
 
 from ..spec.job import Budget
 from ..spec.states import Stop
-from .catalog import Price
+from .prices import Price
 from .throttle import Throttle
 
 

@@ -11,6 +11,7 @@ from dotenv import dotenv_values
 
 from ..spec.errors import Invalid
 from ..spec.job import explain
+from .versions import import_root
 
 
 class ListedGraph(pydantic.BaseModel):
@@ -73,7 +74,7 @@ def _located(name: str, listed: str | ListedGraph, folder: Path) -> ListedGraph:
 
 def _importable(file: Path) -> str:
     """A file in a package goes by its package's name, as its neighbours import it, or it would be loaded twice."""
-    root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    root = import_root(file)
     if root == file.parent or not file.is_file():
         return str(file)
     if str(root) not in sys.path:

@@ -12,12 +12,12 @@ def version_of(modules: Iterable[ModuleType | None]) -> str:
     sources: dict[Path, bytes] = {}
     for module in modules:
         if module is not None and (file := getattr(module, "__file__", None)):
-            _gather(Path(file), _root_of(Path(file)), sources)
+            _gather(Path(file), import_root(Path(file)), sources)
     hashes = sorted(hashlib.sha256(source).digest() for source in sources.values())
     return hashlib.sha256(b"".join(hashes)).hexdigest()[:16]
 
 
-def _root_of(file: Path) -> Path:
+def import_root(file: Path) -> Path:
     """The folder from which its absolute imports are found."""
     return next(folder for folder in file.parents if not (folder / "__init__.py").exists())
 

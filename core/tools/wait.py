@@ -1,4 +1,4 @@
-"""The `wait` tool's arguments. It parks its item, so the waiting itself is in `durable/waiting.py`."""
+"""The `wait` tool's arguments. It parks its item, so the waiting itself is in `durable/waits.py`."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta

@@ -63,7 +63,8 @@ async def _join(attempt: Attempt) -> BatchedItem | None:
             return None
         shape, quotes = asking.shape, [field.name for field in asking.fields if attempt.spec.wants_quote(field)]
         plain = plain if asking.fields == plain.fields else Shape.of_fields(asking.fields)
-        quotes = bool(quotes) if len(quotes) in (0, len(asking.fields)) else quotes
+        if len(quotes) in (0, len(asking.fields)):  # stored shares name the quoted fields only where some are not
+            quotes = bool(quotes)
     # A share is filed under its own item's prompt, so a fork finds it whatever batch the item falls into.
     request = digest("share", attempt.model, prompt.messages(answer=plain.in_words), plain.schema, quotes)
     if asking := attempt.asking:

@@ -52,8 +52,8 @@ async def argue(floor: Floor) -> str:
     async def speak(number: int, role: str) -> Row:
         how = _HOW_TO_ARGUE.format(number=number, words=floor.chars // 8)
         messages = floor.prompt.messages(role=role, answer=how, more=more)
-        opens = floor.round == 0 < floor.attempt.spec.rounds
-        return await floor.attempt.answer("position", messages, _POSITION, recurs=opens)
+        will_be_rebutted = floor.round == 0 and floor.attempt.spec.rounds > 0
+        return await floor.attempt.answer("position", messages, _POSITION, recurs=will_be_rebutted)
 
     floor.positions = await floor.attempt.together(partial(speak, *voice) for voice in enumerate(floor.roles, 1))
     at_rest = floor.round > 0 and not any(position["changed"] for position in floor.positions)
@@ -76,9 +76,8 @@ _LOOP = Loop(argue, judge)
 
 
 async def debate(attempt: Attempt) -> Outcome:
-    roles = (
-        attempt.spec.roles if len(attempt.spec.roles) > 1 else [*attempt.spec.roles, *ROLES[len(attempt.spec.roles) :]]
-    )
+    given = attempt.spec.roles
+    roles = given if len(given) > 1 else [*given, *ROLES[len(given) :]]
     chars = min(await attempt.room() // len(roles), 2400)
     floor = await _LOOP.run(Floor(attempt, await fitted(attempt, await prompt_for(attempt)), roles, chars))
     assert floor.outcome

@@ -1,23 +1,21 @@
 """From claims to cells. A value is proven if its quote is in the document, states it, and is about its field."""
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from ...core.documents.text import DocumentText
-from ...core.durable.attempt import Attempt
 from ...core.proof.moved_quotes import quote_at
 from ...core.proof.relevance import has_rival, is_about, list_is_about
 from ...core.proof.statements import passage
 from ...core.spec.cells import Cell
 from ...core.spec.job import OutputField
 from .claims import Claim
+from .material import Material
 from .second_reading import ValueInDoubt, agrees_with_anything, can_refuse, read_again
 
 READ_AT_ONCE = 25
 LONG_LIST = 10  # whether a list with more entries is about its field is judged once
-_QUICKLY_SEARCHED = 20_000  # characters
 
 
 @dataclass(frozen=True)
@@ -33,16 +31,16 @@ class _Case:
         return bool(self.claim.place) and not self.is_about and self.judged_by in (None, self.name)
 
 
-async def weigh(
-    attempt: Attempt, fields: list[OutputField], claims: Mapping[str, list[Claim]]
+async def cells_for_claims(
+    material: Material, fields: list[OutputField], claims: Mapping[str, list[Claim]]
 ) -> dict[str, list[Cell]]:
     """A cell for each claim of each field."""
-    document = attempt.quotable
+    attempt, document = material.attempt, material.document
 
     def examine() -> dict[str, list[_Case]]:
         return {field.name: _cases(document, field, claims[field.name]) for field in fields}
 
-    cases = await asyncio.to_thread(examine) if len(document.text) > _QUICKLY_SEARCHED else examine()
+    cases = await material.compute(examine)
     unconfirmed = [(field, case) for field in fields for case in cases[field.name] if case.is_open]
     if any(case.claim.is_plain for _, case in unconfirmed) and await agrees_with_anything(attempt):
         # Its yes is certain, and would leave a value that its quote states as `inferred`, as no reading does.

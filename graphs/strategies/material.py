@@ -45,7 +45,8 @@ class Material:
         self.lists = [field for field in fields if field.type == "list" and attempt.has_item]
 
     async def compute(self, work: Callable[[], T]) -> T:
-        return work() if len(self.text) <= QUICK else await asyncio.to_thread(work)
+        is_quick = max(len(self.text), len(self.document.text)) <= QUICK
+        return work() if is_quick else await asyncio.to_thread(work)
 
     @cached_property
     def document(self) -> DocumentText:

@@ -1,6 +1,7 @@
 """An item's cells from its answers. Where a document's parts disagree, that is settled against its text."""
 
 from dataclasses import replace
+from functools import partial
 
 from ...core.context.fold_tree import fold, stream
 from ...core.context.prompts import GUARD, Prompt, tagged
@@ -11,8 +12,8 @@ from ...core.spec.cells import Cell
 from ...core.spec.job import OutputField
 from ...core.spec.jsons import clip, show
 from ...core.spec.shapes import Shape, describe, record
-from . import evidence
 from .claims import Claim, Claims
+from .evidence import cells_for_claims
 from .lists import TakenList, take_list
 from .material import Material, PieceAnswer
 from .table_rows import proven_rows
@@ -35,27 +36,15 @@ Finding = tuple[Claim, Cell]
 
 async def cells_from(material: Material, answers: list[PieceAnswer]) -> dict[str, Cell]:
     attempt, fields = material.attempt, material.fields
+    lists = await _take_lists(material, answers)
+    # A field without a quote has claims only where parts may disagree about it.
     is_whole = answers[0].piece == material.whole
-    lists = {field.name: await take_list(material, field, answers) for field in fields if field.type == "list"}
-    recurring = [each for each in lists.values() if each.recurs]
-    for name, each_place in (await _wants_each_place(attempt, recurring)).items():
-        if not each_place:
-            lists[name].entries = _once_each(lists[name].entries)
-    quoted = list(filter(attempt.spec.wants_quote, fields))
-    rows = {f.name: await proven_rows(material, f, lists[f.name].entries) for f in quoted if f.name in lists}
     claims = {
-        name: [entry.claim for at, entry in enumerate(lists[name].entries) if at not in settled]
-        for name, settled in rows.items()
+        field.name: await material.compute(partial(_claims, material, field, answers))
+        for field in fields
+        if field.type != "list" and (attempt.spec.wants_quote(field) or not is_whole)
     }
-    claims |= {
-        field.name: _claims(material, field, answers)
-        for field in (quoted if is_whole else fields)
-        if field.type != "list"
-    }
-    weighed = await evidence.weigh(attempt, quoted, claims) if quoted else {}
-    for name, settled in rows.items():
-        others = iter(weighed[name])
-        weighed[name] = [settled.get(at) or next(others) for at in range(len(lists[name].entries))]
+    weighed = await _weigh_quoted(material, lists, claims)
 
     cells: dict[str, Cell] = {}
     disputed: dict[str, list[Finding]] = {}
@@ -69,11 +58,40 @@ async def cells_from(material: Material, answers: list[PieceAnswer]) -> dict[str
             found = weighed.get(name) or [Cell.given(claim.value) for claim in claims[name]]
             standing = [pair for pair in zip(claims[name], found, strict=True) if pair[1].state != "unproven"]
             cells[name] = standing[0][1] if standing else next(iter(found), Cell("empty"))
-            disputed |= {name: standing} if len(standing) > 1 else {}
+            if len(standing) > 1:
+                disputed[name] = standing
     if disputed:
         open_fields = [field for field in fields if field.name in disputed]
         cells |= await _settle(attempt, material.prompt, material.document.text, open_fields, disputed)
     return cells
+
+
+async def _take_lists(material: Material, answers: list[PieceAnswer]) -> dict[str, TakenList]:
+    lists = {field.name: await take_list(material, field, answers) for field in material.fields if field.type == "list"}
+    recurring = [each for each in lists.values() if each.recurs]
+    for name, each_place in (await _wants_each_place(material.attempt, recurring)).items():
+        if not each_place:
+            lists[name].entries = _once_each(lists[name].entries)
+    return lists
+
+
+async def _weigh_quoted(
+    material: Material, lists: dict[str, TakenList], claims: dict[str, list[Claim]]
+) -> dict[str, list[Cell]]:
+    """For each field that wants quotes, a cell for each of its claims or entries. A table's rows are settled first."""
+    quoted = list(filter(material.attempt.spec.wants_quote, material.fields))
+    if not quoted:
+        return {}
+    rows = {f.name: await proven_rows(material, f, lists[f.name].entries) for f in quoted if f.name in lists}
+    other_entries = {
+        name: [entry.claim for at, entry in enumerate(lists[name].entries) if at not in settled]
+        for name, settled in rows.items()
+    }
+    weighed = await cells_for_claims(material, quoted, claims | other_entries)
+    for name, settled in rows.items():
+        others = iter(weighed[name])
+        weighed[name] = [settled.get(at) or next(others) for at in range(len(lists[name].entries))]
+    return weighed
 
 
 def _claims(material: Material, field: OutputField, answers: list[PieceAnswer]) -> list[Claim]:

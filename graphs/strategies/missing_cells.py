@@ -91,11 +91,16 @@ async def asking_for(attempt: Attempt, prompt: Prompt) -> Asking:
     for name in _turned_down(attempt, kept):
         del kept[name]
     kept |= await taken_from_twin(attempt, prompt)
-    # A cell that a person has settled is never asked for if the model had failed at it.
     missing = [field for field in fields if field.name not in kept]
-    is_needed = any(f.name not in attempt.reviews or attempt.is_asked_despite(attempt.reviews[f.name]) for f in missing)
-    asked = [f for f in missing if is_needed and (f.name not in attempt.reviews or attempt.reviews[f.name].own)]
-    return Asking(attempt, identity, on_file, kept, asked)
+    return Asking(attempt, identity, on_file, kept, _worth_asking(attempt, missing))
+
+
+def _worth_asking(attempt: Attempt, missing: list[OutputField]) -> list[OutputField]:
+    """A cell that a person has settled goes along if a call is needed anyway, unless the model had failed at it."""
+    reviews = [attempt.reviews.get(field.name) for field in missing]
+    if not any(each is None or each.leaves_work(attempt.spec, may_reuse=attempt.item.reuse) for each in reviews):
+        return []
+    return [field for field, review in zip(missing, reviews, strict=True) if review is None or review.own]
 
 
 def _turned_down(attempt: Attempt, kept: dict[str, Cell]) -> set[str]:

@@ -59,8 +59,8 @@ class Agent:
     outcome: Outcome | None = None
 
 
-def _stuck(code: str, message: str) -> Failure:
-    return Failure("logic", code, message)
+class _GaveUp(Exception):
+    """The agent has called `give_up`."""
 
 
 def _next_request(agent: Agent) -> Request:
@@ -75,7 +75,7 @@ def _next_request(agent: Agent) -> Request:
 async def think(agent: Agent) -> str:
     spec = agent.attempt.spec
     if agent.turn >= spec.max_turns:
-        raise _stuck("turn_limit", f"There was no answer within {spec.max_turns} turns. Take a shorter way.")
+        raise Failure("logic", "turn_limit", f"There was no answer within {spec.max_turns} turns. Take a shorter way.")
     agent.request = _next_request(agent)
     while told := await agent.inbox.read_before(agent.request):
         agent.history.hear(told)
@@ -123,14 +123,17 @@ async def act(agent: Agent) -> str:
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": shown})
     names = ", ".join(call["function"]["name"] for call in calls) or "no tool"
     agent.history.recent.append(Turn(messages, f"from call {first}: {names}"))
-    progressed = len(agent.seen) > known
+    _fail_if_stuck(agent, names, problem, progressed=len(agent.seen) > known)
+    return "tidy"
+
+
+def _fail_if_stuck(agent: Agent, names: str, problem: str | None, *, progressed: bool) -> None:
     agent.errors = agent.errors + 1 if problem and not progressed else 0
     agent.idle = 0 if progressed or problem else agent.idle + 1
     if agent.errors >= ERRORS_IN_A_ROW:
-        raise _stuck("repeated_errors", f"{ERRORS_IN_A_ROW} turns in a row went wrong. The last: {problem}")
+        raise Failure("logic", "repeated_errors", f"{ERRORS_IN_A_ROW} turns in a row went wrong. The last: {problem}")
     if agent.idle >= IDLE_TURNS:
-        raise _stuck("no_progress", f"{IDLE_TURNS} turns in a row only repeated earlier calls ({names}).")
-    return "tidy"
+        raise Failure("logic", "no_progress", f"{IDLE_TURNS} turns in a row only repeated earlier calls ({names}).")
 
 
 async def _is_called_back(agent: Agent, call: Row) -> bool:
@@ -152,12 +155,8 @@ async def _is_called_back(agent: Agent, call: Row) -> bool:
 def _after_cut_off(agent: Agent) -> str:
     agent.errors += 1
     if agent.errors >= ERRORS_IN_A_ROW:
-        raise _stuck("repeated_errors", f"{ERRORS_IN_A_ROW} turns in a row went wrong. The last was cut off.")
+        raise Failure("logic", "repeated_errors", f"{ERRORS_IN_A_ROW} turns in a row went wrong. The last was cut off.")
     return "tidy"
-
-
-class _GaveUp(Exception):
-    pass
 
 
 def _edit_of(attempt: Attempt, proposed: Row) -> str | None:
@@ -188,6 +187,12 @@ async def _call(agent: Agent, name: str, written: str, among: int) -> str:
         raise Failure(
             "tool", "unknown_tool", f"There is no tool '{name}'. Use {', '.join(t['name'] for t in agent.tools)}."
         )
+    return await _use(agent, name, args, among)
+
+
+async def _use(agent: Agent, name: str, args: Row, among: int) -> str:
+    """One of the step's tools. Returns what the agent is shown of the result."""
+    attempt, history = agent.attempt, agent.history
     acts, signature = attempt.acts(name, args), digest(name, args)
     if signature in agent.acted:
         return f"Not done again: call {agent.acted[signature]} was this very action."

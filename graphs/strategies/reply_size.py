@@ -53,16 +53,16 @@ async def reply_room(attempt: Attempt) -> int:
 
 
 @dataclass
-class _Lessons:
+class _SeenSizes:
     """What a step's earlier answers have shown. They are journalled for the step, so they outlast the worker."""
 
     keeper: Caller
 
     @classmethod
-    async def of(cls, material: Material) -> "_Lessons":
+    async def of(cls, material: Material) -> "_SeenSizes":
         return cls(await Caller.for_node(material.attempt.run, "lists", _subject(material)))
 
-    def share_of(self, kind: str) -> float | None:
+    def largest(self, kind: str) -> float | None:
         """The most that an answer has weighed, as a share of what all `rows`, or all `lines`, would."""
         return max(self.all_of(kind), default=None)
 
@@ -94,6 +94,7 @@ async def answer_if_it_fits(
     attempt = material.attempt
 
     def weights() -> tuple[int, int]:
+        """Of the answer, if each row of a table gives an entry, and if each line does."""
         span = material.lines.within(piece.start, piece.end)
         return sum(material.row_weights[span.start : span.stop]), sum(material.line_weights[span.start : span.stop])
 
@@ -111,7 +112,7 @@ async def answer_if_it_fits(
             if failure.code != "cut_off":
                 raise
         if of_lines > room:
-            await (await _Lessons.of(material)).add("rows" if of_rows > room else "lines", 1)
+            await (await _SeenSizes.of(material)).add("rows" if of_rows > room else "lines", 1)
         raise by_rows if of_rows > room else by_lines
 
     is_a_part = material.is_table and piece != material.whole and of_rows <= room and attempt.tier != "batch"
@@ -119,18 +120,18 @@ async def answer_if_it_fits(
         return await ask()
     if is_a_part:
         return await _first_part_alone(material, ask, of_rows, by_lines)
-    if of_rows <= room:
-        if not material.is_table and (await _Lessons.of(material)).share_of("lines"):
+    if of_rows <= room:  # it overflows only if lines that are no rows give entries too
+        if not material.is_table and (await _SeenSizes.of(material)).largest("lines"):
             raise by_lines
         return await ask()
     # In a batch, a reply that is cut off would cost a day.
     if material.is_table and (attempt.tier == "batch" or any(takes_every_row(material, f) for f in material.lists)):
         raise by_rows
-    async with _turn(material) as lessons:
-        share = lessons.share_of("rows")
-        if share is None:
+    async with _alone_in_step(material) as seen:
+        share = seen.largest("rows")
+        if share is None:  # nothing tells yet how many of the rows a list takes
             answer = await ask()
-            await lessons.add("rows", weigh(show(answer)) / of_rows)
+            await seen.add("rows", weigh(show(answer)) / of_rows)
             return answer
     if share * of_rows > room:
         raise by_rows
@@ -138,13 +139,13 @@ async def answer_if_it_fits(
 
 
 @asynccontextmanager
-async def _turn(material: Material) -> AsyncIterator[_Lessons]:
+async def _alone_in_step(material: Material) -> AsyncIterator[_SeenSizes]:
     """One request of the step at a time."""
     turn = material.attempt.run.lock(f"lists {_subject(material)}")
     with clock_stopped():
         await turn.acquire()
     try:
-        yield await _Lessons.of(material)
+        yield await _SeenSizes.of(material)
     finally:
         turn.release()
 
@@ -153,16 +154,16 @@ async def _first_part_alone(
     material: Material, ask: Callable[[], Awaitable[Row]], weight: int, halves: Overflow
 ) -> Row:
     """Entries may be far longer than their rows, and then every part would be cut off at once."""
-    async with _turn(material) as lessons:
-        if any(3 * weight > cut_off for cut_off in lessons.all_of("cut-off part")):
+    async with _alone_in_step(material) as seen:
+        if any(3 * weight > cut_off for cut_off in seen.all_of("cut-off part")):
             raise halves
-        if not lessons.all_of("whole part"):
+        if not seen.all_of("whole part"):
             try:
                 answer = await ask()
             except Overflow:
-                await lessons.add("cut-off part", weight)
+                await seen.add("cut-off part", weight)
                 raise
-            await lessons.add("whole part", weight)
+            await seen.add("whole part", weight)
             return answer
     return await ask()
 
