@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -11,12 +11,15 @@ from typing import Any
 
 from ..spec.job import OutputField
 from ..spec.jsons import Row, clip
-from ..spec.list_cells import gaps_in, gaps_in_words
+from ..spec.list_cells import gaps_in_words
 from ..spec.row_keys import key_in
 from ..spec.tabular import cell_text
 from ..spec.tools import Entry, as_row
+from .error_words import error_in_words
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_LONGEST_REMARK = 30_000  # it fits a cell of a workbook
+_CLAIMS_NAMED = 20  # of one list
 _FLAGS = {
     "no_such_quote": "its quote is not in the document",
     "taken": "another row is matched to that one",
@@ -36,9 +39,9 @@ class Layout:
     quotes: bool = False
     review: bool = False  # each quote beside its value, and a column that says what to check
     key: bool = True
-    errors: bool = True  # a column for them, if any item failed
+    errors: bool = True  # the columns that say what a row lacks, each if any row needs it
     accuracy: Sequence[str] = ()  # what audits have found, for a review workbook
-    unproven: bool = False  # a column that names the values which are left out, if any is
+    unproven: bool = True  # the table route still passes it, but no table leaves a value out without saying so
 
 
 @dataclass(frozen=True)
@@ -89,20 +92,30 @@ def lay_out(
             if any(map(proof.read, entries)):
                 (columns if layout.review else proofs).append(proof)
     columns += proofs
-    if layout.review and any(map(_notes, entries)):
-        columns.append(ResultColumn("notes", _notes))
-    if layout.unproven and not layout.review and any(map(_left_out, entries)):
-        columns.append(ResultColumn("unproven", _left_out))
-    if layout.errors and any(entry.unread for entry in entries):
-        columns.append(ResultColumn("unread", _unread))
-    if layout.errors and any(gaps_in(entry.evidence) for entry in entries):
-        columns.append(ResultColumn("gaps", lambda entry: "\n".join(gaps_in_words(entry.evidence, 50)) or None))
-    if layout.errors and any(entry.error is not None for entry in entries):
-        columns.append(ResultColumn("error", lambda entry: entry.error))
-    titles = [column.title for column in columns]
-    unique = [name if name not in titles[:index] else f"{name}_{index + 1}" for index, name in enumerate(titles)]
-    columns = [replace(column, title=title) for column, title in zip(columns, unique, strict=True)]
-    return ResultTable(columns, entries, has_own_keys)
+    columns += [column for column in _remarks(layout) if any(map(column.read, entries))]
+    return ResultTable(_with_unique_titles(columns), entries, has_own_keys)
+
+
+def _remarks(layout: Layout) -> Iterator[ResultColumn]:
+    if layout.review:
+        yield ResultColumn("notes", _notes)
+    elif layout.errors:
+        yield ResultColumn("unproven", _left_out)
+    if layout.errors:
+        yield ResultColumn("unread", _unread)
+        yield ResultColumn("gaps", _gaps)
+        yield ResultColumn("error", _error)
+
+
+def _with_unique_titles(columns: list[ResultColumn]) -> list[ResultColumn]:
+    """A repeated title gets its column's number."""
+    by_title: dict[str, ResultColumn] = {}
+    for number, column in enumerate(columns, 1):
+        title = column.title
+        while title in by_title:
+            title = f"{title}_{number}"
+        by_title[title] = replace(column, title=title)
+    return list(by_title.values())
 
 
 def _needs_no_other_key(position: int, entry: Entry) -> bool:
@@ -117,8 +130,20 @@ def _value(name: str, entry: Entry) -> Any:
     return as_row(entry.value).get(name)
 
 
+def _remark(lines: Iterable[str], joint: str = "\n") -> str | None:
+    return clip(joint.join(lines), _LONGEST_REMARK) or None
+
+
 def _unread(entry: Entry) -> str | None:
-    return clip("\n".join(f"{gap['part']}: {gap['reason']}" for gap in entry.unread or ()), 30_000) or None
+    return _remark(f"{gap['part']}: {gap['reason']}" for gap in entry.unread or ())
+
+
+def _gaps(entry: Entry) -> str | None:
+    return _remark(gaps_in_words(entry.evidence, 50))
+
+
+def _error(entry: Entry) -> str | None:
+    return None if entry.error is None else error_in_words(entry.error) or "It failed."
 
 
 def _as_date(value: object) -> date | None:
@@ -134,16 +159,21 @@ def _dated(column: ResultColumn, entries: Sequence[Entry]) -> ResultColumn:
 
 
 def _proof(name: str, part: str, for_review: bool, entry: Entry) -> Any:
-    def of(proof: Any) -> Any:
-        if isinstance(proof, list):
-            found = [each for each in map(of, proof) if each is not None]
-            is_shared = for_review and part == "quote" and all(each == found[0] for each in found)
-            return (found[:1] if is_shared else found) or None
-        if proof and "flag" in proof and for_review:
-            return of(proof.get("passage"))
-        return f"[{proof['flag']}]" if proof and "flag" in proof and part == "quote" else (proof or {}).get(part)
+    """The quote, file or page of a cell, or of each entry of its list."""
+    proof = (entry.evidence or {}).get(name)
+    if not isinstance(proof, list):
+        return _part_of(proof or {}, part, for_review)
+    found = [shown for each in proof if (shown := _part_of(each or {}, part, for_review)) is not None]
+    is_shared = for_review and part == "quote" and all(each == found[0] for each in found)
+    return (found[:1] if is_shared else found) or None
 
-    return of((entry.evidence or {}).get(name))
+
+def _part_of(proof: Row, part: str, for_review: bool) -> Any:
+    if "flag" in proof and for_review:
+        return (proof.get("passage") or {}).get(part)
+    if "flag" in proof and part == "quote":
+        return f"[{proof['flag']}]"
+    return proof.get(part)
 
 
 def _doubt(proof: Row) -> str:
@@ -151,19 +181,16 @@ def _doubt(proof: Row) -> str:
 
 
 def _unproven(entry: Entry, name: str) -> list[str]:
-    proofs = (entry.evidence or {})[name]
+    proofs = (entry.evidence or {}).get(name)
     flagged = [proof for proof in (proofs if isinstance(proofs, list) else [proofs]) if proof and "flag" in proof]
-    return [
-        f"the model said “{clip(cell_text(proof['claimed']), 300)}”, but {_doubt(proof)}." for proof in flagged[:20]
-    ]
+    named, others = flagged[:_CLAIMS_NAMED], flagged[_CLAIMS_NAMED:]
+    said = [f"the model said “{clip(cell_text(proof['claimed']), 300)}”, but {_doubt(proof)}." for proof in named]
+    return [*said, f"{len(others):,} more values that could not be proven."] if others else said
 
 
 def _left_out(entry: Entry) -> str | None:
     names = [name for name, cell in (entry.cells or {}).items() if cell["state"] == "unproven"]
-    return (
-        clip(" ".join(f"Left out of {name}: {said}" for name in names for said in _unproven(entry, name)), 30_000)
-        or None
-    )
+    return _remark((f"Left out of {name}: {said}" for name in names for said in _unproven(entry, name)), " ")
 
 
 def _notes(entry: Entry) -> str | None:
@@ -180,4 +207,4 @@ def _notes(entry: Entry) -> str | None:
             notes.append(f"{name} was taken from the corrected row {cell['taken_from']}, which says the same.")
     if scanned := [name for name, cell in (entry.cells or {}).items() if cell.get("ocr") and cell["state"] != "empty"]:
         notes.append(f"Read from a scan, so compare with the page: {', '.join(scanned)}.")
-    return clip("\n".join(notes), 30_000) or None
+    return _remark(notes)
