@@ -32,6 +32,11 @@ _FIGURE = re.compile(rf"(?P<words>{_IN_WORDS})(?:\s*\((?P<again>{_DIGITS})\))?|(
 _MONEY = rf"(?:(?:{CURRENCY.pattern}) ?)?"
 _BEFORE = re.compile(rf"(?:^|[\s:=|\"“]){_MONEY}(?P<minus>[-−–])?{_MONEY}\Z")
 _AFTER = re.compile(rf"\s?(?P<scale>{'|'.join(_SCALES)})?(?P<gap>\s*)(?P<next>[^\W\d]+|\S)?(?P<then>.?)", re.IGNORECASE)
+# These make the figure before them another one, also from the next line.
+_GOES_ON = re.compile(
+    rf"\s*(?:(?:{'|'.join(_SCALES)})\b|[¼-¾⅐-⅞]|\d\d?/\d\d?(?![\d/])|and\s+(?:a|one)[\s-]+(?:half|third|quarter)\b)",
+    re.IGNORECASE,
+)
 _PERIODS = ("hour", "day", "week", "month", "quarter", "year")
 # After any other word a figure may mean more than it says, as in "2,5 Mio." or "3 lakh".
 _HARMLESS = {"a", "an", "and", "as", "at", "by", "each", "for", "from", "in", "is", "of", "on", "or", "per", "plus"}
@@ -95,16 +100,25 @@ def _meanings(text: str, figure: re.Match[str], asked: str) -> list[float]:
         return []
     if figure["again"] and _in_digits(text, figure["again"]) != number:
         return []
-    word, on_same_line = after["next"] or "", "\n" not in text[figure.end() : after.start("gap")] + after["gap"]
-    unit = word.lower().removesuffix("s")
-    if word.isalpha() and on_same_line and not ({unit, word.lower()} & _HARMLESS or CURRENCY.fullmatch(word)):
+    if not _ends_plainly(text, after):
         return []
-    if word and not word.isalpha() and (word in "-−–/)" or (word == ":" and after["then"].isdigit())) and on_same_line:
-        return []
+    unit = (after["next"] or "").lower().removesuffix("s")
     if unit in _PERIODS and unit not in asked and any(period in asked for period in _PERIODS):
         return []
     number *= _SCALES.get((after["scale"] or "").lower(), 1) * (-1 if before["minus"] else 1)
     return [number, number / 100] if unit in ("%", "percent") else [number]
+
+
+def _ends_plainly(text: str, after: re.Match[str]) -> bool:
+    """Whether what follows a figure and its scale leaves it as it is."""
+    if _GOES_ON.match(text, after.start("gap")):
+        return False
+    word = after["next"]
+    if not word or "\n" in text[after.start() : after.end("gap")]:
+        return True
+    if word.isalpha():
+        return bool({word.lower(), word.lower().removesuffix("s")} & _HARMLESS or CURRENCY.fullmatch(word))
+    return word not in "-−–/)" and not (word == ":" and after["then"].isdigit())
 
 
 def _in_digits(text: str, digits: str) -> float | None:

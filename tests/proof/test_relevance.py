@@ -36,8 +36,9 @@ def test_a_value_is_about_a_field_whose_words_stand_in_its_own_sentence(field, t
     assert is_about(document, locate(document, text), value, field) == expected
 
 
-def test_in_a_table_the_header_of_the_values_own_column_counts():
-    document = DocumentText(TABLE)
+@pytest.mark.parametrize("part", ["Nut", "Nut \\| zinc"])
+def test_in_a_table_the_header_of_the_values_own_column_counts(part):
+    document = DocumentText(TABLE.replace("Nut", part))
     assert [is_about(document, locate(document, str(value)), value, PRICE) for value in (3, 9)] == [True, False]
 
 
