@@ -60,6 +60,9 @@ def paths_in(names: list[MemberName], encoding: str | None) -> tuple[list[str], 
     if not (guessed and encoding):
         return [name.path for name in names], [GUESSED_NAMES.format(path) for path in guessed[:1]]
     unique = UniquePaths()
+    for name in names:
+        if not name.written:  # it keeps its path, and so its key, whatever the encoding
+            unique.take(name.path)
     return [unique.take(name.spelled(encoding)) if name.written else name.path for name in names], []
 
 

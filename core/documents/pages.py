@@ -5,9 +5,8 @@ from typing import IO
 
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
-from ..system.parser_process import PICTURE_SUFFIXES, parse_in_child, suffix_of
-from ..system.signatures import signature_of
-from .readers.formats import descend
+from ..system.parser_process import parse_in_child
+from .readers.formats import descend, format_of
 from .readers.pictures import render
 
 _SIDE = 1600
@@ -15,7 +14,7 @@ _SIDE = 1600
 
 async def page_png(name: str, content: bytes, limits: FileLimits, page: int, path: tuple[int, ...] = ()) -> bytes:
     """`path` leads to a file inside it, such as an attachment."""
-    if not path and signature_of(content) != "pdf" and suffix_of(name) not in {".pdf", *PICTURE_SUFFIXES}:
+    if not path and format_of(name, content) not in ("pdf", "picture"):
         raise Unreadable("unsupported", f"{name} has no pages to show: only PDFs and pictures do.")
     with tempfile.TemporaryFile() as spool:
         await parse_in_child(_draw, name, content, limits, page, path, files=[spool])

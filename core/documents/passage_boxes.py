@@ -153,10 +153,10 @@ def _passage(lines: list[list[_Letter]], sought: SoughtPassage) -> list[_Letter]
 
 def _value(passage: list[_Letter], value: str) -> Box | None:
     """A figure's box takes in its trailing zeros."""
-    needle = _plain(value)
-    pattern = re.escape(needle) + ("0*" if re.fullmatch(r"-?[\d.]+", value) else "")
+    needle, spelled = _plain(value), _spelled(passage)
+    pattern = re.compile(re.escape(needle) + ("0*" if re.fullmatch(r"-?[\d.]+", value) else ""))
     for start in (at for at, letter in enumerate(passage) if letter.starts_word and needle):
-        found = re.compile(pattern).match(_spelled(passage), start)
+        found = pattern.match(spelled, start)
         ends = range(found.end(), start + len(needle) - 1, -1) if found else ()
         end = next((at for at in ends if at == len(passage) or passage[at].starts_word), None)
         if end is not None:

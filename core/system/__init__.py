@@ -1,1 +1,1 @@
-"""What a process uses of its machine: child processes, outbound HTTP, metrics and traces."""
+"""What a process uses of its machine: child processes, outbound HTTP, character sets, metrics and traces."""

@@ -23,21 +23,24 @@ class Decoded(NamedTuple):
 def decode(
     name: str, content: bytes, encoding: str | None = None, *, is_html: bool = False, by_its_start: bool = False
 ) -> Decoded:
-    """With `by_its_start`, the encoding is guessed from the first 200 kB, as the first table reader did."""
+    """In `encoding` if that fits. Otherwise as its byte-order mark says, as UTF-8, as it declares, or as guessed.
+
+    With `by_its_start`, the guess rests on the first 200 kB, since stored threads keep the rows that this gave them.
+    """
     from bs4.dammit import EncodingDetector, UnicodeDammit
 
     if not content:  # the library would log that it cannot be decoded
         return Decoded("", [])
     declared = codec_of(EncodingDetector.find_declared_encoding(content, is_html=is_html))
 
-    def likely() -> Iterator[str]:
+    def candidates() -> Iterator[str | None]:
+        """The library stops at the first that fits, so UTF-8 is never guessed at."""
+        yield from ("utf-8", declared)
         import chardet
 
-        # Asked first, a detector misreads UTF-8 with emoji or euro signs.
-        yield from filter(None, ("utf-8", declared))
-        yield chardet.detect(content if by_its_start else _evidence(content))["encoding"] or "utf-8"
+        yield chardet.detect(content if by_its_start else _lines_beyond_ascii(content))["encoding"]
 
-    decoded = UnicodeDammit(content, [encoding] if encoding else None, user_encodings=likely())
+    decoded = UnicodeDammit(content, [encoding] if encoding else None, user_encodings=filter(None, candidates()))
     text, used = decoded.unicode_markup or "", (decoded.original_encoding or "utf-8").lower()
     if codecs.lookup(used).name == "iso8859-1":  # as in browsers: what is labelled so has Windows' € and quotes
         text = content.decode("cp1252", "replace")
@@ -51,13 +54,15 @@ def decode(
     return Decoded(tidy(text), [notice])
 
 
-def _evidence(content: bytes) -> bytes:
-    """The lines that tell an encoding, wherever they are: plain ones would drown them. UTF-16 has no such lines."""
+def _lines_beyond_ascii(content: bytes) -> bytes:
+    """Thirty plain lines are enough to make the detector take Russian for Latin. UTF-16 has no plain ones."""
     return content if b"\0" in content[:4096] else b"".join(_LINE_BEYOND_ASCII.findall(content))
 
 
-def unless_utf8(encoding: str | None, content: bytes) -> str | None:
+def unless_unicode(encoding: str | None, content: bytes) -> str | None:
     """For an encoding that was named for many files, or by a mail program. Hardly any text is UTF-8 by chance."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return None
     with suppress(UnicodeDecodeError):
         if not content.decode().isascii():
             return None
@@ -72,25 +77,3 @@ def codec_of(label: str | None) -> str | None:
     if known is None or known.name in ("replacement", "x-user-defined"):
         return label
     return _SUPERSETS.get(known.codec_info.name, known.codec_info.name)
-
-
-def decode_labelled(name: str, content: bytes, label: str | None, *, is_html: bool = False) -> str:
-    """A part of a mail."""
-    codec = unless_utf8(codec_of(label), content)
-    if codec in ("iso2022_jp_ext", "euc_jp"):
-        with suppress(UnicodeDecodeError):
-            return tidy(content.decode(codec, "as_on_japanese_windows"))
-    return decode(name, content, codec, is_html=is_html).text
-
-
-def _as_on_japanese_windows(error: UnicodeError) -> tuple[str, int]:
-    """Windows adds rows, such as that of ① and ㈱, which Python knows only at their places in Shift JIS."""
-    if not isinstance(error, UnicodeDecodeError) or len(error.object) < error.start + 2:
-        raise error
-    row, cell = (byte & 0x7F for byte in error.object[error.start : error.start + 2])
-    lead = (row + 1) // 2 + (0x70 if row < 0x5F else 0xB0)
-    trail = cell + (0x7E if row % 2 == 0 else 0x1F if cell < 0x60 else 0x20)
-    return bytes([lead, trail]).decode("cp932"), error.start + 2
-
-
-codecs.register_error("as_on_japanese_windows", _as_on_japanese_windows)

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-Signature = Literal["pdf", "rtf", "ole", "zip", "gzip", "picture", "undrawn picture"]
+Signature = Literal["pdf", "rtf", "ole", "zip", "gzip", "winmail", "picture", "undrawn picture"]
 
 _HEAD_BYTES = 1024
 _PADDING = b"\xef\xbb\xbf\0\t\r\n "  # which mail programs and web servers put before a PDF
+_WINMAIL = bytes.fromhex("789f3e22")  # which the library does not know
 _BY_TYPE: dict[str, Signature] = {
     "application/rtf": "rtf",
     "application/x-ole-storage": "ole",
@@ -23,6 +24,8 @@ def signature_of(content: bytes) -> Signature | None:
     head = content[:_HEAD_BYTES]
     if head.lstrip(_PADDING).startswith(b"%PDF-"):
         return "pdf"
+    if head.startswith(_WINMAIL):
+        return "winmail"
     try:
         matches = puremagic.magic_string(head)
     except (puremagic.PureError, ValueError):

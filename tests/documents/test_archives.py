@@ -95,11 +95,13 @@ async def test_only_an_archive_may_be_larger_than_a_file(launch):
 async def test_names_in_a_code_page_follow_the_inputs_encoding_or_get_a_notice(api):
     written = "Łódź".encode("cp852")
     inner = zipped({"XXXX/b.txt": "Note."}).replace(b"XXXX", written)
-    content = zipped({"XXXX.txt": "Note.", "Größe.zip": inner}).replace(b"XXXX.txt", written + b".txt")
+    members = {"XXXX.txt": "Note.", "Größe.zip": inner, "Łódź.txt": "A later note."}
+    content = zipped(members).replace(b"XXXX.txt", written + b".txt")
     files = {"files": [await api.upload("room.zip", content)]}
     (notice,) = (await api.finish(job(0, inputs={"notes": files})))["notices"]
     assert notice["message"].startswith("room.zip does not say in which encoding its names are")
 
     run = await api.finish(job(0, inputs={"notes": files | {"encoding": "cp852"}}, thread_id="named"))
-    assert list(await api.outputs("extract", "named")) == ["room.zip/Größe.zip/Łódź/b.txt", "room.zip/Łódź.txt"]
+    paths = {key.removeprefix("room.zip/") for key in await api.outputs("extract", "named")}
+    assert paths == {"Größe.zip/Łódź/b.txt", "Łódź.txt", "Łódź (2).txt"}
     assert run["notices"] == []

@@ -52,6 +52,18 @@ def test_an_rtf_check_box_and_text_box_are_read():
     assert text.split() == ["☒", "Yes", "☐", "No", "In", "a", "frame"]
 
 
+@pytest.mark.parametrize("shown", [("租金", "押金"), ("1.50", "150"), ("-5", "5")])
+def test_rtf_text_boxes_that_differ_are_all_read(shown):
+    written = ["".join(char if char.isascii() else rf"\u{ord(char)}?" for char in text) for text in shown]
+    frames = "".join(r"{\shp{\*\shpinst{\shptxt " + text + "}}}" for text in [*written, written[0]])
+    assert read("a.rtf", (r"{\rtf1 Terms" + frames + "}").encode()).text.split() == ["Terms", *shown]
+
+
+def test_a_figure_alone_in_a_text_box_of_a_doc_is_no_page_number():
+    words, figure = (text.encode("utf-16-le") for text in ("In a text box", "8125         "))
+    assert "8125" in read("terms.doc", (SAMPLES / "terms.doc").read_bytes().replace(words, figure)).text
+
+
 def test_a_nested_table_keeps_its_rows_and_a_large_picture_is_named():
     document = word.Document()
     outer = document.add_table(1, 2)

@@ -133,8 +133,9 @@ async def test_a_picture_goes_by_its_size_on_the_page(pixels, inches, gaps):
     assert len((await read_document("a.docx", file.getvalue(), CAPPED)).unread) == gaps
 
 
-async def test_an_encoding_that_is_named_for_many_files_leaves_utf8_alone():
-    assert (await read_document("a.txt", "Łódź".encode(), CAPPED, "cp852")).text == "Łódź"
+@pytest.mark.parametrize("own", ["utf-8", "utf-16"])
+async def test_an_encoding_that_is_named_for_many_files_leaves_unicode_alone(own):
+    assert (await read_document("a.txt", "Łódź".encode(own), CAPPED, "cp852")).text == "Łódź"
 
 
 @pytest.mark.parametrize("text", ["GIF89a is a format.", "BMW and I I"])

@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
-from ...system.charsets import decode, unless_utf8
+from ...system.charsets import decode, unless_unicode
 from ...system.parser_process import PICTURE_SUFFIXES, WORKBOOK_SUFFIXES, check_size, past_limit, suffix_of
 from ...system.signatures import signature_of
 from ..archives import enclosed_in_zip
 from ..drafts import Draft, Enclosed, Part
 from .hypertext import html_text
-from .mail import is_mail, is_winmail, read_mail, read_mailbox, read_outlook, read_winmail
+from .mail import is_mail, read_mail, read_mailbox, read_outlook, read_winmail
 from .office import read_office
 from .pdf import read_pdf
 from .pictures import read_picture
@@ -57,8 +57,8 @@ def format_of(name: str, content: bytes) -> Format:
             return "zip" if named == "zip" else "office"
         case "rtf":
             return "office"
-    if is_winmail(content):
-        return "winmail"
+        case "winmail":
+            return "winmail"
     if named in ("text", "office", "outlook") and is_mail(content, must_be_encoded=named == "text"):
         return "mail"
     return "html" if named == "office" and _HTML.match(content) else named
@@ -71,7 +71,7 @@ def _read(
     kind = format_of(name, content)
     match kind:
         case "text" | "html":
-            text, guessed = decode(name, content, unless_utf8(encoding, content), is_html=kind == "html")
+            text, guessed = decode(name, content, unless_unicode(encoding, content), is_html=kind == "html")
             notices += guessed
             return iter([Part(html_text(name, text, limits) if kind == "html" else text)])
         case "pdf":

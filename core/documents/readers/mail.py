@@ -1,6 +1,7 @@
 """A mail as one document: its headers, its body, and each attachment under its name."""
 
 import base64
+import codecs
 import mimetypes
 import re
 from collections.abc import Iterator, Mapping
@@ -11,11 +12,11 @@ from typing import TYPE_CHECKING, cast
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
-from ...system.charsets import decode_labelled
 from ...system.parser_process import locked, tidy
 from ...system.signatures import signature_of
 from ..drafts import Enclosed, Part
 from .hypertext import html_text
+from .mail_charsets import decode_labelled
 from .mail_headers import file_name, header_text
 from .pictures import if_it_may_hold_text
 
@@ -63,7 +64,7 @@ def read_mailbox(content: bytes) -> Iterator[Enclosed]:
 
 
 def read_mail(name: str, content: bytes, limits: FileLimits) -> Iterator[Part | Enclosed]:
-    message = message_from_bytes(content.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=policy.default)
+    message = message_from_bytes(content.removeprefix(codecs.BOM_UTF8).lstrip(), policy=policy.default)
     return _message(name, message, limits)
 
 
@@ -124,12 +125,6 @@ def _leaf(name: str, part: EmailMessage, limits: FileLimits) -> Iterator[Part | 
         yield from if_it_may_hold_text(attached)
     else:
         yield attached
-
-
-def is_winmail(content: bytes) -> bool:
-    from tnefparse import TNEF
-
-    return int.from_bytes(content[:4], "little") == TNEF.TNEF_SIGNATURE
 
 
 def read_winmail(name: str, content: bytes, limits: FileLimits) -> Iterator[Part | Enclosed]:

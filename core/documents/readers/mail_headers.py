@@ -7,7 +7,7 @@ from email.header import decode_header
 from email.message import Message
 
 from ...spec.errors import Unreadable
-from ...system.charsets import decode_labelled
+from .mail_charsets import decode_labelled
 
 _ENCODED_WORD = r"=\?[^?\s]+\?[bq]\?[^?]*\?="
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD})*", re.IGNORECASE)

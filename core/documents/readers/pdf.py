@@ -131,9 +131,9 @@ def _bounds_of(piece: PlacedText, turns: int) -> Bounds:
     return upright((piece.left, piece.top, piece.right, piece.bottom), turns)
 
 
-def _page_parts(page: "PdfPage", number: int, tables: PageTables) -> Iterator[Part]:
-    drawing, sheet = _Drawing.of(page), page.get_bbox()
-    directions = pieces_of(page.get_textpage(), drawing.rules)
+def _page_text(page: "PdfPage", drawing: _Drawing, tables: PageTables) -> tuple[str, list[tuple[str, Bounds]]]:
+    """In reading order, and each of its pieces with its place."""
+    sheet, directions = page.get_bbox(), pieces_of(page.get_textpage(), drawing.rules)
     for turns, pieces in directions.items():
         pieces[:] = [piece for piece in pieces if _is_on(sheet, _bounds_of(piece, turns))]
     placed = [
@@ -151,16 +151,20 @@ def _page_parts(page: "PdfPage", number: int, tables: PageTables) -> Iterator[Pa
     texts = [page_text(*as_read(directions[turns], on_top if turns == order[0] else []), tables) for turns in order]
     # PDFium gives a character beyond 16 bits as its two halves.
     text = tidy("\n".join(filter(None, texts)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")).strip()
-    text = text.replace("~~ ~~", " ")
+    return text.replace("~~ ~~", " "), placed
 
+
+def _page_parts(page: "PdfPage", number: int, tables: PageTables) -> Iterator[Part]:
+    """Its text, and what of it needs OCR: the whole page, or figures on it."""
+    drawing, sheet = _Drawing.of(page), page.get_bbox()
+    text, placed = _page_text(page, drawing, tables)
     label = f"page {number}"
-    is_stamp = _body_chars(placed, sheet, sheet) < _STAMP_CHARS and len(_in_body(placed, sheet, sheet)) <= 3
+    in_body = _in_body(placed, sheet, sheet)
+    is_stamp = sum(map(len, in_body)) < _STAMP_CHARS and len(in_body) <= 3
     was_recognised = 2 * drawing.invisible_texts > drawing.texts and bool(drawing.pictures and text)
     pictures = [] if was_recognised else _pictures_of_text(drawing.pictures, placed, sheet)
     is_scan = is_stamp and sum(map(_area, pictures)) > _area(sheet) / 2
-    is_drawn = (
-        is_stamp and len(drawing.shapes) - len(drawing.rules) >= _OUTLINED_SHAPES and not _in_body(placed, sheet, sheet)
-    )
+    is_drawn = not in_body and len(drawing.shapes) - len(drawing.rules) >= _OUTLINED_SHAPES
     if 4 * len(_GARBLED.findall(text)) > len(text):  # a font that does not say which letters it has
         yield Part("", label, starts_page=True, scan=Scan(number))
     elif is_scan or is_drawn or (not text and drawing.pictures):

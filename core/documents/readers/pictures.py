@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...spec.errors import Unreadable
 from ...spec.limits import FileLimits
-from ...system.parser_process import locked, past_limit
+from ...system.parser_process import locked, past_limit, suffix_of
 from ...system.signatures import signature_of
 from ..drafts import Box, Enclosed, Part, Scan, Size
 
@@ -100,7 +100,8 @@ def if_it_may_hold_text(picture: Enclosed, size: Size | None = None) -> Iterator
 
 def render(name: str, content: bytes, limits: FileLimits, page: int, side: int, box: Box | None = None) -> "Image":
     """Upright and on white. The whole page would have at most `side` pixels each way, or as many if it is a strip."""
-    if signature_of(content) == "pdf" or name.lower().endswith(".pdf"):
+    signature = signature_of(content)
+    if signature == "pdf" or (signature != "picture" and suffix_of(name) == ".pdf"):
         with open_pdf(name, content) as pdf:
             _check_page(name, page, len(pdf))
             shown = pdf[page - 1]

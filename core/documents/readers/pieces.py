@@ -15,7 +15,7 @@ _WIDE = re.compile("[\u2e80-\u9fff\uac00-\ud7af]")
 
 @dataclass(slots=True)
 class PlacedText:
-    """Words on one line with no wide gap between them. Down the page is up in `top` and `bottom`."""
+    """Words on one line with no wide gap between them. `top` and `bottom` grow down the page."""
 
     text: str
     left: float

@@ -17,6 +17,7 @@ from .package import Spelled
 _DELETED, _HIDDEN, _POSITION, _SYMBOL, _DATA_AT = 0x0800, 0x083C, 0x2A48, 0x6A09, 0x6A03
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 _PAGE = 512
+_CONTROL = re.compile("[\0-\x1f]")
 _FIELD_CODE = re.compile("\x13[^\x13\x14\x15]*[\x14\x15]|\x15")
 
 
@@ -167,12 +168,25 @@ class _Document:
         """The stories that follow the body and its notes: page headers and footers, then text boxes and comments."""
         body, notes, margins, _, comments, endnotes, boxes, margin_boxes = struct.unpack_from("<8I", self._main, 76)
         text = self._text()[body + notes :]
-        stories = text[:margins], text[margins + comments + endnotes :][: boxes + margin_boxes]
-        plain = (_FIELD_CODE.sub("", story).translate(self.stand_ins) for story in stories)
-        lines = ([" ".join(re.sub("[\0-\x1f]", " ", line).split()) for line in story.split("\r")] for story in plain)
-        before, after = (list(dict.fromkeys(line for line in story if not line.isdigit() and line)) for story in lines)
-        notes = _FIELD_CODE.sub("", text[margins : margins + comments]).translate(self.stand_ins).split("\x05")
-        return before, after + [comment(re.sub("[\0-\x1f]", " ", note)) for note in notes]
+        boxes_at = margins + comments + endnotes
+        in_margins = self._lines(text[:margins])
+        in_boxes = self._lines(text[boxes_at : boxes_at + boxes])
+        in_margin_boxes = self._lines(text[boxes_at + boxes : boxes_at + boxes + margin_boxes])
+        remarks = self._shown(text[margins : margins + comments]).split("\x05")
+        after = dict.fromkeys([*in_boxes, *_without_page_numbers(in_margin_boxes)])
+        return _without_page_numbers(in_margins), [*after, *(comment(_CONTROL.sub(" ", each)) for each in remarks)]
+
+    def _shown(self, story: str) -> str:
+        return _FIELD_CODE.sub("", story).translate(self.stand_ins)
+
+    def _lines(self, story: str) -> list[str]:
+        """Each once."""
+        lines = (" ".join(_CONTROL.sub(" ", line).split()) for line in self._shown(story).split("\r"))
+        return list(dict.fromkeys(filter(None, lines)))
+
+
+def _without_page_numbers(lines: list[str]) -> list[str]:
+    return [line for line in lines if not line.isdigit()]
 
 
 def _properties(listed: bytes) -> dict[int, bytes]:

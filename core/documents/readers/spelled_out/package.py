@@ -40,7 +40,7 @@ class Package:
     def __init__(self, content: bytes) -> None:
         self._zip = zipfile.ZipFile(io.BytesIO(content))
         self._opened: dict[str, Element] = {}
-        self.names = self._zip.namelist()
+        self.names = dict.fromkeys(self._zip.namelist())  # in order, and each once
 
     def read(self, name: str) -> bytes:
         return self._zip.read(name) if name in self.names else b""
@@ -78,7 +78,7 @@ class Package:
 
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as package:
-            for name in dict.fromkeys(self.names):
+            for name in self.names:
                 is_edited = name in self._opened
                 package.writestr(
                     name, etree.tostring(self._opened[name], encoding="utf-8") if is_edited else self.read(name)

@@ -8,6 +8,7 @@ from .package import Spelled
 
 _TOKEN = re.compile(r"\\([a-zA-Z]+)(-?\d{1,10})? ?|\\'[0-9a-fA-F]{2}|\\.|[{}]|[^\\{}]+", re.DOTALL)
 _SHOWN_APART = re.compile(r"(header|footer)[lrf]?|shptxt|annotation")
+_FORMATTING = re.compile(r"\\(?!u-?\d)[a-z]+-?\d* ?|\\\*|[\s{}]")  # `\u1234` is a letter
 _AUTHOR = re.compile(r"\\atnauthor ([^{}]{1,200})\}")
 _BOXES = {0xF0FE: TICKED, 0xF0FD: TICKED, 0xF0A8: UNTICKED, 0xF06F: UNTICKED}
 _FIELD = re.compile(
@@ -55,8 +56,8 @@ def spell_out(content: bytes) -> Spelled:
             text = _escaped(raised(text)) if text.isascii() else text
         body.append(text)
     whole = "".join(body).rstrip("\0\r\n ").removesuffix("}")
-    # After the body, since before it they would precede the table of fonts.
-    shown = {re.sub(r"\\[a-z]+-?\d* ?|\W", "", group): group for groups in apart.values() for group in groups}
+    # Each text once, and after the body, since before it they would precede the table of fonts.
+    shown = {_FORMATTING.sub("", group): group for groups in apart.values() for group in groups}
     return Spelled((whole + r"\par\pard\plain " + "".join(shown.values()) + "}").encode("latin-1"))
 
 
