@@ -58,8 +58,8 @@ class KeyCollation:
                     raise self._clash(next(self._alike(key, batches)), key)
 
     def refuse_stored_twins(self, new_keys: Sequence[str]) -> None:
-        for twin in self._table.stored_twins(new_keys):
-            raise self._clash(twin, next(self._alike(twin, lambda: [new_keys])))
+        if twins := self._table.stored_twins(new_keys):
+            raise self._clash(twins[0], next(self._alike(twins[0], lambda: [new_keys])))
 
 
 def _shown(key: str) -> str:

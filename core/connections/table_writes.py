@@ -61,6 +61,15 @@ class _Comparison:
                 fates[name] = fate_of(result, self.table.fitted(row.key, name, result), stored[name], mark)
         return fates
 
+    def marks(self, row: OrderedRow, stored: Values, fates: dict[str, Fate]) -> Marks:
+        """Once the row is written. A cell that keeps somebody's edit gets no new one."""
+        marks = {
+            name: mark_of(result, stored[name])
+            for name, result in self.results(row).items()
+            if name != "key" and fates.get(name) != "keep"
+        }
+        return marks | {"key": row.identity} if row.identity else marks
+
     def see_kept(self, row: OrderedRow, stored: Values) -> dict[str, Fate]:
         fates = self.fates(row, stored)
         for name in (name for name, fate in fates.items() if fate == "conflict"):
@@ -157,18 +166,9 @@ def _write_batch(
     counts.update(inserted=len(new), updated=len(changes), edits_kept=kept)
 
     stored |= table.stored([*(row.key for row in new), *changes])
-    changed: dict[str, Marks] = {}
-    for row in (row for row in batch if row.key in stored):
-        marks = {
-            name: mark_of(result, stored[row.key][name])
-            for name, result in comparison.results(row).items()
-            if name != "key" and fates.get(row.key, {}).get(name) != "keep"
-        }
-        if row.identity:
-            marks["key"] = row.identity
-        if not marks.items() <= row.marks.items():
-            changed[row.key] = marks
-    return changed
+    written = [row for row in batch if row.key in stored]
+    marks = [(row, comparison.marks(row, stored[row.key], fates.get(row.key, {}))) for row in written]
+    return {row.key: now for row, now in marks if not now.items() <= row.marks.items()}
 
 
 def write_rows(address: Address, order: WriteOrder, rows: IO[bytes], gone: IO[bytes], marks: IO[bytes]) -> Row:

@@ -45,7 +45,7 @@ class UserTable:
         self.conn, self.shown, self._names = conn, shown, names
         self.kind: Kind = kind
         self._quote = conn.dialect.identifier_preparer.quote_identifier
-        self._mark = "?" if kind == "sqlite" else "%s"
+        self._placeholder = "?" if kind == "sqlite" else "%s"
         self.columns: dict[str, _TableColumn] = {}  # those of `names` that it has
         self._find()
         self._check_names()
@@ -137,8 +137,8 @@ class UserTable:
             holds = f"its column `{column.name}` is {column.type}"
             raise self.misfit(f"{holds}, and the row '{key}' has {clip(show(value), 100)!r}") from None
 
-    def _marks(self, count: int) -> str:
-        return ", ".join([self._mark] * count)
+    def _placeholders(self, count: int) -> str:
+        return ", ".join([self._placeholder] * count)
 
     def _listed(self, names: Iterable[str]) -> list[str]:
         return [self._quote(self.columns[name].name) for name in names]
@@ -153,7 +153,7 @@ class UserTable:
             return {}
         fitted = {key: self.fitted(key, "key", key) for key in keys}
         select = f"SELECT {', '.join(self._listed(self.columns))} FROM {self._sql}"
-        select += f" WHERE {self._key} IN ({self._marks(len(keys))})"
+        select += f" WHERE {self._key} IN ({self._placeholders(len(keys))})"
         if locking and self.kind != "sqlite":
             select += " FOR UPDATE"
         # A key is also looked up as text, since SQLite may give a number back and CHAR(n) pads.
@@ -167,7 +167,7 @@ class UserTable:
     def insert(self, rows: Sequence[Values]) -> None:
         if rows:
             names = self._listed(rows[0])
-            statement = f"INSERT INTO {self._sql} ({', '.join(names)}) VALUES ({self._marks(len(names))})"
+            statement = f"INSERT INTO {self._sql} ({', '.join(names)}) VALUES ({self._placeholders(len(names))})"
             self._run(statement, [tuple(row.values()) for row in rows])
 
     def update(self, changes: Mapping[str, Values]) -> None:
@@ -176,15 +176,15 @@ class UserTable:
         for key, values in changes.items():
             by_columns.setdefault(tuple(values), []).append((*values.values(), self.fitted(key, "key", key)))
         for names, rows in by_columns.items():
-            settings = ", ".join(f"{name} = {self._mark}" for name in self._listed(names))
-            self._run(f"UPDATE {self._sql} SET {settings} WHERE {self._key} = {self._mark}", rows)
+            settings = ", ".join(f"{name} = {self._placeholder}" for name in self._listed(names))
+            self._run(f"UPDATE {self._sql} SET {settings} WHERE {self._key} = {self._placeholder}", rows)
 
     def delete(self, keys: Sequence[str]) -> None:
         if keys:
-            statement = f"DELETE FROM {self._sql} WHERE {self._key} IN ({self._marks(len(keys))})"
+            statement = f"DELETE FROM {self._sql} WHERE {self._key} IN ({self._placeholders(len(keys))})"
             self._run(statement, tuple(self.fitted(key, "key", key) for key in keys))
 
     def stored_twins(self, keys: Sequence[str]) -> list[str]:
         """The table's keys that it takes for one of these, which it lacks as they are spelled."""
-        select = f"SELECT {self._key} FROM {self._sql} WHERE {self._key} IN ({self._marks(len(keys))})"
+        select = f"SELECT {self._key} FROM {self._sql} WHERE {self._key} IN ({self._placeholders(len(keys))})"
         return list(self._run(select, tuple(keys)).scalars()) if keys else []

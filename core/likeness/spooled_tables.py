@@ -1,6 +1,7 @@
 """In a child: a table of texts, which is read from its file as often as it is needed."""
 
 import json
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
@@ -26,11 +27,11 @@ class SpooledTable:
         return map(json.loads, islice(self._spool, 0, None, every))
 
     def chunks(self, column: str | None, *, sampled: bool = False) -> Iterator[list[str]]:
-        rows = self._rows(-(-self.size // SAMPLE) if sampled else 1)
+        rows = self._rows(math.ceil(self.size / SAMPLE) if sampled else 1)
         while chunk := [text_of(row, column) for row in islice(rows, CHUNK)]:
             yield chunk
 
     @cached_property
     def few(self) -> list[Texts]:
         """Enough rows to judge the columns by."""
-        return list(self._rows(-(-self.size // CHUNK)))
+        return list(self._rows(math.ceil(self.size / CHUNK)))

@@ -1,7 +1,7 @@
 """One list, put together from the answers for a document's parts and for its missed lines."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -49,9 +49,7 @@ class AssembledList(Generic[T]):
         """The answer for the next part. A record that the last part saw too is kept once, in its fuller form."""
         self._anchor(found, shown)
         new, matched = [], set[int]()
-        on_line = defaultdict[int, int](int)
-        for entry in found:
-            on_line[entry.anchor.line if entry.anchor else -1] += 1
+        on_line = Counter(entry.anchor.line for entry in found if entry.anchor)
         for entry in found:
             is_alone = entry.anchor is not None and on_line[entry.anchor.line] == 1
             earlier = self._earlier(entry, matched, is_alone=is_alone) if may_overlap else None

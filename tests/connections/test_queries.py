@@ -91,15 +91,15 @@ async def test_postgres_is_not_reached_unencrypted_against_pgsslmode(monkeypatch
     async def refuse_tls(reader, writer):
         await reader.read(8)
         writer.write(b"N")
-        heard.append(await reader.read())
+        heard.set_result(await reader.read())
         writer.close()
 
-    heard = []
+    heard = asyncio.get_running_loop().create_future()
     monkeypatch.setenv("PGSSLMODE", "verify-full")
     async with await asyncio.start_server(refuse_tls, "127.0.0.1", 0) as server:
         with pytest.raises(Failure, match="SSL was required") as refusal:
             await select(f"postgresql://me@127.0.0.1:{server.sockets[0].getsockname()[1]}/crm", "SELECT 1")
-    assert (refusal.value.code, heard) == (REFUSED, [b""])
+    assert (refusal.value.code, await heard) == (REFUSED, b"")
 
 
 @pytest.mark.parametrize("crm", ["mysql"], indirect=True)
