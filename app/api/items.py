@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ...core.accuracy.doubt_orders import DoubtOrders
 from ...core.cells import corrections, tables
+from ...core.cells.cell_edits import CellEdit
 from ...core.cells.entry_edits import entry_list
 from ...core.cells.entry_verdicts import list_fields
 from ...core.cells.history import history_of
@@ -97,7 +98,7 @@ async def _by_doubt(orders: DoubtOrders, snapshot: Snapshot, query: ItemQuery, a
 
 
 @router.patch("/runs/{thread_id}/items")
-async def correct_item(who: Reviewer, thread_id: str, app: App, body: corrections.CellEdit) -> Run:
+async def correct_item(who: Reviewer, thread_id: str, app: App, body: CellEdit) -> Run:
     """Corrects, confirms or gives back cells. What depends on them runs again."""
     return await control(app, who, thread_id, lambda conn, run: corrections.correct(conn, app, run, who.name, body))
 

@@ -51,15 +51,15 @@ def audit(
 
 
 def _audit_lines(thread: str, found: "Audit") -> list[str]:
-    lines = [one_line(figure.sentence) for figure in found.fields.values()]
+    lines = [f"The table of the step '{found.step}':", *(one_line(each.sentence) for each in found.fields.values())]
     if any(figure.outdated for figure in found.fields.values()):
-        return [*lines, "", f"To draw a new sample: perdure audit {thread} --size {found.size}"]
+        return [*lines, "", f"To draw a new sample: perdure audit {thread} --step {found.step} --size {found.size}"]
     if found.open:
         keys = ", ".join(one_line(each, 60) for each in list(found.open)[:KEYS_PRINTED])
         lines += ["", f"{len(found.open):,} of {found.size:,} rows are still to judge, from: {keys}."]
         lines.append("Confirm or correct them in the console, or fill in the file of --save and give it as --gold.")
     elif more := max(figure.more_rows or 0 for figure in found.fields.values()):
-        lines += ["", f"To go on with more rows: perdure audit {thread} --size {found.size + more}"]
+        lines += ["", f"To go on with more rows: perdure audit {thread} --step {found.step} --size {found.size + more}"]
     return lines
 
 

@@ -90,5 +90,5 @@ def closing_lines(run: Run) -> list[str]:
         "paused": "The same command continues it.",
     }
     if run.reason and run.reason.code == "signal":
-        advice["waiting"] = f"Send it with `perdure signal {run.thread_id} NAME`, then run this command again."
+        advice["waiting"] = f"Send it with `perdure signal {run.thread_id}` and its name, then run this command again."
     return [*lines, advice[run.status]] if run.status in advice else lines

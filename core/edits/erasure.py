@@ -10,7 +10,7 @@ from ..spec.errors import NotFound
 from ..spec.jsons import clip
 from ..store import audits, calls, corrections, files, judged_rows, revisions, row_merges, runs
 from ..store.database import Connection, plan_by_key
-from ..store.moves import item_moves
+from ..store.moves import approval_moves, item_moves
 from . import staleness
 from .rows import steps_over
 
@@ -24,7 +24,7 @@ class Erasure:
 
 
 async def erase_rows(conn: Connection, snapshot: Snapshot, name: str, keys: list[str]) -> Erasure:
-    """They go, with their cells, corrections and replies, from every revision. Their actions stay on record."""
+    """They go, with their cells, corrections, replies and questions, from every revision. Their actions stay."""
     run = snapshot.run
     first = await row_merges.first_revision_with(conn, run.id, name, keys)
     erased = await row_merges.erase(conn, run.id, name, keys)
@@ -40,6 +40,8 @@ async def erase_rows(conn: Connection, snapshot: Snapshot, name: str, keys: list
     await item_moves.erase(conn, run.id, step_ids, positions)
     await calls.erase(conn, run.id, step_ids, positions)
     identities = [row.identity for row in erased]
+    are_numbered = any(row.key != row.identity for row in erased)  # a pilot may have shown them under other numbers
+    await approval_moves.erase(conn, run.id, step_ids, positions, None if are_numbered else keys)
     await corrections.erase(conn, run.id, step_ids, identities)
     await audits.erase_gold(conn, run.id, step_ids, positions)
     await judged_rows.forget_as_examples(conn, run.id, step_ids, identities)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from ..cells import applicability
 from ..runs import restarts
-from ..runs.snapshot import Snapshot
+from ..runs.snapshot import Snapshot, load_snapshot
 from ..spec import references
 from ..spec.errors import Conflict, Invalid
 from ..spec.jsons import Row, clip
@@ -83,7 +83,7 @@ async def pass_on(conn: Connection, snapshot: Snapshot, name: str, merged: Merge
     readers = staleness.readers_of(snapshot, name)
     stale |= dict.fromkeys(step.id for step in readers)
     await restarts.outdate(conn, snapshot, stale, [step.id for step in readers if step.spec.by])
-    for step_id, positions in (await applicability.audit(conn, snapshot)).items():
+    for step_id, positions in (await applicability.audit(conn, await load_snapshot(conn, run_id))).items():
         if step_id in stale and (lapsed := sorted({*positions} & {*merged.changed})):
             await item_moves.doubt_cells(conn, run_id, step_id, lapsed, also_reviewed=True)
 

@@ -228,6 +228,8 @@ class Rules:
             yield from _unknown_names([as_template(step.by)], names)
         source = step.over if step.by else step.for_each
         of_group = ["group", "count", "members"] if step.by else []
+        if step.by:
+            yield from _members_fields_in(step, [*of_group, "hash"])
         item, origin = (self._columns(name, steps) for name in (source, references.origin_of(source, steps)))
         if bare(source or "") in steps and not steps[bare(source or "")].has_items and step.by:
             item = None  # the rows in its one result
@@ -289,6 +291,14 @@ def _use_of_an_item(step: Step) -> str | None:
         return "its evidence quotes a document"
     names = sorted({path[0] for path in references.paths_read(step)} & {"item", "input"})
     return f"it has the unknown name '{names[0]}' in an expression" if names else None
+
+
+def _members_fields_in(step: Step, of_group: list[str]) -> Iterator[str]:
+    """Only `by` and `show` are about the members."""
+    templates = references.item_templates(step.model_copy(update={"show": []}))
+    named = {path[1] for each in templates for path in names_in(each) if path[0] in ("item", "input") and path[1:]}
+    for name in sorted(named - {*of_group, *dir(dict)}):
+        yield f"outside `by` and `show`, `item` is a group, and has no field '{name}': test its `key` or `item.count`"
 
 
 def _starts(source: str) -> set[tuple[str, ...]]:

@@ -32,10 +32,17 @@ async def of_inputs(run: ActiveRun, chars: int) -> list[str]:
     files = [name for name, profile in run.record.profile.items() if profile["kind"] == "files"]
     names = [name for name in files if "text" not in hidden.get(name, ())][:OPENINGS]
     return [
-        f"{row['key']} in `{name}` begins: {await _start(run, name, row, min(chars, 600))}"
+        f"{row['key']} in `{name}` begins: {await _start(run, name, row, min(chars, 600) * 2 // 3)}"
         for name in names
-        for row in await run.lease.read(inputs.page, run.record.id, name, 0, OPENINGS)
+        for row in await _first_middle_and_last(run, name)
     ]
+
+
+async def _first_middle_and_last(run: ActiveRun, name: str) -> list[Row]:
+    """Files of one kind have like names, so the first few would all be invoices."""
+    last = max(run.record.profile[name].get("count", 0) - 1, 0)
+    pages = [await run.lease.read(inputs.page, run.record.id, name, after, 1) for after in sorted({0, last // 2, last})]
+    return list({row["position"]: row for page in pages for row in page}.values())
 
 
 async def of_failures(run: ActiveRun, step: StepRecord, chars: int) -> list[str]:

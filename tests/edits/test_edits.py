@@ -362,6 +362,18 @@ async def test_a_removed_row_is_left_in_no_version_of_a_file_and_in_no_earlier_r
     assert not sql(database, "SELECT 1 FROM blobs WHERE position('answer 7' IN content) > 0")
 
 
+async def test_a_removed_row_is_left_in_no_question_to_a_person(api, outside, thread, database):
+    await api.finish(job(3, EXTRACT, post(outside), tools=granted("always"), pilot=2), "waiting")
+    while (await api.until(lambda run: run["status"] in ("waiting", "succeeded")))["status"] == "waiting":
+        for approval in await api.pending():
+            await api.decide(approval, "reject" if approval["key"] == "n1" else "approve")
+    assert len(sql(database, "SELECT 1 FROM approvals t WHERE t::text ~ 'answer 1'")) > 1
+    await thread.edit(remove={"notes": ["n1"]})
+    assert not sql(database, "SELECT 1 FROM approvals t WHERE t::text ~ 'answer 1'")
+    (pilot,) = (each for each in await api.list("approvals") if each["kind"] == "pilot" and each["step"] == "extract")
+    assert [item["key"] for item in pilot["request"]["items"]] == ["n0"]
+
+
 async def test_a_stored_plan_keeps_braces_that_are_no_template(api, outside, thread, database):
     await api.finish(job(1, EXTRACT | {"expected_output": "Dear NAME"}))
     for table, column in (("runs", "plan"), ("runs", "job"), ("steps", "spec")):  # as release 0012 took them

@@ -3,6 +3,7 @@
 import re
 
 from support.jobs import EXTRACT, SAVE, job
+from support.outside import note
 from support.papers import lines, pdf
 
 LABEL = EXTRACT | {"fields": [{"name": "about"}, {"name": "tags", "type": "list"}]}
@@ -45,9 +46,20 @@ async def test_each_group_is_an_item_and_only_a_group_that_changed_is_paid_for_a
     assert run["usage"]["calls"] - before == 3  # login, its title, and the tag t1
 
 
+async def test_an_edit_does_not_call_a_groups_correction_lost_while_the_groups_are_made_anew(api, outside):
+    outside.script = answer
+    await api.finish(job(3, LABEL, FOLD))
+    await api.ok("PATCH", "/v1/runs/job/items", {"step": "fold", "key": "billing", "cells": {"gist": "mine"}})
+    await api.rests("succeeded")
+    assert not (await api.control("edit", {"add": {"notes": {"items": [note(3)]}}}))["set_aside"]
+    await api.rests("succeeded")
+    assert (await gists(api))["billing"] == "mine"
+
+
 async def test_a_by_that_does_not_fit_is_refused_or_names_the_row(api):
     for step, cause in (
         (FOLD | {"by": "item.topic"}, "'item' has no field 'topic'"),
+        (FOLD | {"where": "item.about != 'login'"}, "is a group, and has no field 'about'"),
         (FOLD | {"by": "about"}, "unknown name 'about'"),
         (FOLD | {"strategy": "call", "over": None}, "`by` needs strategy reduce"),
     ):

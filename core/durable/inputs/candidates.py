@@ -172,7 +172,9 @@ class Candidates:
         step = snapshot.named(self._step, bare(source))
         if step is None or not all(each.spec.asks_model for each in [step, *snapshot.upstream(step)]):
             return None
-        return hidden_behind(snapshot, step)
+        hidden = hidden_behind(snapshot, step)
+        is_of_groups = any(each.spec.by for each in [step, *snapshot.upstream(step)])
+        return hidden | {"hash", "count"} if is_of_groups and hidden is not None else hidden
 
     def _passes(self, where: Condition, entry: Entry) -> bool:
         scope = {"key": entry.key, "item": entry.value, "input": entry.input, "cells": entry.cells or {}}

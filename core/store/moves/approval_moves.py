@@ -103,6 +103,24 @@ async def retire_decisions(conn: Connection, run_id: int, steps: list[str]) -> N
     await change(conn, sql, run=run_id, steps=steps)
 
 
+async def erase(conn: Connection, run_id: int, steps: list[str], positions: list[int], keys: list[str] | None) -> None:
+    """What was asked about these items, and what pilots showed of them: of all items, if `keys` cannot tell which."""
+    named = {"run": run_id, "steps": steps, "positions": positions, "keys": keys}
+    of_steps = "run_id = %(run)s AND step = ANY(%(steps)s::text[])"
+    sql = f"DELETE FROM approvals WHERE {of_steps} AND position = ANY(%(positions)s::int[]) AND kind <> 'in_doubt'"
+    await change(conn, sql, **named)
+    await change(
+        conn,
+        f"""UPDATE approvals SET request = (
+            SELECT json_object_agg(name, CASE WHEN name <> 'items' THEN part ELSE (
+                SELECT coalesce(json_agg(item), '[]') FROM json_array_elements(part) item
+                WHERE item->>'key' <> ALL(%(keys)s::text[])) END)
+            FROM json_each(request) parts (name, part))
+        WHERE {of_steps} AND kind = 'pilot'""",
+        **named,
+    )
+
+
 async def copy_answers(conn: Connection, source_run: int, run_id: int) -> None:
     """To the questions of users' code. The copies have no position, since the fork's rows may have moved."""
     columns = """subject, kind, status, step, key, request, decision, answer, data, comment, decided_by, created_at,
