@@ -11,7 +11,8 @@ import psycopg
 import structlog
 from pydantic import SecretStr
 
-from ..core.models.catalog import OPENAI, BuiltIn, Catalog
+from ..core.models.catalog import BuiltIn, Catalog
+from ..core.models.profiles import OPENAI
 from ..core.services import Services
 from ..core.spec.errors import Unavailable
 from ..core.spec.jsons import digest

@@ -28,9 +28,6 @@ class TableQuery(Filters):
     format: str = Field(default="csv", description="The extension: " + ", ".join(TABLE_SUFFIXES).replace(".", ""))
     include: list[str] | None = Field(default=None, description="Columns of the input. For a review, by default all.")
     quotes: bool = False
-    unproven: bool = Field(
-        default=False, description="Add a column that names the unproven values, which are left out."
-    )
     review: bool | None = Field(default=None, description="By default a workbook is laid out for review.")
     keys: bool = Field(default=True, description="False leaves the key column out.")
     revision: int | None = Field(default=None, ge=1, lt=2**31, description="As that revision left it.")
@@ -65,7 +62,6 @@ async def get_table(run: NamedRun, app: App, query: Annotated[TableQuery, Query(
         review,
         query.keys,
         accuracy=figures,
-        unproven=query.unproven,
     )
     name, sought = f"{query.step if listed else step.spec.id}{suffix}", tables.sought_in(snapshot, step, query)
     return await download(name, partial(tables.export, app.db, snapshot, step, sought, name, layout, listed=listed))

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from ...core.spec.failure_words import failure_in_words
 from ...core.spec.jsons import clip, show
 from .common import printable
-from .failures import failure_in_words
 
 if TYPE_CHECKING:
     from ...core.spec.resources import (

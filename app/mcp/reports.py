@@ -4,6 +4,7 @@ from typing import Any
 
 from ...core.control.views import run_view
 from ...core.spec.errors import WrittenFailure
+from ...core.spec.failure_words import failure_in_words
 from ...core.spec.job import Plan
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.resources import Run, StepProgress
@@ -12,7 +13,6 @@ from ...core.spec.shapes import table_fields
 from ...core.store import approvals, items, runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
-from ..cli.failures import failure_in_words
 from .visit import Visit
 
 PAGE_CHARS = 20_000

@@ -158,9 +158,6 @@ class Attempt(Caller):
     def _is_wanted(self) -> bool:
         return self.step.where is None or self.step.where.holds(self.scope)
 
-    def is_asked_despite(self, review: Review) -> bool:
-        return review.leaves_work(self.spec, may_reuse=self.item.reuse)
-
     @property
     def has_item(self) -> bool:
         return self.step.origin is not None or self.step.source is not None

@@ -6,8 +6,8 @@ import secrets
 import time
 from dataclasses import dataclass, replace
 
-from ..models.catalog import Price
 from ..models.payer import Spent
+from ..models.prices import Price
 from ..spec.errors import Interruption
 from ..spec.job import Budget
 from ..spec.jsons import digest

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NoReturn
 
-from ..models.catalog import Price
 from ..models.gateway import Gateway
 from ..models.payer import Reservation
+from ..models.prices import Price
 from ..models.throttle import Throttle
 from ..spec.job import Budget, Tier
 from ..spec.states import Stop

@@ -15,7 +15,6 @@ from ..spec.list_cells import gaps_in_words
 from ..spec.row_keys import key_in
 from ..spec.tabular import cell_text
 from ..spec.tools import Entry, as_row
-from .error_words import error_in_words
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _LONGEST_REMARK = 30_000  # it fits a cell of a workbook
@@ -41,7 +40,6 @@ class Layout:
     key: bool = True
     errors: bool = True  # the columns that say what a row lacks, each if any row needs it
     accuracy: Sequence[str] = ()  # what audits have found, for a review workbook
-    unproven: bool = True  # the table route still passes it, but no table leaves a value out without saying so
 
 
 @dataclass(frozen=True)
@@ -143,7 +141,7 @@ def _gaps(entry: Entry) -> str | None:
 
 
 def _error(entry: Entry) -> str | None:
-    return None if entry.error is None else error_in_words(entry.error) or "It failed."
+    return None if entry.error is None else entry.error or "It failed."
 
 
 def _as_date(value: object) -> date | None:

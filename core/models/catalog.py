@@ -14,8 +14,6 @@ from .model import Model
 from .prices import Price, hosted_listing, nominal_window, price_of
 from .profiles import OPENAI, PROFILES, provider_of
 
-__all__ = ["OPENAI", "BuiltIn", "Catalog", "Price"]
-
 
 @dataclass(frozen=True)
 class BuiltIn:

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, computed_field
 from typing_extensions import TypedDict
 
 from .accuracy import ItemDoubt
 from .cells import CellState
+from .failure_words import failure_in_words
 from .list_cells import Gap, quotes_in
 from .secret_headers import hide_secrets
 from .states import ActionStatus, ApprovalKind, ApprovalStatus, ItemStatus, RevisionCause, RunStatus
@@ -221,6 +222,11 @@ class ItemError(BaseModel):
     kind: str
     code: str
     message: str
+
+    @computed_field(description="For a person. Some messages are advice to the model.")
+    @property
+    def in_words(self) -> str:
+        return failure_in_words(self.code, self.message)
 
 
 class CellStanding(TypedDict):

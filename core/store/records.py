@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ..spec.cells import CellState, EntryVerdict, Result, ReviewState, rests_on_ocr
 from ..spec.errors import WrittenFailure
+from ..spec.failure_words import failure_in_words
 from ..spec.job import Brief, Budget, Job, Step
 from ..spec.jsons import Row
 from ..spec.list_cells import Gap, gaps_in
@@ -286,7 +287,8 @@ class ItemRecord:
 
     @property
     def entry(self) -> Entry:
-        error = self.error["message"] if self.error and self.status == "failed" else None
+        failure = self.error if self.status == "failed" else None
+        error = failure and failure_in_words(failure["code"], failure["message"])
         identity = identity_if_numbered(self.key, self.identity, self.input)
         return Entry(self.key, self.output, self.input, self.evidence, error, self.cells, self.unread, identity)
 

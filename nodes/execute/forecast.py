@@ -7,10 +7,11 @@ from ...core.models.prices import Price
 from ...core.runs.snapshot import Snapshot
 from ...core.spec.job import Tier
 from ...core.spec.jsons import Row
+from ...core.spec.resources import ItemError
 from ...core.store import calls, inputs, items
 from ...core.store.calls import ItemCost
 from ...core.store.database import Connection
-from ...core.store.records import StepRecord
+from ...core.store.records import ItemRecord, StepRecord
 
 SHOWN = 50
 BATCH_WINDOW = 86_400
@@ -49,8 +50,13 @@ async def pilot_report(conn: Connection, run: ActiveRun, snapshot: Snapshot, ste
         "seconds": BATCH_WINDOW if tier == "batch" else seconds,
         "later_steps": later,
     }
-    shown = [{name: getattr(row, name) for name in ("key", "status", "output", "evidence", "error")} for row in tried]
+    shown = list(map(_shown, tried))
     return {"step": step.spec.written(), "items": shown, "forecast": forecast, "trial": snapshot.is_on_trial}
+
+
+def _shown(item: ItemRecord) -> Row:
+    error = item.error and ItemError(**item.error).model_dump()
+    return {"key": item.key, "status": item.status, "output": item.output, "evidence": item.evidence, "error": error}
 
 
 def _later(run: ActiveRun, snapshot: Snapshot, step: StepRecord, tried: StepRecord) -> Row:

@@ -66,7 +66,8 @@ async def test_one_to_one_marks_a_conflict_and_the_saved_table_follows_a_persons
     await verdict(api, "c", 422, cells={"match": "nowhere"})
     assert await links(api) == {"a": None, "b": "y", "c": None, "d": "x", "e": None}
     saved = (await api.artifact("pairs.csv")).splitlines()
-    assert (saved[0], saved[1], saved[4]) == ("key,match.name,match", "a,,", f"d,{THEIRS['x']},x")
+    assert (saved[0], saved[4]) == ("key,match.name,match,unproven", f"d,{THEIRS['x']},x,")
+    assert saved[1].startswith('a,,,"Left out of match:')
     book = await api.http.get("/v1/runs/job/table", params={"step": "pair", "include": "match.name", "review": True})
     assert "another row is matched to that one" in book.text and THEIRS["x"] in book.text
     await verdict(api, "d", revert=["match"])

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
 
 from ...durable.meter import SMALLEST_OUTPUT, limit_exceeded
-from ...models.catalog import Price
 from ...models.gateway import Gateway
 from ...models.payer import Spent
+from ...models.prices import Price
 from ...models.requests import Message, Request, assistant, read_json, usable_message, user
 from ...models.throttle import Throttle
 from ...services import Services

@@ -1,7 +1,6 @@
 """A run's inputs, results and artifacts, as one step sees them."""
 
 import io
-import os
 import re
 import tempfile
 from collections.abc import AsyncIterator, Mapping
@@ -25,19 +24,19 @@ from ...spec.list_sources import ListSource, lists_of
 from ...spec.row_keys import id_of, identity_if_numbered, is_numbered_query
 from ...spec.shapes import columns_of, table_fields
 from ...spec.tools import Entry, lone_rows
-from ...store import events, files, inputs, items
+from ...store import files, inputs, items
 from ...store.database import Connection
 from ...store.records import ItemRecord, OpenItem, StepRecord
 from ...system.isolation import run_isolated
 from ...tables.entries import computed_entries
 from ..active import ActiveRun
+from .artifact_versions import add_version
 from .file_texts import Reader
 from .members import Member
 from .written_rows import StoredKeys
 
 PAGE = 1000
 _NAMES_A_KEY = re.compile(r'\bas\s+"?key\b|\bkey"?\s*:(?!:)', re.IGNORECASE)
-_ARTIFACT_NAME = re.compile(r"(?!.*(?:^|/)\.{1,2}(?:/|$))[^/\\:\x00-\x1f]{1,120}(?:/[^/\\:\x00-\x1f]{1,120}){0,5}")
 
 
 def _entry(row: Row) -> Entry:
@@ -302,44 +301,7 @@ class StoredData:
         return content
 
     async def save(self, name: str, content: bytes | IO[bytes] | None, replaces: int | None) -> Row:
-        """Add a version; None deletes. Another writer's version is replaced only knowingly."""
-        run, item = self._run, self._item
-        if item is None:
+        if self._item is None:
             raise _refused("not_a_read", "A check cannot write an artifact.")
-        if not _ARTIFACT_NAME.fullmatch(name):
-            raise _refused("bad_name", f"'{clip(name, 200)}' is no file name: use a relative one, such as report.md.")
         file = io.BytesIO(content) if isinstance(content, bytes) else content
-        size = file.seek(0, os.SEEK_END) if file else 0
-        if size > 10 * run.services.settings.limits.max_file_bytes:
-            raise _refused("too_large", f"'{name}' would be over ten times the limit for one file.")
-        blob = await files.file_hash(file) if file else None
-
-        async def add(conn: Connection) -> int:
-            newest = await files.artifact(conn, run.record.id, name)
-            version = newest["version"] if newest else 0
-            if newest is None or newest["blob"] != blob:
-                if newest and newest["blob"] and replaces != version and not self._comes_after(newest):
-                    raise _refused(
-                        "conflict",
-                        f"'{name}' has a version {version} from another writer, the step '{newest['step']}'. Use "
-                        f"another name, or read it, merge, and write again with replaces={version}.",
-                    )
-                version += 1
-                await events.add(conn, run.record.id, "artifact.written", {"name": name, "version": version})
-            if file and blob:
-                await files.put_file(conn, blob, file, size)
-            await files.add_artifact(conn, run.record.id, name, version, blob, size, item)
-            return version
-
-        return {"name": name, "version": await run.lease.write("artifact", add), "size": size}
-
-    def _comes_after(self, artifact: files.StoredArtifact) -> bool:
-        """Whether the plan itself puts this item after that version's writer."""
-        snapshot, step, item = self._run.snapshot, self._step, self._item
-        if step is None or item is None or artifact["step"] not in snapshot.steps or artifact["outdated"]:
-            return True
-        if artifact["step"] == step.id:
-            return artifact["position"] == item.position
-        if snapshot.steps[artifact["step"]].state == "pending":
-            return True  # it has been started over, and will write again after this
-        return step.spec.tool is not None and artifact["step"] in snapshot.ancestors(step)
+        return await add_version(self._run, self._step, self._item, name, file, replaces)

@@ -23,7 +23,6 @@ import {
   valueView,
 } from "./cells.js";
 import { enterResult } from "./correction.js";
-import { failureInWords, isForModel } from "./failures.js";
 
 const FLAGS = {
   no_such_quote: "its quote is not in the document",
@@ -103,8 +102,8 @@ export function itemView(run, item, actions) {
   return [
     h("div.row", itemBadge(run, item), meta(`step ${item.step}`, plural(item.attempts, "attempt"))),
     item.wait && h("div.spread", h("p", waitInWords(item.wait)), waitTool(run, item, actions)),
-    item.error && notice("bad", failureInWords(item.error)),
-    item.error && isForModel(item.error) && folded("What the model was told", h("p.prose", item.error.message)),
+    item.error && notice("bad", item.error.in_words),
+    item.error?.in_words !== item.error?.message && folded("What the model was told", h("p.prose", item.error.message)),
     itemTools(run, item, actions),
   ];
 }

@@ -19,7 +19,6 @@ import {
   valueText,
   WHOLE,
 } from "./cells.js";
-import { failureInWords } from "./failures.js";
 
 const LONGEST_CELL = 200;
 const MOST_LEADING = 3; // more columns of the input would push the results out of sight, so they follow them
@@ -110,7 +109,7 @@ function row(run, item, { inputs, results }, chosen, open) {
         "div.cell",
         itemBadge(run, item),
         item.wait && h("span", waitInWords(item.wait)),
-        item.status === "failed" && h("span", item.error && clip(failureInWords(item.error), LONGEST_CELL)),
+        item.status === "failed" && h("span", item.error && clip(item.error.in_words, LONGEST_CELL)),
       ),
     );
   return h(

@@ -3,7 +3,6 @@
 import { h } from "../lib/dom.js";
 import { visible } from "../lib/json.js";
 import { cellOf, columnsOf, titleOf, valueText } from "../review/cells.js";
-import { failureInWords } from "../review/failures.js";
 
 function row(item, columns) {
   function cell(name) {
@@ -23,7 +22,9 @@ function row(item, columns) {
     "tr",
     { key: item.key },
     h("th", { scope: "row" }, visible(item.key)),
-    item.error ? h("td.failure", { colspan: columns.length || 1 }, failureInWords(item.error)) : columns.map(cell),
+    item.error
+      ? h("td.failure", { colspan: columns.length || 1 }, item.error.in_words ?? item.error.message)
+      : columns.map(cell),
   );
 }
 
