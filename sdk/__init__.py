@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from ..core.own.granted import langchain_tools
     from ..core.own.session import use, use_sync
     from ..core.spec.errors import Failure, Rejected
-    from ..core.spec.resources import Approval, Event, Item, Memory, Run, Schedule, TranscriptEntry, Upload
+    from ..core.spec.resources.actions import Approval
+    from ..core.spec.resources.common import Upload
+    from ..core.spec.resources.items import Item
+    from ..core.spec.resources.runs import Run, Schedule
+    from ..core.spec.resources.trail import Event, Memory, TranscriptEntry
     from .frames import Table
     from .local_runs import run, run_async
     from .results import LocalRun
@@ -50,7 +54,11 @@ _HOMES = {
     "..core.client.asynchronous": ("AsyncClient",),
     "..core.client.requester": ("ApiError",),
     "..core.client.synchronous": ("Client",),
-    "..core.spec.resources": ("Approval", "Event", "Item", "Memory", "Run", "Schedule", "TranscriptEntry", "Upload"),
+    "..core.spec.resources.actions": ("Approval",),
+    "..core.spec.resources.common": ("Upload",),
+    "..core.spec.resources.items": ("Item",),
+    "..core.spec.resources.runs": ("Run", "Schedule"),
+    "..core.spec.resources.trail": ("Event", "Memory", "TranscriptEntry"),
     "..core.own.chat": ("ChatModel",),
     "..core.own.granted": ("langchain_tools",),
     "..core.own.session": ("use", "use_sync"),

@@ -17,7 +17,7 @@ from ..core.client.requester import ApiError
 from ..core.control.revision_records import snapshot_at
 from ..core.exports.result_table import Layout
 from ..core.spec.errors import NotFound, Refusal
-from ..core.spec.resources import Run
+from ..core.spec.resources.runs import Run
 from ..core.spec.settings import Settings
 from ..core.store import files, runs
 from ..core.store.database import Database

@@ -9,7 +9,8 @@ from ...core.accuracy import audits
 from ...core.control import reasks, tryouts
 from ...core.control.intake import intake
 from ...core.spec.accuracy import Audit, AuditGold, AuditRequest, Reasked, ReaskRequest, Tryout, TryoutRequest
-from ...core.spec.resources import Page, Run
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.runs import Run
 from ...core.store import audits as stored_audits
 from ...core.store import runs
 from ...core.store import tryouts as stored_tryouts

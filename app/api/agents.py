@@ -4,7 +4,9 @@ from operator import itemgetter
 
 from ...core.control import signals_and_messages
 from ...core.control.transcripts import transcript
-from ...core.spec.resources import Page, ReceivedSignal, Run, Transcript
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.runs import Run
+from ...core.spec.resources.trail import ReceivedSignal, Transcript
 from ...core.store import signals
 from .dependencies import After, App, Approver, Limit, NamedRun, Operator, control, new_router, page
 

@@ -12,7 +12,8 @@ from ...core.control.decisions import Decision, decide
 from ...core.control.views import approval_views, run_view
 from ...core.services import Services
 from ...core.spec.errors import NotFound
-from ...core.spec.resources import Approval, Page, RunAfterDecision
+from ...core.spec.resources.actions import Approval, RunAfterDecision
+from ...core.spec.resources.common import Page
 from ...core.spec.states import ApprovalKind, ApprovalStatus
 from ...core.store import approvals, runs
 from .dependencies import LARGEST_ID, After, App, Approver, Limit, NamedRun, Search, Viewer, new_router, page

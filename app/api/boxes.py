@@ -12,7 +12,7 @@ from ...core.documents.text import part_at
 from ...core.runs.snapshot import find_step, load_snapshot
 from ...core.runs.texts import reading_of
 from ...core.spec.errors import NotFound
-from ...core.spec.resources import PageBoxes
+from ...core.spec.resources.items import PageBoxes
 from ...core.store import files, items
 from .dependencies import App, NamedRun, new_router
 

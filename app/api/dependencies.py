@@ -10,7 +10,7 @@ from ...core.control.access import Principal
 from ...core.control.views import run_view
 from ...core.services import Services
 from ...core.spec.jsons import MAX_NESTING, clean, too_deep
-from ...core.spec.resources import Run
+from ...core.spec.resources.runs import Run
 from ...core.spec.roles import Role
 from ...core.store import runs
 from ...core.store.database import Connection

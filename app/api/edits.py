@@ -8,7 +8,8 @@ from ...core.control.edit_requests import EditRequest
 from ...core.control.intake import intake
 from ...core.control.views import run_view
 from ...core.edits.sources import connected
-from ...core.spec.resources import EditPreview, Page, Revision, Run
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.runs import EditPreview, Revision, Run
 from ...core.spec.secret_headers import hide_secrets
 from ...core.store import revisions, runs
 from .dependencies import LARGEST_ID, After, App, Limit, NamedRun, Operator, new_router, page

@@ -10,7 +10,7 @@ from ...core.control.submissions import upload
 from ...core.documents.archives import is_archive
 from ...core.documents.pages import page_png
 from ...core.spec.errors import NotFound
-from ...core.spec.resources import Page, Upload
+from ...core.spec.resources.common import Page, Upload
 from ...core.store import files, inputs
 from ...core.system.parser_process import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
 from ...core.tables.sheets import table_sheets

@@ -1,7 +1,7 @@
 """The process itself, and who is calling it."""
 
 from ...core.spec.errors import Unavailable
-from ...core.spec.resources import Identity
+from ...core.spec.resources.common import Identity
 from ...core.store.database import ping
 from ...core.store.disk import FULL_CODE, FULL_MESSAGE
 from .dependencies import App, Viewer, new_router

@@ -21,8 +21,10 @@ from ...core.runs.snapshot import Snapshot, find_step, load_snapshot
 from ...core.spec.errors import Invalid, NotFound
 from ...core.spec.job import Strict
 from ...core.spec.jsons import quotable
-from ...core.spec.list_resources import EntryList
-from ...core.spec.resources import CellEvent, Document, Item, ItemPage, Page, Run
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.items import CellEvent, Document, Item, ItemPage
+from ...core.spec.resources.lists import EntryList
+from ...core.spec.resources.runs import Run
 from ...core.store import items, runs
 from ...core.store.database import Connection
 from ...core.store.item_search import Sought

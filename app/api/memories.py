@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import Query
 
 from ...core.spec.errors import NotFound
-from ...core.spec.resources import Memory, Page
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.trail import Memory
 from ...core.store import memories
 from .dependencies import App, Limit, Operator, Viewer, new_router, page
 

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from ...core.spec.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable, Unreadable
 from ...core.spec.job import explain
 from ...core.spec.jsons import clean
-from ...core.spec.resources import Problem
+from ...core.spec.resources.common import Problem
 from ...core.store.database import is_away, is_timeout
 from ...core.store.disk import FULL_CODE, FULL_MESSAGE, is_full_disk
 

@@ -11,7 +11,8 @@ from ...core.control.intake import intake, names_files
 from ...core.control.views import run_view, run_views
 from ...core.documents import ocr
 from ...core.spec.job import Budget, Job, Prose, Strict
-from ...core.spec.resources import Page, Run
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.runs import Run
 from ...core.spec.states import RunStatus
 from ...core.store import runs
 from .dependencies import (

@@ -9,7 +9,8 @@ from ...core.control.intake import intake, names_files
 from ...core.control.revision_records import view_of
 from ...core.control.schedules import NewSchedule, create, start_now
 from ...core.control.views import run_view, run_views
-from ...core.spec.resources import Page, Run, Schedule
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.runs import Run, Schedule
 from ...core.store import revisions, runs, schedules
 from ...core.store.records import SCHEDULED
 from .dependencies import LARGEST_ID, After, App, Limit, Operator, Viewer, new_router, page

@@ -14,7 +14,9 @@ from ...core.control.revision_records import snapshot_at, view_at
 from ...core.exports.result_table import Layout
 from ...core.runs.snapshot import load_snapshot
 from ...core.spec.errors import Invalid
-from ...core.spec.resources import Diff, Facet, Page, Score
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.comparisons import Diff, Score
+from ...core.spec.resources.items import Facet
 from ...core.spec.tabular import TABLE_SUFFIXES
 from ...core.store import runs
 from .dependencies import App, NamedRun, RevisionNumber, Viewer, new_router

@@ -10,7 +10,9 @@ from starlette.responses import StreamingResponse
 
 from ...core.control.event_feed import follow
 from ...core.control.views import action_rows
-from ...core.spec.resources import Action, Call, Checkpoint, Note, Page, PlanVersion
+from ...core.spec.resources.actions import Action
+from ...core.spec.resources.common import Page
+from ...core.spec.resources.trail import Call, Checkpoint, Note, PlanVersion
 from ...core.store import calls, notes, steps
 from .dependencies import LARGEST_ID, After, App, Limit, NamedRun, new_router, page
 

@@ -11,7 +11,7 @@ from .output import headline, notice_lines, print_either
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
-    from ...core.spec.resources import Run
+    from ...core.spec.resources.runs import Run
     from .paths import KeyedFile
 
 T = TypeVar("T")

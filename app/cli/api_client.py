@@ -10,7 +10,7 @@ import httpx2
 from ...core.client.asynchronous import AsyncClient
 from ...core.client.requester import ApiError
 from ...core.spec.errors import Invalid, Refusal, Unavailable
-from ...core.spec.resources import Run
+from ...core.spec.resources.runs import Run
 from ...core.spec.settings import Settings
 from .common import say
 

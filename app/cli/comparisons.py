@@ -1,7 +1,7 @@
 """What `perdure score` and `perdure diff` print."""
 
 from ...core.spec.jsons import show
-from ...core.spec.resources import Diff, Score, Tally
+from ...core.spec.resources.comparisons import Diff, Score, Tally
 from .output import amounts, columns, one_line
 
 

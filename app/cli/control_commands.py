@@ -14,7 +14,7 @@ from .output import print_either, print_json, print_lines, run_table, status_lin
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
-    from ...core.spec.resources import Run
+    from ...core.spec.resources.runs import Run
 
 FAILURES_SHOWN = 5
 

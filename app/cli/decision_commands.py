@@ -13,7 +13,8 @@ from .options import AsJson, Key, Thread, Url, json_object, json_value
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
-    from ...core.spec.resources import Approval, Run
+    from ...core.spec.resources.actions import Approval
+    from ...core.spec.resources.runs import Run
 
 Verdict = Literal["approve", "edit", "reject", "done", "redo", "answer"]
 Ids = Annotated[list[int] | None, Argument(metavar="[ID]...", help="As `perdure status` shows them.")]

@@ -14,7 +14,7 @@ from .output import amounts, columns, one_line, print_either, print_json, tokens
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
-    from ...core.spec.resources import EditPreview, Run
+    from ...core.spec.resources.runs import EditPreview, Run
 
 commands = typer.Typer()
 

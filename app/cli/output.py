@@ -12,17 +12,10 @@ from ...core.spec.jsons import clip, show
 from .common import printable
 
 if TYPE_CHECKING:
-    from ...core.spec.resources import (
-        Approval,
-        Batch,
-        Item,
-        Memory,
-        Run,
-        Schedule,
-        Spending,
-        StepProgress,
-        TranscriptEntry,
-    )
+    from ...core.spec.resources.actions import Approval
+    from ...core.spec.resources.items import Item
+    from ...core.spec.resources.runs import Batch, Run, Schedule, Spending, StepProgress
+    from ...core.spec.resources.trail import Memory, TranscriptEntry
 
 SET_ASIDE_SHOWN = 10
 _COUNTS = ("running", "waiting", "failed", "skipped", "rejected")

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from tqdm.auto import tqdm
 
 from ...core.models.catalog import Catalog
-from ...core.spec.resources import Run
+from ...core.spec.resources.runs import Run
 from ...core.spec.states import ENDED
 from .common import printable, say
 from .output import amounts, change_lines, model_lines, notice_lines

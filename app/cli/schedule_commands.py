@@ -12,7 +12,7 @@ from .output import print_either, schedule_table, scheduled_run_table
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
-    from ...core.spec.resources import Schedule
+    from ...core.spec.resources.runs import Schedule
 
 Name = Annotated[str, Argument(metavar="NAME")]
 Cron = Annotated[str, Option(help='Such as "0 3 * * *", or @daily.')]

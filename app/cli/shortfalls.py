@@ -6,7 +6,7 @@ from ...core.documents import ocr
 from ...core.documents.text import AWAIT_OCR
 from ...core.services import Services
 from ...core.spec.list_cells import gaps_in_words
-from ...core.spec.resources import Run
+from ...core.spec.resources.runs import Run
 from ...core.store import item_search, items
 from ...core.store.database import Connection
 from ...core.store.item_search import Sought

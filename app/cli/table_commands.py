@@ -13,7 +13,7 @@ from .output import print_either
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
-    from ...core.spec.resources import Score
+    from ...core.spec.resources.comparisons import Score
 
 commands = typer.Typer()
 

@@ -9,7 +9,7 @@ from ...core.control.event_feed import follow
 from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.spec.jsons import Row, encode
-from ...core.spec.resources import Event
+from ...core.spec.resources.trail import Event
 from ...core.spec.states import ENDED
 from ...core.store.threads import StoredTurn
 from .objects import RESUMABLE, values_of

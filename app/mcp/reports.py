@@ -7,7 +7,7 @@ from ...core.spec.errors import WrittenFailure
 from ...core.spec.failure_words import failure_in_words
 from ...core.spec.job import Plan
 from ...core.spec.jsons import Row, clip, show
-from ...core.spec.resources import Run, StepProgress
+from ...core.spec.resources.runs import Run, StepProgress
 from ...core.spec.secret_headers import hide_secrets
 from ...core.spec.shapes import table_fields
 from ...core.store import approvals, items, runs

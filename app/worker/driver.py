@@ -11,7 +11,7 @@ from ...core.runs.own_code import lacking
 from ...core.runs.snapshot import Snapshot, load_snapshot
 from ...core.runs.status import come_to_rest
 from ...core.services import Services
-from ...core.spec.resources import Usage
+from ...core.spec.resources.runs import Usage
 from ...core.spec.states import PAUSED, Stop
 from ...core.store import dispatch, runs, usage
 from ...core.store.database import Connection

@@ -13,7 +13,7 @@ from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.store import dispatch, files, runs, scans
 from ...core.store.database import Connection, is_away
-from ...core.store.moves import item_moves
+from ...core.store.moves import wait_moves
 from ...core.store.scans import ScanJob
 
 IDLE_POLLS = 5  # of the worker, for each of a scanner that has nothing to do
@@ -100,5 +100,5 @@ class Scanner:
 
 async def _release(conn: Connection, run_id: int, blob: str) -> None:
     run = await runs.get(conn, run_id, lock=True)
-    if await item_moves.release(conn, run_id, "ocr", [blob]):
+    if await wait_moves.release(conn, run_id, "ocr", [blob]):
         await wake(conn, run)

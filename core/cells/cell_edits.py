@@ -8,7 +8,7 @@ from ..spec.cells import WHOLE, Review, ReviewState, cell_names
 from ..spec.errors import Conflict, Invalid
 from ..spec.job import Strict
 from ..spec.jsons import Row, clip, show
-from ..spec.list_resources import EntryEdit
+from ..spec.resources.lists import EntryEdit
 from ..store.records import ItemRecord, StepRecord
 from . import applicability
 from .entry_edits import by_entry

@@ -2,7 +2,8 @@
 
 from ..runs.snapshot import Snapshot
 from ..spec.cells import cell_names
-from ..spec.resources import CellChange, Diff, Usage
+from ..spec.resources.comparisons import CellChange, Diff
+from ..spec.resources.runs import Usage
 from ..store import cell_pairs
 from ..store.database import Connection
 from ..store.records import StepRecord

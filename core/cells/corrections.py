@@ -19,7 +19,7 @@ from ..spec.transitions import ITEM_OUTDATE
 from ..store import corrections as stored
 from ..store import events, runs
 from ..store.database import Connection
-from ..store.moves import approval_moves, item_moves
+from ..store.moves import approval_moves, cell_moves
 from ..store.moves.item_moves import Restart
 from ..store.records import Correction, ItemRecord, RunRecord, StepRecord
 from . import applicability, links, twins
@@ -59,7 +59,7 @@ async def correct(conn: Connection, services: Services, run: RunRecord, author: 
     await stored.revert(conn, run.id, step.id, item.identity, reverted + replaced, author)
     await _record(conn, snapshot, step, item, reviews, author if edit.restore else None)
     completes = _is_complete(step, result) and not lacks_answer
-    await item_moves.correct(conn, run.id, (step.id, item.position), result, completes=completes)
+    await cell_moves.correct(conn, run.id, (step.id, item.position), result, completes=completes)
     await events.add(conn, run.id, "item.corrected", {"step": step.id, "key": edit.key, "by": author})
     await tell_relatives(conn, run)
 
@@ -156,5 +156,5 @@ async def _pass_on(
     if item.output != result.output:
         for other in snapshot.steps.values():
             if any(earlier is step for earlier in snapshot.upstream(other)):
-                await item_moves.doubt_cells(conn, snapshot.run.id, other.id, positions, also_reviewed=False)
+                await cell_moves.doubt_cells(conn, snapshot.run.id, other.id, positions, also_reviewed=False)
     return True

@@ -13,7 +13,7 @@ from ..spec.errors import Conflict, Invalid
 from ..spec.job import OutputField
 from ..spec.jsons import Row, clip, digest, show
 from ..spec.list_cells import ListEntry, entries_in, gap_id, gaps_in, ids_of, stored_gaps
-from ..spec.list_resources import DroppedEntry, EntryEdit, EntryList, EntryRow
+from ..spec.resources.lists import DroppedEntry, EntryEdit, EntryList, EntryRow
 from ..spec.shapes import Shape, value_schema
 from .entry_verdicts import as_of_now, cell_with, state_of, verdicts_on
 

@@ -6,7 +6,7 @@ from ..runs.snapshot import Snapshot, find_step
 from ..spec.cells import WHOLE, Result, Review, cell_names
 from ..spec.errors import Conflict, NotFound
 from ..spec.jsons import clip
-from ..spec.resources import CellEvent
+from ..spec.resources.items import CellEvent
 from ..store import corrections, items
 from ..store.database import Connection
 from ..store.records import ItemRecord, StepRecord

@@ -15,7 +15,7 @@ from ..spec.links import linked_source
 from ..store import corrections, items, links
 from ..store.database import Connection
 from ..store.links import StoredLink
-from ..store.moves import item_moves
+from ..store.moves import cell_moves
 from ..store.records import Correction, StepRecord
 from .link_rules import Link, SettledLink, grouped, one_to_one
 
@@ -78,7 +78,7 @@ async def settle_links(
         standings = dict(changes[start : start + 1000])
         for item in await items.at(conn, run_id, step.id, None, list(standings)):
             result = _with_standing(item.result, field, standings[item.position])
-            await item_moves.correct(conn, run_id, (step.id, item.position), result, completes=False)
+            await cell_moves.correct(conn, run_id, (step.id, item.position), result, completes=False)
     if changes:
         await restarts.reopen_dependants(conn, snapshot, step, [position for position, _ in changes])
     return bool(changes)

@@ -12,7 +12,7 @@ from ..spec.cells import Cell, cell_names, fields_of
 from ..spec.errors import Invalid
 from ..spec.job import OutputField, Strict
 from ..spec.jsons import Row, clip
-from ..spec.resources import Mistake, Score, Tally
+from ..spec.resources.comparisons import Mistake, Score, Tally
 from ..spec.tools import as_row
 from ..store import runs
 from ..store.database import Database

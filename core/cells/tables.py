@@ -21,7 +21,7 @@ from ..spec.jsons import clip
 from ..spec.links import linked_columns, linked_source
 from ..spec.list_sources import ListSource, lists_of
 from ..spec.references import list_named
-from ..spec.resources import Facet
+from ..spec.resources.items import Facet
 from ..spec.shapes import columns_of, table_fields
 from ..spec.states import ItemStatus
 from ..spec.tools import Entry, as_row, lone_rows

@@ -4,11 +4,9 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any
 
 from ..spec.accuracy import Audit, Reasked, Tryout
-from ..spec.resources import (
-    Page,
-    Run,
-    Score,
-)
+from ..spec.resources.common import Page
+from ..spec.resources.comparisons import Score
+from ..spec.resources.runs import Run
 from .requester import given
 from .routes import Routes, run_path
 

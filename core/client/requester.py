@@ -13,7 +13,7 @@ import httpx2
 from pydantic import BaseModel, ValidationError
 
 from ..spec.backoff import backoff
-from ..spec.resources import Page, Problem
+from ..spec.resources.common import Page, Problem
 
 M = TypeVar("M", bound=BaseModel)
 

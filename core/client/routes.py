@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from ..spec.resources import Run
+from ..spec.resources.runs import Run
 from .requester import Requester, given
 
 

@@ -6,17 +6,10 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from ..spec.resources import (
-    Approval,
-    EditPreview,
-    Event,
-    Page,
-    Revision,
-    Run,
-    Transcript,
-    TranscriptEntry,
-    Upload,
-)
+from ..spec.resources.actions import Approval
+from ..spec.resources.common import Page, Upload
+from ..spec.resources.runs import EditPreview, Revision, Run
+from ..spec.resources.trail import Event, Transcript, TranscriptEntry
 from ..spec.states import ENDED, ApprovalStatus, RunStatus
 from .requester import Polling, checked, given
 from .routes import Routes, run_path

@@ -7,14 +7,11 @@ from typing import Any, Literal
 
 from ..spec.cells import CellState
 from ..spec.inquiries import SelectedRows, TableAnswer
-from ..spec.list_resources import EntryList
-from ..spec.resources import (
-    CellEvent,
-    Diff,
-    Item,
-    Page,
-    Run,
-)
+from ..spec.resources.common import Page
+from ..spec.resources.comparisons import Diff
+from ..spec.resources.items import CellEvent, Item
+from ..spec.resources.lists import EntryList
+from ..spec.resources.runs import Run
 from ..spec.states import ItemStatus
 from .requester import given
 from .routes import Routes, run_path

@@ -3,12 +3,9 @@
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 
-from ..spec.resources import (
-    Memory,
-    Page,
-    Run,
-    Schedule,
-)
+from ..spec.resources.common import Page
+from ..spec.resources.runs import Run, Schedule
+from ..spec.resources.trail import Memory
 from .requester import given
 from .routes import Routes, path_of
 

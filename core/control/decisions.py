@@ -18,7 +18,7 @@ from ..spec.shapes import Shape
 from ..spec.tool_reviews import ToolReview
 from ..store import approvals, events, items, runs
 from ..store.database import Connection
-from ..store.moves import action_moves, approval_moves, item_moves
+from ..store.moves import action_moves, approval_moves, wait_moves
 from ..store.records import ApprovalRecord, RunRecord
 from ..tools.invocation import check_call
 from .access import Principal
@@ -98,9 +98,9 @@ async def expire(conn: Connection, run_id: int) -> None:
 
 async def _release(conn: Connection, run: RunRecord, ended: list[ApprovalRecord], event: str, details: Row) -> None:
     ours = [approval for approval in ended if approval.run_id == run.id or approval.kind == "in_doubt"]
-    await item_moves.release(conn, run.id, "person", [approval.subject for approval in ours])
+    await wait_moves.release(conn, run.id, "person", [approval.subject for approval in ours])
     if places := [(a.step, a.position) for a in ours if a.run_id == run.id and a.step and a.position]:
-        await item_moves.release_beside(conn, run.id, places)
+        await wait_moves.release_beside(conn, run.id, places)
     await events.add(conn, run.id, event, *({"id": a.id, "step": a.step, "key": a.key} | details for a in ours))
     await wake(conn, run)
 

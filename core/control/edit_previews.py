@@ -5,7 +5,7 @@ from ..edits import sources, staleness
 from ..runs.snapshot import Snapshot, load_snapshot
 from ..services import Services
 from ..spec.job import Step
-from ..spec.resources import EditPreview, StepPreview
+from ..spec.resources.runs import EditPreview, StepPreview
 from ..store import calls, revisions
 from ..store.database import Connection
 from ..store.records import RunRecord, StepRecord

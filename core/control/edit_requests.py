@@ -11,7 +11,7 @@ from ..services import Services
 from ..spec.errors import Conflict, Invalid
 from ..spec.job import Budget, Input, Job, Name, Plan, Strict, read_job
 from ..spec.jsons import Row
-from ..spec.resources import EditPreview
+from ..spec.resources.runs import EditPreview
 from ..spec.secret_headers import restore_secrets
 from ..spec.states import ENDED
 from ..store import runs

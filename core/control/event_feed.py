@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from ..services import Services
-from ..spec.resources import Event
+from ..spec.resources.trail import Event
 from ..spec.states import ENDED
 from ..store import events
 from ..store.pulses import pulse_of

@@ -7,7 +7,7 @@ from ..services import Services
 from ..spec.errors import NotFound
 from ..spec.job import Brief, Job, Plan
 from ..spec.jsons import Row
-from ..spec.resources import Revision, Run, Usage
+from ..spec.resources.runs import Revision, Run, Usage
 from ..spec.states import ENDED, RevisionCause
 from ..store import notices, revisions, runs, usage
 from ..store.database import Connection

@@ -17,7 +17,7 @@ from ..spec.jsons import encode, too_deep
 from ..spec.states import ENDED
 from ..store import events, messages, signals
 from ..store.database import Connection
-from ..store.moves import item_moves
+from ..store.moves import wait_moves
 from ..store.records import RunRecord
 from ..tools.wait import MAX_SIGNAL_NAME
 from .access import Principal
@@ -64,7 +64,7 @@ async def send_signal(conn: Connection, run: RunRecord, who: Principal, signal: 
     await signals.add(conn, run.id, signal.name, signal.key, signal.data, signal.id, who.name)
     await events.add(conn, run.id, "signal.received", {"name": signal.name, "key": signal.key, "by": who.name})
     listeners = await signals.listeners(conn, run.id, signal.name, signal.key)
-    if listeners and await item_moves.release_beside(conn, run.id, listeners):
+    if listeners and await wait_moves.release_beside(conn, run.id, listeners):
         await wake(conn, run)
 
 

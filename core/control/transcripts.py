@@ -8,7 +8,7 @@ from ..models.requests import read_json
 from ..runs.snapshot import find_step, load_snapshot
 from ..spec.errors import Failure, Invalid, NotFound
 from ..spec.jsons import Row, show
-from ..spec.resources import Transcript, TranscriptEntry, UnreadMessage
+from ..spec.resources.trail import Transcript, TranscriptEntry, UnreadMessage
 from ..store import calls, entries, items, messages
 from ..store.database import Connection
 from ..store.entries import Chosen, Replied, ToolFailed, ToolRejected, ToolReturned

@@ -6,8 +6,10 @@ from typing import Literal
 from ..runs.snapshot import Snapshot
 from ..runs.step_progress import items_to_come
 from ..services import Services
-from ..spec import resources
 from ..spec.jsons import Row
+from ..spec.resources.actions import Approval
+from ..spec.resources.common import Notice, Reason
+from ..spec.resources.runs import Artifact, Batch, Run, StepProgress, Usage
 from ..spec.states import ENDED
 from ..store import approvals, batches, corrections, effects, files, items, notices, runs, steps, usage
 from ..store.database import Connection
@@ -26,9 +28,9 @@ def expected_items(snapshot: Snapshot, step: StepRecord) -> int:
     return step.total + items_to_come(snapshot, step)
 
 
-def _progress(snapshot: Snapshot, step: StepRecord) -> resources.StepProgress:
+def _progress(snapshot: Snapshot, step: StepRecord) -> StepProgress:
     origin = snapshot.origin(step)
-    return resources.StepProgress(
+    return StepProgress(
         input=origin if origin in snapshot.run.profile else None,
         id=step.id,
         status=step.status,
@@ -50,10 +52,10 @@ def _seconds_left(snapshot: Snapshot, seconds: float) -> float | None:
     return round(seconds * left / done, 1) if done and snapshot.run.status == "running" else None
 
 
-def _reason(run: RunRecord, out: list[resources.Batch]) -> resources.Reason | None:
+def _reason(run: RunRecord, out: list[Batch]) -> Reason | None:
     """Batches are sent after the run has gone to sleep, so what is out is told from their records."""
     if not (run.reason and run.reason["code"] == "batch" and out):
-        return resources.Reason(**run.reason) if run.reason else None
+        return Reason(**run.reason) if run.reason else None
     sent = [batch for batch in out if batch.id]
     parts = []
     if sent:
@@ -63,7 +65,7 @@ def _reason(run: RunRecord, out: list[resources.Batch]) -> resources.Reason | No
     if unsent := sum(batch.requests for batch in out if not batch.id):
         parts.append(f"Requests still to be sent in a batch: {unsent:,}.")
     parts += [f"The last try met: {batch.problem}" for batch in out if batch.problem][:1]
-    return resources.Reason(code="batch", message=" ".join([*parts, "The run goes on by itself."]))
+    return Reason(code="batch", message=" ".join([*parts, "The run goes on by itself."]))
 
 
 def _kind_of(profile: Row) -> Literal["files", "rows", "connection"]:
@@ -72,26 +74,26 @@ def _kind_of(profile: Row) -> Literal["files", "rows", "connection"]:
     return "files" if profile["kind"] == "files" else "rows"
 
 
-async def _host_notices(conn: Connection, run_id: int) -> list[resources.Notice]:
+async def _host_notices(conn: Connection, run_id: int) -> list[Notice]:
     why = "left several actions in a row with an unknown outcome. It gets no new ones until one of those is answered."
     hosts = sorted(await approvals.blocked_hosts(conn, run_id))
-    return [resources.Notice(code="host_blocked", message=f"{host} {why}") for host in hosts]
+    return [Notice(code="host_blocked", message=f"{host} {why}") for host in hosts]
 
 
 def _view(
     snapshot: Snapshot,
     artifacts: list[files.ListedArtifact],
-    spent: resources.Usage,
-    noticed: list[resources.Notice],
-    out: list[resources.Batch],
+    spent: Usage,
+    noticed: list[Notice],
+    out: list[Batch],
     services: Services,
-) -> resources.Run:
+) -> Run:
     run = snapshot.run
     brief = run.brief or run.job.brief
     budget = run.budget.over(services.settings.default_budget).model_dump()
     if run.budget.max_cost_usd is None and spent.calls and spent.cost_usd is None:
         budget["max_cost_usd"] = None  # the model has no known price
-    return resources.Run(
+    return Run(
         thread_id=run.thread_id,
         revision=run.revision,
         status=run.status,
@@ -106,13 +108,13 @@ def _view(
         plan=run.plan,
         steps=[_progress(snapshot, step) for step in snapshot.steps.values()],
         usage=spent,
-        total_usage=usage.combined(spent, resources.Usage(**run.earlier_usage)),
+        total_usage=usage.combined(spent, Usage(**run.earlier_usage)),
         on_trial=snapshot.is_on_trial,
         batches=out,
         budget=budget,
         seconds_left=_seconds_left(snapshot, spent.seconds),
         result=run.result,
-        artifacts=[resources.Artifact.model_validate(row) for row in artifacts if row["run_id"] == run.id],
+        artifacts=[Artifact.model_validate(row) for row in artifacts if row["run_id"] == run.id],
         forked_from=run.parent,
         metadata=run.job.metadata,
         created_by=run.created_by,
@@ -121,7 +123,7 @@ def _view(
     )
 
 
-async def run_views(conn: Connection, services: Services, records: list[RunRecord]) -> list[resources.Run]:
+async def run_views(conn: Connection, services: Services, records: list[RunRecord]) -> list[Run]:
     ids = [record.id for record in records]
     found, artifacts = await steps.of_runs(conn, ids), await files.artifacts(conn, ids)
     spent, noticed = await usage.of_runs(conn, ids), await notices.of_runs(conn, ids)
@@ -152,13 +154,13 @@ async def run_views(conn: Connection, services: Services, records: list[RunRecor
     return views
 
 
-async def run_view(conn: Connection, services: Services, run_id: int) -> resources.Run:
+async def run_view(conn: Connection, services: Services, run_id: int) -> Run:
     return (await run_views(conn, services, [await runs.get(conn, run_id)]))[0]
 
 
-async def approval_views(conn: Connection, records: list[ApprovalRecord]) -> list[resources.Approval]:
+async def approval_views(conn: Connection, records: list[ApprovalRecord]) -> list[Approval]:
     of_runs = await runs.headlines(conn, list({record.run_id for record in records}))
-    views = [resources.Approval(**vars(record)) for record in records]
+    views = [Approval(**vars(record)) for record in records]
     for record, view in zip(records, views, strict=True):
         if run := of_runs.get(record.run_id):
             view.goal, view.run_status = run.goal, run.status if record.status == "pending" else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..spec.limits import FileLimits
-from ..spec.resources import PageBoxes
+from ..spec.resources.items import PageBoxes
 from ..system.parser_process import parse_in_child
 from . import ocr
 from .drafts import Box, Part

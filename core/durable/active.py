@@ -10,13 +10,13 @@ from ..runs.snapshot import Snapshot, renew_snapshot
 from ..services import Services
 from ..spec.errors import Halted, Waiting
 from ..spec.job import MAX_CONCURRENCY, USUAL_CONCURRENCY, Budget
-from ..spec.resources import Usage
+from ..spec.resources.runs import Usage
 from ..spec.states import Stop, Wait
 from ..spec.transitions import WAITS_SIDE_BY_SIDE
 from ..store import models, notices, runs
 from ..store.database import Connection
-from ..store.moves import item_moves
-from ..store.moves.item_moves import Progress
+from ..store.moves import wait_moves
+from ..store.moves.item_progress import Progress
 from ..store.records import OpenItem, RunRecord
 from .crash_points import Write
 from .hosts import HostBreaker
@@ -142,9 +142,9 @@ class ActiveRun:
             self.signal.halt(Stop("queued"))
 
     async def park(self, item: OpenItem, wait: Wait) -> NoReturn:
-        """For a wait that needs no record of its own. Others use `item_moves.park` in their transaction."""
+        """For a wait that needs no record of its own. Others use `wait_moves.park` in their transaction."""
         if item.has_branches and wait.kind in WAITS_SIDE_BY_SIDE:
-            await self.lease.write("parking", item_moves.park_beside, self.record.id, item, wait)
+            await self.lease.write("parking", wait_moves.park_beside, self.record.id, item, wait)
         else:
             self.lease.put_item("parking", Progress.of(item, wait.status, wait=wait))
             await self.lease.flush(item)

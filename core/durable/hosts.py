@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from ..store import approvals, items
 from ..store.database import Connection
-from ..store.moves import item_moves
+from ..store.moves import wait_moves
 from ..store.records import Place
 from .lease import Lease
 
@@ -59,7 +59,7 @@ class HostBreaker:
             if at_rest:
                 self._resting = {host for host, is_tried_again in awaited.items() if is_tried_again}
             open_again = [host for host in awaited if self.admits(host, tried_before=False)]
-            return await item_moves.release(conn, run_id, "destination", open_again) if open_again else 0
+            return await wait_moves.release(conn, run_id, "destination", open_again) if open_again else 0
 
         self._came_back = False
         return await self._lease.write("waking", release) > 0

@@ -18,7 +18,7 @@ from ..store.calls import CallRecord
 from ..store.database import Connection, Database
 from ..store.item_states import Parts, StateChanges
 from ..store.moves.action_moves import Intent, Settlement
-from ..store.moves.item_moves import Progress
+from ..store.moves.item_progress import Progress
 from ..store.records import Effect, OpenItem, Place
 from ..store.usage import Increments
 from . import crash_points

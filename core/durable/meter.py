@@ -11,7 +11,7 @@ from ..models.prices import Price
 from ..spec.errors import Interruption
 from ..spec.job import Budget
 from ..spec.jsons import digest
-from ..spec.resources import Usage
+from ..spec.resources.runs import Usage
 from ..spec.states import Stop, Wait
 from ..store import batch_lines
 from ..store import usage as stored

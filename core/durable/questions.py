@@ -8,7 +8,7 @@ import psycopg
 from ..spec.states import Wait
 from ..store import approvals, items
 from ..store.database import Connection
-from ..store.moves import approval_moves, item_moves
+from ..store.moves import approval_moves, wait_moves
 from ..store.records import ApprovalRecord, OpenItem, Question
 from .deadline import clock_stopped
 from .lease import Lease
@@ -78,11 +78,11 @@ class Questions:
         """Leaves out an item that has been started over or released, and will ask for itself."""
         run_id = self._lease.run_id
         plain = [(each.item, each.wait) for each in group if each.item and not each.item.has_branches]
-        parked = await item_moves.park_all(conn, run_id, plain) if plain else set()
+        parked = await wait_moves.park_all(conn, run_id, plain) if plain else set()
 
         async def waits(item: OpenItem, wait: Wait) -> bool:
             if item.has_branches:
-                return await item_moves.park_beside(conn, run_id, item, wait)
+                return await wait_moves.park_beside(conn, run_id, item, wait)
             return item.place in parked or await items.is_waiting(conn, run_id, item)
 
         return [each for each in group if each.item is None or await waits(each.item, each.wait)]

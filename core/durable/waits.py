@@ -12,7 +12,7 @@ from ..spec.states import Wait
 from ..spec.tools import Args
 from ..store import signals
 from ..store.database import Connection
-from ..store.moves import item_moves
+from ..store.moves import wait_moves
 from ..store.records import OpenItem
 from ..tools.wait import Awaited
 from .active import ActiveRun
@@ -56,7 +56,7 @@ class Waits:
             return {"data": None, "timed_out": True} if name else {"until": due.isoformat(timespec="seconds")}
         await signals.note_wait(conn, run_id, series, ordinal, item, name, None)
         wait = self._wait(name, due, found.now)
-        await item_moves.park_beside(conn, run_id, item, wait)
+        await wait_moves.park_beside(conn, run_id, item, wait)
         return wait
 
     def _wait(self, signal: str | None, due: datetime | None, now: datetime) -> Wait:

@@ -11,7 +11,7 @@ from ..spec.job import Plan, Step
 from ..spec.transitions import ITEM_RESUBMIT, ITEM_REVISE
 from ..store import corrections, events, notices, runs, steps
 from ..store.database import Connection
-from ..store.moves import item_moves
+from ..store.moves import cell_moves
 from ..store.moves.item_moves import Restart
 from ..store.records import PlanAuthor, StepRecord
 from . import staleness
@@ -116,7 +116,7 @@ async def _start_over(
     await restarts.outdate(conn, snapshot, dict.fromkeys(redone), relisted)
     for old, step in pairs:
         if old and step.id in redone and staleness.is_reshaped(old.spec, step.spec):
-            await item_moves.keep_only(conn, run.id, step.id, _fields_alike(old.spec, step.spec))
+            await cell_moves.keep_only(conn, run.id, step.id, _fields_alike(old.spec, step.spec))
     return redone
 
 

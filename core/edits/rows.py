@@ -11,7 +11,7 @@ from ..spec.jsons import Row, clip
 from ..spec.transitions import ITEM_OUTDATE, ITEM_RESUBMIT
 from ..store import calls, files, inputs, row_merges, signals
 from ..store.database import Connection, plan_by_key
-from ..store.moves import approval_moves, item_moves
+from ..store.moves import approval_moves, cell_moves, item_moves
 from ..store.moves.item_moves import Restart
 from ..store.records import StepRecord
 from ..store.row_merges import Merged
@@ -77,7 +77,7 @@ async def pass_on(conn: Connection, snapshot: Snapshot, name: str, merged: Merge
             await restarts.start_over(
                 conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True, reads_again=True), merged.changed
             )
-            await item_moves.doubt_cells(conn, run_id, step.id, merged.changed, also_reviewed=False)
+            await cell_moves.doubt_cells(conn, run_id, step.id, merged.changed, also_reviewed=False)
         if merged.new and snapshot.source(step) is None:
             await item_moves.add_in_gaps(conn, run_id, step.id, name, merged.new)
     readers = staleness.readers_of(snapshot, name)
@@ -85,7 +85,7 @@ async def pass_on(conn: Connection, snapshot: Snapshot, name: str, merged: Merge
     await restarts.outdate(conn, snapshot, stale, [step.id for step in readers if step.spec.by])
     for step_id, positions in (await applicability.audit(conn, await load_snapshot(conn, run_id))).items():
         if step_id in stale and (lapsed := sorted({*positions} & {*merged.changed})):
-            await item_moves.doubt_cells(conn, run_id, step_id, lapsed, also_reviewed=True)
+            await cell_moves.doubt_cells(conn, run_id, step_id, lapsed, also_reviewed=True)
 
 
 async def _take_away(conn: Connection, snapshot: Snapshot, step: StepRecord, positions: list[int]) -> None:

@@ -8,7 +8,7 @@ from ..spec.jsons import Row
 from ..spec.states import Wait
 from ..store import approvals, effects
 from ..store.database import Connection
-from ..store.moves import approval_moves, item_moves
+from ..store.moves import approval_moves, wait_moves
 from ..store.records import Effect, OpenItem, Question
 
 _LEFT_BEHIND = "Its run or its step was ended before the outcome was recorded."
@@ -26,7 +26,7 @@ async def ask(conn: Connection, run_id: int, item: OpenItem, effect: Effect, cau
     now = await effects.lock(conn, effect.key)  # an answer takes this lock too, so none can slip past the parking
     if (now.status, now.tries, now.settled_by) != ("begun", effect.tries, None):
         return False
-    if await item_moves.park(conn, run_id, item, Wait("person", now.doubt)):
+    if await wait_moves.park(conn, run_id, item, Wait("person", now.doubt)):
         await _put(conn, run_id, now, {"cause": cause, "blocks": blocks}, item)
     return True
 

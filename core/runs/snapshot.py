@@ -9,7 +9,7 @@ from ..spec import references
 from ..spec.errors import NotFound
 from ..spec.expressions import bare
 from ..spec.job import Plan, Tier
-from ..spec.resources import StepProgress
+from ..spec.resources.runs import StepProgress
 from ..spec.states import ENDED, ItemStatus
 from ..store import notes, runs, steps
 from ..store.database import Connection

@@ -4,7 +4,7 @@ from ..spec.errors import Conflict
 from ..spec.states import ENDED, Stop
 from ..store import dispatch, item_states, runs, signals
 from ..store.database import Connection
-from ..store.moves import approval_moves, item_moves, run_moves
+from ..store.moves import approval_moves, item_moves, run_moves, wait_moves
 from ..store.records import RunRecord
 from . import doubts
 
@@ -14,7 +14,7 @@ async def come_to_rest(conn: Connection, run_id: int, stop: Stop) -> None:
     await dispatch.withdraw(conn, run_id)
     await item_moves.shelve(conn, run_id)
     if stop.status in ENDED:
-        await item_moves.release_all(conn, run_id)
+        await wait_moves.release_all(conn, run_id)
         await approval_moves.withdraw_pending(conn, run_id)
         await doubts.ask_about_loose_ends(conn, run_id)
     if stop.status in ENDED and stop.status != "failed":  # a retry takes a failed run's unfinished items up again

@@ -8,7 +8,7 @@ from ..spec.jsons import Row
 from ..spec.states import StepState
 from ..store import events, inputs, steps
 from ..store.database import Connection
-from ..store.moves import item_moves, step_moves
+from ..store.moves import item_moves, step_moves, wait_moves
 from ..store.records import StepRecord
 from .snapshot import Snapshot, own_list
 
@@ -80,7 +80,7 @@ async def settle(conn: Connection, snapshot: Snapshot, step: StepRecord, state: 
         await steps.set_pilot(conn, run_id, [step.id], None)
     await events.add(conn, run_id, "step.ended", {"step": step.id, "status": step.status} | step.counts)
     if parent and position and await steps.children_settled(conn, run_id, parent, position):
-        await item_moves.release_at(conn, run_id, "children", (parent, position))
+        await wait_moves.release_at(conn, run_id, "children", (parent, position))
 
 
 def has_ended(snapshot: Snapshot, step: StepRecord) -> bool:

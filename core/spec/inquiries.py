@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from .cells import CellState
 from .job import OutputField, Strict
 from .jsons import Row
-from .resources import Spending
+from .resources.runs import Spending
 
 CaveatKind = Literal["unproven", "inferred", "empty", "unread", "failed", "unfinished"]
 

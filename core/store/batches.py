@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from ..spec import resources
+from ..spec.resources.runs import Batch
 from ..spec.settings import Api
 from .batch_lines import Route
 from .database import Connection, change, many, maybe, one, records
@@ -126,7 +126,7 @@ async def limit_idling(conn: Connection, seconds: float) -> None:
     await change(conn, "SELECT set_config('idle_in_transaction_session_timeout', %s, true)", f"{seconds * 1000:.0f}")
 
 
-async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[resources.Batch]]:
+async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[Batch]]:
     rows = await many(
         conn,
         """SELECT run_id, remote_id AS id, model, coalesce(remote_status, 'sending') AS status, requests, finished,
@@ -137,7 +137,7 @@ async def of_runs(conn: Connection, run_ids: list[int]) -> dict[int, list[resour
         ORDER BY since""",
         runs=run_ids,
     )
-    found: dict[int, list[resources.Batch]] = defaultdict(list)
+    found: dict[int, list[Batch]] = defaultdict(list)
     for row in rows:
-        found[row["run_id"]].append(resources.Batch(**row))
+        found[row["run_id"]].append(Batch(**row))
     return found

@@ -9,7 +9,7 @@ from psycopg.types.json import Json
 
 from ..spec.cells import EntryVerdict
 from ..spec.jsons import Row
-from ..spec.resources import SetAside
+from ..spec.resources.runs import SetAside
 from .database import Connection, change, many, records
 from .records import Correction
 

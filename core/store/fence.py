@@ -11,7 +11,7 @@ from .calls import RECORD_CALLS, CallRecord
 from .database import Connection, change, many, maybe
 from .item_states import RECORD_STATES, StateChanges, state_params
 from .moves.action_moves import RECORD_ACTIONS, Intent, Settlement, action_params
-from .moves.item_moves import RECORD_PROGRESS, Progress
+from .moves.item_progress import RECORD_PROGRESS, Progress
 from .records import Place
 from .usage import RECORD_USAGE, Increments
 

@@ -1,4 +1,4 @@
-"""Reading items: the ready ones, results, and what they wait for. They are changed in `moves/item_moves.py`."""
+"""Reading items: the ready ones, results, and what they wait for. They are changed in `moves/`."""
 
 from dataclasses import dataclass
 from typing import Any, get_args

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ..spec.resources import Notice
+from ..spec.resources.common import Notice
 from .database import Connection, change, many
 
 MOST_OF_A_CODE = 20

@@ -6,7 +6,7 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from ..spec.resources import Spending, Usage
+from ..spec.resources.runs import Spending, Usage
 from .database import Connection, change, many
 
 

@@ -26,7 +26,7 @@ from ..spec.shapes import shape_of
 from ..store import calls, entries, files, items, notices, without_cells
 from ..store import corrections as stored
 from ..store.database import Connection, Database, allow_idling, is_away, lift_timeout
-from ..store.moves import item_moves
+from ..store.moves import cell_moves
 from ..store.records import Correction, ItemRecord, OpenItem, StepRecord
 
 PAGE = 500
@@ -74,7 +74,7 @@ async def _give_step(conn: Connection, settings: Settings, snapshot: Snapshot, s
         variants = {item.position: await _bring_up(conn, settings, snapshot, step, item, reviews) for item in page}
         current = [item for item in page if item.version == step.version or item.identity in reviews]
         await _file_cells(conn, snapshot, step, model or settings.model, current, variants)
-        await item_moves.give_states(conn, run.id, step.id, page)
+        await cell_moves.give_states(conn, run.id, step.id, page)
         after = page[-1].position
 
 

@@ -21,7 +21,7 @@ from ...core.spec.states import Wait
 from ...core.spec.strategies import Strategy
 from ...core.store import items, runs, steps
 from ...core.store.database import Connection
-from ...core.store.moves import item_moves
+from ...core.store.moves import wait_moves
 from ...core.store.records import StepRecord, attempt_name
 from ...nodes.plans import plan_format
 
@@ -99,7 +99,7 @@ async def _children(attempt: Attempt, plan: Plan | None) -> list[StepRecord]:
             raise Halted  # a person has removed them, and the item plans anew
         elif all(child.settled for child in children):
             return children
-        await item_moves.park(conn, run_id, item, Wait("children"))
+        await wait_moves.park(conn, run_id, item, Wait("children"))
         return None
 
     children = await run.lease.write("children", find_or_add)

@@ -7,7 +7,7 @@ from ...core.models.prices import Price
 from ...core.runs.snapshot import Snapshot
 from ...core.spec.job import Tier
 from ...core.spec.jsons import Row
-from ...core.spec.resources import ItemError
+from ...core.spec.resources.items import ItemError
 from ...core.store import calls, inputs, items
 from ...core.store.calls import ItemCost
 from ...core.store.database import Connection
@@ -55,7 +55,7 @@ async def pilot_report(conn: Connection, run: ActiveRun, snapshot: Snapshot, ste
 
 
 def _shown(item: ItemRecord) -> Row:
-    error = item.error and ItemError(**item.error).model_dump()
+    error = item.error and ItemError.model_validate(item.error).model_dump()
     return {"key": item.key, "status": item.status, "output": item.output, "evidence": item.evidence, "error": error}
 
 

@@ -21,7 +21,7 @@ from ...core.spec.job import Step
 from ...core.spec.jsons import clip
 from ...core.spec.states import ItemStatus, Wait
 from ...core.spec.tools import NotDone
-from ...core.store.moves.item_moves import Progress
+from ...core.store.moves.item_progress import Progress
 from ...core.store.records import OpenItem
 from ...core.system import telemetry
 from .result_checks import check

@@ -25,7 +25,7 @@ from ...core.spec.errors import Waiting
 from ...core.spec.states import StepState, Stop
 from ...core.store import items, steps
 from ...core.store.database import Connection
-from ...core.store.moves import item_moves, step_moves
+from ...core.store.moves import step_moves, wait_moves
 from ...core.store.records import StepRecord
 from ..reality import check_reality
 from ..reviews.closing_steps import held_for_check
@@ -97,7 +97,7 @@ async def _release_parked(run: ActiveRun, snapshot: Snapshot, *, woken: bool) ->
     """Those whose time has come, whose host is open again or whose batch is back. Returns whether there were any."""
     released = run.may_act and (woken or run.hosts.wants_review) and await run.hosts.review()
     if is_due := (snapshot.vitals.next_wake is not None and snapshot.vitals.next_wake <= 0):
-        await run.lease.write("waking", item_moves.release_due, run.record.id)
+        await run.lease.write("waking", wait_moves.release_due, run.record.id)
     return (woken and await deferrals.release(run)) or released or is_due
 
 

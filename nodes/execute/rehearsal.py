@@ -17,7 +17,7 @@ from ...core.services import Services
 from ...core.spec import references
 from ...core.spec.errors import Failure, Halted, Interruption, Invalid, NotFound
 from ...core.spec.jsons import Row, clip
-from ...core.spec.resources import Usage
+from ...core.spec.resources.runs import Usage
 from ...core.spec.shapes import columns_of
 from ...core.spec.tools import Args
 from ...core.store import items

@@ -26,7 +26,7 @@ from perdure.core.store import (
 )
 from perdure.core.store.database import SESSION, connection_options
 from perdure.core.store.item_states import StateChanges
-from perdure.core.store.moves import approval_moves, item_moves
+from perdure.core.store.moves import approval_moves, item_moves, wait_moves
 from perdure.core.store.records import OpenItem
 
 FEW, MANY = 5, 2000
@@ -82,7 +82,7 @@ LOOKUPS = {
     "withdrawal": lambda conn: approval_moves.withdraw_pending(conn, 1),
     "wanted lines": lambda conn: batch_lines.any_wanted(conn, 2),
     "lines by id": lambda conn: batch_lines.in_batch(conn, 2, [2, 3]),
-    "back from batches": lambda conn: item_moves.release_from_batches(conn, 1, LINEAGE, "budget"),
+    "back from batches": lambda conn: wait_moves.release_from_batches(conn, 1, LINEAGE, "budget"),
     "same request": lambda conn: calls.earlier(conn, RUN, ITEM, md5(b"none").hexdigest()),
     "transcript": lambda conn: calls.of_item(conn, 1, "done", 3, "k3", 0, 20),
     "rest of a transcript": lambda conn: calls.of_item(conn, 1, "done", 3, "k3", 100, 20),
@@ -98,16 +98,16 @@ LOOKUPS = {
     "signal": lambda conn: signals.standing(conn, 1, md5(b"").hexdigest(), 1, "go", "none", None),
     "changed steps": lambda conn: steps.changed_since(conn, 1, 0),
     "left behind": lambda conn: item_moves.leave_behind(conn, 1, "next", "done"),
-    "parking": lambda conn: item_moves.park_all(conn, 1, [(OpenItem("done", n, "", 1), WAIT) for n in range(100)]),
-    "parking beside": lambda conn: item_moves.park_beside(conn, 1, ASKING, WAIT),
-    "release": lambda conn: item_moves.release_at(conn, 1, "person", ASKING.place),
-    "release beside": lambda conn: item_moves.release_beside(conn, 1, [("asks", 3), ("asks", 4)]),
+    "parking": lambda conn: wait_moves.park_all(conn, 1, [(OpenItem("done", n, "", 1), WAIT) for n in range(100)]),
+    "parking beside": lambda conn: wait_moves.park_beside(conn, 1, ASKING, WAIT),
+    "release": lambda conn: wait_moves.release_at(conn, 1, "person", ASKING.place),
+    "release beside": lambda conn: wait_moves.release_beside(conn, 1, [("asks", 3), ("asks", 4)]),
 }
 # Each goes through a whole step or input, once.
 SWEEPS = {
     "departed rows": lambda conn: effects.of_departed(conn, LINEAGE, 1, "none"),
     "all left behind": lambda conn: item_moves.leave_behind(conn, 2, "next", "done"),
-    "all back from batches": lambda conn: item_moves.release_from_batches(conn, 2, LINEAGE, "budget"),
+    "all back from batches": lambda conn: wait_moves.release_from_batches(conn, 2, LINEAGE, "budget"),
     "all renumbered": lambda conn: calls.renumber(conn, 1, "done", list(range(MANY))),
 }
 # With such statistics and plans, these still read a table so many times over. That ends when autovacuum next comes by.

@@ -13,7 +13,7 @@ from ...spec.inquiries import ColumnOffer, TableAnswer, TableQuestion
 from ...spec.job import OutputField
 from ...spec.jsons import Row, clip, show
 from ...spec.references import CELLS, tables_named
-from ...spec.resources import Spending
+from ...spec.resources.runs import Spending
 from ...spec.shapes import Shape, choice, listing, nullable, record, text
 from ...store import calls
 from ...store.records import RunRecord

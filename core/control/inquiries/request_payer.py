@@ -16,7 +16,7 @@ from ...models.throttle import Throttle
 from ...services import Services
 from ...spec.errors import Conflict, Failure, Invalid, Unavailable
 from ...spec.jsons import clip, digest
-from ...spec.resources import Spending
+from ...spec.resources.runs import Spending
 from ...spec.shapes import Shape
 from ...spec.states import Stop
 from ...store import calls, entries, models, runs, usage

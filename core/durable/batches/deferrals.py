@@ -11,7 +11,7 @@ from ...spec.jsons import digest
 from ...spec.states import Wait
 from ...store import batch_lines, calls
 from ...store.batch_lines import NewLine
-from ...store.moves import item_moves
+from ...store.moves import wait_moves
 from ...store.records import OpenItem
 from ..active import ActiveRun
 from ..deadline import clock_stopped
@@ -34,7 +34,7 @@ async def release(run: ActiveRun) -> bool:
     if not run.snapshot.vitals.awaits_batch:
         return False
     record, budget = run.record, run.meter.wait_for_money.subject or ""
-    return await run.lease.write("waking", item_moves.release_from_batches, record.id, record.lineage, budget) > 0
+    return await run.lease.write("waking", wait_moves.release_from_batches, record.id, record.lineage, budget) > 0
 
 
 def _top_step(item: OpenItem) -> str:

@@ -15,7 +15,7 @@ from ...spec.shapes import Shape, record
 from ...spec.states import Wait
 from ...store import files, readings, scans
 from ...store.database import Connection
-from ...store.moves import item_moves
+from ...store.moves import item_progress, wait_moves
 from ...store.records import OpenItem
 from ...system.parser_process import tidy
 from ..active import ActiveRun
@@ -79,7 +79,7 @@ class Reader:
         if item and (item.reading, item.unread, item.ocr) != (reading, unread or None, ocr):
             item.reading, item.unread, item.ocr = reading, unread or None, ocr
             if not item.has_branches:  # another of them may have parked it
-                self._run.lease.put_item("item_start", item_moves.Progress.of(item, "running"))
+                self._run.lease.put_item("item_start", item_progress.Progress.of(item, "running"))
 
     async def _document(self, file: InputFile, reading: KeptText) -> DocumentText:
         document = document_of(file.name, reading.draft)
@@ -157,7 +157,7 @@ class Reader:
 
         async def park(conn: Connection) -> bool:
             if waits := await scans.any_waiting(conn, file.blob):
-                await item_moves.park(conn, self._run.record.id, item, wait)
+                await wait_moves.park(conn, self._run.record.id, item, wait)
             return waits
 
         if await self._run.lease.write("parking", park):

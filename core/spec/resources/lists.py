@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from .cells import CellState
-from .job import Strict
-from .list_cells import Gap
+from ..cells import CellState
+from ..job import Strict
+from ..list_cells import Gap
 
 
 class EntryRow(BaseModel):
