@@ -17,10 +17,10 @@ def files_with(pattern):
     return {path.relative_to(ROOT).as_posix() for path in SOURCES if re.search(pattern, path.read_text())}
 
 
-def test_each_kind_of_state_is_changed_in_one_file():
-    changes = {"item": "items", "approval": "approvals", "action": "effects"}
-    for kind, table in changes.items():
-        assert files_with(rf"(UPDATE|INSERT INTO) {table}\b") == {f"core/store/moves/{kind}_moves.py"}
+def test_each_kind_of_state_is_changed_only_by_its_moves():
+    of_items = ["item_moves", "item_progress", "wait_moves", "cell_moves"]
+    for table, names in {"items": of_items, "approvals": ["approval_moves"], "effects": ["action_moves"]}.items():
+        assert files_with(rf"(UPDATE|INSERT INTO) {table}\b") == {f"core/store/moves/{name}.py" for name in names}
     assert files_with(r"UPDATE steps SET[^;]{0,80}\bstate =") == {"core/store/moves/step_moves.py"}
     assert files_with(r"UPDATE runs SET[^;]{0,80}\bstatus =") == {"core/store/moves/run_moves.py"}
 

@@ -80,8 +80,9 @@ async def test_two_reviewers_go_through_the_doubtful_cells_and_neither_overwrite
     await page.go_back()
     await expect(panel).to_have_count(0)
     await api.rests("succeeded")
-    saved = ["a.txt,Larkspur Bakery,900", "b.pdf,Mallow Books,701", "c.txt,Nettle Cycles,"]
-    assert (await api.artifact("notes.csv")).splitlines()[1:] == saved
+    *whole, lacking = (await api.artifact("notes.csv")).splitlines()[1:]
+    assert whole == ["a.txt,Larkspur Bakery,900,", "b.pdf,Mallow Books,701,"]
+    assert lacking.startswith('c.txt,Nettle Cycles,,"Left out of rent')
 
 
 async def test_a_correction_has_reasons_outlives_a_stray_click_and_its_undoing_names_the_colleague(page, api, outside):

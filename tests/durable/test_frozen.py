@@ -132,7 +132,7 @@ async def test_a_frozen_worker_loses_a_lock_that_another_transaction_has_shared(
 
 async def test_a_worker_that_freezes_while_it_takes_over_holds_up_no_other(api, fleet):
     await api.start(job(2))
-    await fleet.crash("after:claim:1")
+    assert await fleet.spawn(crash_at="after:claim:1", **LEASE).exit_code() == -signal.SIGKILL
     sleeper = fleet.spawn("durable.patches:freeze_on_removing_a_dead_worker", **LEASE)
     await eventually(lambda: sleeper.frozen)
 

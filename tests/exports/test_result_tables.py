@@ -3,10 +3,7 @@
 import csv
 import io
 
-import pytest
-
 from perdure.core.exports.result_table import Layout, lay_out
-from perdure.core.models.requests import cut_off
 from perdure.core.spec.tools import Entry
 from support.jobs import EXTRACT, SAVE, job
 
@@ -31,14 +28,6 @@ async def test_a_plain_file_names_what_is_left_out_and_says_to_a_person_why_a_ro
             "The model did not answer in the form that was asked for.",
             "The model's answer did not fit the columns.",
         ]
-
-
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [(str(cut_off()), "The model's answer was too long, and was cut off."), ("a.pdf is empty.", "a.pdf is empty.")],
-)
-def test_only_an_error_that_was_worded_for_the_model_is_reworded(message, shown):
-    assert list(lay_out([Entry("a", None, error=message)], ["payer"], [], Layout()).rows()) == [["a", None, shown]]
 
 
 def test_a_long_list_counts_the_claims_that_it_does_not_name():

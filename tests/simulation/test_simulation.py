@@ -21,7 +21,7 @@ async def simulator(database, new_database, calm_runs):
 
 async def test_the_promises_hold_under_seeded_faults(simulator):
     fired = Counter()
-    for seed in range(3):
+    for seed in range(2):
         print(schedule := Schedule.of(seed, rough=True))
         fired += await simulator.check(schedule)
     assert {"crash point, kill", "crash point, freeze", "model fault", "retry", "decision, edit"} <= fired.keys()

@@ -21,8 +21,16 @@ MOST_GROWTH_BYTES = 4_000_000
 _OF_THE_SCHEMA = ["alembic_version", "checkpoint_migrations", "schema_stamp", "store_migrations"]
 _WATCH_SCHEMA = """CREATE SEQUENCE public.schema_changes;
     CREATE FUNCTION public.count_change() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
-        AS $$BEGIN PERFORM nextval('public.schema_changes'); END$$;
-    CREATE EVENT TRIGGER count_change ON ddl_command_end EXECUTE FUNCTION public.count_change()"""
+        AS $$BEGIN
+            IF tg_event = 'sql_drop' THEN
+                PERFORM nextval('public.schema_changes') FROM pg_event_trigger_dropped_objects() WHERE NOT is_temporary;
+            ELSE
+                PERFORM nextval('public.schema_changes') FROM pg_event_trigger_ddl_commands()
+                WHERE schema_name IS DISTINCT FROM 'pg_temp';
+            END IF;
+        END$$;
+    CREATE EVENT TRIGGER count_change ON ddl_command_end EXECUTE FUNCTION public.count_change();
+    CREATE EVENT TRIGGER count_drop ON sql_drop EXECUTE FUNCTION public.count_change()"""
 _AS_MADE = """SELECT datallowconn AND datconnlimit < 0 AND NOT EXISTS (SELECT FROM pg_db_role_setting)
     AND NOT (SELECT is_called FROM public.schema_changes) AS as_made
     FROM pg_database WHERE datname = current_database()"""

@@ -67,9 +67,9 @@ class Fleet:
         return sql(self.settings["database_url"], statement, *params)
 
     async def bury(self, worker):
-        """Wait for kill -9, then let the worker's lease run out at once."""
+        """Wait for kill -9, then remove the worker as another would once its lease had run out."""
         assert await worker.exit_code() == -signal.SIGKILL, worker.log
-        self.sql("UPDATE procrastinate_workers SET last_heartbeat = '-infinity' WHERE id = %s", worker.id)
+        self.sql("DELETE FROM procrastinate_workers WHERE id = %s", worker.id)
 
     async def crash(self, point, **settings):
         """Start a worker, and see it die at that point."""
