@@ -4,6 +4,8 @@ import re
 import signal
 from datetime import timedelta
 
+import psycopg
+
 from .api import eventually
 from .forking import Forked, environment
 from .site import sql
@@ -69,7 +71,9 @@ class Fleet:
     async def bury(self, worker):
         """Wait for kill -9, then remove the worker as another would once its lease had run out."""
         assert await worker.exit_code() == -signal.SIGKILL, worker.log
-        self.sql("DELETE FROM procrastinate_workers WHERE id = %s", worker.id)
+        # Awaited, since it may have to wait for a lock of an API that runs on this very loop.
+        async with await psycopg.AsyncConnection.connect(self.settings["database_url"], autocommit=True) as conn:
+            await conn.execute("DELETE FROM perdure.procrastinate_workers WHERE id = %s", [worker.id])
 
     async def crash(self, point, **settings):
         """Start a worker, and see it die at that point."""
