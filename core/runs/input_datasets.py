@@ -5,6 +5,9 @@ import os
 import tempfile
 from typing import IO
 
+import orjson
+
+from ..spec.dataset_rows import dataset_row
 from ..spec.errors import Invalid, TooLarge, Unreadable
 from ..spec.job import Input
 from ..spec.jsons import Row, clip, digest, encode
@@ -44,7 +47,7 @@ async def store_lines(
         at += len(read)
         *whole_lines, unfinished = (unfinished + read).split(b"\n")
         if whole_lines:
-            await datasets.add_lines(conn, dataset, whole_lines)
+            await datasets.add_rows(conn, dataset, map(orjson.loads, whole_lines))
         if is_whole and not read:
             return
         if filling and not is_whole and len(read) < _BYTES_AT_ONCE:
@@ -67,8 +70,9 @@ async def _uploads(conn: Connection, run: RunRecord, name: str, ids: list[str]) 
 async def _store(conn: Connection, dataset: int, kind: str, entries: list[Row]) -> Row:
     profile = Profile(kind)
     for start in range(0, len(entries), _BATCH):
-        profile.see([entry["value"] for entry in entries[start : start + _BATCH]])
-        await datasets.add_rows(conn, dataset, entries[start : start + _BATCH])
+        batch = entries[start : start + _BATCH]
+        profile.see([entry["value"] for entry in batch])
+        await datasets.add_rows(conn, dataset, map(dataset_row, batch))
     return profile.summary()
 
 

@@ -14,7 +14,7 @@ from .snapshot import Snapshot, own_list
 
 LONG_PLAN = 7
 REVIEW_EVERY = 4
-ITEMS_AT_ONCE = 10_000
+ITEMS_AT_ONCE = 2000
 
 
 async def add_items(conn: Connection, snapshot: Snapshot, step: StepRecord) -> None:

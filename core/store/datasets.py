@@ -1,8 +1,11 @@
 """Datasets: rows that forks share until one changes them, and that go when no run holds them."""
 
+from collections.abc import Iterable
+from uuid import UUID
+
 from psycopg.types.json import Json
 
-from ..spec.jsons import Row
+from ..spec.dataset_rows import DatasetRow
 from . import files
 from .database import Connection, change, many, one
 
@@ -14,31 +17,21 @@ async def create(conn: Connection, run_id: int, fingerprint: str | None = None) 
     return (await one(conn, sql, fingerprint, run_id))["id"]
 
 
-async def add_rows(conn: Connection, dataset: int, entries: list[Row]) -> None:
-    await change(
-        conn,
-        """INSERT INTO dataset_rows (dataset, position, key, identity, value, blob, size)
-        SELECT %s, position, key, identity, coalesce(value, 'null'), blob, size
-        FROM json_to_recordset(%s) AS e (position int, key text, identity text, value json, blob text, size int)""",
-        dataset, Json(entries),
-    )  # fmt: skip
-
-
-async def add_lines(conn: Connection, dataset: int, lines: list[bytes]) -> None:
-    """Each line is an entry as JSON. The value of one that has a `shared` hash is kept once, under that."""
-    await change(
-        conn,
-        """WITH entries AS (
-            SELECT * FROM json_to_recordset(convert_from(%(entries)b, 'UTF8')::json)
-                AS e (position int, key text, identity text, value json, shared uuid)),
-        kept AS (
-            INSERT INTO shared_rows SELECT shared, value FROM entries WHERE shared IS NOT NULL ON CONFLICT DO NOTHING)
-        INSERT INTO dataset_rows (dataset, position, key, identity, value, shared, size)
-        SELECT %(dataset)s, position, key, identity, CASE WHEN shared IS NULL THEN value END, shared,
-            octet_length(value::text)
-        FROM entries""",
-        dataset=dataset, entries=b"[%b]" % b",".join(lines),
-    )  # fmt: skip
+async def add_rows(conn: Connection, dataset: int, rows: Iterable[DatasetRow]) -> None:
+    """The value of a row that has a shared hash is kept once, under that."""
+    shared_values: dict[str, str] = {}
+    sql = "COPY dataset_rows (dataset, position, key, identity, value, size, shared, blob) FROM STDIN BINARY"
+    async with conn.cursor().copy(sql) as copy:
+        copy.set_types(["int8", "int4", "text", "text", "text", "int4", "uuid", "text"])  # JSON is sent as text
+        for position, key, identity, value, size, shared, blob in rows:
+            if shared:
+                shared_values[shared] = value
+                await copy.write_row((dataset, position, key, identity, None, size, UUID(shared), blob))
+            else:
+                await copy.write_row((dataset, position, key, identity, value, size, None, blob))
+    if shared_values:
+        sql = "INSERT INTO shared_rows SELECT key::uuid, value::json FROM json_each_text(%s) ON CONFLICT DO NOTHING"
+        await change(conn, sql, Json(shared_values))
 
 
 async def hold_shared_rows(conn: Connection, lineage: str) -> None:

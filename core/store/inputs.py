@@ -3,6 +3,7 @@
 In SQL, `input_rows(run, name)` gives the rows of one.
 """
 
+from ..spec.dataset_rows import dataset_row
 from ..spec.jsons import Row
 from . import datasets
 from .database import Connection, change, many, maybe, one
@@ -26,7 +27,7 @@ async def names(conn: Connection, run_id: int) -> list[str]:
 
 
 async def add(conn: Connection, run_id: int, name: str, entries: list[Row]) -> None:
-    await datasets.add_rows(conn, await create(conn, run_id, name), entries)
+    await datasets.add_rows(conn, await create(conn, run_id, name), map(dataset_row, entries))
 
 
 async def share(conn: Connection, holder: int, held_as: str, run_id: int, name: str) -> bool:

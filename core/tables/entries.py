@@ -6,13 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO, Any
 
+import orjson
+
+from ..spec.dataset_rows import DatasetRow
 from ..spec.errors import Invalid, Unreadable
-from ..spec.jsons import Row, clip, digest, encode, show
+from ..spec.jsons import Row, clean, clip, digest, encode, show
 from ..spec.limits import FileLimits
 from ..spec.row_keys import MAX_KEY_CHARS, id_of, key_in, own_keys
 from .profiles import Profile
 from .rows import row_batches
 
+_BUCKETS = 8192
 _SHARED_FROM_BYTES = 100  # a shorter row takes less room than a reference to it
 
 
@@ -20,17 +24,17 @@ class Repeats:
     """Counts values by their hashes, in 10 bytes each where a set would take 100."""
 
     def __init__(self) -> None:
-        self._buckets: dict[bytes, bytearray] = defaultdict(bytearray)
+        self._buckets: dict[int, bytearray] = defaultdict(bytearray)
         self._repeated: dict[bytes, int] = {}
 
     def __contains__(self, value: object) -> bool:
         hashed = hash_of(value)
-        return hashed in self._buckets.get(hashed[:2], b"")
+        return hashed in self._buckets[hash(hashed) % _BUCKETS]
 
     def count(self, hashed: bytes) -> int:
         """Adds it, and says how often it has come."""
-        bucket = self._buckets[hashed[:2]]
-        if hashed not in bucket:
+        bucket = self._buckets[hash(hashed) % _BUCKETS]
+        if bucket.find(hashed) < 0:  # twice as fast as `in`
             bucket += hashed
             return 1
         self._repeated[hashed] = self._repeated.get(hashed, 1) + 1
@@ -115,28 +119,29 @@ class Spooling:
     has_own_keys: bool = False  # they are computed, and their column `key` tells them apart
 
     def write(self, batches: Iterable[list[Row]], lines: IO[bytes]) -> Row:
-        """One entry on each line, as JSON. Returns the profile."""
+        """One `DatasetRow` on each line, as JSON. Returns the profile."""
         entries, profile = Entries(self.name), Profile("rows")
         try:
             for batch in batches:
                 profile.see(batch)
-                lines.write(b"".join([encode(self._entry(entries, row)) + b"\n" for row in batch]))
+                stored = [self._stored(entries, row) for row in batch]
+                lines.write(b"".join([orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in stored]))
                 lines.flush()
         except Invalid as error:
             raise Unreadable(error.code, str(error)) from None
         return profile.summary()
 
-    def _entry(self, entries: Entries, row: Row) -> Row:
+    def _stored(self, entries: Entries, row: Row) -> DatasetRow:
         given = entries.key_in(row, self.key) if self.key else id_of(row) if self.by_id else None
-        key, identity = entries.name_next(row, given)
+        key, identity = entries.name_next(row, given and clean(given))
         if identity and self.by_id:
             entries.claim(key)  # another row may have this position as its id
         if self.has_own_keys:
-            key, identity = _under_own_key(key_in(row, "key") or key, key, identity)
-        entry = {"position": entries.count, "key": key, "identity": identity, "value": row}
-        if self.lineage and len(value := encode(row)) >= _SHARED_FROM_BYTES:
-            entry["shared"] = digest(self.lineage, value.decode())
-        return entry
+            key, identity = _under_own_key(clean(key_in(row, "key") or key), key, identity)
+        value = encode(row)
+        text, size = value.decode(), len(value)
+        shared = digest(self.lineage, text) if self.lineage and size >= _SHARED_FROM_BYTES else None
+        return entries.count, key, identity, text, size, shared, None
 
 
 def spool_table(

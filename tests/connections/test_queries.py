@@ -30,7 +30,7 @@ async def select(url, query, most=100):
         asked = query, most, Spooling("t")
         await in_child("queries:spool_query", ConnectionSettings(url=url), FileLimits(), *asked, files=[lines])
         lines.seek(0)
-        return [json.loads(line)["value"] for line in lines]
+        return [json.loads(value) for _, _, _, value, *_ in map(json.loads, lines)]
 
 
 def reason(run):

@@ -84,6 +84,19 @@ async def test_rows_are_keyed_by_a_column_and_keep_every_character(api, database
     assert [row["value"] for row in sql(database, "SELECT value FROM dataset_rows ORDER BY position")] == rows
 
 
+@pytest.mark.parametrize("given_as", ["rows", "items"])
+async def test_what_postgres_cannot_hold_is_replaced_in_keys_and_values(launch, database, given_as):
+    api = await launch(worker=False)
+    rows = [{"ref": "a\0b", "text": "c\0", "big": 10**30}, {"ref": "\\u0000", "text": "Tür", "big": None}]
+    source = await api.upload("t.json", json.dumps(rows).encode()) if given_as == "rows" else rows
+    await api.start(job(0, inputs={"notes": {given_as: source, "key": "ref"}}))
+    stored = sql(database, "SELECT key, value, size - octet_length(value::text) AS gap FROM dataset_rows")
+    assert {row["key"]: (row["value"], row["gap"]) for row in stored} == {
+        "a\ufffdb": ({"ref": "a\ufffdb", "text": "c\ufffd", "big": 10**30}, 0),
+        "\\u0000": (rows[1], 0),
+    }
+
+
 async def test_equal_rows_without_a_key_are_told_apart_as_the_release_did(launch, database):
     api = await launch(worker=False)
     await api.start(job(0, inputs={"notes": {"rows": await api.upload("t.csv", b"text\na\nb\na\na\n")}}))
