@@ -208,9 +208,16 @@ async def test_a_failing_host_that_honours_keys_gets_no_new_actions_until_it_is_
     assert await api.list("approvals") == []
 
 
-@pytest.mark.parametrize(("status", "sent", "rests"), [(401, 1, "waiting"), (404, 2, "succeeded")])
-async def test_only_an_answer_about_the_action_counts_as_the_no_of_verify(api, outside, status, sent, rests):
+@pytest.mark.parametrize(
+    ("status", "check", "sent", "rests"),
+    [
+        (401, "output.status == 200", 1, "waiting"),
+        (401, "output.body | length > 0", 1, "waiting"),
+        (404, "output.status == 200", 2, "succeeded"),
+    ],
+)
+async def test_only_an_answer_about_the_action_counts_as_the_word_of_verify(api, outside, status, check, sent, rests):
     first_fails = failing(504)
     outside.receiver = lambda received: http_error(status, "No") if received.method == "GET" else first_fails(received)
-    await api.finish(sending(outside, verify=verify(outside) | {"checks": ["output.status == 200"]}), rests)
+    await api.finish(sending(outside, verify=verify(outside) | {"checks": [check]}), rests)
     assert len(outside.actions) == sent

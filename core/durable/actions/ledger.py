@@ -22,7 +22,7 @@ from ...tools.invocation import check_credential, run_tool
 from .. import people
 from ..deadline import clock_stopped
 from ..inputs.step_data import StoredData
-from ..probes import probe_problem
+from ..probes import has_happened
 from . import restores
 from .precedents import Precedents
 from .surveys import heeding
@@ -340,7 +340,7 @@ class Ledger:
         try:
             if call.grant.verify:
                 scope = {"args": call.args, "idempotency_key": last.effect.key, "key": self._item.key}
-                return await probe_problem(run, call.grant.verify, scope, call.data) is None
+                return await has_happened(run, call.grant.verify, scope, call.data)
             return verify and bool(await run_tool(replace(last.tool, run=verify), call))
         except Failure:
             return None
