@@ -98,6 +98,25 @@ async def test_no_node_is_shown_a_hidden_column_and_no_plan_of_a_model_can_show_
     assert len(await api.list("items", step="more", status="succeeded")) == 2
 
 
+async def test_an_agent_is_not_told_an_earlier_tools_error_which_may_repeat_a_hidden_column(api, outside):
+    def script(asked):
+        if asked.tools:
+            has_read = any(message["role"] == "tool" for message in asked.body["messages"])
+            return call_tool("finish", text="done") if has_read else call_tool("read", source="extract")
+
+    look = tool("look", "python", code="iban", variables={"iban": "{{ item.iban }}"})
+    look |= {"for_each": "notes", "checks": ["key != 'n1'"], "max_attempts": 1, "on_failure": "continue"}
+    reads = {"id": "reads", "action": "Look.", "strategy": "react", "tools": ["read"], "depends_on": ["extract"]}
+    outside.script = script
+    await api.finish(
+        job(0, look, EXTRACT | {"for_each": "look", "show": ["input.text"]}, reads, inputs=ROWS), "partial"
+    )
+
+    (failed,) = await api.list("items", step="look", status="failed")
+    assert "SECRET1" in failed["error"]["message"] and "[n1] [failed" in outside.asked[-1].text
+    assert not [asked.text for asked in outside.asked if "SECRET" in asked.text]
+
+
 async def test_a_quote_counts_in_a_fetched_page_and_not_in_a_hidden_column_or_a_models_text(api, outside):
     outside.receiver = lambda _: web.Response(text="Price list #0#. The price is $49 a month.")
     page = tool("page", "web_fetch", url=f"{outside.url}/prices") | {"for_each": "extract"}

@@ -13,6 +13,8 @@ from ...spec.tools import Entry
 from ...store import files
 from .step_data import StoredData
 
+_ERROR_KEPT_BACK = "The cause may hold columns that this job keeps from models."
+
 
 class ShownData(StoredData):
     @cached_property
@@ -37,8 +39,16 @@ class ShownData(StoredData):
     async def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator[Entry]:
         own = self._hidden.get(bare(source), set())
         every = set[str]().union(*self._hidden.values())
+        hides_errors = self._follows_withheld(source)
         async for entry in super().entries(source, key=key, texts=texts):
-            yield replace(entry, value=without_names(entry.value, own), input=without_names(entry.input, every))
+            error = _ERROR_KEPT_BACK if hides_errors and entry.error is not None else entry.error
+            value, row = without_names(entry.value, own), without_names(entry.input, every)
+            yield replace(entry, value=value, input=row, error=error)
+
+    def _follows_withheld(self, source: str) -> bool:
+        """An item that failed in such a step is given with that step's error, which may repeat a hidden value."""
+        snapshot, step = self._run.snapshot, self._settled(bare(source))
+        return step is not None and any(held_by(snapshot, earlier) for earlier in snapshot.upstream(step))
 
     async def artifact(self, name: str, version: int | None = None) -> bytes:
         snapshot = self._run.snapshot
