@@ -43,6 +43,7 @@ class ActiveRun:
         self.tried: dict[tuple[str, str | None], int] = {}  # the longest answer, once a step may send a model batches
         self.worked_out: dict[str, Any] = {}  # by open step: what its items share, and would be costly to load again
         self._snapshot, self._seen_wake = snapshot, snapshot.run.wake
+        self._next_wake: float | None = None  # in at most this many seconds the execute node looks again by itself
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._noticed: set[str] = set()
 
@@ -87,7 +88,9 @@ class ActiveRun:
         return record.budget.over(self.services.settings.default_budget)
 
     async def refresh(self) -> Snapshot:
+        self._next_wake = None  # the new snapshot may lack an item that is parked meanwhile
         self._snapshot = await self.lease.read(renew_snapshot, self._snapshot)
+        self._next_wake = self._snapshot.vitals.next_wake
         self.questions.timeout_seconds = self.record.job.approval_timeout_seconds
         if self.signal.stop is None:
             self.meter.budget = self._budget(self.record)
@@ -148,9 +151,13 @@ class ActiveRun:
         else:
             self.lease.put_item("parking", Progress.of(item, wait.status, wait=wait))
             await self.lease.flush(item)
-        if wait.seconds is not None:
-            self.signal.notify()
+        self.wake_for(wait)
         raise Waiting
+
+    def wake_for(self, wait: Wait) -> None:
+        """Once an item is parked: tell the execute node, unless it will look in time anyway."""
+        if wait.seconds is not None and (self._next_wake is None or wait.seconds < self._next_wake):
+            self.signal.notify()
 
     @property
     def may_act(self) -> bool:

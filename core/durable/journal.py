@@ -3,19 +3,20 @@
 An attempt that is taken up again runs from its start, and whatever is recorded here is answered from here.
 """
 
+import asyncio
 import contextlib
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from typing import Any
 
-from ..spec.errors import Waiting
+from ..spec.errors import LeaseLost
 from ..store import batch_lines, calls, entries
 from ..store.batch_lines import BatchLine
 from ..store.entries import Chosen, Entry, Kind, Replied, ToolReturned
 from ..store.records import OpenItem
 from .active import ActiveRun
 from .crash_points import Write
-from .deadline import clock_stopped
+from .deadline import clock_stopped, has_run_out
 
 _WRITES: dict[Kind, Write | None] = {"model": "reply", "tool": "tool_result", "choice": None}
 
@@ -82,15 +83,18 @@ class Journal:
         if not (self.may_reuse and run.snapshot.vitals.has_company):
             yield False
             return
-        with clock_stopped():
-            while not await run.lease.write_shared(calls.claim, run.record, run.lease.lease_id, request_hash):
-                await run.signal.sleep(run.services.settings.poll_seconds / 2)
+        is_lease_ending = False  # its claims then lapse with it, and the database may be away
         try:
+            with clock_stopped():
+                while not await run.lease.write_shared(calls.claim, run.record, run.lease.lease_id, request_hash):
+                    await run.signal.sleep(run.services.settings.poll_seconds / 2)
             yield True
-        except (Exception, Waiting):  # otherwise the job is ending, and its claims lapse with it
-            await run.lease.write_shared(calls.unclaim, run.record, request_hash)
+        except (LeaseLost, asyncio.CancelledError):
+            is_lease_ending = not has_run_out()  # an item's time limit cancels it too
             raise
-        await run.lease.write_shared(calls.unclaim, run.record, request_hash)
+        finally:
+            if not is_lease_ending:
+                await run.lease.write_shared(calls.unclaim, run.record, request_hash)
 
     async def recall(self, name: str, choice_hash: str) -> Chosen | None:
         """A choice of this attempt or, taken over into it, an earlier one."""

@@ -33,16 +33,13 @@ class Waits:
         outcome = await run.lease.write("wait", self._end_or_park, awaited, ordinal)
         if not isinstance(outcome, Wait):
             return outcome
-        known = run.snapshot.vitals.next_wake
-        if outcome.seconds is not None and (known is None or outcome.seconds < known):
-            run.signal.notify()
+        run.wake_for(outcome)
         raise Waiting
 
     async def _end_or_park(self, conn: Connection, awaited: Awaited, ordinal: int) -> Row | Wait:
         """Under the run's lock, which a signal takes too: it either is found here, or finds the item parked."""
-        run_id, item, name = self._run.record.id, self._item, awaited.signal
-        series = digest(item.step, item.identity, name)
-        run = self._run
+        run, item, name = self._run, self._item, awaited.signal
+        run_id, series = run.record.id, digest(item.step, item.identity, name)
         step = run.snapshot.steps.get(item.step)
         is_input_row = step is not None and run.snapshot.origin(step) in run.record.profile
         since = item.since if is_input_row else run.record.night_began

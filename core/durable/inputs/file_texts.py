@@ -161,7 +161,7 @@ class Reader:
             return waits
 
         if await self._run.lease.write("parking", park):
-            self._run.signal.notify()
+            self._run.wake_for(wait)
             raise Waiting
 
     async def _transcribe(self, item: OpenItem, file: InputFile, engine: str, missing: list[Scan]) -> None:
