@@ -8,6 +8,7 @@ import sys
 import psycopg
 
 from perdure.core.context import prompts
+from perdure.core.durable.batches import waves
 from perdure.core.durable.lease import Lease
 from perdure.core.store.database import Database
 
@@ -16,6 +17,11 @@ NEW_WORDS = "Be brief."
 
 def change_the_prompts():
     prompts.GUARD += f" {NEW_WORDS}"
+
+
+def send_whole_batches():
+    """A run sends its lines once it rests. Otherwise a busy machine would decide how many a batch has."""
+    waves.POLLS_OF_GATHERING = 100_000
 
 
 def lose_every_acknowledgement():

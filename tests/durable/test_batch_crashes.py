@@ -43,7 +43,9 @@ async def test_a_frozen_keeper_that_wakes_and_creates_its_batch_has_no_line_bill
     """The provider lists a new batch only after a moment, and may not mind that its file has been deleted."""
     outside.is_done, outside.lists_after = False, 0.3
     await api.start(job(8, tier="batch"))
-    frozen = fleet.spawn(crash_at="after:batch_intent:1:STOP", batch_poll_seconds=0.2)
+    frozen = fleet.spawn(
+        "durable.patches:send_whole_batches", crash_at="after:batch_intent:1:STOP", batch_poll_seconds=0.2
+    )
     await eventually(lambda: frozen.frozen)
     ((file_id, content),) = outside.files.items()
 

@@ -11,6 +11,7 @@ from support.api import eventually
 from support.batching import OutsideWithBatches
 from support.browser import chromium, link, tab
 from support.papers import lines, mail, pdf, picture, read, zipped
+from support.site import sql
 from support.sources import sqlite_file
 
 GOAL = "Tabulate each lease's rent in the database table `leases`, and write a memo in Word on the total."
@@ -113,7 +114,8 @@ async def test_a_data_room_from_a_bare_goal_to_the_second_day(processes, outside
     await processes.command("approve", "room", "--all")
     outside.is_done = False
     killed = processes.spawn("run", "job.yaml")
-    await eventually(lambda: outside.out)
+    asleep = "SELECT 1 FROM runs WHERE status = 'queued' AND reason->>'code' = 'batch'"  # so no call is in flight
+    await eventually(lambda: outside.out and sql(processes.settings["database_url"], asleep))
     await killed.kill()
     outside.is_done = True
     assert "1 cell wants a look" in (await processes.command("run", "job.yaml")).stderr

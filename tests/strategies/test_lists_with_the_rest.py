@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from jsonschema import Draft202012Validator
 
+from perdure.core.durable.batches import waves
 from support.batching import OutsideWithBatches
 from support.outside import MODEL
 from support.sources import sqlite_file, store
@@ -54,7 +55,8 @@ async def test_neither_a_budget_nor_a_crash_has_a_part_paid_for_twice(launch, ou
     assert repeated(outside) == 0 and outside.script.cut_off == 1
 
 
-async def test_in_the_batch_tier_no_reply_is_cut_off_and_missed_rows_go_in_a_later_batch(launch, outside):
+async def test_in_the_batch_tier_no_reply_is_cut_off_and_missed_rows_go_in_a_later_batch(launch, outside, monkeypatch):
+    monkeypatch.setattr(waves, "POLLS_OF_GATHERING", 100_000)  # so that a busy machine does not mix the batches
     outside.script, api = forgetful(), await launch(batch_poll_seconds=0.05, **SMALL)
     await api.finish(await list_job(api, statement(160), tier="batch"))
     await assert_all_but_the_gap(api)
