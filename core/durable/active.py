@@ -36,11 +36,13 @@ class ActiveRun:
         concurrency = snapshot.run.job.concurrency
         self.follows_limits = concurrency == "auto"
         self.call_slots = asyncio.Semaphore(MAX_CONCURRENCY if concurrency == "auto" else concurrency)
-        self._width = concurrency
+        self._concurrency_at_start = concurrency
         self.throttles: set[Throttle] = set()  # of the models that it calls, while it follows their limits
         self.tiers_checked = False
+        self.restore_ruled_out = False
         self.known_verdicts: dict[str | None, dict[str, bool]] = {}  # each model's, in the test of its second reading
-        self.tried: dict[tuple[str, str | None], int] = {}  # the longest answer, once a step may send a model batches
+        # In tokens, by step and model. An entry means that the step's trial calls are over, and it may use batches.
+        self.longest_answers: dict[tuple[str, str | None], int] = {}
         self.worked_out: dict[str, Any] = {}  # by open step: what its items share, and would be costly to load again
         self._snapshot, self._seen_wake = snapshot, snapshot.run.wake
         self._next_wake: float | None = None  # in at most this many seconds the execute node looks again by itself
@@ -131,17 +133,12 @@ class ActiveRun:
             self.signal.halt(Stop("queued"))
 
     def begin_anew_if_edited(self) -> None:
-        """Where an edit needs what only the start of the graph does, or another width."""
+        """Where an edit needs what only the start of the graph does, or changes `concurrency`."""
         run = self.record
         is_unread = any("unread" in profile for profile in run.profile.values())
         lacks_brief = run.brief is None and run.job.plan is None and bool(self._snapshot.open_replans)
-        if (
-            run.plan is None
-            or run.awaits_plan_approval
-            or is_unread
-            or lacks_brief
-            or run.job.concurrency != self._width
-        ):
+        is_resized = run.job.concurrency != self._concurrency_at_start
+        if run.plan is None or run.awaits_plan_approval or is_unread or lacks_brief or is_resized:
             self.signal.halt(Stop("queued"))
 
     async def park(self, item: OpenItem, wait: Wait) -> NoReturn:
@@ -183,3 +180,7 @@ class ActiveRun:
             except Halted:  # given back, or the turns that nobody used would push all others ever further off
                 await self.lease.write_shared(models.take_turn, name, -seconds)
                 raise
+
+    async def pace_tool(self, name: str, rpm: float) -> None:
+        """A grant's rate holds for the run and its forks together."""
+        await self.pace(f"tool {self.record.lineage} {name}", 60 / rpm)

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -30,6 +30,7 @@ from .actions.ledger import Ledger
 from .actions.precedents import Departed, Precedents
 from .active import ActiveRun
 from .caller import Caller
+from .inputs.file_texts import names_text
 from .inputs.groups import Groups
 from .inputs.item_view import ItemView, earlier_results
 from .inputs.shown_data import ShownData
@@ -66,16 +67,11 @@ class OpenStep:
         return Ledger(Precedents(run, self.record, item, self.departed))
 
 
-def _names_text(paths: Iterable[tuple[str, ...]], *, follows: bool) -> bool:
-    roots = ("input",) if follows else ("input", "item")
-    return any(path[0] in roots and path[1:2] != ("name",) for path in paths)
-
-
 def reads_document(step: Step, strategy: Strategy, sight: Sight) -> bool:
-    if step.quotes or _names_text(references.paths_read(step), follows=bool(sight.chain)):
+    if step.quotes or names_text(references.paths_read(step), follows=bool(sight.chain)):
         return True
     picked = [path for each in sight.picker.show for path in names_in(as_template(each))] if sight.picker else []
-    is_shown = sight.sees_input or _names_text(picked, follows=sight.results < len(sight.chain))
+    is_shown = sight.sees_input or names_text(picked, follows=sight.results < len(sight.chain))
     return is_shown and (strategy.calls_model or step.judge)
 
 
@@ -125,7 +121,7 @@ class Attempt(Caller):
             self._source_cells = {"cells": found[0].cells if found else {}}
         self._see(item.input)
         if item.blob is not None and self.step.reads_document:
-            by_name = where and not _names_text(names_in(as_template(where)), follows=self.step.source is not None)
+            by_name = where and not names_text(names_in(as_template(where)), follows=self.step.source is not None)
             if by_name and not self._is_wanted():
                 return False
             self.document = await self.data.own_document(self.step.origin)
@@ -239,7 +235,7 @@ class Attempt(Caller):
         if self.spec.asks_model:  # which chose the call, and will read its result
             call = replace(call, data=ShownData(run, self.step.record, self.item))
         if grant.rpm:
-            await run.pace(f"tool {run.record.lineage} {name}", 60 / grant.rpm)
+            await run.pace_tool(name, grant.rpm)
         run.signal.proceed()
         with telemetry.tool_span(name, run.record.thread_id):
             return await run_tool(tool, call)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from ..models.requests import Message, Request, assistant, read_json, usable_message, user
@@ -41,11 +42,9 @@ class Caller:
 
     def hash_of(self, request: Request) -> str:
         plain = digest(self.model, request.messages, request.schema, request.tools)
-        return (
-            digest(plain, request.tool_choice, request.occurrence)
-            if request.tool_choice or request.occurrence
-            else plain
-        )
+        if request.tool_choice or request.occurrence:
+            return digest(plain, request.tool_choice, request.occurrence)
+        return plain
 
     async def has_answer(self, request: Request) -> bool:
         """Whether asking would cost nothing."""
@@ -181,9 +180,8 @@ class Caller:
                     errors[number] = error
                 following = next(waiting, None)
 
-        first = [entry for _, entry in zip(range(self.run.concurrency), waiting, strict=False)]
         async with asyncio.TaskGroup() as lanes:
-            for number, job in first:
+            for number, job in islice(waiting, self.run.concurrency):
                 lanes.create_task(lane(number, job))
         errors |= deferred
         if errors:  # an interruption comes first: the attempt is not over, and will meet any failure again

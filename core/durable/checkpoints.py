@@ -73,20 +73,17 @@ class FencedSaver(BaseCheckpointSaver[str]):
 async def history(conn: Connection, run: RunRecord, before: str | None, limit: int) -> list[Row]:
     """The run's checkpoints, newest first."""
     start: RunnableConfig | None = {"configurable": {"checkpoint_id": before}} if before else None
-    found = [saved async for saved in _saver(conn).alist(thread_config(run), before=start, limit=limit)]
-    return [
-        {
-            "id": saved.checkpoint["id"],
-            "parent_id": saved.parent_config and saved.parent_config.get("configurable", {})["checkpoint_id"],
-            "created_at": saved.checkpoint["ts"],
-            "step": saved.metadata.get("step"),
-            "next": [name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:")],
-            "values": {
-                name: hide_secrets(value)
-                for name, value in channels.items()
-                if ":" not in name and not name.startswith("__")
-            },
-        }
-        for saved in found
-        for channels in [saved.checkpoint["channel_values"]]
-    ]
+    return [_shown(saved) async for saved in _saver(conn).alist(thread_config(run), before=start, limit=limit)]
+
+
+def _shown(saved: CheckpointTuple) -> Row:
+    channels = saved.checkpoint["channel_values"]
+    state = {name: value for name, value in channels.items() if ":" not in name and not name.startswith("__")}
+    return {
+        "id": saved.checkpoint["id"],
+        "parent_id": saved.parent_config and saved.parent_config.get("configurable", {})["checkpoint_id"],
+        "created_at": saved.checkpoint["ts"],
+        "step": saved.metadata.get("step"),
+        "next": [name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:")],
+        "values": {name: hide_secrets(value) for name, value in state.items()},
+    }

@@ -24,7 +24,7 @@ _WRITES: dict[Kind, Write | None] = {"model": "reply", "tool": "tool_result", "c
 class Journal:
     def __init__(self, run: ActiveRun, item: OpenItem) -> None:
         self._run, self._item = run, item
-        self._attempt = item.attempt
+        self._attempt = item.attempt  # the item's number moves on when this attempt fails
         self._was_answered = False
         self.is_resumed = False  # the attempt had begun before
         self._recorded: dict[str, deque[Entry]] = defaultdict(deque)
@@ -99,10 +99,10 @@ class Journal:
     async def recall(self, name: str, choice_hash: str) -> Chosen | None:
         """A choice of this attempt or, taken over into it, an earlier one."""
         made = self.replay(choice_hash)
-        if made is None and (
-            made := await self.earlier(choice_hash, anyway=name == "cells" and self._item.keeps_cells)
-        ):
-            self.put(name, choice_hash, made, reused=True)
+        if made is None:
+            made = await self.earlier(choice_hash, anyway=name == "cells" and self._item.keeps_cells)
+            if made:
+                self.put(name, choice_hash, made, reused=True)
         return made if isinstance(made, Chosen) else None
 
     def put(self, purpose: str, request_hash: str, entry: Entry, *, reused: bool = False, **bill: Any) -> None:

@@ -38,16 +38,16 @@ class Lease:
         self.db, self.run_id, self.lease_id = db, run_id, lease_id
         self.progressed = False
         self._is_fresh = is_fresh
-        self._number = 0
+        self._number = 0  # of the last write, by which the fence knows a repeated one
         self._turn = asyncio.Lock()
         self._group = fence.Group()
-        self._contents: set[Write] = set()
+        self._contents: set[Write] = set()  # the crash points of `_group`
         self._gathering: asyncio.Task[None] | None = None  # will write `_group`
-        self._newest: asyncio.Task[None] | None = None
+        self._newest: asyncio.Task[None] | None = None  # the same, or the one that is writing the group before
         self._broken: BaseException | None = None
         self._refused: dict[Place, Failure] = {}  # until the item has been told
-        self._begun: set[tuple[str, Place]] = set()  # likewise
-        self._with_state: set[Place] = set()
+        self._begun: set[tuple[str, Place]] = set()  # the keys of recorded intents, until their items have been told
+        self._with_state: set[Place] = set()  # items whose own graph has a checkpoint, which goes when they end
 
     async def open(self) -> None:
         last = await self.read(fence.last_write, self.run_id, self.lease_id)
@@ -117,7 +117,7 @@ class Lease:
         self._gather("reservation").lines.append(line)
 
     def put_usage(self, name: Write | None, seconds: float) -> Increments:
-        """The increments to add to."""
+        """Records the run's working time. Returns the usage that is written with it, for the caller to add to."""
         self._gather(name).seconds = seconds
         return self._group.usage
 

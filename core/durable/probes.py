@@ -22,14 +22,14 @@ async def probe_problem(run: ActiveRun, probe: Probe, scope: Scope, data: RunDat
     output, check = await _probe(run, probe, scope, data)
     if check is None:
         return None
-    _require_an_answer(probe, output, check)
+    _require_an_answer(probe, output, f"`{check}`")
     return f"`{check}` is false for {clip(show(output), 300)}"
 
 
 async def has_happened(run: ActiveRun, verify: Probe, scope: Scope, data: RunData) -> bool:
     """What a grant's `verify` finds. Raises Failure if it cannot tell."""
     output, check = await _probe(run, verify, scope, data)
-    _require_an_answer(verify, output, check or verify.checks[0])
+    _require_an_answer(verify, output, "Whether it happened")
     return check is None
 
 
@@ -45,11 +45,11 @@ async def _probe(run: ActiveRun, probe: Probe, scope: Scope, data: RunData) -> t
     return output, failed_check(probe.checks, {**scope, "output": output})
 
 
-def _require_an_answer(probe: Probe, output: Any, check: str) -> None:
+def _require_an_answer(probe: Probe, output: Any, question: str) -> None:
     """A 401 is neither a "no", which would have an action sent twice, nor a "yes", which would drop it."""
     if probe.tool != HTTP_REQUEST.name:
         return
     status = output["status"]
     if not (200 <= status < 300 or status in (404, 410)):
-        message = f"`{check}` cannot be told from the status {status}: {clip(show(output), 300)}"
+        message = f"{question} cannot be told from the status {status}: {clip(show(output), 300)}"
         raise Failure("tool", f"http_{status}", message, final=True)

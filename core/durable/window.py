@@ -39,7 +39,7 @@ class Feed:
     after: int | None = 0  # where to look next; None if there is nothing more to find
     failures_in_a_row: int = 0
     gathering: bool = False  # a slot is taking items for its batch
-    reported: bool = False
+    reported: bool = False  # the execute node has been told that nothing is left
 
     @property
     def failing(self) -> bool:
@@ -238,7 +238,7 @@ class Window:
             )
         finally:
             self._fetching -= 1
-        if len(found) == PAGE:
+        if len(found) == PAGE:  # the last batch may go on past the page, so it is left whole for the next one
             last_batch = (found[-1].position - 1) // size
             found = found if size == 1 else [item for item in found if (item.position - 1) // size < last_batch]
             feed.rewind(found[-1].position + 1)

@@ -25,11 +25,11 @@ from ..inputs.step_data import StoredData
 from ..probes import has_happened
 from . import restores
 from .precedents import Precedents
-from .surveys import heeding
-from .verdicts import Ask, Done, GivenUp, InDoubt, Proposal, Send, SendAgain, is_ours
+from .verdicts import Ask, Done, GivenUp, InDoubt, Proposal, Send, SendAgain, decide_after_survey, is_ours
 
-REST = 20  # back-offs: what a failing host is given to recover, and a slow one to finish
-LONGEST_REST = 600  # back-offs, between tries at a receiver that is away
+# Both are multiples of the setting `backoff_seconds`.
+REST = 20  # what a failing host is given to recover, and a slow one to finish
+LONGEST_REST = 600  # between tries at a receiver that is away
 _DAY = 86_400
 
 
@@ -91,7 +91,8 @@ class Ledger:
         while True:
             proposal = await self._propose(tool, call)
             survey = await self._survey(tool, call)
-            match heeding(survey, proposal, await self._past.of_proposal(tool.name, proposal.hash)):
+            past = await self._past.of_proposal(tool.name, proposal.hash)
+            match decide_after_survey(proposal, past, survey):
                 case Done(effect):
                     await self._note_found(effect, proposal)
                     self.sent[tool.name, proposal.hash] = effect.args
@@ -123,6 +124,7 @@ class Ledger:
                 await self.tie_up(tools[name], grants[name])
 
     async def tie_up(self, tool: Tool, grant: Grant) -> None:
+        """Settle the item's actions of unknown outcome with this tool, and send those that a person wants again."""
         if tool.idempotent or grant.idempotent:
             return
         run = self._run
@@ -181,9 +183,10 @@ class Ledger:
 
     def _again(self, last: _Try) -> _Try:
         was = last.effect
-        allowed_by = was.settled_by if was.send_again and was.settled_by and is_assumed(was.result) else was.allowed_by
-        effect = replace(was, step=self._item.step, tries=was.tries + 1, allowed_by=allowed_by, status="begun")
-        effect = replace(effect, sent_in=self._item.attempt_order)
+        ordered_by = was.settled_by if was.send_again and is_assumed(was.result) else None  # a person's `redo`
+        allowed_by = ordered_by or was.allowed_by
+        step, attempt = self._item.step, self._item.attempt_order
+        effect = replace(was, step=step, tries=was.tries + 1, allowed_by=allowed_by, status="begun", sent_in=attempt)
         return replace(last, effect=effect, follows_doubt=was.status == "begun")
 
     async def _approved(self, tool: Tool, call: ToolCall, proposal: Proposal, verdict: Ask, survey: Survey) -> _Try:
@@ -221,10 +224,11 @@ class Ledger:
         return other is not None and other.status == "running"
 
     async def _needs_an_answer(self, last: _Try) -> bool:
-        """Also one that could be sent again waits, once a person has been asked about it."""
+        """An idempotent action is simply sent again, unless a person has already been asked about it."""
         return not last.is_idempotent or await self._run.lease.read(approvals.is_in_question, last.effect.doubt)
 
     async def _begin(self, following: _Try) -> bool:
+        """Put the try on record. False if the ledger has moved on meanwhile, and the action must be decided anew."""
         run, item, rpm = self._run, self._item, following.call.grant.rpm
         check_credential(run.services.settings, following.call.grant, run.record.workspace)
 
@@ -235,7 +239,7 @@ class Ledger:
         if rpm:
             await unless_closed()
             with clock_stopped():
-                await run.pace(f"tool {run.record.lineage} {following.tool.name}", 60 / rpm)
+                await run.pace_tool(following.tool.name, rpm)
         run.signal.proceed()
         await unless_closed()
         if await run.lease.begin_action(item, following.effect):
@@ -253,9 +257,8 @@ class Ledger:
             with clock_stopped() as seconds_left, telemetry.tool_span(name, run.record.thread_id):
                 result = await run_tool(this.tool, this.call, seconds_left)
         except Failure as failure:
-            if isinstance(failure, Unreachable) or (
-                isinstance(failure, NotDone) and this.is_owed and not failure.final
-            ):
+            is_still_owed = this.is_owed and not failure.final
+            if isinstance(failure, Unreachable) or (isinstance(failure, NotDone) and is_still_owed):
                 await self._wait_for_receiver(this, failure)
             # A refusal now says nothing about an earlier try whose outcome is unknown.
             if isinstance(failure, NotDone) and not this.follows_doubt:
@@ -341,7 +344,7 @@ class Ledger:
             if call.grant.verify:
                 scope = {"args": call.args, "idempotency_key": last.effect.key, "key": self._item.key}
                 return await has_happened(run, call.grant.verify, scope, call.data)
-            return verify and bool(await run_tool(replace(last.tool, run=verify), call))
+            return bool(await run_tool(replace(last.tool, run=verify), call)) if verify else None
         except Failure:
             return None
 

@@ -69,15 +69,11 @@ class Precedents:
         return identity if is_computed or (item.since and item.since <= gone_at) else None
 
     async def of_proposal(self, tool_name: str, proposal: str) -> Past:
-        spec, mover = self.step.spec, self.departed.by_proposal.get(proposal)
-        moved = await self._of(mover, tool_name) if mover else []
-        twin = spec.fallback_tool and (spec.tool if tool_name == spec.fallback_tool else spec.fallback_tool)
-        own, moved = await self.of_item(tool_name), [effect for effect in moved if effect.proposal == proposal]
+        own, moved = await self.of_item(tool_name), []
+        if departed := self.departed.by_proposal.get(proposal):
+            moved = [effect for effect in await self._of(departed, tool_name) if effect.proposal == proposal]
         if not (own or moved) and (edited := self._may_have_been(tool_name)):
             moved = await self._of(edited, tool_name)
-        return Past(
-            self.run.snapshot.steps,
-            own,
-            moved,
-            await self.of_item(twin) if twin else (),
-        )
+        spec = self.step.spec
+        twin = spec.fallback_tool and (spec.tool if tool_name == spec.fallback_tool else spec.fallback_tool)
+        return Past(self.run.snapshot.steps, own, moved, await self.of_item(twin) if twin else ())

@@ -1,7 +1,6 @@
 """A restored database has forgotten what was sent after its backup. So each action that it lacks is in doubt."""
 
 from dataclasses import replace
-from weakref import WeakSet
 
 from ...runs import doubts
 from ...spec.errors import Waiting
@@ -14,14 +13,12 @@ CAUSE = (
     "Each action is asked about until an operator runs `perdure db accept-restore`."
 )
 
-_on_sound_ground: WeakSet[ActiveRun] = WeakSet()  # a restore costs a worker its runs, so each needs only one look
-
 
 async def may_send(run: ActiveRun, item: OpenItem, begun: Effect) -> bool:
     """For an intent that is on record. False if the ledger has moved on, and Waiting if a person must say."""
-    noticed_at = None if run in _on_sound_ground else await run.lease.read(origin.restore_noticed_at)
+    noticed_at = None if run.restore_ruled_out else await run.lease.read(origin.restore_noticed_at)
     if noticed_at is None:
-        _on_sound_ground.add(run)
+        run.restore_ruled_out = True  # a restore costs a worker its runs, so each needs only one look
         return True
     earlier = [replace(begun, tries=tries).doubt for tries in range(1, begun.tries)]
     if earlier and await run.lease.read(origin.was_ordered_since, earlier, noticed_at):

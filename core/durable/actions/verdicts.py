@@ -6,11 +6,12 @@ no step, attempt or position, so a retry, a renamed step, a moved row or a fork 
 
 from collections import Counter
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ...spec.job import Grant
 from ...spec.jsons import digest
+from ...spec.tools import Survey
 from ...store.records import Effect
 
 
@@ -116,6 +117,20 @@ def decide(proposal: Proposal, past: Past) -> Verdict:
     return Ask(key, tries, earlier)
 
 
+def decide_after_survey(proposal: Proposal, past: Past, survey: Survey) -> Verdict:
+    """Like `decide`, with what the tool has found at its target. Nothing is sent over its concerns unasked."""
+    verdict = decide(proposal, past)
+    if survey.has_drifted and isinstance(verdict, Done):  # what was done no longer stands, as if it had other contents
+        verdict = decide(replace(proposal, contents=None), past)
+    if survey.concerns:
+        match verdict:
+            case Send(key, tries):
+                return Ask(key, tries, None)
+            case InDoubt(effect) | SendAgain(effect):
+                return Ask(effect.key, effect.tries, None)
+    return verdict
+
+
 def _ours(effects: Sequence[Effect], proposal: Proposal, past: Past) -> list[Effect]:
     return [effect for effect in effects if is_ours(effect, proposal.step, past.steps)]
 
@@ -139,8 +154,8 @@ def _standing(proposal: Proposal, past: Past) -> list[Effect]:
 def _sent_in(effect: Effect, proposal: Proposal) -> int | None:
     """None if it is no part of this run's past: a fork sent it, or a parent did after the two had parted."""
     before_fork = effect.tried_at and proposal.forked_at and effect.tried_at < proposal.forked_at
-    is_ours = effect.run_id == proposal.run_id or (effect.run_id in proposal.ancestors and before_fork)
-    return effect.sent_in if is_ours else None
+    is_in_past = effect.run_id == proposal.run_id or (effect.run_id in proposal.ancestors and before_fork)
+    return effect.sent_in if is_in_past else None
 
 
 def _last_met(effect: Effect, proposal: Proposal) -> int | None:

@@ -38,6 +38,7 @@ async def release(run: ActiveRun) -> bool:
 
 
 def _top_step(item: OpenItem) -> str:
+    """The step of the plan itself that the item's step belongs to, through any subplans."""
     return item.step.partition("/")[0].partition("[")[0]
 
 
@@ -45,18 +46,18 @@ def _top_step(item: OpenItem) -> str:
 async def tier_for_next_call(run: ActiveRun, item: OpenItem, model: str | None, tier: Tier) -> AsyncIterator[Tier]:
     """A step's first calls are ordinary ones, one at a time, so that a bad schema or cap is learned in seconds."""
     step = _top_step(item)
-    if tier == "batch" and (step, model) not in run.tried:
+    if tier == "batch" and (step, model) not in run.longest_answers:
         async with contextlib.AsyncExitStack() as held:
             with clock_stopped():
                 await held.enter_async_context(run.lock(f"trial of {step}"))
-            if (step, model) not in run.tried:
+            if (step, model) not in run.longest_answers:
                 bought = await run.lease.read(calls.replies_by_model, run.record.id, step)
                 own = bought.get(model or "", {"ordinary": 0, "longest": 0})
                 in_all = sum(each["ordinary"] for each in bought.values())
                 if own["ordinary"] < max(TRIALS, run.record.job.pilot or 0) and in_all < MOST_TRIALS:
                     yield "standard"
                     return
-                run.tried[step, model] = own["longest"] or max(each["longest"] for each in bought.values())
+                run.longest_answers[step, model] = own["longest"] or max(each["longest"] for each in bought.values())
     yield tier
 
 
@@ -80,7 +81,7 @@ class Deferral:
         run, item, last = self._run, self._item, self._last
         draft = await gateway_for(run).draft_line(self._model, request, last and last.terms, last and last.fault)
         call = draft.call
-        least = max(SMALLEST_CAP, MARGIN * run.tried[_top_step(item), self._model], draft.terms.least)
+        least = max(SMALLEST_CAP, MARGIN * run.longest_answers[_top_step(item), self._model], draft.terms.least)
         unfinished = sum(step.count("pending", "running") for step in run.snapshot.unsettled)
         price = call.model.price and call.model.price.at("batch")
         with clock_stopped():

@@ -71,13 +71,15 @@ class _Keeper:
                 await db.patiently(lambda: db.write(self._turn.pause_run, problem))
         await db.patiently(lambda: db.read(batches.save, batch, wait))
 
-    async def _is_wanted(self, *unless: str) -> bool:
+    async def _is_wanted(self, *, unless_paused: bool = False) -> bool:
         async def read(conn: Connection) -> bool:
             try:
                 run = await runs.get(conn, self._batch.run_id)
             except NotFound:
                 return False
-            return not (run.ended_at or run.status in unless) and await batch_lines.any_wanted(conn, self._batch.id)
+            if run.ended_at or (unless_paused and run.status == "paused"):
+                return False
+            return await batch_lines.any_wanted(conn, self._batch.id)
 
         return await self._services.db.read(read)
 
@@ -85,7 +87,7 @@ class _Keeper:
         batch = self._batch
         if batch.turn > 1:
             await self._delete_uploads()
-        if not await self._is_wanted("paused"):
+        if not await self._is_wanted(unless_paused=True):
             return await self._end(self._gather_again)
         try:
             batch.file_ids, batch.state = [await self._upload()], "submitting"

@@ -107,6 +107,13 @@ class Candidates:
         self._ours = self._theirs = _Table()
         self._neighbours: Neighbours | None = None
         self._failure: Failure | None = None
+        # The numbers in these are indexes into `_ours` or `_theirs`.
+        self._place: dict[str, int] = {}  # of our rows, by key
+        self._marked: dict[str, int] = {}  # of theirs, by mark
+        self._equal: dict[str | None, list[int]] = {}  # theirs, in groups of plainly equal rows
+        self._offered: list[int] = []  # those of theirs that the search may find
+        self._offered_place: dict[int, int] = {}  # within one table: where a row stands among the offered
+        self._repeat: list[int] = []  # for each of ours, how many equal rows come before it
 
     @staticmethod
     def _now(run: ActiveRun, step: StepRecord) -> tuple[int, int, int]:
@@ -189,13 +196,11 @@ class Candidates:
         copies = 1 if self._is_within else len(theirs.keys) if spec.one_to_one else (spec.candidates + 1) // 2
         self._place = {key: at for at, key in enumerate(self._ours.keys)}
         self._marked = {mark: at for at, mark in enumerate(theirs.marks)}
-        self._equal: dict[str | None, list[int]] = {}
         for at, equal in enumerate(theirs.equals):
             self._equal.setdefault(equal, []).append(at)
         self._offered = sorted(at for equal, same in self._equal.items() if equal for at in same[:copies])
         self._offered_place = {at: place for place, at in enumerate(self._offered)} if self._is_within else {}
         seen = Counter[str | None]()
-        self._repeat = []
         for equal in self._ours.equals:
             self._repeat.append(seen[equal])
             seen[equal] += 1

@@ -10,7 +10,7 @@ from ...spec.errors import Failure, Unreadable
 from ...spec.expressions import as_template, bare, evaluate, names_in
 from ...spec.jsons import Row, quotable, without_names
 from .item_view import ItemView, ShownText, last_name
-from .members import Member, names_text
+from .members import Member
 from .step_data import StoredData
 
 _UNREADABLE = "This file could not be read."
@@ -26,7 +26,7 @@ class ShownMember:
 
 async def shown_member(member: Member, data: StoredData, origin: str, view: ItemView, hidden: set[str]) -> ShownMember:
     paths = [path for expression in view.step.show for path in names_in(as_template(expression))]
-    is_file = member.blob is not None and (view.step.quotes or names_text(paths, member))
+    is_file = member.blob is not None and (view.step.quotes or member.is_text_named_in(paths))
     document, reading = DocumentText(quotable(member.row)), None
     if is_file:
         try:

@@ -13,7 +13,7 @@ from ...spec.job import Step
 from ...spec.jsons import Row, clip, digest, encode, show
 from ...spec.row_keys import MAX_KEY_CHARS
 from ...spec.tools import Entry
-from .members import Member, names_text
+from .members import Member
 from .step_data import StoredData
 
 NO_GROUP = "(none)"
@@ -55,11 +55,11 @@ class Groups:
                 scope = {"key": entry.key, "item": entry.value, "input": entry.input}
                 yield replace(entry, input=None), scope, entry.value
 
-    async def _unread(self) -> AsyncIterator[tuple[Entry, Row, Any]]:
+    async def _members(self) -> AsyncIterator[tuple[Entry, Row, Any]]:
         """Likewise, with a `Member` as each value. Files are left to their group, which can wait for their scans."""
         paths = names_in(as_template(self._step.by or ""))
         async for member in self._data.members(bare(self._step.over or "")):
-            text = await self._text_of(member) if member.blob and names_text(paths, member) else None
+            text = await self._text_of(member) if member.blob and member.is_text_named_in(paths) else None
             yield Entry(member.key, member), member.scope(text), [member.blob or member.row, member.result]
 
     async def _text_of(self, member: Member) -> str:
@@ -72,11 +72,12 @@ class Groups:
         async with self._sorting:
             if self._sorted is None:
                 groups, entries = dict[str, _Group](), SpooledEntries()
-                async for entry, scope, content in self._unread() if self._step.reads_members else self._results():
+                async for entry, scope, content in self._members() if self._step.reads_members else self._results():
                     for key, value in self._values(entry, scope).items():
-                        group = groups.get(key) or groups.setdefault(key, _Group(value))
-                        group.members.append(len(entries))
-                        group.content += int(digest(content), 16)
+                        if key not in groups:
+                            groups[key] = _Group(value)
+                        groups[key].members.append(len(entries))
+                        groups[key].content += int(digest(content), 16)
                     entries.append(entry)
                 self._sorted = groups, entries
             return self._sorted

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...spec.jsons import Row
+from .file_texts import names_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,5 @@ class Member:
         row = self.row if text is None else self.row | {"text": text}
         return {"key": self.key, "item": row if self.result is None else self.result, "input": row}
 
-
-def names_text(paths: Iterable[tuple[str, ...]], member: Member) -> bool:
-    roots = ("input", "item") if member.result is None else ("input",)
-    return any(path[0] in roots and path[1:2] != ("name",) for path in paths)
+    def is_text_named_in(self, paths: Iterable[tuple[str, ...]]) -> bool:
+        return names_text(paths, follows=self.result is not None)
