@@ -26,10 +26,6 @@ class _Clock:
         self._stops -= 1
         self._since = self._loop.time()
 
-    @property
-    def has_run_out(self) -> bool:
-        return self._timeout.expired()
-
     def _look(self) -> None:
         left = max(self._left, 0.05) if self._stops else self._left - (self._loop.time() - self._since)
         if left > 0:
@@ -59,9 +55,3 @@ async def deadline(seconds: float) -> AsyncIterator[None]:
 def clock_stopped() -> contextlib.AbstractContextManager[float | None]:
     """Gives the seconds that are left, if there is a limit."""
     return _clock.get() or contextlib.nullcontext()
-
-
-def has_run_out() -> bool:
-    """Whether the item at work is being cancelled by its own time limit."""
-    clock = _clock.get()
-    return clock is not None and clock.has_run_out

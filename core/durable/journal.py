@@ -3,20 +3,18 @@
 An attempt that is taken up again runs from its start, and whatever is recorded here is answered from here.
 """
 
-import asyncio
 import contextlib
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from typing import Any
 
-from ..spec.errors import LeaseLost
 from ..store import batch_lines, calls, entries
 from ..store.batch_lines import BatchLine
 from ..store.entries import Chosen, Entry, Kind, Replied, ToolReturned
 from ..store.records import OpenItem
 from .active import ActiveRun
 from .crash_points import Write
-from .deadline import clock_stopped, has_run_out
+from .deadline import clock_stopped
 
 _WRITES: dict[Kind, Write | None] = {"model": "reply", "tool": "tool_result", "choice": None}
 
@@ -83,18 +81,13 @@ class Journal:
         if not (self.may_reuse and run.snapshot.vitals.has_company):
             yield False
             return
-        is_lease_ending = False  # its claims then lapse with it, and the database may be away
+        with clock_stopped():
+            while not await run.lease.write_shared(calls.claim, run.record, run.lease.lease_id, request_hash):
+                await run.signal.sleep(run.services.settings.poll_seconds / 2)
         try:
-            with clock_stopped():
-                while not await run.lease.write_shared(calls.claim, run.record, run.lease.lease_id, request_hash):
-                    await run.signal.sleep(run.services.settings.poll_seconds / 2)
             yield True
-        except (LeaseLost, asyncio.CancelledError):
-            is_lease_ending = not has_run_out()  # an item's time limit cancels it too
-            raise
-        finally:
-            if not is_lease_ending:
-                await run.lease.write_shared(calls.unclaim, run.record, request_hash)
+        finally:  # also when the item is cancelled, or the other runs would wait until this lease ends
+            run.lease.write_shared_later(calls.unclaim, run.record, request_hash)
 
     async def recall(self, name: str, choice_hash: str) -> Chosen | None:
         """A choice of this attempt or, taken over into it, an earlier one."""

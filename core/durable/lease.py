@@ -44,6 +44,7 @@ class Lease:
         self._contents: set[Write] = set()  # the crash points of `_group`
         self._gathering: asyncio.Task[None] | None = None  # will write `_group`
         self._newest: asyncio.Task[None] | None = None  # the same, or the one that is writing the group before
+        self._later: set[asyncio.Task[None]] = set()
         self._broken: BaseException | None = None
         self._refused: dict[Place, Failure] = {}  # until the item has been told
         self._begun: set[tuple[str, Place]] = set()  # the keys of recorded intents, until their items have been told
@@ -67,6 +68,15 @@ class Lease:
 
     # One statement, outside the fence: for what runs share, and a late or repeated write cannot harm.
     write_shared = read
+
+    def write_shared_later(
+        self, query: Callable[Concatenate[Connection, P], Awaitable[None]], *args: P.args, **kw: P.kwargs
+    ) -> None:
+        """For a task that may be being cancelled, and must not wait for the database. It is dropped with the lease."""
+        if not self._broken:
+            task = asyncio.create_task(self.db.patiently(lambda: self.db.read(query, *args, **kw)))
+            self._later.add(task)
+            task.add_done_callback(self._later.discard)
 
     async def write(
         self, name: Write, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kw: P.kwargs
@@ -154,6 +164,8 @@ class Lease:
         self._broken = self._broken or LeaseLost()
         if self._newest is not None:
             self._newest.cancel()
+        for task in self._later:
+            task.cancel()
 
     def _gather(self, name: Write | None) -> fence.Group:
         if name:

@@ -16,6 +16,7 @@ from perdure.core.spec.jsons import digest
 from perdure.core.spec.resources.runs import Usage
 from perdure.core.store import calls
 from perdure.core.store.records import OpenItem, Vitals
+from support.api import eventually
 from support.jobs import job
 from support.site import sql
 
@@ -48,7 +49,7 @@ async def test_a_request_that_a_run_gives_up_is_free_for_the_rest_of_its_lineage
 
     with pytest.raises(ending):
         await give_up()
-    assert await parent_may_ask()
+    await eventually(parent_may_ask, 10)
 
 
 async def test_a_wait_that_begins_while_the_snapshot_is_renewed_is_not_slept_through(api, monkeypatch):
