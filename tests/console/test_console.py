@@ -69,11 +69,13 @@ async def test_a_dropped_folder_becomes_files_and_rows_and_a_refused_job_keeps_t
     await button(page, "Start job").click()
     await expect(page.get_by_role("alert")).to_contain_text("colour: unknown field")
 
-    await page.get_by_label("Job").fill('{"thread_id": "job"}')
+    written = {name: {"items": ["One.", "Two."]} for name in ("files", "files_3")}
+    await page.get_by_label("Job").fill(json.dumps({"thread_id": "job", "inputs": written}))
     await button(page, "Start job").click()
     await expect(page.get_by_role("heading", level=1)).to_have_text("Sum it up.")
     run = await api.run()
-    assert (run["inputs"], run["budget"]["max_tokens"]) == ({"files": 1, "table_2026_sales": 2}, 50_000)
+    assert run["inputs"] == {"files": 2, "files_3": 2, "files_4": 1, "table_2026_sales": 2}
+    assert run["budget"]["max_tokens"] == 50_000
 
 
 async def test_markup_in_a_goal_a_document_and_a_reply_stays_text(page, api, outside):

@@ -55,6 +55,12 @@ async def test_files_are_added_replaced_and_removed_and_history_compares_and_tak
     assert (await api.artifact("notes.csv")).splitlines()[1:] == ["a.txt,barges", "b.txt,answer 2"]
     assert len(outside.asked) == 4
 
+    await link(page, "Results").click()
+    await cells.last.click()
+    await expect(panel.get_by_label("Document", exact=True)).to_have_text("#2#")
+    await api.control("edit", {"add": {"notes": {"files": [await api.upload("b.txt", b"#5#")]}}})
+    await expect(panel.get_by_label("Document", exact=True)).to_have_text("#5#")
+
 
 async def test_a_job_is_edited_beside_a_colleague_runs_at_night_and_lists_its_fork(page, api, outside):
     await sign_in_as_ana_beside_bo(page, api)

@@ -1,5 +1,7 @@
 """A list in the console. The statement is fictional."""
 
+import re
+
 from console.slow_answers import verdict_unanswered
 from playwright.async_api import expect
 
@@ -20,7 +22,9 @@ async def test_gaps_come_first_and_entries_are_corrected_beside_a_colleague(page
 
     await page.goto("/#/runs/job/results")
     await expect(page.locator(".grid")).to_contain_text("2 gaps")
-    await press("n")
+    async with page.expect_event("requestfailed", lambda request: "/entries" in request.url):
+        await page.route(re.compile(r"/entries\?"), lambda route: route.abort(), times=1)
+        await press("n")
     await expect(chosen).to_contain_text("P00004")
     await expect(panel.locator("tbody tr")).to_have_count(30)
     await press("e")
@@ -55,16 +59,27 @@ async def test_gaps_come_first_and_entries_are_corrected_beside_a_colleague(page
     await press("u")
     await expect(panel).to_contain_text("29 entries")
 
+    await press("c")
+    await expect(chosen).to_contain_text("Confirmed by ana")
+    bos = {"op": "change", "id": entries[21]["id"], "value": {"amount": 9}}
+    await api.ok("PATCH", "/v1/runs/job/items", place | {"entries": {"payments": [bos]}})
+    await press("u")
+    await expect(page.get_by_role("status")).to_contain_text("bo has changed that entry")
+    await press("Escape")
+    await press("u")  # the latest verdict that is left dismissed a gap
+    await expect(page.locator(".grid")).to_contain_text("1 gap")
+    await expect(chosen).to_contain_text("P00020")
+
     await press("o")
     await expect(panel.get_by_role("img", name="Page 2 of bill.pdf, with the passage boxed")).to_be_visible()
-    amounts = {0: {"amount": 9}, 21: {"amount": 9}}
+    amounts = {n: {"amount": 9} for n in (0, 21, 22)}
     wanted = [payment(n) | amounts.get(n, {}) for n in range(30) if n != 20]
     assert (await api.outputs("extract"))["a.eml"]["payments"] == wanted
 
     await page.goto("/#/runs/job/results")
     await page.get_by_role("button", name="A row for each of payments").click()
     rows = page.get_by_role("table", name="All entries of payments").locator("tbody tr")
-    await expect(rows).to_have_count(29)
+    await expect(rows).to_have_count(30)
     await rows.filter(has_text="P00025").click()
     await expect(chosen).to_contain_text("P00025")
     await rows.filter(has_text="P00002").click()

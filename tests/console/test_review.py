@@ -98,7 +98,8 @@ async def test_a_correction_has_reasons_outlives_a_stray_click_and_its_undoing_n
         {"name": "is_shop", "type": "boolean"},
     ]
     files = [await api.upload(f"{name}.txt", f"{name} rents in Basel.".encode()) for name in ("Mallow", "Nettle")]
-    await api.finish(job(0, EXTRACT | {"fields": fields}, inputs={"notes": {"files": files}}))
+    step = EXTRACT | {"fields": fields}
+    await api.finish(job(0, step, inputs={"notes": {"files": files}}))
     panel, dialog, press = page.get_by_label("Chosen cell"), page.get_by_role("dialog"), page.keyboard.press
     towns = page.locator("td[data-label=town]")
     for words, keys in {"ZÜRICH": ["Mallow.txt", "Nettle.txt"], "Yes": ["Nettle.txt"], "such words": []}.items():
@@ -143,6 +144,14 @@ async def test_a_correction_has_reasons_outlives_a_stray_click_and_its_undoing_n
     await press("e")
     await page.keyboard.type("070120\n")
     await expect(panel.locator("input[type=date]:invalid")).to_have_value("0020-07-01")
+
+    plan = {"steps": [step, step | {"id": "larger", "for_each": "more"}]}
+    inputs = {"notes": {"thread": "job"}, "more": {"items": ["One.", "Two.", "Three."]}}
+    await api.control("edit", {"plan": plan, "inputs": inputs})
+    await api.rests("succeeded")
+    await expect(link(page, "revision 2")).to_be_visible()
+    await expect(page.locator(".heading .badge")).to_have_text("Succeeded")
+    await expect(page.get_by_label("Step", exact=True)).to_have_value("extract")  # the open correction is for this one
 
 
 async def test_a_column_is_tried_run_and_renamed_in_place_and_a_fork_says_what_it_changed(page, api, outside):

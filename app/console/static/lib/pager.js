@@ -15,9 +15,10 @@ export function pager(view, limit, { inAddress = true } = {}) {
   const address = ({ after, skipped }) => changed({ after, skipped: skipped || null });
 
   async function load(path, query) {
-    const asked = { ...place, list: JSON.stringify([path, query]) };
+    const from = place; // the page may be turned before the answer comes
+    const asked = { ...from, list: JSON.stringify([path, query]) };
     const page = await get(path, { ...query, limit, after: asked.after });
-    if (page.next) earlier.set(`${asked.list} ${page.next}`, place);
+    if (page.next) earlier.set(`${asked.list} ${page.next}`, from);
     if (page.data.length || !asked.after) return { ...page, ...asked };
     place = before(asked) ?? { skipped: 0 }; // its rows are gone, as when all of them have been decided
     if (inAddress && !view.signal.aborted) history.replaceState(null, "", address(place));

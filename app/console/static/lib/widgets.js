@@ -71,6 +71,11 @@ export const bullets = (lines) =>
     lines.map((line) => h("li", line)),
   );
 
+export function plainTable(headings, rows, label) {
+  const head = headings.map((name) => h("th", { scope: "col" }, name));
+  return h("div.scroller", h("table.plain", { "aria-label": label }, h("thead", h("tr", head)), h("tbody", rows)));
+}
+
 /** `links` are triples of label, address and whether it is the current one. */
 export const tabs = (name, links) =>
   h(
@@ -105,6 +110,13 @@ export function button(label, work, { kind, ...props } = {}) {
     event.detail < 2 && whileBusy(event.currentTarget, work, (error) => toast(error.message, "bad"));
   return h("button.button", { key: label, type: "button", "data-kind": kind, onclick, ...props }, label);
 }
+
+/** A button that shows its key. The page listens for the key itself. */
+export const keyed = (label, key, work, props) =>
+  button([label, h("kbd", { "aria-hidden": "true" }, key)], work, { key: label, "aria-keyshortcuts": key, ...props });
+
+export const closeButton = (label, work) =>
+  button(icon("close"), work, { key: "close", kind: "quiet", "aria-label": label });
 
 export const sum = (steps, ...statuses) =>
   steps.reduce((total, step) => total + statuses.reduce((part, status) => part + step[status], 0), 0);

@@ -5,28 +5,28 @@ import { get, runPath, save, send } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { here } from "../lib/links.js";
 import { may, session } from "../lib/session.js";
-import { badge, button, folded, meta, notice, toast } from "../lib/widgets.js";
+import { badge, button, folded, keyed, meta, notice, toast } from "../lib/widgets.js";
 import { cellOf, REVIEWED, stateInWords, valueText } from "../review/cells.js";
 import { entryForm } from "./form.js";
 import { doubtfulIn, rowsOf, tableOf, tallyOf, valuesIn } from "./rows.js";
 
-const keyed = (label, key, work, kind) =>
-  button([label, h("kbd", { "aria-hidden": "true" }, key)], work, { key: label, "aria-keyshortcuts": key, kind });
-
-/** The edit that takes this one back. What a colleague had said of the `row` returns under their name. */
-function undoingOf(edit, id, row) {
-  if (!REVIEWED.includes(row?.state) || row.id !== id) return { op: "revert", id };
+/**
+ * The edit that takes this one back, unless a colleague has changed the entry since.
+ * What a colleague had said of the `row` before returns under their name.
+ */
+function oppositeOf(edit, id, row) {
+  const was = edit.value ?? edit.was ?? row.quote; // a gap has only its line
+  if (!REVIEWED.includes(row?.state) || row.id !== id) return { op: "revert", id, was };
   const wasAdded = row.state === "corrected" && row.claimed == null; // removing it leaves nothing to restore
   if (edit.op === "remove" && wasAdded) return { op: "add", value: row.value };
-  if (edit.op === "remove" || row.by !== session.me.name) return { op: "restore", id, was: edit.value };
-  return { op: "change", id, value: row.value, was: edit.value };
+  if (edit.op === "remove" || row.by !== session.me.name) return { op: "restore", id, was };
+  return { op: "change", id, value: row.value, was };
 }
 
-/** `panel` can `show` a passage, `edit` in a form, `refresh` the grid, and go to the `next` or `previous` cell. */
+/** `panel` has the review's actions. It can also `show` the passage, and `edit` in a form. */
 export function listPane(run, { step, key }, field, panel) {
   const element = h("div.entries");
   const path = runPath(run.thread_id);
-  const undoings = [];
   let list = null; // the entries and gaps, as they were last loaded
   let rows = [];
   let chosen = null;
@@ -34,15 +34,19 @@ export function listPane(run, { step, key }, field, panel) {
   let seen = null; // the cell for which the list was last loaded
   let followed; // the entry of the address that has been gone to
   let loads = 0;
-  let isBusy = false;
   let isSubmitting = false;
 
   /** The entry that the address names, until it has been gone to. */
-  function asked(follows) {
+  function asked() {
     const { entry } = here().query;
-    const row = entry !== followed && rows.find(({ number }) => String(number) === entry);
-    if (follows) followed = entry;
-    return row;
+    return entry !== followed && rows.find(({ number }) => String(number) === entry);
+  }
+
+  function followAddress() {
+    const row = asked();
+    if (!row) return;
+    followed = here().query.entry;
+    choose(row);
   }
 
   async function load() {
@@ -51,7 +55,8 @@ export function listPane(run, { step, key }, field, panel) {
     if (mine !== loads) return;
     const at = rows.indexOf(chosen);
     [list, rows] = [found, rowsOf(found)];
-    if (asked()) return choose(asked(true));
+    if (!element.isConnected) return;
+    if (asked()) return followAddress();
     const same = rows.find(({ id }) => id === chosen?.id);
     if (!same && !panel.isEditing())
       return choose(at < 0 ? (doubtfulIn(rows)[0] ?? rows[0]) : rows[Math.min(at, rows.length - 1)]);
@@ -92,27 +97,39 @@ export function listPane(run, { step, key }, field, panel) {
     }
   }
 
+  async function undo(opposite) {
+    await submit(opposite);
+    const row = rows.find(({ id }) => id === opposite.id);
+    if (element.isConnected) choose(row ?? chosen);
+    return { place: { key, cell: field.name, entry: row?.number } };
+  }
+
   /** After a verdict on a doubtful row, on to the next one. */
   async function judge(edit, row = chosen) {
     const [doubtful, known] = [doubtfulIn(rows), new Set(rows.map(({ id }) => id))];
     const later = doubtful.includes(row) ? doubtful.slice(doubtful.indexOf(row) + 1) : [];
     await submit(edit);
-    panel.edit(null);
     const added = edit.op === "add" && rows.find(({ id, by }) => by && !known.has(id));
     const id = added ? added.id : edit.id;
-    undoings.push(undoingOf(edit, id, row));
+    panel.remember(() => undo(oppositeOf(edit, id, row)));
+    if (!element.isConnected) return; // the person has moved on, and may be typing in another cell's form
+    panel.edit(null);
     const open = new Map(doubtfulIn(rows).map((each) => [each.id, each]));
     const next = open.get(later.find((each) => open.has(each.id))?.id);
     choose(next ?? rows.find((each) => each.id === id) ?? (rows.includes(chosen) ? chosen : rows[0]));
     focus();
   }
 
+  /** `editOf(typed, row)` is given the row as the person last saw it: when the form opened, or in a refusal. */
   function enter(title, value, editOf) {
     let row = chosen;
-    const close = () => (panel.edit(null), focus());
+    function close() {
+      panel.edit(null);
+      focus();
+    }
     async function saveEntry(typed) {
       try {
-        await judge(editOf(typed, row?.value), row);
+        await judge(editOf(typed, row), row);
       } catch (error) {
         const now = error.status === 409 && rows.find(({ id }) => id === row?.id);
         if (!now || now.state === "gap") throw error;
@@ -124,40 +141,23 @@ export function listPane(run, { step, key }, field, panel) {
     scroll(); // the table has made room for the form
   }
 
-  /** One at a time, so that a key pressed twice cannot confirm a row that nobody has seen. */
-  const alone = (work) => async () => {
-    if (isBusy || !list || panel.isEditing() || !may("reviewer")) return;
-    isBusy = true;
-    try {
-      await work();
-    } catch (error) {
-      toast(error.message, "bad");
-    } finally {
-      isBusy = false;
-    }
-  };
-
+  const asReviewer = (work) => panel.alone(() => list && !panel.isEditing() && may("reviewer") && work());
   const isGap = () => chosen?.state === "gap";
   const canConfirm = () => chosen && !isGap() && !REVIEWED.includes(chosen.state);
-  const add = alone(() => {
+  const add = asReviewer(() => {
     const after = chosen && !isGap() ? chosen.id : undefined;
     enter("A new entry", null, (value) => ({ op: "add", value, after }));
   });
-  const confirm = alone(() => canConfirm() && judge({ op: "confirm", id: chosen.id, was: chosen.value }));
-  const remove = alone(() => chosen && judge({ op: isGap() ? "dismiss" : "remove", id: chosen.id, was: chosen.value }));
-  const edit = alone(() => {
+  const confirm = asReviewer(() => canConfirm() && judge({ op: "confirm", id: chosen.id, was: chosen.value }));
+  const remove = asReviewer(
+    () => chosen && judge({ op: isGap() ? "dismiss" : "remove", id: chosen.id, was: chosen.value }),
+  );
+  const edit = asReviewer(() => {
     if (!chosen || chosen.kind === "sum") return toast("Correct an entry or the total, or add what is missing.");
-    const { id, value, number } = chosen;
-    if (isGap()) enter("The entry for this line", null, (typed) => ({ op: "fill", id, value: typed }));
-    else enter(`Entry ${number ?? ""}`, value, (typed, was) => ({ op: "change", id, value: typed, was }));
+    const editOf = (value, { id, state, value: was }) => ({ op: state === "gap" ? "fill" : "change", id, value, was });
+    enter(isGap() ? "The entry for this line" : `Entry ${chosen.number ?? ""}`, chosen.value, editOf);
   });
-  const revert = (id) => alone(() => submit({ op: "revert", id }));
-  const undo = alone(async () => {
-    const last = undoings.pop();
-    await submit(last);
-    choose(rows.find(({ id }) => id === last.id) ?? chosen);
-    toast("Undone.");
-  });
+  const revert = ({ id, value }) => asReviewer(() => submit({ op: "revert", id, was: value }));
 
   function tools() {
     const download = () =>
@@ -165,12 +165,11 @@ export function listPane(run, { step, key }, field, panel) {
     return h(
       "div.row",
       may("reviewer") && [
-        canConfirm() && keyed("Confirm entry", "C", confirm, "primary"),
+        canConfirm() && keyed("Confirm entry", "C", confirm, { kind: "primary" }),
         chosen && chosen.kind !== "sum" && keyed(isGap() ? "Fill gap" : "Correct entry", "E", edit),
         chosen && keyed(isGap() ? "Dismiss gap" : "Remove", "X", remove),
         keyed("Add", "A", add),
-        chosen?.by && button("Take back", revert(chosen.id), { kind: "quiet" }),
-        undoings.length > 0 && keyed("Undo", "U", undo, "quiet"),
+        chosen?.by && button("Take back", revert(chosen), { kind: "quiet" }),
       ],
       button("Download for all rows", download, { kind: "quiet" }),
     );
@@ -182,7 +181,7 @@ export function listPane(run, { step, key }, field, panel) {
         "li.spread",
         { key: id },
         h("span", `${valueText(value)} (${verdict} by ${by})`),
-        may("reviewer") && button("Put back", revert(id), { kind: "quiet" }),
+        may("reviewer") && button("Put back", revert({ id, value }), { kind: "quiet" }),
       );
     patch(
       element,
@@ -204,10 +203,9 @@ export function listPane(run, { step, key }, field, panel) {
     element,
     proof,
     /** What a key does here, if anything. The arrows are the grid's unless the focus is in the list. */
-    workFor({ key: pressed, target }) {
-      if (pressed.toLowerCase() === "u" && undoings.length) return undo;
+    workFor(pressed, target) {
       if (element.contains(target) && /^Arrow(Up|Down)$/.test(pressed)) return move(pressed === "ArrowUp" ? -1 : 1);
-      return Object.hasOwn(KEYS, pressed.toLowerCase()) && (list ? KEYS[pressed.toLowerCase()] : () => {});
+      return KEYS[pressed] && (list ? KEYS[pressed] : () => {});
     },
     /** Loads the entries again if the item's cell has changed. */
     update(item) {
@@ -215,9 +213,12 @@ export function listPane(run, { step, key }, field, panel) {
       const now = JSON.stringify([cell, item.gaps]);
       if (now !== seen && !isSubmitting) {
         seen = now;
-        load().catch((error) => patch(element, notice("bad", error.message)));
+        load().catch((error) => {
+          seen = null; // the next update tries again
+          patch(element, notice("bad", error.message));
+        });
       }
-      if (asked()) queueMicrotask(() => asked() && choose(asked(true)));
+      if (asked()) queueMicrotask(followAddress);
       draw();
     },
   };

@@ -4,11 +4,10 @@
 import { isLink, linkView, showCandidates } from "../across/links.js";
 import { memberPicker, membersOf } from "../across/members.js";
 import { h, patch } from "../lib/dom.js";
-import { icon } from "../lib/icons.js";
 import { here } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { may } from "../lib/session.js";
-import { bullets, button, notice } from "../lib/widgets.js";
+import { bullets, button, closeButton, keyed, notice } from "../lib/widgets.js";
 import { listPane } from "../lists/pane.js";
 import { isAgent } from "../run/messages.js";
 import { callsPart } from "./calls.js";
@@ -17,9 +16,6 @@ import { cellView, firstProof, itemView, rowView } from "./details.js";
 import { hasPages, loadDocument, showOnPage, showPassage } from "./document.js";
 import { historyPart } from "./history.js";
 import { transcriptPart } from "./transcript.js";
-
-const keyed = (label, key, work, props) =>
-  button([label, h("kbd", { "aria-hidden": "true" }, key)], work, { key: label, "aria-keyshortcuts": key, ...props });
 
 /** `actions` are the review's. The panel is in the page for as long as `draw` is given a key. */
 export function cellPanel(view, actions) {
@@ -35,7 +31,10 @@ export function cellPanel(view, actions) {
   const element = h("aside.panel", { "aria-label": "Chosen cell" }, head, listed, top, editing, tools, member, source);
   let list = null; // the pane of the chosen cell, if that is a list
   let showChosen = () => {};
-  let [place, sourceId, loaded, leaving] = [null, null, {}, new AbortController()];
+  let place = null; // the key and cell that were last drawn
+  let sourceId = null; // what `source` shows; it is filled anew only when this changes
+  let leaving = new AbortController(); // ends the work for what `source` shows
+  let loaded = {}; // the last document, with the `id` of what it was loaded for
 
   function close() {
     leaving.abort();
@@ -45,13 +44,13 @@ export function cellPanel(view, actions) {
   view.signal.addEventListener("abort", close);
 
   function documentOf(run, item) {
-    const { key, file } = item;
-    if (loaded.key !== key || loaded.file !== file) loaded = { key, file, loading: loadDocument(run, item) };
+    const id = JSON.stringify([item.step, item.key, item.file, item.status, run.revision]);
+    if (loaded.id !== id) loaded = { id, loading: loadDocument(run, item) };
     loaded.loading.catch(() => (loaded = {})); // whoever waits for it shows the error
     return loaded.loading;
   }
 
-  const chosenField = (item) => [here().query.cell].find((name) => Object.hasOwn(item.cells, name));
+  const chosenField = (item, { cell } = here().query) => (Object.hasOwn(item.cells, cell) ? cell : undefined);
 
   function showSource(run, item, cell, pane, proof = list ? list.proof() : firstProof(cell), file = proof?.file) {
     const members = ["page", "passage"].includes(pane) ? membersOf(run, item) : [];
@@ -78,8 +77,7 @@ export function cellPanel(view, actions) {
   }
 
   function listOf(run, item, field) {
-    const { next, previous, refresh } = actions;
-    return listPane(run, item, field, { next, previous, refresh, edit, isEditing, show: () => showChosen() });
+    return listPane(run, item, field, { ...actions, edit, isEditing, show: () => showChosen() });
   }
 
   function cellTools(cell) {
@@ -93,6 +91,12 @@ export function cellPanel(view, actions) {
       keyed("Correct", "E", actions.edit),
       REVIEWED.includes(cell.state) && button("Give back to the model", actions.revert),
     ];
+  }
+
+  /** What a pane that does not update itself was drawn from. An edit may replace the file, and a new answer the quote. */
+  function basisOf(pane, run, cell) {
+    if (pane === "candidates") return [cell.state, cell.value];
+    return ["page", "passage"].includes(pane) && [run.revision, !list && firstProof(cell)?.quote];
   }
 
   function draw(run, item, { key, cell: name, pane: wanted }) {
@@ -110,7 +114,7 @@ export function cellPanel(view, actions) {
       h("h2.one-line", { title: key }, key),
       keyed("Previous", "P", actions.previous, { kind: "quiet" }),
       keyed("Next", "N", actions.next, { kind: "quiet" }),
-      button(icon("close"), actions.close, { key: "close", kind: "quiet", "aria-label": "Close" }),
+      closeButton("Close", actions.close),
     );
     if (!item) {
       patch(top, notice("warn", "The step has no such row at present. It may be being made again."));
@@ -172,7 +176,7 @@ export function cellPanel(view, actions) {
         ),
       h("nav.tabs", { "aria-label": "Beside the cell" }, Object.entries(panes).map(tab)),
     );
-    const shownId = JSON.stringify([place, pane, pane === "candidates" && [cell.state, cell.value]]);
+    const shownId = JSON.stringify([place, pane, basisOf(pane, run, cell)]);
     if (sourceId !== shownId) showSource(run, item, cell, pane);
     sourceId = shownId;
     if (pane === "row") patch(source, rowView(item, actions));
@@ -187,5 +191,5 @@ export function cellPanel(view, actions) {
 
   const isEditing = () => element.isConnected && editing.hasChildNodes();
 
-  return { draw, edit, isEditing, listWork: (event) => list?.workFor(event) };
+  return { draw, edit, isEditing, listWork: (key, target) => list?.workFor(key, target) };
 }

@@ -11,6 +11,8 @@ import { cellPanel } from "./panel.js";
 import { verdictsOn } from "./verdicts.js";
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+const WITHOUT_A_CELL = ["n", "u", "/"];
+const MAY_BE_HELD = [...Object.keys(ARROWS), "j", "k"]; // these only move
 
 const buttonAt = ({ key, cell }) =>
   [...document.querySelectorAll(".grid button.cell")].find(
@@ -36,12 +38,10 @@ export function review(view, rows) {
   function choose(place) {
     if (view.signal.aborted) return;
     if (panel.isEditing() && "key" in place) return toast("Save or discard your correction first.");
-    const isOpen = chosen().key != null;
-    history[isOpen ? "replaceState" : "pushState"](
-      null,
-      "",
-      changed("key" in place ? { cell: null, entry: null, ...place } : place),
-    );
+    // The step is named, since the one that is shown by default changes when another grows larger.
+    const address = changed("key" in place ? { step: rows.now().step.id, cell: null, entry: null, ...place } : place);
+    if (chosen().key == null) history.pushState(null, "", address);
+    else history.replaceState(null, "", address);
     view.redraw();
     if (place.key != null) focusOn(place);
   }
@@ -106,7 +106,7 @@ export function review(view, rows) {
     return wasWanted ? walk(1, place) : focusOn(place);
   }
 
-  /** One at a time, so that a key pressed twice cannot confirm a cell that nobody has seen. */
+  /** One at a time, so that a key pressed twice cannot confirm a cell or an entry that nobody has seen. */
   const alone = (work) => async () => {
     if (isBusy) return;
     isBusy = true;
@@ -127,15 +127,19 @@ export function review(view, rows) {
     });
 
   function edit(item, cell) {
-    const stop = () => (panel.edit(null), focusOn(chosen()));
+    const { correct, fetchItem } = verdicts(); // of this step, whichever is shown by the time it is saved
+    function stop() {
+      panel.edit(null);
+      focusOn(chosen());
+    }
     const save = (seen, value, reasons) =>
       judge(item, cell, async () => {
-        const after = await verdicts().correct(seen, cell, value, reasons);
+        const after = await correct(seen, cell, value, reasons);
         panel.edit(null);
         return after;
       });
     async function latest() {
-      const found = await verdicts().fetchItem(item.key);
+      const found = await fetchItem(item.key);
       if (found) rows.put(found);
       return found;
     }
@@ -145,9 +149,10 @@ export function review(view, rows) {
   async function undo() {
     if (!may("reviewer") || panel.isEditing()) return;
     if (!verdicts().canUndo()) return toast("There is nothing to undo.");
-    const [item, cell] = await rows.holdFor(verdicts().undo());
-    rows.put(item);
-    choose({ key: item.key, cell });
+    const { place, item } = await rows.holdFor(verdicts().undo());
+    if (item) rows.put(item);
+    else rows.reload();
+    if (!isAt(place)) choose(place);
     toast("Undone.");
   }
 
@@ -167,6 +172,8 @@ export function review(view, rows) {
     restore: (at) => onCell((item, cell) => show(verdicts().restore(item, cell, at)))(),
     undo: alone(undo),
     canUndo: () => verdicts().canUndo(),
+    remember: (undoing) => verdicts().remember(undoing),
+    alone,
     refresh: rows.reload,
   };
   const panel = cellPanel(view, actions);
@@ -188,17 +195,23 @@ export function review(view, rows) {
     Escape: close,
   };
 
+  /** What a key does, if anything. */
+  function workFor(key, target) {
+    const isOpen = chosen().key != null;
+    const inList = panel.listWork(key, target);
+    if (inList) return inList;
+    const isInGrid = target.closest(".grid tbody") || (isOpen && target.matches("body, main"));
+    if (ARROWS[key]) return isInGrid && (() => move(ARROWS[key]));
+    return (isOpen || WITHOUT_A_CELL.includes(key)) && KEYS[key];
+  }
+
   function onkeydown(event) {
-    const { key, target } = event;
-    const isElsewhere = target.closest("input, textarea, select, dialog, .editing") || event.defaultPrevented;
+    const isElsewhere = event.target.closest("input, textarea, select, dialog, .editing") || event.defaultPrevented;
     if (!rows.now() || isElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
-    const work = KEYS[key.length === 1 ? key.toLowerCase() : key];
-    const inList = panel.listWork(event);
-    if (inList) (!event.repeat || /^(Arrow|[jk]$)/.test(key)) && inList();
-    else if (ARROWS[key] && (target.closest(".grid tbody") || (chosen().key != null && target.matches("body, main"))))
-      move(ARROWS[key]);
-    else if (!work || (chosen().key == null && !/^[nu/]$/i.test(key))) return;
-    else if (!event.repeat) work();
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const work = workFor(key, event.target);
+    if (!work) return;
+    if (!event.repeat || MAY_BE_HELD.includes(key)) work();
     event.preventDefault();
   }
   document.addEventListener("keydown", onkeydown, { signal: view.signal });

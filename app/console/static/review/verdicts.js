@@ -5,13 +5,15 @@ import { get, runPath, send } from "../lib/api.js";
 import { cellOf, REVIEWED, WHOLE } from "./cells.js";
 import { loadHistory } from "./history.js";
 
-const histories = new Map(); // they outlive a change of page or filter
+// For each step, the functions that undo this person's verdicts. They outlive a change of page or filter.
+// Each gives the `place` of its cell, and the `item` if it has fetched that.
+const undoingsByStep = new Map();
 
 export function verdictsOn(threadId, step) {
   const path = `${runPath(threadId)}/items`;
   const id = JSON.stringify([threadId, step]);
-  if (!histories.has(id)) histories.set(id, []);
-  const history = histories.get(id);
+  if (!undoingsByStep.has(id)) undoingsByStep.set(id, []);
+  const undoings = undoingsByStep.get(id);
 
   const fetchItem = async (key) => (await get(path, { step, key })).data[0];
 
@@ -25,30 +27,26 @@ export function verdictsOn(threadId, step) {
     return (await fetchItem(item.key)) ?? { ...item, status: "pending", output: null, cells: {} }; // it is asked again
   }
 
+  /** Undoing it makes what it replaced stand again, under the name of whoever had said that. */
   async function undoable(item, name, edit) {
     const words = cellOf(item, name).by ? await loadHistory(threadId, item, unit(item, name)) : [];
+    const replaced = words.findLast(({ by }) => by);
     const after = await change(item, name, edit);
-    history.push({ name, after, cell: unit(item, name), replaced: words.findLast(({ by }) => by) });
+    const opposite = REVIEWED.includes(replaced?.state)
+      ? { restore: { [unit(item, name)]: replaced.at } }
+      : { revert: [unit(after, name)] };
+    undoings.push(async () => ({ place: { key: item.key, cell: name }, item: await change(after, name, opposite) }));
     return after;
   }
 
-  /** What the verdict replaced stands again, under the name of whoever had said it. */
-  const restore = ({ name, after, cell, replaced }) =>
-    change(
-      after,
-      name,
-      REVIEWED.includes(replaced?.state) ? { restore: { [cell]: replaced.at } } : { revert: [unit(after, name)] },
-    );
-
-  /** Gives the item and the name of the cell. One that someone has changed since is dropped, with an error. */
+  /** A verdict that someone has changed since is dropped, with an error. */
   async function undo() {
-    const last = history.at(-1);
     try {
-      const item = await restore(last);
-      history.pop();
-      return [item, last.name];
+      const undone = await undoings.at(-1)();
+      undoings.pop();
+      return undone;
     } catch (error) {
-      if (error.status === 409) history.pop();
+      if (error.status === 409) undoings.pop();
       throw error;
     }
   }
@@ -56,7 +54,8 @@ export function verdictsOn(threadId, step) {
   return {
     fetchItem,
     undo,
-    canUndo: () => history.length > 0,
+    canUndo: () => undoings.length > 0,
+    remember: (undoing) => undoings.push(undoing),
     confirm: (item, name) => undoable(item, name, { confirm: [name] }),
     correct: (item, name, value, reasons) => undoable(item, name, { cells: { [name]: value }, ...reasons }),
     restore: (item, name, at) => undoable(item, name, { restore: { [unit(item, name)]: at } }),

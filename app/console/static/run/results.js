@@ -30,7 +30,6 @@ const REST_FACTOR = 10; // but never sooner than this many times its last load t
 export function resultsTab(view, threadId) {
   const pages = pager(view, PAGE_SIZE);
   const path = `${runPath(threadId)}/items`;
-  const chosenStep = (run) => run.steps.find((step) => step.id === view.query.step) ?? mainStep(run);
   const asked = (step) => ({ step: step.id, ...filtersOf(view.query) });
   let kept; // the page as it was last loaded
   let now; // the run, step, page and columns that were last drawn
@@ -67,32 +66,49 @@ export function resultsTab(view, threadId) {
   const reviewing = review(view, rows);
   const asking = questions(view, threadId);
 
+  function isDue(step, version) {
+    if (kept?.stepId !== step.id || kept.edits !== edits) return true;
+    const age = Date.now() - kept.at;
+    const mayLoad = age > REST_FACTOR * kept.took || (kept.isUnfinished && !isUnfinished(step.status));
+    return mayLoad && (kept.version !== version || age > KEPT_MS);
+  }
+
+  async function loadPage(run, step) {
+    const version = JSON.stringify([run.revision, step]);
+    if (!isDue(step, version)) return;
+    const [began, editsBefore, { key }] = [Date.now(), edits, here().query];
+    const [page, found, accuracy] = await Promise.all([
+      pages.load(path, { ...asked(step), count: true }),
+      key != null && get(path, { step: step.id, key }),
+      loadAccuracy(threadId, step, view.query.audit),
+    ]);
+    // A page that was asked for before the latest edit may lack it. It is dropped, and another load follows.
+    if (kept?.stepId === step.id && (editsBefore !== edits || unanswered)) return;
+    const chosen = here().query.key;
+    aside = chosen === key ? found.data?.[0] : now && rows.item(chosen);
+    kept = {
+      page,
+      accuracy,
+      version,
+      stepId: step.id,
+      isUnfinished: isUnfinished(step.status),
+      edits: editsBefore,
+      at: Date.now(),
+      took: Date.now() - began,
+    };
+  }
+
+  async function loadPilots(run, step) {
+    if (step.status !== "waiting" && run.status !== "waiting") return [];
+    return (await get(`${runPath(threadId)}/approvals`, { status: "pending", kind: "pilot" })).data;
+  }
+
   async function load(run) {
-    const step = chosenStep(run);
-    if (!step) return null;
-    const [version, began] = [JSON.stringify([run.revision, step]), Date.now()];
-    const pilots =
-      step.status === "waiting" || run.status === "waiting"
-        ? get(`${runPath(threadId)}/approvals`, { status: "pending", kind: "pilot" })
-        : { data: [] };
-    const age = began - kept?.at;
-    const mayLoad = age > REST_FACTOR * kept?.took || (kept?.isUnfinished && !isUnfinished(step.status));
-    if (kept?.edits !== edits || (mayLoad && (kept.version !== version || age > KEPT_MS))) {
-      const [before, { key }] = [edits, here().query];
-      const [page, found, accuracy] = await Promise.all([
-        pages.load(path, { ...asked(step), count: true }),
-        key != null && get(path, { step: step.id, key }),
-        loadAccuracy(threadId, step, view.query.audit),
-      ]);
-      // A page that was asked for before the latest edit may lack it. It is dropped, and another load follows.
-      if ((before === edits && !unanswered) || !kept) {
-        const chosen = here().query.key;
-        aside = chosen === key ? found.data?.[0] : now && rows.item(chosen);
-        kept = { page, accuracy, version, edits: before, at: Date.now(), took: Date.now() - began };
-        kept.isUnfinished = isUnfinished(step.status);
-      }
-    }
-    return (await pilots).data;
+    const step = run.steps.find(({ id }) => id === here().query.step) ?? mainStep(run);
+    if (!step) return {};
+    const pilots = await loadPilots(run, step);
+    await loadPage(run, step);
+    return { step, pilots };
   }
 
   async function removeFound(run, step) {
@@ -108,24 +124,22 @@ export function resultsTab(view, threadId) {
     return empty("table", "No row matches", "No row of this step passes the search and the filters.", clear);
   }
 
-  function draw(run, pilots) {
-    if (!pilots) return empty("table", "No results yet", "They appear here as soon as the first step starts.");
-    const [step, { page, accuracy }] = [chosenStep(run), kept];
+  function draw(run, { step, pilots }) {
+    if (!step) return empty("table", "No results yet", "They appear here as soon as the first step starts.");
+    const { page, accuracy } = kept;
     const columns = columnsShown(run, step, page.data);
     now = { run, step, page, columns: columns.results, audit: view.query.audit && accuracy.audit };
     reviewing.draw();
 
-    const column = (name) =>
-      editColumn(
-        run,
-        step,
-        name,
-        pilots.find((pilot) => pilot.step === step.id),
-        reload,
-      );
+    const pilot = pilots.find((each) => each.step === step.id);
+    const column = (name) => editColumn(run, step, name, pilot, reload);
     function filter(name, isResult) {
       const isField = isResult && takesColumns(run, step) && fieldOf(run, step.id, name);
-      const instead = (label, work) => button(label, (pressed) => (pressed.closest("dialog").close(), work()));
+      const instead = (label, work) =>
+        button(label, (pressed) => {
+          pressed.closest("dialog").close();
+          work();
+        });
       const changes = [
         instead("Change", () => column(name)),
         !run.on_trial && instead("Remove", () => removeColumn(run, step, name, reload)),

@@ -66,7 +66,11 @@ export function inputsFor(written, chosen) {
     if (Array.isArray(source?.files)) inputs.set(name, { ...source, files: source.files.map(take) });
     else inputs.set(name, source?.rows ? rowsOf(source.rows, source) : source);
   }
-  const add = (name, source) => inputs.set(inputs.has(name) ? `${name}_${inputs.size + 1}` : name, source);
+  function add(wanted, source) {
+    let name = wanted;
+    for (let number = inputs.size + 1; inputs.has(name); number++) name = `${wanted}_${number}`;
+    inputs.set(name, source);
+  }
   const documents = [...unnamed].filter((name) => !chosen.get(name).asRows);
   if (documents.length) add("files", { files: documents.map(take) });
   for (const name of unnamed) add(tableName(name), rowsOf(name));
