@@ -3,9 +3,8 @@
 import { editColumn, takesColumns } from "../edits/columns.js";
 import { h } from "../lib/dom.js";
 import { clip, count, plural, usageInWords } from "../lib/format.js";
-import { icon } from "../lib/icons.js";
 import { here, runLink } from "../lib/links.js";
-import { badge, button, folded, meta, time } from "../lib/widgets.js";
+import { badge, button, closeButton, folded, meta, plainTable, time } from "../lib/widgets.js";
 import { STATES, valueText } from "../review/cells.js";
 import { columnInWords } from "../run/columns.js";
 
@@ -36,14 +35,10 @@ function citeLine(run, { step, key, field, value, state, quote, page, file }) {
 function rowsTable(rows) {
   if (!rows.length) return h("p.muted", "The query gave no rows.");
   const columns = Object.keys(rows[0]);
-  const head = columns.map((name) => h("th", { scope: "col" }, name));
   const line = (row) => columns.map((name) => h("td", { "data-label": name }, clip(valueText(row[name]), 300)));
   const body = rows.slice(0, ROWS_SHOWN).map((row) => h("tr", line(row)));
   return [
-    h(
-      "div.scroller",
-      h("table.plain", { "aria-label": "Rows of the answer" }, h("thead", h("tr", head)), h("tbody", body)),
-    ),
+    plainTable(columns, body, "Rows of the answer"),
     rows.length > ROWS_SHOWN && h("small", `These are the first ${ROWS_SHOWN} of ${plural(rows.length, "row")}.`),
   ];
 }
@@ -63,7 +58,7 @@ function offerLine(run, { step: stepId, field }, after) {
 export function answerCard(run, found, close, afterEdit) {
   const { question, answer, sql, rows, cites = [], more_cites, caveats = [], offer, usage, at } = found;
   const source = h("pre.json", { tabindex: 0 }, sql);
-  const closer = button(icon("close"), close, { key: "close", kind: "quiet", "aria-label": "Close the answer" });
+  const closer = closeButton("Close the answer", close);
   const cited = `It rests on ${plural(cites.length + more_cites, "cell")}`;
   return h(
     "section.card.answer",

@@ -13,8 +13,12 @@ const inquiries = new Map();
 export function questions(view, threadId) {
   if (!inquiries.has(threadId)) inquiries.set(threadId, { typed: "" });
   const inquiry = inquiries.get(threadId);
-  const show = (changes) => (Object.assign(inquiry, changes), inquiry.redraw());
-  inquiry.redraw = view.redraw;
+  inquiry.redraw = view.redraw; // an answer that an earlier view asked for is drawn in this one
+
+  function show(changes) {
+    Object.assign(inquiry, changes);
+    inquiry.redraw();
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
@@ -49,6 +53,10 @@ export function questions(view, threadId) {
     const label = "Ask a question about these tables";
     const oninput = ({ target }) => void (inquiry.typed = target.value);
     const close = () => show({ answer: null });
+    function edited() {
+      close();
+      afterEdit();
+    }
     return [
       h(
         "form.row.question",
@@ -61,7 +69,7 @@ export function questions(view, threadId) {
         beside,
       ),
       inquiry.refusal && notice("bad", inquiry.refusal),
-      inquiry.answer && answerCard(run, inquiry.answer, close, () => (close(), afterEdit())),
+      inquiry.answer && answerCard(run, inquiry.answer, close, edited),
     ];
   }
 

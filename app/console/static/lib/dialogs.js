@@ -28,6 +28,21 @@ export function form(body, buttons, submit) {
   return element;
 }
 
+/** A form beside the grid. Enter sends it if `sendsOn(event)`. After any typing, Escape keeps it open. */
+export function panelForm({ body, hint, action, submit, close, sendsOn }) {
+  const content = form(body, [h("small", hint), button("Discard", close), submitButton(action)], submit);
+  content.onkeydown = (event) => {
+    const isEnter = event.key === "Enter" && !event.isComposing && !event.target.matches("button");
+    if (event.key === "Escape" && content.matches(".typed"))
+      toast("Your change is still here. Choose Discard to drop it.");
+    else if (event.key === "Escape") close();
+    else if (isEnter && sendsOn(event)) content.requestSubmit();
+    else return;
+    event.preventDefault();
+  };
+  return content;
+}
+
 /** In a dialog or a correction, which another address would close. */
 export const hasUnsavedTyping = () => Boolean(document.querySelector(":is(dialog[open], .editing) form.typed"));
 

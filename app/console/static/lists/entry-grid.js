@@ -5,6 +5,7 @@ import { clip, count } from "../lib/format.js";
 import { filterBy } from "../lib/links.js";
 import { button } from "../lib/widgets.js";
 import { specOf, valuesOf } from "../review/cells.js";
+import { chip } from "../review/filters.js";
 import { columnsIn, headOf, valueCell } from "./rows.js";
 
 const MOST_ROWS = 2000; // on a page, shared among its items
@@ -16,15 +17,8 @@ export const listShown = (run, step, query) => listsOf(run, step).find(({ name }
 
 export const listChips = (run, step, query) =>
   listsOf(run, step).map(({ name }) =>
-    h(
-      "button.chip",
-      {
-        key: `list ${name}`,
-        type: "button",
-        "aria-pressed": String(query.list === name),
-        onclick: () => filterBy({ list: query.list === name ? null : name }),
-      },
-      h("span.one-line", `A row for each of ${name}`),
+    chip(`A row for each of ${name}`, null, query.list === name, () =>
+      filterBy({ list: query.list === name ? null : name }),
     ),
   );
 
@@ -50,7 +44,7 @@ export function entryGrid(field, items, open) {
     const gaps = (item.gaps ?? []).filter((gap) => gap.field === field.name);
     const unproven = [item.evidence?.[field.name]].flat().filter((proof) => proof?.flag).length;
     return [
-      item.error && note("error", clip(item.error.message, 200)),
+      item.error && note("error", clip(item.error.in_words, 200)),
       ...gaps.slice(0, most).map(({ id, text }) => note(id, `Gap: ${clip(text, 200)}`)),
       unproven > 0 && note("unproven", `Unproven and left out: ${count(unproven)}`),
       ...values.slice(0, most).map((value, at) => row(at, at + 1, ...columns.map((name) => valueCell(name, value)))),

@@ -1,7 +1,7 @@
 // The fields in which a result is corrected, each fit for its column's type.
 
 import { given, runPath, send } from "../lib/api.js";
-import { ask, form, submitButton } from "../lib/dialogs.js";
+import { ask, panelForm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import {
   choiceEditor,
@@ -16,7 +16,7 @@ import {
   textEditor,
   valueEditor,
 } from "../lib/editors.js";
-import { button, field as labelled, toast } from "../lib/widgets.js";
+import { field as labelled, toast } from "../lib/widgets.js";
 import { cellOf, fieldOf, shownValue, specOf, titleOf } from "./cells.js";
 
 const NOT_FOUND = [null, "Not found"];
@@ -48,10 +48,8 @@ export function fieldEditor({ name, type = "string", choices, fields }, value) {
 }
 
 /** Enter saves, unless the field is one of several lines. Then it takes Ctrl or Cmd too. */
-function saves({ key, target, isComposing, ctrlKey, metaKey, shiftKey }, isList) {
-  if (key !== "Enter" || isComposing || target.matches("button")) return false;
-  return ctrlKey || metaKey || !(shiftKey || isList || target.value.includes("\n"));
-}
+const enterSaves = ({ target, ctrlKey, metaKey, shiftKey }, isList) =>
+  ctrlKey || metaKey || !(shiftKey || isList || target.value.includes("\n"));
 
 function selectedPassage() {
   const selection = getSelection();
@@ -83,7 +81,6 @@ export function correctionForm(run, item, name, { save, latest, close }) {
   const start = shownValue(cellOf(item, name));
   const field = fieldOf(run, item.step, name);
   const { element, read } = field ? fieldEditor(field, start) : valueEditor(titleOf(name), start);
-  let isTyped = false;
 
   async function submit({ comment, quote }) {
     try {
@@ -95,17 +92,14 @@ export function correctionForm(run, item, name, { save, latest, close }) {
     }
   }
 
-  const buttons = [h("small", "Empty means not found."), button("Discard", close), submitButton("Save correction")];
-  const content = form([element, reasonFields()], buttons, submit);
-  content.oninput = () => void (isTyped = true);
-  content.onkeydown = (event) => {
-    if (event.key === "Escape" && isTyped) toast("Your change is still here. Choose Discard to drop it.");
-    else if (event.key === "Escape") close();
-    else if (saves(event, field?.type === "list" || Array.isArray(start))) content.requestSubmit();
-    else return;
-    event.preventDefault();
-  };
-  return content;
+  return panelForm({
+    body: [element, reasonFields()],
+    hint: "Empty means not found.",
+    action: "Save correction",
+    submit,
+    close,
+    sendsOn: (event) => enterSaves(event, field?.type === "list" || Array.isArray(start)),
+  });
 }
 
 /** For an item that has failed. */

@@ -82,7 +82,10 @@ function waitTool(run, item, actions) {
 
 function itemTools(run, item, actions) {
   const { input } = run.steps.find(({ id }) => id === item.step) ?? {};
-  const leave = () => (actions.close(), actions.refresh());
+  function leave() {
+    actions.close();
+    actions.refresh();
+  }
   const [hasFailed, isOpen] = [item.status === "failed", openInputs(run).includes(input)];
   return h(
     "div.row",

@@ -76,7 +76,10 @@ export async function showPassage(region, loading, proof, words, signal) {
     placeholder: "Find in the document",
     "aria-label": "Find in the document",
   });
-  const onsubmit = (event) => (event.preventDefault(), find(input.value));
+  function onsubmit(event) {
+    event.preventDefault();
+    find(input.value);
+  }
   const start = proof ? unitOffset(text, proof.start) : 0;
   const isHere = proof && text.startsWith(proof.quote, start);
   region.replaceChildren();

@@ -42,7 +42,7 @@ export function exportRows(run, step, query, inputs, total) {
     action: "Export",
     submit({ rows, format, quotes, inputs: withInputs }) {
       const include = withInputs && inputs.length ? inputs : [""];
-      const filters = filtersOf(rows === "all" ? { sort: query.sort, order: query.order } : { ...query, order: null });
+      const filters = filtersOf(rows === "all" ? { sort: query.sort } : { ...query, order: null });
       const asked = { step: step.id, ...filters, format, include, quotes: Boolean(quotes) };
       return save(`${runPath(run.thread_id)}/table`, asked, `${run.thread_id}-${step.id}.${format}`);
     },

@@ -4,10 +4,9 @@ import { get, runPath } from "../lib/api.js";
 import { openDialog } from "../lib/dialogs.js";
 import { h, patch } from "../lib/dom.js";
 import { clip, count, words } from "../lib/format.js";
-import { icon } from "../lib/icons.js";
 import { asText } from "../lib/json.js";
 import { filterBy, go, runLink } from "../lib/links.js";
-import { button, notice, searchBox, select } from "../lib/widgets.js";
+import { closeButton, notice, searchBox, select } from "../lib/widgets.js";
 import { cellsIn, DOUBTFUL, fieldOf, notWhollyRead, STATES, valueText } from "./cells.js";
 
 const STATUSES = ["succeeded", "failed", "waiting", "running", "pending", "skipped", "rejected"];
@@ -31,7 +30,7 @@ export const isFiltered = (query) => Object.values({ ...filtersOf(query), sort: 
 
 const stateLabel = (state) => (state === WANT_A_LOOK ? "Want a look" : (STATES[state]?.[0] ?? state));
 
-const chip = (label, number, pressed, onclick, state) =>
+export const chip = (label, number, pressed, onclick, state) =>
   h(
     "button.chip",
     { key: label, type: "button", "aria-pressed": String(pressed), "data-state": state, onclick },
@@ -91,7 +90,7 @@ export function chips(step, { state, field, value, unread, gaps, order }) {
 /** One column's states and most frequent values, counted over the whole step. `more` are further buttons. */
 export async function openColumnFilter(run, step, name, more) {
   const counted = h("div.stack", h("p.muted", "Counting…"));
-  const close = button(icon("close"), () => dialog.close(), { kind: "quiet", "aria-label": "Close" });
+  const close = closeButton("Close", () => dialog.close());
   function choose(changes) {
     dialog.close();
     filterBy({ field: name, state: null, value: null, ...changes });

@@ -64,7 +64,11 @@ export function transcriptPart(view, run, { step, key }) {
     return page.next || isStartedOver ? load() : page;
   }
 
-  const more = () => ((most += 4 * SHOWN_AT_ONCE), view.redraw());
+  function more() {
+    most += 4 * SHOWN_AT_ONCE;
+    view.redraw();
+  }
+
   const draw = ({ status, unread }) => [
     h(
       "div.pane.transcript",

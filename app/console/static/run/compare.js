@@ -4,7 +4,7 @@ import { get, runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, plural, usageInWords } from "../lib/format.js";
 import { filterBy, runLink } from "../lib/links.js";
-import { bullets, card, empty, facts, field, select } from "../lib/widgets.js";
+import { bullets, card, empty, facts, field, plainTable, select } from "../lib/widgets.js";
 import { STATES, valueText } from "../review/cells.js";
 
 const MOST_SHOWN = 500;
@@ -44,8 +44,7 @@ function changeTable(run, { from, to }, changes) {
       side(nameOf(from), before, state_before),
       side(nameOf(to), after, state_after),
     );
-  const head = ["Key", "Column", nameOf(from), nameOf(to)].map((name) => h("th", { scope: "col" }, name));
-  return h("div.scroller", h("table.plain", h("thead", h("tr", head)), h("tbody", changes.map(row))));
+  return plainTable(["Key", "Column", nameOf(from), nameOf(to)], changes.map(row));
 }
 
 const diffView = (run, sides, diff) => [

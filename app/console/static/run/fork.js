@@ -15,12 +15,6 @@ const SET_ASIDE = "One whose row or column is gone, or no longer fits, is set as
 
 const reviewedCells = (run) => run.steps.reduce((sum, step) => sum + cellsIn(step, REVIEWED), 0);
 
-/** Gives the function that makes the fork. Its id is chosen first, so that a form sent twice makes one fork. */
-export function forker(run) {
-  const thread_id = `${run.thread_id.replace(/-fork-\w+$/, "").slice(0, 80)}-fork-${randomWord()}`;
-  return (changes) => send("POST", `${runPath(run.thread_id)}/fork`, { thread_id, ...changes });
-}
-
 /** A warning: some grants ask before the planner's steps act, but not before those of a plan that a person sent. */
 export function actingSteps(run) {
   const acting = run.plan.steps.filter(({ tool }) => tool && !HARMLESS.includes(tool));
@@ -65,7 +59,8 @@ export function fork(run) {
   const goal = h("textarea", { name: "goal", rows: 3, required: true }, run.goal);
   const [plan, reviewed] = [run.plan && planEditor(run.plan), reviewedCells(run)];
   const pilot = h("input", { name: "pilot", type: "number", min: 1, max: 1000, placeholder: "None" });
-  const forkWith = forker(run);
+  // The id is chosen first, so that a form sent twice makes one fork.
+  const thread_id = `${run.thread_id.replace(/-fork-\w+$/, "").slice(0, 80)}-fork-${randomWord()}`;
   const changes = codeBox("changes", "", { placeholder: '{"concurrency": 32}' });
 
   async function submit(values) {
@@ -78,7 +73,13 @@ export function fork(run) {
       refresh: values.refresh && true,
       corrections: reviewed && !values.corrections ? false : null,
     });
-    go(runLink((await forkWith({ pilot: null, ...written, ...chosen })).thread_id));
+    const made = await send("POST", `${runPath(run.thread_id)}/fork`, {
+      thread_id,
+      pilot: null,
+      ...written,
+      ...chosen,
+    });
+    go(runLink(made.thread_id));
   }
 
   ask({

@@ -89,11 +89,7 @@ function batch({ id, model, status, requests, finished, since, problem }) {
 const isReceipt = ({ result, artifacts }) =>
   artifacts.some(({ name, size }) => name === result.name && size === result.size);
 
-function result(value) {
-  if (isRecord(value) && Object.keys(value).join() === "text") return valueView(value.text);
-  if (!isRecord(value)) return valueView(value);
-  return facts(Object.entries(value).map(([name, each]) => [name, valueView(each)]));
-}
+const result = (value) => valueView(isRecord(value) && Object.keys(value).join() === "text" ? value.text : value);
 
 function brief(run) {
   const list = (lines) => lines.length > 0 && bullets(lines);

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { visible } from "../lib/json.js";
+import { plainTable } from "../lib/widgets.js";
 import { cellOf, columnsOf, titleOf, valueText } from "../review/cells.js";
 
 function row(item, columns) {
@@ -31,22 +32,6 @@ function row(item, columns) {
 export function itemTable(items, fields) {
   const columns = columnsOf(items, fields);
   const headings = ["Key", ...(columns.length ? columns.map(titleOf) : ["Result"])];
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      headings.map((name) => h("th", { scope: "col" }, name)),
-    ),
-  );
-  return h(
-    "div.scroller",
-    h(
-      "table.plain",
-      head,
-      h(
-        "tbody",
-        items.map((item) => row(item, columns)),
-      ),
-    ),
-  );
+  const rows = items.map((item) => row(item, columns));
+  return plainTable(headings, rows);
 }

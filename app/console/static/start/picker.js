@@ -3,7 +3,7 @@
 import { h, patch } from "../lib/dom.js";
 import { bytes, plural } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { button, select, toast } from "../lib/widgets.js";
+import { button, closeButton, select, toast } from "../lib/widgets.js";
 import { isTable, isWorkbook, sheetsOf } from "./inputs.js";
 
 const MOST_ASKED_ABOUT = 10; // among more text files than this, each is taken for a document
@@ -88,11 +88,7 @@ export function filePicker(takesTables = () => true) {
       h("div.row", icon(choice.asRows ? "table" : "file"), label),
       reading(name, choice),
       h("span.muted.size", bytes(choice.file.size)),
-      button(icon("close"), () => change(() => files.delete(name)), {
-        key: "remove",
-        kind: "quiet",
-        "aria-label": `Remove ${name}`,
-      }),
+      closeButton(`Remove ${name}`, () => change(() => files.delete(name))),
     );
   }
 
