@@ -7,6 +7,7 @@ To add an edit, write a function of the person and one of their runs, and put it
 from dataclasses import replace
 from functools import partial
 
+from .parts import MISTAKEN
 from .recipe import PLAN_CHANGES, QUESTION, corrected
 
 
@@ -46,6 +47,14 @@ async def edit(person, run, wanted, changes):
 async def edit_the_plan(person, run, change):
     wanted = run.recipe.plus(changes=change)
     return await edit(person, run, wanted, {"plan": person.job_of(wanted)["plan"]})
+
+
+async def edit_as_an_assistant(person, run):
+    if person.awaits_replan(run):
+        return False
+    if done := await person.have_an_assistant("edit_job", run, add_fields={"extract": [{"name": "topic"}]}):
+        run.become(run.recipe.plus(changes="add a column"))
+    return done
 
 
 async def edit_on_trial(person, run, *, is_kept):
@@ -113,6 +122,20 @@ async def try_out(person, run):
     return await person.try_out(run, replace(tried, corrections=frozenset()), {"action": action})
 
 
+async def reask(person, run):
+    """Once every row has its first answer, since it would be a matter of luck which of the others saw the example."""
+    if not await person.sees_succeeded(run, "sort"):
+        return False
+    correction = {"step": "sort", "key": MISTAKEN, "cells": {"desk": "billing"}}
+    if not await person.do(run, "items", correction, method="PATCH"):
+        return False
+    if done := await person.do(run, "reask", {"step": "sort"}):
+        run.become(run.recipe.plus(taught="sort"))
+    return done
+
+
+PART_EDITS = {"reask": {"like rows": reask}}
+
 # By kind, so that each kind is as likely as another.
 EDITS = {
     "correct": {key: partial(correct, key=key) for key in ("n1", "n2")},
@@ -121,6 +144,7 @@ EDITS = {
         **{change: partial(edit_the_plan, change=change) for change in PLAN_CHANGES},
         "with a row on top": edit_with_a_row_on_top,
         "with a correction": correct_during_an_edit,
+        "by an assistant": edit_as_an_assistant,
     },
     "trial": {"kept": partial(edit_on_trial, is_kept=True), "discarded": partial(edit_on_trial, is_kept=False)},
     "inquiry": {"an audit": audit, "a question": ask, "a tryout": try_out},

@@ -14,7 +14,7 @@ from perdure.core.durable.crash_points import BatchWrite
 from support.batching import OutsideWithBatches
 from support.outside import call_tool
 from support.statements import LIST, Lister, row, statement
-from support.tickets import LABEL, STRONG, TOPICS, ticket, wrong_about
+from support.tickets import LABEL, STRONG, TOPICS, ticket, truth, wrong_about
 
 World = OutsideWithBatches  # a part that needs more routes puts a subclass here
 
@@ -27,6 +27,7 @@ class Part:
     settings: dict = field(default_factory=dict)  # of the API in all seeds, and of the workers in those with the part
     writes: dict = field(default_factory=dict)  # more crash points, as in `schedule.WRITES`
     files: dict = field(default_factory=dict)  # texts by name, uploaded before the job starts
+    edit: str | None = None  # of `edits.PART_EDITS`, which each seed with the part makes once
 
 
 UPLOADS = {}  # each file's id, which is the same in every database
@@ -147,7 +148,39 @@ def _list_the_payments(asked, url):
         return Lister(lambda number, _: number == 13 or (number == 3 and is_first_sight))(asked)
 
 
+MISTAKEN, LIKE_IT = "t81", ("t84", "t87")
+
+
+def _add_a_mistake(job, url):
+    """Three tickets of five are mislabelled in the same way, until the model is shown one that was corrected."""
+    job["inputs"]["requests"] = {"items": [ticket(number) for number in (81, 82, 83, 84, 87)]}
+    adds(LABEL | {"id": "sort", "for_each": "requests", "fields": [{"name": "desk", "choices": TOPICS}]})(job, url)
+
+
+def sort_a_request(asked, url, *, is_taught=False):
+    if "desk" in asked.wants:
+        is_right = is_taught or asked.examples or truth(asked.number) != "billing"
+        return {"desk": truth(asked.number) if is_right else "login"}
+
+
+_SHELF = {"shelf": {"url": (Path(__file__).parents[2] / "examples" / "feedback").as_uri()}}
+
+
+def _add_a_connection(job, url):
+    """It is read again each night."""
+    job["inputs"]["feedback"] = {"connection": "shelf", "rows": "fictional-feedback.csv"}
+    adds({"id": "thank", "action": "Thank them.", "for_each": "feedback", "where": "key in ('1', '30')"})(job, url)
+
+
 PARTS = {
+    "mistake": Part(_add_a_mistake, sort_a_request, share=0.1, writes={"reply": (3, 9)}, edit="reask"),
+    "connection": Part(
+        _add_a_connection,
+        lambda asked, url: {"text": "Thanks."} if "Thank them." in asked.text else None,
+        share=0.1,
+        settings={"connections": _SHELF},
+        writes={"input": (8, 1)},
+    ),
     "list": Part(_add_a_list, _list_the_payments, share=0.1, writes={"reply": (6, 7)}, files=STATEMENTS),
     "escalation": Part(_add_an_escalation, _route_a_ticket, share=0.1, writes={"redo": (6, 1), "reply": (3, 9)}),
     "match": Part(_add_a_match, _choose_a_ware, share=0.1, writes={"search": (4, 1), "step_close": (3, 4)}),

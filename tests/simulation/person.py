@@ -9,7 +9,7 @@ from support.endings import ENDED, Ending, ending_of
 from support.outside import Outside
 from support.site import sql
 
-from .edits import EDITS
+from .edits import EDITS, PART_EDITS
 from .recipe import HINT, STUBBORN, Recipe, corrected
 
 PULSE = """SELECT status, reason, EXISTS (SELECT FROM approvals WHERE run_id = r.id AND status = 'pending') AS asks,
@@ -75,13 +75,27 @@ class Person:
         response = await self._request("GET", f"{run.thread}/{what}", allowed=())
         return response.json() if response.is_success else {}
 
+    async def have_an_assistant(self, tool, run, **arguments):
+        called = {"name": tool, "arguments": {"thread_id": run.thread, **arguments}}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": called}
+        response = await self._api.http.post("/mcp", json=body, headers={"Accept": "application/json"})
+        is_done = response.is_success and not response.json()["result"].get("isError")
+        assert is_done or self._trial.has_upset_the_database or "on trial" in response.text, response.text
+        return is_done
+
     def job_of(self, recipe):
         return recipe.job(self._trial.stage.outside.url)
 
     def awaits_replan(self, run):
         return bool(self._sql(REPLANS, run))
 
+    async def sees_succeeded(self, run, step_id):
+        steps = (await self.get(run, "")).get("steps", [])
+        return any(step["id"] == step_id and step["succeeded"] == step["total"] > 0 for step in steps)
+
     async def fork(self, run, recipe, changed):
+        if recipe.taught and not await self.sees_succeeded(run, "sort"):  # it would take the answers of before
+            return False
         if (await self.get(run, "")).get("on_trial", True):  # its recipe is that of the decision to come
             return False
         thread, job = f"{self.runs[0].thread}-{len(self.runs)}", self.job_of(recipe)
@@ -122,7 +136,7 @@ class Person:
 
     async def _edit(self):
         edit, runs = self._edits[0], self.wanted_runs
-        if done := await EDITS[edit.kind][edit.variant](self, runs[edit.run % len(runs)]):
+        if done := await (EDITS | PART_EDITS)[edit.kind][edit.variant](self, runs[edit.run % len(runs)]):
             self._fired[f"{edit.kind}, {edit.variant}"] += 1
             self._trial.follow(self._edits.pop(0))
         return done

@@ -8,7 +8,7 @@ from operator import or_
 
 from support.endings import Ending, assert_as_undisturbed, assert_same
 
-from .parts import LINK_STEPS
+from .parts import LIKE_IT, LINK_STEPS
 from .recipe import STUBBORN
 
 
@@ -119,6 +119,7 @@ def _surplus_calls(trial, passed_through):
     # That misses a reply that is bought again under a prompt that has drifted.
     allowed = _by_item(needed) + Counter({("extract", STUBBORN): retries, ("@replan", None): trial.person.replans})
     allowed["@ask", None] = 2 * questions
+    allowed += Counter({("sort", key): any(run.recipe.taught for run in runs) for key in LIKE_IT})
     # A step with one item is shown the plan and the person's instructions.
     if any(recipe.changes for run in runs for recipe in run.recipes):
         times = len(runs) + sum(run.nights for run in runs)

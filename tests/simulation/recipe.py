@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import note
 
-from .parts import PARTS
+from .parts import PARTS, sort_a_request
 
 HINT = "Read the small print."
 QUESTION = "How many notes are there?"
@@ -43,6 +43,7 @@ class Recipe:
     notes: tuple = (0, 1, 2, 3)
     changes: frozenset = frozenset()  # of the plan
     corrections: frozenset = frozenset()  # keys
+    taught: frozenset = frozenset()  # the steps whose mistake has been corrected and asked again
 
     def plus(self, **more):
         return replace(self, **{name: getattr(self, name) | {value} for name, value in more.items()})
@@ -79,6 +80,8 @@ class Recipe:
             return counting if "sql" in asked.wants else {"answer": "There are {1.n}."}
         if "remark" in asked.wants:
             return {"remark": "on " + re.search(r"(answer|barley) \d+", asked.text)[0]}
+        if self.taught and (reply := sort_a_request(asked, url, is_taught=True)):
+            return reply
         for name in sorted(self.parts):
             if (reply := PARTS[name].answer(asked, url)) is not None:
                 return reply

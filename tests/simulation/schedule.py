@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from support.fleet import BATCHED
 
-from .edits import EDITS
+from .edits import EDITS, PART_EDITS
 from .parts import PARTS
 
 # Each kind of write that the job makes: its weight in the draw, and the latest occurrence that is drawn.
@@ -56,6 +56,7 @@ class Schedule:
         parts = sorted({*with_parts, *(drawn if rough else draw.sample(drawn, min(len(drawn), 1)))})
         # Each new mix of parts and edits needs an undisturbed run, so a seed keeps to one variant of each edit.
         variants = {kind: list(each) if rough else [draw.choice(list(each))] for kind, each in EDITS.items()}
+        variants |= {kind: list(each) for kind, each in PART_EDITS.items()}
         faults, edits = ([1, 2, 3], [1, 2, 3, 4]) if rough else ([1, 1, 2], [0, 1, 1, 2, 2])
         writes = WRITES | {write: odds for name in parts for write, odds in PARTS[name].writes.items()}
 
@@ -64,11 +65,16 @@ class Schedule:
             side = draw.choice(["before", "after"] if write in BATCHED else ["before", "inside", "after"])
             return f"{side}:{write}:{draw.randint(1, writes[write][1])}:{draw.choice(['KILL', 'KILL', 'STOP'])}"
 
-        def edit(at):
-            kind = draw.choice(list(EDITS))
+        def edit(at, kind=None):
+            kind = kind or draw.choice(list(EDITS))
             crash = crash_point(REPLAN_WRITES if kind == "replan" else writes)
             then = draw.choice([(None, None), (None, None), (draw.choice(JOLTS), None), (None, crash)])
             return Edit(kind, draw.choice(variants[kind]), at, draw.randrange(6), *then)
+
+        def drawn_edits():
+            moments = range(1, REQUESTS + 5)
+            yield from map(edit, sorted(draw.choices(moments, k=draw.choice(edits))))
+            yield from (edit(draw.choice(moments), PARTS[name].edit) for name in parts if PARTS[name].edit)
 
         return cls(
             seed=seed,
@@ -79,7 +85,7 @@ class Schedule:
             thaw_seconds=draw.choice([0, 0.3]),
             crash_points=tuple(crash_point(writes) for _ in range(draw.choice(faults))),
             jolts=tuple((n, draw.choice(JOLTS)) for n in sorted(draw.sample(range(1, REQUESTS), draw.choice(faults)))),
-            edits=tuple(map(edit, sorted(draw.choices(range(1, REQUESTS + 5), k=draw.choice(edits))))),
+            edits=tuple(sorted(drawn_edits(), key=lambda each: each.at)),
         )
 
     def fault(self, request, kinds):

@@ -34,7 +34,8 @@ def _ask(**request):
 def environment(settings):
     """This process's, with the settings. One of None is left unset."""
     named = {name if name.startswith("openai") else f"perdure_{name}": value for name, value in settings.items()}
-    return os.environ | {name.upper(): str(value) for name, value in named.items() if value is not None}
+    texts = {name: json.dumps(value) if isinstance(value, dict) else value for name, value in named.items()}
+    return os.environ | {name.upper(): str(value) for name, value in texts.items() if value is not None}
 
 
 class Forked:
