@@ -10,12 +10,12 @@ _CONTINUED = f"EXISTS (SELECT FROM schedules s WHERE {REFRESHES_R})"
 
 
 async def lock_surplus_run(conn: Connection) -> int | None:
-    """One that is older than the ended runs which its schedule keeps."""
+    """One that is older than the ended runs which its schedule keeps, unless it is spared as below."""
     sql = f"""SELECT r.id FROM schedules s, runs r WHERE keep IS NOT NULL AND NOT incremental AND {STARTED_R}
         AND ended_at IS NOT NULL
         AND r.id <= (SELECT id FROM runs r WHERE {STARTED_R} AND ended_at IS NOT NULL
                      ORDER BY id DESC OFFSET keep LIMIT 1)
-        AND NOT {_IN_DOUBT} LIMIT 1 FOR UPDATE OF r SKIP LOCKED"""
+        AND NOT {_IN_DOUBT} AND NOT {_CONTINUED} LIMIT 1 FOR UPDATE OF r SKIP LOCKED"""
     row = await maybe(conn, sql)
     return None if row is None else row["id"]
 

@@ -102,13 +102,39 @@ async def drop_before(conn: Connection, run_id: int, number: int) -> None:
             AND ended_at IS NULL)""",
     ):
         await change(conn, sql, **named)
-    blobs = await many(
+    freed = await _drop_past_rows(conn, run_id, number) + await _drop_past_artifacts(conn, run_id, number)
+    await files.sweep_blobs(conn, freed)
+
+
+async def _drop_past_rows(conn: Connection, run_id: int, number: int) -> list[str]:
+    """Returns their blobs.
+
+    A row that acted and left stays known, or its action would be repeated for a row that comes in its stead. It keeps
+    its value only if it has no key, since it may then be known again by its `id`.
+    """
+    rows = await many(
         conn,
-        """WITH rows AS (DELETE FROM row_history WHERE run_id = %(run)s AND until <= %(number)s RETURNING blob),
-            versions AS (DELETE FROM artifacts a WHERE run_id = %(run)s AND EXISTS (
-                SELECT FROM artifacts WHERE (run_id, name) = (a.run_id, a.name) AND version > a.version
-                    AND coalesce(revision, 0) <= %(number)s) AND coalesce(revision, 0) < %(number)s RETURNING blob)
-        SELECT blob FROM (TABLE rows UNION TABLE versions) freed WHERE blob IS NOT NULL""",
-        **named,
-    )
-    await files.sweep_blobs(conn, [row["blob"] for row in blobs])
+        """WITH past AS MATERIALIZED (
+            SELECT ctid AS place, blob, gone_at IS NOT NULL AND EXISTS (
+                SELECT FROM effects e WHERE lineage = (SELECT lineage FROM runs WHERE id = %(run)s)
+                    AND hashtext(e.identity) = hashtext(coalesce(h.identity, h.key))
+                    AND e.identity = coalesce(h.identity, h.key) OFFSET 0) AS stays
+            FROM row_history h WHERE run_id = %(run)s AND until <= %(number)s
+        ), dropped AS (
+            DELETE FROM row_history WHERE ctid = ANY(ARRAY(SELECT place FROM past WHERE NOT stays))
+        ), emptied AS (
+            UPDATE row_history SET value = NULL, blob = NULL, size = 0
+            WHERE ctid = ANY(ARRAY(SELECT place FROM past WHERE stays)) AND identity IS NULL AND value IS NOT NULL)
+        SELECT DISTINCT blob FROM past WHERE blob IS NOT NULL""",
+        run=run_id, number=number,
+    )  # fmt: skip
+    return [row["blob"] for row in rows]
+
+
+async def _drop_past_artifacts(conn: Connection, run_id: int, number: int) -> list[str]:
+    """The versions that had been replaced when that revision ended. Returns their blobs."""
+    sql = """DELETE FROM artifacts a WHERE run_id = %(run)s AND coalesce(revision, 0) < %(number)s AND EXISTS (
+            SELECT FROM artifacts WHERE (run_id, name) = (a.run_id, a.name) AND version > a.version
+                AND coalesce(revision, 0) <= %(number)s)
+        RETURNING blob"""
+    return [row["blob"] for row in await many(conn, sql, run=run_id, number=number) if row["blob"]]

@@ -155,19 +155,24 @@ async def take_over_source(conn: Connection, run_id: int, name: str, draft: str)
     held, drafted = await inputs.dataset_of(conn, run_id, name), await inputs.dataset_of(conn, run_id, draft)
     if held == drafted or await inputs.is_shared(conn, run_id, name):
         return
-    await change(
+    stale = await many(
         conn,
         """WITH stale AS (
             DELETE FROM fetched_files f WHERE dataset = %(held)s
                 AND NOT EXISTS (SELECT FROM fetched_files WHERE dataset = %(draft)s AND stamp = f.stamp)
+            RETURNING blob
         ), fresh AS (
             INSERT INTO fetched_files SELECT %(held)s, stamp, blob, size FROM fetched_files WHERE dataset = %(draft)s
-            ON CONFLICT DO NOTHING)
-        UPDATE datasets SET fingerprint = (SELECT fingerprint FROM datasets WHERE id = %(draft)s)
-        WHERE id = %(held)s""",
+            ON CONFLICT DO NOTHING
+        ), marked AS (
+            UPDATE datasets SET fingerprint = (SELECT fingerprint FROM datasets WHERE id = %(draft)s)
+            WHERE id = %(held)s)
+        SELECT blob FROM stale""",
         held=held,
         draft=drafted,
     )
+    if stale:
+        await files.sweep_blobs(conn, [row["blob"] for row in stale])
 
 
 async def duplicate_key(conn: Connection, run_id: int, name: str) -> str | None:
@@ -211,9 +216,12 @@ async def erase(conn: Connection, run_id: int, name: str, keys: list[str]) -> li
         conn,
         """WITH present AS (
             UPDATE dataset_rows SET dataset = %(spent)s WHERE dataset = %(held)s AND key = ANY(%(keys)s::text[])
-            RETURNING position, key, identity)
+            RETURNING position, key, identity, blob
+        ), fetched AS (
+            UPDATE fetched_files SET dataset = %(spent)s
+            WHERE dataset = %(held)s AND blob IN (SELECT blob FROM present))
         SELECT position, key, coalesce(identity, key) AS identity FROM (
-            TABLE present UNION SELECT position, key, identity FROM row_history
+            SELECT position, key, identity FROM present UNION SELECT position, key, identity FROM row_history
             WHERE run_id = %(run)s AND name = %(name)s AND key = ANY(%(keys)s::text[]) AND gone_at IS NOT NULL
               AND key NOT IN (SELECT key FROM present)) erased""",
         **named,

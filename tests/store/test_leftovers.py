@@ -1,0 +1,64 @@
+"""What erasing a row and `keep` take out of the database, and what they must leave in it."""
+
+from perdure.app.ops.chores import delete_expired
+from support.jobs import EXTRACT, granted, job, post
+from support.site import sql
+from support.sources import sqlite_file
+
+YEARLY = {"name": "nightly", "cron": "@yearly", "keep": 1}
+
+
+def stored_files(database):
+    return sorted(bytes(row["content"]).decode() for row in sql(database, "SELECT content FROM blobs"))
+
+
+async def night(api):
+    return await api.ok("POST", "/v1/schedules/nightly/runs")
+
+
+async def test_a_fetched_file_goes_when_its_row_is_erased_and_each_version_goes_with_the_thread(
+    launch, database, tmp_path
+):
+    (folder := tmp_path / "share").mkdir()
+    for number in range(2):
+        (folder / f"{number}.txt").write_text(f"Note #{number}#.")
+    api = await launch(connections={"share": {"url": f"file://{folder}"}})
+    await api.finish(job(0, EXTRACT, inputs={"notes": {"connection": "share", "files": ["*.txt"]}}))
+    (folder / "0.txt").unlink()
+    await api.control("edit", {"remove": {"notes": ["0.txt"]}})
+    await api.rests("succeeded")
+    after_erasing = stored_files(database)
+
+    (folder / "1.txt").write_text("Note #11#.")
+    await api.control("edit", {"refresh": True})
+    await api.rests("succeeded")
+    await api.ok("DELETE", "/v1/runs/job")
+    assert (after_erasing, stored_files(database)) == (["Note #1#."], [])
+
+
+async def test_a_row_that_acted_is_known_again_after_the_revisions_that_had_it_are_dropped(launch, outside, tmp_path):
+    crm = sqlite_file(tmp_path / "crm.db")
+    api = await launch(**crm.settings)
+    crm.add_tickets(range(2))
+    send = post(outside, for_each="notes", args={"method": "POST", "url": outside.url + "/{{ item.email }}"})
+    inputs = {"notes": {"connection": "crm", "sql": "SELECT email, text FROM tickets ORDER BY id"}}
+    await api.finish(job(0, send, inputs=inputs, tools=granted()))
+    await api.ok("POST", "/v1/schedules", YEARLY | {"thread_id": "job"})
+    crm.sql("DELETE FROM tickets WHERE id = 1")
+    await night(api)
+    await api.rests("succeeded")
+    crm.sql("INSERT INTO tickets VALUES (1, 'In other words.', '1@fictional.example')")
+    await night(api)
+    await api.rests("succeeded")
+    assert len(outside.actions) == 2
+
+
+async def test_a_run_that_another_schedule_refreshes_is_no_surplus_of_the_one_that_started_it(launch, database):
+    api, started = await launch(), []
+    await api.ok("POST", "/v1/schedules", YEARLY | {"job": job(1, thread_id=None)})
+    for _ in range(3):
+        started.append((await night(api))["thread_id"])
+        await api.rests("succeeded", started[-1])
+    await api.ok("POST", "/v1/schedules", {"name": "other", "cron": "@yearly", "thread_id": started[0]})
+    await delete_expired(api.services)
+    assert [row["thread_id"] for row in sql(database, "SELECT thread_id FROM runs ORDER BY id")] == started[::2]
