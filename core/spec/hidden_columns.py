@@ -34,8 +34,8 @@ class HiddenColumns:
         picked: set[str] = set()
         shown: dict[str, set[str]] = {name: set() for name in self._inputs}
         for step in (side for each in self._steps.values() for side in _sides(each)):
-            for name in self._inputs_behind(step) if step.show else ():
-                picked.add(name)
+            if step.show:
+                picked.update(self._inputs_behind(step))
             for name, columns in self.shown_by(step).items():
                 shown[name] |= columns
         hidden = {name: self._columns(name) - shown[name] for name in picked}
@@ -119,8 +119,11 @@ class HiddenColumns:
         """The hidden columns that one more step would show to a model."""
         if not (self.by_input and step.asks_model):
             return set()
-        shown = {name: columns for side in _sides(step) for name, columns in self.shown_by(side).items()}
-        return self.passed_to(step).union(*(shown.get(name, set()) & each for name, each in self.by_input.items()))
+        exposed = self.passed_to(step)
+        for side in _sides(step):
+            for name, columns in self.shown_by(side).items():
+                exposed |= columns & self.by_input.get(name, set())
+        return exposed
 
     def beside(self, steps: Iterable[Step]) -> "HiddenColumns":
         """For looking at further steps, which change nothing about what is hidden."""

@@ -117,6 +117,12 @@ async def test_an_agent_is_not_told_an_earlier_tools_error_which_may_repeat_a_hi
     assert not [asked.text for asked in outside.asked if "SECRET" in asked.text]
 
 
+def test_a_match_within_one_input_exposes_what_either_side_shows():
+    sides = {"for_each": "extract", "against": "notes", "show": ["input.iban"], "show_against": ["item.id"]}
+    match = Step(id="pair", action="Pair them.", strategy="match", **sides)
+    assert hidden(SHOWN).beside([match]).exposed_by(match) == {"iban", "id"}
+
+
 async def test_a_quote_counts_in_a_fetched_page_and_not_in_a_hidden_column_or_a_models_text(api, outside):
     outside.receiver = lambda _: web.Response(text="Price list #0#. The price is $49 a month.")
     page = tool("page", "web_fetch", url=f"{outside.url}/prices") | {"for_each": "extract"}
