@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from psycopg.types.json import Json
+from psycopg.types.json import Json, Jsonb
 
 from ..spec.jsons import Row
 from .database import Connection, change, many, one, records
@@ -99,9 +99,9 @@ async def sample(conn: Connection, audit_id: int) -> list[DrawnRow]:
 
 
 async def set_gold(conn: Connection, audit_id: int, by_position: dict[int, Row]) -> None:
-    sql = """UPDATE audit_rows SET gold = %(gold)s::jsonb->position::text
-        WHERE audit_id = %(audit)s AND %(gold)s::jsonb ? position::text"""
-    await change(conn, sql, audit=audit_id, gold=Json({str(at): gold for at, gold in by_position.items()}))
+    sql = """UPDATE audit_rows SET gold = %(gold)s -> position::text
+        WHERE audit_id = %(audit)s AND %(gold)s ? position::text"""
+    await change(conn, sql, audit=audit_id, gold=Jsonb({str(at): gold for at, gold in by_position.items()}))
 
 
 async def erase_gold(conn: Connection, run_id: int, steps: list[str], positions: list[int]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import LiteralString
 
-from psycopg.types.json import Json
+from psycopg.types.json import Jsonb
 
 from ..spec.jsons import Row
 from ..spec.settings import Api
@@ -194,9 +194,9 @@ async def remove(conn: Connection, ids: list[int]) -> None:
 
 async def give_back(conn: Connection, faults: dict[int, Row]) -> None:
     """To their items."""
-    sql = """UPDATE batch_lines SET batch_id = NULL, body = NULL, fault = %(faults)s::jsonb -> id::text
+    sql = """UPDATE batch_lines SET batch_id = NULL, body = NULL, fault = %(faults)s -> id::text
         WHERE id = ANY(%(ids)s::bigint[])"""
-    await change(conn, sql, faults=Json({str(line): fault for line, fault in faults.items()}), ids=list(faults))
+    await change(conn, sql, faults=Jsonb({str(line): fault for line, fault in faults.items()}), ids=list(faults))
 
 
 async def gather_again(conn: Connection, ids: list[int], delay: float, *, counted: bool) -> None:

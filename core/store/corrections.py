@@ -10,7 +10,7 @@ from psycopg.types.json import Json
 from ..spec.cells import EntryVerdict
 from ..spec.jsons import Row
 from ..spec.resources.runs import SetAside
-from .database import Connection, change, many, records
+from .database import Connection, change, many, records, text_set
 from .records import Correction
 
 MOST_SHOWN = 1000
@@ -156,8 +156,8 @@ async def rows(conn: Connection, run_id: int, step: str, origin: str, identities
         """SELECT coalesce(identity, key) AS identity, position, key, value, blob,
             (SELECT CASE WHEN status = 'skipped' AND output IS NOT NULL THEN 'failed' ELSE status END FROM items
              WHERE (run_id, step, position) = (%s, %s, o.position)) AS status
-        FROM input_rows(%s, %s) o WHERE %s::jsonb ? coalesce(identity, key)""",
-        run_id, step, run_id, origin, Json(dict.fromkeys(identities)),
+        FROM input_rows(%s, %s) o WHERE %s ? coalesce(identity, key)""",
+        run_id, step, run_id, origin, text_set(identities),
     )  # fmt: skip
     return {row["identity"]: row for row in found}
 

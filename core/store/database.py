@@ -1,7 +1,7 @@
 """Connections. Every other module here is plain functions of a connection, so the caller owns the transaction."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, Concatenate, LiteralString, ParamSpec, TypeVar
 
@@ -9,7 +9,7 @@ import psycopg
 import structlog
 from psycopg.adapt import AdaptersMap
 from psycopg.rows import dict_row
-from psycopg.types.json import set_json_dumps
+from psycopg.types.json import Jsonb, set_json_dumps
 from psycopg.types.string import StrDumperUnknown
 from psycopg_pool import AsyncConnectionPool
 
@@ -138,6 +138,15 @@ class Database:
                 log.debug("database_away", error=str(error))
             await asyncio.sleep(backoff(0.05, waits, 0.5))
             waits += 1
+
+
+def text_set(texts: Iterable[str]) -> Jsonb:
+    """A parameter for `%s ? text`, which is a quick search however many there are.
+
+    Under a plan that PostgreSQL keeps, `= ANY(%s)` would go through an array for each row, and a `Json` that is cast
+    to jsonb would be parsed for each row.
+    """
+    return Jsonb(dict.fromkeys(texts))
 
 
 async def many(conn: Connection, sql: LiteralString, *params: object, **named: object) -> list[Row]:

@@ -6,7 +6,7 @@ import os
 from datetime import datetime
 from typing import IO, TypedDict
 
-from psycopg.types.json import Json
+from psycopg.types.json import Jsonb
 
 from ..spec.jsons import Row, digest
 from .database import Connection, change, many, maybe, maybe_record, one, records
@@ -201,13 +201,13 @@ async def erase_artifacts(
         """WITH holding AS (
             SELECT name, version, blob FROM artifacts a
             WHERE run_id = %(run)s AND blob IS NOT NULL AND coalesce(revision, 0) >= %(first)s AND (
-                %(writers)s::jsonb->step = 'null' OR %(writers)s::jsonb->step @> to_jsonb(position)
+                %(writers)s -> step = 'null' OR %(writers)s -> step @> to_jsonb(position)
                 OR NOT EXISTS (SELECT FROM steps s WHERE (s.run_id, s.id) = (a.run_id, a.step))
             ) AND (outdated OR EXISTS (
                 SELECT FROM artifacts WHERE (run_id, name) = (a.run_id, a.name) AND version > a.version)))
         UPDATE artifacts a SET blob = NULL, size = 0 FROM holding h
         WHERE (run_id, a.name, a.version) = (%(run)s, h.name, h.version) RETURNING h.blob""",
-        run=run_id, writers=Json(writers), first=first_revision,
+        run=run_id, writers=Jsonb(writers), first=first_revision,
     )  # fmt: skip
     await sweep_blobs(conn, [row["blob"] for row in erased])
 

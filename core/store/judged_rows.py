@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from psycopg.types.json import Json
-
 from ..spec.jsons import Row
 from . import corrections
-from .database import Connection, change, many, one
+from .database import Connection, change, many, one, text_set
 from .records import Correction, OpenItem, RunRecord
 
 
@@ -41,9 +39,9 @@ async def as_items(
             WHERE (run_id, step, position) = (%(run)s, %(step)s, o.position) LIMIT 1) i ON true
         LEFT JOIN LATERAL (SELECT output FROM items
             WHERE (run_id, step, position) = (%(run)s, %(source)s, o.position) LIMIT 1) s ON true
-        WHERE %(identities)s::jsonb ? identity AND (%(source)s::text IS NULL OR s.output IS NOT NULL)
+        WHERE %(identities)s ? identity AND (%(source)s::text IS NULL OR s.output IS NOT NULL)
         ORDER BY identity, until DESC""",
-        run=run_id, step=step, origin=origin, source=source, identities=Json(dict.fromkeys(identities)),
+        run=run_id, step=step, origin=origin, source=source, identities=text_set(identities),
     )  # fmt: skip
     return [OpenItem(**row) for row in rows]
 

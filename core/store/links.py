@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from psycopg.types.json import Json
-
 from ..spec.cells import CellState
 from ..spec.jsons import Row
-from .database import Connection, many, records
+from .database import Connection, many, records, text_set
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,22 +32,22 @@ async def of_step(
 
 async def identities(conn: Connection, run_id: int, origin: str, keys: list[str]) -> dict[str, str]:
     """By key, for those that the input has."""
-    sql = "SELECT key, coalesce(identity, key) AS identity FROM input_rows(%s, %s) WHERE %s::jsonb ? key"
-    return {row["key"]: row["identity"] for row in await many(conn, sql, run_id, origin, Json(dict.fromkeys(keys)))}
+    sql = "SELECT key, coalesce(identity, key) AS identity FROM input_rows(%s, %s) WHERE %s ? key"
+    return {row["key"]: row["identity"] for row in await many(conn, sql, run_id, origin, text_set(keys))}
 
 
 async def keys(conn: Connection, run_id: int, origin: str, identities: list[str]) -> dict[str, str]:
     """By identity, likewise."""
     sql = """SELECT key, coalesce(identity, key) AS identity FROM input_rows(%s, %s)
-        WHERE %s::jsonb ? coalesce(identity, key)"""
-    rows = await many(conn, sql, run_id, origin, Json(dict.fromkeys(identities)))
+        WHERE %s ? coalesce(identity, key)"""
+    rows = await many(conn, sql, run_id, origin, text_set(identities))
     return {row["identity"]: row["key"] for row in rows}
 
 
 async def positions(conn: Connection, run_id: int, origin: str, keys: list[str]) -> list[int]:
     """In the order of the keys."""
-    sql = "SELECT key, position FROM input_rows(%s, %s) WHERE %s::jsonb ? key"
-    found = {row["key"]: row["position"] for row in await many(conn, sql, run_id, origin, Json(dict.fromkeys(keys)))}
+    sql = "SELECT key, position FROM input_rows(%s, %s) WHERE %s ? key"
+    found = {row["key"]: row["position"] for row in await many(conn, sql, run_id, origin, text_set(keys))}
     return [found[key] for key in keys if key in found]
 
 

@@ -13,13 +13,17 @@ import pytest
 from perdure.core.spec.states import Wait
 from perdure.core.store import (
     approvals,
+    audits,
     batch_lines,
     calls,
+    corrections,
     datasets,
     effects,
     fence,
     files,
     items,
+    judged_rows,
+    links,
     scans,
     signals,
     steps,
@@ -165,3 +169,16 @@ async def test_a_statement_reads_only_the_rows_that_it_is_about(new_database, st
                 for plans, conn in (("custom", anew), ("generic", once))
             }
             assert costly == {"custom": {}, "generic": {}}
+
+
+async def test_what_each_row_is_looked_up_in_is_sent_as_jsonb_and_so_is_parsed_only_once(database):
+    async with await connect(database, "generic") as conn:
+        for look_up in (links.identities, links.keys, links.positions):
+            await look_up(conn, 1, "notes", ["k1"])
+        await corrections.rows(conn, 1, "done", "notes", ["k1"])
+        await judged_rows.as_items(conn, 1, "done", "notes", None, ["k1"])
+        await audits.set_gold(conn, 1, {1: {}})
+        await batch_lines.give_back(conn, {1: {}})
+        await files.erase_artifacts(conn, 1, {"done": [1]}, 0)
+        prepared = await conn.execute("SELECT unnest(parameter_types)::text AS type FROM pg_prepared_statements")
+        assert [row["type"] for row in await prepared.fetchall() if "json" in row["type"]] == ["jsonb"] * 8
