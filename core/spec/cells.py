@@ -169,8 +169,11 @@ class Result:
     @property
     def cells(self) -> dict[str, Row]:
         """As users and expressions see them, in the order of the output."""
-        states, shown = self.states or {}, {}
-        for name in [WHOLE] if WHOLE in states else [name for name in self.output if name in states] if states else []:
+        states, shown = self.states, {}
+        if not states:
+            return shown
+        names = [WHOLE] if WHOLE in states else [name for name in self.output if name in states]
+        for name in names:
             shown[name] = {"state": states[name]}
             review = (self.reviewed or {}).get(name)
             if review:

@@ -9,7 +9,7 @@ from typing import Any
 from minijinja import Environment, pass_state
 
 from .jsons import clip, show
-from .operands import LOOSE, TEST_THEN_WORD, operands, with_insides_replaced
+from .operands import TEST_THEN_WORD, operands, with_insides_replaced
 from .tags import Tag
 
 _BEFORE_AN_EXPRESSION = re.compile(r"\s*(?:if|elif|set|with|for\b.*?\bin)\b", re.DOTALL)
@@ -77,14 +77,13 @@ def with_checks(expression: str) -> str:
 
 
 def _checked(text: str, depth: int) -> str:
-    parts, checked = operands(text), ""
-    compares = [bool(operator) and not LOOSE.fullmatch(operator) for operator, _ in parts] + [False]
-    for at, (operator, operand) in enumerate(parts):
-        operand = with_insides_replaced(operand, lambda inside: _checked(inside, depth + 1))
-        if (compares[at] or compares[at + 1]) and operand.strip():
-            against = operator.split()[-1] if compares[at] else ""
-            operand = f" ([({operand})] | select('_operand', 'depth {depth}', '{against}') | first) "
-        checked += operator + operand
+    checked = ""
+    for operand in operands(text):
+        written = with_insides_replaced(operand.text, lambda inside: _checked(inside, depth + 1))
+        if (operand.is_left_side or operand.is_right_side) and written.strip():
+            operator = operand.before.split()[-1] if operand.is_right_side else ""
+            written = f" ([({written})] | select('_operand', 'depth {depth}', '{operator}') | first) "
+        checked += operand.before + written
     return checked
 
 

@@ -1,7 +1,11 @@
 """A step's `where`, arranged so that an item's test takes no longer when an earlier step's list is longer.
 
 What is the same for all items is worked out once. A list that `in` searches is swapped for just those of its entries
-that can match. The engine still makes each comparison, so the meaning stays its own.
+that can match. The engine still makes each comparison, so the meaning stays its own. For example,
+
+    key in steps.pick.wanted and item.n >= steps.top.rows | map(attribute='n') | max
+
+becomes `key in _found0 and item.n >= _known0`. As written, a step's time would grow with the square of its size.
 """
 
 from collections import defaultdict
@@ -11,7 +15,7 @@ from .comparisons import as_number
 from .errors import Failure
 from .expressions import Scope, as_template, bare, evaluate, names_in
 from .long_decimals import with_numbers
-from .operands import LOOSE, SEARCH, TEST_THEN_WORD, operands, with_insides_replaced
+from .operands import TEST_THEN_WORD, Operand, operands, with_insides_replaced
 
 _PLAIN = (str, int, float, type(None))
 
@@ -22,23 +26,22 @@ def _likeness(value: object) -> Any:
     return value if number is None else number
 
 
-class _Index:
-    def __init__(self, entries: list[Any]) -> None:
-        self.entries = entries
+class _IndexedList:
+    """`wanted in entries`, where `wanted` is an expression about the item."""
+
+    def __init__(self, wanted: str, entries: list[Any]) -> None:
+        self._wanted, self._entries = wanted, entries
         self._by_value: dict[Any, list[Any]] = defaultdict(list)
         for entry in entries:
             if isinstance(entry, _PLAIN):
                 self._by_value[_likeness(entry)].append(entry)
 
-    def find(self, wanted: object) -> list[Any]:
-        return self._by_value.get(_likeness(wanted), []) if isinstance(wanted, _PLAIN) else self.entries
-
-
-def _found(index: _Index, wanted: str, scope: Scope) -> list[Any]:
-    try:
-        return index.find(evaluate(wanted, scope))
-    except Failure:  # if the engine comes to this search at all, it decides
-        return index.entries
+    def candidates(self, scope: Scope) -> list[Any]:
+        try:
+            wanted = evaluate(self._wanted, scope)
+        except Failure:  # if the engine comes to this search at all, it decides
+            return self._entries
+        return self._by_value.get(_likeness(wanted), []) if isinstance(wanted, _PLAIN) else self._entries
 
 
 class Condition:
@@ -46,32 +49,35 @@ class Condition:
         """`shared` is the part of the scope that is the same for every item."""
         self._written, self._shared = bare(expression), shared
         self._known: dict[str, Any] = {}
-        self._searches: dict[str, tuple[_Index, str]] = {}  # each with the expression for what is looked for
+        self._searches: dict[str, _IndexedList] = {}
         self._arranged = self._written if TEST_THEN_WORD.search(self._written) else self._arrange(self._written)
 
     def holds(self, scope: Scope) -> bool:
         scope = {**scope, **{name: with_numbers(scope[name]) for name in ("item", "input") if name in scope}}
         try:
-            found = {name: _found(index, wanted, scope) for name, (index, wanted) in self._searches.items()}
+            found = {name: search.candidates(scope) for name, search in self._searches.items()}
             return bool(evaluate(self._arranged, {**scope, **self._known, **found}))
         except Failure:  # the error is to quote what the user wrote
             return bool(evaluate(self._written, scope))
 
     def _arrange(self, text: str) -> str:
-        parts, arranged = operands(text), ""
-        compares = [bool(operator) and not LOOSE.fullmatch(operator) for operator, _ in parts] + [False]
-        for at, (operator, operand) in enumerate(parts):
-            value = self._shared_value(operand)
-            is_chained = compares[at - 1] or compares[at + 1]
-            is_ordered = any(beside.startswith(("<", ">")) for beside, _ in parts[at : at + 2])
-            if isinstance(value, list) and SEARCH.fullmatch(operator) and not is_chained:
-                arranged += f"{operator} {self._search(_Index(value), parts[at - 1][1])} "
-            # Out of the engine, an undefined entry becomes None, and a lazy sequence a list, which orders differently.
-            elif value is None or (isinstance(value, list) and (is_ordered or None in value)):
-                arranged += operator + with_insides_replaced(operand, self._arrange)
-            else:
-                arranged += f"{operator} {self._keep(value)} "
-        return arranged
+        parts = operands(text)
+        with_previous = zip(parts, [Operand(""), *parts], strict=False)
+        return "".join(operand.before + self._in_place_of(operand, previous) for operand, previous in with_previous)
+
+    def _in_place_of(self, operand: Operand, previous: Operand) -> str:
+        value = self._shared_value(operand.text)
+        is_chained = previous.is_right_side or operand.is_left_side  # as in `a == b in c`
+        if isinstance(value, list) and operand.is_searched and not is_chained:
+            name = f"_found{len(self._searches)}"
+            self._searches[name] = _IndexedList(previous.text, value)
+            return f" {name} "
+        # Out of the engine, an undefined entry becomes None, and a lazy sequence a list, which orders differently.
+        if value is None or (isinstance(value, list) and (operand.is_ordered or None in value)):
+            return with_insides_replaced(operand.text, self._arrange)
+        name = f"_known{len(self._known)}"
+        self._known[name] = value
+        return f" {name} "
 
     def _shared_value(self, operand: str) -> Any:
         """None unless it reads an earlier step and nothing of the item, and has a value."""
@@ -80,13 +86,3 @@ class Condition:
             return evaluate(operand, self._shared) if "steps" in roots and roots <= self._shared.keys() else None
         except Failure:
             return None
-
-    def _keep(self, value: object) -> str:
-        name = f"_known{len(self._known)}"
-        self._known[name] = value
-        return name
-
-    def _search(self, index: _Index, wanted: str) -> str:
-        name = f"_found{len(self._searches)}"
-        self._searches[name] = index, wanted
-        return name

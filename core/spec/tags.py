@@ -49,8 +49,12 @@ def _scan(template: str) -> Iterator[Tag]:
             at = ending.end() if ending else len(template)
             continue
         stop = _closing_at(template, opening[0][1], opening.end())
-        at = stop + 2 if stop >= 0 else len(template)
-        stop = at if stop < 0 else stop - (stop > opening.end() and template[stop - 1] in "-+")
+        if stop < 0:
+            stop = at = len(template)
+        else:
+            at = stop + 2
+            if stop > opening.end() and template[stop - 1] in "-+":  # the mark for white space is part of the closing
+                stop -= 1
         yield Tag(opening.start(), opening[0], template[opening.end() : stop], template[stop:at])
 
 

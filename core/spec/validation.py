@@ -277,10 +277,12 @@ class Rules:
             yield f"the table's name '{name}' must end in one of {_among(TABLE_SUFFIXES)}"
         origin = references.origin_of(source if isinstance(source, str) else None, steps)
         known = self._columns(origin, steps)
-        for column in include if isinstance(include, list) and known is not None else []:
+        if known is None or not isinstance(include, list):
+            return
+        for column in include:
             if linked_columns(steps.get(source) if isinstance(source, str) else None, [show(column)]):
                 continue
-            if column not in (known or []):
+            if column not in known:
                 yield f"include: the input has no column '{column}' (columns: {_among(known)})"
             elif column == "text" and self.inputs.get(origin, {}).get("kind") == "files" and origin != source:
                 yield "include: a document's text cannot be included; `quotes` adds the passages that matter"

@@ -6,7 +6,7 @@ from datetime import datetime
 from psycopg.types.json import Json, Jsonb
 
 from ..spec.jsons import Row
-from .database import Connection, change, many, one, records
+from .database import Connection, change, many, maybe_record, one, records
 
 _AUDITS = "SELECT id, step, seed, size, rows, answers, revision, round, author, created_at FROM audits"
 _ANSWERED = "FROM items WHERE run_id = %(run)s AND step = %(step)s AND (status = 'failed' OR output IS NOT NULL)"
@@ -82,9 +82,7 @@ async def draw(
 
 
 async def find(conn: Connection, run_id: int, audit_id: int) -> AuditRecord | None:
-    return next(
-        iter(await records(conn, AuditRecord, _AUDITS + " WHERE (run_id, id) = (%s, %s)", run_id, audit_id)), None
-    )
+    return await maybe_record(conn, AuditRecord, _AUDITS + " WHERE (run_id, id) = (%s, %s)", run_id, audit_id)
 
 
 async def newest(conn: Connection, run_id: int, step: str | None, before: int | None, limit: int) -> list[AuditRecord]:

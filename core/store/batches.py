@@ -9,7 +9,7 @@ from typing import Literal
 from ..spec.resources.runs import Batch
 from ..spec.settings import Api
 from .batch_lines import Route
-from .database import Connection, change, many, maybe, one, records
+from .database import Connection, change, many, maybe, maybe_record, one, records
 
 State = Literal["packed", "submitting", "out", "ended"]
 
@@ -75,7 +75,7 @@ async def due(conn: Connection, worker_id: int, *, attached_only: bool) -> list[
 async def take(conn: Connection, batch_id: int, worker_id: int) -> KeptBatch | None:
     sql = f"""UPDATE batches SET keeper = %(worker)s, turn = turn + 1 WHERE id = (
         SELECT id FROM batches WHERE id = %(batch)s AND {_IS_DUE} FOR UPDATE SKIP LOCKED) RETURNING {_BATCH}"""
-    return next(iter(await records(conn, KeptBatch, sql, batch=batch_id, worker=worker_id)), None)
+    return await maybe_record(conn, KeptBatch, sql, batch=batch_id, worker=worker_id)
 
 
 async def save(conn: Connection, batch: KeptBatch, look_in: float | None = None) -> bool:

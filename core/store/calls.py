@@ -196,9 +196,12 @@ async def item_cost(conn: Connection, run_id: int, step: str, since_round: int =
     if not rows:
         return None
     count = max(rows[0]["items"], 1)
-    sums = (sum(row[name] or 0 for row in rows) / count for name in ("input_tokens", "output_tokens", "seconds"))
+
+    def mean(name: str) -> float:
+        return sum(row[name] or 0 for row in rows) / count
+
     costs = {row["tier"]: row["cost_usd"] / count for row in rows if row["cost_usd"] is not None}
-    return ItemCost(next(sums), next(sums), next(sums), costs)
+    return ItemCost(mean("input_tokens"), mean("output_tokens"), mean("seconds"), costs)
 
 
 async def erase(conn: Connection, run_id: int, steps: list[str], positions: list[int]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import LiteralString
 
 from ..spec.jsons import Row
-from .database import Connection, plan_freely, records
+from .database import Connection, one_record, plan_freely
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ async def compare(conn: Connection, before: Side, after: Side, fields: list[str]
             FROM pairs, unnest(%(fields)s::text[]) WITH ORDINALITY f (field, n)
             WHERE position IS NOT NULL AND old_position IS NOT NULL AND before::text <> after::text
               AND coalesce((before->field)::jsonb, 'null') <> coalesce((after->field)::jsonb, 'null'))
-        SELECT count(position::bigint + old_position) AS paired, count(*) - count(position) AS only_before,
-            count(*) - count(old_position) AS only_after, (SELECT count(*) FROM changed) AS changed,
+        SELECT count(*) FILTER (WHERE position IS NOT NULL AND old_position IS NOT NULL) AS paired,
+            count(*) FILTER (WHERE position IS NULL) AS only_before,
+            count(*) FILTER (WHERE old_position IS NULL) AS only_after, (SELECT count(*) FROM changed) AS changed,
             (SELECT coalesce(json_agg(c), '[]') FROM (SELECT key, field, before, after, state_before, state_after
                 FROM changed ORDER BY position, n LIMIT %(limit)s) c) AS changes
         FROM pairs"""
     async with conn.transaction():
         await plan_freely(conn)
-        (found,) = await records(conn, Paired, sql, **named, fields=fields, limit=limit)
-    return found
+        return await one_record(conn, Paired, sql, **named, fields=fields, limit=limit)

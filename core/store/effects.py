@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from ..spec.jsons import Row
-from .database import Connection, many, records
+from .database import Connection, many, one_record, records
 from .moves.action_moves import THIS_TRY
 from .records import Effect, RunRecord
 
@@ -19,8 +19,7 @@ async def of_item(conn: Connection, lineage: str, identity: str, tool: str) -> l
 
 
 async def lock(conn: Connection, key: str) -> Effect:
-    (effect,) = await records(conn, Effect, _EFFECTS + " WHERE key = %s FOR NO KEY UPDATE", key)
-    return effect
+    return await one_record(conn, Effect, _EFFECTS + " WHERE key = %s FOR NO KEY UPDATE", key)
 
 
 async def loose_ends(conn: Connection, run_id: int) -> list[Effect]:

@@ -100,7 +100,8 @@ async def positions(
     conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int
 ) -> list[int]:
     """`after` is a position, or with a sort the number of items to pass over."""
-    return [row["position"] for row in await _search(conn, run_id, step, origin, sought, after, limit, "NULL")]
+    rows = await _planned_anew(conn, *_statement(run_id, step, origin, sought, after, limit))
+    return [row["position"] for row in rows]
 
 
 async def all_positions(conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought) -> Sequence[int]:
@@ -108,7 +109,7 @@ async def all_positions(conn: Connection, run_id: int, step: str, origin: str | 
     found = array("i")
     async with conn.transaction(), conn.cursor("positions", row_factory=scalar_row) as cursor:
         await conn.execute(f"{_PLANNING}; SET LOCAL cursor_tuple_fraction = 1")
-        await cursor.execute(*_statement(run_id, step, origin, sought, 0, None, "NULL"))
+        await cursor.execute(*_statement(run_id, step, origin, sought, 0, None))
         while page := await cursor.fetchmany(20_000):
             found.extend(page)
     return found
@@ -126,23 +127,17 @@ async def counted_positions(
     conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int
 ) -> tuple[list[int], int]:
     """Also the number of all that are found, from the same search."""
-    rows = await _search(conn, run_id, step, origin, sought, after, limit, "count(*) OVER ()")
+    rows = await _planned_anew(conn, *_statement(run_id, step, origin, sought, after, limit, counted=True))
     if after and not rows:
         return [], (await counted_positions(conn, run_id, step, origin, sought, 0, 1))[1]
     return [row["position"] for row in rows], rows[0]["total"] if rows else 0
 
 
-async def _search(
-    conn: Connection, run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int,
-    total: LiteralString,
-) -> list[Row]:  # fmt: skip
-    return await _planned_anew(conn, *_statement(run_id, step, origin, sought, after, limit, total))
-
-
 def _statement(
-    run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int | None, total: LiteralString
+    run_id: int, step: str, origin: str | None, sought: Sought, after: int, limit: int | None, counted: bool = False
 ) -> tuple[LiteralString, Row]:
     conditions, params = _conditions(sought)
+    total = "count(*) OVER ()" if counted else "NULL"
     if sought.sort is None:
         sql = f"""SELECT * FROM (SELECT position, {total} AS total {_ITEMS}{conditions}) i
             WHERE position > %(after)s ORDER BY position LIMIT %(limit)s"""

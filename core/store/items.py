@@ -7,7 +7,7 @@ from ..spec.cells import CellState
 from ..spec.jsons import Row
 from ..spec.states import Wait, WaitKind
 from . import corrections
-from .database import Connection, many, maybe, one, records
+from .database import Connection, many, maybe, maybe_record, one, one_record, records
 from .item_search import HAS_GAPS, IS_UNREADABLE
 from .records import FailureGroup, ItemRecord, OpenItem, Place, StepRecord
 
@@ -160,7 +160,7 @@ async def of_pilot(conn: Connection, run_id: int, step: str, first_round: int, e
     sql = """SELECT coalesce(array_agg(position ORDER BY position) FILTER (WHERE position <= %(end)s), '{}') AS tried,
             count(*) FILTER (WHERE position > %(end)s AND output IS NOT NULL) AS left_with_cells
         FROM items WHERE run_id = %(run)s AND step = %(step)s AND round >= %(round)s AND status <> 'skipped'"""
-    return (await records(conn, PilotItems, sql, run=run_id, step=step, round=first_round, end=end))[0]
+    return await one_record(conn, PilotItems, sql, run=run_id, step=step, round=first_round, end=end)
 
 
 async def fingerprint(conn: Connection, run_id: int, steps: list[str], inputs: list[str]) -> str:
@@ -210,7 +210,7 @@ async def lacking_ocr(conn: Connection, run_id: int, step: str) -> list[int]:
 
 async def own_wait(conn: Connection, run_id: int) -> Wait | None:
     """Of the waits that end without a person, the one that ends first."""
-    found = await records(
+    return await maybe_record(
         conn,
         Wait,
         """SELECT waits_for AS kind, wait_subject AS subject, wait_reason AS reason,
@@ -220,7 +220,6 @@ async def own_wait(conn: Connection, run_id: int) -> Wait | None:
         run_id,
         [kind for kind in get_args(WaitKind) if kind not in ("person", "signal", "source")],
     )
-    return found[0] if found else None
 
 
 async def awaited_signal(conn: Connection, run_id: int) -> str | None:

@@ -52,6 +52,7 @@ async def restore_noticed_at(conn: Connection) -> datetime | None:
     marks, seen = await _marks(conn), await maybe(conn, "SELECT * FROM origin WHERE only_row")
     if seen and marks.items() <= seen["marks"].items():
         return seen["restore_noticed_at"]
+    # The two merges differ only if a mark that both have has changed. One that is merely new shows no restore.
     sql = """INSERT INTO origin (marks) VALUES (%s) ON CONFLICT (only_row) DO UPDATE
         SET marks = origin.marks || excluded.marks,
             restore_noticed_at = CASE WHEN origin.marks || excluded.marks = excluded.marks || origin.marks

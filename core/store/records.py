@@ -272,8 +272,9 @@ class ItemRecord:
     @property
     def cells(self) -> dict[str, Row]:
         cells = self.result.cells
-        for name, cell in cells.items() if self.ocr else ():
-            cell |= {"ocr": True} if rests_on_ocr(cell["state"], (self.evidence or {}).get(name)) else {}
+        for name, cell in cells.items():
+            if self.ocr and rests_on_ocr(cell["state"], (self.evidence or {}).get(name)):
+                cell["ocr"] = True
         return cells
 
     @property

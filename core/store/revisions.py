@@ -8,7 +8,7 @@ from psycopg.types.json import Json
 from ..spec.jsons import Row
 from ..spec.states import RevisionCause
 from . import files
-from .database import Connection, change, many, maybe, records
+from .database import Connection, change, many, maybe, maybe_record, records
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ async def end(conn: Connection, run_id: int, number: int, ending: Row) -> None:
 
 
 async def get(conn: Connection, run_id: int, number: int) -> RevisionRecord | None:
-    return next(iter(await records(conn, RevisionRecord, _REVISIONS + " AND number = %s", run_id, number)), None)
+    return await maybe_record(conn, RevisionRecord, _REVISIONS + " AND number = %s", run_id, number)
 
 
 async def after(conn: Connection, run_id: int, number: int, limit: int) -> list[RevisionRecord]:

@@ -12,7 +12,6 @@ from . import datasets, files, inputs
 from .database import Connection, change, many, one, plan_freely
 
 _SIDE = "SELECT position, key, md5(coalesce(identity, key))::uuid AS id, md5(concat(value, blob))::uuid AS content"
-_COLUMNS = "key, identity, value, shared, blob, size"
 
 
 @dataclass(frozen=True)
@@ -101,53 +100,50 @@ async def _begin(conn: Connection) -> None:
     await change(conn, sql)
 
 
+# A row that returns gets its place back, and any other comes after all that there have ever been.
+_PLACE_RETURNED = """WITH back AS (
+        UPDATE row_history h SET gone_at = NULL, returned_in = (SELECT revision FROM runs WHERE id = %(run)s)
+        FROM merging m
+        WHERE run_id = %(run)s AND name = %(name)s AND gone_at IS NOT NULL AND kind = 'new'
+          AND m.id = md5(coalesce(h.identity, h.key))::uuid
+        RETURNING m.id, h.position, md5(concat(value, blob))::uuid AS content)
+    UPDATE merging m SET position = back.position, old_content = back.content FROM back WHERE m.id = back.id"""
+_PLACE_NEW = """UPDATE merging m SET position = placed.position FROM (
+    SELECT id, row_number() OVER (ORDER BY drafted) + greatest(0,
+        (SELECT max(position) FROM dataset_rows WHERE dataset = %(held)s),
+        (SELECT max(position) FROM row_history WHERE run_id = %(run)s AND name = %(name)s)) AS position
+    FROM merging WHERE position IS NULL) placed WHERE m.id = placed.id"""
+_KEEP_HISTORY = """INSERT INTO row_history
+    SELECT %(run)s, %(name)s, position, (SELECT revision FROM runs WHERE id = %(run)s), r.key, identity, value,
+        blob, size, since, NULL, CASE kind WHEN 'gone' THEN %(since)s::timestamptz END
+    FROM merging JOIN input_rows(%(run)s, %(name)s) r USING (position)
+    ON CONFLICT (run_id, name, position, until) DO UPDATE SET gone_at = excluded.gone_at"""
+_RENUMBER = """UPDATE dataset_rows r SET key = m.key FROM merging m
+    WHERE dataset = %(held)s AND r.position = m.position AND kind = 'renumbered'"""
+_TAKE_OUT = """UPDATE dataset_rows r SET dataset = %(spent)s FROM merging m
+    WHERE dataset = %(held)s AND r.position = m.position AND kind IN ('changed', 'gone')"""
+_PUT_IN = """INSERT INTO dataset_rows (dataset, position, key, identity, value, shared, blob, size, since)
+    SELECT %(held)s, m.position, coalesce(m.key, CASE WHEN identity IS NULL THEN d.key ELSE m.position::text END),
+        identity, value, shared, blob, size,
+        CASE WHEN content IS DISTINCT FROM old_content THEN %(since)s::timestamptz END
+    FROM merging m JOIN dataset_rows d ON dataset = %(draft)s AND d.position = drafted
+    WHERE kind IN ('new', 'changed')"""
+
+
 async def apply(conn: Connection, run_id: int, name: str, draft: str, since: datetime) -> Merged:
     """Make the changes that `compare` has found."""
     if not await change(conn, "SELECT FROM merging LIMIT 1"):
         return Merged([], [], [], [])
     named = {"run": run_id, "name": name, "since": since, "draft": await inputs.dataset_of(conn, run_id, draft)}
     named["held"] = await inputs.make_own(conn, run_id, name)
-    for sql in (
-        # A row that returns gets its place back, and any other comes after all that there have ever been.
-        """WITH back AS (
-            UPDATE row_history h SET gone_at = NULL, returned_in = (SELECT revision FROM runs WHERE id = %(run)s)
-            FROM merging m
-            WHERE run_id = %(run)s AND name = %(name)s AND gone_at IS NOT NULL AND kind = 'new'
-              AND m.id = md5(coalesce(h.identity, h.key))::uuid
-            RETURNING m.id, h.position, md5(concat(value, blob))::uuid AS content)
-        UPDATE merging m SET position = back.position, old_content = back.content FROM back WHERE m.id = back.id""",
-        """UPDATE merging m SET position = placed.position FROM (
-            SELECT id, row_number() OVER (ORDER BY drafted) + greatest(0,
-                (SELECT max(position) FROM dataset_rows WHERE dataset = %(held)s),
-                (SELECT max(position) FROM row_history WHERE run_id = %(run)s AND name = %(name)s)) AS position
-            FROM merging WHERE position IS NULL) placed WHERE m.id = placed.id""",
-        """INSERT INTO row_history
-        SELECT %(run)s, %(name)s, position, (SELECT revision FROM runs WHERE id = %(run)s), r.key, identity, value,
-            blob, size, since, NULL, CASE kind WHEN 'gone' THEN %(since)s::timestamptz END
-        FROM merging JOIN input_rows(%(run)s, %(name)s) r USING (position)
-        ON CONFLICT (run_id, name, position, until) DO UPDATE SET gone_at = excluded.gone_at""",
-        """UPDATE dataset_rows r SET key = m.key FROM merging m
-        WHERE dataset = %(held)s AND r.position = m.position AND kind = 'renumbered'""",
-    ):
-        await change(conn, sql, **named)
     # What is replaced goes by way of a dataset of its own, whose dropping frees what only those rows used.
     named["spent"] = await datasets.create(conn, run_id)
-    for sql in (
-        """UPDATE dataset_rows r SET dataset = %(spent)s FROM merging m
-        WHERE dataset = %(held)s AND r.position = m.position AND kind IN ('changed', 'gone')""",
-        f"""INSERT INTO dataset_rows (dataset, position, {_COLUMNS}, since)
-        SELECT %(held)s, m.position, coalesce(m.key, CASE WHEN identity IS NULL THEN d.key ELSE m.position::text END),
-            identity, value, shared, blob, size,
-            CASE WHEN content IS DISTINCT FROM old_content THEN %(since)s::timestamptz END
-        FROM merging m JOIN dataset_rows d ON dataset = %(draft)s AND d.position = drafted
-        WHERE kind IN ('new', 'changed')""",
-    ):
+    for sql in (_PLACE_RETURNED, _PLACE_NEW, _KEEP_HISTORY, _RENUMBER, _TAKE_OUT, _PUT_IN):
         await change(conn, sql, **named)
     await datasets.drop_unheld(conn, [named["spent"]])
-    found = await many(conn, "SELECT kind, array_agg(position ORDER BY position) AS at FROM merging GROUP BY 1")
-    return Merged(
-        **{"new": [], "changed": [], "gone": [], "renumbered": []} | {row["kind"]: row["at"] for row in found}
-    )
+    rows = await many(conn, "SELECT kind, array_agg(position ORDER BY position) AS at FROM merging GROUP BY 1")
+    found = {row["kind"]: row["at"] for row in rows}
+    return Merged(found.get("new", []), found.get("changed", []), found.get("gone", []), found.get("renumbered", []))
 
 
 async def take_over_source(conn: Connection, run_id: int, name: str, draft: str) -> None:

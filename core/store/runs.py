@@ -9,7 +9,7 @@ from ..spec.errors import NotFound
 from ..spec.job import Brief, Budget, Job
 from ..spec.jsons import Row
 from ..spec.states import RunStatus
-from .database import Connection, change, many, maybe, one, records
+from .database import Connection, change, many, maybe, maybe_record, one, records
 from .records import RunRecord, Vitals
 from .schedules import REFRESHES_R
 from .word_search import in_text, params_for
@@ -75,7 +75,7 @@ async def newest_named(conn: Connection, workspace: str, job_name: str) -> RunRe
 
 
 MENTIONS = in_text("concat_ws(' ', thread_id, created_by, job->>'goal')")
-# A thread id may have been used again since its run was deleted.
+# The run `f` is a fork of the run `r`. A thread id may have been used again since its run was deleted.
 _IS_FORK_OF_R = """(f.workspace, f.parent) = (r.workspace, r.thread_id) AND f.created_at > r.created_at
     AND f.superseded_by IS NULL AND f.id IS DISTINCT FROM r.superseded_by"""
 MOST_FORKS = 500
@@ -287,7 +287,7 @@ async def keep(conn: Connection, run_id: int) -> RunRecord:
 
 
 async def vitals(conn: Connection, run_id: int) -> Vitals:
-    found = await records(
+    found = await maybe_record(
         conn,
         Vitals,
         """SELECT wake, plan_version, (SELECT count(*) FROM steps WHERE run_id = r.id) AS steps,
@@ -299,9 +299,9 @@ async def vitals(conn: Connection, run_id: int) -> Vitals:
         FROM runs r WHERE id = %s""",
         run_id,
     )
-    if not found:
+    if found is None:
         raise NotFound("The run has been deleted.")
-    return found[0]
+    return found
 
 
 async def wake_count(conn: Connection, run_id: int) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from psycopg.types.json import Json, Jsonb
 
 from ..spec.jsons import Row
-from .database import Connection, change, many, maybe, one
+from .database import Connection, change, many, maybe, one, records
 
 QUEUE = "ocr"
 
@@ -66,15 +66,14 @@ async def any_waiting(conn: Connection, blob: str) -> bool:
 
 
 async def held_by(conn: Connection, worker_id: int) -> list[ScanJob]:
-    rows = await many(
-        conn,
+    return await records(
+        conn, ScanJob,
         """SELECT id, args->>'blob' AS blob, args->>'engine' AS engine, args->>'name' AS name, args->'scan' AS scan,
             EXISTS (SELECT FROM runs r WHERE r.id = (args->>'asked_by')::bigint AND status IN ('queued', 'running'))
             AS is_wanted
         FROM procrastinate_jobs WHERE worker_id = %s AND status = 'doing' AND queue_name = %s""",
         worker_id, QUEUE,
     )  # fmt: skip
-    return [ScanJob(**row) for row in rows]
 
 
 async def record(conn: Connection, job: ScanJob, result: Row) -> bool:

@@ -7,9 +7,10 @@ from psycopg.types.json import Json
 
 from ..spec.errors import NotFound
 from ..spec.jsons import Row
-from .database import Connection, change, maybe, maybe_record, one, one_record, records
+from .database import Connection, change, maybe, maybe_record, one, records
 from .records import SCHEDULED
 
+# About a schedule `s` and a run `r`: it has started the run, and it refreshes the run each time that it fires.
 STARTED_R = f"(r.workspace, r.job_name) = (s.workspace, '{SCHEDULED}' || s.name)"
 REFRESHES_R = f"""(s.run_id = r.id OR s.incremental AND s.run_id IS NULL AND {STARTED_R}
     AND NOT EXISTS (SELECT FROM runs WHERE (workspace, job_name) = (r.workspace, r.job_name) AND id > r.id))"""
@@ -102,12 +103,11 @@ async def lock_due(conn: Connection) -> StoredSchedule | None:
 
 
 async def lock(conn: Connection, workspace: str, name: str) -> StoredSchedule:
-    return await one_record(
-        conn,
-        StoredSchedule,
-        "SELECT * FROM schedules WHERE id = %s FOR UPDATE",
-        (await find(conn, workspace, name))["id"],
-    )
+    sql = "SELECT * FROM schedules WHERE workspace = %s AND name = %s FOR UPDATE"
+    row = await maybe_record(conn, StoredSchedule, sql, workspace, name)
+    if row is None:
+        raise NotFound(f"There is no schedule '{name}'.")
+    return row
 
 
 async def advance(

@@ -10,7 +10,7 @@ from typing import Any
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row
-from .database import Connection, change, many, maybe, records
+from .database import Connection, change, many, maybe, one_record
 from .records import OpenItem, Place
 
 
@@ -53,7 +53,7 @@ async def standing(
     conn: Connection, run_id: int, series: str, ordinal: int, signal: str | None, key: str, since: datetime | None
 ) -> WaitStanding:
     """A signal that was sent before `since` was meant for an earlier night, or for other rows."""
-    (found,) = await records(
+    return await one_record(
         conn,
         WaitStanding,
         """WITH series AS MATERIALIZED (SELECT * FROM waits WHERE run_id = %(run)s AND series = %(series)s)
@@ -72,7 +72,6 @@ async def standing(
         key=key,
         since=since,
     )
-    return found
 
 
 async def note_wait(

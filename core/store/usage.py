@@ -64,18 +64,17 @@ RECORD_USAGE = """, reserved AS (
         output_tokens = spending.output_tokens + excluded.output_tokens,
         cost_usd = coalesce(spending.cost_usd + excluded.cost_usd, spending.cost_usd, excluded.cost_usd)
 )"""
+_RECORD_ALONE = "WITH run AS (SELECT %(run)s::bigint AS id)" + RECORD_USAGE + " SELECT"
 
 
 async def settle(conn: Connection, run_id: int, reservations: list[int], charges: list[Charge]) -> None:
     """From outside the run's worker, which sees it once the run's `wake` has been raised."""
-    sql = "WITH run AS (SELECT %(run)s::bigint AS id)" + RECORD_USAGE + " SELECT"
-    await change(conn, sql, **Increments(charges=charges).params | {"freed": reservations}, run=run_id)
+    await change(conn, _RECORD_ALONE, **Increments(charges=charges).params | {"freed": reservations}, run=run_id)
 
 
 async def record(conn: Connection, run_id: int, increments: Increments) -> None:
     """Likewise, for a call that is reserved outside the worker too."""
-    sql = "WITH run AS (SELECT %(run)s::bigint AS id)" + RECORD_USAGE + " SELECT"
-    await change(conn, sql, **increments.params, run=run_id)
+    await change(conn, _RECORD_ALONE, **increments.params, run=run_id)
 
 
 def add_charge(spending: Spending, charge: Charge) -> None:

@@ -1,7 +1,7 @@
 """What release 0003 stored of runs, before results had cells."""
 
 from ..spec.jsons import Row
-from .database import Connection, change, many, maybe
+from .database import Connection, change, many, maybe, one
 
 
 async def take_next(conn: Connection) -> int | None:
@@ -33,4 +33,4 @@ async def model_of(conn: Connection, run_id: int, step: str) -> str | None:
     """The model that answered for the step, if the run paid for any of its calls."""
     sql = """SELECT mode() WITHIN GROUP (ORDER BY model) AS model FROM (
         SELECT model FROM calls WHERE run_id = %s AND step = %s AND model IS NOT NULL LIMIT 1000) some_calls"""
-    return (await many(conn, sql, run_id, step))[0]["model"]
+    return (await one(conn, sql, run_id, step))["model"]
