@@ -108,7 +108,7 @@ async def _start_over(
             redone.append(step.id)
             relisted.append(step.id)
         elif was != now and is_repair and (now.has_items or not old.count("succeeded")):
-            await _restart_some(conn, snapshot, step, Restart(ITEM_REVISE, reuse=False, reads_again=True))
+            await _restart_some(conn, snapshot, step, Restart(ITEM_REVISE, reuse=None, reads_again=True))
         elif is_rebased or staleness.asks_otherwise(was, now):
             redone.append(step.id)
         elif was != now:

@@ -82,6 +82,21 @@ async def test_a_cancelled_replan_leaves_every_row_and_going_back_is_free(api, o
     assert await thread.refusal(was_revision=2, goal="Late.") == (409, "changed")
 
 
+async def test_a_replan_does_not_pay_again_for_rows_that_were_about_to_take_their_answers(api, outside, thread):
+    await api.finish(job(4, EXTRACT, SAVE))
+    outside.script = never
+    await api.control("edit", {"plan": {"steps": [EXTRACT | {"action": "Guess."}, SAVE]}})
+    await outside.until(lambda: len(outside.asked) == 8)
+    await api.control("cancel")
+    outside.script = replans(EXTRACT | {"max_attempts": 5})
+
+    await api.control("replan", {"instruction": "Go back to the first wording."})
+    await api.rests("succeeded")
+
+    assert await thread.column("about") == ANSWERS
+    assert not [asked for asked in outside.asked[8:] if "about" in asked.wants and EXTRACT["action"] in asked.text]
+
+
 async def test_rows_keep_their_places_and_an_edit_touches_no_other_item(api, outside, thread, database):
     await api.finish(job(4, EXTRACT, TAG, SAVE))
     for key in ("n1", "n2"):

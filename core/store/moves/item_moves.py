@@ -132,7 +132,7 @@ class Restart:
     """How items start over."""
 
     move: Move
-    reuse: bool  # they may take earlier replies; otherwise they read and ask anew
+    reuse: bool | None  # they may take earlier replies, or else read and ask anew. None: as before, unless they failed
     hint: str | None = None
     reads_again: bool = False  # they do not keep the text that they were given
 
@@ -147,7 +147,8 @@ async def start_over(
     """
     rows = await many(
         conn,
-        f"""UPDATE items i SET status = %(reaches)s, round = (SELECT nextval('rounds')), reuse = %(reuse)s,
+        f"""UPDATE items i SET status = %(reaches)s, round = (SELECT nextval('rounds')),
+            reuse = coalesce(%(reuse)s, reuse AND status <> 'failed'),
             keeps_cells = status = 'failed' AND states IS NOT NULL AND %(keeps)s, earlier = attempts, failures = 0,
             output = CASE WHEN states IS NOT NULL THEN output END, error = NULL, batch_leader = NULL,
             reading = CASE WHEN NOT %(reads)s THEN reading END, unread = CASE WHEN NOT %(reads)s THEN unread END,
