@@ -101,7 +101,7 @@ class LineExchange(Exchange):
             self._model.proven_forms.add(self._form)
         if fault.kind == "broken":
             if not fault.maybe_billed:
-                message = f"The provider failed on this request in several batches. {self._prober.complaint(fault)}"
+                message = f"The provider failed on this request in a batch. {self._prober.complaint(fault)}"
                 raise Failure("tool", "model_error", message)
         elif fault.kind == "cut_off" and last.cap < last.full_cap:
             self._least = min(4 * last.cap, last.full_cap)

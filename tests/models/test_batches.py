@@ -170,6 +170,15 @@ async def test_expired_and_refused_lines_are_asked_again_and_a_bad_one_fails_alo
     await tidy(api, outside)
 
 
+async def test_a_line_that_fails_after_it_was_metered_stays_charged_each_time(api, outside):
+    broken = {"error": {"message": "Oops."}, "usage": {"prompt_tokens": 90}}
+    outside.script = lambda asked: web.json_response(broken, status=500) if asked.number == 5 else None
+
+    run = await api.finish(batched(6, EXTRACT | {"max_attempts": 2}, concurrency=1), "partial")
+
+    assert sum(asked.number == 5 for asked in outside.asked) == run["usage"]["unconfirmed_calls"] == 2
+
+
 async def test_a_line_that_is_too_long_is_split_and_one_spent_on_thought_gets_more_room(api, outside):
     def script(asked):
         if asked.prompt_tokens > 3000:

@@ -83,7 +83,7 @@ def _sort(turn: KeeperTurn, line: BatchLine, result: Row, found: _Sorted) -> Fau
         return fault
     except Exception:  # one odd line must not keep all the others out
         log.exception("batch_line_unreadable")
-        _sort_fault(turn, line, Fault("broken", "Its answer cannot be read."), found)
+        _sort_fault(turn, line, Fault("broken", "Its answer cannot be read.", maybe_billed=True), found)
         return None
     found.charges[line.id] = Charge(spent.model, 1, spent.input_tokens, spent.output_tokens, spent.cost_usd)
     if needs_more_room(answer, line.terms):
@@ -99,7 +99,7 @@ def _sort(turn: KeeperTurn, line: BatchLine, result: Row, found: _Sorted) -> Fau
 def _sort_fault(turn: KeeperTurn, line: BatchLine, fault: Fault, found: _Sorted) -> None:
     if fault.kind in ("throttled", "unusable"):
         found.late.add(line.id)
-    elif fault.kind == "broken" and line.tries + 1 < TRIES:
+    elif fault.kind == "broken" and not fault.maybe_billed and line.tries + 1 < TRIES:
         found.failed.add(line.id)
     else:
         if fault.maybe_billed:
