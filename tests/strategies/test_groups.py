@@ -127,6 +127,26 @@ async def test_members_are_grouped_by_what_a_step_found_and_hidden_columns_stay_
     assert not any("999" in asked.text for asked in outside.asked)
 
 
+IDLE = '''from perdure.sdk import tool
+
+@tool(reads=True)
+def idle() -> None:
+    """Do nothing."""
+'''
+
+
+async def test_a_members_null_result_is_not_replaced_by_its_row(launch, outside, tmp_path):
+    (tmp_path / "idle.py").write_text(IDLE)
+    api = await launch(tools=str(tmp_path / "idle.py"))
+    rows = [{"id": "r0", "text": "A lease.", "note": "The rent is 999"}]
+    find = {"id": "find", "action": "Nothing.", "for_each": "docs", "strategy": "tool", "tool": "idle"}
+    told = RENT | {"over": "find", "by": "key", "evidence": False, "show": ["item", "input.text"]}
+    await api.finish(job(0, find, told, inputs={"docs": {"items": rows}}, tools={"idle": {}}))
+    assert await api.outputs("find") == {"r0": None}
+    (asked,) = outside.asked
+    assert "A lease." in asked.text and "999" not in asked.text
+
+
 async def test_a_folder_is_found_in_a_name_that_the_client_has_percent_encoded(api):
     async def stored_as(filename, **form):
         return (await api.ok("POST", "/v1/files", files={"file": (filename, b"Text.")}, data=form))["name"]

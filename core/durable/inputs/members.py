@@ -14,7 +14,8 @@ class Member:
     key: str
     row: Any  # of the input
     blob: str | None
-    result: Any = None  # where the groups are made from a step
+    result: Any = None
+    has_result: bool = False  # the groups are made from a step, whose result may be null
 
     @property
     def stored(self) -> Row:
@@ -23,7 +24,7 @@ class Member:
     def scope(self, text: str | None) -> Row:
         """What expressions see of it. A file has its `text` once that is read."""
         row = self.row if text is None else self.row | {"text": text}
-        return {"key": self.key, "item": row if self.result is None else self.result, "input": row}
+        return {"key": self.key, "item": self.result if self.has_result else row, "input": row}
 
     def is_text_named_in(self, paths: Iterable[tuple[str, ...]]) -> bool:
-        return names_text(paths, follows=self.result is not None)
+        return names_text(paths, follows=self.has_result)

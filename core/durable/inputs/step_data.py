@@ -148,7 +148,7 @@ class StoredData:
             if any(each.count("failed") for each in (step, *self._run.snapshot.upstream(step))):
                 await self._run.notice("ungrouped", f"What failed in '{source}' is in no group. Retry or correct it.")
             async for item in self._items(step, "succeeded", None):
-                yield Member(item.position, item.key, item.input, item.blob, item.output)
+                yield Member(item.position, item.key, item.input, item.blob, item.output, has_result=True)
         else:
             async for row in self._dataset(source, None):
                 yield Member(row["position"], row["key"], row["value"], row["blob"])
