@@ -133,8 +133,15 @@ function planVersion(version, previous) {
   );
 }
 
+const cutShort = (listed) =>
+  listed.length === MOST_LISTED && h("p.muted", `Only the first ${count(MOST_LISTED)} are shown. The API lists all.`);
+
 const history = (plans) =>
-  card("Plan history", h("ul.rows", plans.map((each, at) => planVersion(each, plans[at - 1])).reverse()));
+  card(
+    "Plan history",
+    cutShort(plans),
+    h("ul.rows", plans.map((each, at) => planVersion(each, plans[at - 1])).reverse()),
+  );
 
 const halves = (...cards) => h("div.halves", cards);
 
@@ -170,7 +177,7 @@ export function overviewTab(_, threadId) {
       ),
       plan(run),
       halves(plans.length > 0 && history(plans), brief(run)),
-      notes.length > 0 && card("Notes", h("ul.rows.capped", notes.map(note))),
+      notes.length > 0 && card("Notes", cutShort(notes), h("ul.rows.capped", notes.map(note))),
     ],
   };
 }
