@@ -157,12 +157,22 @@ def origin_of(source: str | None, steps: Mapping[str, Step]) -> str:
 
 def is_written_by_model(step: Step, steps: Mapping[str, Step], inputs: Collection[str]) -> bool:
     """Whether its result is a model's text, or was computed from nothing else."""
-    if step.tool not in COMPUTES:
-        return step.asks_model
+    known: dict[str, bool] = {}  # or steps that each read several before them would take exponential time
+
+    def is_written(step: Step, steps: Mapping[str, Step]) -> bool:
+        if step.tool not in COMPUTES:
+            return step.asks_model
+        if step.id not in known:
+            others = {name: other for name, other in steps.items() if name != step.id}
+            read = needs(step.model_copy(update={"depends_on": []}), list(others))
+            is_from_steps = bool(read) and not _reads_an_input(step, inputs)
+            known[step.id] = is_from_steps and all(is_written(others[name], others) for name in read)
+        return known[step.id]
+
+    return is_written(step, steps)
+
+
+def _reads_an_input(step: Step, inputs: Collection[str]) -> bool:
     paths = {path for template in templates_in(step.args) for path in names_in(template)}
     tables = tables_named(str(step.args.get("sql") or step.args.get("tables") or ""), inputs)
-    if tables or any(path[0] == "input" for path in paths):
-        return False
-    others = {name: other for name, other in steps.items() if name != step.id}
-    read = needs(step.model_copy(update={"depends_on": []}), list(others))
-    return bool(read) and all(is_written_by_model(others[name], others, inputs) for name in read)
+    return bool(tables) or any(path[0] == "input" for path in paths)

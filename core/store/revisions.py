@@ -109,16 +109,19 @@ async def drop_before(conn: Connection, run_id: int, number: int) -> None:
 async def _drop_past_rows(conn: Connection, run_id: int, number: int) -> list[str]:
     """Returns their blobs.
 
-    A row that acted and left stays known, or its action would be repeated for a row that comes in its stead. It keeps
-    its value only if it has no key, since it may then be known again by its `id`.
+    A row that acted and left stays known, or its action would be repeated for a row that comes in its stead. So does
+    one that an audit drew, or a new row could get its position. It keeps its value only if it has no key, since it may
+    then be known again by its `id`.
     """
     rows = await many(
         conn,
         """WITH past AS MATERIALIZED (
-            SELECT ctid AS place, blob, gone_at IS NOT NULL AND EXISTS (
+            SELECT ctid AS place, blob, gone_at IS NOT NULL AND (EXISTS (
                 SELECT FROM effects e WHERE lineage = (SELECT lineage FROM runs WHERE id = %(run)s)
                     AND hashtext(e.identity) = hashtext(coalesce(h.identity, h.key))
-                    AND e.identity = coalesce(h.identity, h.key) OFFSET 0) AS stays
+                    AND e.identity = coalesce(h.identity, h.key) OFFSET 0)
+                OR position IN (SELECT position FROM audit_rows WHERE audit_id = ANY(ARRAY(
+                    SELECT id FROM audits WHERE run_id = %(run)s)))) AS stays
             FROM row_history h WHERE run_id = %(run)s AND until <= %(number)s
         ), dropped AS (
             DELETE FROM row_history WHERE ctid = ANY(ARRAY(SELECT place FROM past WHERE NOT stays))

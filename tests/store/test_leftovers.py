@@ -53,6 +53,22 @@ async def test_a_row_that_acted_is_known_again_after_the_revisions_that_had_it_a
     assert len(outside.actions) == 2
 
 
+async def test_no_new_row_takes_the_place_of_an_audited_one_whose_revisions_are_dropped(launch, tmp_path):
+    crm = sqlite_file(tmp_path / "crm.db")
+    api = await launch(**crm.settings)
+    crm.add_tickets(range(2))
+    inputs = {"notes": {"connection": "crm", "sql": "SELECT id, text FROM tickets ORDER BY id", "key": "id"}}
+    await api.finish(job(0, EXTRACT, inputs=inputs))
+    audit = await api.ok("POST", "/v1/runs/job/audits", {"step": "extract", "size": 2})
+    await api.ok("POST", "/v1/schedules", YEARLY | {"thread_id": "job"})
+    crm.sql("DELETE FROM tickets WHERE id = 1")
+    for change in ("SELECT 1", "SELECT 1", "INSERT INTO tickets VALUES (2, 'New.', '')"):
+        crm.sql(change)
+        await night(api)
+        await api.rests("succeeded")
+    assert [item["key"] for item in await api.list("items", step="extract", audit=audit["id"])] == ["0"]
+
+
 async def test_a_run_that_another_schedule_refreshes_is_no_surplus_of_the_one_that_started_it(launch, database):
     api, started = await launch(), []
     await api.ok("POST", "/v1/schedules", YEARLY | {"job": job(1, thread_id=None)})
