@@ -20,6 +20,7 @@ from ..tools.reach import Reach
 from ..tools.steps import Function, LoadedCode, check_graph
 from ..tools.targets import compiled
 from .saver import ItemSaver
+from .session import running
 from .store import WorkspaceStore
 from .tool_nodes import record_tools
 
@@ -29,14 +30,15 @@ _STORE = WorkspaceStore()
 class _Graph:
     def __init__(self, graph: Any, reach: Reach) -> None:
         record_tools(reach)
-        self._graph = graph.copy({"checkpointer": ItemSaver(), "store": graph.store or _STORE})
+        self._graph = graph.copy({"store": graph.store or _STORE})
         self._is_sync = reach.has_sync_only_middleware and not _has_async_only_node(graph)
 
     async def invoke(self, entry: object, config: object, runtime_context: object) -> Any:
         context = _context(self._graph.context_schema, runtime_context)
+        graph = self._graph.copy({"checkpointer": ItemSaver(running.get()), "auto_validate": False})
         if self._is_sync:
-            return await asyncio.to_thread(self._graph.invoke, entry, config, context=context, durability="sync")
-        return await self._graph.ainvoke(entry, config, context=context, durability="sync")
+            return await asyncio.to_thread(graph.invoke, entry, config, context=context, durability="sync")
+        return await graph.ainvoke(entry, config, context=context, durability="sync")
 
 
 class Program:

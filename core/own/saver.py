@@ -1,4 +1,4 @@
-"""The checkpointer of every user's graph. It saves to the running item, through the run's group commit."""
+"""The checkpointer of every user's graph. It saves to one item, through the run's group commit."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -17,7 +17,7 @@ from ..durable.attempt import Attempt
 from ..spec.errors import Failure
 from ..store.item_states import Parts
 from .serializer import WRITER
-from .session import Session, running
+from .session import Session
 
 
 def _store(session: Session, parts: Parts) -> None:
@@ -41,19 +41,20 @@ def _has_results(metadata: CheckpointMetadata) -> bool:
 
 
 class ItemSaver(BaseCheckpointSaver[int]):
-    def __init__(self) -> None:
+    """It holds its session, since LangGraph saves a synchronous branch from outside that branch's context."""
+
+    def __init__(self, session: Session) -> None:
         super().__init__(serde=WRITER)
+        self._session = session
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         place = config.get("configurable", {})
-        return running.get().checkpoint.get(
+        return self._session.checkpoint.get(
             place["thread_id"], place.get("checkpoint_ns", ""), place.get("checkpoint_id")
         )
 
-    def _put(
-        self, session: Session, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
-    ) -> RunnableConfig:
-        place = config.get("configurable", {})
+    def _put(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> RunnableConfig:
+        session, place = self._session, config.get("configurable", {})
         with session.checkpoint.lock:
             parts = session.checkpoint.put(place["checkpoint_ns"], place.get("checkpoint_id"), checkpoint, metadata)
             _store(session, parts)
@@ -66,8 +67,8 @@ class ItemSaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        session = running.get()
-        saved = self._put(session, config, checkpoint, metadata)
+        session = self._session
+        saved = self._put(config, checkpoint, metadata)
         if _has_results(metadata):
             session.bridge.cross_blocking(session.tasks.current(), partial(_committed, session.attempt))
         return saved
@@ -75,7 +76,7 @@ class ItemSaver(BaseCheckpointSaver[int]):
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        session, place = running.get(), config.get("configurable", {})
+        session, place = self._session, config.get("configurable", {})
         if session.bridge.is_closed:  # it would not be stored, and so must not be taken for an open question either
             return
         where = place["checkpoint_ns"], place["checkpoint_id"], task_id, task_path, session.tasks.name_of(task_id)
@@ -93,8 +94,8 @@ class ItemSaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        session = running.get()
-        saved = self._put(session, config, checkpoint, metadata)
+        session = self._session
+        saved = self._put(config, checkpoint, metadata)
         if _has_results(metadata):
             await session.bridge.cross(session.tasks.current(), partial(_committed, session.attempt))
         return saved

@@ -147,6 +147,20 @@ _both = StateGraph(State).add_node(await_payment).add_node(nudge)
 side_by_side = step(_both.add_edge(START, "await_payment").add_edge(START, "nudge").compile())
 
 
+def _sends(side):
+    return lambda state: {"said": [use_sync(*post(state, side=side))["status"]]}
+
+
+_two_sides = StateGraph(State).add_node("left", _sends("left")).add_node("right", _sends("right"))
+_two_sides = _two_sides.add_edge(START, "left").add_edge(START, "right").compile()
+
+
+@step
+def on_threads(text: str, url: str):
+    """LangGraph saves each of these branches on its thread, once it has left the branch's context."""
+    return _two_sides.invoke({"text": text, "url": url})
+
+
 class SlowTracer(BaseCallbackHandler):
     """LangGraph saves a node's question only after the handlers have heard of it."""
 

@@ -102,6 +102,11 @@ async def test_a_branch_that_waits_for_a_signal_holds_up_no_other(own, outside, 
     assert (await own.outputs("own"))["n0"]["said"] == ["paid"] and len(outside.actions) == 2
 
 
+async def test_a_graph_that_a_plain_function_invokes_may_have_branches(own, outside):
+    await own.finish(coded(outside, "on_threads"))
+    assert sorted(action.body["side"] for action in outside.actions) == ["left", "right"]
+
+
 async def test_an_answer_that_comes_while_the_graph_runs_waits_for_no_other_branch(own, outside):
     answered = asyncio.Event()
     outside.script = lambda _: answered.wait()
