@@ -26,7 +26,7 @@ from ..tools.steps import LoadedCode
 from .bridge import Bridge
 from .calls import Calls
 from .checkpoint import ItemCheckpoint
-from .gate import Gate
+from .gate import Gate, Lookout
 from .model_calls import ModelCalls
 from .model_watch import ModelWatch
 from .occurrences import Occurrences
@@ -42,7 +42,9 @@ LINGER_SECONDS = 5  # how long other branches may be silent, once one has to wai
 
 # Hooks, since code that passes callbacks of its own would push a handler out of the configuration.
 # None of them may depend on coming before another.
-_HOOKS: list[ContextVar[Any]] = [ContextVar(name, default=None) for name in ("tasks", "models", "tools", "gate")]
+_HOOKS: list[ContextVar[Any]] = [
+    ContextVar(name, default=None) for name in ("tasks", "models", "tools", "gate", "lookout")
+]
 for _hook in _HOOKS:
     register_configure_hook(_hook, inheritable=True)
 
@@ -101,11 +103,11 @@ class ItemGraph:
         attempt, bridge = self._attempt, Bridge()
         tasks = Tasks(partial(bridge.post, bridge.changed.set))
         session = Session(attempt, bridge, self._calls, self._model_calls, self._tool_runs, self._checkpoint, tasks)
-        gate = Gate()
-        model_watch = ModelWatch(session, gate)
+        gate, lookout = Gate(), Lookout()
+        model_watch = ModelWatch(session, gate, lookout)
         context = Context()  # an empty one, or the graph would take the run's own for its parent
         context.run(running.set, session)
-        for hook, handler in zip(_HOOKS, (tasks, model_watch, ToolWatch(session, gate), gate), strict=True):
+        for hook, handler in zip(_HOOKS, (tasks, model_watch, ToolWatch(session, gate), gate, lookout), strict=True):
             context.run(hook.set, handler)
         context.run(_LAST_GATE.set, Gate(same_as=gate))
         self._calls.start_over()

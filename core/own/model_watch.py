@@ -31,7 +31,7 @@ from ..models.tokens import message_text, weigh, weigh_messages
 from ..models.usage import Used
 from ..spec.jsons import Row, digest, show
 from .bridge import Errand
-from .gate import OURS, Gate
+from .gate import OURS, Gate, Lookout
 from .model_calls import Answered, ModelErrand, OwnRequest, Unanswered
 from .session import Session, plain, running
 from .tasks import Task
@@ -70,8 +70,8 @@ class ModelWatch(BaseCallbackHandler):
     run_inline = raise_error = True
     ignore_chain = ignore_agent = ignore_retriever = ignore_retry = ignore_custom_event = True  # pyright: ignore
 
-    def __init__(self, session: Session, gate: Gate) -> None:
-        self._session, self._gate = session, gate
+    def __init__(self, session: Session, gate: Gate, lookout: Lookout) -> None:
+        self._session, self._gate, self._lookout = session, gate, lookout
         self._open: dict[UUID, _WatchedCall] = {}
         cache = get_llm_cache()
         if not isinstance(cache, _Replays):
@@ -90,8 +90,9 @@ class ModelWatch(BaseCallbackHandler):
         call = _WatchedCall(self._session.tasks.current(metadata), _request(messages[0], params, metadata))
         self._open[run_id] = call
         batch.calls.append(call)
-        self._gate.hold(run_id, partial(self._wait_for_order, call, batch))
-        with contextlib.suppress(RuntimeError):  # no callback tells of a task that is cancelled at the gate
+        never_made = partial(call.errand.report, Unanswered(maybe_billed=False))
+        self._gate.hold(run_id, self._lookout.watch(run_id, partial(self._wait_for_order, call, batch), never_made))
+        with contextlib.suppress(RuntimeError):  # no callback tells of a task that is cancelled just past the gate
             if task := asyncio.current_task():
                 task.add_done_callback(lambda ended: ended.cancelled() and _give_up(call))
 

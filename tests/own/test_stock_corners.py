@@ -15,7 +15,8 @@ from support.stock import agent_job, install, last_words, playing
 
 @pytest.fixture
 async def desk(launch, outside, tmp_path, monkeypatch):
-    return await launch(tools=[install(tmp_path, monkeypatch, outside, "corners", "agent", "mixed", "falls_back")])
+    graphs = "agent", "mixed", "gives_up", "falls_back"
+    return await launch(tools=[install(tmp_path, monkeypatch, outside, "corners", *graphs)])
 
 
 def filed(outside):
@@ -89,6 +90,13 @@ async def test_a_short_budget_does_not_wait_for_a_call_that_the_code_blocks(desk
     outside.script = script
     run = await desk.finish(agent_job("mixed", budget={"max_calls": 1}), "paused")
     assert (run["reason"]["code"], len(outside.asked)) == ("budget", 1)
+
+
+async def test_a_call_that_the_code_gives_up_before_it_is_made_keeps_no_budget(desk, outside):
+    outside.receiver = lambda _: outside.until(lambda: outside.asked)
+    outside.script = lambda _: outside.until(lambda: len(outside.received) == 2)
+    run = await desk.finish(agent_job("gives_up", budget={"max_tokens": 6000}))
+    assert (len(outside.asked), run["usage"]["calls"], run["usage"]["unconfirmed_calls"]) == (2, 2, 0)
 
 
 async def test_a_refused_call_is_free_and_a_model_without_a_price_pauses_a_run_with_a_limit(desk, outside):

@@ -1,6 +1,7 @@
 """Stock graphs that take the less usual ways."""
 
 import asyncio
+import contextlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
@@ -74,6 +75,17 @@ async def _mixed(state):
     return {"messages": [model.invoke("ROLE thinker"), await first]}
 
 
+async def _gives_up(state):
+    """The second call times out while it waits for the money that the first has reserved."""
+    first = asyncio.create_task(model.ainvoke("ROLE slow"))
+    await asyncio.to_thread(httpx.get, f"{URL}/asked", trust_env=False)
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(0.1):
+            await model.ainvoke("Never asked.")
+    await asyncio.to_thread(httpx.get, f"{URL}/given-up", trust_env=False)
+    return {"messages": [await first, await model.ainvoke("ROLE thinker")]}
+
+
 async def _falls_back(state):
     reply = await _model("gpt-4o").with_retry(wait_exponential_jitter=False).with_fallbacks([model]).ainvoke("Try.")
     interrupt("Go on?")
@@ -105,6 +117,7 @@ on_a_thread, on_the_loop, on_a_bare_thread = (
     for node in (_on_a_thread, _on_the_loop, _on_a_bare_thread)
 )
 mixed = StateGraph(MessagesState).add_node(_mixed).add_edge(START, "_mixed")
+gives_up = StateGraph(MessagesState).add_node(_gives_up).add_edge(START, "_gives_up")
 falls_back = StateGraph(MessagesState).add_node(_falls_back).add_edge(START, "_falls_back")
 
 _summary = SummarizationMiddleware(ChatModel(), trigger=("fraction", 0.4), keep=("messages", 1))
