@@ -46,12 +46,24 @@ async def collect(found: AsyncGenerator[T], limit: int | None = None) -> list[T]
     return taken
 
 
+async def keyed_as_in_run(
+    client: "AsyncClient", run: "Run | None", name: str, files: list["KeyedFile"]
+) -> list["KeyedFile"]:
+    """With the keys that the run's input of that name has for them. The API tells no file's content."""
+    from .held_keys import HeldKeys, with_held_keys
+
+    if run is None or run.input_kinds.get(name) != "files" or not run.inputs[name]:
+        return files
+    (row,) = await client.query(run.thread_id, f'SELECT list(key) AS keys FROM "{name}"')
+    return with_held_keys(files, HeldKeys([row["keys"]]))
+
+
 async def upload_files(client: "AsyncClient", files: list["KeyedFile"]) -> list[str]:
     """Returns their ids."""
     from .paths import refuse_unreadable
 
     try:
-        return [(await client.upload(path, key)).id for key, path in files]
+        return [(await client.upload(file.path, file.key)).id for file in files]
     except OSError as error:
         refuse_unreadable(error)
 

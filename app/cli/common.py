@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
@@ -16,6 +17,8 @@ T = TypeVar("T")
 
 FAILED = 1
 BAD_USAGE = 2
+
+OUT = Path("out")  # where results are saved, unless the user names another folder
 
 
 def say(message: str) -> None:

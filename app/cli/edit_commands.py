@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from ...core.spec.errors import Invalid
-from .api_calls import call_api, collect, steer, upload_files
+from .api_calls import call_api, collect, keyed_as_in_run, steer, upload_files
 from .options import AsJson, JobChanges, Key, Refresh, Thread, Url, with_options
 from .output import amounts, columns, one_line, print_either, print_json, tokens_and_cost
 
@@ -40,9 +40,11 @@ def edit(
     async def body(client: "AsyncClient") -> dict[str, Any]:
         whole = with_options(changes, goal=goal, model=model, refresh=refresh or None, back_to=back_to, pilot=pilot)
         if add or remove:
-            name = input or _only_input(await client.get(thread))
+            run = await client.get(thread)
+            name = input or _only_input(run)
             if add:
-                whole["add"] = {name: {"files": await upload_files(client, keyed_files(add, Path()))}}
+                files = await keyed_as_in_run(client, run, name, keyed_files(add, Path()))
+                whole["add"] = {name: {"files": await upload_files(client, files)}}
             if remove:
                 whole["remove"] = {name: remove}
         return whole

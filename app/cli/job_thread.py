@@ -2,6 +2,7 @@
 
 import contextlib
 import secrets
+from dataclasses import replace
 
 from ...core.control import controls, edit_requests, submissions
 from ...core.control.access import LOCAL
@@ -17,7 +18,7 @@ from ...core.store import approvals, runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
 from .jobs import LocalJob
-from .uploads import uploaded_input
+from .uploads import keyed_as_in, uploaded_input
 
 
 async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job:
@@ -27,13 +28,18 @@ async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job
     return local.job.model_copy(update={"inputs": inputs})
 
 
+async def keyed_for(conn: Connection, thread: RunRecord | None, local: LocalJob) -> LocalJob:
+    inputs = local.job.inputs
+    files = {name: await keyed_as_in(conn, thread, name, inputs[name], found) for name, found in local.files.items()}
+    return replace(local, files=files)
+
+
 async def known_thread(conn: Connection, local: LocalJob) -> RunRecord | None:
-    """Under its row lock."""
     run = await runs.newest_named(conn, LOCAL.workspace, local.name)
     if run is None and local.job.thread_id:  # it may have been started over HTTP
         with contextlib.suppress(NotFound):
             run = await runs.find(conn, LOCAL.workspace, local.job.thread_id)
-    return run and await runs.get(conn, run.id, lock=True)
+    return run
 
 
 _TOLD: dict[Outcome, str] = {
@@ -50,7 +56,10 @@ async def attach(
     conn: Connection, services: Services, local: LocalJob, placement: submissions.Placement, *, fresh: bool
 ) -> tuple[RunRecord, str]:
     """The thread, with this process as its worker, and what was done to it."""
-    job, thread = await uploaded(conn, services, local), await known_thread(conn, local)
+    # The row is locked only after the uploads, which may take long.
+    job = await uploaded(conn, services, await keyed_for(conn, await known_thread(conn, local), local))
+    thread = await known_thread(conn, local)
+    thread = thread and await runs.get(conn, thread.id, lock=True)
     if thread is None:
         job = job.model_copy(update={"thread_id": job.thread_id or f"{local.stem}-{secrets.token_hex(3)}"})
         return (await submissions.start(conn, services, LOCAL, job, placement))[0], f"Starting {job.thread_id}."

@@ -13,8 +13,9 @@ from ruamel.yaml.constructor import SafeConstructor
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Job, read_job
 from ...core.spec.jsons import digest, show
+from .common import OUT
 from .odd_spaces import odd_space_in, refuse_if_misread
-from .paths import OUT, KeyedFile, check_count, keyed_files, read_file
+from .paths import KeyedFile, check_count, keyed_files, read_file
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 _PACKED_TABLES = (".csv.gz", ".tsv.gz", ".jsonl.gz", ".ndjson.gz", ".json.gz")

@@ -21,7 +21,7 @@ from . import (
     schedule_commands,
     table_commands,
 )
-from .common import launch
+from .common import OUT, launch
 
 if TYPE_CHECKING:
     from ...core.spec.settings import Settings
@@ -58,7 +58,7 @@ def common_options(
 def run(
     target: Annotated[str, typer.Argument(metavar="JOB.yaml|GOAL", help="A job file, or a goal in words.")],
     paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="A goal's files or folders.")] = None,
-    out: Annotated[Path, typer.Option("-o", "--out", help="Where to save the artifacts.")] = Path("out"),
+    out: Annotated[Path, typer.Option("-o", "--out", help="Where to save the artifacts.")] = OUT,
     model: Annotated[str | None, typer.Option(help="A model's name, or `local`, which needs no key.")] = None,
     tier: Annotated[str | None, typer.Option(help="`batch` or `flex`: slower, at about half the price.")] = None,
     thread_id: Annotated[str | None, typer.Option(help="The name that the job is known by.")] = None,

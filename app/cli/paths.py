@@ -3,16 +3,34 @@
 import glob
 import os
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, NoReturn
 
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Input
 from ...core.spec.limits import CLUTTER
+from .common import OUT
 
-KeyedFile = tuple[str, Path]
 
-OUT = Path("out")  # where results are saved, unless the user names another folder
+@dataclass(frozen=True)
+class KeyedFile:
+    key: str
+    path: Path
+    root: Path  # the folder that its pattern names
+
+    @cached_property
+    def possible_keys(self) -> list[str]:
+        return list(_possible_keys(self.path, self.root))
+
+
+def _possible_keys(file: Path, root: Path) -> Iterator[str]:
+    """Its path below the root, and then with more and more of the folders above."""
+    for folder in (root, *root.parents):
+        yield file.relative_to(folder).as_posix()
+    yield file.as_posix()
 
 
 def refuse_unreadable(error: OSError) -> NoReturn:
@@ -69,17 +87,17 @@ def _expand(pattern: str, base: Path) -> list[tuple[Path, Path]]:
 
 
 def keyed_files(patterns: list[str], base: Path, out: Path = OUT) -> list[KeyedFile]:
-    """A file keeps its key when more are added after it, or it would be paid for and acted on again."""
+    """With the keys that they have in a new thread. For one that exists, see `held_keys`."""
     out = _absolute(out)
     found = {_absolute(file): _absolute(root) for pattern in patterns for file, root in _expand(pattern, base)}
-    keyed: dict[str, Path] = {}
+    keyed: dict[str, KeyedFile] = {}
     for file, root in found.items():
         if root in out.parents and out in file.parents:
             continue  # the job's own results are no input to it
         # Of 2025/a.pdf and 2026/a.pdf, the second takes its folder's name along.
-        keys = (file.relative_to(folder).as_posix() for folder in (root, *root.parents))
-        keyed[next((key for key in keys if key not in keyed), file.as_posix())] = file
-    return list(keyed.items())
+        key = next(key for key in _possible_keys(file, root) if key not in keyed)
+        keyed[key] = KeyedFile(key, file, root)
+    return list(keyed.values())
 
 
 def check_count(name: str, source: Input, found: list[KeyedFile]) -> None:

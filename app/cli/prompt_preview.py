@@ -15,7 +15,7 @@ from ...core.store.database import Connection
 from ...nodes.execute.rehearsal import first_request
 from ..startup import open_services
 from .common import say
-from .job_thread import known_thread, uploaded
+from .job_thread import keyed_for, known_thread, uploaded
 from .jobs import LocalJob, from_arguments
 from .output import print_json, print_lines
 from .paths import KeyedFile
@@ -56,18 +56,19 @@ def _files_needed(files: list[KeyedFile], key: str | None) -> list[KeyedFile]:
     """From the file of the item with that key on. If the key names none of them, any might give the item."""
     if not key:
         return files[:FILES_READ]
-    for at, (name, _) in enumerate(files):
-        if key.startswith(name):
+    for at, file in enumerate(files):
+        if key.startswith(file.key):
             return files[at : at + FILES_READ]
     return files
 
 
 async def _trial_run(conn: Connection, services: Services, local: LocalJob, key: str | None) -> int:
+    earlier = await known_thread(conn, local)
+    local = await keyed_for(conn, earlier, local)
     needed = {name: _files_needed(files, key) for name, files in local.files.items()}
     job = await uploaded(conn, services, replace(local, files=needed))
     changes: dict[str, object] = {"thread_id": None}
     if job.plan is None:
-        earlier = await known_thread(conn, local)
         if earlier is None or earlier.plan is None:
             raise Invalid("The job has no plan yet. Write one, or run it with `approve_plan: true` to get one.")
         changes |= {**dict(earlier.brief or {}), "plan": (await load_snapshot(conn, earlier.id)).plan}

@@ -1,18 +1,19 @@
 """`perdure schedules`."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from .api_calls import call_api, collect, steer, upload_files
+from .api_calls import call_api, collect, keyed_as_in_run, steer, upload_files
 from .options import AsJson, Key, Thread, Url
 from .output import print_either, schedule_table, scheduled_run_table
 
 if TYPE_CHECKING:
     from ...core.client.asynchronous import AsyncClient
-    from ...core.spec.resources.runs import Schedule
+    from ...core.spec.resources.runs import Run, Schedule
 
 Name = Annotated[str, Argument(metavar="NAME")]
 Cron = Annotated[str, Option(help='Such as "0 3 * * *", or @daily.')]
@@ -37,12 +38,24 @@ def add(
     async def create(client: "AsyncClient") -> "Schedule":
         local = from_job_file(job_file)
         inputs = dict(local.job.inputs)
-        for input_name, files in local.files.items():
+        thread = await _newest_started_by(client, name) if incremental else None
+        for input_name, found in local.files.items():
+            files = await keyed_as_in_run(client, thread, input_name, found)
             inputs[input_name] = with_ids(inputs[input_name], await upload_files(client, files))
         job = local.job.model_copy(update={"inputs": inputs}).written()
         return await client.schedule(name, cron, job, time_zone=time_zone, incremental=incremental, keep=keep)
 
     _print_schedule(call_api(url, key, create), as_json=as_json)
+
+
+async def _newest_started_by(client: "AsyncClient", name: str) -> "Run | None":
+    """An incremental schedule goes on with the thread of an earlier one of its name."""
+    starter = f"schedule:{name}"
+    async with contextlib.aclosing(client.list(q=starter)) as found:
+        async for run in found:
+            if run.created_by == starter:
+                return run
+    return None
 
 
 @commands.command()

@@ -7,7 +7,8 @@ from pathlib import Path
 from ...core.spec.errors import Invalid
 from ...core.spec.job import Input
 from ...core.spec.limits import CLUTTER
-from ..cli.paths import OUT, KeyedFile, check_count, keyed_files
+from ..cli.common import OUT
+from ..cli.paths import KeyedFile, check_count, keyed_files
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,10 @@ class SharedFolder:
             if ".." in Path(pattern).parts or pattern.startswith("~") or not self._holds(self.root / pattern):
                 raise self._outside(pattern)
         found = keyed_files(source.file_ids, self.root, self.root / OUT)
-        for key, path in found:
-            if not self._holds(path):
-                raise self._outside(key)
-        found = [(key, path) for key, path in found if not self._is_private(path.resolve())]
+        for file in found:
+            if not self._holds(file.path):
+                raise self._outside(file.key)
+        found = [file for file in found if not self._is_private(file.path.resolve())]
         if not found:
             raise Invalid(
                 f"The input '{name}' names only hidden files or Perdure's own, which an assistant cannot read."

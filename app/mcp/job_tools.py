@@ -126,7 +126,7 @@ async def edit_job(visit: Visit, asked: EditArguments) -> Row:
             request["plan"] = plan and plan.written()
         for name, inputs in (("inputs", changes.get("inputs")), ("add", asked.add)):
             if inputs:
-                request[name] = await _uploaded(conn, visit, inputs)
+                request[name] = await _uploaded(conn, visit, run, inputs)
         edit = parse(edit_requests.EditRequest, request)
         preview = await edit_requests.edit(conn, visit.services, run, visit.who.name, edit, carries_usage=True)
         if preview:
@@ -165,8 +165,8 @@ class _Inputs(Strict):
     inputs: dict[Name, Input]
 
 
-async def _uploaded(conn: Connection, visit: Visit, inputs: object) -> Row:
-    taken = await visit.uploaded(conn, parse(_Inputs, {"inputs": inputs}).inputs)
+async def _uploaded(conn: Connection, visit: Visit, run: RunRecord, inputs: object) -> Row:
+    taken = await visit.uploaded(conn, parse(_Inputs, {"inputs": inputs}).inputs, run)
     return {name: source.written() for name, source in taken.items()}
 
 

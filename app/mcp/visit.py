@@ -14,7 +14,7 @@ from ...core.spec.roles import Role
 from ...core.store import runs
 from ...core.store.database import Connection
 from ...core.store.records import RunRecord
-from ..cli.uploads import uploaded_input
+from ..cli.uploads import keyed_as_in, uploaded_input
 from .folder import SharedFolder
 
 
@@ -28,12 +28,15 @@ class Visit:
     async def find(self, thread_id: str) -> RunRecord:
         return await self.services.db.read(runs.find, self.who.workspace, thread_id)
 
-    async def uploaded(self, conn: Connection, inputs: dict[str, Input]) -> dict[str, Input]:
+    async def uploaded(
+        self, conn: Connection, inputs: dict[str, Input], thread: RunRecord | None = None
+    ) -> dict[str, Input]:
         """With the ids of uploads in place of paths. Over HTTP they are such ids already."""
         taken = dict(inputs)
         for name, source in inputs.items():
             if self.folder and source.file_ids:
                 files = await asyncio.to_thread(self.folder.files_of, name, source)
+                files = await keyed_as_in(conn, thread, name, source, files)
                 taken[name] = await uploaded_input(conn, self.services, self.who, source, files)
         return taken
 

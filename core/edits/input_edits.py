@@ -16,7 +16,7 @@ from . import rows, sources
 from .erasure import Erasure, erase_rows
 
 DRAFT = "+edit"
-_GIVEN = "="  # with an input's name: its rows as a job last gave them, once people have added or removed some
+GIVEN = "="  # with an input's name: its rows as a job last gave them, once people have added or removed some
 _TRIED = "<"  # likewise: its rows before a trial
 
 
@@ -77,7 +77,7 @@ class InputEdit:
 
     async def _drop(self, name: str) -> None:
         await row_merges.archive(self._conn, self._run.id, [name])
-        await inputs.remove(self._conn, self._run.id, [name, _GIVEN + name, sources.last_reading(name)])
+        await inputs.remove(self._conn, self._run.id, [name, GIVEN + name, sources.last_reading(name)])
         del self.profile[name]
 
     async def _restore(self, profile: dict[str, Row]) -> None:
@@ -103,20 +103,20 @@ class InputEdit:
         profile = await sources.read_into(conn, self._run, name, DRAFT, source, self._limits)
         self.notices += profile.get("notices", ())
         await inputs.remove(conn, run_id, [sources.last_reading(name)])
-        base = _GIVEN + name if keeps_others_rows and await inputs.dataset_of(conn, run_id, _GIVEN + name) else None
+        base = GIVEN + name if keeps_others_rows and await inputs.dataset_of(conn, run_id, GIVEN + name) else None
         await self._note(name, profile, await rows.merge(conn, run_id, name, DRAFT, profile, self._since, base=base))
         if base:
             await inputs.share(conn, run_id, DRAFT, run_id, base)
         else:
-            await inputs.remove(conn, run_id, [_GIVEN + name])
+            await inputs.remove(conn, run_id, [GIVEN + name])
 
     async def _keep_as_given(self, name: str) -> None:
         conn, run = self._conn, self._run
         if name not in self.profile:
             raise NotFound(f"The job has no input '{name}'. It has: {', '.join(self.profile) or 'none'}.")
         is_given_again = run.job_name and "source" not in self.profile[name]
-        if is_given_again and not await inputs.dataset_of(conn, run.id, _GIVEN + name):
-            await inputs.share(conn, run.id, name, run.id, _GIVEN + name)
+        if is_given_again and not await inputs.dataset_of(conn, run.id, GIVEN + name):
+            await inputs.share(conn, run.id, name, run.id, GIVEN + name)
 
     async def _add(self, name: str, source: Input) -> None:
         await self._keep_as_given(name)

@@ -63,7 +63,7 @@ def test_the_output_folder_is_no_input_and_a_missing_job_file_is_no_goal(tmp_pat
     for name in ("a.txt", "out/table.md"):
         (tmp_path / name).write_text("Text.")
     local = from_arguments("Do it", [str(tmp_path)], rows=False, model=None, thread_id=None, out=tmp_path / "out")
-    assert [key for key, _ in local.files["files"]] == ["a.txt"]
+    assert [file.key for file in local.files["files"]] == ["a.txt"]
     with pytest.raises(Invalid, match="cannot be read"):
         parse("jobs/my job.yaml")
 
@@ -164,9 +164,9 @@ def test_the_paths_after_a_goal_become_inputs(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     local = parse("Do it", *(tmp_path / name for name in ("2025", "2026", "Q1 sales.CSV", "lines.txt")), rows=True)
-    assert [key for key, _ in local.files["files"]] == ["a.pdf", "2026/a.pdf", "sub/b.md"]
+    assert [file.key for file in local.files["files"]] == ["a.pdf", "2026/a.pdf", "sub/b.md"]
     assert [name for name, source in local.job.inputs.items() if source.rows] == ["Q1_sales", "lines"]
-    assert [key for key, _ in parse("Do it", tmp_path / "2026/**/*.md").files["files"]] == ["sub/b.md"]
+    assert [file.key for file in parse("Do it", tmp_path / "2026/**/*.md").files["files"]] == ["sub/b.md"]
 
 
 def test_no_table_after_a_goal_takes_the_name_of_another(tmp_path):
@@ -189,7 +189,7 @@ def test_a_linked_folder_is_read_once_and_earlier_results_are_not(tmp_path, monk
     ):
         (tmp_path / link).symlink_to(tmp_path / target)
     monkeypatch.chdir(tmp_path / "room")
-    assert [key for key, _ in parse("Do it", ".").files["files"]] == ["old/b.txt", "own/a.txt"]
+    assert [file.key for file in parse("Do it", ".").files["files"]] == ["old/b.txt", "own/a.txt"]
 
 
 def test_a_sub_folder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ async def uploaded(api, path):
     local = load(path)
     job = local.job.written()
     for name, files in local.files.items():
-        ids = [await api.upload(key, file.read_bytes()) for key, file in files]
+        ids = [await api.upload(file.key, file.path.read_bytes()) for file in files]
         job["inputs"][name] |= {"rows": ids[0]} if "rows" in job["inputs"][name] else {"files": ids}
     return job
 

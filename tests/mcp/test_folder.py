@@ -15,7 +15,7 @@ def folder(tmp_path):
 
 
 def test_the_whole_folder_is_its_documents_alone(folder):
-    assert [key for key, _ in folder.files_of("docs", Input(files=["."]))] == ["docs/a.txt"]
+    assert [file.key for file in folder.files_of("docs", Input(files=["."]))] == ["docs/a.txt"]
     for name in (".env", "perdure.toml"):
         with pytest.raises(Invalid, match="hidden files or Perdure's own"):
             folder.files_of("docs", Input(files=[name]))

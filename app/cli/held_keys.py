@@ -1,0 +1,91 @@
+"""A file keeps the key that a thread knows it by, or it would be paid for and acted on again.
+
+A file's own key depends on which others of its name there are: see `paths.keyed_files`. A thread holds no paths, so a
+file is recognised by a key that its path ends with, and where several files have such a path, by its content.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from ...core.spec.errors import Invalid
+from .paths import KeyedFile, open_file
+
+_IN_ARCHIVE = re.compile(r"(?<=\.zip)/.*", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class HeldKeys:
+    tiers: Iterable[Iterable[str]] = ()  # of the keys of rows. An earlier tier gets its files first.
+    has_content: Callable[[str, str], bool] | None = None  # of a file's key and a hash. None if that is unknown.
+
+    def in_order(self) -> list[str]:
+        """Of files, so an archive's stands for its members'. The longer of two keys says more, and comes first."""
+        tiers = (sorted({_IN_ARCHIVE.sub("", key) for key in tier}, key=_longest_first) for tier in self.tiers)
+        return list(dict.fromkeys(key for tier in tiers for key in tier))
+
+
+def _longest_first(key: str) -> tuple[int, str]:
+    return -len(key), key
+
+
+def with_held_keys(files: list[KeyedFile], held: HeldKeys) -> list[KeyedFile]:
+    keys = held.in_order()
+    if not keys:
+        return files
+    kept, taken = _recognised(files, keys, held.has_content), set(keys)
+    claims = Counter(key for file in files for key in file.possible_keys)
+
+    def key_of(file: KeyedFile) -> str:
+        if file in kept:
+            return kept[file]
+        return next(key for key in file.possible_keys if claims[key] == 1) if file.key in taken else file.key
+
+    return [replace(file, key=key_of(file)) for file in files]
+
+
+def _recognised(
+    files: list[KeyedFile], keys: list[str], has_content: Callable[[str, str], bool] | None
+) -> dict[KeyedFile, str]:
+    """Unchanged files get their keys first, and then those that have changed."""
+    free: dict[str, list[KeyedFile]] = {key: [] for key in keys}  # each with the files that it could be of
+    for file in files:
+        for key in free.keys() & file.possible_keys:
+            free[key].append(file)
+    kept: dict[KeyedFile, str] = {}
+    hash_of = cache(_hash_of)
+
+    def free_keys(file: KeyedFile) -> int:
+        return sum(key in free for key in file.possible_keys)
+
+    def give(key: str, rivals: list[KeyedFile]) -> None:
+        if rivals:
+            kept[min(rivals, key=lambda file: (free_keys(file) > 1, file.key != key))] = key
+            del free[key]
+
+    for key in keys:  # most files have no namesake, and need not be read
+        if len(free[key]) == 1 and free_keys(free[key][0]) == 1 and free[key][0] not in kept:
+            give(key, free[key])
+    if has_content:
+        for key in list(free):
+            give(key, [file for file in free[key] if file not in kept and has_content(key, hash_of(file.path))])
+    contests = {}
+    for key in list(free):
+        contests[key] = [file for file in free[key] if file not in kept]
+        give(key, contests[key])
+    for key, rivals in contests.items():
+        if any(file not in kept for file in rivals):
+            raise Invalid(
+                f"The job knows a file as '{key}', and it cannot be told whether that is now {rivals[0].path} or "
+                f"{rivals[1].path}. Give the one that is new another name."
+            )
+    return kept
+
+
+def _hash_of(path: Path) -> str:
+    with open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # pyright: ignore[reportArgumentType]
