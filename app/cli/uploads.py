@@ -10,6 +10,7 @@ from ...core.services import Services
 from ...core.spec.job import Input
 from ...core.store import held_rows
 from ...core.store.database import Connection, allow_idling
+from ...core.store.files import upload_id
 from ...core.store.records import RunRecord
 from .held_keys import HeldKeys, with_held_keys
 from .paths import KeyedFile, open_file, with_ids
@@ -26,7 +27,7 @@ async def keyed_as_in(
 
     def has_content(key: str, content_hash: str) -> bool:
         if is_archive(key):  # only its members are rows
-            return held_rows.upload_id(thread.workspace, key, content_hash) in uploads
+            return upload_id(thread.workspace, key, content_hash) in uploads
         return next((blobs[key] for blobs in tiers if key in blobs), None) == content_hash
 
     await allow_idling(conn)

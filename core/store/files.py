@@ -86,10 +86,14 @@ async def copy_content(conn: Connection, blob: str | None, file: IO[bytes]) -> N
             file.write(row["piece"])
 
 
-async def upload(conn: Connection, workspace: str, name: str, file: IO[bytes]) -> Row:
+def upload_id(workspace: str, name: str, content_hash: str) -> str:
     """The same name and content give the same id, so a repeated upload stores nothing."""
+    return "file_" + digest(workspace, name, content_hash)
+
+
+async def upload(conn: Connection, workspace: str, name: str, file: IO[bytes]) -> Row:
     blob = await file_hash(file)
-    file_id, size = "file_" + digest(workspace, name, blob), file.seek(0, os.SEEK_END)
+    file_id, size = upload_id(workspace, name, blob), file.seek(0, os.SEEK_END)
     await put_file(conn, blob, file, size)
     await change(
         conn,
@@ -101,7 +105,7 @@ async def upload(conn: Connection, workspace: str, name: str, file: IO[bytes]) -
 
 async def upload_archive(conn: Connection, workspace: str, name: str, size: int, hashed: str) -> tuple[Row, bool]:
     """As `upload`, without content. Also returns whether it is new, and so still lacks its members."""
-    file_id = "file_" + digest(workspace, name, hashed)
+    file_id = upload_id(workspace, name, hashed)
     sql = """INSERT INTO files VALUES (%s, %s, %s, %s, NULL) ON CONFLICT (id) DO UPDATE SET created_at = now()
         RETURNING xmax = 0 AS is_new"""
     return {"id": file_id, "name": name, "size": size}, (await one(conn, sql, file_id, workspace, name, size))["is_new"]

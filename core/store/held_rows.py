@@ -1,6 +1,5 @@
 """The files that a thread's input has, or once had."""
 
-from ..spec.jsons import digest
 from .database import Connection, many
 
 
@@ -14,8 +13,3 @@ async def blobs_by_key(conn: Connection, run_id: int, name: str, as_given: str) 
         await many(conn, gone, run_id, name),
     ]
     return [{row["key"]: row["blob"] for row in rows} for rows in found]
-
-
-def upload_id(workspace: str, name: str, content_hash: str) -> str:
-    """The id that `files.upload` gives."""
-    return "file_" + digest(workspace, name, content_hash)
