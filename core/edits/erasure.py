@@ -8,7 +8,7 @@ from ..runs.snapshot import Snapshot
 from ..spec import references
 from ..spec.errors import NotFound
 from ..spec.jsons import clip
-from ..store import audits, calls, corrections, files, judged_rows, revisions, row_merges, runs
+from ..store import audits, calls, corrections, files, judged_rows, revisions, row_merges, runs, steps
 from ..store.database import Connection, plan_by_key
 from ..store.moves import approval_moves, item_moves
 from . import staleness
@@ -35,13 +35,20 @@ async def erase_rows(conn: Connection, snapshot: Snapshot, name: str, keys: list
     plans = [snapshot, *(Snapshot.of_revision(replace(run, plan=plan), first, []) for plan in earlier)]
     # An id that now stands for a step over other rows is left alone.
     others = snapshot.steps.keys() - {step.id for step in steps_over(snapshot, name)}
-    step_ids = list({step.id for plan in plans for step in steps_over(plan, name)} - others)
+    own = {step.id for plan in plans for step in steps_over(plan, name)} - others
+    children = [step for step in snapshot.steps.values() if step.parent and step.spec.has_items]
+    step_ids = [*own, *(step.id for step in children if snapshot.origin(step) == name)]
     positions = [row.position for row in erased]
     await item_moves.erase(conn, run.id, step_ids, positions)
     await calls.erase(conn, run.id, step_ids, positions)
     identities = [row.identity for row in erased]
     are_numbered = any(row.key != row.identity for row in erased)  # a pilot may have shown them under other numbers
     await approval_moves.erase(conn, run.id, step_ids, positions, None if are_numbered else keys)
+    below = [child.id for step in steps_over(snapshot, name) for child in snapshot.descendants(step, positions)]
+    # A row that has left the input has lost its subplans' steps, and only its key tells what was theirs.
+    subplans = {step.id for plan in plans for step in steps_over(plan, name) if step.spec.strategy == "subplan"}
+    supervisors = [] if are_numbered else [(step_id, key) for step_id in subplans - others for key in keys]
+    await steps.erase_children(conn, run.id, below, supervisors)
     await corrections.erase(conn, run.id, step_ids, identities)
     await audits.erase_gold(conn, run.id, step_ids, positions)
     await judged_rows.forget_as_examples(conn, run.id, step_ids, identities)
@@ -62,6 +69,8 @@ async def erase_products(conn: Connection, run_id: int, erasure: Erasure) -> Non
             if not plan.steps[step_id].spec.has_items:
                 lone.add(step_id)
     await files.erase_artifacts(conn, run_id, writers, erasure.first_revision)
+    readers = [step_id for step_id, positions in writers.items() if positions is None]
+    await calls.erase_tool_results(conn, run_id, readers, list(references.READS_DATA))
     if lone:
         await revisions.erase_results(conn, run_id, list(lone), list(references.READS_INPUTS), erasure.first_revision)
         await runs.set_result(conn, run_id, None)

@@ -13,7 +13,8 @@ READS_LISTS = ("write_table", "write_rows", "write_chart")
 COMPUTES = ("python", "query")  # these tools bring in no text of their own
 
 _BY_NAME = re.compile(r"""\b(item|input)(?:\[|\.get\()\s*(?:"([^"]*)"|'([^']*)')\s*(\]|\)|,)""")
-READS_INPUTS = ("read", "find", "query", "python", "write_table", "write_rows", "write_chart")
+READS_DATA = ("read", "find", "query", "python")  # and give it back
+READS_INPUTS = (*READS_DATA, "write_table", "write_rows", "write_chart")
 
 
 def source_expressions(step: Step) -> list[str]:

@@ -209,6 +209,11 @@ async def erase(conn: Connection, run_id: int, steps: list[str], positions: list
     await change(conn, sql, run_id, steps, positions)
 
 
+async def erase_tool_results(conn: Connection, run_id: int, steps: list[str], tools: list[str]) -> None:
+    sql = "DELETE FROM calls WHERE run_id = %s AND step = ANY(%s::text[]) AND kind = 'tool'"
+    await change(conn, sql + " AND purpose = ANY(%s::text[])", run_id, steps, tools)
+
+
 async def renumber(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:
     """After the keys of these items have changed."""
     sql = """UPDATE calls c SET key = (SELECT key FROM items i WHERE (i.run_id, i.step, i.position)

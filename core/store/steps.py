@@ -6,7 +6,7 @@ from psycopg.types.json import Json
 
 from ..spec.job import Plan, Step
 from ..spec.jsons import Row
-from .database import Connection, change, many, one
+from .database import Connection, change, many, one, text_set
 from .records import PilotStanding, PlanAuthor, StepRecord
 
 _STEPS = """SELECT s.*, coalesce((SELECT json_object_agg(status, n) FROM item_counts
@@ -103,6 +103,19 @@ async def confirm(conn: Connection, run_id: int, step_id: str) -> None:
     await change(
         conn, "UPDATE steps SET confirmed = true, trusted = true WHERE run_id = %s AND id = %s", run_id, step_id
     )
+
+
+async def erase_children(conn: Connection, run_id: int, ids: list[str], items: list[tuple[str, str]]) -> None:
+    """The replies, earlier results and questions of these steps, and of all that these items' subplans have had.
+
+    An item is given by its step and its key, with which the ids of its children begin: `STEP[KEY]/`.
+    """
+    if ids or items:
+        named = {"run": run_id, "ids": text_set(ids), "starts": text_set(f"{step}[{key}" for step, key in items)}
+        theirs = " WHERE run_id = %(run)s AND (%(ids)s ? step OR %(starts)s ? split_part(step, ']/', 1))"
+        await change(conn, "DELETE FROM calls" + theirs, **named)
+        await change(conn, "DELETE FROM item_history" + theirs, **named)
+        await change(conn, "DELETE FROM approvals" + theirs + " AND kind <> 'in_doubt'", **named)
 
 
 async def set_trusted(conn: Connection, run_id: int, step_ids: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 from perdure.app.ops.chores import delete_expired
 from support.jobs import EXTRACT, granted, job, post
+from support.outside import call_tool
 from support.site import sql
 from support.sources import sqlite_file
 
@@ -34,6 +35,34 @@ async def test_a_fetched_file_goes_when_its_row_is_erased_and_each_version_goes_
     await api.rests("succeeded")
     await api.ok("DELETE", "/v1/runs/job")
     assert (after_erasing, stored_files(database)) == (["Note #1#."], [])
+
+
+async def test_an_erased_row_is_left_in_no_subplan_and_in_nothing_that_an_agent_read(api, outside, database):
+    def script(asked):
+        if "steps" in asked.wants:
+            over = {"for_each": "notes"} if "Go through them." in asked.text else {}
+            return {"steps": [{"id": "child", "action": "Read it."} | over]}
+        if asked.tools:
+            has_read = any(message["role"] == "tool" for message in asked.body["messages"])
+            return call_tool("finish", about="it") if has_read else call_tool("read", source="notes")
+        if not asked.wants:
+            return f"answer {asked.number}"
+
+    def holders():
+        found = "SELECT step FROM {} t WHERE t::text ~ 'answer [12]|#[12]#'"
+        tables = ("calls", "items", "item_history")
+        return {row["step"] for table in tables for row in sql(database, found.format(table))}
+
+    outside.script = script
+    agent = EXTRACT | {"id": "agent", "strategy": "react", "tools": ["read"]}
+    whole = {"id": "all", "action": "Go through them.", "strategy": "subplan"}
+    await api.finish(job(3, EXTRACT | {"id": "each", "strategy": "subplan"}, whole, agent))
+    await api.control("edit", {"inputs": job(2)["inputs"]})
+    await api.rests("succeeded")
+    assert holders() >= {"each[n1]/child", "each[n2]/child", "all/child", "agent"}
+    await api.control("edit", {"remove": {"notes": ["n1", "n2"]}})
+    await api.rests("succeeded")
+    assert not holders() and sql(database, "SELECT 1 FROM calls WHERE step = 'each[n0]/child'")
 
 
 async def test_a_row_that_acted_is_known_again_after_the_revisions_that_had_it_are_dropped(launch, outside, tmp_path):
