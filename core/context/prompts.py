@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from ..durable.attempt import Attempt
 from ..models.requests import Message, assistant, system, user
+from ..runs.sight import error_as_told
 from ..spec.expressions import bare, is_template, render
 from ..spec.jsons import Row, clip, show
 from ..spec.references import expected_templates
@@ -126,7 +127,8 @@ async def prompt_for(attempt: Attempt) -> Prompt:
     context = attempt.has_item and attempt.step.context and tagged(attempt.step.context, "results of earlier steps")
     lead = [*(f"{title}: {text}" for title, text in own.items()), *beside]
     # Only the last reason is shown, and only one that the model can do something about.
-    reason = item.error["message"] if item.error and item.error["code"] not in ("model_error", "timeout") else None
+    error = item.error if item.error and item.error["code"] not in ("model_error", "timeout") else None
+    reason = error and error_as_told(attempt.run.snapshot, attempt.step.record, error)
     tail = [
         item.hint and f"A hint for this item: {clip(item.hint, 2000)}",
         reason and f"An earlier try was turned down: {clip(reason, 600)}",

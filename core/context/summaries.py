@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..durable.active import ActiveRun
-from ..runs.sight import held_by
+from ..runs.sight import error_as_told, held_by
 from ..spec.jsons import Row, clip, show, without_names
 from ..spec.list_cells import gaps_in_words, stored_gaps
 from ..spec.references import tables_named
@@ -95,7 +95,8 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int, reader: StepRe
         if found and found[0].status == "succeeded":
             return f"{head} gave: {preview(without_names(found[0].output, without), chars)}"
         error = found[0].error if found and not without else None
-        return f"{head}: {counts_in_words(step)}. {clip(error['message'] if error else '', 300)}"
+        cause = error_as_told(run.snapshot, step, error) if error else ""
+        return f"{head}: {counts_in_words(step)}. {clip(cause, 300)}"
     most = max(SAMPLES, chars // 60)
     found = await _results(run, step, without, 0, most + 1)
     lines = [_line(run, row) for row in found]

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from ..documents.text import DocumentText
-from ..runs.sight import Sight, released_sight
+from ..runs.sight import Sight, held_by, hidden_in, released_sight
 from ..spec import large_results, references
 from ..spec.cells import CellState, Review
 from ..spec.conditions import Condition
@@ -218,6 +218,14 @@ class Attempt(Caller):
     def is_wait(self, name: str) -> bool:
         return self.run.services.toolbox.tools.get(name) is WAIT
 
+    def _may_reach_model(self, name: str) -> bool:
+        """Whether the tool's result may. A model's query can take whole rows in more ways than `held_by` can tell."""
+        if self.spec.asks_model:
+            return True
+        snapshot, step = self.run.snapshot, self.step.record
+        is_models_reading = not step.trusted and name in references.READS_DATA
+        return is_models_reading and bool(hidden_in(snapshot).by_input) and not held_by(snapshot, step)
+
     async def _call(self, name: str, args: Args, occurrence: int | None) -> Any:
         run, grants = self.run, self.run.record.job.tools
         grant = grants.get(name, Grant())
@@ -232,7 +240,7 @@ class Attempt(Caller):
         if tool.acts(args):
             data = StoredData(run, self.step.record, self.item, may_wait=False)  # or the action would be left in doubt
             return await self.ledger.perform(tool, replace(call, data=data))
-        if self.spec.asks_model:  # which chose the call, and will read its result
+        if self._may_reach_model(name):
             call = replace(call, data=ShownData(run, self.step.record, self.item))
         if grant.rpm:
             await run.pace_tool(name, grant.rpm)

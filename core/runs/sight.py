@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from ..spec import references
+from ..spec.errors import WrittenFailure
 from ..spec.expressions import bare
 from ..spec.hidden_columns import HiddenColumns
+from ..spec.jinja import without_cause
 from ..spec.job import Step
 from ..store.records import StepRecord
 from .snapshot import Snapshot
@@ -68,9 +70,10 @@ def hidden_in(snapshot: Snapshot) -> HiddenColumns:
     """Nothing is hidden in a plan that is all a model's: that model has seen the inputs."""
     given = snapshot.run.job.plan
     steps = {step.id: step for step in given.steps} if given else {}
+    replaced = [steps[step.id] for step in snapshot.top if step.id in steps and not step.trusted]
     if given or any(step.trusted for step in snapshot.top):
         steps |= {step.id: step.spec for step in snapshot.top}
-    return HiddenColumns(steps, snapshot.run.profile)
+    return HiddenColumns(steps, snapshot.run.profile, replaced)
 
 
 def as_if_on_top(snapshot: Snapshot, child: Step, supervisor: StepRecord) -> Step:
@@ -79,7 +82,8 @@ def as_if_on_top(snapshot: Snapshot, child: Step, supervisor: StepRecord) -> Ste
         return child
     sharing = [each.spec for each in _with_item(snapshot, supervisor)]
     shown = next((each.show for each in [child, *sharing] if each.show), [])
-    return child.model_copy(update={"for_each": sharing[-1].for_each, "show": shown if child.asks_model else []})
+    is_shown = child.asks_model or child.judge
+    return child.model_copy(update={"for_each": sharing[-1].for_each, "show": shown if is_shown else []})
 
 
 def hidden_around(snapshot: Snapshot, step: StepRecord) -> HiddenColumns:
@@ -97,8 +101,25 @@ def held_by(snapshot: Snapshot, step: StepRecord) -> set[str]:
     """The hidden columns whose values may be in the step's results, errors or files."""
     if step.spec.asks_model:
         return set()
-    spec = step.spec if step.parent is None else as_if_on_top(snapshot, step.spec, snapshot.steps[step.parent])
-    return hidden_around(snapshot, step).held_by(spec)
+    return hidden_around(snapshot, step).held_by(_on_top(snapshot, step))
+
+
+def tested_by(snapshot: Snapshot, step: StepRecord) -> set[str]:
+    """The hidden columns whose values may be in the error of one of the step's expressions."""
+    return hidden_around(snapshot, step).tested_by(_on_top(snapshot, step))
+
+
+def _on_top(snapshot: Snapshot, step: StepRecord) -> Step:
+    return step.spec if step.parent is None else as_if_on_top(snapshot, step.spec, snapshot.steps[step.parent])
+
+
+def error_as_told(snapshot: Snapshot, step: StepRecord, error: WrittenFailure) -> str:
+    """For a model. A tool's message may repeat a hidden column's value, and so may an expression's."""
+    if held_by(snapshot, step):
+        return error["code"]
+    if tested_by(snapshot, step):
+        return error["code"] if error["code"] == "not_a_list" else without_cause(error["message"])
+    return error["message"]
 
 
 def hidden_behind(snapshot: Snapshot, step: StepRecord) -> set[str] | None:

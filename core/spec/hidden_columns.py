@@ -1,7 +1,7 @@
 """The columns that a plan's `show` keeps from models, and the steps whose results may hold them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from . import references
@@ -9,7 +9,9 @@ from .expressions import as_template, bare, templates_in
 from .job import Step
 from .jsons import Row, show
 
-_WHOLE_ROWS = re.compile(r"(?i)(?:\bselect|\bdistinct|\ball|[,.])\s*\*|\bcolumns\s*\(|\A\s*from\b")
+_WHOLE_ROWS = re.compile(
+    r"(?i)(?:\bselect|\bdistinct|\ball|[,.])\s*\*|\bcolumns\s*\(|(?:\A|\()\s*(?:from|table|summarize|(?:un)?pivot)\s"
+)
 
 
 def _sides(step: Step) -> list[Step]:
@@ -20,20 +22,27 @@ def _sides(step: Step) -> list[Step]:
     return [step.model_copy(update={"against": None}), step.model_copy(update=theirs)]
 
 
+def _told(step: Step) -> list[str]:
+    """The templates whose values its model is shown."""
+    return [*references.wording_templates(step), *map(as_template, step.show), *references.choice_templates(step)]
+
+
 class HiddenColumns:
     """A column is hidden if some step over its input has a `show`, and no step shows it to a model."""
 
-    def __init__(self, steps: Mapping[str, Step], inputs: Mapping[str, Row]) -> None:
-        self._steps, self._inputs = steps, inputs
+    def __init__(self, steps: Mapping[str, Step], inputs: Mapping[str, Row], replaced: Iterable[Step] = ()) -> None:
+        """`replaced` are a person's steps that a model has rewritten. What they hid stays hidden."""
+        self._steps, self._inputs, self._replaced = steps, inputs, list(replaced)
         self._holding: dict[str, set[str]] = {}
 
     @cached_property
     def by_input(self) -> dict[str, set[str]]:
-        if not any(step.show or step.show_against for step in self._steps.values()):
+        steps = [*self._steps.values(), *self._replaced]
+        if not any(step.show or step.show_against for step in steps):
             return {}
         picked: set[str] = set()
         shown: dict[str, set[str]] = {name: set() for name in self._inputs}
-        for step in (side for each in self._steps.values() for side in _sides(each)):
+        for step in (side for each in steps for side in _sides(each)):
             if step.show:
                 picked.update(self._inputs_behind(step))
             for name, columns in self.shown_by(step).items():
@@ -70,9 +79,7 @@ class HiddenColumns:
         """By input, what a step shows a model on its own account, and not because the step before it did."""
         if not step.asks_model and not step.show:
             return {}
-        templates = [*references.wording_templates(step), *map(as_template, step.show)]
-        templates += references.choice_templates(step)
-        shown = {name: self._named(step, templates, name) for name in self._inputs_behind(step)}
+        shown = {name: self._named(step, _told(step), name) for name in self._inputs_behind(step)}
         if not step.show:
             sources = references.source_expressions(step)
             chain = references.chain_behind(step, self._steps)
@@ -88,8 +95,24 @@ class HiddenColumns:
         if step.id not in self._holding:
             self._holding[step.id] = set()  # a plan that is not yet checked may have a cycle
             held = {column for name in self.by_input for column in self._read_by(step, name) & self.by_input[name]}
-            self._holding[step.id] = held | self.passed_to(step)
+            self._holding[step.id] = held | self.passed_to(step) | self._in_file_read_by(step)
         return self._holding[step.id]
+
+    def _in_file_read_by(self, step: Step) -> set[str]:
+        source = step.args.get("source") if step.tool in ("read", "find") else None
+        writers = [each for each in self._steps.values() if source and each.args.get("name") == source]
+        return {column for writer in writers for column in self.held_by(writer)}
+
+    def tested_by(self, step: Step) -> set[str]:
+        """The hidden columns whose values may be in the error of one of the step's expressions."""
+        if not self.by_input:
+            return set()
+        return self._hidden_named(step, [step.where, step.by, *step.tests_of_output]) | self.passed_to(step)
+
+    def _hidden_named(self, step: Step, expressions: Iterable[str | None]) -> set[str]:
+        templates = [as_template(each) for each in expressions if each]
+        names = self.by_input.keys() & self._inputs_behind(step)
+        return {column for name in names for column in self._named(step, templates, name) & self.by_input[name]}
 
     def passed_to(self, step: Step) -> set[str]:
         """The hidden columns that may be in the results which a step reads."""
@@ -98,7 +121,10 @@ class HiddenColumns:
 
     def _read_by(self, step: Step, name: str) -> set[str]:
         columns, included = self._columns(name), step.args.get("include")
-        read = self._named(step, templates_in(step.args), name) if name in self._inputs_behind(step) else set()
+        if step.code and set(step.tools) & set(references.READS_INPUTS):
+            return columns
+        given = templates_in([step.args, step.runtime_context, step.configurable])
+        read = self._named(step, given, name) if name in self._inputs_behind(step) else set()
         read |= set(references.tables_named(show(included), columns)) if included else set()
         if name not in self._inputs_read(step):
             return read
@@ -117,13 +143,43 @@ class HiddenColumns:
 
     def exposed_by(self, step: Step) -> set[str]:
         """The hidden columns that one more step would show to a model."""
-        if not (self.by_input and step.asks_model):
+        if not (self.by_input and (step.asks_model or step.judge)):
             return set()
-        exposed = self.passed_to(step)
+        if not step.asks_model:  # its judge is shown the item as a call would be, and the result
+            return self.held_by(step) | self.exposed_by(step.model_copy(update={"tool": None, "code": None}))
+        exposed = self.passed_to(step) | self._hidden_named(step, [step.by]) | self._renamed_for(step)
         for side in _sides(step):
             for name, columns in self.shown_by(side).items():
                 exposed |= columns & self.by_input.get(name, set())
         return exposed
+
+    def _renamed_for(self, step: Step) -> set[str]:
+        """A tool's rows may have a hidden column under any name, so `input` is safe only as far as it was shown."""
+        chain = references.chain_behind(step, self._steps)
+        if not chain or references.origin_of(step.for_each, self._steps) in self._inputs:
+            return set()
+        shown, named = references.columns_shown(chain[-1], "item"), references.columns_named(_told(step), ["input"])
+        return set() if shown is None or (named is not None and named <= shown) else self.passed_to(chain[-1])
+
+    def exposed_in(self, steps: list[Step]) -> Iterator[tuple[Step, set[str]]]:
+        """For each step of a plan that a model wrote or changed, the hidden columns that would newly reach a model."""
+        wider = self.beside(steps)
+        for step in steps:
+            old = self._steps.get(step.id)
+            if step == old:  # a step that it reads may have changed
+                yield step, wider._within_reach_of(step) - self._within_reach_of(step)
+            elif step.code:  # which may call a model with whatever it is given
+                had = self.held_by(old) if old and old.code == step.code else set()
+                yield step, wider.exposed_by(step) | (wider.held_by(step) - had)
+            else:
+                yield step, wider.exposed_by(step)
+
+    def _within_reach_of(self, step: Step) -> set[str]:
+        """Also through the summaries of the steps that it only depends on."""
+        if step.code:
+            return self.exposed_by(step) | self.held_by(step)
+        before = [self._steps[name] for name in step.depends_on if step.asks_model and name in self._steps]
+        return self.exposed_by(step).union(*map(self.held_by, before))
 
     def beside(self, steps: Iterable[Step]) -> "HiddenColumns":
         """For looking at further steps, which change nothing about what is hidden."""

@@ -16,6 +16,7 @@ from .tags import STRING, Tag, with_tags_replaced
 Scope = Mapping[str, Any]
 Escape = Callable[[Any, str], str]  # a value and the template's text before it, to what is inserted
 
+_FAILED = "` cannot be evaluated"
 _BRACKETING = re.compile(rf"{STRING}|[][(){{}}:]|[^][(){{}}:'\"]+", re.DOTALL)
 
 
@@ -38,8 +39,13 @@ def failure_of(source: str, cause: object) -> Failure:
     if isinstance(cause, TemplateError) and cause.line:
         source = "".join(source.split("\n")[cause.line - 1 : cause.line]) or source
     said = cause if isinstance(cause, str | TemplateError | TypeError | ValueError) else repr(cause)
-    message = f"`{source.strip()[:200]}` cannot be evaluated: {clip(str(said), 600)}"
+    message = f"`{source.strip()[:200]}{_FAILED}: {clip(str(said), 600)}"
     return Failure("logic", "expression", message, final=True)
+
+
+def without_cause(message: str) -> str:
+    """Of any error. The reason why an expression has failed may quote a value."""
+    return "".join(message.partition(_FAILED)[:2])
 
 
 def value_of(expression: str, scope: Scope) -> Any:

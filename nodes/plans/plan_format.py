@@ -136,9 +136,8 @@ def read_steps(answer: Row, shown: Plan | None = None) -> list[Step]:
 
 
 def refuse_exposure(steps: list[Step], hidden: HiddenColumns, allowed: Collection[str] = ()) -> None:
-    wider = hidden.beside(steps)
-    for step in steps:
-        if exposed := sorted(wider.exposed_by(step) - set(allowed)):
+    for step, columns in hidden.exposed_in(steps):
+        if exposed := sorted(columns - set(allowed)):
             raise invalid(
                 f"The step '{step.id}' would show a model the column '{exposed[0]}', which this job keeps from "
                 "models. Leave that column out of the step and of the results that it reads."

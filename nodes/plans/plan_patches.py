@@ -44,7 +44,7 @@ def read_patch(answer: Row, snapshot: Snapshot, rules: Rules, note: ReplanReques
     plan = plan_format.checked(merged, snapshot.plan.result if snapshot.plan.result not in removed else None, rules)
     # A person may release a column, by naming it in their instruction.
     named = references.tables_named(note.text, set[str]().union(*hidden.by_input.values())) if by_person else []
-    plan_format.refuse_exposure([step for step in plan.steps if step not in snapshot.plan.steps], hidden, named)
+    plan_format.refuse_exposure(plan.steps, hidden, named)
     kept = {step.id: step for step in plan.steps}
     touched = [step.id for step in snapshot.top if step.settled and kept.get(step.id) != step.spec]
     if touched and not by_person:

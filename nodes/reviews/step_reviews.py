@@ -9,7 +9,7 @@ from ...core.durable.active import ActiveRun
 from ...core.durable.caller import Caller
 from ...core.models.requests import system, user
 from ...core.runs import restarts
-from ...core.runs.sight import held_by
+from ...core.runs.sight import error_as_told
 from ...core.runs.snapshot import Snapshot
 from ...core.runs.step_progress import go_on_with, has_ended, is_review_point
 from ...core.spec.errors import Failure, WrittenFailure
@@ -114,9 +114,9 @@ async def review_step(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> N
 
 
 def _in_words(snapshot: Snapshot, step: StepRecord, failures: list[FailureGroup]) -> list[str]:
-    told = "code" if held_by(snapshot, step) else "message"  # a tool's message may repeat a hidden column's value
     return [
-        f"{each.items} failed ({each.error['kind']}), such as '{each.key}': " + clip(each.error[told], 500)
+        f"{each.items} failed ({each.error['kind']}), such as '{each.key}': "
+        + clip(error_as_told(snapshot, step, each.error), 500)
         for each in failures[:4]
     ]
 

@@ -1,10 +1,14 @@
 """What `show` leaves out reaches no model, and only what a model was shown of a source proves a value."""
 
+import contextlib
+
 import pytest
 from aiohttp import web
 
+from perdure.core.spec.errors import Failure
 from perdure.core.spec.hidden_columns import HiddenColumns
 from perdure.core.spec.job import Step
+from perdure.nodes.plans.plan_format import refuse_exposure
 from support.jobs import EXTRACT, SAVE, job
 from support.outside import call_tool, note
 
@@ -45,6 +49,10 @@ def test_a_column_is_hidden_unless_some_step_shows_it(steps, expected):
         (tool("t", "query", sql="select iban as account from notes"), True),
         (tool("t", "query", sql="select n.* from notes n"), True),
         (tool("t", "query", sql="select * from extract"), False),
+        (tool("t", "query", sql="summarize notes"), True),
+        (tool("t", "read", source="all.csv"), True),
+        (tool("t", "read", source="other.csv"), False),
+        ({"id": "t", "action": "Run.", "strategy": "code", "code": "mine", "tools": ["query"]}, True),
         (tool("t", "python", code="notes", tables=["notes"]), True),
         (tool("t", "web_fetch", url="{{ input.iban }}") | {"for_each": "extract"}, True),
         (tool("t", "web_fetch", url="{{ item.about }}") | {"for_each": "extract"}, False),
@@ -54,7 +62,7 @@ def test_a_column_is_hidden_unless_some_step_shows_it(steps, expected):
 )
 def test_a_tool_that_reads_a_hidden_column_holds_it_and_passes_it_on(step, holds):
     report = tool("report", "write_file", name="a.md", content=f"{{{{ steps.{step['id']} }}}}")
-    columns = hidden(SHOWN, step, report)
+    columns = hidden(SHOWN, tool("all", "write_table", source="notes", name="all.csv"), step, report)
     assert [bool(columns.held_by(Step(**each))) for each in (step, report)] == [holds, holds]
 
 
@@ -115,6 +123,73 @@ async def test_an_agent_is_not_told_an_earlier_tools_error_which_may_repeat_a_hi
     (failed,) = await api.list("items", step="look", status="failed")
     assert "SECRET1" in failed["error"]["message"] and "[n1] [failed" in outside.asked[-1].text
     assert not [asked.text for asked in outside.asked if "SECRET" in asked.text]
+
+
+async def test_no_hidden_value_comes_by_an_expressions_error_an_old_file_or_a_models_query(api, outside):
+    compares = SHOWN | {"checks": ["key == 'n0' or item.iban > 0"], "max_attempts": 2, "on_failure": "reflect"}
+    saves = SAVE | {"args": SAVE["args"] | {"include": ["iban"]}}
+    plain = {"source": "extract", "name": "with errors.csv"}
+    reads = {"id": "reads", "action": "Look.", "strategy": "react", "tools": ["find"], "depends_on": ["extract"]}
+    patches = [
+        {"remove": ["save"], "steps": [tool("rows", "query", sql="select to_json(n) as whole from notes n")]},
+        {"remove": [], "steps": [EXTRACT | {"for_each": "steps.rows.rows"}]},  # the only step that had a `show`
+    ]
+
+    def script(asked):
+        if "remove" in asked.wants:
+            return {"reason": "x"} | patches.pop(0)
+        if "message" in asked.wants:
+            return {"reason": "x", "verdict": "go_on", "message": ""}
+        if asked.tools:
+            has_read = any(message["role"] == "tool" for message in asked.body["messages"])
+            return call_tool("finish", text="done") if has_read else call_tool("find", text="failed")
+
+    outside.script = script
+    steps = [compares, saves, SAVE | {"id": "plain", "args": plain}, reads]
+    await api.finish(job(0, *steps, inputs=ROWS, success_criteria=["All is there."]), "partial")
+    (failed,) = await api.list("items", step="extract", status="failed")
+    assert "SECRET1" in failed["error"]["message"] and "SECRET0" in await api.artifact("notes.csv")
+    for status in ("partial", "succeeded"):
+        await api.control("replan", {"instruction": "Change it."})
+        await api.rests(status)
+    patches.append({"remove": [], "steps": [{"id": "sum", "action": "Sum up."}]})
+    await api.control("replan", {"instruction": "Change it."})
+    await api.rests("succeeded")
+
+    texts = [asked.text for asked in outside.asked]
+    assert not [line for text in texts for line in text.splitlines() if "SECRET" in line]
+    for seen in ("An earlier try was turned down", "how the failed item", "[failed:", "Files saved (2)", '{"whole":'):
+        assert any(seen in text for text in texts), seen
+
+
+PICKS = tool("q", "query", sql="select text from notes")
+RENAMES = tool("q", "query", sql="select text, iban as account from notes")
+OVER_ROWS = SHOWN | {"id": "rows", "for_each": "steps.q.rows"}
+OWN_CODE = {"id": "own", "action": "Run.", "for_each": "notes", "strategy": "code", "code": "mine"}
+GIVES_IBAN = OWN_CODE | {"args": {"iban": "{{ item.iban }}"}}
+
+
+@pytest.mark.parametrize(
+    ("before", "written", "is_refused"),
+    [
+        ([], {"id": "by", "action": "Sum.", "strategy": "reduce", "over": "extract", "by": "input.iban"}, True),
+        ([], {"id": "by", "action": "Sum.", "strategy": "reduce", "over": "extract", "by": "item.about"}, False),
+        ([], tool("t", "python", code="1") | {"for_each": "notes", "judge": True}, True),
+        ([], tool("t", "query", sql="select iban from notes") | {"judge": True}, True),
+        ([], tool("t", "python", code="1") | {"for_each": "extract", "judge": True}, False),
+        ([], GIVES_IBAN, True),
+        ([GIVES_IBAN], GIVES_IBAN | {"max_attempts": 5}, False),
+        ([PICKS, {"id": "sum", "action": "Sum up {{ steps.q.rows }}."}], RENAMES, True),
+        ([PICKS, {"id": "sum", "action": "Sum up.", "depends_on": ["q"]}], RENAMES, True),
+        ([RENAMES, OVER_ROWS], RENAMES | {"max_attempts": 5}, False),
+        ([RENAMES, OVER_ROWS], {"id": "next", "action": "See {{ input.account }}.", "for_each": "rows"}, True),
+        ([RENAMES, OVER_ROWS], {"id": "next", "action": "See {{ input.text }}.", "for_each": "rows"}, False),
+    ],
+)
+def test_a_models_step_is_refused_if_it_would_bring_a_hidden_column_to_any_model(before, written, is_refused):
+    plan = [Step(**step) for step in {step["id"]: step for step in (SHOWN, *before, written)}.values()]
+    with pytest.raises(Failure, match="keeps from models") if is_refused else contextlib.nullcontext():
+        refuse_exposure(plan, hidden(SHOWN, *before))
 
 
 def test_a_match_within_one_input_exposes_what_either_side_shows():

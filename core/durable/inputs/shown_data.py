@@ -4,13 +4,14 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import cached_property
 
-from ...runs.sight import held_by, hidden_in
+from ...runs.sight import held_by, hidden_in, tested_by
 from ...spec.errors import Failure
 from ...spec.expressions import bare
 from ...spec.jsons import without_names
 from ...spec.references import tables_named
 from ...spec.tools import Entry
 from ...store import files
+from ...store.records import StepRecord
 from .step_data import StoredData
 
 _ERROR_KEPT_BACK = "The cause may hold columns that this job keeps from models."
@@ -39,23 +40,33 @@ class ShownData(StoredData):
     async def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator[Entry]:
         own = self._hidden.get(bare(source), set())
         every = set[str]().union(*self._hidden.values())
-        hides_errors = self._follows_withheld(source)
+        hides_errors = self._has_hidden_in_errors(self._settled(bare(source)))
         async for entry in super().entries(source, key=key, texts=texts):
             error = _ERROR_KEPT_BACK if hides_errors and entry.error is not None else entry.error
             value, row = without_names(entry.value, own), without_names(entry.input, every)
             yield replace(entry, value=value, input=row, error=error)
 
-    def _follows_withheld(self, source: str) -> bool:
-        """An item that failed in such a step is given with that step's error, which may repeat a hidden value."""
-        snapshot, step = self._run.snapshot, self._settled(bare(source))
-        return step is not None and any(held_by(snapshot, earlier) for earlier in snapshot.upstream(step))
+    def _has_hidden_in_errors(self, step: StepRecord | None) -> bool:
+        """An item that failed in an earlier step is given with that step's error, which may repeat a hidden value."""
+        snapshot = self._run.snapshot
+        failed = [each for each in (step, *snapshot.upstream(step)) if each.count("failed")] if step else []
+        return any(held_by(snapshot, each) or tested_by(snapshot, each) for each in failed)
 
     async def artifact(self, name: str, version: int | None = None) -> bytes:
-        snapshot = self._run.snapshot
-        found = await self._run.lease.read(files.artifact, snapshot.run.id, name, version)
-        if found and found["step"] in snapshot.steps and held_by(snapshot, snapshot.steps[found["step"]]):
+        found = await self._run.lease.read(files.artifact, self._run.record.id, name, version)
+        if found and found["blob"] and self._hidden and self._may_hold_hidden(found):
             raise _kept_back(name)
         return await super().artifact(name, version)
+
+    def _may_hold_hidden(self, artifact: files.StoredArtifact) -> bool:
+        """Its writer may have gone since, or have been another when it wrote a version that is outdated."""
+        snapshot = self._run.snapshot
+        writer = snapshot.steps.get(artifact["step"])
+        if writer is None:
+            return True
+        if writer.spec.tool == "write_table" and any(map(self._has_hidden_in_errors, snapshot.needs(writer))):
+            return True  # a table has its failed rows' errors
+        return bool(held_by(snapshot, writer)) or (artifact["outdated"] and not writer.spec.asks_model)
 
 
 def _kept_back(name: str) -> Failure:
