@@ -1,5 +1,6 @@
 """Steps and columns that a new plan has renamed. People's corrections follow them."""
 
+import uuid
 from collections.abc import Mapping
 
 from ..runs.snapshot import Snapshot
@@ -12,21 +13,27 @@ from .applicability import by_step, source_of
 
 def renamed_columns(old: Step, new: Step) -> dict[str, str]:
     """Each new name, by the old one. A column keeps its first name in `renamed_from`, and may return to it."""
-    by_first_name = {field.renamed_from or field.name: field.name for field in old.fields or []}
-    names, renamed = {field.name for field in new.fields or []}, {}
-    for field in new.fields or []:
-        old_name = by_first_name.get(field.renamed_from or field.name)
-        if old_name is not None and old_name not in names:
-            renamed[old_name] = field.name
-    return renamed
+    was, now = _first_names(old), _first_names(new)
+    left = {first: name for name, first in was.items() if now.get(name) != first}
+    renamed = {left[first]: name for name, first in now.items() if first in left and was.get(name) != first}
+    staying = now.keys() - renamed.values()
+    return {old_name: name for old_name, name in renamed.items() if old_name not in staying}
+
+
+def _first_names(step: Step) -> dict[str, str]:
+    return {field.name: field.renamed_from or field.name for field in step.fields or []}
 
 
 async def move_corrections(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:
     """`before` has the steps of the last plan."""
     await _move_to_renamed_steps(conn, snapshot, before)
     for step in [step for step in snapshot.top if step.id in before]:
-        for old_name, name in renamed_columns(before[step.id], step.spec).items():
-            await corrections.rename(conn, snapshot.run.id, step.id, old_name, name)
+        renamed = renamed_columns(before[step.id], step.spec)
+        interim = {old_name: uuid.uuid4().hex for old_name in renamed}  # one column may get the name that another had
+        for old_name in renamed:
+            await corrections.rename(conn, snapshot.run.id, step.id, old_name, interim[old_name])
+        for old_name, name in renamed.items():
+            await corrections.rename(conn, snapshot.run.id, step.id, interim[old_name], name)
 
 
 async def _move_to_renamed_steps(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:

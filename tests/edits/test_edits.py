@@ -406,3 +406,25 @@ async def test_a_revision_that_was_only_saving_a_correction_has_not_been_cancell
     assert corrected["status"] == "queued"
     await api.control("edit", {"plan": {"steps": [SIZED, SAVE]}})
     assert (await api.list("revisions"))[0]["status"] == "succeeded"
+
+
+async def test_corrections_stay_with_their_columns_when_a_name_passes_from_one_to_another(api, thread):
+    def columns(**first_names):
+        fields = [
+            {"name": name, "description": first} | ({"renamed_from": first} if first != name else {})
+            for name, first in first_names.items()
+        ]
+        return EXTRACT | {"fields": fields}
+
+    await api.finish(job(1, columns(amount="amount", total="total")))
+    await thread.patch("n0", cells={"amount": "net", "total": "gross"})
+    await thread.edit(columns(net="amount", amount="total"))
+    assert (await thread.table())["n0"] == {"net": "net", "amount": "gross"}
+    await thread.edit(back_to=1)
+    assert (await thread.table())["n0"] == {"amount": "net", "total": "gross"}
+
+    await thread.edit(columns(net="amount"))
+    await thread.edit(columns(net="amount", amount="amount"))
+    await thread.patch("n0", cells={"amount": "another"})
+    await thread.edit(columns(net="amount"))
+    assert await thread.column("net") == {"n0": "net"}
