@@ -428,3 +428,13 @@ async def test_corrections_stay_with_their_columns_when_a_name_passes_from_one_t
     await thread.patch("n0", cells={"amount": "another"})
     await thread.edit(columns(net="amount"))
     assert await thread.column("net") == {"n0": "net"}
+
+
+async def test_rows_that_have_acted_are_asked_about_when_they_come_from_another_input(api, outside, thread):
+    args = {"method": "POST", "url": outside.url, "json": ["{{ item.who }}"]}
+    sheet = {"sheet": {"rows": await api.upload("rows.csv", b"who,amount\na,1\n")}}
+    await api.finish(job(0, post(outside, for_each="sheet", args=args), inputs=sheet, tools=granted()))
+    people = {"people": {"items": [{"who": "a"}, {"who": "b"}], "key": "who"}}
+    await thread.edit(post(outside, for_each="people", args=args), inputs=people, status="waiting")
+    assert (await the_question(api, "tool"))["key"] == "a"
+    assert [action.body for action in outside.actions] == [["a"], ["b"]]

@@ -27,7 +27,8 @@ class Departed:
         if not (origin and any(name in record.job.tools for name in step.spec.tool_names)):
             return departed
         gone_at = await run.lease.read(effects.departures, record.id, origin)
-        if not (gone_at or record.ancestors or origin not in record.profile):
+        may_have_had_other_input = record.ancestors or record.plan_version > 1
+        if not (gone_at or may_have_had_other_input or origin not in record.profile):
             return departed
         found = await run.lease.read(effects.of_departed, record.lineage, record.id, origin)
         column = id_column(record.profile.get(origin, {})) if found else None
