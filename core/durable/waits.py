@@ -43,6 +43,8 @@ class Waits:
         step = run.snapshot.steps.get(item.step)
         is_input_row = step is not None and run.snapshot.origin(step) in run.record.profile
         since = item.since if is_input_row else run.record.night_began
+        if is_input_row and since:  # an earlier wait was for the row as it was then
+            await signals.forget_waits_before(conn, run_id, series, since)
         found = await signals.standing(conn, run_id, series, ordinal, name, item.key, since)
         due = awaited.due(found.began_at)
         if found.sent_at and (found.is_taken or due is None or found.sent_at <= due):

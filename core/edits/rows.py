@@ -9,7 +9,7 @@ from ..spec import references
 from ..spec.errors import Conflict, Invalid
 from ..spec.jsons import Row, clip
 from ..spec.transitions import ITEM_OUTDATE, ITEM_RESUBMIT
-from ..store import calls, files, inputs, row_merges, signals
+from ..store import calls, files, inputs, row_merges
 from ..store.database import Connection, plan_by_key
 from ..store.moves import approval_moves, cell_moves, item_moves
 from ..store.moves.item_moves import Restart
@@ -73,7 +73,6 @@ async def pass_on(conn: Connection, snapshot: Snapshot, name: str, merged: Merge
         if any(path[0] == "key" for path in references.paths_read(step.spec)):
             stale[step.id] = restarts.joined(merged.changed, merged.renumbered)
         if merged.changed:
-            await signals.forget_waits(conn, run_id, step.id, merged.changed)
             await restarts.start_over(
                 conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True, reads_again=True), merged.changed
             )

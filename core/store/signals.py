@@ -94,6 +94,10 @@ async def forget_waits(conn: Connection, run_id: int, step: str, positions: list
     await change(conn, sql, run=run_id, step=step, positions=positions)
 
 
+async def forget_waits_before(conn: Connection, run_id: int, series: str, since: datetime) -> None:
+    await change(conn, "DELETE FROM waits WHERE run_id = %s AND series = %s AND began_at < %s", run_id, series, since)
+
+
 async def forget_all_waits(conn: Connection, run_id: int, steps: list[str]) -> None:
     await change(conn, "DELETE FROM waits WHERE run_id = %s AND step = ANY(%s::text[])", run_id, steps)
 

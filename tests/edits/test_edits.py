@@ -6,7 +6,7 @@ from perdure.core.control import edit_requests
 from perdure.core.control.edit_requests import EditRequest
 from perdure.core.runs.snapshot import load_snapshot
 from perdure.core.store import items, runs
-from support.acting import replans, the_question
+from support.acting import replans, statuses, the_question
 from support.api import step_of
 from support.jobs import EXTRACT, SAVE, SIZED, granted, job, post
 from support.outside import Reply, call_tool, fitting, never, note
@@ -438,3 +438,16 @@ async def test_rows_that_have_acted_are_asked_about_when_they_come_from_another_
     await thread.edit(post(outside, for_each="people", args=args), inputs=people, status="waiting")
     assert (await the_question(api, "tool"))["key"] == "a"
     assert [action.body for action in outside.actions] == [["a"], ["b"]]
+
+
+async def test_a_signal_counts_for_a_row_that_returns_unchanged_and_not_for_one_that_has_changed(api, thread):
+    async def rows(*lines):
+        return {"notes": {"rows": await api.upload("rows.csv", "\n".join(["id,amount", *lines]).encode())}}
+
+    gate = SAVE | {"id": "gate", "for_each": "notes", "tool": "wait", "args": {"signal": "go"}}
+    await api.finish(job(0, gate, inputs=await rows("a,1", "b,2", "c,3", "d,4")), "waiting")
+    await api.control("signals", {"name": "go"})
+    await api.rests("succeeded")
+    await thread.edit(inputs=await rows("c,3", "d,4"))
+    await thread.edit(inputs=await rows("a,1", "b,20", "d,40", "c,3"), status="waiting")
+    assert await statuses(api, "gate") == ["succeeded", "waiting", "succeeded", "waiting"]
