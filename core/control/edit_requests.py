@@ -170,7 +170,7 @@ def _given_inputs(
         and source != connected.get(name)
     }
     dropped = [name for name in run.profile if name not in job.inputs and (overwrites or name in last)]
-    return InputChanges(replaced, dropped, keeps_others_rows=not overwrites)
+    return InputChanges(replaced, dropped, is_given=True, keeps_others_rows=not overwrites)
 
 
 def _without_thread_id(job: Row) -> Row:

@@ -16,7 +16,7 @@ from . import rows, sources
 from .erasure import Erasure, erase_rows
 
 DRAFT = "+edit"
-GIVEN = "="  # with an input's name: its rows as a job last gave them, once people have added or removed some
+GIVEN = "="  # with an input's name: its rows as a job last gave them, once people have changed them
 _TRIED = "<"  # likewise: its rows before a trial
 
 
@@ -26,6 +26,7 @@ class InputChanges:
     dropped: list[str] = field(default_factory=list)
     added: dict[str, Input] = field(default_factory=dict)
     removed: dict[str, list[str]] = field(default_factory=dict)
+    is_given: bool = False  # by a job file or a schedule, which will give its rows again
     keeps_others_rows: bool = False  # what is replaced leaves alone the rows that people have added or removed
     restored: dict[str, Row] | None = None  # the profile before a trial, whose rows come back
     as_in: int | None = None  # the revision whose uploaded rows come back
@@ -63,8 +64,9 @@ class InputEdit:
                 continue
             source = connected[name] if source.thread == run.thread_id else source
             if source.connection is None:
-                await self._replace(name, source, keeps_others_rows=changes.keeps_others_rows)
+                await self._replace(name, source, changes)
             elif refresh or source != connected.get(name):
+                await inputs.remove(conn, run.id, [GIVEN + name])
                 self.profile[name] = await sources.leave_unread(conn, run, run, name, source)
         for name, keys in changes.removed.items():
             await self._keep_as_given(name)
@@ -96,19 +98,23 @@ class InputEdit:
                 await inputs.copy_past(conn, run_id, name, revision, DRAFT)
                 await self._note(name, known, await rows.merge(conn, run_id, name, DRAFT, {}, self._since))
 
-    async def _replace(self, name: str, source: Input, *, keeps_others_rows: bool) -> None:
-        conn, run_id = self._conn, self._run.id
+    async def _replace(self, name: str, source: Input, changes: InputChanges) -> None:
+        conn, run_id, given = self._conn, self._run.id, GIVEN + name
         if source.thread is None and await inputs.fingerprint(conn, run_id, name) == fingerprint_of(source):
+            if changes.is_given:
+                await inputs.remove(conn, run_id, [given])
             return
+        if not changes.is_given and name in self.profile:
+            await self._keep_as_given(name)
         profile = await sources.read_into(conn, self._run, name, DRAFT, source, self._limits)
         self.notices += profile.get("notices", ())
         await inputs.remove(conn, run_id, [sources.last_reading(name)])
-        base = GIVEN + name if keeps_others_rows and await inputs.dataset_of(conn, run_id, GIVEN + name) else None
+        base = given if changes.keeps_others_rows and await inputs.dataset_of(conn, run_id, given) else None
         await self._note(name, profile, await rows.merge(conn, run_id, name, DRAFT, profile, self._since, base=base))
         if base:
             await inputs.share(conn, run_id, DRAFT, run_id, base)
-        else:
-            await inputs.remove(conn, run_id, [GIVEN + name])
+        elif changes.is_given:
+            await inputs.remove(conn, run_id, [given])
 
     async def _keep_as_given(self, name: str) -> None:
         conn, run = self._conn, self._run

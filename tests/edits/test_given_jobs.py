@@ -5,8 +5,11 @@ import json
 import pytest
 from ruamel.yaml import YAML
 
+from perdure.core.control import edit_requests
 from perdure.core.edits.given_jobs import merged
 from perdure.core.spec.errors import Conflict
+from perdure.core.spec.job import read_job
+from perdure.core.store import runs
 from support.jobs import EXTRACT, SAVE, SIZED, granted, job, post
 from support.outside import note
 
@@ -56,3 +59,26 @@ async def test_a_job_file_and_a_colleague_keep_one_table(api, outside, thread, p
     )
     assert [run["thread_id"] for run in (await api.ok("GET", "/v1/runs"))["data"]] == ["job"]
     assert "Added the column 'size' to 'extract'." in (await processes.command("history", "job")).stdout
+
+
+async def test_a_job_file_leaves_alone_the_rows_of_a_colleague_who_gave_the_whole_input(api, thread):
+    def notes(*numbers):
+        return {"notes": {"items": [note(number) for number in numbers]}}
+
+    async def give(*numbers, **how):
+        async with api.services.db.transaction() as conn:
+            run = await runs.get(conn, (await runs.find(conn, "default", "job")).id, lock=True)
+            given = read_job(job(0, inputs=notes(*numbers)))
+            await edit_requests.give(conn, api.services, run, "me", "job.yaml", given, night=False, **how)
+        await api.rests("succeeded")
+        return [int(key[1:]) for key in await thread.table()]
+
+    await api.finish(job(2))
+    assert await give(0, 1) == [0, 1]
+    await thread.edit(inputs=notes(0, 1, 7))
+    assert await give(0, 1, 2) == [0, 1, 7, 2]
+    await thread.edit(inputs=notes(0, 8))
+    assert await give(0, 8) == [0, 8]
+    assert await give(0, 1) == [0, 1]
+    await thread.edit(inputs=notes(0, 9))
+    assert await give(0, 1, overwrites=True) == [0, 1]
