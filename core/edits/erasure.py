@@ -46,8 +46,7 @@ async def erase_rows(conn: Connection, snapshot: Snapshot, name: str, keys: list
     await approval_moves.erase(conn, run.id, step_ids, positions, None if are_numbered else keys)
     below = [child.id for step in steps_over(snapshot, name) for child in snapshot.descendants(step, positions)]
     # A row that has left the input has lost its subplans' steps, and only its key tells what was theirs.
-    subplans = {step.id for plan in plans for step in steps_over(plan, name) if step.spec.strategy == "subplan"}
-    supervisors = [] if are_numbered else [(step_id, key) for step_id in subplans - others for key in keys]
+    supervisors = [] if are_numbered else [(step_id, key) for step_id in own for key in keys]
     await steps.erase_children(conn, run.id, below, supervisors)
     await corrections.erase(conn, run.id, step_ids, identities)
     await audits.erase_gold(conn, run.id, step_ids, positions)
