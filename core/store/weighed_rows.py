@@ -9,9 +9,9 @@ async def of_wording(conn: Connection, lineage: str, wording: str, share: float)
     return {row["content"].hex: row["chosen"] for row in await many(conn, sql, lineage, wording, share)}
 
 
-async def chosen(conn: Connection, lineage: str, wording: str) -> frozenset[str]:
-    sql = "SELECT content FROM weighed_rows WHERE (lineage, wording) = (%s, %s) AND chosen"
-    return frozenset(row["content"].hex for row in await many(conn, sql, lineage, wording))
+async def chosen(conn: Connection, lineage: str, wording: str, most_share: float = 1) -> frozenset[str]:
+    sql = "SELECT content FROM weighed_rows WHERE (lineage, wording) = (%s, %s) AND chosen AND share <= %s"
+    return frozenset(row["content"].hex for row in await many(conn, sql, lineage, wording, most_share))
 
 
 async def add(conn: Connection, lineage: str, wording: str, share: float, weighed: dict[str, bool]) -> None:

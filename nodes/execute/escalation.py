@@ -1,6 +1,6 @@
 """Before a step ends, its most doubtful rows start over, for its stronger model."""
 
-from ...core.accuracy.escalations import weigh, wording_mark
+from ...core.accuracy.escalations import taken_up_mark, weigh, wording_mark
 from ...core.durable.active import ActiveRun
 from ...core.runs import restarts
 from ...core.runs.snapshot import Snapshot
@@ -13,7 +13,7 @@ from ...core.store.records import StepRecord
 
 
 async def escalate_doubtful(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> bool:
-    """Returns whether any rows were weighed."""
+    """Returns whether any rows were weighed or started over."""
     share = step.spec.doubtful_share
     if share is None or not step.spec.fills_rows:
         return False
@@ -24,13 +24,16 @@ async def escalate_doubtful(run: ActiveRun, snapshot: Snapshot, step: StepRecord
         return False
 
     async def save(conn: Connection) -> None:
-        await weighed_rows.add(conn, snapshot.run.lineage, wording_mark(snapshot, step), share, weighing.marks)
-        if weighing.positions:
-            await restarts.retry_items(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True), weighing.positions)
+        lineage, taken_up = snapshot.run.lineage, weighing.taken_up
+        await weighed_rows.add(conn, lineage, wording_mark(snapshot, step), share, weighing.marks)
+        if taken_up:
+            marks = dict.fromkeys(taken_up.values(), True)
+            await weighed_rows.add(conn, lineage, taken_up_mark(snapshot, step), share, marks)
+            await restarts.retry_items(conn, snapshot, step, Restart(ITEM_OUTDATE, reuse=True), sorted(taken_up))
 
-    if weighing.marks:
+    if has_news := bool(weighing.marks or weighing.taken_up):
         await run.change(snapshot, "redo", save)
-    return bool(weighing.marks)
+    return has_news
 
 
 async def chosen_in(run: ActiveRun, snapshot: Snapshot, step: StepRecord) -> frozenset[str]:

@@ -1,5 +1,7 @@
 """`escalate` with `share` and `when`."""
 
+import asyncio
+
 import pytest
 
 from support.batching import OutsideWithBatches
@@ -34,6 +36,30 @@ async def test_the_doubtful_share_is_chosen_once_and_before_anything_acts_on_it(
     night = await edit(api, outside, **adding(*map(ticket, range(39, 48))))
     assert (len(night), to_strong(night)) == (10, [44])
     assert await api.outputs("label") == {f"t{n}": {"topic": truth(n)} for n in range(48)}
+
+
+async def test_a_fork_takes_up_the_rows_that_its_parent_chose_while_both_were_at_work(api, outside):
+    last_goes_on, wrong = asyncio.Event(), wrong_about(7)
+
+    async def script(asked):
+        if asked.number == 12:
+            await last_goes_on.wait()
+        return wrong(asked)
+
+    outside.script = script
+    await api.start(tickets_job(13, TENTH))
+    await outside.until(lambda: len(outside.asked) == 13)
+    await api.control("fork", {"thread_id": "copy"})
+    await api.until(lambda run: run["steps"] and run["steps"][0]["succeeded"] == 12, "copy")
+    await api.control("pause", thread="copy")
+    await api.rests("paused", "copy")
+    last_goes_on.set()
+    await api.rests("succeeded")
+    await api.control("resume", thread="copy")
+    await api.rests("succeeded", "copy")
+
+    assert (await api.outputs("label", "copy"))["t7"] == {"topic": truth(7)}
+    assert (len(outside.asked), to_strong(outside.asked)) == (14, [7])
 
 
 async def test_a_budget_stops_the_strong_model_and_batches_go_on(launch, outside):
