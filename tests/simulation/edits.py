@@ -123,8 +123,8 @@ async def try_out(person, run):
 
 
 async def reask(person, run):
-    """Once every row has its first answer, since it would be a matter of luck which of the others saw the example."""
-    if not await person.sees_succeeded(run, "sort"):
+    """Once each run has a first answer for every row, or luck would decide which of them learn from the example."""
+    if not all([await person.sees_succeeded(each, "sort") for each in person.wanted_runs]):
         return False
     correction = {"step": "sort", "key": MISTAKEN, "cells": {"desk": "billing"}}
     if not await person.do(run, "items", correction, method="PATCH"):

@@ -127,6 +127,9 @@ def _surplus_calls(trial, passed_through):
         allowed |= Counter({(step, key): count * times for (step, key), count in one_run.items() if step == key})
     # Runs that link their rows at the same time search different tables, and so offer a row different candidates.
     allowed |= Counter({(step, key): len(runs) for step, key in allowed if step in LINK_STEPS})
+    # Runs with different corrections show a row different examples, and may be asking for it at the same time.
+    if len({run.recipe.corrections for run in runs}) > 1:
+        allowed += Counter({(step, key): len(runs) - 1 for step, key in allowed if step == "extract"})
     surplus = _by_item(paid) - allowed
     return surplus and f"A recorded reply was paid for again. Too many: {surplus}"
 
