@@ -7,9 +7,11 @@ import asyncio
 import contextlib
 from datetime import timedelta
 
+import psycopg
 from psycopg.errors import LockNotAvailable
 
-from .database import APPLICATION, Connection, Database, change, one
+from ..spec.jsons import Row
+from .database import APPLICATION, Connection, Database, change, connection_options, one
 
 _LOOK_SECONDS = 0.05
 
@@ -24,7 +26,9 @@ async def end_frozen(db: Database, run_ids: list[int], lease_seconds: float) -> 
             waiting = asyncio.create_task(_wait_for_lock(waiter, run_id))
             try:
                 while not (await asyncio.wait([waiting], timeout=_LOOK_SECONDS))[0]:
-                    await db.read(_end_silent_blockers, pid, lease_seconds / 2)
+                    # Not the pool's, since the rest of that may be waiting for the same lock.
+                    async with await psycopg.AsyncConnection[Row].connect(db.url, **connection_options()) as looker:
+                        await _end_silent_blockers(looker, pid, lease_seconds / 2)
             finally:
                 await waiting
 

@@ -6,6 +6,8 @@ import signal
 import psycopg
 import pytest
 
+from perdure.core.store.database import Database
+from perdure.core.store.frozen_locks import end_frozen
 from support.api import eventually
 from support.endings import answer_until_the_end, hold
 from support.jobs import EXTRACT, granted, job, post
@@ -128,6 +130,19 @@ async def test_a_frozen_worker_loses_a_lock_that_another_transaction_has_shared(
     fleet.spawn(**LEASE)
     await asyncio.wait_for(api.rests("succeeded"), 30)  # well before Postgres would end an idle transaction itself
     await eventually(lambda: not fleet.sql("SELECT 1 FROM procrastinate_workers WHERE id = %s", sleeper.id))
+
+
+async def test_a_frozen_lock_is_taken_though_other_tasks_hold_the_rest_of_the_pool(api, fleet, database):
+    await api.start(job(2))
+    await frozen_at(fleet, "inside:release:1", **LEASE)
+    (run,) = fleet.sql("SELECT id FROM runs")
+    unlocked = "SELECT 1 FROM runs FOR NO KEY UPDATE SKIP LOCKED"
+    assert not fleet.sql(unlocked)
+
+    async with Database(database, pool_size=2) as db, db.connection():  # as by one that waits for the same lock
+        await end_frozen(db, [run["id"]], lease_seconds=0)
+
+    await eventually(lambda: fleet.sql(unlocked), 10)
 
 
 async def test_a_worker_that_freezes_while_it_takes_over_holds_up_no_other(api, fleet):
