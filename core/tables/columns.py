@@ -108,13 +108,8 @@ class TypedColumn:
 
     def _read(self, distinct: list[GridCell]) -> dict[str, dict[Any, Any]]:
         """The values under each reading that fits them all."""
-        read: dict[str, dict[Any, Any]] = {}
-        for key in self.readings:
-            if key == "," and "." in read and "".join(map(str, distinct)).isdigit():
-                read[key] = read["."]  # whole numbers are the same with either mark
-            elif values := _read_all(self._parsers[key], distinct):
-                read[key] = values
-        return read
+        read = {key: _read_all(self._parsers[key], distinct) for key in self.readings}
+        return {key: values for key, values in read.items() if values}
 
     def _note_currencies(self, distinct: list[GridCell]) -> None:
         words = " ".join(map(str, distinct))

@@ -1,7 +1,6 @@
 """An input's items as they are stored: numbered, each with a key and an identity that outlasts a change of position."""
 
 import gc
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -43,8 +42,7 @@ class Repeats:
 
 
 def hash_of(value: object) -> bytes:
-    """The first ten bytes of its `digest`. Stored identities are made from it."""
-    return hashlib.sha256(encode((value,), sort_keys=True)).digest()[:10]
+    return bytes.fromhex(digest(value)[:20])
 
 
 class Entries:
