@@ -8,13 +8,12 @@ from perdure.core.runs.snapshot import load_snapshot
 from perdure.core.store import items, runs
 from support.acting import replans, statuses, the_question
 from support.api import step_of
-from support.jobs import EXTRACT, SAVE, SIZED, granted, job, post
+from support.jobs import EXTRACT, SAVE, SIZED, TAG, granted, job, post
 from support.outside import Reply, call_tool, fitting, never, note
 from support.site import sql
 
 MINE = {"about": "mine"}
 ANSWERS = {f"n{n}": f"answer {n}" for n in range(4)}
-TAG = {"id": "tag", "action": "Tag it.", "for_each": "extract", "fields": [{"name": "tag"}], "on_failure": "continue"}
 
 
 def refusing(number):
@@ -303,46 +302,6 @@ async def test_a_burst_of_corrections_rewrites_the_file_once(launch):
     assert run["artifacts"][0]["version"] == 2 and (await api.artifact("notes.csv")).count("mine") == 5
 
 
-async def test_a_renamed_column_keeps_its_cells_and_corrections_and_asks_nothing(api, thread):
-    await api.finish(job(2))
-    await thread.patch("n1", cells=MINE)
-    for field in ({"name": "topic", "renamed_from": "about"}, {"name": "about"}):
-        run, asked = await thread.edit(EXTRACT | {"fields": [field]})
-        assert (asked, run["set_aside"], await thread.column(field["name"])) == (
-            [],
-            [],
-            {"n0": "answer 0", "n1": "mine"},
-        )
-    assert (await api.list("revisions"))[1]["changes"] == ["Renamed the column 'about' of 'extract' to 'topic'."]
-
-
-async def test_a_rename_that_a_later_step_does_not_follow_is_refused_and_changes_nothing(api, thread):
-    def query(sql):
-        return SAVE | {"id": "count", "tool": "query", "args": {"sql": sql}}
-
-    counting, quoting = query("SELECT count(about) AS n FROM extract"), TAG | {"action": "Tag {{ item.about }}."}
-    chart = SAVE | {"id": "chart", "tool": "write_chart", "where": "false"}
-    chart["args"] = {"source": "extract", "name": "a.svg", "x": "key", "y": ["about"]}
-    await api.finish(job(2, EXTRACT, quoting, counting, chart))
-    await thread.patch("n1", cells=MINE)
-    before = await api.rests("succeeded")
-    new_step = EXTRACT | {"id": "read"}
-    new_column = EXTRACT | {"fields": [{"name": "topic", "renamed_from": "about"}]}
-    for steps, cause in (
-        ([new_step, quoting], "step 'tag': 'extract' is no input"),
-        ([new_column, quoting], "step 'tag': 'item' has no field 'about'"),
-        ([new_step, counting], "'count' still reads the table 'extract'"),
-        ([new_column, counting], "'count' still reads the column 'about' of 'extract', which is now 'topic'"),
-        ([new_column, chart], "'chart' still reads the column 'about'"),
-    ):
-        refused = await api.http.post("/v1/runs/job/edit", json={"plan": {"steps": steps}})
-        assert refused.status_code == 422 and cause in refused.json()["detail"]
-    assert await api.run() == before
-
-    run, asked = await thread.edit(new_column, query("SELECT max(topic) AS about FROM extract"))
-    assert (run["result"], asked) == ({"rows": [MINE]}, [])
-
-
 async def test_a_worker_that_has_not_heard_of_an_edit_finds_none_of_the_items_that_it_started_over(api):
     await api.finish(job(2))
     db = api.services.db
@@ -353,40 +312,6 @@ async def test_a_worker_that_has_not_heard_of_an_edit_finds_none_of_the_items_th
         now = (await load_snapshot(conn, run.id)).steps["extract"]
         found = [await items.ready(conn, run.id, step, "notes", None, 0, 9, [], 9) for step in (as_seen, now)]
     assert list(map(len, found)) == [0, 2]
-
-
-async def test_a_removed_row_is_left_in_no_version_of_a_file_and_in_no_earlier_result(api, thread, database):
-    listed = SAVE | {"id": "listed", "tool": "query", "args": {"sql": "SELECT * FROM extract"}}
-    each = SAVE | {"id": "each", "for_each": "extract", "tool": "write_file"}
-    each["args"] = {"name": "{{ key }}.txt", "content": "{{ item.about }}"}
-    apart = SAVE | {"id": "apart", "tool": "write_file", "args": {"name": "apart.txt", "content": "No row."}}
-    await api.finish(job(2, EXTRACT, TAG, SAVE, each, apart, listed))
-    await thread.edit(add={"notes": {"items": [note(7)]}})
-    await thread.edit(EXTRACT, SAVE, each, apart, listed, add={"notes": {"items": [note(8)]}})
-    run, asked = await thread.edit(remove={"notes": ["n7"]})
-
-    async def status(name, version):
-        return (await api.http.get(f"/v1/runs/job/artifacts/{name}", params={"version": version})).status_code
-
-    assert [await status("notes.csv", version) for version in (1, 2, 3, 4)] == [200, 404, 404, 200]
-    assert [await status(name, 1) for name in ("n7.txt", "n8.txt", "apart.txt")] == [404, 200, 200]
-    assert not asked and len(run["result"]["rows"]) == 3 and "answer 8" in await api.artifact("notes.csv")
-    assert list(await thread.table("tag", revision=2)) == list(await thread.table("listed", revision=1)) == ["n0", "n1"]
-    for table in ("items", "item_history", "calls", "revisions", "runs"):
-        assert not sql(database, f"SELECT 1 FROM {table} t WHERE t::text ~ 'answer 7'"), table
-    assert not sql(database, "SELECT 1 FROM blobs WHERE position('answer 7' IN content) > 0")
-
-
-async def test_a_removed_row_is_left_in_no_question_to_a_person(api, outside, thread, database):
-    await api.finish(job(3, EXTRACT, post(outside), tools=granted("always"), pilot=2), "waiting")
-    while (await api.until(lambda run: run["status"] in ("waiting", "succeeded")))["status"] == "waiting":
-        for approval in await api.pending():
-            await api.decide(approval, "reject" if approval["key"] == "n1" else "approve")
-    assert len(sql(database, "SELECT 1 FROM approvals t WHERE t::text ~ 'answer 1'")) > 1
-    await thread.edit(remove={"notes": ["n1"]})
-    assert not sql(database, "SELECT 1 FROM approvals t WHERE t::text ~ 'answer 1'")
-    (pilot,) = (each for each in await api.list("approvals") if each["kind"] == "pilot" and each["step"] == "extract")
-    assert [item["key"] for item in pilot["request"]["items"]] == ["n0"]
 
 
 async def test_a_stored_plan_keeps_braces_that_are_no_template(api, outside, thread, database):
@@ -406,28 +331,6 @@ async def test_a_revision_that_was_only_saving_a_correction_has_not_been_cancell
     assert corrected["status"] == "queued"
     await api.control("edit", {"plan": {"steps": [SIZED, SAVE]}})
     assert (await api.list("revisions"))[0]["status"] == "succeeded"
-
-
-async def test_corrections_stay_with_their_columns_when_a_name_passes_from_one_to_another(api, thread):
-    def columns(**first_names):
-        fields = [
-            {"name": name, "description": first} | ({"renamed_from": first} if first != name else {})
-            for name, first in first_names.items()
-        ]
-        return EXTRACT | {"fields": fields}
-
-    await api.finish(job(1, columns(amount="amount", total="total")))
-    await thread.patch("n0", cells={"amount": "net", "total": "gross"})
-    await thread.edit(columns(net="amount", amount="total"))
-    assert (await thread.table())["n0"] == {"net": "net", "amount": "gross"}
-    await thread.edit(back_to=1)
-    assert (await thread.table())["n0"] == {"amount": "net", "total": "gross"}
-
-    await thread.edit(columns(net="amount"))
-    await thread.edit(columns(net="amount", amount="amount"))
-    await thread.patch("n0", cells={"amount": "another"})
-    await thread.edit(columns(net="amount"))
-    assert await thread.column("net") == {"n0": "net"}
 
 
 async def test_rows_that_have_acted_are_asked_about_when_they_come_from_another_input(api, outside, thread):

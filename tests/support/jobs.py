@@ -10,6 +10,7 @@ EXTRACT = {
     "on_failure": "continue",
 }
 SIZED = EXTRACT | {"fields": [*EXTRACT["fields"], {"name": "size", "type": "integer"}]}
+TAG = {"id": "tag", "action": "Tag it.", "for_each": "extract", "fields": [{"name": "tag"}], "on_failure": "continue"}
 LEASE = {
     "id": "extract",
     "action": "Extract the tenant and the rent.",
