@@ -33,7 +33,7 @@ from .caller import Caller
 from .inputs.file_texts import names_text
 from .inputs.groups import Groups
 from .inputs.item_view import ItemView, earlier_results
-from .inputs.shown_data import ShownData
+from .inputs.shown_data import ShownData, as_told_to_agent
 from .inputs.step_data import StoredData
 from .waits import Waits
 
@@ -239,7 +239,12 @@ class Attempt(Caller):
         call = ToolCall(args, grant, run.services.settings, self.data)
         if tool.acts(args):
             data = StoredData(run, self.step.record, self.item, may_wait=False)  # or the action would be left in doubt
-            return await self.ledger.perform(tool, replace(call, data=data))
+            try:
+                return await self.ledger.perform(tool, replace(call, data=data))
+            except Failure as failure:
+                if self.spec.asks_model and name in references.READS_INPUTS and hidden_in(run.snapshot).by_input:
+                    raise as_told_to_agent(failure) from None
+                raise
         if self._may_reach_model(name):
             call = replace(call, data=ShownData(run, self.step.record, self.item))
         if grant.rpm:

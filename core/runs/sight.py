@@ -109,6 +109,11 @@ def tested_by(snapshot: Snapshot, step: StepRecord) -> set[str]:
     return hidden_around(snapshot, step).tested_by(_on_top(snapshot, step))
 
 
+def safe_columns(snapshot: Snapshot, step: StepRecord) -> set[str] | None:
+    """Of the rows that the step's items came from, if any other may be a hidden column under a new name."""
+    return hidden_around(snapshot, step).safe_columns(_on_top(snapshot, step))
+
+
 def _on_top(snapshot: Snapshot, step: StepRecord) -> Step:
     return step.spec if step.parent is None else as_if_on_top(snapshot, step.spec, snapshot.steps[step.parent])
 

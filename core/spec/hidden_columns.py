@@ -8,10 +8,23 @@ from . import references
 from .expressions import as_template, bare, templates_in
 from .job import Step
 from .jsons import Row, show
+from .links import linked_columns, linked_source
 
 _WHOLE_ROWS = re.compile(
     r"(?i)(?:\bselect|\bdistinct|\ball|[,.])\s*\*|\bcolumns\s*\(|(?:\A|\()\s*(?:from|table|summarize|(?:un)?pivot)\s"
 )
+_TABLES_WITH_COMMAS = re.compile(r"(?i)\bfrom\s+(?:\w+(?:\s+as)?(?:\s+\w+)?\s*,\s*)+")
+_NAME_AS_VALUE = re.compile(r"(?i)(?:\b(?:select|distinct|then|else)\s|[(\[,:=|])\s*(?=(\w+)\b(?!\s*[.(]))")
+
+
+def _takes_whole_rows(sql: str, table: str, columns: set[str]) -> bool:
+    """As with `*`, or by using the table's name or its alias as a value: `SELECT to_json(t) FROM notes t`."""
+    if _WHOLE_ROWS.search(sql):
+        return True
+    sql = sql.replace('"', "").lower()
+    aliases = re.findall(rf"\b{re.escape(table.lower())}\s+(?:as\s+)?(?!where\b|order\b)(\w+)", sql)
+    names = {table.lower(), *aliases} - {column.lower() for column in columns}
+    return not names.isdisjoint(_NAME_AS_VALUE.findall(_TABLES_WITH_COMMAS.sub("from ", sql)))
 
 
 def _sides(step: Step) -> list[Step]:
@@ -25,6 +38,11 @@ def _sides(step: Step) -> list[Step]:
 def _told(step: Step) -> list[str]:
     """The templates whose values its model is shown."""
     return [*references.wording_templates(step), *map(as_template, step.show), *references.choice_templates(step)]
+
+
+def _given(step: Step) -> list[str]:
+    """The templates whose values its tool or code gets."""
+    return list(templates_in([step.args, step.runtime_context, step.configurable]))
 
 
 class HiddenColumns:
@@ -95,6 +113,7 @@ class HiddenColumns:
         if step.id not in self._holding:
             self._holding[step.id] = set()  # a plan that is not yet checked may have a cycle
             held = {column for name in self.by_input for column in self._read_by(step, name) & self.by_input[name]}
+            held |= self._renamed_in(step, _given(step)) | self._renamed_and_included(step)
             self._holding[step.id] = held | self.passed_to(step) | self._in_file_read_by(step)
         return self._holding[step.id]
 
@@ -112,7 +131,8 @@ class HiddenColumns:
     def _hidden_named(self, step: Step, expressions: Iterable[str | None]) -> set[str]:
         templates = [as_template(each) for each in expressions if each]
         names = self.by_input.keys() & self._inputs_behind(step)
-        return {column for name in names for column in self._named(step, templates, name) & self.by_input[name]}
+        named = {column for name in names for column in self._named(step, templates, name) & self.by_input[name]}
+        return named | self._renamed_in(step, templates)
 
     def passed_to(self, step: Step) -> set[str]:
         """The hidden columns that may be in the results which a step reads."""
@@ -123,13 +143,12 @@ class HiddenColumns:
         columns, included = self._columns(name), step.args.get("include")
         if step.code and set(step.tools) & set(references.READS_INPUTS):
             return columns
-        given = templates_in([step.args, step.runtime_context, step.configurable])
-        read = self._named(step, given, name) if name in self._inputs_behind(step) else set()
+        read = self._named(step, _given(step), name) if name in self._inputs_behind(step) else set()
         read |= set(references.tables_named(show(included), columns)) if included else set()
         if name not in self._inputs_read(step):
             return read
         sql = show(step.args.get("sql"))
-        picks_columns = step.tool == "query" and not _WHOLE_ROWS.search(sql)
+        picks_columns = step.tool == "query" and not _takes_whole_rows(sql, name, columns)
         return read | set(references.tables_named(sql, columns)) if picks_columns else columns
 
     def kept_from(self, step: Step) -> Step:
@@ -147,19 +166,51 @@ class HiddenColumns:
             return set()
         if not step.asks_model:  # its judge is shown the item as a call would be, and the result
             return self.held_by(step) | self.exposed_by(step.model_copy(update={"tool": None, "code": None}))
-        exposed = self.passed_to(step) | self._hidden_named(step, [step.by]) | self._renamed_for(step)
+        exposed = self.passed_to(step) | self._hidden_named(step, [step.by]) | self._renamed_in(step, _told(step))
         for side in _sides(step):
             for name, columns in self.shown_by(side).items():
                 exposed |= columns & self.by_input.get(name, set())
         return exposed
 
-    def _renamed_for(self, step: Step) -> set[str]:
-        """A tool's rows may have a hidden column under any name, so `input` is safe only as far as it was shown."""
-        chain = references.chain_behind(step, self._steps)
-        if not chain or references.origin_of(step.for_each, self._steps) in self._inputs:
+    def safe_columns(self, step: Step) -> set[str] | None:
+        """A tool's rows may have a hidden column under any name, so they are safe only as far as they were shown.
+
+        Gives those columns of the rows that the step's items came from, or None if none can be a renamed one.
+        """
+        *later, first = [step, *references.chain_behind(step, self._steps)]
+        if first.for_each is None or bare(first.for_each) in self._inputs or not self.passed_to(first):
+            return None
+        if first.asks_model and not first.show:
+            return None
+        shown = [
+            references.columns_named(_told(each), ["item", "input"] if each is first else ["input"])
+            for each in (first, *later)
+            if each.asks_model or each.show
+        ]
+        return None if None in shown else {column for columns in shown for column in columns or ()}
+
+    def _renamed_among(self, source: str | None, columns: set[str] | None) -> set[str]:
+        """The hidden columns that may be among these, or all, of the rows that the source's items came from."""
+        step = self._steps.get(bare(source or ""))
+        safe = self.safe_columns(step) if step else None
+        if step is None or safe is None or (columns is not None and columns <= safe):
             return set()
-        shown, named = references.columns_shown(chain[-1], "item"), references.columns_named(_told(step), ["input"])
-        return set() if shown is None or (named is not None and named <= shown) else self.passed_to(chain[-1])
+        return self.passed_to([step, *references.chain_behind(step, self._steps)][-1])
+
+    def _renamed_in(self, step: Step, templates: list[str]) -> set[str]:
+        return self._renamed_among(step.for_each or step.over, references.columns_named(templates, ["input"]))
+
+    def _renamed_and_included(self, step: Step) -> set[str]:
+        included, held = step.args.get("include"), set[str]()
+        if not included:
+            return held
+        names = list(map(show, included)) if isinstance(included, list) else None  # a template may give any
+        for source in references.source_expressions(step.model_copy(update={"for_each": None})):
+            linked = linked_columns(self._steps.get(source), names or ())
+            held |= self._renamed_among(source, set(names) - linked.keys() if names else None)
+            if linked:
+                held |= self._renamed_among(linked_source(self._steps[source]), set(linked.values()))
+        return held
 
     def exposed_in(self, steps: list[Step]) -> Iterator[tuple[Step, set[str]]]:
         """For each step of a plan that a model wrote or changed, the hidden columns that would newly reach a model."""

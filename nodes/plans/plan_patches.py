@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from ...core.edits import staleness
 from ...core.runs.sight import hidden_in
 from ...core.runs.snapshot import Snapshot
 from ...core.spec import references
 from ...core.spec.errors import Failure
+from ...core.spec.hidden_columns import HiddenColumns
 from ...core.spec.job import Plan, Step
 from ...core.spec.jsons import Row, clip, show
 from ...core.spec.shapes import Lenient, listing, text
@@ -52,7 +54,34 @@ def read_patch(answer: Row, snapshot: Snapshot, rules: Rules, note: ReplanReques
     if plan == snapshot.plan and not by_person:
         raise plan_format.invalid("That changes nothing. Change the plan, or say why the goal is impossible.")
     redo += [step.id for step in snapshot.top if step.id in kept and kept[step.id].fields != step.spec.fields]
-    return ReworkedPlan(plan, clip(show(answer.get("reason") or note.text), 500), touched + redo if by_person else [])
+    redo = touched + redo if by_person else []
+    redo += _left_holding(snapshot, rules, hidden, [step for step in plan.steps if step.id not in redo], plan)
+    return ReworkedPlan(plan, clip(show(answer.get("reason") or note.text), 500), redo)
+
+
+def _left_holding(
+    snapshot: Snapshot, rules: Rules, hidden: HiddenColumns, repairs: list[Step], plan: Plan
+) -> list[str]:
+    """The steps whose kept results may hold a hidden column that nothing in the new plan would tell of.
+
+    They must be redone, or models would be shown those results. A step that may have acted is refused instead.
+    """
+    after, found = hidden.beside(plan.steps), []
+    for step in repairs:
+        old = snapshot.steps.get(step.id)
+        if old is None or old.spec == step or not old.count("succeeded"):
+            continue
+        is_redone = staleness.is_reshaped(old.spec, step) or staleness.lists_otherwise(old.spec, step)
+        if is_redone or not (dropped := hidden.held_by(old.spec) - after.held_by(step)):
+            continue
+        tools = [rules.toolbox.tools.get(name) for name in old.spec.tool_names]
+        if old.spec.code or any(tool and tool.acts(old.spec.args) for tool in tools):
+            raise plan_format.invalid(
+                f"The step '{step.id}' has finished items whose results may hold the column '{min(dropped)}', which "
+                "this job keeps from models. The changed step must still use that column."
+            )
+        found.append(step.id)
+    return found
 
 
 def _overwritten(snapshot: Snapshot, step: Step) -> list[str]:

@@ -9,11 +9,14 @@ from perdure.core.spec.errors import Failure
 from perdure.core.spec.hidden_columns import HiddenColumns
 from perdure.core.spec.job import Step
 from perdure.nodes.plans.plan_format import refuse_exposure
-from support.jobs import EXTRACT, SAVE, job
+from support.acting import replans
+from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import call_tool, note
+from support.sources import sqlite_file, store
 
 SHOWN = EXTRACT | {"show": ["item.text"]}
 ROWS = {"notes": {"items": [note(number) | {"iban": f"SECRET{number}"} for number in range(2)]}}
+IN_DISGUISE = "select to_json(n) as whole from query_table('notes') n"
 PROFILE = {"notes": {"columns": ["id", "text", "iban", "home town"]}}
 
 
@@ -50,6 +53,11 @@ def test_a_column_is_hidden_unless_some_step_shows_it(steps, expected):
         (tool("t", "query", sql="select n.* from notes n"), True),
         (tool("t", "query", sql="select * from extract"), False),
         (tool("t", "query", sql="summarize notes"), True),
+        (tool("t", "query", sql="select n from notes n"), True),
+        (tool("t", "query", sql="select key, to_json(Notes) from notes"), True),
+        (tool("t", "query", sql='select about, "n"::text from extract e, notes as "n"'), True),
+        (tool("t", "query", sql="select n.text, count(*) as n from extract e, notes n group by 1 order by n"), False),
+        (tool("t", "query", sql="select count(*) filter (where text > '') as notes from notes where key > ''"), False),
         (tool("t", "read", source="all.csv"), True),
         (tool("t", "read", source="other.csv"), False),
         ({"id": "t", "action": "Run.", "strategy": "code", "code": "mine", "tools": ["query"]}, True),
@@ -131,7 +139,7 @@ async def test_no_hidden_value_comes_by_an_expressions_error_an_old_file_or_a_mo
     plain = {"source": "extract", "name": "with errors.csv"}
     reads = {"id": "reads", "action": "Look.", "strategy": "react", "tools": ["find"], "depends_on": ["extract"]}
     patches = [
-        {"remove": ["save"], "steps": [tool("rows", "query", sql="select to_json(n) as whole from notes n")]},
+        {"remove": ["save"], "steps": [tool("rows", "query", sql=IN_DISGUISE)]},
         {"remove": [], "steps": [EXTRACT | {"for_each": "steps.rows.rows"}]},  # the only step that had a `show`
     ]
 
@@ -165,6 +173,11 @@ async def test_no_hidden_value_comes_by_an_expressions_error_an_old_file_or_a_mo
 PICKS = tool("q", "query", sql="select text from notes")
 RENAMES = tool("q", "query", sql="select text, iban as account from notes")
 OVER_ROWS = SHOWN | {"id": "rows", "for_each": "steps.q.rows"}
+THROUGH_TOOL = [
+    RENAMES,
+    tool("first", "python", code="1") | {"for_each": "steps.q.rows"},
+    OVER_ROWS | {"for_each": "first", "show": ["input.text"]},
+]
 OWN_CODE = {"id": "own", "action": "Run.", "for_each": "notes", "strategy": "code", "code": "mine"}
 GIVES_IBAN = OWN_CODE | {"args": {"iban": "{{ item.iban }}"}}
 
@@ -184,12 +197,82 @@ GIVES_IBAN = OWN_CODE | {"args": {"iban": "{{ item.iban }}"}}
         ([RENAMES, OVER_ROWS], RENAMES | {"max_attempts": 5}, False),
         ([RENAMES, OVER_ROWS], {"id": "next", "action": "See {{ input.account }}.", "for_each": "rows"}, True),
         ([RENAMES, OVER_ROWS], {"id": "next", "action": "See {{ input.text }}.", "for_each": "rows"}, False),
+        (THROUGH_TOOL, {"id": "next", "action": "See {{ input.account }}.", "for_each": "rows"}, True),
+        (THROUGH_TOOL, {"id": "next", "action": "See {{ input.text }}.", "for_each": "rows"}, False),
     ],
 )
 def test_a_models_step_is_refused_if_it_would_bring_a_hidden_column_to_any_model(before, written, is_refused):
     plan = [Step(**step) for step in {step["id"]: step for step in (SHOWN, *before, written)}.values()]
     with pytest.raises(Failure, match="keeps from models") if is_refused else contextlib.nullcontext():
         refuse_exposure(plan, hidden(SHOWN, *before))
+
+
+@pytest.mark.parametrize("column", ["account", "text"])
+def test_a_tool_that_takes_a_renamed_column_from_a_models_step_holds_it(column):
+    pair = {"id": "pair", "action": "Pair them.", "strategy": "match", "for_each": "extract", "against": "rows"}
+    takers = [
+        tool("own", "write_table", source="rows", name="a.csv", include=[column]),
+        tool("linked", "write_table", source="pair", name="b.csv", include=[f"match.{column}"]),
+        tool("each", "python", code="x", variables={"x": f"{{{{ input.{column} }}}}"}) | {"for_each": "rows"},
+    ]
+    columns = hidden(SHOWN, RENAMES, OVER_ROWS, pair, *takers)
+    assert [columns.held_by(Step(**each)) for each in takers] == [{"iban"} if column == "account" else set()] * 3
+
+
+async def test_an_agent_gets_no_hidden_value_by_including_it_renamed_or_from_a_databases_error(
+    launch, outside, tmp_path
+):
+    crm = sqlite_file(tmp_path / "crm.db")
+    crm.sql('CREATE TABLE topics ("key" text PRIMARY KEY, about text, iban integer)')
+    turns = [
+        call_tool("write_table", source="rows", name="a.csv", include=["text", "account"]),
+        call_tool("read", source="a.csv"),
+        call_tool("write_rows", **store(include=["iban"])["args"]),
+        call_tool("finish", text="done"),
+    ]
+    agent = {"id": "agent", "action": "Store.", "strategy": "react", "depends_on": ["extract", "rows"]}
+    agent["tools"] = ["write_table", "read", "write_rows"]
+    outside.script = lambda asked: turns.pop(0) if asked.tools else None
+    api = await launch(**crm.settings)
+    grant = {"write_rows": {"approval": "unattended"}}
+    await api.finish(job(0, SHOWN, RENAMES, OVER_ROWS, agent, inputs=ROWS, tools=grant))
+
+    _, read, refusal = (each["content"] for each in outside.asked[-1].body["messages"] if each["role"] == "tool")
+    assert ("Delivery note" in read, "SECRET" in read, "SECRET" in refusal) == (True, False, False)
+    assert "keeps from models" in refusal and "SECRET0" in str(await api.list("actions"))
+
+
+async def test_a_repair_leaves_no_result_that_holds_a_column_which_its_step_no_longer_names(api, outside):
+    look = tool("look", "python", code="x", variables={"x": "{{ item.iban }}"})
+    look |= {"for_each": "notes", "checks": ["key != 'n1'"], "max_attempts": 1, "on_failure": "reflect"}
+    repair = replans(tool("look", "python", code="x", variables={"x": "{{ item.text }}"}) | {"for_each": "notes"})
+    verdict = {"reason": "x", "verdict": "replan_step", "message": "Mend it."}
+    outside.script = lambda asked: repair(asked) or (verdict if "message" in asked.wants else None)
+    await api.finish(job(0, SHOWN, look, inputs=ROWS, success_criteria=["All is there."]))
+    assert "Step look" in outside.asked[-1].text
+    assert not [asked.text for asked in outside.asked if "SECRET" in asked.text]
+
+
+async def test_a_repair_of_a_step_that_has_acted_must_keep_its_hidden_column(api, outside):
+    def sending(*columns):
+        body = {column: f"{{{{ item.{column} }}}}" for column in columns}
+        return post(outside, for_each="notes", args={"method": "POST", "url": outside.url, "json": body})
+
+    repairs = [sending("text"), sending("text", "iban")]
+    verdict = {"reason": "x", "verdict": "replan_step", "message": "Mend it."}
+
+    def script(asked):
+        if "remove" in asked.wants:
+            return replans(repairs.pop(0))(asked)
+        return verdict if "message" in asked.wants else None
+
+    outside.script = script
+    outside.receiver = lambda got: web.json_response(got.body, status=400 if got.body == {"iban": "SECRET1"} else 200)
+    send = sending("iban") | {"on_failure": "reflect"}
+    steps = [SHOWN, send, SAVE | {"depends_on": ["post"]}]
+    await api.finish(job(0, *steps, inputs=ROWS, tools=granted("unattended"), success_criteria=["All is sent."]))
+    assert not [asked.text for asked in outside.asked if "SECRET" in asked.text]
+    assert not repairs and [action.body["iban"] for action in outside.actions].count("SECRET0") == 1
 
 
 def test_a_match_within_one_input_exposes_what_either_side_shows():

@@ -4,17 +4,18 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import cached_property
 
-from ...runs.sight import held_by, hidden_in, tested_by
+from ...runs.sight import held_by, hidden_in, safe_columns, tested_by
 from ...spec.errors import Failure
 from ...spec.expressions import bare
 from ...spec.jsons import without_names
 from ...spec.references import tables_named
-from ...spec.tools import Entry
+from ...spec.tools import Entry, as_row
 from ...store import files
 from ...store.records import StepRecord
 from .step_data import StoredData
 
 _ERROR_KEPT_BACK = "The cause may hold columns that this job keeps from models."
+_WITHOUT_VALUES = ("approval_expired", "connection_not_allowed", "missing_key", "rows_changed", "unknown_source")
 
 
 class ShownData(StoredData):
@@ -40,10 +41,14 @@ class ShownData(StoredData):
     async def entries(self, source: str, *, key: str | None = None, texts: bool = False) -> AsyncIterator[Entry]:
         own = self._hidden.get(bare(source), set())
         every = set[str]().union(*self._hidden.values())
-        hides_errors = self._has_hidden_in_errors(self._settled(bare(source)))
+        step = self._settled(bare(source))
+        hides_errors = self._has_hidden_in_errors(step)
+        safe = safe_columns(self._run.snapshot, step) if step and self._hidden else None
         async for entry in super().entries(source, key=key, texts=texts):
             error = _ERROR_KEPT_BACK if hides_errors and entry.error is not None else entry.error
             value, row = without_names(entry.value, own), without_names(entry.input, every)
+            if safe is not None:
+                row = {name: part for name, part in as_row(row).items() if name in safe}
             yield replace(entry, value=value, input=row, error=error)
 
     def _has_hidden_in_errors(self, step: StepRecord | None) -> bool:
@@ -71,3 +76,11 @@ class ShownData(StoredData):
 
 def _kept_back(name: str) -> Failure:
     return Failure("tool", "not_shown", f"'{name}' holds columns that this job keeps from models.", final=True)
+
+
+def as_told_to_agent(failure: Failure) -> Failure:
+    """Of an action that is given whole rows. A database's refusal may repeat any of their values."""
+    if failure.code in _WITHOUT_VALUES:
+        return failure
+    message = f"It failed with {failure.code}. {_ERROR_KEPT_BACK}"
+    return Failure(failure.kind, failure.code, message, final=failure.final)
