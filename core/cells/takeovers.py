@@ -9,7 +9,7 @@ from ..runs.snapshot import Snapshot, load_snapshot
 from ..runs.status import refuse_history, send_on
 from ..spec.cells import WHOLE
 from ..spec.errors import Invalid
-from ..store import corrections, events, notices, runs
+from ..store import corrections, events, notices, row_merges, runs
 from ..store.corrections import LoggedWord
 from ..store.database import Connection
 from ..store.records import Correction, RunRecord
@@ -60,6 +60,8 @@ async def _take_words(conn: Connection, run_id: int, source_id: int) -> list[_Ad
     our_words, their_words = [_by_cell(await corrections.last_words(conn, each)) for each in (run_id, source_id)]
     ours, theirs = [_by_cell(await corrections.of_run(conn, each)) for each in (run_id, source_id)]
     taken: dict[_Address, Correction | None] = {}  # None gives the cell back to the model
+    for cell in await _of_erased_rows(conn, run_id, source_id, list(their_words)):
+        del their_words[cell]
     for cell, word in their_words.items():
         our_word, own, other = our_words.get(cell), ours.get(cell), theirs.get(cell)
         if our_word and (either := own or other) and _are_of_entries(own, other):
@@ -75,6 +77,16 @@ async def _take_words(conn: Connection, run_id: int, source_id: int) -> list[_Ad
     for cell in [cell for cell in taken if taken[cell] is None]:
         await corrections.revert(conn, run_id, cell.step, cell.identity, [cell.field], their_words[cell].author)
     return list(taken)
+
+
+async def _of_erased_rows(conn: Connection, run_id: int, source_id: int, cells: list[_Address]) -> list[_Address]:
+    """Those of the source's cells whose rows this run has erased."""
+    erased = await row_merges.erased_identities(conn, run_id)
+    if not erased:
+        return []
+    theirs, of_any_input = await load_snapshot(conn, source_id), set[str]().union(*erased.values())
+    by_step = {step.id: erased.get(theirs.origin(step) or "", set()) for step in theirs.steps.values()}
+    return [cell for cell in cells if cell.identity in by_step.get(cell.step, of_any_input)]
 
 
 def _by_cell(found: list[_Said]) -> dict[_Address, _Said]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..cells import twins
 from ..runs import restarts
-from ..runs.snapshot import Snapshot
+from ..runs.snapshot import Snapshot, own_list
 from ..spec import references
 from ..spec.errors import NotFound
 from ..spec.jsons import clip
@@ -46,7 +46,8 @@ async def erase_rows(conn: Connection, snapshot: Snapshot, name: str, keys: list
     await approval_moves.erase(conn, run.id, step_ids, positions, None if are_numbered else keys)
     below = [child.id for step in steps_over(snapshot, name) for child in snapshot.descendants(step, positions)]
     # A row that has left the input has lost its subplans' steps, and only its key tells what was theirs.
-    supervisors = [] if are_numbered else [(step_id, key) for step_id in own for key in keys]
+    subplans = own & await steps.ever_subplans(conn, run.id)
+    supervisors = [] if are_numbered else [(step_id, key) for step_id in subplans for key in keys]
     await steps.erase_children(conn, run.id, below, supervisors)
     await corrections.erase(conn, run.id, step_ids, identities)
     await audits.erase_gold(conn, run.id, step_ids, positions)
@@ -57,19 +58,27 @@ async def erase_rows(conn: Connection, snapshot: Snapshot, name: str, keys: list
 
 
 async def erase_products(conn: Connection, run_id: int, erasure: Erasure) -> None:
-    """The files and the one-item results that may hold the rows. Their steps have been started over by now."""
+    """The files, and the results made from many rows at once, that may hold the rows. Their steps have started over."""
     writers: dict[str, restarts.Positions] = {}
-    lone: set[str] = set()
+    of_many: set[str] = set()
+    lists_of_groups: set[str] = set()
     for plan in erasure.plans:
+        whole_readers = staleness.readers_of(plan, erasure.name)
         start: dict[str, restarts.Positions] = {step.id: erasure.positions for step in steps_over(plan, erasure.name)}
-        start |= dict.fromkeys(step.id for step in staleness.readers_of(plan, erasure.name))
+        start |= dict.fromkeys(step.id for step in whole_readers)
+        of_many |= {step.id for step in whole_readers if step.spec.tool in references.READS_DATA}
         for step_id, positions in restarts.made_from(plan, start).items():
             writers[step_id] = restarts.joined(writers.get(step_id, []), positions)
-            if not plan.steps[step_id].spec.has_items:
-                lone.add(step_id)
-    await files.erase_artifacts(conn, run_id, writers, erasure.first_revision)
+            step = plan.steps[step_id]
+            if not step.spec.has_items or (positions is None and plan.first_of_chain(step).spec.by):
+                of_many.add(step_id)
+            if step.spec.by:
+                lists_of_groups.add(own_list(step))
+    first = erasure.first_revision
+    await files.erase_artifacts(conn, run_id, writers, first)
     readers = [step_id for step_id, positions in writers.items() if positions is None]
     await calls.erase_tool_results(conn, run_id, readers, list(references.READS_DATA))
-    if lone:
-        await revisions.erase_results(conn, run_id, list(lone), list(references.READS_INPUTS), erasure.first_revision)
+    if of_many:
+        await revisions.erase_results(conn, run_id, list(of_many), [*references.READS_INPUTS, "write_file"], first)
+        await row_merges.erase_archived(conn, run_id, list(lists_of_groups), first)
         await runs.set_result(conn, run_id, None)

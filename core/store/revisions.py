@@ -72,7 +72,7 @@ async def plans_since(conn: Connection, run_id: int, first: int) -> list[Row]:
 
 
 async def erase_results(conn: Connection, run_id: int, steps: list[str], tools: list[str], first: int) -> None:
-    """What these one-item steps gave from that revision on, what those tools gave them, and the run's results."""
+    """What these steps gave from that revision on, what those tools gave them, and the run's results."""
     of_steps = " WHERE run_id = %s AND step = ANY(%s::text[])"
     await change(conn, "DELETE FROM item_history" + of_steps + " AND until > %s", run_id, steps, first)
     sql = "DELETE FROM calls" + of_steps + " AND kind = 'tool' AND purpose = ANY(%s::text[])"
@@ -111,7 +111,7 @@ async def _drop_past_rows(conn: Connection, run_id: int, number: int) -> list[st
 
     A row that acted and left stays known, or its action would be repeated for a row that comes in its stead. So does
     one that an audit drew, or a new row could get its position. It keeps its value only if it has no key, since it may
-    then be known again by its `id`.
+    then be known again by its `id`. An erased row stays known while a fork or parent could bring its corrections back.
     """
     rows = await many(
         conn,
@@ -121,7 +121,9 @@ async def _drop_past_rows(conn: Connection, run_id: int, number: int) -> list[st
                     AND hashtext(e.identity) = hashtext(coalesce(h.identity, h.key))
                     AND e.identity = coalesce(h.identity, h.key) OFFSET 0)
                 OR position IN (SELECT position FROM audit_rows WHERE audit_id = ANY(ARRAY(
-                    SELECT id FROM audits WHERE run_id = %(run)s)))) AS stays
+                    SELECT id FROM audits WHERE run_id = %(run)s)))
+                OR until = 0 AND EXISTS (SELECT FROM runs WHERE id <> %(run)s
+                    AND lineage = (SELECT lineage FROM runs WHERE id = %(run)s))) AS stays
             FROM row_history h WHERE run_id = %(run)s AND until <= %(number)s
         ), dropped AS (
             DELETE FROM row_history WHERE ctid = ANY(ARRAY(SELECT place FROM past WHERE NOT stays))

@@ -239,6 +239,19 @@ async def erase(conn: Connection, run_id: int, name: str, keys: list[str]) -> li
     return [Erased(**row) for row in found]
 
 
+async def erased_identities(conn: Connection, run_id: int) -> dict[str, set[str]]:
+    """By input, of the rows that were erased and have not been added again."""
+    sql = """SELECT name, array_agg(coalesce(identity, key)) AS identities FROM row_history
+        WHERE run_id = %s AND until = 0 AND gone_at IS NOT NULL GROUP BY name"""
+    return {row["name"]: set(row["identities"]) for row in await many(conn, sql, run_id)}
+
+
+async def erase_archived(conn: Connection, run_id: int, names: list[str], first_revision: int) -> None:
+    """What `archive` has kept of these lists, from that revision on."""
+    sql = "DELETE FROM row_history WHERE run_id = %s AND name = ANY(%s::text[]) AND until > %s"
+    await change(conn, sql, run_id, names, first_revision)
+
+
 async def archive(conn: Connection, run_id: int, names: list[str]) -> None:
     """Before these datasets are dropped whole: earlier revisions' items still need their rows."""
     await change(

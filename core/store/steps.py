@@ -106,16 +106,23 @@ async def confirm(conn: Connection, run_id: int, step_id: str) -> None:
 
 
 async def erase_children(conn: Connection, run_id: int, ids: list[str], items: list[tuple[str, str]]) -> None:
-    """The replies, earlier results and questions of these steps, and of all that these items' subplans have had.
+    """The replies, earlier results, corrections and questions of these steps, and of all these items' subplans.
 
     An item is given by its step and its key, with which the ids of its children begin: `STEP[KEY]/`.
     """
     if ids or items:
         named = {"run": run_id, "ids": text_set(ids), "starts": text_set(f"{step}[{key}" for step, key in items)}
         theirs = " WHERE run_id = %(run)s AND (%(ids)s ? step OR %(starts)s ? split_part(step, ']/', 1))"
-        await change(conn, "DELETE FROM calls" + theirs, **named)
-        await change(conn, "DELETE FROM item_history" + theirs, **named)
+        for table in ("calls", "item_history", "corrections", "correction_log"):
+            await change(conn, "DELETE FROM " + table + theirs, **named)
         await change(conn, "DELETE FROM approvals" + theirs + " AND kind <> 'in_doubt'", **named)
+
+
+async def ever_subplans(conn: Connection, run_id: int) -> set[str]:
+    """The ids of the steps that were a `subplan` in any version of the run's plan."""
+    sql = """SELECT DISTINCT step->>'id' AS id FROM plans, json_array_elements(plan->'steps') step
+        WHERE run_id = %s AND step->>'strategy' = 'subplan'"""
+    return {row["id"] for row in await many(conn, sql, run_id)}
 
 
 async def set_trusted(conn: Connection, run_id: int, step_ids: list[str]) -> None:
