@@ -9,7 +9,8 @@ from ..spec.errors import Unreadable
 from ..spec.jsons import Row, encode
 from ..spec.large_results import told
 from ..spec.row_keys import key_in
-from ..tables.entries import Repeats, Spooling, hash_of
+from ..tables.entries import Repeats, hash_of
+from ..tables.spooling import Spooling
 from .sql import spooled_rows
 
 SAMPLE_ROWS, SAMPLE_BYTES = 5, 20_000

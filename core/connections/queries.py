@@ -12,8 +12,8 @@ import sqlalchemy
 from ..spec.jsons import Row
 from ..spec.references import tables_named
 from ..spec.row_keys import key_column
-from ..tables.entries import Spooling
 from ..tables.layout import unique_names
+from ..tables.spooling import Spooling
 from ..tables.values import json_value
 from .databases import Address
 from .declared_types import declared_types

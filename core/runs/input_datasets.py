@@ -16,9 +16,10 @@ from ..store import datasets, files, inputs
 from ..store.database import Connection, allow_idling
 from ..store.records import RunRecord
 from ..system.parser_process import parse_in_child
-from ..tables.entries import Entries, Spooling, list_entries, spool_table
+from ..tables.entries import Entries, list_entries
 from ..tables.profiles import Profile
 from ..tables.rows import check_table
+from ..tables.spooling import Spooling, spool_table
 from .archive_members import with_members
 from .texts import reader_version
 

@@ -6,7 +6,8 @@ Where two remain that give different values, the rest of the table decides, or e
 import re
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
-from itertools import islice
+from functools import lru_cache
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from ..spec.errors import Unreadable
@@ -16,8 +17,10 @@ from .options import TableOptions
 from .spellings import CURRENCY, POSIX_YEAR, parse_date, parse_number
 
 # These mean "no value" among numbers, dates and booleans. Among text they are text: NA is also Namibia.
-_MISSING = {"", "-", "–", "—", "na", "n/a", "n.a.", "nan", "null", "none", "\\n"}
-_MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_NO_VALUE = "- – — na n/a n.a. nan null none \\n #n/a #div/0! #value! #ref! #name? #num! #null!"
+_MISSING = {""} | {  # in any letter case
+    "".join(letters) for word in _NO_VALUE.split() for letters in product(*zip(word, word.upper(), strict=True))
+}
 _Parser = Callable[[GridCell], Any]
 _PARSERS: dict[str, _Parser] = {
     "boolean": lambda cell: {"true": True, "false": False}.get(str(cell).lower()),
@@ -26,15 +29,17 @@ _PARSERS: dict[str, _Parser] = {
     "dmy": lambda cell: parse_date(str(cell), "dmy"),
     "mdy": lambda cell: parse_date(str(cell), "mdy"),
 }
+_remembered_date = lru_cache(maxsize=4096)(parse_date)  # dates are slow to read, and come again in later batches
 _NEAR_YEARS = 10  # a year of two digits that would lie further ahead may as well be a century back
 _NAMES_A_DATE = re.compile(r"(?<![a-z])(?<!to[ _-])(?:date|datum|fecha)(?![a-z])", re.IGNORECASE)
 _SERIALS, _DAY_ZERO = range(10_000, 73_000), date(1899, 12, 30)  # as spreadsheets count the days of 1927 to 2099
+_MORE_THAN_FIGURES = re.compile(r"[^-0-9., ]")
 _MARKS = (".", ",")
 _RIVAL = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
 
 
 def is_missing(cell: GridCell) -> bool:
-    return isinstance(cell, str) and cell.lower() in _MISSING
+    return cell in _MISSING
 
 
 def numbers_in(cell: GridCell) -> list[float]:
@@ -58,8 +63,8 @@ class TypedColumn:
         self.notice: str | None = None  # on a cell that has left the column text. It follows the file's name.
         earliest = options.earliest_year or POSIX_YEAR
         self._parsers = _PARSERS | {
-            "dmy": lambda cell: parse_date(str(cell), "dmy", earliest),
-            "mdy": lambda cell: parse_date(str(cell), "mdy", earliest),
+            "dmy": lambda cell: _remembered_date(str(cell), "dmy", earliest),
+            "mdy": lambda cell: _remembered_date(str(cell), "mdy", earliest),
         }
         self.readings = [key for key in _PARSERS if _RIVAL.get(key, "") not in (options.date_order, options.decimal)]
         self._sums = {".": 0.0, ",": 0.0}
@@ -78,7 +83,7 @@ class TypedColumn:
 
     def observe(self, cells: Sequence[GridCell], lines: Sequence[int]) -> Observed:
         self.is_blank = self.is_blank and not any(cells)
-        distinct = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)] if self.readings else []
+        distinct = [cell for cell in dict.fromkeys(cells) if cell not in _MISSING] if self.readings else []
         if not distinct:
             return Observed(cells, {})
         read = self._read(distinct)
@@ -113,7 +118,7 @@ class TypedColumn:
 
     def _note_currencies(self, distinct: list[GridCell]) -> None:
         words = " ".join(map(str, distinct))
-        if words.strip("0123456789.,- "):
+        if _MORE_THAN_FIGURES.search(words):
             self._currencies.update(CURRENCY.findall(words))
         if len(self._currencies) > 1:
             self.readings = []

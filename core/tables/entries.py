@@ -1,23 +1,14 @@
 """An input's items as they are stored: numbered, each with a key and an identity that outlasts a change of position."""
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
-import orjson
-
-from ..spec.dataset_rows import DatasetRow
-from ..spec.errors import Invalid, Unreadable
-from ..spec.jsons import Row, clean, clip, digest, encode, show
-from ..spec.limits import FileLimits
-from ..spec.row_keys import MAX_KEY_CHARS, id_of, key_in, own_keys
-from .profiles import Profile
-from .rows import row_batches
+from ..spec.errors import Invalid
+from ..spec.jsons import Row, clip, digest, encode, show
+from ..spec.row_keys import MAX_KEY_CHARS, id_of, own_keys
 
 _BUCKETS = 8192
-_SHARED_FROM_BYTES = 100  # a shorter row takes less room than a reference to it
 
 
 class Repeats:
@@ -98,61 +89,11 @@ def computed_entries(name: str, values: list[Any]) -> list[Row]:
         entries = Entries(name)
         listed = [entries.entry(value, None) for value in values]
     for entry, own in zip(listed, own_keys(values) or (), strict=False):
-        entry["key"], entry["identity"] = _under_own_key(own, entry["key"], entry["identity"])
+        entry["key"], entry["identity"] = under_own_key(own, entry["key"], entry["identity"])
     return listed
 
 
-def _under_own_key(own: str, key: str, identity: str | None) -> tuple[str, str | None]:
+def under_own_key(own: str, key: str, identity: str | None) -> tuple[str, str | None]:
     """A computed row's actions and corrections are filed under its `id` or its content, whatever its key."""
     identity = identity or key
     return own, None if identity == own else identity
-
-
-@dataclass(frozen=True)
-class Spooling:
-    """How a child process writes an input's rows, so that its parent has only to pass them on to the database."""
-
-    name: str
-    key: str | None = None
-    lineage: str | None = None  # with this, long rows are shared with the lineage's other datasets
-    by_id: bool = False  # as a list's items are: by their `id`, where they have one
-    has_own_keys: bool = False  # they are computed, and their column `key` tells them apart
-
-    def write(self, batches: Iterable[list[Row]], lines: IO[bytes]) -> Row:
-        """One `DatasetRow` on each line, as JSON. Returns the profile."""
-        entries, profile = Entries(self.name), Profile("rows")
-        try:
-            for batch in batches:
-                profile.see(batch)
-                stored = [self._stored(entries, row) for row in batch]
-                lines.write(b"".join([orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in stored]))
-                lines.flush()
-        except Invalid as error:
-            raise Unreadable(error.code, str(error)) from None
-        return profile.summary()
-
-    def _stored(self, entries: Entries, row: Row) -> DatasetRow:
-        given = entries.key_in(row, self.key) if self.key else id_of(row) if self.by_id else None
-        key, identity = entries.name_next(row, given and clean(given))
-        if identity and self.by_id:
-            entries.claim(key)  # another row may have this position as its id
-        if self.has_own_keys:
-            key, identity = _under_own_key(clean(key_in(row, "key") or key), key, identity)
-        value = encode(row)
-        text, size = value.decode(), len(value)
-        shared = digest(self.lineage, text) if self.lineage and size >= _SHARED_FROM_BYTES else None
-        return entries.count, key, identity, text, size, shared, None
-
-
-def spool_table(
-    file_name: str, _: bytes, limits: FileLimits, options: Row, spooling: Spooling, file: IO[bytes], lines: IO[bytes]
-) -> Row:
-    """For `parse_in_child`. The content comes as a file, since as an argument it would be in memory four times."""
-    file.seek(0)
-    notices: list[str] = []
-    gc.disable()  # rows hold no cycles, and looking for them is a good part of the time
-    try:
-        profile = spooling.write(row_batches(file_name, file.read(), limits, notices, **options), lines)
-    finally:
-        gc.enable()
-    return profile | {"notices": notices} if notices else profile

@@ -13,7 +13,7 @@ from perdure.core.spec.connections import AWAY, REFUSED, ConnectionSettings
 from perdure.core.spec.errors import Failure
 from perdure.core.spec.limits import FileLimits
 from perdure.core.spec.settings import Settings
-from perdure.core.tables.entries import Spooling
+from perdure.core.tables.spooling import Spooling
 from support.jobs import EXTRACT, job
 from support.site import quick_settings, sql
 from support.sources import certificate, store, ticket_job, unused_port

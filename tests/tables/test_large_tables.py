@@ -148,7 +148,7 @@ async def test_a_large_input_gets_its_items_in_shares_with_whole_batches_and_a_t
     assert [asked.text.count("Note #") for asked in outside.asked] == [3] * 4
 
 
-@pytest.mark.parametrize("count", [968, 998, 999, 1000, 1030])
+@pytest.mark.parametrize("count", [168, 198, 199, 200, 230])
 async def test_a_note_below_a_gap_is_left_out_wherever_a_batch_ends(count):
     table = "id,text\n" + "".join(f"{n},a\n" for n in range(count)) + "\nChecked by the night shift\n"
     assert await rows_of("t.csv", table.encode()) == [{"id": n, "text": "a"} for n in range(count)]

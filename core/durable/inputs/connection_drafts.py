@@ -21,8 +21,8 @@ from ...spec.job import Input
 from ...spec.jsons import Row, digest
 from ...store import datasets, fetched, inputs
 from ...store.database import Connection, allow_idling
-from ...tables.entries import Spooling
 from ...tables.rows import check_table
+from ...tables.spooling import Spooling
 from ..active import ActiveRun
 
 DRAFTS = "+"  # begins the name of each
