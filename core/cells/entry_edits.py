@@ -88,9 +88,11 @@ class ListDraft:
     def apply(self, edit: EntryEdit) -> None:
         each = edit.id or ""
         match edit.op:
+            case "add" if each in self._entries or each in self._gaps:
+                self._add_again(each, edit.value)
             case "add":
                 last = next(reversed(self._entries), "")
-                self._add(edit.value, after=self._known(edit.after) if edit.after else last)
+                self._add(edit.value, after=self._known(edit.after) if edit.after else last, id=edit.id)
             case "fill":
                 self._add(edit.value, gap=self._gap(each))
             case "dismiss":
@@ -223,9 +225,18 @@ class ListDraft:
         else:
             self._verdicts[each] = self._on(each, entry, "removed", entry.value)
 
-    def _add(self, value: object, *, after: str | None = None, gap: Row | None = None) -> str:
+    def _add_again(self, each: str, value: object) -> None:
+        """Its author has not heard that it was added, and may have typed more since."""
+        verdict = self._verdicts.get(each)
+        if each in self._gaps or verdict is None or "was" in verdict:
+            raise Conflict(f"'{self._field.name}' already has an entry or a gap with the id '{each}'.", "changed")
+        if verdict["by"] != self._author:
+            raise Conflict(f"That entry is in the list, and {verdict['by']} has changed it meanwhile.", "changed")
+        self._set(each, value)
+
+    def _add(self, value: object, *, after: str | None = None, gap: Row | None = None, id: str | None = None) -> str:
         value, line = self._fitting(value), gap["passage"] if gap and gap[GAP] == "line" else None
-        each = gap_id(gap) if gap and line else digest("added", value, len(self._verdicts), after)[:10]
+        each = gap_id(gap) if gap and line else id or digest("added", value, len(self._verdicts), after)[:10]
         while each in self._verdicts:
             each += "+"
         made = self._verdicts[each] = self._verdict(each, "corrected")

@@ -131,6 +131,10 @@ async def test_a_sum_is_checked_anew_when_an_entry_or_the_total_is_corrected(api
     for wrong in ({"op": "change", "id": first, "value": {"sum": 1}}, {"op": "add"}):
         refused = await api.http.patch("/v1/runs/job/items", json=PLACE | {"entries": {"payments": [wrong]}})
         assert refused.status_code == 422
+    for id, status in ((first, 409), ("*", 422)):
+        taken = {"op": "add", "id": id, "value": INVENTED}
+        refused = await api.http.patch("/v1/runs/job/items", json=PLACE | {"entries": {"payments": [taken]}})
+        assert refused.status_code == status
 
 
 async def test_taking_a_forks_corrections_merges_what_each_has_said_or_taken_back_of_single_entries(api, outside):

@@ -20,3 +20,13 @@ async def verdict_unanswered(page):
         yield
     finally:
         released.set()
+
+
+async def lose_next_answer(page):
+    """The server takes the page's next verdict, and the page never hears so."""
+
+    async def lose(route):
+        await route.fetch()
+        await route.abort()
+
+    await page.route(re.compile(r"/items\?$"), lose, times=1)

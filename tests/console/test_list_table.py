@@ -2,7 +2,7 @@
 
 import re
 
-from console.slow_answers import verdict_unanswered
+from console.slow_answers import lose_next_answer, verdict_unanswered
 from playwright.async_api import expect
 
 from support.browser import sign_in_as_ana_beside_bo
@@ -84,3 +84,34 @@ async def test_gaps_come_first_and_entries_are_corrected_beside_a_colleague(page
     await expect(chosen).to_contain_text("P00025")
     await rows.filter(has_text="P00002").click()
     await expect(chosen).to_contain_text("P00002")
+
+
+async def test_an_entry_that_is_sent_again_after_a_lost_answer_is_added_once(page, api, outside):
+    async def amounts():
+        return [each["amount"] for each in (await api.outputs("extract"))["a.txt"]["payments"]]
+
+    outside.script = Lister()
+    await api.finish(job(0, LIST, inputs={"notes": {"files": [await api.upload("a.txt", statement(1).encode())]}}))
+    (first,), panel, press = await amounts(), page.get_by_label("Chosen cell"), page.keyboard.press
+    await page.goto("/#/runs/job/results?step=extract&key=a.txt&cell=payments")
+    await panel.get_by_role("button", name="Add", exact=True).click()
+    for typed in ("A0", "P9"):
+        await page.keyboard.type(typed)
+        await press("Tab")
+    await page.keyboard.type("4")
+    await lose_next_answer(page)
+    await press("Enter")
+    await expect(panel.get_by_role("alert")).to_contain_text("cannot be reached")
+    await panel.get_by_label("amount").fill("5")
+    await press("Enter")
+    await expect(panel.locator("form")).to_have_count(0)
+    assert await amounts() == [first, 5]
+
+    await press("x")
+    await expect(panel.locator("tbody tr")).to_have_count(1)
+    await lose_next_answer(page)
+    await press("u")
+    await expect(page.get_by_role("status")).to_contain_text("cannot be reached")
+    await press("u")
+    await expect(page.get_by_role("status")).to_contain_text("Undone")
+    assert await amounts() == [first, 5]

@@ -216,6 +216,12 @@ async def test_a_cancelled_run_exports_what_is_shown_and_says_that_its_file_is_b
         "n11,Delivery note #11#.,answer 11",
         "n1,Delivery note #1#.,answer 1",
     ]
+    await page.goto("/#/runs/job/results?q=nowhere")
+    await expect(page.get_by_text("No row matches")).to_be_visible()
+    await button(page, "Export").click()
+    await page.get_by_label("Format").select_option("csv")
+    header, *rows = await saved_by(page, button(page.get_by_role("dialog"), "Export"))
+    assert (header, len(rows)) == ("key,text,about", 12)
 
 
 async def test_what_was_not_read_or_only_recognised_in_a_picture_is_marked(launch, outside):

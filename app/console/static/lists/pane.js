@@ -3,6 +3,7 @@
 
 import { get, runPath, save, send } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
+import { randomWord } from "../lib/format.js";
 import { here } from "../lib/links.js";
 import { may, session } from "../lib/session.js";
 import { badge, button, folded, keyed, meta, notice, toast } from "../lib/widgets.js";
@@ -12,13 +13,15 @@ import { doubtfulIn, rowsOf, tableOf, tallyOf, valuesIn } from "./rows.js";
 
 /**
  * The edit that takes this one back, unless a colleague has changed the entry since.
- * What a colleague had said of the `row` before returns under their name.
+ * What a colleague had said of the `row` before returns under their name. `rows` are the list after the edit.
  */
-function oppositeOf(edit, id, row) {
+function oppositeOf(edit, row, rows) {
+  const { id } = edit;
   const was = edit.value ?? edit.was ?? row.quote; // a gap has only its line
   if (!REVIEWED.includes(row?.state) || row.id !== id) return { op: "revert", id, was };
   const wasAdded = row.state === "corrected" && row.claimed == null; // removing it leaves nothing to restore
-  if (edit.op === "remove" && wasAdded) return { op: "add", value: row.value };
+  const leftAGap = rows.some((each) => each.id === id && each.state === "gap");
+  if (edit.op === "remove" && wasAdded) return { op: leftAGap ? "fill" : "add", id, value: row.value };
   if (edit.op === "remove" || row.by !== session.me.name) return { op: "restore", id, was };
   return { op: "change", id, value: row.value, was };
 }
@@ -106,17 +109,16 @@ export function listPane(run, { step, key }, field, panel) {
 
   /** After a verdict on a doubtful row, on to the next one. */
   async function judge(edit, row = chosen) {
-    const [doubtful, known] = [doubtfulIn(rows), new Set(rows.map(({ id }) => id))];
+    const doubtful = doubtfulIn(rows);
     const later = doubtful.includes(row) ? doubtful.slice(doubtful.indexOf(row) + 1) : [];
     await submit(edit);
-    const added = edit.op === "add" && rows.find(({ id, by }) => by && !known.has(id));
-    const id = added ? added.id : edit.id;
-    panel.remember(() => undo(oppositeOf(edit, id, row)));
+    const opposite = oppositeOf(edit, row, rows);
+    panel.remember(() => undo(opposite));
     if (!element.isConnected) return; // the person has moved on, and may be typing in another cell's form
     panel.edit(null);
     const open = new Map(doubtfulIn(rows).map((each) => [each.id, each]));
     const next = open.get(later.find((each) => open.has(each.id))?.id);
-    choose(next ?? rows.find((each) => each.id === id) ?? (rows.includes(chosen) ? chosen : rows[0]));
+    choose(next ?? rows.find(({ id }) => id === edit.id) ?? (rows.includes(chosen) ? chosen : rows[0]));
     focus();
   }
 
@@ -128,10 +130,11 @@ export function listPane(run, { step, key }, field, panel) {
       focus();
     }
     async function saveEntry(typed) {
+      const edit = editOf(typed, row);
       try {
-        await judge(editOf(typed, row), row);
+        await judge(edit, row);
       } catch (error) {
-        const now = error.status === 409 && rows.find(({ id }) => id === row?.id);
+        const now = error.status === 409 && edit.op !== "add" && rows.find(({ id }) => id === edit.id);
         if (!now || now.state === "gap") throw error;
         row = now;
         throw new Error(`${error.message} Save again to replace that with yours.`);
@@ -146,7 +149,8 @@ export function listPane(run, { step, key }, field, panel) {
   const canConfirm = () => chosen && !isGap() && !REVIEWED.includes(chosen.state);
   const add = asReviewer(() => {
     const after = chosen && !isGap() ? chosen.id : undefined;
-    enter("A new entry", null, (value) => ({ op: "add", value, after }));
+    const id = randomWord() + randomWord(); // saved again after a lost answer, it is still one entry
+    enter("A new entry", null, (value) => ({ op: "add", id, value, after }));
   });
   const confirm = asReviewer(() => canConfirm() && judge({ op: "confirm", id: chosen.id, was: chosen.value }));
   const remove = asReviewer(

@@ -116,6 +116,14 @@ export function resultsTab(view, threadId) {
     removeRows(run, step.input, keys, reload);
   }
 
+  /** The input's columns are known from rows, so where the filters leave none, from the step's first ones. */
+  async function openExport(run, step, page) {
+    const { data } = page.data.length ? page : await get(path, { step: step.id, limit: PAGE_SIZE });
+    const { inputs } = columnsShown(run, step, data);
+    const named = inputs.filter((name) => data.some((item) => name in Object(item.input)));
+    if (!view.signal.aborted) exportRows(run, step, view.query, named, page.total);
+  }
+
   function nothing(step) {
     if (!isFiltered(view.query)) return empty("table", "No items yet", "This step has not started.");
     const clear = button("Show all rows", () => go(runLink(threadId, "results", { step: step.id })));
@@ -146,7 +154,6 @@ export function resultsTab(view, threadId) {
       ];
       openColumnFilter(run, step, name, isField && changes);
     }
-    const inputs = columns.inputs.filter((name) => page.data.some((item) => name in Object(item.input)));
     const tools = [
       cellsIn(step, DOUBTFUL) > 0 &&
         here().query.key == null &&
@@ -158,9 +165,7 @@ export function resultsTab(view, threadId) {
         button("Message the agents", () => messageAll(run, step)),
       auditButton(run, step, accuracy),
       takesColumns(run, step) && button([icon("plus"), "Add column"], () => column(), { key: "add" }),
-      button([icon("download"), "Export"], () => exportRows(run, step, view.query, inputs, page.total), {
-        key: "export",
-      }),
+      button([icon("download"), "Export"], () => openExport(run, step, page), { key: "export" }),
     ];
     return [
       pilots.length > 0 && trialNotice(pilots, reload),
