@@ -67,7 +67,7 @@ async def test_a_run_is_left_while_its_batch_is_out_and_the_same_command_collect
 ):
     arguments, settings = [*readme[0], "--tier", "batch"], {"model": REASONER, "batch_poll_seconds": 0.1}
     outside.is_done, outside.script = False, planning(EXTRACT)
-    today = processes.spawn(*arguments, **settings)
+    today = processes.spawn(*arguments, patch="durable.patches:send_whole_batches", **settings)
     await today.logs("may take a day")
     today.signal(signal.SIGINT)
     assert await today.exit_code() == 4 and "goes on with 2 requests" in today.stderr

@@ -93,12 +93,12 @@ class Processes:
         self.settings, self.folder, self.started = settings, folder, []
         self._clients = contextlib.AsyncExitStack()
 
-    def spawn(self, *arguments, stdin=os.devnull, **settings):
+    def spawn(self, *arguments, stdin=os.devnull, patch=None, **settings):
         """A setting of None is left unset. `crash_at` arms a crash point. `stdin` is a path, or a terminal's number."""
         out, err = (self.folder / f"process-{len(self.started)}.{stream}" for stream in ("out", "err"))
         stdin = os.ttyname(stdin) if isinstance(stdin, int) else stdin
         env = environment(self.settings | settings)
-        self.started.append(Forked(arguments, env, self.folder, stdin=stdin, out=out, err=err))
+        self.started.append(Forked(arguments, env, self.folder, stdin=stdin, out=out, err=err, patch=patch))
         return self.started[-1]
 
     async def command(self, *arguments, expect=0, **settings):
