@@ -41,11 +41,14 @@ class Waits:
         run, item, name = self._run, self._item, awaited.signal
         run_id, series = run.record.id, digest(item.step, item.identity, name)
         step = run.snapshot.steps.get(item.step)
-        is_input_row = step is not None and run.snapshot.origin(step) in run.record.profile
+        origin = run.snapshot.origin(step) if step else None
+        is_input_row = origin in run.record.profile
         since = item.since if is_input_row else run.record.night_began
         if is_input_row and since:  # an earlier wait was for the row as it was then
             await signals.forget_waits_before(conn, run_id, series, since)
-        found = await signals.standing(conn, run_id, series, ordinal, name, item.key, since)
+        found = await signals.standing(
+            conn, run_id, series, ordinal, name, item, origin if is_input_row else None, since
+        )
         due = awaited.due(found.began_at)
         if found.sent_at and (found.is_taken or due is None or found.sent_at <= due):
             await signals.note_wait(conn, run_id, series, ordinal, item, None, found.number)

@@ -9,7 +9,7 @@ from ..spec import references
 from ..spec.errors import Conflict, Invalid
 from ..spec.jsons import Row, clip
 from ..spec.transitions import ITEM_OUTDATE, ITEM_RESUBMIT
-from ..store import calls, files, inputs, row_merges
+from ..store import calls, files, inputs, row_merges, signals
 from ..store.database import Connection, plan_by_key
 from ..store.moves import approval_moves, cell_moves, item_moves
 from ..store.moves.item_moves import Restart
@@ -98,5 +98,7 @@ async def _take_away(conn: Connection, snapshot: Snapshot, step: StepRecord, pos
 async def _renumber(conn: Connection, snapshot: Snapshot, step: StepRecord, name: str, positions: list[int]) -> None:
     if moved := await item_moves.renumber(conn, snapshot.run.id, step.id, name, positions):
         await calls.renumber(conn, snapshot.run.id, step.id, moved)
+        await signals.renumber_waits(conn, snapshot.run.id, step.id, moved)
+        await approval_moves.renumber_answers(conn, snapshot.run.id, step.id, moved)
         if unfinished := await restarts.start_over(conn, snapshot, step, Restart(ITEM_RESUBMIT, reuse=True), moved):
             await approval_moves.withdraw(conn, snapshot.run.id, [step.id], unfinished)

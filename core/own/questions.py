@@ -13,6 +13,7 @@ from ..spec.states import Wait
 from ..spec.tool_reviews import ToolReview
 from ..store import approvals
 from ..store.entries import Chosen
+from ..store.moves import approval_moves
 from .checkpoint import Asked
 from .occurrences import Occurrences
 from .session import plain
@@ -45,7 +46,7 @@ class GraphQuestions:
 
     async def answers(self, open_questions: list[Asked]) -> dict[str, Any]:
         """The answers given so far, by the id of their interrupt. Parks nothing."""
-        run, journal, found = self._attempt.run, self._attempt.journal, {}
+        run, item, journal, found = self._attempt.run, self._attempt.item, self._attempt.journal, {}
         for asked in open_questions:
             subject, request = await self._described(asked)
             approval = await run.lease.read(approvals.about, run.record.id, subject)
@@ -60,6 +61,8 @@ class GraphQuestions:
                 )
                 raise Failure("logic", "code_failed", message, final=True)
             self._given.add(subject)
+            if (approval.position, approval.key) != (item.position, item.key):
+                await run.lease.write_shared(approval_moves.place_answer, approval.id, item.position)
             answer = approval.answer if approval.data is None else approval.data
             if review:
                 said = {name: getattr(approval, name) for name in ("args", "answer", "data", "comment")}

@@ -10,7 +10,7 @@ from typing import Any
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row
-from .database import Connection, change, many, maybe, one_record
+from .database import Connection, change, many, maybe, one_record, text_set
 from .records import OpenItem, Place
 
 
@@ -50,26 +50,39 @@ async def listeners(conn: Connection, run_id: int, name: str, key: str | None) -
 
 
 async def standing(
-    conn: Connection, run_id: int, series: str, ordinal: int, signal: str | None, key: str, since: datetime | None
-) -> WaitStanding:
-    """A signal that was sent before `since` was meant for an earlier night, or for other rows."""
+    conn: Connection, run_id: int, series: str, ordinal: int, signal: str | None, item: OpenItem, origin: str | None,
+    since: datetime | None,
+) -> WaitStanding:  # fmt: skip
+    """A signal that was sent before `since` was meant for an earlier night, or for other rows.
+
+    A row of the input `origin` may have been renumbered. A signal names it by the key that it had at the time.
+    """
     return await one_record(
         conn,
         WaitStanding,
-        """WITH series AS MATERIALIZED (SELECT * FROM waits WHERE run_id = %(run)s AND series = %(series)s)
+        """WITH series AS MATERIALIZED (SELECT * FROM waits WHERE run_id = %(run)s AND series = %(series)s),
+        keys AS MATERIALIZED (
+            SELECT key, until FROM row_history WHERE (run_id, name, position) = (%(run)s, %(origin)s, %(position)s)
+            UNION ALL SELECT %(key)s, NULL)
         SELECT now(), coalesce(w.began_at, now()) AS began_at, w.taken IS NOT NULL AS is_taken,
             s.number, s.created_at AS sent_at, s.data
         FROM (SELECT) always LEFT JOIN series w ON w.ordinal = %(ordinal)s LEFT JOIN LATERAL (
-            SELECT * FROM signals WHERE run_id = %(run)s AND name = %(signal)s
-                AND hashtext(key) IN (hashtext(%(key)s), hashtext('')) AND key IN (%(key)s, '')
-                AND coalesce(number = w.taken, created_at >= coalesce(%(since)s::timestamptz, '-infinity')
-                    AND NOT EXISTS (SELECT FROM series WHERE taken = number))
-            ORDER BY number + 0 LIMIT 1) s ON true""",
+            SELECT * FROM signals WHERE run_id = %(run)s AND number = coalesce(w.taken, (
+                SELECT number FROM signals sent WHERE run_id = %(run)s AND name = %(signal)s
+                    AND hashtext(key) = ANY(ARRAY(SELECT hashtext(key) FROM keys) || hashtext(''))
+                    AND key IN ('', (SELECT key FROM keys WHERE until IS NULL OR until > coalesce(sent.revision, 0)
+                        ORDER BY until LIMIT 1))
+                    AND created_at >= coalesce(%(since)s::timestamptz, '-infinity')
+                    AND NOT EXISTS (SELECT FROM series WHERE taken = number)
+                ORDER BY number + 0 LIMIT 1))
+            LIMIT 1) s ON true""",
         run=run_id,
         series=series,
         ordinal=ordinal,
         signal=signal,
-        key=key,
+        key=item.key,
+        origin=origin,
+        position=item.position,
         since=since,
     )
 
@@ -85,6 +98,14 @@ async def note_wait(
         """,
         *(run_id, series, ordinal, *item.place, item.key, listens_for, taken),
     )
+
+
+async def renumber_waits(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:
+    """After the keys of these items have changed."""
+    sql = """UPDATE waits w SET key = (SELECT key FROM items i WHERE (i.run_id, i.step, i.position)
+            = (w.run_id, w.step, w.position))
+        WHERE run_id = %s AND step = %s AND %s ? position::text"""
+    await change(conn, sql, run_id, step, text_set(map(str, positions)))
 
 
 async def forget_waits(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:

@@ -264,3 +264,8 @@ def send(state):
 def hands_over():
     desk = StateGraph(State).add_node(choose).add_edge(START, "choose").compile(checkpointer=True)
     return StateGraph(State).add_node("desk", desk).add_node(send).add_edge(START, "desk")
+
+
+@step
+def asking(text: str, url: str):
+    return {"said": interrupt(text)}

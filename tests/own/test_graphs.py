@@ -7,7 +7,7 @@ import pytest
 
 from support.api import eventually
 from support.outside import http_error, note
-from support.own import answer_all, coded, numbered
+from support.own import answer_all, coded, keyless, numbered
 from support.site import sql
 
 
@@ -190,3 +190,20 @@ async def test_a_node_that_blocks_stalls_no_other_run(own, outside, tmp_path):
 async def test_a_step_that_cannot_run_is_refused(own, outside, code, args, words):
     refused = await own.http.post("/v1/runs", json=coded(outside, code, args=args))
     assert refused.status_code == 422 and words in refused.json()["detail"]
+
+
+async def test_a_redo_asks_a_renumbered_row_anew_and_no_other(own, outside):
+    async def asked_by_redoing_the_first(thread):
+        await own.rests("succeeded", thread)
+        await own.control("retry", {"step": "own", "keys": ["1"], "redo": True}, thread)
+        return [approval["request"]["question"] for approval in await answer_all(own, thread)]
+
+    await own.start(coded(outside, "asking") | keyless(1, 2))
+    await answer_all(own)
+    await own.rests("succeeded")
+    await own.control("edit", keyless(2, 1))
+    assert await asked_by_redoing_the_first("job") == ["Note #2#."]
+
+    await own.rests("succeeded")
+    await own.control("fork", {"thread_id": "back"} | keyless(1, 2))
+    assert await asked_by_redoing_the_first("back") == ["Note #1#."]

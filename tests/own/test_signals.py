@@ -5,6 +5,7 @@ import pytest
 from support.api import eventually, step_of
 from support.jobs import job
 from support.outside import call_tool
+from support.own import keyless
 from support.site import sql
 
 
@@ -66,6 +67,42 @@ async def test_a_fork_keeps_the_signals_and_the_time_served(api, database):
     assert (await api.run())["status"] == "queued"
     await api.control("retry", {"step": "nap", "redo": True}, "shorter")
     await asleep(api, "shorter")
+
+
+async def test_a_signal_is_for_the_row_that_had_the_number_when_it_was_sent(api):
+    async def paid(thread="job"):
+        await api.rests("succeeded", thread)
+        return {key: output["data"] for key, output in (await api.outputs("paid", thread)).items()}
+
+    steps = [waiting("first", signal="go"), waiting(signal="paid") | {"depends_on": ["first"]}]
+    await api.finish(job(0, *steps) | keyless(1, 2), "waiting")
+    for key in "12":
+        await api.control("signals", {"name": "paid", "key": key, "data": f"for note {key}"})
+    await api.control("edit", keyless(2, 1))
+    await api.control("signals", {"name": "go"})
+    assert await paid() == {"1": "for note 2", "2": "for note 1"}
+
+    await api.control("edit", keyless(1, 2))
+    await api.rests("succeeded")
+    await api.control("retry", {"step": "paid", "keys": ["1"], "redo": True})
+    assert await paid() == {"1": "for note 1", "2": "for note 2"}
+
+    await api.control("fork", {"thread_id": "fork"} | keyless(2, 1))
+    assert await paid("fork") == {"1": "for note 2", "2": "for note 1"}
+
+
+async def test_a_redo_has_a_renumbered_row_serve_its_time_anew(api, database):
+    await api.start(job(0, waiting(seconds=86_400)) | keyless(1, 2))
+    await eventually(lambda: len(sql(database, "SELECT 1 FROM waits")) == 2)
+    await asleep(api)
+    pass_time(database, "2 days")
+    await api.rests("succeeded")
+    await api.control("edit", keyless(2, 1))
+    await api.rests("succeeded")
+
+    await api.control("retry", {"step": "paid", "keys": ["1"], "redo": True})
+    await api.until(lambda run: run["reason"] or run["status"] == "succeeded")
+    assert [item["key"] for item in await api.list("items", status="succeeded")] == ["2"]
 
 
 async def test_an_agent_that_waits_twice_takes_two_signals(api, outside):

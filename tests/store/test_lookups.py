@@ -99,7 +99,9 @@ LOOKUPS = {
     "lacking OCR": lambda conn: items.lacking_ocr(conn, 1, "done"),
     "runs that await": lambda conn: items.runs_awaiting(conn, LINEAGE, "person", ["w3"]),
     "runs that await a scan": lambda conn: scans.runs_waiting(conn, "w3"),
-    "signal": lambda conn: signals.standing(conn, 1, md5(b"").hexdigest(), 1, "go", "none", None),
+    "signal": lambda conn: signals.standing(
+        conn, 1, md5(b"").hexdigest(), 1, "go", OpenItem("done", 3, "none", 1), "notes", None
+    ),
     "changed steps": lambda conn: steps.changed_since(conn, 1, 0),
     "left behind": lambda conn: item_moves.leave_behind(conn, 1, "next", "done"),
     "parking": lambda conn: wait_moves.park_all(conn, 1, [(OpenItem("done", n, "", 1), WAIT) for n in range(100)]),

@@ -21,3 +21,8 @@ async def answer_all(api, thread="job", **answer):
     decision = {"decision": "answer"} | (answer or {"answer": "yes"})
     await api.control("approvals", {"ids": [each["id"] for each in pending]} | decision, thread)
     return pending
+
+
+def keyless(*numbers):
+    """Notes that are keyed by their places."""
+    return {"inputs": {"notes": {"items": [{"text": f"Note #{number}#."} for number in numbers]}}}

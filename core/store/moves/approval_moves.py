@@ -7,7 +7,7 @@ from psycopg.types.json import Json
 from ...spec.jsons import Row
 from ...spec.transitions import APPROVAL_DECIDE, APPROVAL_EXPIRE, APPROVAL_WITHDRAW
 from .. import events
-from ..database import Connection, change, many
+from ..database import Connection, change, many, text_set
 from ..records import Question
 
 _GUARD = "status = ANY(%(leaves)s::text[])"
@@ -86,6 +86,21 @@ async def withdraw_pending(conn: Connection, run_id: int) -> None:
 async def retire(conn: Connection, approval_id: int) -> None:
     """Keep the decision on record, and let its question be asked anew."""
     await change(conn, "UPDATE approvals SET retired = true WHERE id = %s", approval_id)
+
+
+async def renumber_answers(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:
+    """After the keys of these items have changed, for `retire_answers` to find."""
+    sql = """UPDATE approvals a SET key = (SELECT key FROM items i WHERE (i.run_id, i.step, i.position)
+            = (a.run_id, a.step, a.position))
+        WHERE run_id = %s AND step = %s AND from_code AND NOT retired AND %s ? position::text"""
+    await change(conn, sql, run_id, step, text_set(map(str, positions)))
+
+
+async def place_answer(conn: Connection, approval_id: int, position: int) -> None:
+    """With the item that takes it, which may have had another place and key when it asked, or in another run."""
+    sql = """UPDATE approvals a SET position = i.position, key = i.key FROM items i
+        WHERE a.id = %s AND (i.run_id, i.step, i.position) = (a.run_id, a.step, %s)"""
+    await change(conn, sql, approval_id, position)
 
 
 async def retire_answers(conn: Connection, run_id: int, step: str, positions: list[int]) -> None:
