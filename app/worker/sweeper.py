@@ -1,9 +1,11 @@
 """What every worker does for all runs: take them from dead workers, let overdue approvals expire, and end waits."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
 
 import structlog
+from psycopg.errors import LockNotAvailable
 
 from ...core.control.decisions import expire
 from ...core.runs.status import come_to_rest, wake_if_due
@@ -11,8 +13,8 @@ from ...core.services import Services
 from ...core.spec.errors import NotFound
 from ...core.spec.states import PAUSED, Stop
 from ...core.store import dispatch, runs, sweeps
-from ...core.store.database import Connection, is_away
-from ...core.store.frozen_locks import end_frozen
+from ...core.store.database import Connection, is_away, limit_lock_waits
+from ...core.store.frozen_locks import end_frozen, wait_for_run
 from ...core.system import telemetry
 
 CRASH_LOOP = 5  # take-overs in a row without progress
@@ -21,33 +23,34 @@ log = structlog.get_logger()
 
 
 async def sweep(services: Services, may_prune: Callable[[], bool]) -> bool:
-    """Returns whether any run has been given a job."""
+    """Returns whether any run has been given a job. It waits for no lock for long, since it is what ends such waits."""
     db, lease_seconds = services.db, services.settings.lease_seconds
-    found = await db.read(sweeps.untended, lease_seconds)
-    if found.has_stale_workers and may_prune():  # asked only now, since the look may have spanned an outage
-        await end_frozen(db, await db.read(dispatch.runs_of_stale_workers, lease_seconds), lease_seconds)
-        async with db.connection() as conn:
-            await dispatch.prune(conn, lease_seconds)
-        found = await db.read(sweeps.untended, lease_seconds)
-    await end_frozen(db, list(found.orphans), lease_seconds)
-    for run_id, lease_id in found.orphans.items():
-        with _sparing_the_others():
-            await db.write(rescue, run_id, lease_id, "Its worker died.")
-    for run_id in found.overdue:
-        with _sparing_the_others():
-            await db.write(expire, run_id)
-    for run_id in found.ringing:
-        with _sparing_the_others():
-            await db.write(wake_if_due, run_id)
+    async with db.urgent_connection() as conn:
+        found = await sweeps.untended(conn, lease_seconds)
+        if found.has_stale_workers and may_prune():  # asked only now, since the look may have spanned an outage
+            await end_frozen(db, conn, [partial(dispatch.prune, lease_seconds=lease_seconds)], lease_seconds)
+            found = await sweeps.untended(conn, lease_seconds)
+        await end_frozen(db, conn, [partial(wait_for_run, run_id=each) for each in found.orphans], lease_seconds)
+        for run_id, lease_id in found.orphans.items():
+            async with _sparing_the_others(conn):
+                await rescue(conn, run_id, lease_id, "Its worker died.")
+        for run_id in found.overdue:
+            async with _sparing_the_others(conn):
+                await expire(conn, run_id)
+        for run_id in found.ringing:
+            async with _sparing_the_others(conn):
+                await wake_if_due(conn, run_id)
     return bool(found.orphans or found.overdue or found.ringing)
 
 
-@contextmanager
-def _sparing_the_others() -> Iterator[None]:
-    """A run that cannot be dealt with would come first in every sweep."""
+@asynccontextmanager
+async def _sparing_the_others(conn: Connection) -> AsyncIterator[None]:
+    """A transaction for one run. A run that cannot be dealt with would come first in every sweep."""
     try:
-        yield
-    except NotFound:
+        async with conn.transaction():
+            await limit_lock_waits(conn)
+            yield
+    except (NotFound, LockNotAvailable):
         pass
     except Exception as error:
         if is_away(error):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Concatenate, LiteralString, ParamSpec, TypeVar
 
 import psycopg
@@ -11,7 +11,7 @@ from psycopg.adapt import AdaptersMap
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb, set_json_dumps
 from psycopg.types.string import StrDumperUnknown
-from psycopg_pool import AsyncConnectionPool
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from ..spec.backoff import backoff
 from ..spec.jsons import Row, clean, encode
@@ -32,6 +32,7 @@ SESSION = (
     "SET idle_in_transaction_session_timeout = '60s'"  # a client that was suspended must not hold a run for good
 )
 TIMEOUT_TRIES = 3  # a statement that was cut off may only have waited for a lock
+URGENT_SECONDS = 1  # for which urgent work waits for the pool
 _PAST_A_LIMIT = ("54", "53400", "57014")  # PostgreSQL's own limits, temp_file_limit, statement_timeout
 
 log = structlog.get_logger()
@@ -99,9 +100,9 @@ class Database:
         await self.pool.close(timeout=1)
 
     @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Connection]:
+    async def connection(self, wait_seconds: float | None = None) -> AsyncIterator[Connection]:
         try:
-            async with self.pool.connection() as conn:
+            async with self.pool.connection(wait_seconds) as conn:
                 yield conn
         except psycopg.Error as error:
             if is_full_disk(error):
@@ -109,6 +110,22 @@ class Database:
             elif is_away(error):
                 await self.pool.check()  # the idle connections most likely died with this one
             raise
+
+    @asynccontextmanager
+    async def connection_outside_pool(self) -> AsyncIterator[Connection]:
+        async with await Connection.connect(self.url, **connection_options()) as conn:
+            await self._configure(conn)
+            yield conn
+
+    @asynccontextmanager
+    async def urgent_connection(self) -> AsyncIterator[Connection]:
+        """For work that all of the pool's connections may be waiting for."""
+        async with AsyncExitStack() as stack:
+            try:
+                conn = await stack.enter_async_context(self.connection(URGENT_SECONDS))
+            except PoolTimeout:
+                conn = await stack.enter_async_context(self.connection_outside_pool())
+            yield conn
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Connection]:
@@ -190,6 +207,11 @@ async def allow_idling(conn: Connection) -> None:
 async def lift_timeout(conn: Connection) -> None:
     """For a transaction that records why others failed."""
     await change(conn, "SET LOCAL statement_timeout = 0")
+
+
+async def limit_lock_waits(conn: Connection) -> None:
+    """For a transaction that can be made later, and must not wait for a frozen process."""
+    await change(conn, "SET LOCAL lock_timeout = '500ms'")
 
 
 async def ping(conn: Connection) -> Row:

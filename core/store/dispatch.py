@@ -12,9 +12,10 @@ from psycopg.types.json import Jsonb
 
 from ..spec.jsons import Row, digest
 from ..spec.states import RunStatus
-from .database import Connection, change, many, maybe_record, one, records
+from .database import Connection, change, maybe_record, one, records
 
 ANY_WORKER = "runs"
+# A heartbeat's age is counted from Postgres's own start at the earliest.
 IS_STALE = "greatest(last_heartbeat, pg_postmaster_start_time()) < now() - %s"
 
 
@@ -121,18 +122,6 @@ def beat(conn: psycopg.Connection[Row], worker_id: int) -> bool:
 async def any_worker(conn: Connection, lease_seconds: float) -> bool:
     sql = "SELECT EXISTS (SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - %s) AS found"
     return (await one(conn, sql, timedelta(seconds=lease_seconds)))["found"]
-
-
-async def runs_of_stale_workers(conn: Connection, lease_seconds: float) -> list[int]:
-    """A heartbeat's age is counted from Postgres's own start at the earliest."""
-    rows = await many(
-        conn,
-        f"""SELECT (j.args->>'run_id')::bigint AS run_id
-        FROM procrastinate_workers w JOIN procrastinate_jobs j ON j.worker_id = w.id AND j.status = 'doing'
-        WHERE {IS_STALE}""",
-        timedelta(seconds=lease_seconds),
-    )
-    return [row["run_id"] for row in rows]
 
 
 async def prune(conn: Connection, lease_seconds: float) -> None:

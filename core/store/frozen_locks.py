@@ -1,42 +1,51 @@
-"""Taking a run's lock from a process that was suspended in the middle of a transaction.
+"""Taking locks from a process that was suspended in the middle of a transaction.
 
 Postgres says who holds a row only while someone waits for it. So one connection waits, and another looks.
 """
 
 import asyncio
-import contextlib
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
 
-import psycopg
 from psycopg.errors import LockNotAvailable
 
-from ..spec.jsons import Row
-from .database import APPLICATION, Connection, Database, change, connection_options, one
+from .database import APPLICATION, Connection, Database, change, one
 
 _LOOK_SECONDS = 0.05
 
+Statement = Callable[[Connection], Awaitable[None]]  # with a `lock_timeout` of its own
 
-async def end_frozen(db: Database, run_ids: list[int], lease_seconds: float) -> None:
-    """End the transactions that hold these runs' rows for a client that has been silent for half a lease."""
-    if not run_ids:
+
+async def end_frozen(db: Database, waiter: Connection, statements: Iterable[Statement], lease_seconds: float) -> None:
+    """Make each statement, and end the transactions in its way whose client has been silent for half a lease.
+
+    One that does not get its locks even so is left out.
+    """
+    blocked = [statement for statement in statements if not await _gets_through(statement, waiter)]
+    if not blocked:
         return
-    async with db.connection() as waiter:
-        pid = (await one(waiter, "SELECT pg_backend_pid() AS pid"))["pid"]
-        for run_id in run_ids:
-            waiting = asyncio.create_task(_wait_for_lock(waiter, run_id))
+    pid = (await one(waiter, "SELECT pg_backend_pid() AS pid"))["pid"]
+    async with db.connection_outside_pool() as looker:  # the pool's may be waiting for the same lock
+        for statement in blocked:
+            waiting = asyncio.create_task(_gets_through(statement, waiter))
             try:
                 while not (await asyncio.wait([waiting], timeout=_LOOK_SECONDS))[0]:
-                    # Not the pool's, since the rest of that may be waiting for the same lock.
-                    async with await psycopg.AsyncConnection[Row].connect(db.url, **connection_options()) as looker:
-                        await _end_silent_blockers(looker, pid, lease_seconds / 2)
+                    await _end_silent_blockers(looker, pid, lease_seconds / 2)
             finally:
                 await waiting
 
 
-async def _wait_for_lock(conn: Connection, run_id: int) -> None:
+async def _gets_through(statement: Statement, conn: Connection) -> bool:
+    try:
+        await statement(conn)
+    except LockNotAvailable:
+        return False
+    return True
+
+
+async def wait_for_run(conn: Connection, run_id: int) -> None:
     sql = "SELECT FROM runs r, set_config('lock_timeout', '500ms', true) WHERE id = %s FOR NO KEY UPDATE OF r"
-    with contextlib.suppress(LockNotAvailable):
-        await change(conn, sql, run_id)
+    await change(conn, sql, run_id)
 
 
 async def _end_silent_blockers(conn: Connection, pid: int, seconds: float) -> None:

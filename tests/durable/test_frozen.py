@@ -1,13 +1,15 @@
 """A worker that is taken for dead, and wakes up."""
 
 import asyncio
+import contextlib
 import signal
+from dataclasses import replace
 
 import psycopg
 import pytest
 
-from perdure.core.store.database import Database
-from perdure.core.store.frozen_locks import end_frozen
+from perdure.app.worker.sweeper import sweep
+from perdure.core.store.database import APPLICATION, Database
 from support.api import eventually
 from support.endings import answer_until_the_end, hold
 from support.jobs import EXTRACT, granted, job, post
@@ -132,17 +134,47 @@ async def test_a_frozen_worker_loses_a_lock_that_another_transaction_has_shared(
     await eventually(lambda: not fleet.sql("SELECT 1 FROM procrastinate_workers WHERE id = %s", sleeper.id))
 
 
-async def test_a_frozen_lock_is_taken_though_other_tasks_hold_the_rest_of_the_pool(api, fleet, database):
+def is_registered(fleet, worker):
+    return bool(fleet.sql("SELECT 1 FROM procrastinate_workers WHERE id = %s", worker.id))
+
+
+async def test_a_frozen_worker_is_removed_though_the_whole_pool_waits_for_its_lock(api, fleet, database):
     await api.start(job(2))
-    await frozen_at(fleet, "inside:release:1", **LEASE)
-    (run,) = fleet.sql("SELECT id FROM runs")
-    unlocked = "SELECT 1 FROM runs FOR NO KEY UPDATE SKIP LOCKED"
-    assert not fleet.sql(unlocked)
+    sleeper = await frozen_at(fleet, "inside:release:1", **LEASE)
+    fleet.sql("UPDATE procrastinate_workers SET last_heartbeat = '-infinity'")
 
-    async with Database(database, pool_size=2) as db, db.connection():  # as by one that waits for the same lock
-        await end_frozen(db, [run["id"]], lease_seconds=0)
+    async with Database(database, pool_size=2) as db, db.connection(), db.connection():
+        services = replace(api.services, db=db, settings=api.services.settings.model_copy(update=LEASE))
+        assert await sweep(services, lambda: True)
 
-    await eventually(lambda: fleet.sql(unlocked), 10)
+    assert not is_registered(fleet, sleeper)
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        "SELECT FROM perdure.runs FOR NO KEY UPDATE",  # and the sweep has an approval of it to expire
+        "SELECT FROM perdure.procrastinate_jobs FOR UPDATE",  # the job for a scanned page, which names no run
+    ],
+    ids=["a run that is due", "another job"],
+)
+async def test_no_lock_of_a_frozen_worker_holds_the_sweep_up(api, outside, fleet, database, held):
+    await api.start(job(1, EXTRACT, post(outside), tools=granted("always")))
+    sleeper = await fleet.start()
+    await api.rests("waiting")
+    await sleeper.kill()  # the transaction below stands for the one that it froze in
+    fleet.sql("UPDATE approvals SET expires_at = now()")
+    scan = """INSERT INTO procrastinate_jobs (queue_name, task_name, status, worker_id)
+        VALUES ('ocr', 'scan', 'doing', %s)"""
+    fleet.sql(scan, sleeper.id)
+    fleet.sql("UPDATE procrastinate_workers SET last_heartbeat = '-infinity'")
+    services = replace(api.services, settings=api.services.settings.model_copy(update={"lease_seconds": 0.01}))
+
+    with contextlib.closing(psycopg.connect(database, application_name=APPLICATION)) as its_transaction:
+        its_transaction.execute(held)
+        await asyncio.wait_for(sweep(services, lambda: True), 30)
+
+    assert not is_registered(fleet, sleeper)
 
 
 async def test_a_worker_that_freezes_while_it_takes_over_holds_up_no_other(api, fleet):
