@@ -47,15 +47,18 @@ async def collect(found: AsyncGenerator[T], limit: int | None = None) -> list[T]
 
 
 async def keyed_as_in_run(
-    client: "AsyncClient", run: "Run | None", name: str, files: list["KeyedFile"]
+    client: "AsyncClient", run: "Run | None", name: str, files: list["KeyedFile"], *, are_all: bool = False
 ) -> list["KeyedFile"]:
-    """With the keys that the run's input of that name has for them. The API tells no file's content."""
+    """With the keys that the run's input of that name has for them. The API tells no file's content.
+
+    Unless these `are_all` of its files, one in a sub-folder may well be the namesake of one that stays.
+    """
     from .held_keys import HeldKeys, with_held_keys
 
     if run is None or run.input_kinds.get(name) != "files" or not run.inputs[name]:
         return files
     (row,) = await client.query(run.thread_id, f'SELECT list(key) AS keys FROM "{name}"')
-    return with_held_keys(files, HeldKeys([row["keys"]]))
+    return with_held_keys(files, HeldKeys([row["keys"]], present=row["keys"] if are_all else ()))
 
 
 async def upload_files(client: "AsyncClient", files: list["KeyedFile"]) -> list[str]:

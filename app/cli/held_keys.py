@@ -22,6 +22,7 @@ _IN_ARCHIVE = re.compile(r"(?<=\.zip)/.*", re.IGNORECASE | re.DOTALL)
 class HeldKeys:
     tiers: Iterable[Iterable[str]] = ()  # of the keys of rows. An earlier tier gets its files first.
     has_content: Callable[[str, str], bool] | None = None  # of a file's key and a hash. None if that is unknown.
+    present: Iterable[str] = ()  # the keys whose rows would be paid for again under others
 
     def in_order(self) -> list[str]:
         """Of files, so an archive's stands for its members'. The longer of two keys says more, and comes first."""
@@ -38,12 +39,13 @@ def with_held_keys(files: list[KeyedFile], held: HeldKeys) -> list[KeyedFile]:
     if not keys:
         return files
     kept, taken = _recognised(files, keys, held.has_content), set(keys)
+    _refuse_a_folder_above(files, kept, held, taken)
     claims = Counter(key for file in files for key in file.possible_keys)
 
     def key_of(file: KeyedFile) -> str:
         if file in kept:
             return kept[file]
-        return next(key for key in file.possible_keys if claims[key] == 1) if file.key in taken else file.key
+        return file.unshared_key(claims) if file.key in taken else file.key
 
     return [replace(file, key=key_of(file)) for file in files]
 
@@ -84,6 +86,31 @@ def _recognised(
                 f"{rivals[1].path}. Give the one that is new another name."
             )
     return kept
+
+
+def _refuse_a_folder_above(files: list[KeyedFile], kept: dict[KeyedFile, str], held: HeldKeys, known: set[str]) -> None:
+    """Naming it puts a folder in front of every key. The old keys cannot simply stay, since steps group by folder."""
+    lost = {_IN_ARCHIVE.sub("", key) for key in held.present} - set(kept.values())
+    deeper = [(file, key) for file in files if file not in kept for key in file.shorter_keys if key in lost]
+    if held.has_content is None and lost != {key for _, key in deeper}:
+        return  # names alone tell it only if they all fit
+
+    def is_unchanged(file: KeyedFile, key: str) -> bool:
+        return held.has_content is None or held.has_content(key, _hash_of(file.path))
+
+    @cache
+    def was_named(root: Path) -> bool:
+        """Then a file has only been moved within it. A key that has its folder because of a namesake says nothing."""
+        stayed = (file for file, key in kept.items() if file.root == root and key == file.possible_keys[0])
+        return any(known.isdisjoint(file.shorter_keys) and is_unchanged(file, kept[file]) for file in stayed)
+
+    for file, key in deeper:
+        if not was_named(file.root) and is_unchanged(file, key):
+            raise Invalid(
+                f"The job knows {file.path} as '{key}'. As '{file.key}' it would be paid for and acted on again, and "
+                f"lose its corrections. To keep the keys, name {file.path.parents[key.count('/')]} too, after "
+                f"{file.root}. For new keys, use `perdure run --fresh`, or first remove the old rows."
+            )
 
 
 def _hash_of(path: Path) -> str:

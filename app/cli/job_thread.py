@@ -28,9 +28,12 @@ async def uploaded(conn: Connection, services: Services, local: LocalJob) -> Job
     return local.job.model_copy(update={"inputs": inputs})
 
 
-async def keyed_for(conn: Connection, thread: RunRecord | None, local: LocalJob) -> LocalJob:
+async def keyed_for(conn: Connection, thread: RunRecord | None, local: LocalJob, *, fresh: bool = False) -> LocalJob:
     inputs = local.job.inputs
-    files = {name: await keyed_as_in(conn, thread, name, inputs[name], found) for name, found in local.files.items()}
+    files = {
+        name: await keyed_as_in(conn, thread, name, inputs[name], found, fresh=fresh)
+        for name, found in local.files.items()
+    }
     return replace(local, files=files)
 
 
@@ -57,7 +60,7 @@ async def attach(
 ) -> tuple[RunRecord, str]:
     """The thread, with this process as its worker, and what was done to it."""
     # The row is locked only after the uploads, which may take long.
-    job = await uploaded(conn, services, await keyed_for(conn, await known_thread(conn, local), local))
+    job = await uploaded(conn, services, await keyed_for(conn, await known_thread(conn, local), local, fresh=fresh))
     thread = await known_thread(conn, local)
     thread = thread and await runs.get(conn, thread.id, lock=True)
     if thread is None:

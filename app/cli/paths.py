@@ -3,8 +3,9 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, NoReturn
@@ -24,6 +25,16 @@ class KeyedFile:
     @cached_property
     def possible_keys(self) -> list[str]:
         return list(_possible_keys(self.path, self.root))
+
+    @property
+    def shorter_keys(self) -> list[str]:
+        """Those that it would have if a folder below its root were named."""
+        parts = self.path.relative_to(self.root).parts
+        return ["/".join(parts[start:]) for start in range(1, len(parts))]
+
+    def unshared_key(self, claims: Counter[str]) -> str:
+        """With as many of its folders as tell it from all other files. `claims` counts their possible keys and its."""
+        return next(key for key in self.possible_keys if claims[key] == 1)
 
 
 def _possible_keys(file: Path, root: Path) -> Iterator[str]:
@@ -90,14 +101,15 @@ def keyed_files(patterns: list[str], base: Path, out: Path = OUT) -> list[KeyedF
     """With the keys that they have in a new thread. For one that exists, see `held_keys`."""
     out = _absolute(out)
     found = {_absolute(file): _absolute(root) for pattern in patterns for file, root in _expand(pattern, base)}
-    keyed: dict[str, KeyedFile] = {}
-    for file, root in found.items():
-        if root in out.parents and out in file.parents:
-            continue  # the job's own results are no input to it
-        # Of 2025/a.pdf and 2026/a.pdf, the second takes its folder's name along.
-        key = next(key for key in _possible_keys(file, root) if key not in keyed)
-        keyed[key] = KeyedFile(key, file, root)
-    return list(keyed.values())
+    files = [
+        KeyedFile(file.relative_to(root).as_posix(), file, root)
+        for file, root in found.items()
+        if not (root in out.parents and out in file.parents)  # the job's own results are no input to it
+    ]
+    firsts = {file.key: file for file in reversed(files)}
+    shared_names = {file.path.name for file in files if firsts[file.key] is not file}
+    claims = Counter(key for file in files if file.path.name in shared_names for key in file.possible_keys)
+    return [file if firsts[file.key] is file else replace(file, key=file.unshared_key(claims)) for file in files]
 
 
 def check_count(name: str, source: Input, found: list[KeyedFile]) -> None:

@@ -17,12 +17,13 @@ from .paths import KeyedFile, open_file, with_ids
 
 
 async def keyed_as_in(
-    conn: Connection, thread: RunRecord | None, name: str, source: Input, files: list[KeyedFile]
-) -> list[KeyedFile]:
-    """With the keys that the thread's input of that name has for them."""
+    conn: Connection, thread: RunRecord | None, name: str, source: Input, files: list[KeyedFile],
+    *, fresh: bool = False,
+) -> list[KeyedFile]:  # fmt: skip
+    """With the keys that the thread's input of that name has for them. A `fresh` start pays again under any keys."""
     if thread is None or source.files is None:
         return files
-    tiers = await held_rows.blobs_by_key(conn, thread.id, name, GIVEN + name)
+    tiers = _, present, _ = await held_rows.blobs_by_key(conn, thread.id, name, GIVEN + name)
     uploads = set(thread.file_ids)
 
     def has_content(key: str, content_hash: str) -> bool:
@@ -31,7 +32,7 @@ async def keyed_as_in(
         return next((blobs[key] for blobs in tiers if key in blobs), None) == content_hash
 
     await allow_idling(conn)
-    return await asyncio.to_thread(with_held_keys, files, HeldKeys(tiers, has_content))
+    return await asyncio.to_thread(with_held_keys, files, HeldKeys(tiers, has_content, () if fresh else present))
 
 
 async def uploaded_input(

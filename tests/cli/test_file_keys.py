@@ -44,7 +44,7 @@ def keys_after(folder, patterns, *changes):
     for change in changes:
         write(folder, change)
         blobs = gone | present
-        held = HeldKeys([present, gone], lambda key, content, blobs=blobs: blobs[key] == content)
+        held = HeldKeys([present, gone], lambda key, content, blobs=blobs: blobs[key] == content, present)
         files = with_held_keys(keyed_files(patterns, folder), held)
         present = {file.key: hashlib.sha256(file.path.read_bytes()).hexdigest() for file in files}
         gone = {key: blob for key, blob in blobs.items() if key not in present}
@@ -59,7 +59,8 @@ def keys_after(folder, patterns, *changes):
         ("x y", [{"x/a": 1, "y/a": 1}, {"x/a": None}, {"y/a": 2}], {"y/a": "y/a"}),
         ("x y", [{"x/a": 1, "y/a": 2}, {"y/a": None}, {"x/a": 3, "y/a": 4}], {"x/a": "a", "y/a": "y/a"}),
         ("x y", [{"x/a": 1}, {"x/a": None, "y/a": 1}], {"y/a": "a"}),
-        ("x/in y/in", [{"x/in/a": 1, "y/in/a": 2}, {"x/in/a": 3, "y/in/a": 4}], {"x/in/a": "a", "y/in/a": "in/a"}),
+        ("x/in y/in", [{"x/in/a": 1, "y/in/a": 2}, {"x/in/a": 3, "y/in/a": 4}], {"x/in/a": "a", "y/in/a": "y/in/a"}),
+        ("x/in y/in", [{"x/in/a": 1, "y/in/a": 2}, {"y/in/a": None, "x/in/a": 3}], {"x/in/a": "a"}),
         ("x/in y/in", [{"x/in/a": 1, "y/in/a": 2}, {"y/in/a": None}, {"x/in/a": 3}], {"x/in/a": "a"}),
         ("x/in y/in", [{"y/in/a": 1}, {"x/in/a": 2}, {"x/in/a": 3, "y/in/a": 4}], {"x/in/a": "x/in/a", "y/in/a": "a"}),
         ("x", [{"x/a": 1, "x/x/a": 1}, {}, {"x/a": 2, "x/x/a": 3}], {"x/a": "a", "x/x/a": "x/a"}),
@@ -96,6 +97,26 @@ async def test_no_file_is_acted_on_again_when_one_of_its_name_comes_or_goes(api,
     assert (await table(api), len(outside.asked), len(outside.actions)) == (kept, 6, 6)
 
 
+async def test_naming_the_folder_above_pays_for_nothing_and_acts_on_nothing_again(api, processes, outside, tmp_path):
+    def name(*folders):
+        written = job(0, EXTRACT, post(outside), tools=granted(), inputs={"notes": {"files": folders}})
+        (tmp_path / "job.yaml").write_text(json.dumps(written))
+
+    write(tmp_path, {"all/2025/a.txt": 1, "all/2026/b.txt": 2})
+    name("all/2025")
+    await processes.command("run", "job.yaml")
+
+    name("all")
+    assert f"name {tmp_path / 'all/2025'} too" in (await processes.command("run", "job.yaml", expect=2)).stderr
+    name("all", "all/2025")
+    await processes.command("run", "job.yaml")
+    assert (await table(api), len(outside.asked), len(outside.actions)) == ({"a.txt": 1, "2026/b.txt": 2}, 2, 2)
+
+    name("all")
+    await processes.command("run", "job.yaml", "--fresh")
+    assert await table(api) == {"2025/a.txt": 1, "2026/b.txt": 2}
+
+
 async def test_a_schedule_that_is_made_again_keeps_the_keys_of_its_thread(api, processes, outside, tmp_path):
     async def night():
         await processes.command("schedules", "add", "job", "job.yaml", "--cron", "@yearly", "--incremental")
@@ -109,3 +130,10 @@ async def test_a_schedule_that_is_made_again_keeps_the_keys_of_its_thread(api, p
     write(tmp_path, {"2025/a.txt": None})
     await night()
     assert (await table(api), len(outside.asked)) == ({"b.txt": 2, "2026/a.txt": 3}, 3)
+
+    (tmp_path / "all/notes").mkdir(parents=True)
+    for year in ("2025", "2026"):
+        (tmp_path / year).rename(tmp_path / "all/notes" / year)
+    (tmp_path / "job.yaml").write_text(json.dumps(job(0, thread_id=None, inputs={"notes": {"files": ["all/"]}})))
+    adding = ("schedules", "add", "job", "job.yaml", "--cron", "@yearly", "--incremental")
+    assert "To keep the keys" in (await processes.command(*adding, expect=2)).stderr
