@@ -30,6 +30,7 @@ from ..store import (
     messages,
     notes,
     notices,
+    redos,
     revisions,
     runs,
     signals,
@@ -110,7 +111,7 @@ async def fork(
 
     if "inputs" not in changes:
         run.profile = await sources.keep(conn, run, parent, refresh=bool(refresh))
-    for copy in (signals.copy, messages.copy, approval_moves.copy_answers):
+    for copy in (signals.copy, messages.copy, redos.copy, approval_moves.copy_answers):
         await copy(conn, parent.id, run.id)
     await runs.set_night(conn, run.id, parent.night_began)
     if refresh:

@@ -6,7 +6,7 @@ An item that starts over keeps its cells until it has new ones, and takes from t
 from collections.abc import Collection, Mapping
 
 from ..spec.transitions import ITEM_OUTDATE, ITEM_REDO
-from ..store import files, inputs, items, row_merges, signals, steps
+from ..store import files, inputs, items, redos, row_merges, signals, steps
 from ..store.database import Connection
 from ..store.moves import approval_moves, item_moves, step_moves
 from ..store.moves.item_moves import Restart
@@ -148,6 +148,7 @@ async def retry_items(
 ) -> int:  # fmt: skip
     positions = await start_over(conn, snapshot, step, how, positions, keys)
     if positions and how.move is ITEM_REDO and not how.reuse:  # it waits and asks anew, as it pays anew
+        await redos.add(conn, snapshot.run.id, step.id, snapshot.origin(step), positions)
         await signals.forget_waits(conn, snapshot.run.id, step.id, positions)
         await approval_moves.retire_answers(conn, snapshot.run.id, step.id, positions)
     if positions:

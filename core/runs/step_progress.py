@@ -6,7 +6,7 @@ from ..spec.errors import WrittenFailure
 from ..spec.expressions import bare
 from ..spec.jsons import Row
 from ..spec.states import StepState
-from ..store import events, inputs, steps
+from ..store import events, inputs, redos, steps
 from ..store.database import Connection
 from ..store.moves import item_moves, step_moves, wait_moves
 from ..store.records import StepRecord
@@ -76,6 +76,8 @@ async def settle(conn: Connection, snapshot: Snapshot, step: StepRecord, state: 
     if not await step_moves.move(conn, run_id, step.id, state):
         return
     step.state = state
+    if state == "done" and not step.count("failed"):
+        await redos.forget(conn, run_id, step.id)
     if step.pilot:
         await steps.set_pilot(conn, run_id, [step.id], None)
     await events.add(conn, run_id, "step.ended", {"step": step.id, "status": step.status} | step.counts)

@@ -59,12 +59,16 @@ async def of_attempt(conn: Connection, run_id: int, item: OpenItem) -> list[tupl
 # Many items and runs may have made one request, so few are read.
 _SAME_REQUEST = """SELECT id, run_id, key, kind, reply FROM calls
     WHERE lineage = %(lineage)s AND hash = %(hash)s AND kind <> 'tool'
-      AND (run_id, step, key, round) <> (%(run)s, %(step)s, %(key)s, %(round)s)"""
+      AND (run_id, step, key, round) <> (%(run)s, %(step)s, %(key)s, %(round)s)
+      AND (%(redone_in)s = 0 OR round >= %(redone_in)s AND key = %(key)s AND NOT reused)"""
 _SAME_ITEM = _SAME_REQUEST + " AND hashtext(key) = hashtext(%(key)s)"
 
 
 async def earlier(conn: Connection, run: RunRecord, item: OpenItem, request_hash: str) -> Entry | None:
-    """The answer to the same request in the lineage: the item's before another's, and the nearest run's first."""
+    """The answer to the same request in the lineage: the item's before another's, and the nearest run's first.
+
+    An item that is being redone takes only what was bought for it since: any copy may be of an older answer.
+    """
     row = await maybe(
         conn,
         f"""SELECT kind, reply FROM (
@@ -80,6 +84,7 @@ async def earlier(conn: Connection, run: RunRecord, item: OpenItem, request_hash
         step=item.step,
         key=item.key,
         round=item.round,
+        redone_in=item.redone_in,
     )
     return None if row is None else entries.read(row["kind"], row["reply"])
 
@@ -92,12 +97,13 @@ async def earlier_reads(conn: Connection, run: RunRecord, item: OpenItem, reques
             SELECT id, run_id, step, round, attempt, reply FROM calls
             WHERE lineage = %(lineage)s AND hash = %(hash)s AND hashtext(key) = hashtext(%(key)s) AND key = %(key)s
               AND run_id = ANY(%(line)s::bigint[]) AND (run_id, step, round) <> (%(run)s, %(step)s, %(round)s)
-              AND kind = 'tool' AND created_at >= coalesce(%(night)s::timestamptz, '-infinity'))
+              AND kind = 'tool' AND created_at >= coalesce(%(night)s::timestamptz, '-infinity')
+              AND round >= %(redone_in)s)
         SELECT reply FROM made WHERE (run_id, step, round, attempt) = (
             SELECT run_id, step, round, attempt FROM made ORDER BY step = %(step)s DESC, id DESC LIMIT 1)
         ORDER BY id""",
         lineage=run.lineage, hash=request_hash, line=[*run.ancestors, run.id], night=run.night_began, run=run.id,
-        step=item.step, key=item.key, round=item.round,
+        step=item.step, key=item.key, round=item.round, redone_in=item.redone_in,
     )  # fmt: skip
     return [entries.read("tool", row["reply"]) for row in rows]
 

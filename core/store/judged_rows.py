@@ -51,8 +51,9 @@ async def has_unfiled_work(conn: Connection, run: RunRecord, item: OpenItem) -> 
     of_item = "WHERE run_id = ANY(%(line)s::bigint[]) AND step = %(step)s AND position = %(position)s"
     sql = f"""SELECT EXISTS (SELECT FROM batch_lines {of_item}) OR (
         SELECT max(id) FILTER (WHERE kind = 'model') > coalesce(max(id) FILTER (WHERE purpose = 'cells'), 0)
-        FROM calls {of_item} AND NOT reused) IS TRUE AS found"""
-    return (await one(conn, sql, line=[*run.ancestors, run.id], step=item.step, position=item.position))["found"]
+        FROM calls {of_item} AND NOT reused AND round >= %(redone_in)s) IS TRUE AS found"""
+    line = [*run.ancestors, run.id]
+    return (await one(conn, sql, line=line, step=item.step, position=item.position, redone_in=item.redone_in))["found"]
 
 
 async def noted_under(conn: Connection, run: RunRecord, step: str, hashes: list[str]) -> list[int]:

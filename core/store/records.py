@@ -197,6 +197,7 @@ class OpenItem:
     key: str
     round: int
     reuse: bool = False
+    redone_in: int = 0  # the round in which a person had it asked anew: it reuses nothing older
     keeps_cells: bool = False  # it asks anew, but only for the cells that it lacks
     attempts: int = 0
     earlier: int = 0
@@ -235,6 +236,11 @@ class OpenItem:
     def attempt_order(self) -> int:
         """Higher than that of every earlier attempt at its row, in any run."""
         return self.round * 10_000 + self.attempt % 10_000
+
+
+def top_step(step_id: str) -> str:
+    """The step of the plan itself that this one belongs to, through any subplans."""
+    return step_id.partition("/")[0].partition("[")[0]
 
 
 def attempt_name(item_round: int, attempt: int) -> str:

@@ -70,7 +70,8 @@ def _is_open(attempt: Attempt, name: str, cell: Cell | None) -> bool:
     """A finished cell stays as it is. One that people have judged is the model's to answer, or it would flatter it."""
     if cell and cell.taken_from:
         return True
-    return name not in attempt.reviews and (cell is None or cell.is_outdated or not attempt.item.reuse)
+    asks_anew = not attempt.item.reuse or attempt.item.redone_in > 0
+    return name not in attempt.reviews and (cell is None or cell.is_outdated or asks_anew)
 
 
 async def with_examples(attempt: Attempt, prompt: Prompt, identity: str, fields: Collection[OutputField]) -> Prompt:

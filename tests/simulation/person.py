@@ -94,8 +94,6 @@ class Person:
         return any(step["id"] == step_id and step["succeeded"] == step["total"] > 0 for step in steps)
 
     async def fork(self, run, recipe, changed):
-        if recipe.taught and not await self.sees_succeeded(run, "sort"):  # it would take the answers of before
-            return False
         if (await self.get(run, "")).get("on_trial", True):  # its recipe is that of the decision to come
             return False
         thread, job = f"{self.runs[0].thread}-{len(self.runs)}", self.job_of(recipe)

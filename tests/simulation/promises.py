@@ -111,15 +111,17 @@ def _surplus_calls(trial, passed_through):
     runs, paid, needed = trial.person.runs, _paid(trial), reduce(or_, (each.paid for each in passed_through))
     retries = sum(run.retries for run in runs)  # each is meant to ask anew
     questions = trial.person.questions
+    is_taught = any(run.recipe.taught for run in runs)  # a fork that is made during the reask asks by itself
     for (step, key, request), times in paid.items():
         most = max(needed[step, key, request], 1) + retries * (key == STUBBORN) + (step == "@ask") * questions
+        most += (len(runs) - 1) * (step == "sort" and key in LIKE_IT and is_taught)
         if times > most:
             return f"A recorded reply was paid for again: {step} {key}, {times} times"
 
     # That misses a reply that is bought again under a prompt that has drifted.
     allowed = _by_item(needed) + Counter({("extract", STUBBORN): retries, ("@replan", None): trial.person.replans})
     allowed["@ask", None] = 2 * questions
-    allowed += Counter({("sort", key): any(run.recipe.taught for run in runs) for key in LIKE_IT})
+    allowed += Counter({("sort", key): len(runs) * is_taught for key in LIKE_IT})
     # A step with one item is shown the plan and the person's instructions.
     if any(recipe.changes for run in runs for recipe in run.recipes):
         times = len(runs) + sum(run.nights for run in runs)
