@@ -21,6 +21,7 @@ from contextlib import ExitStack
 from typing import IO, Any, Literal
 
 MAX_FILES = 250  # what one message on a socket can carry
+BUFFER_BYTES = 1 << 16  # of a file that takes many short rows
 _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR")
 _LENGTH = struct.Struct("!Q")
 
@@ -100,7 +101,7 @@ class Child:
 def _answer(request: bytes, descriptors: list[int]) -> str:
     try:
         with ExitStack() as stack:
-            files = [stack.enter_context(open(descriptor, "r+b")) for descriptor in descriptors]
+            files = [stack.enter_context(open(descriptor, "r+b", BUFFER_BYTES)) for descriptor in descriptors]
             function, args, memory_bytes, cpu_seconds = pickle.loads(request)
             if sys.platform == "linux":  # no other kernel enforces it
                 before = _, hard = resource.getrlimit(resource.RLIMIT_DATA)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..documents.drafts import Draft, Part
@@ -68,7 +68,7 @@ async def reading_of(
         if is_quick(file.name, content):
             return KeptText(None, await _short_text(read, limits, file, content))
     version = await read(reader_version, file.lineage)
-    reading = digest(file.blob, suffix_of(file.name), file.encoding, version, limits.model_dump())
+    reading = digest(file.blob, suffix_of(file.name), file.encoding, version, asdict(limits))
     if stored := await read(readings.get, reading):
         return KeptText(reading, Draft.of(stored))
     draft = await _nameless_draft(limits, file, content or await read(files.content, file.blob) or b"")

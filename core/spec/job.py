@@ -54,7 +54,8 @@ def explain(errors: list[Any]) -> str:
     causes = []
     for error in errors[:8]:
         place = ".".join(str(part) for part in error["loc"] if part != "body")
-        cause = "unknown field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+        is_unknown = error["type"] in ("extra_forbidden", "unexpected_keyword_argument")  # of a model, or a dataclass
+        cause = "unknown field" if is_unknown else error["msg"].removeprefix("Value error, ")
         if error["type"] == "literal_error":
             cause += f", not {str(error.get('input'))[:80]!r}"
         causes.append(f"{place}: {cause}" if place else cause)

@@ -42,9 +42,13 @@ def show(value: object) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
-def digest(*parts: object) -> str:
+def digest_bytes(*parts: object) -> bytes:
     """Stored in journals and action keys, so its value for a given input must never change."""
-    return hashlib.sha256(encode(parts, sort_keys=True)).hexdigest()[:32]
+    return hashlib.sha256(encode(parts, sort_keys=True)).digest()[:16]
+
+
+def digest(*parts: object) -> str:
+    return digest_bytes(*parts).hex()
 
 
 def too_deep(value: object) -> bool:

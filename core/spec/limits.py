@@ -1,10 +1,14 @@
 """How much a file may ask of us."""
 
 import re
+from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from annotated_types import Gt, Le
 
 from .errors import Invalid
+
+_Count = Annotated[int, Gt(0)]
 
 MB = 1024 * 1024
 CLUTTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
@@ -21,26 +25,27 @@ def check_encoding(name: str) -> str:
     return name
 
 
-class FileLimits(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+@dataclass(frozen=True, kw_only=True)
+class FileLimits:
+    """Checked as a part of the settings. It is no model itself, or each child process would have to load pydantic."""
 
-    max_file_bytes: PositiveInt = 100 * MB
-    max_rows: PositiveInt = 1_000_000
-    max_columns: PositiveInt = 16_384
-    max_unpacked_bytes: PositiveInt = 1024 * MB
+    max_file_bytes: _Count = 100 * MB
+    max_rows: _Count = 1_000_000
+    max_columns: _Count = 16_384
+    max_unpacked_bytes: _Count = 1024 * MB
     """What one document, such as a DOCX or a mail with its attachments, may unpack to."""
-    max_archive_bytes: PositiveInt = 2048 * MB
-    max_archive_files: PositiveInt = 50_000
-    max_archive_unpacked_bytes: PositiveInt = 8192 * MB
-    max_archive_ratio: PositiveInt = 100
+    max_archive_bytes: _Count = 2048 * MB
+    max_archive_files: _Count = 50_000
+    max_archive_unpacked_bytes: _Count = 8192 * MB
+    max_archive_ratio: _Count = 100
     """Of an archive's unpacked size to its own. One that unpacks to no more than `max_file_bytes` is exempt."""
-    max_archive_depth: int = Field(default=5, gt=0, le=50)
+    max_archive_depth: Annotated[_Count, Le(50)] = 5
     """Of archives and attachments within each other."""
-    max_nesting: int = Field(default=200, gt=0, le=250)
+    max_nesting: Annotated[_Count, Le(250)] = 200
     """The depth of HTML elements and of JSON values."""
-    max_pixels: PositiveInt = 150_000_000
+    max_pixels: _Count = 150_000_000
     """Of one page of a picture."""
-    parse_seconds: PositiveFloat = 300
+    parse_seconds: Annotated[float, Gt(0)] = 300
     """For reading one file, and for one query."""
-    parse_memory_bytes: PositiveInt = 2048 * MB
+    parse_memory_bytes: _Count = 2048 * MB
     """For the process that reads one file or runs one query."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..spec.errors import Invalid
-from ..spec.jsons import Row, clip, digest, encode, show
+from ..spec.jsons import Row, clip, digest_bytes, encode, show
 from ..spec.row_keys import MAX_KEY_CHARS, id_of, own_keys
 
 _BUCKETS = 8192
@@ -33,7 +33,7 @@ class Repeats:
 
 
 def hash_of(value: object) -> bytes:
-    return bytes.fromhex(digest(value)[:20])
+    return digest_bytes(value)[:10]
 
 
 class Entries:

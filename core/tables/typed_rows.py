@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat, zip_longest
 from typing import Any, TypeVar
 
+from ..child_process import BUFFER_BYTES
 from ..spec.errors import Unreadable
 from ..spec.limits import FileLimits
 from ..system.parser_process import past_limit
@@ -45,7 +46,8 @@ def typed_rows(
         first_rows = islice(chain.from_iterable(table.batches(_BATCH_ROWS)), _SAMPLE_ROWS)
         titles = [""] * max(len(cells) for _, cells in first_rows)
     survey = _Survey(name, [TypedColumn(title, options) for title in unique_names(titles)], options)
-    with tempfile.TemporaryFile() as parsed:  # types are known only at the end, and parsing twice is slower
+    # Types are known only at the end, and parsing twice is slower.
+    with tempfile.TemporaryFile(buffering=BUFFER_BYTES) as parsed:
         sizes = [
             parsed.write(pickle.dumps(stretch))
             for batch in in_batches(name, chain.from_iterable(table.batches(_BATCH_ROWS)), limits)
