@@ -9,7 +9,7 @@ from ..spec.errors import Unreadable
 from ..spec.jsons import Row, encode
 from ..spec.large_results import told
 from ..spec.row_keys import key_in
-from ..tables.entries import Repeats, hash_of
+from ..tables.entries import hash_of
 from ..tables.spooling import Spooling
 from .sql import spooled_rows
 
@@ -17,8 +17,13 @@ SAMPLE_ROWS, SAMPLE_BYTES = 5, 20_000
 
 
 def _has_own_keys(result: IO[bytes]) -> bool:
-    seen, keys = Repeats(), (key_in(row, "key") for row in spooled_rows(result))
-    return all(key is not None and seen.count(hash_of(key)) == 1 for key in keys)
+    seen: set[bytes] = set()
+    for row in spooled_rows(result):
+        key = key_in(row, "key")
+        if key is None or (hashed := hash_of(key)) in seen:
+            return False
+        seen.add(hashed)
+    return True
 
 
 def spool_dataset(result: IO[bytes], lines: IO[bytes]) -> Row:

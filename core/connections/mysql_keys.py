@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..spec.errors import Failure
 from ..spec.jsons import clip
-from ..tables.entries import Repeats, hash_of
+from ..tables.entries import hash_of
 from .faults import refused
 from .user_tables import UserTable
 
@@ -51,11 +51,13 @@ class KeyCollation:
         )
 
     def refuse_twins(self, batches: Batches) -> None:
-        seen = Repeats()
+        seen = set[bytes]()
         for keys in batches():
             for key, weight in zip(keys, self._weights(keys), strict=True):
-                if seen.count(hash_of(weight)) > 1:
+                hashed = hash_of(weight)
+                if hashed in seen:
                     raise self._clash(next(self._alike(key, batches)), key)
+                seen.add(hashed)
 
     def refuse_stored_twins(self, new_keys: Sequence[str]) -> None:
         if twins := self._table.stored_twins(new_keys):

@@ -44,5 +44,5 @@ async def _leave(conn: Connection, run_id: int, lineage: str) -> None:
         await change(conn, f"DELETE FROM calls WHERE run_id = ANY({deleted})", lineage=lineage)
     sql = "SELECT FROM deleted_runs JOIN runs r ON id = run_id WHERE deleted_runs.lineage = %s LIMIT 1"
     if not (left["runs"] or await change(conn, sql, lineage)):  # one that started afresh still lists its old actions
-        for table in ("effects", "claims", "written_keys", "weighed_rows", "deleted_runs"):
+        for table in ("effects", "claims", "written_keys", "weighed_rows", "lineage_readers", "deleted_runs"):
             await change(conn, "DELETE FROM " + table + " WHERE lineage = %s", lineage)

@@ -1,35 +1,11 @@
 """An input's items as they are stored: numbered, each with a key and an identity that outlasts a change of position."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from ..spec.errors import Invalid
 from ..spec.jsons import Row, clip, digest_bytes, encode, show
 from ..spec.row_keys import MAX_KEY_CHARS, id_of, own_keys
-
-_BUCKETS = 8192
-
-
-class Repeats:
-    """Counts values by their hashes, in 10 bytes each where a set would take 100."""
-
-    def __init__(self) -> None:
-        self._buckets: dict[int, bytearray] = defaultdict(bytearray)
-        self._repeated: dict[bytes, int] = {}
-
-    def __contains__(self, value: object) -> bool:
-        hashed = hash_of(value)
-        return hashed in self._buckets[hash(hashed) % _BUCKETS]
-
-    def count(self, hashed: bytes) -> int:
-        """Adds it, and says how often it has come."""
-        bucket = self._buckets[hash(hashed) % _BUCKETS]
-        if bucket.find(hashed) < 0:  # twice as fast as `in`
-            bucket += hashed
-            return 1
-        self._repeated[hashed] = self._repeated.get(hashed, 1) + 1
-        return self._repeated[hashed]
 
 
 def hash_of(value: object) -> bytes:
@@ -39,23 +15,27 @@ def hash_of(value: object) -> bytes:
 class Entries:
     def __init__(self, name: str) -> None:
         self.name, self.count = name, 0
-        self._contents, self._keys = Repeats(), Repeats()
+        self._repeats: dict[bytes, int] = {}  # by the hash of a content
+        self._keys: set[bytes] = set()  # their hashes, since a key may be long
 
     def name_next(self, value: object, key: str | None) -> tuple[str, str | None]:
         """The key and the identity of the next item. Without a key, that is its content and which repeat of it."""
         self.count += 1
         if key is None:
             hashed = hash_of(value)
-            return str(self.count), f"{hashed.hex()}#{self._contents.count(hashed)}"
+            repeat = self._repeats[hashed] = self._repeats.get(hashed, 0) + 1
+            return str(self.count), f"{hashed.hex()}#{repeat}"
         if len(key) > MAX_KEY_CHARS:
             raise Invalid(f"In '{self.name}', the key of item {self.count} is over {MAX_KEY_CHARS} characters.")
         self.claim(key)
         return key, None
 
     def claim(self, key: str) -> None:
-        if self._keys.count(hash_of(key)) > 1:
+        hashed = hash_of(key)
+        if hashed in self._keys:
             message = f"'{self.name}' has a duplicate key '{key}', in row {self.count}. Keys must be unique."
             raise Invalid(message, "duplicate_key")
+        self._keys.add(hashed)
 
     def key_in(self, row: object, column: str) -> str:
         """The next item's value in the column that the input is keyed by."""

@@ -54,6 +54,7 @@ def typed_rows(
             for stretch in survey.observe(batch)
         ]
         notices += (f"{name} {notice}" for notice in survey.settle(grid.separator, table.total))
+        del grid, table  # they hold the whole file
         kept = [(at, column) for at, column in enumerate(survey.columns) if titles[at] or not column.is_blank]
         names = [column.name for _, column in kept]
         parsed.seek(0)

@@ -23,9 +23,10 @@ from ..spec.row_keys import key_column
 from ..spec.settings import Settings
 from ..spec.shapes import listing, text
 from ..spec.tools import Args, Entry, NotDone, Survey, Tool, ToolCall, Unreachable, arguments, as_row
-from ..tables.entries import Repeats, hash_of
+from ..tables.entries import hash_of
 from ..tables.sql_types import FIELD_TYPES
 from .artifacts import SOURCE, entries_of, planned_columns
+from .hash_set import HashSet
 
 _BATCH_ROWS = 500
 _SAMPLE_ROWS = 5
@@ -49,7 +50,7 @@ class _Rows:
         source = call.args["source"]
         self._is_from_input = isinstance(source, str) and call.data.is_from_input(source)
         self.count = self.staying = 0
-        self._keys = Repeats()  # also of failed items, which are not gone
+        self._keys = HashSet()  # also of failed items, which are not gone
         self._sum_of_keys = self._sum_of_rows = 0  # of their hashes
 
     @classmethod
@@ -117,8 +118,9 @@ class _Rows:
         key = show(key)
         hashed = hash_of(key)
         self._sum_of_keys += int.from_bytes(hashed)
-        if self._keys.count(hashed) > 1:
+        if hashed in self._keys:
             raise NotDone("duplicate_key", f"Two rows have the key '{clip(key, 200)}'.", final=True)
+        self._keys.add(hashed)
         if entry.error is not None:
             return None
         row = [key, *(value.isoformat() if isinstance(value, date) else value for value in values)]
@@ -137,7 +139,7 @@ class _Rows:
         args, batch = self._call.args, []
         if args.get("prune"):
             async for key in self._call.data.written(args["connection"], args["table"]):
-                if key in self._keys or key.rpartition("#")[0] in self._failed:
+                if hash_of(key) in self._keys or key.rpartition("#")[0] in self._failed:
                     self.staying += 1
                 else:
                     batch.append(OrderedRow([key], {}))
