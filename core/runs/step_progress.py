@@ -76,8 +76,8 @@ async def settle(conn: Connection, snapshot: Snapshot, step: StepRecord, state: 
     if not await step_moves.move(conn, run_id, step.id, state):
         return
     step.state = state
-    if state == "done" and not step.count("failed"):
-        await redos.forget(conn, run_id, step.id)
+    if state == "done":
+        await redos.forget_answered(conn, run_id, step.id, snapshot.origin(step))
     if step.pilot:
         await steps.set_pilot(conn, run_id, [step.id], None)
     await events.add(conn, run_id, "step.ended", {"step": step.id, "status": step.status} | step.counts)

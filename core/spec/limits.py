@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from annotated_types import Gt, Le
 
@@ -28,6 +28,9 @@ def check_encoding(name: str) -> str:
 @dataclass(frozen=True, kw_only=True)
 class FileLimits:
     """Checked as a part of the settings. It is no model itself, or each child process would have to load pydantic."""
+
+    # Validating the defaults would turn 300 into 300.0, and stored readings are found by a hash of these values.
+    __pydantic_config__: ClassVar = {"extra": "forbid", "validate_default": False}
 
     max_file_bytes: _Count = 100 * MB
     max_rows: _Count = 1_000_000

@@ -9,7 +9,7 @@ from ..spec.states import Wait, WaitKind
 from . import corrections
 from .database import Connection, many, maybe, maybe_record, one, one_record, records
 from .item_search import HAS_GAPS, IS_UNREADABLE
-from .records import FailureGroup, ItemRecord, OpenItem, Place, StepRecord, top_step
+from .records import FailureGroup, ItemRecord, OpenItem, Place, StepRecord
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
 _ORIGIN = """LEFT JOIN LATERAL (
@@ -40,7 +40,7 @@ async def ready(
             (SELECT json_agg(c) FROM corrections c
              WHERE (run_id, step, md5(identity)) = (i.run_id, i.step, md5({_IDENTITY})) AND NOT stranded
             ) AS corrections,
-            (SELECT coalesce(max(round), 0) FROM redos WHERE run_id = %(run)s AND step IN (%(step)s, %(top)s)
+            (SELECT coalesce(max(round), 0) FROM redos WHERE run_id = %(run)s AND step = %(step)s
                 AND identity IN (md5({_IDENTITY})::uuid, md5('')::uuid)) AS redone_in
         FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s
                 AND position > %(after)s AND position <= %(until)s
@@ -48,7 +48,7 @@ async def ready(
                 AND (SELECT round FROM steps WHERE run_id = %(run)s AND id = %(step)s) = %(round)s
               ORDER BY position LIMIT %(limit)s) i {_ORIGIN} {_SOURCE} ORDER BY i.position""",
         run=run_id, step=step.id, round=step.round, origin=origin, source=source, after=after, until=until, busy=busy,
-        limit=limit, top=top_step(step.id),
+        limit=limit,
     )  # fmt: skip
     for row in rows:
         row["corrections"] = tuple(map(corrections.record, row["corrections"] or ()))

@@ -238,11 +238,6 @@ class OpenItem:
         return self.round * 10_000 + self.attempt % 10_000
 
 
-def top_step(step_id: str) -> str:
-    """The step of the plan itself that this one belongs to, through any subplans."""
-    return step_id.partition("/")[0].partition("[")[0]
-
-
 def attempt_name(item_round: int, attempt: int) -> str:
     """How a child step names the attempt that it belongs to."""
     return f"{item_round}:{attempt}"

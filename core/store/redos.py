@@ -1,19 +1,26 @@
-"""The rows that a person wants asked anew. An edit or a fork would otherwise give them their old replies."""
+"""The rows that a person wants asked anew. An edit or a fork would otherwise give them their old replies.
+
+An entry with the empty identity stands for all items of its step.
+"""
 
 from .database import Connection, change
+
+_ITEMS = """SELECT md5(coalesce(o.identity, o.key, ''))::uuid AS identity, round FROM items i
+    LEFT JOIN LATERAL (SELECT * FROM input_rows(%(run)s, %(origin)s) WHERE position = i.position LIMIT 1) o ON true
+    WHERE run_id = %(run)s AND step = %(step)s"""
+_OR_RENEW = " ON CONFLICT (run_id, step, identity) DO UPDATE SET round = excluded.round"
 
 
 async def add(conn: Connection, run_id: int, step: str, origin: str | None, positions: list[int]) -> None:
     """For items that have just got their new round."""
-    await change(
-        conn,
-        """INSERT INTO redos SELECT run_id, step, md5(coalesce(identity, key_of_row, ''))::uuid, max(round) FROM items i
-        LEFT JOIN LATERAL (SELECT identity, key AS key_of_row FROM input_rows(%(run)s, %(origin)s)
-            WHERE position = i.position LIMIT 1) o ON true
-        WHERE run_id = %(run)s AND step = %(step)s AND position = ANY(%(positions)s::int[])
-        GROUP BY 1, 2, 3 ON CONFLICT (run_id, step, identity) DO UPDATE SET round = excluded.round""",
-        run=run_id, step=step, origin=origin, positions=positions,
-    )  # fmt: skip
+    sql = f"""INSERT INTO redos SELECT %(run)s, %(step)s, identity, max(round)
+        FROM ({_ITEMS} AND i.position = ANY(%(positions)s::int[])) redone GROUP BY identity"""
+    await change(conn, sql + _OR_RENEW, run=run_id, step=step, origin=origin, positions=positions)
+
+
+async def add_child(conn: Connection, run_id: int, step: str, redone_in: int) -> None:
+    """A subplan's step is redone with its supervisor."""
+    await change(conn, "INSERT INTO redos VALUES (%s, %s, md5('')::uuid, %s)" + _OR_RENEW, run_id, step, redone_in)
 
 
 async def copy(conn: Connection, parent_id: int, run_id: int) -> None:
@@ -21,6 +28,11 @@ async def copy(conn: Connection, parent_id: int, run_id: int) -> None:
     await change(conn, sql, run_id, parent_id)
 
 
-async def forget(conn: Connection, run_id: int, step: str) -> None:
-    """Once every row has its new reply, which from then on is taken before any older one."""
-    await change(conn, "DELETE FROM redos WHERE run_id = %s AND step = %s", run_id, step)
+async def forget_answered(conn: Connection, run_id: int, step: str, origin: str | None) -> None:
+    """Of a step that is done. A new reply is taken before any older one, but a failed row has none."""
+    named = {"run": run_id, "step": step, "origin": origin}
+    of_step = "FROM redos WHERE run_id = %(run)s AND step = %(step)s"
+    if await change(conn, f"SELECT {of_step} LIMIT 1", **named):
+        failed = f"SELECT identity FROM ({_ITEMS} AND status = 'failed') failed"
+        sql = f"DELETE {of_step} AND identity = ANY(ARRAY(SELECT identity {of_step} EXCEPT {failed}))"
+        await change(conn, sql, **named)

@@ -19,7 +19,7 @@ from ...core.spec.job import Plan
 from ...core.spec.jsons import Row, clip, digest
 from ...core.spec.states import Wait
 from ...core.spec.strategies import Strategy
-from ...core.store import items, runs, steps
+from ...core.store import items, redos, runs, steps
 from ...core.store.database import Connection
 from ...core.store.moves import wait_moves
 from ...core.store.records import StepRecord, attempt_name
@@ -95,6 +95,8 @@ async def _children(attempt: Attempt, plan: Plan | None) -> list[StepRecord]:
                 await steps.add(
                     conn, run_id, f"{path}/{step.id}", position, spec, reuse=item.reuse, trusted=False, parent=origin
                 )
+                if item.redone_in:
+                    await redos.add_child(conn, run_id, f"{path}/{step.id}", item.redone_in)
         elif not children:
             raise Halted  # a person has removed them, and the item plans anew
         elif all(child.settled for child in children):

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import docx as word
 import openpyxl
@@ -118,7 +119,7 @@ async def test_a_refusal_names_the_file_and_the_cause(name, content, code):
 )
 async def test_a_zip_bomb_meets_each_limit(setting, limit):
     with pytest.raises(Unreadable, match=f"limits.{setting}") as refusal:
-        await read_document("bomb.docx", docx("<p/>" * 2 * MB), CAPPED.model_copy(update={setting: limit}))
+        await read_document("bomb.docx", docx("<p/>" * 2 * MB), replace(CAPPED, **{setting: limit}))
     assert refusal.value.code == "too_large"
 
 

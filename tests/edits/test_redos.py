@@ -2,15 +2,15 @@
 
 import pytest
 
-from support.jobs import SIZED, job
-from support.outside import fitting
+from support.jobs import EXTRACT, SIZED, job
+from support.outside import Reply, fitting, note
 from support.site import sql
 
 NEW = {"n0": "new", "n1": "new", "n2": "new", "n3": "answer 3"}
 ENOUGH = {"budget": {"max_calls": 100}}
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 async def one_of_three_rows_redone(api, outside):
     await api.finish(job(4, concurrency=1, budget={"max_calls": 5}))
     outside.script = lambda asked: fitting(asked.schema, "new")
@@ -23,6 +23,7 @@ async def abouts(api, thread="job"):
     return {key: output["about"] for key, output in (await api.outputs("extract", thread)).items()}
 
 
+@pytest.mark.usefixtures("one_of_three_rows_redone")
 async def test_a_fork_asks_the_rows_that_its_parent_has_not_redone_yet(api, outside, database):
     await api.control("fork", {"thread_id": "fork"} | ENOUGH)
 
@@ -32,9 +33,40 @@ async def test_a_fork_asks_the_rows_that_its_parent_has_not_redone_yet(api, outs
     assert sql(database, "SELECT DISTINCT thread_id FROM redos JOIN runs ON id = run_id") == [{"thread_id": "job"}]
 
 
+@pytest.mark.usefixtures("one_of_three_rows_redone")
 async def test_an_edit_during_a_redo_brings_no_old_answer_back_and_buys_no_new_one_twice(api, outside):
     await api.control("edit", {"plan": {"steps": [SIZED]}} | ENOUGH)
 
     await api.rests("succeeded")
     assert await abouts(api) == NEW
     assert [asked.wants for asked in outside.asked[5:]] == [{"size"}, {"about", "size"}, {"about", "size"}, {"size"}]
+
+
+async def test_only_a_row_whose_redo_has_failed_stays_without_its_old_answers(api, outside):
+    reworded = {"plan": {"steps": [EXTRACT | {"action": "Name its subject."}]}}
+    await api.finish(job(2))
+    await api.control("edit", reworded)
+    await api.rests("succeeded")
+    outside.script = lambda asked: Reply("", "content_filter") if asked.number == 1 else None
+    await api.control("retry", {"step": "extract", "redo": True})
+    await api.rests("partial")
+    outside.script, before = lambda asked: fitting(asked.schema, "new"), len(outside.asked)
+
+    await api.control("edit", {"plan": {"steps": [EXTRACT]}})
+
+    await api.rests("succeeded")
+    assert (await abouts(api), len(outside.asked)) == ({"n0": "answer 0", "n1": "new"}, before + 1)
+
+
+async def test_the_children_of_a_subplan_that_is_being_redone_are_asked_anew_in_a_fork(api, outside):
+    child = EXTRACT | {"id": "child", "for_each": "others"}
+    outside.script = lambda asked: {"steps": [child]} if "steps" in asked.wants else None
+    whole = job(1, EXTRACT | {"strategy": "subplan"}, budget={"max_calls": 3})
+    await api.finish(whole | {"inputs": whole["inputs"] | {"others": {"items": [note(7)]}}})
+    await api.control("retry", {"step": "extract", "redo": True})
+    await api.rests("paused")
+
+    await api.control("fork", {"thread_id": "fork"} | ENOUGH)
+
+    await api.rests("succeeded", "fork")
+    assert [asked.wants for asked in outside.asked[3:]] == [asked.wants for asked in outside.asked[:3]]

@@ -12,7 +12,7 @@ from ...spec.states import Wait
 from ...store import batch_lines, calls
 from ...store.batch_lines import NewLine
 from ...store.moves import wait_moves
-from ...store.records import OpenItem, top_step
+from ...store.records import OpenItem
 from ..active import ActiveRun
 from ..deadline import clock_stopped
 from ..journal import Journal
@@ -37,10 +37,15 @@ async def release(run: ActiveRun) -> bool:
     return await run.lease.write("waking", wait_moves.release_from_batches, record.id, record.lineage, budget) > 0
 
 
+def _top_step(item: OpenItem) -> str:
+    """The step of the plan itself that the item's step belongs to, through any subplans."""
+    return item.step.partition("/")[0].partition("[")[0]
+
+
 @contextlib.asynccontextmanager
 async def tier_for_next_call(run: ActiveRun, item: OpenItem, model: str | None, tier: Tier) -> AsyncIterator[Tier]:
     """A step's first calls are ordinary ones, one at a time, so that a bad schema or cap is learned in seconds."""
-    step = top_step(item.step)
+    step = _top_step(item)
     if tier == "batch" and (step, model) not in run.longest_answers:
         async with contextlib.AsyncExitStack() as held:
             with clock_stopped():
@@ -76,7 +81,7 @@ class Deferral:
         run, item, last = self._run, self._item, self._last
         draft = await gateway_for(run).draft_line(self._model, request, last and last.terms, last and last.fault)
         call = draft.call
-        least = max(SMALLEST_CAP, MARGIN * run.longest_answers[top_step(item.step), self._model], draft.terms.least)
+        least = max(SMALLEST_CAP, MARGIN * run.longest_answers[_top_step(item), self._model], draft.terms.least)
         unfinished = sum(step.count("pending", "running") for step in run.snapshot.unsettled)
         price = call.model.price and call.model.price.at("batch")
         with clock_stopped():
