@@ -12,15 +12,15 @@ from .item_search import HAS_GAPS, IS_UNREADABLE
 from .records import FailureGroup, ItemRecord, OpenItem, Place, StepRecord
 
 # The input that an item came from. LIMIT keeps this a look-up by key for each item.
-_ORIGIN = """LEFT JOIN LATERAL (
+ORIGIN = """LEFT JOIN LATERAL (
     SELECT * FROM input_rows(%(run)s, %(origin)s) WHERE position = i.position LIMIT 1) o ON true"""
-_IDENTITY = "coalesce(o.identity, o.key, '')"
+IDENTITY = "coalesce(o.identity, o.key, '')"
 _SOURCE = """LEFT JOIN LATERAL (
     SELECT * FROM items WHERE (run_id, step, position) = (i.run_id, %(source)s, i.position) LIMIT 1) s ON true"""
 _WAIT = """CASE WHEN i.waits_for IS NOT NULL THEN json_build_object('kind', i.waits_for, 'until', i.wake_at,
     'signal', CASE WHEN i.waits_for = 'signal' THEN i.wait_subject END) END"""
 _RECORD = f"""i.step, i.position, i.key, i.status, i.attempts, i.version, i.output, i.evidence, i.error, i.states,
-    i.reviewed, i.reading, i.unread, i.ocr, {_IDENTITY} AS identity, o.value AS input, o.blob, {_WAIT} AS wait"""
+    i.reviewed, i.reading, i.unread, i.ocr, {IDENTITY} AS identity, o.value AS input, o.blob, {_WAIT} AS wait"""
 
 
 async def ready(
@@ -34,19 +34,19 @@ async def ready(
     rows = await many(
         conn,
         f"""SELECT i.step, i.position, i.key, i.round, i.reuse, i.keeps_cells, i.attempts, i.earlier, i.failures,
-            i.error, i.hint, i.batch_leader, o.since, {_IDENTITY} AS identity, o.value AS input, o.blob,
+            i.error, i.hint, i.batch_leader, o.since, {IDENTITY} AS identity, o.value AS input, o.blob,
             s.output AS source_output, coalesce(i.reading, s.reading) AS reading,
             coalesce(i.unread, s.unread) AS unread, i.ocr OR s.ocr IS TRUE AS ocr,
             (SELECT json_agg(c) FROM corrections c
-             WHERE (run_id, step, md5(identity)) = (i.run_id, i.step, md5({_IDENTITY})) AND NOT stranded
+             WHERE (run_id, step, md5(identity)) = (i.run_id, i.step, md5({IDENTITY})) AND NOT stranded
             ) AS corrections,
             (SELECT coalesce(max(round), 0) FROM redos WHERE run_id = %(run)s AND step = %(step)s
-                AND identity IN (md5({_IDENTITY})::uuid, md5('')::uuid)) AS redone_in
+                AND identity IN (md5({IDENTITY})::uuid, md5('')::uuid)) AS redone_in
         FROM (SELECT * FROM items WHERE run_id = %(run)s AND step = %(step)s
                 AND position > %(after)s AND position <= %(until)s
                 AND ready AND position <> ALL(%(busy)s::int[])
                 AND (SELECT round FROM steps WHERE run_id = %(run)s AND id = %(step)s) = %(round)s
-              ORDER BY position LIMIT %(limit)s) i {_ORIGIN} {_SOURCE} ORDER BY i.position""",
+              ORDER BY position LIMIT %(limit)s) i {ORIGIN} {_SOURCE} ORDER BY i.position""",
         run=run_id, step=step.id, round=step.round, origin=origin, source=source, after=after, until=until, busy=busy,
         limit=limit,
     )  # fmt: skip
@@ -74,7 +74,7 @@ async def page(
         ItemRecord,
         f"""SELECT {_RECORD} FROM (SELECT * FROM ({found}) i WHERE position > %(after)s
             AND (%(status)s::text IS NULL OR status = %(status)s) ORDER BY position LIMIT %(limit)s) i
-        {_ORIGIN} ORDER BY i.position""",
+        {ORIGIN} ORDER BY i.position""",
         run=run_id, step=step, origin=origin, after=after, limit=limit, status=status, key=key,
     )  # fmt: skip
 
@@ -112,7 +112,7 @@ async def at(conn: Connection, run_id: int, step: str, origin: str | None, posit
         ItemRecord,
         f"""SELECT {_RECORD} FROM unnest(%(positions)s::int[]) WITH ORDINALITY wanted (position, rank), LATERAL (
             SELECT * FROM items WHERE (run_id, step, position) = (%(run)s, %(step)s, wanted.position) LIMIT 1) i
-        {_ORIGIN} ORDER BY rank""",
+        {ORIGIN} ORDER BY rank""",
         run=run_id, step=step, origin=origin, positions=positions,
     )  # fmt: skip
 

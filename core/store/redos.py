@@ -4,9 +4,9 @@ An entry with the empty identity stands for all items of its step.
 """
 
 from .database import Connection, change
+from .items import IDENTITY, ORIGIN
 
-_ITEMS = """SELECT md5(coalesce(o.identity, o.key, ''))::uuid AS identity, round FROM items i
-    LEFT JOIN LATERAL (SELECT * FROM input_rows(%(run)s, %(origin)s) WHERE position = i.position LIMIT 1) o ON true
+_ITEMS = f"""SELECT md5({IDENTITY})::uuid AS identity, round FROM items i {ORIGIN}
     WHERE run_id = %(run)s AND step = %(step)s"""
 _OR_RENEW = " ON CONFLICT (run_id, step, identity) DO UPDATE SET round = excluded.round"
 
