@@ -13,6 +13,7 @@ Row = dict[str, Any]  # a JSON object
 
 MAX_NESTING = 100
 _LISTS = (list, tuple, type({}.keys()), type({}.values()), type({}.items()))
+_BACKSLASH = ord("\\")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -30,7 +31,7 @@ def clean(value: object) -> Any:
 def encode(value: object, *, sort_keys: bool = False) -> bytes:
     try:
         data = orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else None)
-        if data.find(b"\\u0000") < 0:  # twice as fast as `in`
+        if _BACKSLASH not in data or b"\\u0000" not in data:  # one byte is found far sooner than six
             return data
     except TypeError:
         pass  # a lone surrogate, or an integer beyond 64 bits
@@ -42,13 +43,9 @@ def show(value: object) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
-def digest_bytes(*parts: object) -> bytes:
-    """Stored in journals and action keys, so its value for a given input must never change."""
-    return hashlib.sha256(encode(parts, sort_keys=True)).digest()[:16]
-
-
 def digest(*parts: object) -> str:
-    return digest_bytes(*parts).hex()
+    """Stored in journals and action keys, so its value for a given input must never change."""
+    return hashlib.sha256(encode(parts, sort_keys=True)).hexdigest()[:32]
 
 
 def too_deep(value: object) -> bool:

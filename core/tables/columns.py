@@ -35,6 +35,7 @@ _NAMES_A_DATE = re.compile(r"(?<![a-z])(?<!to[ _-])(?:date|datum|fecha)(?![a-z])
 _SERIALS, _DAY_ZERO = range(10_000, 73_000), date(1899, 12, 30)  # as spreadsheets count the days of 1927 to 2099
 _MORE_THAN_FIGURES = re.compile(r"[^-0-9., ]")
 _MARKS = (".", ",")
+_A_MARK = re.compile("[.,．，]")  # without one, a number is the same under both
 _RIVAL = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
 
 
@@ -86,7 +87,8 @@ class TypedColumn:
         distinct = [cell for cell in dict.fromkeys(cells) if cell not in _MISSING] if self.readings else []
         if not distinct:
             return Observed(cells, {})
-        read = self._read(distinct)
+        words = " ".join([f"{cell}" for cell in distinct])
+        read = self._read(distinct, words)
         if not read:
             self.notice = self._misfit(cells, lines)
         observed = Observed(cells, {key: list(map(values.get, cells)) for key, values in read.items()})
@@ -97,7 +99,7 @@ class TypedColumn:
         if marks := read.keys() & self._sums.keys():
             for mark in marks:
                 self._sums[mark] += sum(filter(None, observed.values[mark]))
-            self._note_currencies(distinct)
+            self._note_currencies(words)
         if len(read) == 2 and not self._doubt:
             one, other = read.values()
             if one != other:
@@ -111,13 +113,15 @@ class TypedColumn:
                 self._note_far_years(values, cells, lines)
         return observed
 
-    def _read(self, distinct: list[GridCell]) -> dict[str, dict[Any, Any]]:
+    def _read(self, distinct: list[GridCell], words: str) -> dict[str, dict[Any, Any]]:
         """The values under each reading that fits them all."""
-        read = {key: _read_all(self._parsers[key], distinct) for key in self.readings}
+        read: dict[str, dict[GridCell, Any] | None] = {}
+        for key in self.readings:
+            is_same = key == "," and "." in read and not _A_MARK.search(words)
+            read[key] = read["."] if is_same else _read_all(self._parsers[key], distinct)
         return {key: values for key, values in read.items() if values}
 
-    def _note_currencies(self, distinct: list[GridCell]) -> None:
-        words = " ".join(map(str, distinct))
+    def _note_currencies(self, words: str) -> None:
         if _MORE_THAN_FIGURES.search(words):
             self._currencies.update(CURRENCY.findall(words))
         if len(self._currencies) > 1:

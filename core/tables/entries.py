@@ -1,15 +1,17 @@
 """An input's items as they are stored: numbered, each with a key and an identity that outlasts a change of position."""
 
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any
 
 from ..spec.errors import Invalid
-from ..spec.jsons import Row, clip, digest_bytes, encode, show
+from ..spec.jsons import Row, clip, encode, show
 from ..spec.row_keys import MAX_KEY_CHARS, id_of, own_keys
 
 
 def hash_of(value: object) -> bytes:
-    return digest_bytes(value)[:10]
+    """Stored in the identities of rows, so its value for a given input must never change."""
+    return sha256(encode([value], sort_keys=True)).digest()[:10]
 
 
 class Entries:

@@ -35,7 +35,6 @@ class Spooling:
                 profile.see(batch)
                 for row in batch:
                     lines.write(orjson.dumps(self._stored(entries, row), option=orjson.OPT_APPEND_NEWLINE))
-                lines.flush()
         except Invalid as error:
             raise Unreadable(error.code, str(error)) from None
         return profile.summary()

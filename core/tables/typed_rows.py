@@ -4,7 +4,7 @@ import math
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, TypeVar
 
 from ..child_process import BUFFER_BYTES
@@ -56,12 +56,14 @@ def typed_rows(
         notices += (f"{name} {notice}" for notice in survey.settle(grid.separator, table.total))
         del grid, table  # they hold the whole file
         kept = [(at, column) for at, column in enumerate(survey.columns) if titles[at] or not column.is_blank]
-        names = [column.name for _, column in kept]
         parsed.seek(0)
         for size in sizes:
             stretch = pickle.loads(parsed.read(size))
-            values = zip(*(column.convert(stretch[at]) for at, column in kept), strict=True)
-            yield from map(dict, map(zip, repeat(names), values))
+            rows: list[dict[str, Any]] = [{} for _ in stretch[0].cells]
+            for at, column in kept:
+                for row, value in zip(rows, column.convert(stretch[at]), strict=True):
+                    row[column.name] = value
+            yield from rows
 
 
 class _Survey:

@@ -8,6 +8,8 @@ from perdure.core.documents.text import DocumentText
 from perdure.core.proof.quotes import Location, places
 from perdure.core.proof.statements import confirms, passage, where_stated
 from perdure.core.spec.job import OutputField
+from perdure.core.tables.columns import TypedColumn
+from perdure.core.tables.options import TableOptions
 from perdure.core.tables.spellings import parse_date, parse_number
 
 from .rounds import damaged, holds, jumble, pieces
@@ -67,6 +69,21 @@ def test_an_amount_is_read_back_and_no_piece_of_it_confirms_another():
         return confirms(document, place, value, NUMBER)
 
     assert holds(check, lambda draw: (amount(draw), draw.choice([0, 0, 1, 2, 3, 5])), 300) > 0.3
+
+
+def test_a_column_is_read_under_each_decimal_mark_as_its_cells_are():
+    def check(cells):
+        read = TypedColumn("sum", TableOptions()).observe(cells, range(len(cells))).values
+        for mark in ".,":
+            numbers = [parse_number(cell, mark) for cell in cells]
+            assert read.get(mark) == (None if None in numbers else numbers)
+        return "," in read
+
+    def make(draw):
+        spelled = (amount(draw)[2] for _ in range(draw.randint(1, 3)))
+        return [draw.choice([cell, cell.translate({44: "，", 46: "．"})]) for cell in spelled]
+
+    assert holds(check, make, 300) > 0.3
 
 
 def test_a_date_is_read_back_and_confirms_no_other():
