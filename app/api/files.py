@@ -9,9 +9,10 @@ from ...core.control.intake import intake
 from ...core.control.submissions import upload
 from ...core.documents.archives import is_archive
 from ...core.documents.pages import page_png
+from ...core.edits.input_edits import GIVEN
 from ...core.spec.errors import NotFound
-from ...core.spec.resources.common import Page, Upload
-from ...core.store import files, inputs
+from ...core.spec.resources.common import HeldFiles, Page, Upload
+from ...core.store import files, held_rows, inputs
 from ...core.system.parser_process import WORKBOOK_SUFFIXES, parse_in_child, suffix_of
 from ...core.tables.sheets import table_sheets
 from .dependencies import App, NamedRun, Operator, new_router
@@ -50,6 +51,15 @@ async def list_sheets(who: Operator, file_id: str, app: App) -> Page[str]:
     if content is None:
         raise NotFound(f"The file '{file_id}' has been removed.")
     return Page(data=await parse_in_child(table_sheets, found["name"], content, app.settings.limits), next=None)
+
+
+@router.get("/runs/{thread_id}/files")
+async def get_held_files(run: NamedRun, app: App, input: str) -> HeldFiles:
+    """The files that an input has now."""
+    if input not in run.profile:
+        raise NotFound(f"The job has no input '{input}'. It has: {', '.join(run.profile) or 'none'}.")
+    _, present, _ = await app.db.read(held_rows.blobs_by_key, run.id, input, GIVEN + input)
+    return HeldFiles(hashes=present, uploads=run.file_ids, workspace=run.workspace)
 
 
 @router.get(

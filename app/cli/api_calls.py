@@ -1,7 +1,7 @@
 """How a command calls the API and tells what became of the run. The client is imported only then."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -47,18 +47,17 @@ async def collect(found: AsyncGenerator[T], limit: int | None = None) -> list[T]
 
 
 async def keyed_as_in_run(
-    client: "AsyncClient", run: "Run | None", name: str, files: list["KeyedFile"], *, are_all: bool = False
-) -> list["KeyedFile"]:
-    """With the keys that the run's input of that name has for them. The API tells no file's content.
-
-    Unless these `are_all` of its files, one in a sub-folder may well be the namesake of one that stays.
-    """
-    from .held_keys import HeldKeys, with_held_keys
+    client: "AsyncClient", run: "Run | None", name: str, files: list["KeyedFile"],
+    *, is_adding: bool = False, removed: Iterable[str] = (),
+) -> list["KeyedFile"]:  # fmt: skip
+    """With the keys that the run's input of that name has for them. Rows that are `removed` may get new ones."""
+    from .held_keys import HeldKeys, content_check, with_held_keys
 
     if run is None or run.input_kinds.get(name) != "files" or not run.inputs[name]:
         return files
-    (row,) = await client.query(run.thread_id, f'SELECT list(key) AS keys FROM "{name}"')
-    return with_held_keys(files, HeldKeys([row["keys"]], present=row["keys"] if are_all else ()))
+    held = await client.held_files(run.thread_id, name)
+    has_content = content_check([held.hashes], held.workspace, set(held.uploads))
+    return with_held_keys(files, HeldKeys([held.hashes], has_content, held.hashes.keys() - removed, is_adding))
 
 
 async def upload_files(client: "AsyncClient", files: list["KeyedFile"]) -> list[str]:

@@ -43,7 +43,8 @@ def edit(
             run = await client.get(thread)
             name = input or _only_input(run)
             if add:
-                files = await keyed_as_in_run(client, run, name, keyed_files(add, Path()))
+                found = keyed_files(add, Path())
+                files = await keyed_as_in_run(client, run, name, found, is_adding=True, removed=remove or ())
                 whole["add"] = {name: {"files": await upload_files(client, files)}}
             if remove:
                 whole["remove"] = {name: remove}

@@ -12,7 +12,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from ...core.documents.archives import is_archive
 from ...core.spec.errors import Invalid
+from ...core.store.files import upload_id
 from .paths import KeyedFile, open_file
 
 _IN_ARCHIVE = re.compile(r"(?<=\.zip)/.*", re.IGNORECASE | re.DOTALL)
@@ -20,14 +22,26 @@ _IN_ARCHIVE = re.compile(r"(?<=\.zip)/.*", re.IGNORECASE | re.DOTALL)
 
 @dataclass(frozen=True)
 class HeldKeys:
-    tiers: Iterable[Iterable[str]] = ()  # of the keys of rows. An earlier tier gets its files first.
-    has_content: Callable[[str, str], bool] | None = None  # of a file's key and a hash. None if that is unknown.
+    tiers: Iterable[Iterable[str]]  # of the keys of rows. An earlier tier gets its files first.
+    has_content: Callable[[str, str], bool]  # of a file's key and a hash
     present: Iterable[str] = ()  # the keys whose rows would be paid for again under others
+    is_adding: bool = False  # the rows of files that are not named stay
 
     def in_order(self) -> list[str]:
         """Of files, so an archive's stands for its members'. The longer of two keys says more, and comes first."""
         tiers = (sorted({_IN_ARCHIVE.sub("", key) for key in tier}, key=_longest_first) for tier in self.tiers)
         return list(dict.fromkeys(key for tier in tiers for key in tier))
+
+
+def content_check(tiers: list[dict[str, str | None]], workspace: str, uploads: set[str]) -> Callable[[str, str], bool]:
+    """Each tier has the hashes of rows, by key."""
+
+    def has_content(key: str, content_hash: str) -> bool:
+        if is_archive(key):  # only its members are rows
+            return upload_id(workspace, key, content_hash) in uploads
+        return next((blobs[key] for blobs in tiers if key in blobs), None) == content_hash
+
+    return has_content
 
 
 def _longest_first(key: str) -> tuple[int, str]:
@@ -51,7 +65,7 @@ def with_held_keys(files: list[KeyedFile], held: HeldKeys) -> list[KeyedFile]:
 
 
 def _recognised(
-    files: list[KeyedFile], keys: list[str], has_content: Callable[[str, str], bool] | None
+    files: list[KeyedFile], keys: list[str], has_content: Callable[[str, str], bool]
 ) -> dict[KeyedFile, str]:
     """Unchanged files get their keys first, and then those that have changed."""
     free: dict[str, list[KeyedFile]] = {key: [] for key in keys}  # each with the files that it could be of
@@ -72,9 +86,8 @@ def _recognised(
     for key in keys:  # most files have no namesake, and need not be read
         if len(free[key]) == 1 and free_keys(free[key][0]) == 1 and free[key][0] not in kept:
             give(key, free[key])
-    if has_content:
-        for key in list(free):
-            give(key, [file for file in free[key] if file not in kept and has_content(key, hash_of(file.path))])
+    for key in list(free):
+        give(key, [file for file in free[key] if file not in kept and has_content(key, hash_of(file.path))])
     contests = {}
     for key in list(free):
         contests[key] = [file for file in free[key] if file not in kept]
@@ -92,11 +105,9 @@ def _refuse_a_folder_above(files: list[KeyedFile], kept: dict[KeyedFile, str], h
     """Naming it puts a folder in front of every key. The old keys cannot simply stay, since steps group by folder."""
     lost = {_IN_ARCHIVE.sub("", key) for key in held.present} - set(kept.values())
     deeper = [(file, key) for file in files if file not in kept for key in file.shorter_keys if key in lost]
-    if held.has_content is None and lost != {key for _, key in deeper}:
-        return  # names alone tell it only if they all fit
 
     def is_unchanged(file: KeyedFile, key: str) -> bool:
-        return held.has_content is None or held.has_content(key, _hash_of(file.path))
+        return held.has_content(key, _hash_of(file.path))
 
     @cache
     def was_named(root: Path) -> bool:
@@ -104,8 +115,12 @@ def _refuse_a_folder_above(files: list[KeyedFile], kept: dict[KeyedFile, str], h
         stayed = (file for file, key in kept.items() if file.root == root and key == file.possible_keys[0])
         return any(known.isdisjoint(file.shorter_keys) and is_unchanged(file, kept[file]) for file in stayed)
 
+    again: set[str] = set()
     for file, key in deeper:
-        if not was_named(file.root) and is_unchanged(file, key):
+        if (held.is_adding or not was_named(file.root)) and is_unchanged(file, key):
+            again.add(key)
+            if held.is_adding and len(again) == 1 and again != lost:
+                continue  # one file of several may be a deliberate copy
             raise Invalid(
                 f"The job knows {file.path} as '{key}'. As '{file.key}' it would be paid for and acted on again, and "
                 f"lose its corrections. To keep the keys, name {file.path.parents[key.count('/')]} too, after "

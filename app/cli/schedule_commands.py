@@ -40,7 +40,7 @@ def add(
         inputs = dict(local.job.inputs)
         thread = await _newest_started_by(client, name) if incremental else None
         for input_name, found in local.files.items():
-            files = await keyed_as_in_run(client, thread, input_name, found, are_all=True)
+            files = await keyed_as_in_run(client, thread, input_name, found)
             inputs[input_name] = with_ids(inputs[input_name], await upload_files(client, files))
         job = local.job.model_copy(update={"inputs": inputs}).written()
         return await client.schedule(name, cron, job, time_zone=time_zone, incremental=incremental, keep=keep)

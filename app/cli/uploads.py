@@ -4,15 +4,13 @@ import asyncio
 
 from ...core.control import submissions
 from ...core.control.access import Principal
-from ...core.documents.archives import is_archive
 from ...core.edits.input_edits import GIVEN
 from ...core.services import Services
 from ...core.spec.job import Input
 from ...core.store import held_rows
 from ...core.store.database import Connection, allow_idling
-from ...core.store.files import upload_id
 from ...core.store.records import RunRecord
-from .held_keys import HeldKeys, with_held_keys
+from .held_keys import HeldKeys, content_check, with_held_keys
 from .paths import KeyedFile, open_file, with_ids
 
 
@@ -24,13 +22,7 @@ async def keyed_as_in(
     if thread is None or source.files is None:
         return files
     tiers = _, present, _ = await held_rows.blobs_by_key(conn, thread.id, name, GIVEN + name)
-    uploads = set(thread.file_ids)
-
-    def has_content(key: str, content_hash: str) -> bool:
-        if is_archive(key):  # only its members are rows
-            return upload_id(thread.workspace, key, content_hash) in uploads
-        return next((blobs[key] for blobs in tiers if key in blobs), None) == content_hash
-
+    has_content = content_check(tiers, thread.workspace, set(thread.file_ids))
     await allow_idling(conn)
     return await asyncio.to_thread(with_held_keys, files, HeldKeys(tiers, has_content, () if fresh else present))
 

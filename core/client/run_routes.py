@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from ..spec.resources.actions import Approval
-from ..spec.resources.common import Page, Upload
+from ..spec.resources.common import HeldFiles, Page, Upload
 from ..spec.resources.runs import EditPreview, Revision, Run
 from ..spec.resources.trail import Event, Transcript, TranscriptEntry
 from ..spec.states import ENDED, ApprovalStatus, RunStatus
@@ -122,6 +122,10 @@ class RunRoutes(Routes):
     async def job(self, thread_id: str) -> dict[str, Any]:
         """The job as it stands, with the plan in use."""
         return (await self._api.send("GET", run_path(thread_id, "job"))).json()
+
+    async def held_files(self, thread_id: str, input: str) -> HeldFiles:
+        """The keys and hashes of the files that an input has now."""
+        return await self._api.fetch(HeldFiles, "GET", run_path(thread_id, "files"), params={"input": input})
 
     async def fork(self, thread_id: str, changes: Mapping[str, Any] | None = None) -> Run:
         """A separate copy that pays only for calls that differ. Each field replaces the job's; None removes it."""

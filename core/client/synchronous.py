@@ -99,6 +99,7 @@ class Client:
     preview_edit = _blocking(AsyncClient.preview_edit)
     revisions = _iterating(AsyncClient.revisions)
     job = _blocking(AsyncClient.job)
+    held_files = _blocking(AsyncClient.held_files)
     cell_history = _iterating(AsyncClient.cell_history)
     take_corrections = _blocking(AsyncClient.take_corrections)
     fork = _blocking(AsyncClient.fork)

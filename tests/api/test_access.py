@@ -56,6 +56,7 @@ QUERIES = {
     "get_boxes": {"step": "scan", "key": "scan.pdf", "start": 0, "end": 4},
     "list_entries": {"step": "list", "key": "n0", "field": "crates"},
     "get_page": {"path": "scan.pdf"},
+    "get_held_files": {"input": "scans"},
     "get_diff": {"against": "job"},
 }
 

@@ -117,6 +117,31 @@ async def test_naming_the_folder_above_pays_for_nothing_and_acts_on_nothing_agai
     assert await table(api) == {"2025/a.txt": 1, "2026/b.txt": 2}
 
 
+async def test_adding_the_folder_above_is_refused_but_new_files_and_a_copy_are_not(api, processes, outside, tmp_path):
+    async def add(*arguments, expect=0):
+        process = await processes.command("edit", "job", *arguments, expect=expect)
+        await api.rests("succeeded")
+        return process.stderr
+
+    write(tmp_path, {"all/2025/a.txt": 1, "all/2025/b.zip": 2, "all/2026/c.txt": 3, "elsewhere/d.txt": 4})
+    ids = [await api.upload(name, next(tmp_path.rglob(name)).read_bytes()) for name in ("a.txt", "b.zip", "d.txt")]
+    await api.start(job(0, inputs={"notes": {"files": ids}}))
+    await api.rests("succeeded")
+
+    await add("--add", "all", "--add", "all/2025")
+    assert f"name {tmp_path / 'all/2025'} too" in await add("--add", "all", expect=2)
+    kept = {"a.txt": 1, "b.zip/in.txt": 2, "d.txt": 4, "2026/c.txt": 3}
+    assert (await table(api), len(outside.asked)) == (kept, 4)
+
+    write(tmp_path, {"more/new/a.txt": 5, "more/new/b.zip": 6, "more/copy/d.txt": 4})
+    await add("--add", "more")
+    kept |= {"new/a.txt": 5, "new/b.zip/in.txt": 6, "copy/d.txt": 4}
+    assert await table(api) == kept
+
+    await add("--add", "all", "--remove", "a.txt", "--remove", "b.zip/in.txt")
+    assert (await table(api)).keys() ^ kept.keys() == {"a.txt", "b.zip/in.txt", "2025/a.txt", "2025/b.zip/in.txt"}
+
+
 async def test_a_schedule_that_is_made_again_keeps_the_keys_of_its_thread(api, processes, outside, tmp_path):
     async def night():
         await processes.command("schedules", "add", "job", "job.yaml", "--cron", "@yearly", "--incremental")
@@ -134,6 +159,7 @@ async def test_a_schedule_that_is_made_again_keeps_the_keys_of_its_thread(api, p
     (tmp_path / "all/notes").mkdir(parents=True)
     for year in ("2025", "2026"):
         (tmp_path / year).rename(tmp_path / "all/notes" / year)
+    write(tmp_path, {"all/notes/2025/b.txt": None})  # one that has gone must not hide the others
     (tmp_path / "job.yaml").write_text(json.dumps(job(0, thread_id=None, inputs={"notes": {"files": ["all/"]}})))
     adding = ("schedules", "add", "job", "job.yaml", "--cron", "@yearly", "--incremental")
     assert "To keep the keys" in (await processes.command(*adding, expect=2)).stderr

@@ -28,6 +28,14 @@ class Upload(BaseModel):
     size: int
 
 
+class HeldFiles(BaseModel):
+    """What tells whether an input has a file already."""
+
+    hashes: dict[str, str | None] = Field(description="By key, the SHA-256 of each file or member of an archive.")
+    uploads: list[str] = Field(description="The ids of the run's uploads. An archive is known only by its id.")
+    workspace: str = Field(description="An id is made from this, the name and the content.")
+
+
 class Reason(BaseModel):
     code: str
     message: str
