@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..durable.active import ActiveRun
-from ..runs.sight import error_as_told, held_by
+from ..runs.sight import error_as_told, held_by, is_disguised_in
 from ..spec.jsons import Row, clip, show, without_names
 from ..spec.list_cells import gaps_in_words, stored_gaps
 from ..spec.references import tables_named
@@ -75,7 +75,10 @@ def _kept_back(run: ActiveRun, step: StepRecord, reader: StepRecord | None) -> s
     held = held_by(run.snapshot, step)
     if not held or (step.spec.tool in WRITES and not step.count("failed")):
         return set()
-    return held - set(tables_named(show(step.spec.args), held)) if reader and reader.trusted else None
+    if not (reader and reader.trusted):
+        return None
+    unnamed = held - set(tables_named(show(step.spec.args), held))
+    return None if unnamed and is_disguised_in(run.snapshot, step) else unnamed
 
 
 async def _results(run: ActiveRun, step: StepRecord, without: set[str], after: int, most: int) -> list[ItemRecord]:

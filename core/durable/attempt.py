@@ -219,12 +219,12 @@ class Attempt(Caller):
         return self.run.services.toolbox.tools.get(name) is WAIT
 
     def _may_reach_model(self, name: str) -> bool:
-        """Whether the tool's result may. A model's query can take whole rows in more ways than `held_by` can tell."""
+        """Whether the tool's result may. `held_by` reads only the plan, so a query gets only what that foresees."""
         if self.spec.asks_model:
             return True
         snapshot, step = self.run.snapshot, self.step.record
-        is_models_reading = not step.trusted and name in references.READS_DATA
-        return is_models_reading and bool(hidden_in(snapshot).by_input) and not held_by(snapshot, step)
+        is_unforeseeable = name == "query" or (not step.trusted and name in references.READS_DATA)
+        return is_unforeseeable and bool(hidden_in(snapshot).by_input) and not held_by(snapshot, step)
 
     async def _call(self, name: str, args: Args, occurrence: int | None) -> Any:
         run, grants = self.run, self.run.record.job.tools

@@ -11,6 +11,9 @@ from ..spec.job import Step
 from ..store.records import StepRecord
 from .snapshot import Snapshot
 
+# The errors of an action on rows that quote none of their values.
+WITHOUT_VALUES = ("approval_expired", "connection_not_allowed", "missing_key", "rows_changed", "unknown_source")
+
 
 @dataclass(frozen=True)
 class Sight:
@@ -104,8 +107,13 @@ def held_by(snapshot: Snapshot, step: StepRecord) -> set[str]:
     return hidden_around(snapshot, step).held_by(_on_top(snapshot, step))
 
 
+def is_disguised_in(snapshot: Snapshot, step: StepRecord) -> bool:
+    """Whether taking columns out of the step's results by name may leave hidden values there."""
+    return hidden_around(snapshot, step).is_disguised_in(_on_top(snapshot, step))
+
+
 def tested_by(snapshot: Snapshot, step: StepRecord) -> set[str]:
-    """The hidden columns whose values may be in the error of one of the step's expressions."""
+    """The hidden columns whose values may be in the error of one of the step's expressions, or of its database."""
     return hidden_around(snapshot, step).tested_by(_on_top(snapshot, step))
 
 
@@ -123,7 +131,8 @@ def error_as_told(snapshot: Snapshot, step: StepRecord, error: WrittenFailure) -
     if held_by(snapshot, step):
         return error["code"]
     if tested_by(snapshot, step):
-        return error["code"] if error["code"] == "not_a_list" else without_cause(error["message"])
+        is_of_database = step.spec.tool == "write_rows" and error["code"] not in (*WITHOUT_VALUES, "expression")
+        return error["code"] if is_of_database or error["code"] == "not_a_list" else without_cause(error["message"])
     return error["message"]
 
 

@@ -1,6 +1,5 @@
 """The columns that a plan's `show` keeps from models, and the steps whose results may hold them."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -9,22 +8,7 @@ from .expressions import as_template, bare, templates_in
 from .job import Step
 from .jsons import Row, show
 from .links import linked_columns, linked_source
-
-_WHOLE_ROWS = re.compile(
-    r"(?i)(?:\bselect|\bdistinct|\ball|[,.])\s*\*|\bcolumns\s*\(|(?:\A|\()\s*(?:from|table|summarize|(?:un)?pivot)\s"
-)
-_TABLES_WITH_COMMAS = re.compile(r"(?i)\bfrom\s+(?:\w+(?:\s+as)?(?:\s+\w+)?\s*,\s*)+")
-_NAME_AS_VALUE = re.compile(r"(?i)(?:\b(?:select|distinct|then|else)\s|[(\[,:=|])\s*(?=(\w+)\b(?!\s*[.(]))")
-
-
-def _takes_whole_rows(sql: str, table: str, columns: set[str]) -> bool:
-    """As with `*`, or by using the table's name or its alias as a value: `SELECT to_json(t) FROM notes t`."""
-    if _WHOLE_ROWS.search(sql):
-        return True
-    sql = sql.replace('"', "").lower()
-    aliases = re.findall(rf"\b{re.escape(table.lower())}\s+(?:as\s+)?(?!where\b|order\b)(\w+)", sql)
-    names = {table.lower(), *aliases} - {column.lower() for column in columns}
-    return not names.isdisjoint(_NAME_AS_VALUE.findall(_TABLES_WITH_COMMAS.sub("from ", sql)))
+from .whole_rows import columns_taken
 
 
 def _sides(step: Step) -> list[Step]:
@@ -52,6 +36,7 @@ class HiddenColumns:
         """`replaced` are a person's steps that a model has rewritten. What they hid stays hidden."""
         self._steps, self._inputs, self._replaced = steps, inputs, list(replaced)
         self._holding: dict[str, set[str]] = {}
+        self._disguising: dict[str, bool] = {}
 
     @cached_property
     def by_input(self) -> dict[str, set[str]]:
@@ -117,15 +102,28 @@ class HiddenColumns:
             self._holding[step.id] = held | self.passed_to(step) | self._in_file_read_by(step)
         return self._holding[step.id]
 
+    def is_disguised_in(self, step: Step) -> bool:
+        """Whether a query has put whole rows into the step's results so that no column can be taken out by name."""
+        if step.id not in self._disguising:  # or steps that each read several before them would take exponential time
+            sources = [name for name in self._results_read(step) if self.held_by(self._steps[name])]
+            tables = dict.fromkeys(sources, frozenset[str]())
+            tables |= {name: frozenset(self._columns(name)) for name in self.by_input.keys() & self._inputs_read(step)}
+            sql = show(step.args.get("sql"))
+            is_here = step.tool == "query" and any(columns_taken(sql, *each) == "disguised" for each in tables.items())
+            self._disguising[step.id] = is_here or any(self.is_disguised_in(self._steps[name]) for name in sources)
+        return self._disguising[step.id]
+
     def _in_file_read_by(self, step: Step) -> set[str]:
         source = step.args.get("source") if step.tool in ("read", "find") else None
         writers = [each for each in self._steps.values() if source and each.args.get("name") == source]
         return {column for writer in writers for column in self.held_by(writer)}
 
     def tested_by(self, step: Step) -> set[str]:
-        """The hidden columns whose values may be in the error of one of the step's expressions."""
+        """The hidden columns whose values may be in the error of one of the step's expressions, or of its database."""
         if not self.by_input:
             return set()
+        if step.tool == "write_rows":  # a refusal may quote the table's whole row, also what the step did not write
+            return set[str]().union(*self.by_input.values())
         return self._hidden_named(step, [step.where, step.by, *step.tests_of_output]) | self.passed_to(step)
 
     def _hidden_named(self, step: Step, expressions: Iterable[str | None]) -> set[str]:
@@ -136,8 +134,10 @@ class HiddenColumns:
 
     def passed_to(self, step: Step) -> set[str]:
         """The hidden columns that may be in the results which a step reads."""
-        read = references.needs(step.model_copy(update={"depends_on": []}), list(self._steps))
-        return {column for name in read for column in self.held_by(self._steps[name])}
+        return {column for name in self._results_read(step) for column in self.held_by(self._steps[name])}
+
+    def _results_read(self, step: Step) -> list[str]:
+        return references.needs(step.model_copy(update={"depends_on": []}), list(self._steps))
 
     def _read_by(self, step: Step, name: str) -> set[str]:
         columns, included = self._columns(name), step.args.get("include")
@@ -148,7 +148,7 @@ class HiddenColumns:
         if name not in self._inputs_read(step):
             return read
         sql = show(step.args.get("sql"))
-        picks_columns = step.tool == "query" and not _takes_whole_rows(sql, name, columns)
+        picks_columns = step.tool == "query" and columns_taken(sql, name, frozenset(columns)) == "named"
         return read | set(references.tables_named(sql, columns)) if picks_columns else columns
 
     def kept_from(self, step: Step) -> Step:

@@ -8,15 +8,16 @@ from aiohttp import web
 from perdure.core.spec.errors import Failure
 from perdure.core.spec.hidden_columns import HiddenColumns
 from perdure.core.spec.job import Step
+from perdure.core.spec.whole_rows import columns_taken
 from perdure.nodes.plans.plan_format import refuse_exposure
 from support.acting import replans
 from support.jobs import EXTRACT, SAVE, granted, job, post
 from support.outside import call_tool, note
-from support.sources import sqlite_file, store
+from support.sources import postgres_database, sqlite_file, store
 
 SHOWN = EXTRACT | {"show": ["item.text"]}
 ROWS = {"notes": {"items": [note(number) | {"iban": f"SECRET{number}"} for number in range(2)]}}
-IN_DISGUISE = "select to_json(n) as whole from query_table('notes') n"
+IN_DISGUISE = "{{ 'select to_json(n) as whole from no' ~ 'tes n' }}"
 PROFILE = {"notes": {"columns": ["id", "text", "iban", "home town"]}}
 
 
@@ -72,6 +73,77 @@ def test_a_tool_that_reads_a_hidden_column_holds_it_and_passes_it_on(step, holds
     report = tool("report", "write_file", name="a.md", content=f"{{{{ steps.{step['id']} }}}}")
     columns = hidden(SHOWN, tool("all", "write_table", source="notes", name="all.csv"), step, report)
     assert [bool(columns.held_by(Step(**each))) for each in (step, report)] == [holds, holds]
+
+
+@pytest.mark.parametrize(
+    ("sql", "taken"),
+    [
+        ("select text, 'a, * b' from query_table('notes') -- not *", "named"),
+        ("select n.text.upper(), v from notes n, unnest([1]) u(v), (values (1)) w(x) limit {{ item.n }}", "named"),
+        ("select to_json(c) from (select text from notes) c", "named"),
+        ("with c as (select count(*) as n from notes n) select n from c", "named"),
+        ("select e.notes from extract e join notes using (key) union select 'none'", "named"),
+        ("with c as (select text from notes order by all) from c union from c where d > date {{ today }}", "named"),
+        ("selec text from notes", "named"),
+        ("-- all\nfrom notes", "all"),
+        ("select distinct on (text) * from notes join extract using (key)", "all"),
+        ("select about from extract natural join notes", "all"),
+        ("select t from query_table('notes') t", "disguised"),
+        ("select t.to_json() from notes t", "disguised"),
+        ("select to_json(n) as n from notes n", "disguised"),
+        ("select x from query('select no' || 'tes as x from notes')", "disguised"),
+        ("select #3 from notes", "disguised"),
+        ("select c from notes n(a, b, c)", "disguised"),
+        ("with t(a, b, c) as (from notes) select c from t", "disguised"),
+        ("select c::text from (from notes) c", "disguised"),
+        ("select concat(*columns(*)) from notes", "disguised"),
+        ("from notes a, notes b", "disguised"),
+        ("from extract union all from notes", "disguised"),
+        ("unpivot notes on columns(*)", "disguised"),
+        ("summarize notes", "disguised"),
+        ("select {% if key %} text {% else %} 1 {% endif %} from notes", "disguised"),
+    ],
+)
+def test_how_a_query_takes_columns_that_it_does_not_name(sql, taken):
+    assert columns_taken(sql, "notes") == taken
+
+
+async def test_a_persons_query_passes_no_unnamed_hidden_column_to_a_model(api, outside):
+    queries = {
+        "packs": "select t.to_json() as whole from query_table('notes') t",
+        "later": "select whole as passed from packs",
+        "star": "select *, 'by star' as how from notes",
+        "named": "select lower(iban) as account from notes",
+        "plain": "select shop from notes",
+        "unforeseen": IN_DISGUISE,
+    }
+    steps = [tool(name, "query", sql=sql) for name, sql in queries.items()]
+    sums = {"id": "sum", "action": "Sum up.", "depends_on": list(queries)}
+    rows = {"notes": {"items": [row | {"shop": {"iban": "public"}} for row in ROWS["notes"]["items"]]}}
+    shown = EXTRACT | {"show": ["item.text", "item.shop"]}
+    await api.finish(job(0, shown, *steps, sums, inputs=rows, success_criteria=["All is there."]))
+
+    assert not [line for asked in outside.asked for line in asked.text.splitlines() if "SECRET" in line]
+    summed = next(asked.text for asked in outside.asked if "by star" in asked.text and "secret0" in asked.text)
+    assert '{"whole":' in summed
+    assert "SECRET0" in str(await api.list("items", step="packs"))
+    assert "public" in str(await api.list("items", step="plain"))
+
+
+async def test_no_model_is_told_a_databases_refusal_of_a_persons_write(launch, outside, new_database):
+    crm = postgres_database(new_database("template1"))
+    crm.sql("CREATE TABLE topics (key text PRIMARY KEY, about text CHECK (about = ''), iban text)")
+    crm.sql("INSERT INTO topics VALUES ('n0', NULL, 'SECRET0'), ('n1', NULL, 'SECRET1')")
+    verdict = {"reason": "x", "verdict": "replan_step", "message": "Mend it."}
+    repair = replans(store(table="others"))
+    outside.script = lambda asked: repair(asked) or (verdict if "message" in asked.wants else None)
+    api = await launch(**crm.settings)
+    grant = {"write_rows": {"approval": "unattended"}}
+    await api.finish(job(0, SHOWN, store() | {"on_failure": "reflect"}, inputs=ROWS, tools=grant))
+
+    assert "SECRET0" in str(await api.list("actions"))
+    assert not [line for asked in outside.asked for line in asked.text.splitlines() if "SECRET" in line]
+    assert sum("1 failed (tool)" in asked.text for asked in outside.asked) == 2
 
 
 async def test_no_node_is_shown_a_hidden_column_and_no_plan_of_a_model_can_show_it(api, outside):

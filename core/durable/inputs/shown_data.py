@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import cached_property
 
-from ...runs.sight import held_by, hidden_in, safe_columns, tested_by
+from ...runs.sight import WITHOUT_VALUES, held_by, hidden_in, safe_columns, tested_by
 from ...spec.errors import Failure
 from ...spec.expressions import bare
 from ...spec.jsons import without_names
@@ -15,7 +15,6 @@ from ...store.records import StepRecord
 from .step_data import StoredData
 
 _ERROR_KEPT_BACK = "The cause may hold columns that this job keeps from models."
-_WITHOUT_VALUES = ("approval_expired", "connection_not_allowed", "missing_key", "rows_changed", "unknown_source")
 
 
 class ShownData(StoredData):
@@ -46,7 +45,9 @@ class ShownData(StoredData):
         safe = safe_columns(self._run.snapshot, step) if step and self._hidden else None
         async for entry in super().entries(source, key=key, texts=texts):
             error = _ERROR_KEPT_BACK if hides_errors and entry.error is not None else entry.error
-            value, row = without_names(entry.value, own), without_names(entry.input, every)
+            value, row = entry.value, without_names(entry.input, every)
+            if own and isinstance(value, dict):  # a part of a shown column may have the name of a hidden one
+                value = {name: part for name, part in value.items() if name not in own}
             if safe is not None:
                 row = {name: part for name, part in as_row(row).items() if name in safe}
             yield replace(entry, value=value, input=row, error=error)
@@ -80,7 +81,7 @@ def _kept_back(name: str) -> Failure:
 
 def as_told_to_agent(failure: Failure) -> Failure:
     """Of an action that is given whole rows. A database's refusal may repeat any of their values."""
-    if failure.code in _WITHOUT_VALUES:
+    if failure.code in WITHOUT_VALUES:
         return failure
     message = f"It failed with {failure.code}. {_ERROR_KEPT_BACK}"
     return Failure(failure.kind, failure.code, message, final=failure.final)
