@@ -1,4 +1,4 @@
-"""Steps and columns that a new plan has renamed. People's corrections follow them."""
+"""Steps and columns that a new plan has renamed. People's corrections and redos follow them."""
 
 import uuid
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ..runs.snapshot import Snapshot
 from ..spec.cells import WHOLE, cell_names
 from ..spec.job import Step
-from ..store import corrections
+from ..store import corrections, redos
 from ..store.database import Connection
 from .applicability import by_step, source_of
 
@@ -22,6 +22,20 @@ def renamed_columns(old: Step, new: Step) -> dict[str, str]:
 
 def _first_names(step: Step) -> dict[str, str]:
     return {field.name: field.renamed_from or field.name for field in step.fields or []}
+
+
+async def hand_on_redos(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:
+    """Replies are found whatever a step is called, so a redo must hold for each step that may be the redone one.
+
+    That is one which has taken over its `action`. A new step with new words may be any that has left the plan.
+    """
+    gone, heirs = [name for name in before if name not in snapshot.steps], list[tuple[str, str]]()
+    for step in snapshot.top:
+        alike = [name for name, old in before.items() if old.action == step.spec.action]
+        if step.id not in alike:
+            heirs += [(name, step.id) for name in alike or ([] if step.id in before else gone)]
+    if heirs:
+        await redos.hand_on(conn, snapshot.run.id, heirs)
 
 
 async def move_corrections(conn: Connection, snapshot: Snapshot, before: Mapping[str, Step]) -> None:

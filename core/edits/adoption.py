@@ -136,11 +136,12 @@ async def _restart_some(conn: Connection, snapshot: Snapshot, step: StepRecord, 
 
 
 async def _carry_over(conn: Connection, run_id: int, before: dict[str, Step]) -> None:
-    """Fit people's corrections to the new plan, and tell them what they may not expect of it."""
+    """Fit people's corrections and redos to the new plan, and tell them what they may not expect of it."""
     snapshot = await load_snapshot(conn, run_id)
     if not before and snapshot.run.ancestors and (parents := await runs.plan_of(conn, snapshot.run.ancestors[-1])):
         before = {step.id: step for step in Plan.model_validate(parents).steps}
     await renames.move_corrections(conn, snapshot, before)
+    await renames.hand_on_redos(conn, snapshot, before)
     await applicability.audit(conn, snapshot)
     for code, message in notices_on(snapshot, before, await corrections.fields(conn, run_id)):
         await notices.add(conn, run_id, code, message)

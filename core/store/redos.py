@@ -8,7 +8,7 @@ from .items import IDENTITY, ORIGIN
 
 _ITEMS = f"""SELECT md5({IDENTITY})::uuid AS identity, round FROM items i {ORIGIN}
     WHERE run_id = %(run)s AND step = %(step)s"""
-_OR_RENEW = " ON CONFLICT (run_id, step, identity) DO UPDATE SET round = excluded.round"
+_OR_RENEW = " ON CONFLICT (run_id, step, identity) DO UPDATE SET round = greatest(redos.round, excluded.round)"
 
 
 async def add(conn: Connection, run_id: int, step: str, origin: str | None, positions: list[int]) -> None:
@@ -26,6 +26,14 @@ async def add_child(conn: Connection, run_id: int, step: str, redone_in: int) ->
 async def copy(conn: Connection, parent_id: int, run_id: int) -> None:
     sql = "INSERT INTO redos SELECT %s, step, identity, round FROM redos WHERE run_id = %s"
     await change(conn, sql, run_id, parent_id)
+
+
+async def hand_on(conn: Connection, run_id: int, heirs: list[tuple[str, str]]) -> None:
+    """From the first step of each pair to the second, with those of their subplans' steps."""
+    sql = """INSERT INTO redos SELECT run_id, heir || substr(step, length(giver) + 1), identity, max(round)
+        FROM redos JOIN unnest(%s::text[], %s::text[]) pairs (giver, heir) ON giver = substring(step, '^[^/[]+')
+        WHERE run_id = %s GROUP BY 1, 2, 3"""
+    await change(conn, sql + _OR_RENEW, [giver for giver, _ in heirs], [heir for _, heir in heirs], run_id)
 
 
 async def forget_answered(conn: Connection, run_id: int, step: str, origin: str | None) -> None:

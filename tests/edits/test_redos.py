@@ -19,8 +19,8 @@ async def one_of_three_rows_redone(api, outside):
     assert len(outside.asked) == 5
 
 
-async def abouts(api, thread="job"):
-    return {key: output["about"] for key, output in (await api.outputs("extract", thread)).items()}
+async def abouts(api, thread="job", step="extract"):
+    return {key: output["about"] for key, output in (await api.outputs(step, thread)).items()}
 
 
 @pytest.mark.usefixtures("one_of_three_rows_redone")
@@ -40,6 +40,18 @@ async def test_an_edit_during_a_redo_brings_no_old_answer_back_and_buys_no_new_o
     await api.rests("succeeded")
     assert await abouts(api) == NEW
     assert [asked.wants for asked in outside.asked[5:]] == [{"size"}, {"about", "size"}, {"about", "size"}, {"size"}]
+
+
+@pytest.mark.usefixtures("one_of_three_rows_redone")
+async def test_a_redo_follows_its_step_to_another_name(api, outside):
+    await api.control("fork", {"thread_id": "fork", "plan": {"steps": [EXTRACT | {"id": "renamed"}]}} | ENOUGH)
+    await api.rests("succeeded", "fork")
+    assert await abouts(api, "fork", "renamed") == NEW
+
+    steps = [EXTRACT | {"id": "renamed"}, EXTRACT | {"action": "Name its subject."}]
+    await api.control("edit", {"plan": {"steps": steps}} | ENOUGH)
+    await api.rests("succeeded")
+    assert await abouts(api, "job", "renamed") == NEW
 
 
 async def test_only_a_row_whose_redo_has_failed_stays_without_its_old_answers(api, outside):
