@@ -12,7 +12,7 @@ async def take_in(conn: Connection, run_id: int, name: str, draft: str, profile:
     run, earlier = await runs.get(conn, run_id), sources.last_reading(name)
     merged = None
     if await inputs.dataset_of(conn, run_id, name) is None:
-        changes = await sources.relate(conn, run_id, draft, run_id, earlier, profile, run.created_at)
+        changes = await sources.relate(conn, run_id, name, draft, run_id, earlier, profile, run.created_at)
         await inputs.share(conn, run_id, draft, run_id, name)
         await inputs.remove(conn, run_id, [earlier])
     else:

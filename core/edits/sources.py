@@ -11,7 +11,7 @@ from ..spec.errors import Invalid
 from ..spec.job import Input
 from ..spec.jsons import Row
 from ..spec.limits import FileLimits
-from ..store import inputs, row_merges, runs
+from ..store import inputs, row_merges, runs, signals
 from ..store.database import Connection, plan_by_key
 from ..store.records import RunRecord
 from .rows import id_column
@@ -54,7 +54,7 @@ async def take(
     if await inputs.fingerprint(conn, parent.id, name) == fingerprint_of(source):
         return await _share(conn, run, parent, name) | {"changes": NO_CHANGES}
     profile = await read_into(conn, run, name, name, source, limits)
-    return profile | {"changes": await relate(conn, run.id, name, parent.id, name, profile, run.created_at)}
+    return profile | {"changes": await relate(conn, run.id, name, name, parent.id, name, profile, run.created_at)}
 
 
 async def read_into(
@@ -70,15 +70,16 @@ async def read_into(
 
 
 async def relate(
-    conn: Connection, run_id: int, name: str, holder: int, earlier: str, profile: Row, since: datetime
+    conn: Connection, run_id: int, name: str, held_as: str, holder: int, earlier: str, profile: Row, since: datetime
 ) -> Row:
     """Tell which rows of a fork's own dataset are its parent's. Returns how many are `new`, `changed` and `gone`."""
-    if await inputs.dataset_of(conn, holder, earlier) and not await inputs.is_shared(conn, run_id, name):
+    if await inputs.dataset_of(conn, holder, earlier) and not await inputs.is_shared(conn, run_id, held_as):
         if column := id_column(profile):
-            await row_merges.inherit_identities(conn, run_id, name, holder, earlier, column)
-        await row_merges.date_rows(conn, run_id, name, holder, earlier, since)
+            await row_merges.inherit_identities(conn, run_id, held_as, holder, earlier, column)
+        await row_merges.date_rows(conn, run_id, held_as, holder, earlier, since)
         await plan_by_key(conn)
-    return await inputs.changes(conn, run_id, name, holder, earlier)
+    await signals.follow_rows(conn, run_id, name, held_as, holder, earlier)
+    return await inputs.changes(conn, run_id, held_as, holder, earlier)
 
 
 async def _share(conn: Connection, run: RunRecord, parent: RunRecord, name: str) -> Row:

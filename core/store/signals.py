@@ -1,6 +1,9 @@
 """Signals from outside, and the waits that they or time end.
 
 A run's signals are a log. Each wait takes the oldest one for its item that none of the item's other waits has taken.
+
+A signal names a keyless row by the number that it had at the time, which `row_history` tells. A fork keeps that much of
+its parent's past: the parent's last revision is its revision 0, and the earlier ones are below that.
 """
 
 from dataclasses import dataclass
@@ -10,7 +13,7 @@ from typing import Any
 from psycopg.types.json import Json
 
 from ..spec.jsons import Row
-from .database import Connection, change, many, maybe, one_record, text_set
+from .database import Connection, change, many, maybe, one_record, plan_by_key, plan_freely, text_set
 from .records import OpenItem, Place
 
 
@@ -38,8 +41,9 @@ async def is_known(conn: Connection, run_id: int, id: str) -> bool:
 
 
 async def page(conn: Connection, run_id: int, after: int, limit: int) -> list[Row]:
-    sql = """SELECT number, name, nullif(key, '') AS key, id, data, sent_by, revision, created_at FROM signals
-        WHERE run_id = %s AND number > %s ORDER BY number LIMIT %s"""
+    sql = """SELECT number, name, nullif(key, '') AS key, id, data, sent_by, created_at,
+            CASE WHEN revision < 1 THEN 1 ELSE revision END AS revision
+        FROM signals WHERE run_id = %s AND number > %s ORDER BY number LIMIT %s"""
     return await many(conn, sql, run_id, after, limit)
 
 
@@ -53,10 +57,7 @@ async def standing(
     conn: Connection, run_id: int, series: str, ordinal: int, signal: str | None, item: OpenItem, origin: str | None,
     since: datetime | None,
 ) -> WaitStanding:  # fmt: skip
-    """A signal that was sent before `since` was meant for an earlier night, or for other rows.
-
-    A row of the input `origin` may have been renumbered. A signal names it by the key that it had at the time.
-    """
+    """A signal that was sent before `since` was meant for an earlier night, or for other rows of input `origin`."""
     return await one_record(
         conn,
         WaitStanding,
@@ -129,17 +130,52 @@ async def forget_everything(conn: Connection, run_id: int) -> None:
 
 
 async def copy(conn: Connection, source_run: int, run_id: int) -> None:
-    """One statement, so that no wait is copied without the signal that it took."""
-    await change(
+    named = {"run": run_id, "source": source_run}
+    await change(  # one statement, so that no wait is copied without the signal that it took
         conn,
         """WITH copied AS (
             INSERT INTO signals SELECT %(run)s, number, name, key, id, data, sent_by, created_at
             FROM signals WHERE run_id = %(source)s)
         INSERT INTO waits SELECT %(run)s, series, ordinal, step, position, key, began_at, NULL, taken
         FROM waits WHERE run_id = %(source)s""",
-        run=run_id,
-        source=source_run,
+        **named,
     )
+    await change(  # a trigger has stamped the copies with the fork's revision
+        conn,
+        """WITH parent AS (SELECT revision FROM runs WHERE id = %(source)s), dated AS (
+            UPDATE signals s SET revision = coalesce(sent.revision, 0) - parent.revision FROM parent, signals sent
+            WHERE s.run_id = %(run)s AND (sent.run_id, sent.number) = (%(source)s, s.number))
+        INSERT INTO row_history (run_id, name, position, until, key, identity, size)
+        SELECT %(run)s, name, position, until - parent.revision, key, identity, 0 FROM parent, row_history
+        WHERE run_id = %(source)s AND identity IS NOT NULL
+          AND until > (SELECT min(coalesce(revision, 0)) FROM signals WHERE run_id = %(source)s AND key <> '')""",
+        **named,
+    )
+
+
+async def follow_rows(conn: Connection, run_id: int, name: str, held_as: str, holder: int, earlier: str) -> None:
+    """A fork has rows of its own for the input `name`: move the past that `copy` gave it to their places, and add the
+    numbers that they had in `earlier`. A new row had none.
+    """
+    if not await change(conn, "SELECT FROM signals WHERE run_id = %s AND key <> '' LIMIT 1", run_id):
+        return
+    await plan_freely(conn)
+    await change(  # the sorting lets every old place be cleared before the first new one is taken
+        conn,
+        """WITH past AS (
+            DELETE FROM row_history WHERE run_id = %(run)s AND name = %(name)s AND until <= 1 AND gone_at IS NULL
+            RETURNING identity, until, key
+        ), now AS MATERIALIZED (
+            SELECT position, key, identity FROM input_rows(%(run)s, %(held_as)s) WHERE identity IS NOT NULL
+        ), was AS MATERIALIZED (SELECT key, identity FROM input_rows(%(holder)s, %(earlier)s))
+        INSERT INTO row_history (run_id, name, position, until, key, identity, size)
+        SELECT %(run)s, %(name)s, position, until, past.key, identity, 0 FROM now JOIN past USING (identity)
+        UNION ALL SELECT %(run)s, %(name)s, position, 1, coalesce(was.key, ''), identity, 0
+        FROM now LEFT JOIN was USING (identity) WHERE was.key IS DISTINCT FROM now.key AND EXISTS (SELECT FROM was)
+        ORDER BY position ON CONFLICT DO NOTHING""",
+        run=run_id, name=name, held_as=held_as, holder=holder, earlier=earlier,
+    )  # fmt: skip
+    await plan_by_key(conn)
 
 
 async def set_alarm(conn: Connection, run_id: int) -> None:

@@ -78,8 +78,14 @@ async def test_a_signal_is_for_the_row_that_had_the_number_when_it_was_sent(api)
     await api.finish(job(0, *steps) | keyless(1, 2), "waiting")
     for key in "12":
         await api.control("signals", {"name": "paid", "key": key, "data": f"for note {key}"})
+    await api.control("fork", {"thread_id": "swapped"} | keyless(2, 1))
     await api.control("edit", keyless(2, 1))
-    await api.control("signals", {"name": "go"})
+    await api.control("fork", {"thread_id": "same"})
+    await api.control("fork", {"thread_id": "shorter"} | keyless(2), "same")
+    for thread in ("job", "swapped", "same", "shorter"):
+        await api.control("signals", {"name": "go"}, thread)
+    assert await paid("shorter") == {"1": "for note 2"}
+    assert await paid("same") == await paid("swapped") == {"1": "for note 2", "2": "for note 1"}
     assert await paid() == {"1": "for note 2", "2": "for note 1"}
 
     await api.control("edit", keyless(1, 2))
