@@ -35,6 +35,7 @@ class Spooling:
                 profile.see(batch)
                 for row in batch:
                     lines.write(orjson.dumps(self._stored(entries, row), option=orjson.OPT_APPEND_NEWLINE))
+                lines.flush()  # a slow source's rows count as its progress
         except Invalid as error:
             raise Unreadable(error.code, str(error)) from None
         return profile.summary()
