@@ -20,7 +20,7 @@ class Inbox:
         run, item = self._attempt.run, self._attempt.item
         return [
             {"id": told.id, "text": told.text, "by": told.sent_by}
-            for told in await run.lease.read(messages.to_item, run.record.id, item.step, item.key)
+            for told in await run.lease.read(messages.to_item, run.record.id, item.step, item.key, item.identity)
             if told.id > self._newest and not (sent_to_this_run and told.created_at < run.record.created_at)
         ]
 

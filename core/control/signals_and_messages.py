@@ -69,7 +69,8 @@ async def send_signal(conn: Connection, run: RunRecord, who: Principal, signal: 
 
 
 async def send_message(conn: Connection, services: Services, run: RunRecord, who: Principal, message: Message) -> None:
-    step = find_step(await load_snapshot(conn, run.id), message.step)
+    snapshot = await load_snapshot(conn, run.id)
+    step = find_step(snapshot, message.step)
     if not services.strategies[step.spec.strategy].listens:
         agents = " or ".join(name for name, strategy in services.strategies.items() if strategy.listens)
         raise Invalid(
@@ -79,10 +80,12 @@ async def send_message(conn: Connection, services: Services, run: RunRecord, who
     if run.status in ENDED or step.settled:
         raise Conflict(f"The step '{step.id}' has ended, so no agent would read this. {instead}")
     if message.key and step.state != "pending":
-        item = await find_item(conn, run, step, message.key)
+        item = await find_item(conn, snapshot, step, message.key)
         if item.status not in ("pending", "running", "waiting"):
             raise Conflict(f"The item '{item.key}' has ended, so no agent would read this. {instead}")
     if await messages.count(conn, run.id, step.id) >= MAX_MESSAGES:
         raise Conflict(f"The step '{step.id}' has had {MAX_MESSAGES:,} messages, which is the limit.")
-    await messages.add(conn, run.id, step.id, message.key, message.text, who.name)
+    origin = snapshot.origin(step)
+    rows = origin if origin in run.profile else None
+    await messages.add(conn, run.id, step.id, message.key, rows, message.text, who.name)
     await events.add(conn, run.id, "message.sent", {"step": step.id, "key": message.key, "by": who.name})

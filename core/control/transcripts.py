@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..models.requests import read_json
-from ..runs.snapshot import find_step, load_snapshot
+from ..runs.snapshot import Snapshot, find_step, load_snapshot
 from ..spec.errors import Failure, Invalid, NotFound
 from ..spec.jsons import Row, show
 from ..spec.resources.trail import Transcript, TranscriptEntry, UnreadMessage
@@ -15,8 +15,8 @@ from ..store.entries import Chosen, Replied, ToolFailed, ToolRejected, ToolRetur
 from ..store.records import ItemRecord, RunRecord, StepRecord
 
 
-async def find_item(conn: Connection, run: RunRecord, step: StepRecord, key: str | None) -> ItemRecord:
-    found = await items.page(conn, run.id, step.id, None, 0, 2 if key is None else 1, key=key)
+async def find_item(conn: Connection, snapshot: Snapshot, step: StepRecord, key: str | None) -> ItemRecord:
+    found = await items.page(conn, snapshot.run.id, step.id, snapshot.origin(step), 0, 2 if key is None else 1, key=key)
     if not found:
         raise NotFound(f"The step '{step.id}' has no item {'yet' if key is None else repr(key)}.")
     if len(found) > 1:
@@ -27,11 +27,12 @@ async def find_item(conn: Connection, run: RunRecord, step: StepRecord, key: str
 async def transcript(
     conn: Connection, run: RunRecord, step_id: str, key: str | None, after: int, limit: int
 ) -> Transcript:
-    step = find_step(await load_snapshot(conn, run.id), step_id)
-    item = await find_item(conn, run, step, key)  # first, so that an item that has ended has all its entries
+    snapshot = await load_snapshot(conn, run.id)
+    step = find_step(snapshot, step_id)
+    item = await find_item(conn, snapshot, step, key)  # first, so that an item that has ended has all its entries
     rows = await calls.of_item(conn, run.id, step.id, item.position, item.key, after, limit + 1)
     heard = await calls.messages_heard(conn, run.id, step.id, item.position, item.key)
-    sent = await messages.to_item(conn, run.id, step.id, item.key)
+    sent = await messages.to_item(conn, run.id, step.id, item.key, item.identity)
     return Transcript(
         data=[TranscriptEntry(**row | _said(row)) for row in rows[:limit]],
         next=str(rows[limit - 1]["id"]) if len(rows) > limit else None,

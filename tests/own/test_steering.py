@@ -7,6 +7,7 @@ import httpx2
 from perdure.sdk import AsyncClient
 from support.jobs import job
 from support.outside import call_tool
+from support.own import keyless
 from support.site import sql
 
 AGENT = {"id": "look", "action": "Look it up.", "for_each": "notes", "strategy": "react", "tools": ["read", "wait"]}
@@ -69,6 +70,25 @@ async def test_an_agent_does_not_end_over_a_message_that_came_in_its_last_turn(a
     sent.set()
     await api.rests("succeeded")
     assert await api.outputs("look") == {"n0": {"text": "French"}}
+
+
+async def test_a_message_stays_with_its_row_when_an_edit_or_a_fork_renumbers_it(api, outside):
+    def script(asked):
+        said = "told" if "Mind the dates." in asked.text else "not told"
+        return call_tool("finish", text=said) if turns(asked) else call_tool("wait", signal="on")
+
+    outside.script = script
+    await api.finish(job(0, AGENT) | keyless(1, 2), "waiting")
+    await api.control("messages", {"step": "look", "key": "1", "text": "Mind the dates."})
+    await api.control("fork", {"thread_id": "fork"} | keyless(2, 1))
+    await api.control("edit", keyless(2, 1))
+    await api.rests("waiting")
+    listed = await api.ok("GET", "/v1/runs/job/transcript", params={"step": "look", "key": "1"})
+    assert listed["unread"] == []
+    for thread in ("job", "fork"):
+        await api.control("signals", {"name": "on"}, thread)
+        await api.rests("succeeded", thread)
+        assert await api.outputs("look", thread) == {"1": {"text": "not told"}, "2": {"text": "told"}}
 
 
 async def test_a_message_that_nobody_would_read_is_refused(api, outside):
