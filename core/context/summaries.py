@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from ..durable.active import ActiveRun
 from ..runs.sight import error_as_told, held_by, is_disguised_in
-from ..spec.jsons import Row, clip, show, without_names
+from ..spec.jsons import Row, clip, show
 from ..spec.list_cells import gaps_in_words, stored_gaps
 from ..spec.references import tables_named
+from ..spec.whole_rows import without_columns
 from ..store import items
 from ..store.records import ItemRecord, StepRecord
 from ..tools.artifacts import WRITES
@@ -83,7 +84,7 @@ def _kept_back(run: ActiveRun, step: StepRecord, reader: StepRecord | None) -> s
 
 async def _results(run: ActiveRun, step: StepRecord, without: set[str], after: int, most: int) -> list[ItemRecord]:
     found = await run.lease.read(items.page, run.record.id, step.id, None, after, most, "succeeded")
-    return [replace(row, output=without_names(row.output, without)) for row in found] if without else found
+    return [replace(row, output=without_columns(row.output, without)) for row in found] if without else found
 
 
 async def summarise(run: ActiveRun, step: StepRecord, chars: int, reader: StepRecord | None = None) -> str:
@@ -96,7 +97,7 @@ async def summarise(run: ActiveRun, step: StepRecord, chars: int, reader: StepRe
     if not step.spec.has_items:
         found = await run.lease.read(items.page, run.record.id, step.id, None, 0, 1)
         if found and found[0].status == "succeeded":
-            return f"{head} gave: {preview(without_names(found[0].output, without), chars)}"
+            return f"{head} gave: {preview(without_columns(found[0].output, without), chars)}"
         error = found[0].error if found and not without else None
         cause = error_as_told(run.snapshot, step, error) if error else ""
         return f"{head}: {counts_in_words(step)}. {clip(cause, 300)}"

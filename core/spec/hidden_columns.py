@@ -103,13 +103,15 @@ class HiddenColumns:
         return self._holding[step.id]
 
     def is_disguised_in(self, step: Step) -> bool:
-        """Whether a query has put whole rows into the step's results so that no column can be taken out by name."""
+        """Whether hidden values may be in the step's results in a form that no column's name gives away."""
+        if step.tool != "query":  # any other tool, and code, may give rows back as text or in any shape
+            return bool(self.held_by(step))
         if step.id not in self._disguising:  # or steps that each read several before them would take exponential time
             sources = [name for name in self._results_read(step) if self.held_by(self._steps[name])]
             tables = dict.fromkeys(sources, frozenset[str]())
             tables |= {name: frozenset(self._columns(name)) for name in self.by_input.keys() & self._inputs_read(step)}
             sql = show(step.args.get("sql"))
-            is_here = step.tool == "query" and any(columns_taken(sql, *each) == "disguised" for each in tables.items())
+            is_here = any(columns_taken(sql, *each) == "disguised" for each in tables.items())
             self._disguising[step.id] = is_here or any(self.is_disguised_in(self._steps[name]) for name in sources)
         return self._disguising[step.id]
 

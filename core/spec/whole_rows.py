@@ -1,7 +1,8 @@
-"""Whether a query takes columns of a table without naming them, by DuckDB's own parse tree."""
+"""Whether a query takes columns without naming them, by DuckDB's own parse tree, and its rows without those."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal
 
@@ -30,6 +31,20 @@ def columns_taken(sql: str, table: str, columns: frozenset[str] = frozenset()) -
         return "disguised"
     # A query with a syntax error reads nothing, but a template may be sound once it is filled in.
     return taken or ("disguised" if tags_in(sql) else "named")
+
+
+def without_columns(result: object, columns: Collection[str]) -> object:
+    """Also under the numbers that a column gets where several have its name, as `iban_2` in a join."""
+    if not columns:
+        return result
+    unwanted = re.compile(rf"(?:{'|'.join(map(re.escape, columns))})(?:[_:]\d+)*", re.IGNORECASE)
+
+    def cleaned(value: object) -> object:
+        if isinstance(value, dict):
+            return {name: cleaned(part) for name, part in value.items() if not unwanted.fullmatch(name)}
+        return [cleaned(part) for part in value] if isinstance(value, list) else value
+
+    return cleaned(result)
 
 
 @cache

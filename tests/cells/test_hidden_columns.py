@@ -130,6 +130,32 @@ async def test_a_persons_query_passes_no_unnamed_hidden_column_to_a_model(api, o
     assert "public" in str(await api.list("items", step="plain"))
 
 
+async def test_a_persons_other_tools_and_joins_pass_no_hidden_column_to_a_model(api, outside):
+    steps = [
+        tool("all", "write_table", source="notes", name="all.csv"),
+        tool("lists", "python", code="[list(row.values()) for row in notes]", tables=["notes"]),
+        tool("reads", "read", source="notes"),
+        tool("opens", "read", source="all.csv") | {"depends_on": ["all"]},
+        tool("finds", "find", source="notes", text="Delivery"),
+        tool("joins", "query", sql="select *, 'joined' as how from others join notes using (key)"),
+        tool("nests", "query", sql="from (select *, 'nested' as how from others join notes using (key))"),
+        tool("later", "python", code="str(joins)", tables=["joins"]),
+    ]
+    names = [step["id"] for step in steps[1:]]
+    counts = tool("counts", "python", code="len(notes)", tables=["notes"])
+    sums = {"id": "sum", "action": "Sum up {{ steps.counts.result }} notes.", "depends_on": names}
+    others = {"others": {"items": [note(number) | {"IBAN": "SECRET of another"} for number in range(2)]}}
+    theirs = SHOWN | {"id": "theirs", "for_each": "others"}
+    await api.finish(job(0, SHOWN, theirs, *steps, counts, sums, inputs=ROWS | others))
+
+    assert not [line for asked in outside.asked for line in asked.text.splitlines() if "SECRET" in line]
+    summed = next(asked.text for asked in outside.asked if "Sum up 2 notes." in asked.text)
+    assert '"how":"joined"' in summed
+    assert '"how":"nested"' in summed
+    for name in names:
+        assert "SECRET0" in str(await api.list("items", step=name))
+
+
 async def test_no_model_is_told_a_databases_refusal_of_a_persons_write(launch, outside, new_database):
     crm = postgres_database(new_database("template1"))
     crm.sql("CREATE TABLE topics (key text PRIMARY KEY, about text CHECK (about = ''), iban text)")
